@@ -1,0 +1,126 @@
+//! What unwedge knows about other projects, kept as data: their finalizers, and the namespaces that they own.
+
+mod finalizers;
+mod rules;
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use finalizers::{Controller, Known, Role, Runs};
+pub use rules::Rule;
+
+use crate::error::Result;
+use crate::input::Source;
+use crate::model::{FieldPath, Object, resource};
+
+/// The `format` field of a catalog or rules file.
+#[derive(Deserialize)]
+#[serde(try_from = "u32")]
+struct FormatOne;
+
+impl TryFrom<u32> for FormatOne {
+    type Error = String;
+
+    fn try_from(format: u32) -> Result<Self, String> {
+        if format == 1 { Ok(Self) } else { Err(format!("format {format} is not one that this release reads (1)")) }
+    }
+}
+
+/// The built-in catalog and rules, with the user's own in front of them.
+pub struct Catalog {
+    pub controllers: Vec<Controller>,
+    pub rules: Vec<Rule>,
+}
+
+/// The documents of the user's files, the last file first, and then the built-in ones.
+fn layered<T: DeserializeOwned>(paths: &[PathBuf], built_in: &str) -> Result<Vec<T>> {
+    let mut documents = Vec::new();
+    for path in paths.iter().rev() {
+        let source = Source::read(path)?;
+        let own: Vec<T> = source.documents()?;
+        if own.is_empty() {
+            return Err(source.error("is empty").hint("it starts with `format: 1`"));
+        }
+        documents.extend(own);
+    }
+    documents.extend(Source::built_in("built-in data", built_in).documents()?);
+    Ok(documents)
+}
+
+impl Catalog {
+    pub fn load(catalogs: &[PathBuf], rules: &[PathBuf]) -> Result<Self> {
+        let catalogs: Vec<finalizers::File> = layered(catalogs, include_str!("finalizers.yaml"))?;
+        let rules: Vec<rules::File> = layered(rules, include_str!("rules.yaml"))?;
+        Ok(Self {
+            controllers: catalogs.into_iter().flat_map(|file| file.controllers).collect(),
+            rules: rules.into_iter().flat_map(|file| file.rules).collect(),
+        })
+    }
+
+    /// The first entry for this finalizer on this kind of object.
+    pub fn lookup(&self, finalizer: &str, object: &Object) -> Option<Known<'_>> {
+        self.controllers.iter().find_map(|controller| {
+            let entry = controller.finalizers.iter().find(|entry| entry.covers(finalizer, &object.id))?;
+            Some(Known { controller, entry })
+        })
+    }
+
+    /// The paths whose values must be kept when this object is read whole.
+    pub fn paths(&self, object: &Object) -> Vec<&FieldPath> {
+        let entries = object.finalizers.iter().filter_map(|finalizer| self.lookup(finalizer, object));
+        let mut paths: Vec<_> = entries.flat_map(|known| known.entry.paths()).collect();
+        for owner in self.rules.iter().flat_map(|rule| &rule.owners) {
+            if owner.resource == object.id.resource {
+                paths.extend(&owner.claims);
+            }
+        }
+        if object.id.is(&resource::NAMESPACES) {
+            paths.extend(self.rules.iter().flat_map(Rule::namespace_paths));
+        }
+        paths
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{LeakClass, ObjectRef, Resource};
+
+    fn class(finalizer: &str, group: &str, kind: &str) -> Option<(String, LeakClass)> {
+        let object = Object { id: ObjectRef::unread(&Resource::new(group, "x"), kind, "x"), ..Object::default() };
+        let catalog = Catalog::load(&[], &[]).unwrap();
+        catalog.lookup(finalizer, &object).map(|known| (known.controller.owner.clone(), known.entry.leak))
+    }
+
+    #[test]
+    fn entries_are_keyed_by_finalizer_and_kind() {
+        let flux = |group: &str, kind| class("finalizers.fluxcd.io", &format!("{group}.toolkit.fluxcd.io"), kind);
+        assert_eq!(flux("kustomize", "Kustomization"), Some(("Flux".into(), LeakClass::InCluster)));
+        assert_eq!(flux("source", "GitRepository"), Some(("Flux".into(), LeakClass::None)));
+        assert_eq!(class("acme.test/cleanup", "acme.test", "Widget"), None);
+    }
+
+    #[test]
+    fn patterns_match_and_storage_defaults_to_data() {
+        let leak = |finalizer, group, kind| class(finalizer, group, kind).map(|(_, leak)| leak);
+        assert_eq!(
+            leak("finalizers.s3.services.k8s.aws/Bucket", "s3.services.k8s.aws", "Bucket"),
+            Some(LeakClass::External)
+        );
+        assert_eq!(leak("cephnfs.ceph.rook.io", "ceph.rook.io", "CephNFS"), Some(LeakClass::Data));
+        assert_eq!(leak("longhorn.io", "longhorn.io", "Volume"), Some(LeakClass::Data));
+        assert_eq!(leak("orphan", "", "ConfigMap"), Some(LeakClass::Data));
+    }
+
+    #[test]
+    fn a_malformed_file_is_refused_with_its_line() {
+        let head = "format: 1\ncontrollers:\n- owner: A\n  finalizers:\n  - name: a.test/x\n";
+        for tail in ["    leak: huge\n", "    leeks: data\n", "    ids: [data.password]\n"] {
+            let source = Source::built_in("f", &format!("{head}{tail}"));
+            let error = source.documents::<finalizers::File>().err().unwrap();
+            assert!(error.message.starts_with("f, line 6:"), "{}", error.message);
+        }
+    }
+}

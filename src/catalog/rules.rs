@@ -1,0 +1,80 @@
+//! The shape of a rules file: which namespaces exist only for the sake of some other object.
+
+use serde::Deserialize;
+
+use super::FormatOne;
+use super::finalizers::{FieldIs, any_matches};
+use crate::model::{FieldPath, LabelQuery, Object, Resource};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct File {
+    #[serde(rename = "format")]
+    _format: FormatOne,
+    pub rules: Vec<Rule>,
+}
+
+/// A type whose objects own namespaces, and how the two are linked.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OwnerRule {
+    pub resource: Resource,
+    /// Where an owner names its namespace. The first path with a value is used.
+    #[serde(default)]
+    pub claims: Vec<FieldPath>,
+    /// Where a namespace names its owner.
+    pub name_from: Option<FieldPath>,
+    pub namespace_from: Option<FieldPath>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Rule {
+    pub name: String,
+    selector: Option<LabelQuery>,
+    #[serde(default)]
+    markers: Vec<FieldIs>,
+    /// Patterns for namespaces that are never reported.
+    #[serde(default)]
+    except: Vec<String>,
+    pub owners: Vec<OwnerRule>,
+}
+
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let rule = Self::deserialize(deserializer)?;
+        let unlinked = |owner: &OwnerRule| owner.claims.is_empty() && owner.name_from.is_none();
+        let fault = if rule.selector.is_none() && rule.markers.is_empty() {
+            "needs a selector or markers, since a name alone is no evidence"
+        } else if rule.owners.is_empty() || rule.owners.iter().any(unlinked) {
+            "needs owners, each with claims or nameFrom"
+        } else {
+            return Ok(rule);
+        };
+        Err(serde::de::Error::custom(format!("rule {} {fault}", rule.name)))
+    }
+}
+
+impl Rule {
+    fn links(&self) -> impl Iterator<Item = &FieldPath> {
+        self.owners.iter().flat_map(|owner| owner.name_from.iter().chain(&owner.namespace_from))
+    }
+
+    /// The paths that this rule reads on a namespace.
+    pub(super) fn namespace_paths(&self) -> impl Iterator<Item = &FieldPath> {
+        self.markers.iter().map(|marker| &marker.path).chain(self.links())
+    }
+
+    /// Whether the namespace was read with this rule in hand. One from a snapshot may not have been.
+    pub fn can_judge(&self, namespace: &Object) -> bool {
+        self.namespace_paths().all(|path| namespace.fields.contains_key(path.as_str()))
+    }
+
+    /// Whether the namespace carries every mark of being owned in this way.
+    pub fn applies_to(&self, namespace: &Object) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.matches(&namespace.labels))
+            && self.markers.iter().all(|marker| namespace.value(marker.path.as_str()) == Some(&marker.is))
+            && self.links().all(|path| namespace.value(path.as_str()).is_some())
+            && !any_matches(&self.except, &namespace.id.name)
+    }
+}

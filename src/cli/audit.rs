@@ -1,0 +1,97 @@
+//! `audit`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+use wildmatch::WildMatch;
+
+use super::args::{Judging, namespace_name, not_empty};
+use super::connect::Call;
+use super::look::From;
+use crate::diagnose::{Aim, audit::audit};
+use crate::error::{Exit, Result};
+use crate::input::Source;
+use crate::input::desired::{Desired, Setting};
+use crate::model::text::count;
+use crate::model::{Gap, Severity};
+use crate::plan::{History, Policy, plan};
+use crate::report::{Layout, Report};
+use crate::run::publish;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Threshold {
+    Info,
+    Low,
+    Medium,
+    High,
+    #[value(alias = "none")]
+    Never,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// Audit only these namespaces, which --desired then governs too; repeatable
+    #[arg(short, long, value_delimiter = ',', value_parser = namespace_name)]
+    namespace: Vec<String>,
+    /// The Helm releases that should exist: Helmsman, `helmfile list` JSON, or namespace/name lines; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    desired: Vec<PathBuf>,
+    /// Your own rules for leftover namespaces; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    rules: Vec<PathBuf>,
+    /// Exit 3 on a finding this severe or worse
+    #[arg(long, value_name = "SEVERITY", default_value = "medium")]
+    fail_on: Threshold,
+    /// Do not exit 4 because this could not be read, such as secrets or '*.example.com'; repeatable
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = not_empty)]
+    ignore_gap: Vec<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    from: From,
+}
+
+impl Audit {
+    pub async fn run(&self, call: Call<'_>, report: &mut Report) -> Result<Exit> {
+        report.layout = Layout::Audit;
+        let catalog = self.judging.load(&self.rules)?;
+        let sources: Vec<Source> = self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?;
+        let (opened, snapshot) = call.open(self.from.from.as_deref(), &self.judging, &catalog, None, report).await?;
+        let setting = Setting {
+            kube_context: report.cluster.context.as_deref(),
+            namespaces: &self.namespace,
+            variable: &|name| std::env::var(name).ok(),
+        };
+        let desired = (!sources.is_empty()).then(|| Desired::parse(&sources, &setting)).transpose()?;
+        let mut driver = opened.driver(snapshot, &catalog, call.ui);
+        let mut settings = self.judging.settings(Aim::Audit, &catalog);
+        (settings.targets, settings.named) = (self.namespace.iter().cloned().collect(), true);
+        let (diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
+        let plan = plan(&diagnosis, &Policy::default(), &History::default(), driver.snapshot.now);
+        publish(report, &driver, diagnosis, gaps, &plan, &opened.invocation);
+        report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
+
+        let tally = [Severity::High, Severity::Medium, Severity::Low, Severity::Info].map(|severity| {
+            format!("{} {severity}", report.findings.iter().filter(|finding| finding.severity == severity).count())
+        });
+        report.notes.push(match report.findings.len() {
+            0 => "No findings in what was read.".into(),
+            number => format!("{}: {}.", count(number, "finding"), tally.join(", ")),
+        });
+        let threshold = match self.fail_on {
+            Threshold::Info => Some(Severity::Info),
+            Threshold::Low => Some(Severity::Low),
+            Threshold::Medium => Some(Severity::Medium),
+            Threshold::High => Some(Severity::High),
+            Threshold::Never => None,
+        };
+        let ignored = |gap: &Gap| self.ignore_gap.iter().any(|pattern| WildMatch::new(pattern).matches(&gap.what));
+        Ok(if threshold.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least)) {
+            Exit::Stuck
+        } else if report.gaps.iter().all(ignored) {
+            Exit::Clear
+        } else {
+            Exit::Uncertain
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! `log list`, `show`, `verify` and `backup`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueHint};
+use serde_json::{Value, json};
+
+use crate::error::{Error, Exit, Result};
+use crate::journal::read::{self, Run};
+use crate::journal::{self, backup};
+use crate::model::text::{count, some_of};
+use crate::report::{self, Format, Ui, leak_lines};
+
+#[derive(Args)]
+pub struct LogFile {
+    /// The audit log [default: unwedge/audit.jsonl in the state folder]
+    #[arg(long, global = true, env = "UNWEDGE_AUDIT_LOG", hide_env_values = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub audit_log: Option<PathBuf>,
+}
+
+impl LogFile {
+    pub fn path(&self) -> Result<PathBuf> {
+        self.audit_log.clone().map_or_else(journal::default_path, Ok)
+    }
+}
+
+#[derive(Args)]
+pub struct Log {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    file: LogFile,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the runs that wrote something (the default)
+    List,
+    /// Show a run's writes, with their evidence and leaks
+    Show {
+        /// A run's id, the start of one, or `last`
+        run: String,
+    },
+    /// Check for damage, edits, missing backups and runs that were cut short; exit 1 on any
+    Verify {
+        /// Check only this run
+        run: Option<String>,
+    },
+    /// Print the objects that a run removed, as YAML for `kubectl apply`
+    Backup {
+        /// A run's id, the start of one, or `last`
+        run: String,
+    },
+}
+
+fn summary(run: &Run) -> Value {
+    let first = run.first();
+    let actor = first.map(|record| &record.actor);
+    json!({"run": run.id, "time": first.map(|record| record.time), "actor": actor, "writes": run.writes().len(), "exit": run.exit()})
+}
+
+impl Log {
+    pub fn run(&self, ui: &Ui, format: Format) -> Result<Exit> {
+        let path = self.file.path()?;
+        let print = |data: Value, text: String| match format {
+            Format::Json => ui.print(&report::json(&data)),
+            Format::Yaml => ui.print(&report::yaml(&data)),
+            _ => ui.print(&text),
+        };
+        let command = self.command.as_ref().unwrap_or(&Command::List);
+        let log = match (read::Log::read(&path)?, command) {
+            (Some(log), _) if !log.runs.is_empty() || !matches!(command, Command::List) => log,
+            (_, Command::List) => {
+                return print(json!({"runs": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
+                    .map(|()| Exit::Clear);
+            }
+            _ => {
+                return Err(
+                    Error::new(format!("there is no audit log at {}", path.display())).hint("pass --audit-log FILE")
+                );
+            }
+        };
+        match command {
+            Command::List => print(json!({"runs": log.runs.iter().map(summary).collect::<Vec<_>>()}), list(&log, ui))?,
+            Command::Show { run } => {
+                let run = log.run(run)?;
+                print(
+                    json!({"run": run.id, "records": run.records.iter().map(|(_, record)| record).collect::<Vec<_>>()}),
+                    show(run, ui),
+                )?;
+            }
+            Command::Verify { run } => {
+                let only = run.as_ref().map(|run| log.run(run).map(|run| run.id.clone())).transpose()?;
+                let runs = if only.is_some() { 1 } else { log.runs.len() };
+                let problems = log.verify(only.as_deref());
+                let lines = problems.iter().map(|problem| {
+                    ui.out.paragraph(&format!("{}, line {} {}", path.display(), problem.line, problem.what))
+                });
+                let text =
+                    if problems.is_empty() { format!("Intact: {}.\n", count(runs, "run")) } else { lines.collect() };
+                print(json!({"intact": problems.is_empty(), "problems": problems}), text)?;
+                return Ok(if problems.is_empty() { Exit::Clear } else { Exit::Error });
+            }
+            Command::Backup { run } => {
+                let saved = backup::restorable(&path, &log.run(run)?.id)?;
+                let documents: String =
+                    saved.objects.iter().map(|object| format!("---\n{}", report::yaml(object))).collect();
+                print(json!({"apiVersion": "v1", "kind": "List", "items": saved.objects}), documents)?;
+                if !saved.redacted.is_empty() {
+                    ui.say(&format!(
+                        "Left out, since their values were not saved (--backup-secrets): Secret {}",
+                        some_of(&saved.redacted, 20)
+                    ));
+                }
+                if saved.damaged_lines > 0 {
+                    ui.say(&format!("Left out: {} of the backup file", count(saved.damaged_lines, "damaged line")));
+                }
+            }
+        }
+        Ok(Exit::Clear)
+    }
+}
+
+fn exit_of(run: &Run) -> String {
+    run.exit().map_or("cut short".into(), |exit| exit.to_string())
+}
+
+fn list(log: &read::Log, ui: &Ui) -> String {
+    let row = |run: &Run| {
+        let actor = &run.first()?.actor;
+        let context = actor.cluster.context.clone().or(actor.cluster.server.clone()).unwrap_or_default();
+        Some(vec![
+            run.id.clone(),
+            actor.command.clone(),
+            context,
+            run.writes().len().to_string(),
+            exit_of(run),
+            actor.reason.clone().unwrap_or_default(),
+        ])
+    };
+    ui.out.table(&["RUN", "COMMAND", "CONTEXT", "WRITES", "EXIT", "REASON"], log.runs.iter().filter_map(row))
+}
+
+fn show(run: &Run, ui: &Ui) -> String {
+    let Some(actor) = run.first().map(|record| &record.actor) else { return String::new() };
+    let name = |user: &Option<String>| user.clone().unwrap_or_else(|| "unknown".into());
+    let head = [
+        Some(format!("Run {}: {}, exit {}", run.id, actor.command, exit_of(run))),
+        Some(format!("Cluster: {}, uid {}", actor.cluster, name(&actor.cluster.uid))),
+        Some(format!("User: {} here, {} in the cluster", name(&actor.local_user), name(&actor.cluster_user))),
+        actor.reason.as_ref().map(|reason| format!("Reason: {reason}")),
+    ];
+    let mut text: String = head.iter().flatten().map(|line| ui.out.paragraph(line)).collect();
+    text.push('\n');
+    let mut explained: &[String] = &[];
+    for (record, intent, result, message) in run.writes() {
+        text += &ui.out.paragraph(&format!(
+            "{} {result}: {} ({})",
+            record.time.strftime("%H:%M:%S"),
+            intent.summary,
+            intent.consent
+        ));
+        let evidence = intent.evidence.iter().filter(|_| explained != intent.evidence).cloned();
+        let leaks = leak_lines(&intent.leaks, usize::MAX).into_iter().map(|line| format!("Leaves {line}"));
+        text.extend(
+            message
+                .map(String::from)
+                .into_iter()
+                .chain(evidence)
+                .chain(leaks)
+                .map(|line| ui.out.wrap("  - ", "    ", &line)),
+        );
+        explained = &intent.evidence;
+    }
+    text
+}

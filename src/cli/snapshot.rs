@@ -1,0 +1,72 @@
+//! `snapshot`: runs every diagnosis that the file should answer, and saves what they read.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+
+use super::args::{Judging, namespace_name};
+use super::connect::Call;
+use crate::diagnose::audit::{audit, releases};
+use crate::diagnose::{Aim, Context, diagnose};
+use crate::error::{Error, Exit, Result};
+use crate::journal::open_private;
+use crate::model::text::some_of;
+use crate::report::Report;
+use crate::run::Selection;
+
+#[derive(Args)]
+pub struct Save {
+    /// Only these namespaces, with a forecast for Active ones; by default what scan and audit need
+    #[arg(value_name = "NAMESPACE", value_parser = namespace_name)]
+    namespaces: Vec<String>,
+    /// Where to save it, or - for stdout
+    #[arg(short, long, value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// Rules that `audit --from` will be given; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    rules: Vec<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Save {
+    pub async fn run(&self, call: Call<'_>, report: &mut Report) -> Result<Exit> {
+        let catalog = self.judging.load(&self.rules)?;
+        let (opened, snapshot) = call.open(None, &self.judging, &catalog, None, report).await?;
+        let mut driver = opened.driver(snapshot, &catalog, call.ui);
+        let selection =
+            if self.namespaces.is_empty() { Selection::All } else { Selection::Namespaces(self.namespaces.clone()) };
+        let read = async {
+            let mut gaps = Vec::new();
+            // With no grace period nothing is left out, so the file serves whichever is chosen later.
+            let mut settings = self.judging.settings(Aim::Audit, &catalog);
+            (settings.grace, settings.targets) = (Default::default(), self.namespaces.iter().cloned().collect());
+            let everything = |cx: &Context| (audit(cx, None), releases::owned_by_gitops(cx)).0;
+            let (audited, more) = driver.look(&settings, everything).await?;
+            gaps.extend(more);
+            let mut settings = self.judging.settings(Aim::Forecast, &catalog);
+            let mut targets = selection.resolve(&mut driver, &mut settings).await?.targets;
+            targets.extend(audited.targets.into_iter().map(|status| status.target));
+            gaps.extend(driver.look(&settings, |cx| diagnose(cx, &targets)).await?.1);
+            Ok(gaps)
+        };
+        let gaps: std::collections::BTreeSet<String> =
+            opened.clock.guard(read).await?.into_iter().map(|gap| gap.what).collect();
+        let text = driver.snapshot.to_json()? + "\n";
+        if self.file == Path::new("-") {
+            call.ui.print(&text)?;
+        } else {
+            open_private(&self.file, OpenOptions::new().write(true).truncate(true))
+                .and_then(|mut file| file.write_all(text.as_bytes()))
+                .map_err(|error| Error::new(format!("cannot write {}: {error}", self.file.display())))?;
+            call.ui.say(&format!("Saved {} ({})", self.file.display(), report.cluster));
+        }
+        if gaps.is_empty() {
+            return Ok(Exit::Clear);
+        }
+        call.ui.say(&format!("Not read, so not in the snapshot: {}", some_of(&gaps, 10)));
+        Ok(Exit::Uncertain)
+    }
+}

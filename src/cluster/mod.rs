@@ -1,0 +1,107 @@
+//! The connection to an API server: reads and dry runs. A real write needs a receipt from the journal.
+
+mod credentials;
+mod discovery;
+pub mod kubeconfig;
+mod read;
+mod transport;
+mod write;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use transport::CONCURRENCY;
+use transport::Transport;
+pub use write::{Write, check_removal};
+
+use crate::error::{Error, Result};
+use crate::model::{ClusterId, Failure, FailureKind};
+use crate::snapshot::Snapshot;
+
+pub struct Cluster {
+    transport: Transport,
+    pub id: ClusterId,
+    /// The namespace of the context, for `TYPE/NAME` without `-n`.
+    pub default_namespace: String,
+    /// The kubeconfig's name for the user, or whom they impersonate.
+    pub configured_user: Option<String>,
+}
+
+impl Cluster {
+    /// Prepares a client. Nothing is sent yet.
+    pub async fn connect(endpoint: kubeconfig::Endpoint, request_timeout: Duration) -> Result<Self> {
+        let kubeconfig::Endpoint { config, id, user } = endpoint;
+        let default_namespace = config.default_namespace.clone();
+        Ok(Self {
+            transport: Transport::new(config, request_timeout).await?,
+            id,
+            default_namespace,
+            configured_user: user,
+        })
+    }
+
+    /// Learns which cluster this is and what it serves.
+    pub async fn open(&mut self) -> Result<Snapshot> {
+        let system = self.transport.get::<Value>("/api/v1/namespaces/kube-system", transport::JSON);
+        let (system, discovery) = tokio::join!(system, discovery::discover(&self.transport));
+        let discovery = discovery.map_err(|failure| self.error(&failure))?;
+        self.id.uid = match system {
+            Ok(system) => system["metadata"]["uid"].as_str().map(Into::into),
+            Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::NotFound) => None,
+            Err(failure) => return Err(self.error(&failure)),
+        };
+        let mut snapshot = Snapshot::new(self.id.clone(), discovery);
+        snapshot.now = self.now();
+        Ok(snapshot)
+    }
+
+    pub async fn rediscover(&self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.discovery = discovery::discover(&self.transport).await.map_err(|failure| self.error(&failure))?;
+        Ok(())
+    }
+
+    /// One request, for shell completion.
+    pub async fn terminating_namespaces(&self) -> Option<Vec<String>> {
+        let path = "/api/v1/namespaces?fieldSelector=status.phase%3DTerminating";
+        let list: Value = self.transport.get(path, transport::JSON).await.ok()?;
+        Some(
+            list["items"]
+                .as_array()?
+                .iter()
+                .filter_map(|item| item["metadata"]["name"].as_str().map(Into::into))
+                .collect(),
+        )
+    }
+
+    /// The time on the server.
+    pub fn now(&self) -> Timestamp {
+        self.transport.now()
+    }
+
+    /// Fails if the server has stopped answering or no longer accepts the credentials.
+    pub fn check_alive(&self) -> Result<()> {
+        self.transport.fatal().map_or(Ok(()), |failure| Err(self.error(&failure)))
+    }
+
+    /// Gives a server that stopped answering another chance.
+    pub fn try_again(&self) {
+        self.transport.try_again();
+    }
+
+    fn error(&self, failure: &Failure) -> Error {
+        match failure.kind {
+            FailureKind::Unauthorized => {
+                Error::new(format!("the cluster ({}) rejects the credentials: {failure}", self.id))
+                    .hint("log in again, or choose others with --user or --token")
+            }
+            FailureKind::Forbidden => {
+                Error::new(format!("the cluster ({}) refuses even discovery: {failure}", self.id))
+                    .hint("check that the context has a user with credentials")
+            }
+            _ => Error::new(format!("cannot reach the cluster ({}): {failure}", self.id))
+                .hint("check the context and the network, or raise --request-timeout"),
+        }
+    }
+}

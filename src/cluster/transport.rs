@@ -1,0 +1,221 @@
+//! One HTTP exchange at a time: bounded concurrency, deadlines, retries, and noticing that the server has gone.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
+use http::{HeaderMap, Method};
+use http_body_util::BodyExt;
+use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::{SignedDuration, Timestamp};
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::credentials;
+use crate::error::{Result, with_sources};
+use crate::model::{Failure, FailureKind};
+
+pub const CONCURRENCY: usize = 16;
+pub const JSON: &str = "application/json";
+const RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Call<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub accept: &'a str,
+    /// The content type and the content.
+    pub body: Option<(&'a str, Vec<u8>)>,
+    /// Whether sending it twice is harmless.
+    pub repeatable: bool,
+}
+
+impl<'a> Call<'a> {
+    fn get(path: &'a str, accept: &'a str) -> Self {
+        Self { method: Method::GET, path, accept, body: None, repeatable: true }
+    }
+
+    fn is_about_namespace(&self) -> bool {
+        let path = self.path.split('?').next().unwrap_or_default().trim_end_matches("/finalize");
+        path.strip_prefix("/api/v1/namespaces/").is_some_and(|rest| !rest.contains('/'))
+    }
+}
+
+struct Reply {
+    code: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+pub struct Transport {
+    config: Config,
+    /// With the number of times that it has been rebuilt.
+    client: Mutex<(Client, u32)>,
+    deadline: Duration,
+    slots: Semaphore,
+    last_heard: Cell<Instant>,
+    fatal: RefCell<Option<Failure>>,
+    /// The server's clock minus ours.
+    skew: Cell<Option<SignedDuration>>,
+}
+
+impl Transport {
+    pub async fn new(config: Config, deadline: Duration) -> Result<Self> {
+        Ok(Self {
+            client: Mutex::new((credentials::client(&config, deadline).await?, 0)),
+            config,
+            deadline,
+            slots: Semaphore::new(CONCURRENCY),
+            last_heard: Cell::new(Instant::now()),
+            fatal: RefCell::default(),
+            skew: Cell::default(),
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        let now = Timestamp::now();
+        now.checked_add(self.skew.get().unwrap_or_default()).unwrap_or(now)
+    }
+
+    /// Once set, every call fails with this at once, so that a dead server costs one deadline and not one per call.
+    pub fn fatal(&self) -> Option<Failure> {
+        self.fatal.borrow().clone()
+    }
+
+    pub fn try_again(&self) {
+        self.fatal.take();
+    }
+
+    fn give_up(&self, kind: FailureKind, message: &str) -> Failure {
+        self.fatal.borrow_mut().get_or_insert_with(|| Failure::new(kind, message)).clone()
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T, Failure> {
+        serde_json::from_slice(&self.get_bytes(path, accept).await?).map_err(|error| unreadable(&error))
+    }
+
+    pub async fn get_bytes(&self, path: &str, accept: &str) -> Result<Vec<u8>, Failure> {
+        self.call(&Call::get(path, accept)).await
+    }
+
+    pub async fn call(&self, call: &Call<'_>) -> Result<Vec<u8>, Failure> {
+        let _slot = self.slots.acquire().await;
+        let started = Instant::now();
+        let (mut retries, mut renewals) = (0, 0);
+        loop {
+            if let Some(failure) = self.fatal() {
+                return Err(failure);
+            }
+            let (client, generation) = self.client.lock().await.clone();
+            let remaining = self.deadline.saturating_sub(started.elapsed());
+            let (failure, retry_after) = match self.attempt(&client, call, remaining).await {
+                Ok(reply) if (200..300).contains(&reply.code) => return Ok(reply.body),
+                Ok(reply) => {
+                    let seconds = reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+                    (
+                        Failure::from_reply(reply.code, &reply.body, call.is_about_namespace()),
+                        seconds.map(Duration::from_secs),
+                    )
+                }
+                Err(failure) => (failure, None),
+            };
+            if failure.kind == FailureKind::Unauthorized {
+                renewals += 1;
+                if renewals > 2 {
+                    return Err(self.give_up(failure.kind, &failure.message));
+                }
+                self.renew(generation).await?;
+                continue;
+            }
+            // A throttled request was not acted on, so even a write may be sent again.
+            let again = failure.kind == FailureKind::Throttled
+                || (failure.is_transient() && call.repeatable && retries < RETRIES);
+            let pause = retry_after.unwrap_or_default().max(FIRST_PAUSE * (1 << retries.min(5)));
+            let remaining = self.deadline.saturating_sub(started.elapsed());
+            if again && pause < remaining {
+                retries += 1;
+                sleep(pause).await;
+                continue;
+            }
+            if failure.kind == FailureKind::NoAnswer {
+                let _ = timeout(remaining, self.pulse(&client, started)).await;
+                if self.last_heard.get() <= started {
+                    return Err(self.give_up(FailureKind::Unreachable, &failure.message));
+                }
+            }
+            return Err(failure);
+        }
+    }
+
+    /// Builds a new client, which runs a plugin or reads a token file anew, unless another call just did.
+    async fn renew(&self, generation: u32) -> Result<(), Failure> {
+        let mut client = self.client.lock().await;
+        if client.1 == generation && self.fatal().is_none() {
+            let fresh = credentials::client(&self.config, self.deadline).await;
+            *client = (fresh.map_err(|error| self.give_up(FailureKind::Unauthorized, &error.message))?, generation + 1);
+        }
+        Ok(())
+    }
+
+    /// Tells one slow request from a dead server, by asking for something that every server answers at once.
+    async fn pulse(&self, client: &Client, since: Instant) {
+        for _ in 0..=RETRIES {
+            if self.last_heard.get() > since {
+                return;
+            }
+            let _ = timeout(self.deadline / 8, self.exchange(client, &Call::get("/version", JSON))).await;
+        }
+    }
+
+    async fn attempt(&self, client: &Client, call: &Call<'_>, remaining: Duration) -> Result<Reply, Failure> {
+        let started = Instant::now();
+        let watch = async {
+            sleep(remaining / 2).await;
+            self.pulse(client, started).await;
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            reply = self.exchange(client, call) => reply,
+            _ = timeout(remaining, watch) => {
+                let limit = humantime::format_duration(self.deadline);
+                Err(Failure::new(FailureKind::NoAnswer, format!("no answer within {limit}")))
+            }
+        }
+    }
+
+    async fn exchange(&self, client: &Client, call: &Call<'_>) -> Result<Reply, Failure> {
+        let mut request = http::Request::builder().method(&call.method).uri(call.path).header(ACCEPT, call.accept);
+        let mut content = Vec::new();
+        if let Some((content_type, body)) = &call.body {
+            request = request.header(CONTENT_TYPE, *content_type);
+            content.clone_from(body);
+        }
+        let request =
+            request.body(content.into()).map_err(|error| Failure::new(FailureKind::Other, error.to_string()))?;
+        let lost = |error: kube::Error| {
+            let kind =
+                if matches!(error, kube::Error::Auth(_)) { FailureKind::Unauthorized } else { FailureKind::NoAnswer };
+            Failure::new(kind, with_sources(&error).replace("ServiceError: client error (Connect): ", ""))
+        };
+        let (head, body) = client.send(request).await.map_err(lost)?.into_parts();
+        self.last_heard.set(Instant::now());
+        self.read_clock(&head.headers);
+        let body = body.collect().await.map_err(lost)?.to_bytes().into();
+        Ok(Reply { code: head.status.as_u16(), headers: head.headers, body })
+    }
+
+    /// `Date` is rounded down to a second, so the largest difference seen is the nearest.
+    fn read_clock(&self, headers: &HeaderMap) {
+        if let Some(date) = headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()) {
+            self.skew.set(self.skew.get().max(Some(date.duration_since(Timestamp::now()))));
+        }
+    }
+}
+
+pub fn unreadable(error: &serde_json::Error) -> Failure {
+    // The error's own text could quote a Secret.
+    let place = format!("line {}, column {}", error.line(), error.column());
+    Failure::new(FailureKind::Other, format!("the reply is not what Kubernetes sends ({place})"))
+}

@@ -1,0 +1,168 @@
+//! The prompts. Each shows the cluster and what is at stake, and its default is no.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+
+use console::{Style, Term};
+use dialoguer::{Input, MultiSelect, Select};
+
+use crate::error::{Error, Exit, Result};
+use crate::model::text::{count, printable, shorten};
+use crate::model::{Action, ClusterId, Managed, Purpose, Target};
+use crate::plan::Step;
+use crate::report::{Ui, group_by, leak_lines, objects_phrase};
+
+const SIGINT: u8 = 2;
+
+pub struct Prompter<'a> {
+    pub ui: &'a Ui,
+    pub cluster: &'a ClusterId,
+}
+
+/// Puts the terminal back as it was, also when a signal abandons a prompt half way.
+struct TerminalGuard(#[cfg(unix)] Option<rustix::termios::Termios>);
+
+impl TerminalGuard {
+    fn new() -> Self {
+        Self(
+            #[cfg(unix)]
+            rustix::termios::tcgetattr(std::io::stdin()).ok(),
+        )
+    }
+}
+
+impl Drop for TerminalGuard {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(saved) = &self.0 {
+            let _ = rustix::termios::tcsetattr(std::io::stdin(), rustix::termios::OptionalActions::Now, saved);
+        }
+        let _ = Term::stderr().show_cursor();
+    }
+}
+
+/// Runs a prompt on a thread of its own, so that signals are still heard.
+async fn interact<T: Send + 'static>(prompt: impl FnOnce() -> dialoguer::Result<T> + Send + 'static) -> Result<T> {
+    let _guard = TerminalGuard::new();
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(prompt()).is_ok());
+    match receiver.await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(dialoguer::Error::IO(error))) if error.kind() != ErrorKind::Interrupted => {
+            Err(Error::new(format!("cannot ask on this terminal: {error}")).hint("pass --yes"))
+        }
+        _ => Err(Error { exit: Exit::Signal(SIGINT), ..Error::new("interrupted") }),
+    }
+}
+
+async fn select(prompt: &'static str, items: Vec<&'static str>) -> Result<Option<usize>> {
+    interact(move || Select::new().with_prompt(prompt).items(&items).default(0).interact_opt()).await
+}
+
+impl Prompter<'_> {
+    fn heading(&self, text: &str) {
+        let screen = self.ui.err;
+        let title = screen.paint(screen.paragraph(text).trim_end(), Style::new().bold());
+        self.ui.show(&format!("\n{title}\n{}", screen.wrap("  Cluster: ", "    ", &self.cluster.to_string())));
+    }
+
+    fn detail(&self, label: &str, lines: impl IntoIterator<Item = String>) {
+        lines.into_iter().for_each(|line| self.ui.show(&self.ui.err.wrap(&format!("  {label}"), "    ", &line)));
+    }
+
+    async fn type_name(&self, steps: &[&Step]) -> Result<bool> {
+        let targets: Vec<&Target> =
+            steps.iter().flat_map(|step| &step.targets).collect::<BTreeSet<_>>().into_iter().collect();
+        let expected = match (&targets[..], steps.first()) {
+            ([only], _) => printable(&only.name),
+            ([], Some(step)) => printable(&step.remedy.object.name),
+            (several, _) => count(several.len(), "namespace"),
+        };
+        let prompt = format!("Type \"{expected}\" to confirm");
+        let typed: String =
+            interact(move || Input::new().with_prompt(prompt).allow_empty(true).interact_text()).await?;
+        if typed.trim() != expected {
+            self.ui.show("That does not match, so it is not done.\n");
+        }
+        Ok(typed.trim() == expected)
+    }
+
+    /// The positions of the approved steps, or `None` to quit.
+    pub async fn group(&self, steps: &[&Step]) -> Result<Option<Vec<usize>>> {
+        let Some(first) = steps.first() else { return Ok(Some(Vec::new())) };
+        let objects = objects_phrase(steps.iter().map(|step| &step.remedy.object), 3);
+        self.heading(&match &first.remedy.action {
+            Action::Exempt { webhook, .. } if steps.len() > 1 => {
+                format!("Plan: exempt {} from webhook {webhook} of {objects}", count(steps.len(), "namespace"))
+            }
+            action => format!("Plan: {} {objects}", action.phrase()),
+        });
+        self.detail("Why: ", first.reasons.first().cloned());
+        self.detail("Leaves behind: ", leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), 10));
+        self.detail("Risk: ", first.needs.iter().map(|need| format!("this is to {} ({need})", need.permits())));
+        let labels: Vec<String> = steps.iter().map(|step| printable(&step.remedy.to_string())).collect();
+        let chosen = loop {
+            match select("Do it?", vec!["No, skip it", "Yes, do it", "Choose objects", "Show details", "Quit"]).await? {
+                Some(0) => return Ok(Some(Vec::new())),
+                Some(1) => break (0..steps.len()).collect(),
+                Some(2) => {
+                    let label = |step: &&Step| match &step.remedy.action {
+                        Action::Exempt { namespace, .. } => namespace.to_string(),
+                        _ => shorten(&printable(&step.remedy.object.to_string()), self.ui.err.width - 10),
+                    };
+                    let items: Vec<String> = steps.iter().map(label).collect();
+                    let prompt = move || {
+                        MultiSelect::new()
+                            .with_prompt("Space marks, Enter accepts")
+                            .items(&items)
+                            .max_length(15)
+                            .report(false)
+                            .interact_opt()
+                    };
+                    break interact(prompt).await?.unwrap_or_default();
+                }
+                Some(3) => {
+                    self.detail("- ", first.reasons.iter().skip(1).cloned());
+                    self.detail(
+                        "",
+                        labels
+                            .iter()
+                            .zip(steps)
+                            .map(|(label, step)| format!("{label} (uid {})", step.remedy.object.uid)),
+                    );
+                    self.detail(
+                        "Leaves behind: ",
+                        leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), usize::MAX),
+                    );
+                }
+                _ => return Ok(None),
+            }
+        };
+        let picked: Vec<&Step> = chosen.iter().filter_map(|index: &usize| steps.get(*index).copied()).collect();
+        let confirmed = first.needs.is_empty() || picked.is_empty() || self.type_name(&picked).await?;
+        Ok(Some(if confirmed { chosen } else { Vec::new() }))
+    }
+
+    pub async fn teardown(&self, steps: &[&Step]) -> Result<bool> {
+        self.heading("Plan: delete these namespaces and everything in them");
+        for group in group_by(steps, |step| (&step.targets, format!("{:?}", step.remedy.action))) {
+            let Some(first) = group.first() else { continue };
+            let stage = match first.remedy.action {
+                Action::Delete(Purpose::Teardown(stage)) => stage.to_string(),
+                _ => "first".into(),
+            };
+            let objects = objects_phrase(group.iter().map(|step| &step.remedy.object), 3);
+            self.detail("", [format!("{stage}: {} {objects}", first.remedy.action.phrase())]);
+        }
+        self.detail("Leaves behind: ", leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), 10));
+        self.type_name(steps).await
+    }
+
+    pub async fn managed(&self, what: &[String]) -> Result<Option<Managed>> {
+        self.heading("GitOps objects here manage other objects");
+        self.detail("", what.to_vec());
+        let choice =
+            select("What should become of those?", vec!["Quit", "Keep them, and list them", "Delete them"]).await?;
+        Ok(choice.and_then(|index| [None, Some(Managed::Keep), Some(Managed::Delete)].get(index).copied()).flatten())
+    }
+}

@@ -1,0 +1,49 @@
+//! Dead webhooks and APIs, and temporary changes that were never taken back.
+
+use crate::diagnose::backend::Health;
+use crate::diagnose::case::Case;
+use crate::diagnose::causes::{api_unavailable, conversion_down, webhook_down};
+use crate::diagnose::{changes, webhooks};
+use crate::model::resource::{API_SERVICES, CRDS};
+use crate::model::{Cause, FailureKind, Finding, GroupVersion, Resource, Severity};
+use crate::snapshot::Depth;
+
+pub fn find(case: &mut Case) {
+    let cx = case.cx;
+    for finding in webhooks::all(cx).iter().filter_map(|hook| webhook_down::standing(cx, hook)) {
+        case.remark(finding);
+    }
+
+    let registrations = cx.view.all(&API_SERVICES).objects.iter();
+    let unavailable =
+        registrations.filter(|registration| registration.condition("Available").is_some_and(|c| c.status == "False"));
+    let versions = unavailable.filter_map(|registration| GroupVersion::of_api_service(&registration.id.name));
+    for version in versions.chain(cx.view.discovery().broken.clone()) {
+        case.remark(api_unavailable::finding(cx, &version));
+    }
+
+    for crd in cx.view.all(&CRDS).objects {
+        let Some(backend) = crd.crd().and_then(|facts| facts.conversion.as_ref()) else { continue };
+        let resource = Resource::from(crd.id.name.clone());
+        let listed = cx.view.without_gaps(|| cx.view.list(&resource, None, Depth::Metadata));
+        let failure = listed.failure.or(listed.detour).filter(|failure| failure.kind == FailureKind::ConversionDown);
+        if failure.is_some() || Health::of(cx, backend).is_down() {
+            let finding = conversion_down::finding(cx, &resource, "", "")
+                .evidence(failure.map(|f| format!("The server says: {f}")));
+            let finding =
+                finding.advice(format!("Bring {backend} back.")).suggest(["kubectl", "describe", "crd", &crd.id.name]);
+            case.remark(finding.severity(if failure.is_some() { Severity::High } else { Severity::Medium }));
+        }
+    }
+
+    for changes::Leftover { object, change, abandoned } in changes::leftovers(cx) {
+        let summary = format!("a temporary change was not taken back: {change}");
+        let finding =
+            Finding::new(Cause::LeftoverChange, &object.id, &format!("{change} {}", change.namespace), summary)
+                .evidence([format!("Run {} made it, to last until {} at the latest.", change.run, change.expires)])
+                .evidence((!abandoned).then(|| "That run may still be going.".into()))
+                .severity(if abandoned { Severity::High } else { Severity::Medium })
+                .suggest(["unwedge", "restore"]);
+        case.remark(finding);
+    }
+}

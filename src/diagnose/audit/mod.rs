@@ -1,0 +1,141 @@
+//! The whole cluster, read only: what is stuck, what will stick, and what was left behind.
+
+mod machinery;
+mod namespaces;
+pub mod releases;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::case::Case;
+use super::{Context, Diagnosis, contents, controller, examine, leaks, teardown, webhooks};
+use crate::input::desired::Desired;
+use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
+use crate::model::{Cause, ControllerState, Finding, Object, Phase, RECREATED_ANNOTATION, Severity, Target};
+use crate::snapshot::{Depth, Origin};
+
+/// Audits the namespaces in `settings.targets`, or with none the whole cluster.
+pub fn audit(cx: &Context, desired: Option<&Desired>) -> Diagnosis {
+    let mut diagnosis = Diagnosis::default();
+    let only = &cx.settings.targets;
+    let Some((namespaces, objects)) = (if only.is_empty() { sweep(cx) } else { inside(cx, only) }) else {
+        return diagnosis;
+    };
+
+    let overdue = |object: &Object| object.is_deleting() && !cx.within_grace(object);
+    for namespace in namespaces.iter().filter(|n| overdue(n) || n.annotation(RECREATED_ANNOTATION).is_some()) {
+        examine(cx, &Target::from(&namespace.id), &mut diagnosis);
+    }
+    let exists = |name: &str| cx.view.get(&NAMESPACES, None, name);
+    let homes: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.ns()).collect();
+    for name in homes.iter().filter(|name| exists(name).is_absent()) {
+        examine(cx, &Target::of_namespace(name), &mut diagnosis);
+    }
+    let dealt_with = |object: &Object| {
+        object
+            .id
+            .home()
+            .map(exists)
+            .is_some_and(|home| home.is_absent() || home.found().is_some_and(Object::is_deleting))
+    };
+    for object in objects
+        .iter()
+        .filter(|object| !object.finalizers.is_empty() || object.is_deleting())
+        .filter(|object| !dealt_with(object))
+    {
+        if overdue(object) {
+            examine(cx, &Target::from(&object.id), &mut diagnosis);
+        } else if !object.is_deleting() {
+            orphaned(&mut Case::new(cx, &mut diagnosis, None), object);
+        }
+    }
+
+    let mut case = Case::new(cx, &mut diagnosis, None);
+    storage(&mut case);
+    namespaces::find(&mut case, &namespaces);
+    if only.is_empty() {
+        machinery::find(&mut case);
+    }
+    if let Some(desired) = desired {
+        releases::find(&mut case, desired);
+    }
+    diagnosis
+}
+
+type Seen<'a> = (Vec<&'a Object>, Vec<&'a Object>);
+
+/// Every namespace, and every object that could be of interest: one metadata-only list per type.
+fn sweep<'a>(cx: &Context<'a>) -> Option<Seen<'a>> {
+    let namespaces = cx.view.all(&NAMESPACES);
+    if namespaces.is_pending() {
+        return None;
+    }
+    webhooks::all(cx);
+    let healthy = namespaces.objects.iter().filter(|namespace| !namespace.is_deleting());
+    let healthy = Arc::new(healthy.map(|namespace| namespace.id.name.clone()).collect());
+    let lists: Vec<_> = cx.view.discovery().stored().map(|of| cx.view.sweep(&of.resource, &healthy)).collect();
+    contents::note_unlisted(cx);
+    let objects = lists.iter().flat_map(|listed| listed.objects).collect();
+    (!lists.iter().any(|listed| listed.is_pending())).then_some((namespaces.objects.iter().collect(), objects))
+}
+
+fn inside<'a>(cx: &Context<'a>, only: &BTreeSet<String>) -> Option<Seen<'a>> {
+    let namespaces: Vec<&Object> =
+        only.iter().filter_map(|name| cx.view.get(&NAMESPACES, None, name).found()).collect();
+    let contents: Vec<_> = only.iter().map(|name| contents::read(cx, name)).collect();
+    let objects = contents.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flat_map(|contents| contents.objects);
+    Some((namespaces.clone(), objects.chain(namespaces).collect()))
+}
+
+/// Not deleting yet, but it will hang when it is.
+fn orphaned(case: &mut Case, object: &Object) {
+    let cx = case.cx;
+    // What a dump lacks could be the controller.
+    if cx.view.origin() == Origin::Dump {
+        return;
+    }
+    for finalizer in teardown::foreign_finalizers(cx, object) {
+        let judgement = controller::judge(cx, object, finalizer);
+        if judgement.verdict.state != ControllerState::Gone {
+            continue;
+        }
+        let whole =
+            cx.view.without_gaps(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
+        let mut finding = Finding::new(
+            Cause::OrphanedFinalizer,
+            &object.id,
+            finalizer,
+            format!("{finalizer}: {}", judgement.phrase()),
+        )
+        .severity(Severity::Medium)
+        .advice("Deleting it will hang. Reinstall its operator, or delete it and then run the command.")
+        .suggest(["unwedge".to_owned(), "fix".into()].into_iter().chain(Target::from(&object.id).arguments()));
+        finding.leaks = leaks::of_finalizer(cx, whole.found().unwrap_or(object), finalizer);
+        case.remark(Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding });
+    }
+}
+
+fn storage(case: &mut Case) {
+    let cx = case.cx;
+    let only = &cx.settings.targets;
+    for object in cx.view.all(&VOLUMES).objects {
+        let Some(volume) = object.volume().filter(|volume| matches!(volume.phase, Phase::Released | Phase::Failed))
+        else {
+            continue;
+        };
+        if only.is_empty() || volume.claim.as_ref().is_some_and(|claim| only.contains(&claim.namespace)) {
+            case.remark(teardown::leftover_volume(object, volume));
+        }
+    }
+    let scopes: Vec<Option<&str>> =
+        if only.is_empty() { vec![None] } else { only.iter().map(|name| Some(name.as_str())).collect() };
+    for object in scopes.into_iter().flat_map(|scope| cx.view.list(&CLAIMS, scope, Depth::Whole).objects) {
+        if let Some(claim) = object.claim().filter(|claim| claim.phase == Phase::Lost) {
+            let finding = Finding::new(Cause::LostClaim, &object.id, "", "has lost its volume, so no pod can use it")
+                .evidence(claim.volume.iter().map(|volume| format!("Its volume was {volume}.")))
+                .advice("Recreate the volume under its old name if the storage survives; otherwise delete the claim.")
+                .suggest(["kubectl", "describe", "pvc", &object.id.name, "-n", object.id.ns().unwrap_or_default()]);
+            case.remark(finding);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! `leftover-namespace`: an Active namespace that was made for an object that no longer exists.
+
+use std::collections::BTreeSet;
+
+use crate::catalog::Rule;
+use crate::diagnose::case::Case;
+use crate::model::text::{after, some_of};
+use crate::model::{Cause, Failure, FailureKind, Finding, Object, Severity, is_system_namespace};
+
+pub fn find(case: &mut Case, namespaces: &[&Object]) {
+    let cx = case.cx;
+    let settled = |namespace: &&Object| {
+        let old_enough = namespace.created.is_some_and(|created| after(created, cx.settings.grace) <= cx.now());
+        old_enough && !namespace.is_deleting() && !is_system_namespace(&namespace.id.name)
+    };
+    for rule in &cx.settings.catalog.rules {
+        if namespaces.iter().any(|namespace| !rule.can_judge(namespace)) {
+            let failure = Failure::new(FailureKind::NotInFile, "the snapshot was taken without this rule");
+            cx.view.gap(&format!("rule {}", rule.name), &failure);
+            continue;
+        }
+        let marked: Vec<&Object> = namespaces.iter().copied().filter(settled).filter(|n| rule.applies_to(n)).collect();
+        if !marked.is_empty() {
+            judge(case, rule, &marked);
+        }
+    }
+}
+
+fn judge(case: &mut Case, rule: &Rule, marked: &[&Object]) {
+    let view = case.cx.view;
+    let lists: Vec<_> = rule.owners.iter().map(|owner| (owner, view.all(&owner.resource))).collect();
+    // The owner could be among what was not read.
+    if lists.iter().any(|(_, listed)| !listed.complete) {
+        return;
+    }
+    let mut claimed = BTreeSet::new();
+    for (owner, listed) in &lists {
+        for object in listed.objects {
+            claimed.extend(
+                owner
+                    .claims
+                    .iter()
+                    .map(|path| object.values(path.as_str()))
+                    .find(|names| !names.is_empty())
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+    }
+    let types = some_of(rule.owners.iter().map(|owner| &owner.resource), 5);
+    let uninstalled = rule.owners.iter().all(|owner| view.discovery().find(&owner.resource).is_none());
+    for namespace in marked.iter().filter(|namespace| !claimed.contains(&namespace.id.name)) {
+        let at = |path: &Option<crate::model::FieldPath>| path.as_ref().and_then(|path| namespace.value(path.as_str()));
+        let names_a_live_owner = lists.iter().any(|(owner, listed)| {
+            let (name, home) = (at(&owner.name_from), at(&owner.namespace_from));
+            listed
+                .objects
+                .iter()
+                .any(|object| Some(&*object.id.name) == name && (home.is_none() || object.id.ns() == home))
+        });
+        if names_a_live_owner {
+            continue;
+        }
+        let (summary, evidence) = if uninstalled {
+            (
+                format!("{} made it, and is no longer installed", rule.name),
+                format!("The cluster does not serve {types}."),
+            )
+        } else {
+            (format!("{} made it for an owner that no longer exists", rule.name), format!("None of {types} claims it."))
+        };
+        let finding = Finding::new(Cause::LeftoverNamespace, &namespace.id, "", summary).severity(Severity::Medium);
+        case.remark(finding.evidence([evidence]).suggest(["unwedge", "teardown", &namespace.id.name]));
+    }
+}

@@ -1,0 +1,108 @@
+//! `untracked-release`: a Helm release that the desired state no longer lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::diagnose::case::Case;
+use crate::diagnose::{Context, gitops};
+use crate::input::desired::Desired;
+use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
+use crate::model::{Cause, Finding, NamespacedName, Object, Resource, Severity};
+use crate::snapshot::Depth;
+
+const GITOPS_LABELS: [&str; 3] = ["helm.toolkit.fluxcd.io/", "fleet.cattle.io/", "objectset.rio.cattle.io/"];
+
+fn has_gitops_label(object: &Object) -> bool {
+    object.labels.keys().any(|key| GITOPS_LABELS.iter().any(|prefix| key.starts_with(prefix)))
+}
+
+/// The releases that Flux or Fleet installed. `None` if that cannot be known.
+pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
+    let flux = cx.view.all(&Resource::new("helm.toolkit.fluxcd.io", "helmreleases"));
+    let fleet = cx.view.all(&Resource::new("fleet.cattle.io", "bundledeployments"));
+    let mut owned: BTreeSet<_> = flux.objects.iter().map(gitops::helm_release).collect();
+    owned.extend(fleet.objects.iter().filter_map(|deployment| {
+        let (namespace, name) = deployment.value("status.release")?.split(':').next()?.split_once('/')?;
+        Some(NamespacedName { namespace: namespace.into(), name: name.into() })
+    }));
+    // On a downstream cluster, only what Fleet deployed shows that it did.
+    for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
+        let workloads = cx.view.without_gaps(|| cx.view.list(resource, None, Depth::Metadata)).objects;
+        owned.extend(workloads.iter().filter(|workload| has_gitops_label(workload)).filter_map(|workload| {
+            let note = |key: &str| workload.annotation(&format!("meta.helm.sh/release-{key}")).map(String::from);
+            Some(NamespacedName { namespace: note("namespace")?, name: note("name")? })
+        }));
+    }
+    // A dump is taken at its word, or it could never show a release.
+    ((flux.complete && fleet.complete) || !cx.view.origin().has_a_clock()).then_some(owned)
+}
+
+/// The records of each release, oldest first.
+fn records<'a>(cx: &Context<'a>, desired: &Desired) -> BTreeMap<(NamespacedName, &'a Resource), Vec<&'a Object>> {
+    let mut releases: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
+    for resource in [&SECRETS, &CONFIG_MAPS] {
+        let only = &cx.settings.targets;
+        let lists = if only.is_empty() {
+            // The audit's own sweep has kept every record.
+            vec![cx.view.sweep(resource, &Arc::default())]
+        } else {
+            only.union(&desired.namespaces).map(|name| cx.view.list(resource, Some(name), Depth::Metadata)).collect()
+        };
+        for record in lists.iter().flat_map(|listed| listed.objects).filter(|object| object.is_helm_record()) {
+            if let (Some(namespace), Some(name)) = (record.id.ns(), record.label("name")) {
+                let release = NamespacedName { namespace: namespace.into(), name: name.into() };
+                releases.entry((release, resource)).or_default().push(record);
+            }
+        }
+    }
+    for revisions in releases.values_mut() {
+        revisions.sort_by_key(|record| record.label("version").and_then(|version| version.parse::<u64>().ok()));
+    }
+    releases
+}
+
+pub(super) fn find(case: &mut Case, desired: &Desired) {
+    let records = records(case.cx, desired);
+    let Some(gitops) = owned_by_gitops(case.cx) else { return };
+    for ((release, storage), revisions) in records {
+        let Some(newest) = revisions.last() else { continue };
+        let labelled = revisions.iter().rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
+        let context = labelled.map(|record| record.label("HELMSMAN_CONTEXT").unwrap_or("default"));
+        let reason = match context {
+            Some(context) if desired.helmsman_contexts.contains(context) => {
+                format!("Helmsman labelled it with the context {context}.")
+            }
+            None if desired.namespaces.contains(&release.namespace) => {
+                format!("The desired state governs namespace {}.", release.namespace)
+            }
+            _ => continue,
+        };
+        let installed_by_gitops = gitops.contains(&release)
+            || has_gitops_label(newest)
+            || newest.managers.iter().any(|manager| ["helm-controller", "fleetagent"].contains(&manager.name.as_str()));
+        let status = newest.label("status").unwrap_or("unknown");
+        if desired.releases.contains(&release) || installed_by_gitops || status == "uninstalled" {
+            continue;
+        }
+        let driver = (*storage == CONFIG_MAPS).then_some(["env", "HELM_DRIVER=configmap"]);
+        let finding = Finding::new(
+            Cause::UntrackedRelease,
+            &newest.id,
+            "",
+            format!("Helm release {release} is not in the desired state"),
+        )
+        .severity(Severity::Medium)
+        .evidence([
+            format!("Its newest revision is {}, with status {status}.", newest.label("version").unwrap_or("?")),
+            reason,
+        ])
+        .suggest(driver.into_iter().flatten().chain([
+            "helm",
+            "uninstall",
+            &release.name,
+            "-n",
+            &release.namespace,
+        ]));
+        case.remark(finding);
+    }
+}

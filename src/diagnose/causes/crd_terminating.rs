@@ -1,0 +1,39 @@
+//! `crd-terminating`: a CRD waits for its instances.
+//!
+//! Its own finalizer is never removed: the instances would stay in etcd, and return with the CRD.
+
+use super::{admission, conversion_down, not_progressing};
+use crate::diagnose::case::Case;
+use crate::diagnose::contents;
+use crate::model::resource::CRDS;
+use crate::model::{Cause, Finding, Object, Remedy, Resource};
+use crate::snapshot::Operation;
+
+const FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+
+pub fn find<'a>(case: &mut Case<'a, '_>, crd: &'a Object, finalizer: &str) -> Option<Finding> {
+    if finalizer != FINALIZER || !crd.id.is(&CRDS) {
+        return None;
+    }
+    let resource = Resource::from(crd.id.name.clone());
+    let instances = contents::of_type(case.cx, &resource, None);
+    let of = case.cx.view.discovery().find(&resource);
+    let mut ids = Vec::from_iter(of.and_then(|of| conversion_down::find(case, of, instances, &[])));
+    for instance in instances.objects {
+        ids.extend(match instance.is_deleting() {
+            true => case.explain(instance),
+            false => admission::obstacles(case, instance, &Operation::Delete),
+        });
+    }
+    ids.sort();
+    ids.dedup();
+    let status = crd.condition("Terminating").map(|condition| format!("Its status says: {}", condition.message));
+    let finding =
+        Finding::new(Cause::CrdTerminating, &crd.id, "", "waits until all its instances have gone").evidence(status);
+    Some(match instances.failure {
+        _ if !ids.is_empty() => finding.waiting_on(ids),
+        Some(failure) => finding.advice(format!("Its instances could not be listed: {failure}")),
+        // The API server backs off between tries, and a change makes it try at once.
+        None => finding.repair([Remedy::nudge(crd, not_progressing::PATIENT)]),
+    })
+}

@@ -1,0 +1,98 @@
+//! `finalizer`: a finalizer that its controller has not removed.
+
+use super::admission;
+use crate::diagnose::case::Case;
+use crate::diagnose::controller::{self, Judgement};
+use crate::diagnose::{Aim, gitops, leaks};
+use crate::model::{Action, Cause, ControllerState, Finding, Managed, Object, Outlook, Remedy, Severity};
+use crate::snapshot::Operation;
+
+/// A finalizer in `metadata`.
+pub fn find<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> Finding {
+    let obstacles = admission::obstacles(case, object, &Operation::Release(finalizer.into()));
+    judged(case, object, Action::RemoveFinalizer(finalizer.into()), finalizer).waiting_on(obstacles)
+}
+
+/// A namespace's own finalizers, in `metadata` and in `spec`.
+pub fn on_namespace<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, behind: &[String]) {
+    for finalizer in &namespace.finalizers {
+        let finding = find(case, namespace, finalizer);
+        case.add(finding.waiting_on(behind.to_vec()));
+    }
+    for finalizer in namespace.spec_finalizers().into_iter().flatten().filter(|entry| *entry != "kubernetes") {
+        let obstacles = admission::obstacles(case, namespace, &Operation::Finalize);
+        let finding = judged(case, namespace, Action::Finalize(finalizer.clone()), finalizer)
+            .evidence(["It is in spec.finalizers, which only the finalize subresource can change.".into()]);
+        case.add(finding.waiting_on(obstacles).waiting_on(behind.to_vec()));
+    }
+}
+
+fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, finalizer: &str) -> Finding {
+    let cx = case.cx;
+    let judgement = controller::judge(cx, object, finalizer);
+    let state = judgement.verdict.state;
+    let detail = if matches!(removal, Action::Finalize(_)) { format!("spec {finalizer}") } else { finalizer.into() };
+    let mut finding =
+        Finding::new(Cause::Finalizer, &object.id, &detail, format!("{finalizer}: {}", judgement.phrase()));
+    finding.finalizer = Some(finalizer.into());
+    finding.leaks = leaks::of_finalizer(cx, object, finalizer);
+    finding.advice.clone_from(&judgement.advice);
+    finding.outlook = match judgement.outlook {
+        // A teardown has only just asked for this deletion, so even a controller out of sight gets its time.
+        Outlook::Stuck if cx.settings.aim == Aim::Teardown && state != ControllerState::Stopped => {
+            Outlook::Until(cx.grace_end(object))
+        }
+        outlook => outlook,
+    };
+    if finding.outlook == Outlook::Progressing || judgement.verdict.settling {
+        finding.severity = Severity::Medium;
+    }
+    let mut removal = Remedy::new(removal, object).leaking(finding.leaks.clone());
+    removal.not_before = Some(cx.grace_end(object).max(judgement.not_before));
+    let revive = revival(case, object, &judgement);
+    finding = match gitops::deployed(cx, object, finalizer) {
+        Some(deployed) => with_deployed(case, finding, &judgement, deployed, revive, removal),
+        None => finding.repair(revive).repair([removal]),
+    };
+    Finding { controller: Some(judgement.verdict), ..finding }
+}
+
+fn revival(case: &Case, object: &Object, judgement: &Judgement) -> Option<Remedy> {
+    // A Terminating namespace takes no new pods.
+    let workload =
+        judgement.revivable.filter(|workload| case.home_of(workload).is_some_and(|home| !home.is_deleting()))?;
+    let namespace = case.home_of(object).map(|home| home.id.clone());
+    Some(Remedy { attempts: 2, ..Remedy::new(Action::Revive { namespace }, workload) })
+}
+
+/// A GitOps object's cleanup deletes what it deployed, so `--managed` decides which repairs there are.
+fn with_deployed(
+    case: &Case,
+    mut finding: Finding,
+    judgement: &Judgement,
+    deployed: gitops::Deployed,
+    revive: Option<Remedy>,
+    mut removal: Remedy,
+) -> Finding {
+    let settings = case.cx.settings;
+    let gone = judgement.verdict.state == ControllerState::Gone || judgement.verdict.settling;
+    let destructive = !deployed.leaks.is_empty();
+    finding.evidence.extend(deployed.evidence);
+    finding.needs_managed_choice =
+        destructive && settings.managed.is_none() && (settings.aim == Aim::Teardown || revive.is_some());
+    match (settings.managed, deployed.hold_back.filter(|remedy| remedy.action == Action::Suspend)) {
+        (Some(Managed::Delete), _) if gone => {
+            removal.leaks = deployed.beyond_reach;
+            removal.last = true;
+            let prunes = deployed.prunes.into_iter().map(|prune| Remedy { not_before: removal.not_before, ..prune });
+            finding.repair(prunes.collect::<Vec<_>>().into_iter().chain([removal]))
+        }
+        (Some(Managed::Keep), Some(suspend)) if !gone && destructive => {
+            let revive = revive.map(|revive| Remedy { last: true, ..revive });
+            finding.repair([suspend].into_iter().chain(revive)).repair([removal])
+        }
+        // Argo CD, once awake, cannot be told to keep anything.
+        (Some(Managed::Keep), None) if destructive => finding.repair([removal]),
+        _ => finding.repair(revive).repair([removal]),
+    }
+}

@@ -1,0 +1,88 @@
+//! `stranded`: objects whose namespace was forced away. They can be deleted, but not patched.
+
+use super::not_progressing::PATIENT;
+use crate::diagnose::case::Case;
+use crate::diagnose::{contents, leaks};
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
+use crate::model::{
+    Action, Cause, Finding, Leak, LeakClass, Object, ObjectRef, Purpose, RECREATED_ANNOTATION, Remedy, Target,
+};
+use crate::snapshot::Operation;
+
+fn finding(object: &Object) -> Finding {
+    Finding::new(Cause::Stranded, &object.id, "", "its namespace is gone, but it is still in etcd").advice(
+        "Recreating the namespace would bring it back. `fix`, given the namespace by name, deletes it for good.",
+    )
+}
+
+/// A write failed because the object's namespace is gone.
+pub fn unwritable(object: &Object) -> Finding {
+    finding(object).suggest(["unwedge", "fix", object.id.ns().unwrap_or_default()])
+}
+
+/// What deleting a stranded object destroys.
+fn loss(object: &Object) -> Option<Leak> {
+    let precious = !object.is_deleting() && (object.id.is(&CLAIMS) || object.id.is(&SECRETS));
+    precious.then(|| {
+        leaks::leak(LeakClass::Data, &format!("loss of a stranded {}", object.id.kind), object.id.path(), object)
+    })
+}
+
+pub fn find(case: &mut Case, name: &str) {
+    let cx = case.cx;
+    let Some(contents) = contents::read(cx, name) else { return };
+    let deletable = |object: &Object| !object.is_deleting() && cx.view.refusal(object, &Operation::Delete).is_none();
+    let namespace = ObjectRef::unread(&NAMESPACES, "Namespace", name);
+    // Deleting the namespace again takes everything in it, so that step carries every loss that is still to come.
+    let mut recreate = Remedy { attempts: 2, ..Remedy::unseen(Action::RecreateNamespace, namespace.clone()) };
+    recreate.leaks = contents.objects.iter().filter_map(|object| loss(object)).collect();
+    recreate.also_save =
+        contents.objects.iter().filter(|object| loss(object).is_none()).map(|object| object.id.clone()).collect();
+    if !contents.complete {
+        let what = "loss of stranded objects that could not be listed".into();
+        recreate.leaks.push(Leak { class: LeakClass::Data, what, id: name.into(), from: namespace });
+    }
+    let mut recreate = (!contents.objects.iter().any(|object| deletable(object))).then_some(recreate);
+    for object in &contents.objects {
+        let mut finding = finding(object);
+        finding.leaks.extend(loss(object));
+        if cx.settings.named {
+            let delete = || Remedy::new(Action::Delete(Purpose::Stranded), object).leaking(finding.leaks.clone());
+            let remedy = if deletable(object) { Some(delete()) } else { recreate.take() };
+            finding = finding.repair(remedy);
+        }
+        case.add(finding);
+    }
+}
+
+/// A run that was killed between creating a namespace and deleting it left it Active. Returns whether this is one.
+pub fn finish_recreation(case: &mut Case, namespace: &Object) -> bool {
+    if namespace.annotation(RECREATED_ANNOTATION).is_none() {
+        return false;
+    }
+    let Some(contents) = contents::read(case.cx, &namespace.id.name) else { return true };
+    let automatic = |object: &Object| {
+        (object.id.is(&SERVICE_ACCOUNTS) && object.id.name == "default")
+            || (object.id.is(&CONFIG_MAPS) && object.id.name == "kube-root-ca.crt")
+    };
+    // Anything newer may mean that somebody has taken the namespace into use.
+    if contents.objects.iter().any(|object| object.created > namespace.created && !automatic(object)) {
+        return false;
+    }
+    let mut losses: Vec<Leak> = contents.objects.iter().filter_map(|object| loss(object)).collect();
+    if !contents.complete {
+        losses.push(leaks::leak(
+            LeakClass::Data,
+            "loss of objects that could not be listed",
+            &namespace.id.name,
+            namespace,
+        ));
+    }
+    let delete =
+        Remedy { attempts: PATIENT, ..Remedy::new(Action::Delete(Purpose::Stranded), namespace).leaking(losses) };
+    let summary = "was recreated to clear stranded objects, by a run that stopped before deleting it again";
+    let finding = Finding::new(Cause::LeftoverChange, &namespace.id, "recreated", summary);
+    case.target.get_or_insert_with(|| Target::from(&namespace.id));
+    case.add(finding.repair(case.cx.settings.named.then_some(delete)));
+    true
+}

@@ -1,0 +1,139 @@
+//! `waiting`: not stuck itself, but behind a pod, a dependent or a claim's user. These finalizers are Kubernetes'
+//! own, and go by themselves once the real culprit has.
+
+use super::{admission, not_progressing, pod_on_dead_node};
+use crate::diagnose::case::Case;
+use crate::diagnose::contents;
+use crate::model::resource::{CLAIMS, JOBS, PODS};
+use crate::model::text::{count, some_of};
+use crate::model::{Action, Cause, Finding, Object, Outlook, Purpose, Remedy};
+use crate::snapshot::{Depth, Operation};
+
+/// The namespace controller deletes nothing else while a pod remains.
+pub fn behind_pods(case: &mut Case, namespace: &Object, undeleted: &[&Object], pods: &[String]) {
+    let (held, plain): (Vec<&Object>, Vec<&Object>) =
+        undeleted.iter().partition(|object| !object.finalizers.is_empty());
+    for object in held {
+        case.add(
+            Finding::new(Cause::Waiting, &object.id, "", "is deleted only after the pods").waiting_on(pods.to_vec()),
+        );
+    }
+    if !plain.is_empty() {
+        let summary = format!("the rest ({}) is deleted only after the pods", count(plain.len(), "object"));
+        let names = some_of(plain.iter().map(|object| format!("{} {}", object.id.kind, object.id.name)), 8);
+        case.add(
+            Finding::new(Cause::Waiting, &namespace.id, "pods", summary).evidence([names]).waiting_on(pods.to_vec()),
+        );
+    }
+}
+
+/// The finding for one of the control plane's finalizers. `None` leaves it to be judged like any other.
+/// `earlier` are the findings that the object already has.
+pub fn on_control_plane<'a>(
+    case: &mut Case<'a, '_>,
+    object: &'a Object,
+    finalizer: &str,
+    earlier: &[String],
+) -> Option<Finding> {
+    let view = case.cx.view;
+    let (holders, relation): (Vec<&Object>, _) = match finalizer {
+        "kubernetes.io/pvc-protection" => {
+            let uses = |pod: &&Object| {
+                pod.pod().is_some_and(|p| p.node.is_some() && p.template.claims.contains(&object.id.name))
+            };
+            (view.list(&PODS, object.id.ns(), Depth::Whole).objects.iter().filter(uses).collect(), "is in use by")
+        }
+        "kubernetes.io/pv-protection" => {
+            let claim = object.volume().and_then(|volume| volume.claim.as_ref());
+            let claim = claim.and_then(|claim| view.get(&CLAIMS, Some(&claim.namespace), &claim.name).found());
+            let bound =
+                |claim: &&Object| claim.claim().is_some_and(|facts| facts.volume.as_ref() == Some(&object.id.name));
+            (claim.into_iter().filter(bound).collect(), "is bound to")
+        }
+        "foregroundDeletion" => (dependents(case, object), "waits for its dependent"),
+        "batch.kubernetes.io/job-tracking" => return job_tracking(case, object, finalizer, earlier),
+        _ => return None,
+    };
+    // In a circle of owners somebody has to let go first.
+    if holders.iter().any(|holder| case.is_on_chain(holder)) {
+        return None;
+    }
+    if holders.is_empty() {
+        return unheld(case, object, finalizer);
+    }
+    let names = some_of(holders.iter().map(|holder| format!("{} {}", holder.id.kind, holder.id.name)), 3);
+    let mut finding = Finding::new(Cause::Waiting, &object.id, finalizer, format!("{relation} {names}"));
+    for holder in holders {
+        let ids = if holder.is_deleting() {
+            case.explain(holder)
+        } else if finalizer == "foregroundDeletion" || case.is_doomed(holder) {
+            finding.outlook = Outlook::Until(case.cx.grace_end(object));
+            admission::obstacles(case, holder, &Operation::Delete)
+        } else {
+            let summary = format!("holds {}, and is not being deleted", object.id);
+            let advice = "Delete it, or whatever keeps it running, if it is no longer needed.";
+            vec![case.add(Finding::new(Cause::Other, &holder.id, &object.id.uid, summary).advice(advice))]
+        };
+        finding.waits_on.extend(ids);
+    }
+    Some(finding)
+}
+
+/// The dependents that block an owner. A cluster-scoped owner's may be anywhere.
+fn dependents<'a>(case: &Case<'a, '_>, owner: &Object) -> Vec<&'a Object> {
+    let blocks =
+        |object: &&Object| object.owners.iter().any(|o| o.uid == owner.id.uid && o.block_owner_deletion == Some(true));
+    let types = case.cx.view.discovery().stored().filter(|of| of.namespaced || owner.id.ns().is_none());
+    let mut found = Vec::new();
+    for of in types {
+        if case.cx.view.list(&of.resource, owner.id.ns(), Depth::Metadata).objects.iter().any(|object| blocks(&object))
+        {
+            found.extend(contents::of_type(case.cx, &of.resource, owner.id.ns()).objects.iter().filter(blocks));
+        }
+    }
+    found
+}
+
+/// Nothing holds the object, so the control plane should let go at any moment.
+fn unheld<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> Option<Finding> {
+    let obstacles = admission::obstacles(case, object, &Operation::Release(finalizer.into()));
+    let waiting =
+        Finding::new(Cause::Waiting, &object.id, finalizer, format!("the control plane has yet to remove {finalizer}"));
+    if !obstacles.is_empty() {
+        Some(waiting.waiting_on(obstacles))
+    } else if case.cx.within_grace(object) {
+        Some(waiting.outlook(Outlook::Until(case.cx.grace_end(object))))
+    } else if finalizer.ends_with("-protection") {
+        let finding = Finding::new(Cause::NotProgressing, &object.id, finalizer, waiting.summary)
+            .advice("unwedge never removes this finalizer. Check that kube-controller-manager runs.");
+        Some(finding.repair([Remedy::nudge(object, not_progressing::PATIENT / 2)]))
+    } else {
+        None
+    }
+}
+
+/// With `podReplacementPolicy: Failed` the Job waits for a pod that will never report, and the namespace
+/// controller keeps the Job until that pod has gone.
+fn job_tracking<'a>(case: &mut Case<'a, '_>, pod: &'a Object, finalizer: &str, earlier: &[String]) -> Option<Finding> {
+    if !earlier.is_empty() {
+        let finding = Finding::new(Cause::Waiting, &pod.id, finalizer, "its Job lets go once it has ended");
+        return Some(finding.waiting_on(earlier.to_vec()));
+    }
+    let owner = pod.owners.iter().find(|owner| owner.kind == "Job");
+    let job = owner.and_then(|owner| {
+        case.cx.view.get(&JOBS, pod.id.ns(), &owner.name).found().filter(|job| job.id.uid == owner.uid)
+    });
+    let dead =
+        pod_on_dead_node::kubelet(case.cx, pod).and_then(|(node, kubelet)| pod_on_dead_node::dead(pod, node, kubelet));
+    let (Some(job), Some(finding)) = (job.filter(|job| !job.is_deleting()), dead) else {
+        return unheld(case, pod, finalizer);
+    };
+    let finding =
+        finding.evidence([format!("It was force-deleted, but Job {} still waits for it to end.", job.id.name)]);
+    Some(if case.is_doomed(job) {
+        let obstacles = admission::obstacles(case, job, &Operation::Delete);
+        finding.waiting_on(obstacles).repair([Remedy::new(Action::Delete(Purpose::TrackingJob), job)])
+    } else {
+        finding.advice(format!("Delete Job {}, which also ends its other pods.", job.id.path()))
+    })
+}

@@ -1,0 +1,110 @@
+//! `webhook-down`: a fail-closed admission webhook cannot be reached.
+
+use std::time::Duration;
+
+use crate::diagnose::Context;
+use crate::diagnose::backend::Health;
+use crate::diagnose::case::Case;
+use crate::diagnose::webhooks::{self, Hook};
+use crate::model::resource::VALIDATING_WEBHOOKS;
+use crate::model::text::after;
+use crate::model::{
+    Action, Backend, Cause, Change, ChangeKind, Failure, Finding, Object, ObjectRef, Outlook, Remedy, Severity,
+};
+
+/// How long every API server may take to see a changed configuration.
+const PROPAGATION: Duration = Duration::from_secs(15);
+
+/// Without a dry run: the webhooks whose backend is plainly down, or that the namespace controller complained of.
+pub fn suspected(case: &mut Case, hooks: &[Hook], home: Option<&Object>) -> Vec<String> {
+    let complaint = home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
+    let mut ids = Vec::new();
+    for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed) {
+        let named =
+            complaint.filter(|c| c.message.contains(&format!("failed calling webhook \"{}\"", hook.webhook.name)));
+        if named.is_some() || (!hook.webhook.conditional && Health::of(case.cx, &hook.webhook.backend).is_down()) {
+            let quote = named.map(|condition| format!("The namespace controller last said: {}", condition.message));
+            ids.push(case.add(finding(case.cx, hook, home).evidence(quote)));
+        }
+    }
+    ids
+}
+
+/// The webhook that the server named, and any behind it that are sure to fail next.
+pub fn confirmed(case: &mut Case, hooks: &[Hook], home: Option<&Object>, failure: &Failure) -> Vec<String> {
+    let cx = case.cx;
+    let name = failure.failing_webhook().unwrap_or_default();
+    // Names are unique only within a configuration, so the address has to agree as well.
+    let is_named = |hook: &&Hook| {
+        let address = match &hook.webhook.backend {
+            Backend::Service(service) => format!("//{}.{}.svc", service.name, service.namespace),
+            Backend::Url(host) => format!("//{host}"),
+        };
+        let agrees = failure.message.contains(&address) || !failure.message.contains("https://");
+        hook.webhook.name == name && hook.webhook.fails_closed && agrees
+    };
+    let culprit = hooks.iter().find(is_named).or_else(|| webhooks::all(cx).iter().find(is_named));
+    let first = match culprit {
+        Some(hook) => just_exempted(cx, hook, home).unwrap_or_else(|| finding(cx, hook, home)),
+        None => {
+            let unread = ObjectRef::unread(&VALIDATING_WEBHOOKS, "WebhookConfiguration", name);
+            Finding::new(Cause::WebhookDown, &unread, name, format!("webhook {name} is down"))
+                .advice("Its configuration could not be read. Run again with the right to list webhook configurations.")
+        }
+    };
+    let mut ids = vec![case.add(first.evidence([format!("The server says: {failure}")]))];
+    for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed && !hook.webhook.conditional) {
+        if Health::of(cx, &hook.webhook.backend) == Health::ServiceGone {
+            ids.push(case.add(finding(cx, hook, home)));
+        }
+    }
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
+fn just_exempted(cx: &Context, hook: &Hook, home: Option<&Object>) -> Option<Finding> {
+    let kind = ChangeKind::Exempt { webhook: hook.webhook.name.clone() };
+    let namespace = &home?.id;
+    let change =
+        Change::on(hook.configuration).into_iter().find(|c| c.kind == kind && c.namespace_uid == namespace.uid)?;
+    let until = after(change.made, PROPAGATION);
+    let summary = format!("the exemption from {} has yet to take effect", hook.webhook.name);
+    (cx.now() < until).then(|| {
+        Finding::new(Cause::Waiting, &hook.configuration.id, &namespace.name, summary).outlook(Outlook::Until(until))
+    })
+}
+
+/// `home` is the namespace to exempt, if there is one.
+pub fn finding(cx: &Context, hook: &Hook, home: Option<&Object>) -> Finding {
+    let Hook { configuration, webhook } = *hook;
+    let health = Health::of(cx, &webhook.backend);
+    let summary = format!("webhook {} is down: {} {}", webhook.name, webhook.backend, health.phrase());
+    let exempt =
+        home.map(|namespace| Action::Exempt { webhook: webhook.name.clone(), namespace: namespace.id.clone() });
+    let finding = Finding::new(Cause::WebhookDown, &configuration.id, &webhook.name, summary)
+        .evidence(["Its failurePolicy is Fail, so every request that it matches is refused.".into()])
+        .repair(exempt.map(|action| Remedy::new(action, configuration)));
+    let mut backends = configuration.webhooks().into_iter().flatten().map(|webhook| &webhook.backend);
+    if backends.all(|backend| Health::of(cx, backend) == Health::ServiceGone) {
+        finding
+            .advice("It goes on breaking the cluster until it is reinstalled or deleted (--allow delete-dead).")
+            .repair([Remedy::new(Action::DeleteDead, configuration)])
+    } else {
+        finding.advice(format!("Bring {} back; until then, matching requests fail everywhere.", webhook.backend))
+    }
+}
+
+/// A webhook that is plainly down, whether or not anything waits on it.
+pub fn standing(cx: &Context, hook: &Hook) -> Option<Finding> {
+    if !Health::of(cx, &hook.webhook.backend).is_down() {
+        return None;
+    }
+    let finding = finding(cx, hook, None);
+    let evidence = vec!["Its failurePolicy is Ignore, so requests go through unchecked.".into()];
+    Some(if hook.webhook.fails_closed {
+        finding
+    } else {
+        Finding { evidence, advice: None, ..finding }.severity(Severity::Low)
+    })
+}

@@ -1,0 +1,320 @@
+//! Is a finalizer's controller there? A wrong `gone` is the worst answer, and a needless `unknown` the second worst.
+
+mod evidence;
+mod names;
+mod rights;
+mod signs;
+mod suspects;
+mod wording;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use evidence::{Evidence, Runner};
+pub use names::Mark;
+pub use rights::Reach;
+use signs::Signs;
+use suspects::{Clues, Search};
+
+use super::Context;
+use crate::catalog::Runs;
+use crate::model::resource::{DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
+use crate::model::text::after;
+use crate::model::{Change, ControllerState, Object, Outlook, Resource, Verdict};
+
+/// A change that this run saw counts as life for this long.
+const SEEN_LATELY: Duration = Duration::from_secs(30);
+/// A write in `managedFields` counts as life for this long.
+const WROTE_LATELY: Duration = Duration::from_secs(10);
+/// A controller's back-off can reach 17 minutes, so a silence shorter than this proves nothing.
+const LONGEST_SILENCE: Duration = Duration::from_secs(20 * 60);
+/// How long a revived controller may take to become ready.
+const STARTING: Duration = Duration::from_secs(180);
+
+type GroupKey = (Resource, Option<String>, String);
+
+/// Searches and signs, each shared by all like objects.
+#[derive(Default)]
+pub struct Cache<'a> {
+    searches: BTreeMap<(GroupKey, String), Rc<Search<'a>>>,
+    signs: BTreeMap<GroupKey, Signs>,
+}
+
+#[derive(Clone)]
+pub struct Judgement<'a> {
+    pub verdict: Verdict,
+    pub outlook: Outlook,
+    pub advice: Option<String>,
+    /// Until then the controller is visibly at work or starting, and is not overruled even with `live`.
+    pub not_before: Timestamp,
+    /// The workloads and pods that it may be.
+    pub workloads: Vec<&'a Object>,
+    /// The RoleBinding that is its only right to the object.
+    pub sole_binding: Option<&'a Object>,
+    pub revivable: Option<&'a Object>,
+}
+
+impl Judgement<'_> {
+    pub fn phrase(&self) -> String {
+        let name = self.verdict.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        match self.verdict.state {
+            ControllerState::Running if self.outlook == Outlook::Stuck => format!("its controller{name} cannot finish"),
+            ControllerState::Unknown if self.verdict.settling => format!("no sign of its controller{name} yet"),
+            ControllerState::Unknown => format!("cannot tell whether its controller{name} is there"),
+            state => format!("its controller{name} is {state}"),
+        }
+    }
+
+    /// Whether every workload that it may be would go with this namespace.
+    pub fn runs_only_in(&self, namespace: &str) -> bool {
+        !self.workloads.is_empty() && self.workloads.iter().all(|workload| workload.id.ns() == Some(namespace))
+    }
+
+    fn conclude(
+        mut self,
+        state: ControllerState,
+        reason: impl Into<Option<String>>,
+        advice: impl Into<Option<String>>,
+    ) -> Self {
+        self.verdict.state = state;
+        self.verdict.evidence.extend(reason.into());
+        self.advice = advice.into();
+        self
+    }
+}
+
+/// Whether kube-controller-manager runs, and how that is known.
+pub fn control_plane(cx: &Context) -> (ControllerState, String) {
+    let lease = cx.view.without_gaps(|| cx.view.get(&LEASES, Some("kube-system"), "kube-controller-manager"));
+    let (state, text) = match lease.found().and_then(Object::lease).filter(|_| cx.view.origin().has_a_clock()) {
+        Some(lease) if lease.is_fresh(cx.now()) => {
+            (ControllerState::Running, "kube-controller-manager renews its Lease.")
+        }
+        Some(_) => (ControllerState::Failing, "kube-controller-manager has stopped renewing its Lease."),
+        None => (ControllerState::Unknown, "No Lease shows whether kube-controller-manager runs."),
+    };
+    (state, text.into())
+}
+
+fn group_key(object: &Object, finalizer: &str) -> GroupKey {
+    (object.id.resource.clone(), object.id.namespace.clone(), finalizer.into())
+}
+
+fn search<'a>(cx: &Context<'a>, object: &Object, clues: &Clues<'a>, rivals: &[Clues<'a>]) -> Rc<Search<'a>> {
+    let signature =
+        |clues: &Clues| format!("{} {:?};", clues.finalizer, clues.adder.as_ref().map(|a| (&a.name, a.creator)));
+    let key = (group_key(object, &clues.finalizer), [clues].into_iter().chain(rivals).map(signature).collect());
+    let known = cx.judgements.borrow().searches.get(&key).cloned();
+    known.unwrap_or_else(|| {
+        let found = Rc::new(suspects::search(cx, object, clues, rivals));
+        cx.judgements.borrow_mut().searches.insert(key, found.clone());
+        found
+    })
+}
+
+/// The most alive of the suspects. An expired Lease is no suspect at all.
+fn liveliest<'a>(cx: &Context<'a>, search: &Search<'a>) -> Option<(ControllerState, &'a Object)> {
+    let states = search.suspects.iter().filter_map(|suspect| {
+        let state = match suspect.runner.and_then(|index| Evidence::of(cx).runners.get(index)) {
+            Some(runner) => runner.state(cx.now()).0,
+            None => {
+                suspect.object.lease().filter(|lease| lease.is_fresh(cx.now())).map(|_| ControllerState::Running)?
+            }
+        };
+        Some(((state, suspect.runner.is_none(), suspect.tie), suspect.object))
+    });
+    states.min_by_key(|(rank, _)| *rank).map(|((state, ..), object)| (state, object))
+}
+
+/// A controller works through a queue, so a sign on one object speaks for its neighbours too.
+fn signs<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Signs {
+    let of = |signs: &mut Signs, object: &Object| {
+        let clues = Clues::new(cx, object, finalizer, object.adder_of(finalizer));
+        let rivals = clues.rivals(cx, object);
+        let alive = |rival: &Clues<'a>| {
+            object.has_finalizer(&rival.finalizer)
+                && liveliest(cx, &search(cx, object, rival, &rival.rivals(cx, object)))
+                    .is_some_and(|(state, _)| state == ControllerState::Running)
+        };
+        signs.add(cx, object, &clues, &rivals, rivals.iter().any(alive));
+    };
+    let key = group_key(object, finalizer);
+    let known = cx.judgements.borrow().signs.get(&key).cloned();
+    let mut signs = known.unwrap_or_else(|| {
+        let mut signs = Signs::default();
+        let neighbours = cx.view.at_hand(&object.id.resource, object.id.ns());
+        neighbours.iter().filter(|other| other.has_finalizer(finalizer)).for_each(|other| of(&mut signs, other));
+        cx.judgements.borrow_mut().signs.insert(key, signs.clone());
+        signs
+    });
+    of(&mut signs, object);
+    signs
+}
+
+/// Whether the cluster shows where the controller ran when it last wrote, and that it runs there no more.
+fn shows_its_end(cx: &Context, search: &Search, wrote: Timestamp) -> bool {
+    let lapsed = |object: &Object| {
+        let lease = object.lease().filter(|lease| !lease.is_fresh(cx.now()));
+        lease.is_some_and(|l| {
+            l.renewed.is_some_and(|at| after(at, Duration::from_secs(l.seconds.unsigned_abs())) >= wrote)
+        })
+    };
+    let deleted = |(namespace, name): &(&str, &str)| {
+        cx.view.without_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name)).is_absent()
+    };
+    search.suspects.iter().any(|suspect| lapsed(suspect.object))
+        || (!search.idle_accounts.is_empty() && search.idle_accounts.iter().all(deleted))
+}
+
+pub fn judge<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Judgement<'a> {
+    let clues = Clues::new(cx, object, finalizer, object.adder_of(finalizer));
+    let owner = clues.known.map(|known| known.controller.owner.clone());
+    let mut judgement = Judgement {
+        verdict: Verdict {
+            state: ControllerState::Unknown,
+            name: owner,
+            evidence: wording::clues(&clues),
+            settling: false,
+        },
+        outlook: Outlook::Stuck,
+        advice: None,
+        not_before: Timestamp::MIN,
+        workloads: Vec::new(),
+        sole_binding: None,
+        revivable: None,
+    };
+    if clues.known.is_some_and(|known| known.controller.runs == Runs::ControlPlane) {
+        let (state, reason) = control_plane(cx);
+        judgement.outlook = if state == ControllerState::Running {
+            Outlook::Until(after(cx.grace_end(object), SEEN_LATELY))
+        } else {
+            Outlook::Stuck
+        };
+        return judgement.conclude(state, reason, None);
+    }
+    let search = search(cx, object, &clues, &clues.rivals(cx, object));
+    judgement.verdict.evidence.extend(wording::search(cx, object, &clues, &search));
+    judgement.workloads =
+        search.suspects.iter().filter(|suspect| suspect.runner.is_some()).map(|suspect| suspect.object).collect();
+    let best = liveliest(cx, &search);
+    if let Some((_, found)) = best {
+        judgement.verdict.name = Some(found.id.to_string());
+        let grant =
+            search.suspects.iter().find(|suspect| suspect.object.id == found.id).and_then(|suspect| suspect.grant);
+        judgement.sole_binding =
+            grant.map(|grant| grant.binding).filter(|b| b.id.ns().is_some() && b.id.ns() == object.id.ns());
+    }
+
+    let signs = if object.is_deleting() { signs(cx, object, finalizer) } else { Signs::default() };
+    let within = |time: Timestamp, window| cx.now() < after(time, window);
+    let wrote =
+        signs.recorded.as_ref().filter(|(at, _)| within(*at, LONGEST_SILENCE) && !shows_its_end(cx, &search, *at));
+    let active = signs
+        .seen
+        .filter(|at| within(*at, SEEN_LATELY))
+        .max(wrote.map(|(at, _)| *at).filter(|at| within(*at, WROTE_LATELY)));
+    match best {
+        _ if active.is_some() || best.is_some_and(|(state, _)| state == ControllerState::Running) => {
+            running(cx, object, &clues, judgement, active)
+        }
+        Some((state, workload)) => not_running(cx, object, judgement, state, workload),
+        None => {
+            let writer = wrote.filter(|(_, manager)| !names::is_deployer(manager));
+            absent(cx, object, &clues, judgement, writer)
+        }
+    }
+}
+
+fn running<'a>(
+    cx: &Context,
+    object: &Object,
+    clues: &Clues,
+    mut judgement: Judgement<'a>,
+    active: Option<Timestamp>,
+) -> Judgement<'a> {
+    let changing = active.map(|_| "Something keeps changing the objects that it holds.".to_owned());
+    if !object.is_deleting() {
+        return judgement.conclude(ControllerState::Running, changing, None);
+    }
+    let mut complaints = signs::complaints(cx, object);
+    let home = object.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    if clues.known.is_some_and(|known| known.entry.creates) && home.is_some_and(Object::is_deleting) {
+        complaints.push(
+            "Its cleanup must create something in the namespace, which is refused because it is being terminated."
+                .into(),
+        );
+    }
+    let hopeless = complaints.iter().any(|complaint| signs::is_hopeless(complaint));
+    judgement.verdict.evidence.extend(complaints);
+    if !hopeless {
+        judgement.outlook = Outlook::Progressing;
+        judgement.not_before = active.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));
+    }
+    let advice = hopeless
+        .then(|| "Give the controller back what it lacks, or do its cleanup by hand and allow `live`.".to_owned());
+    judgement.conclude(ControllerState::Running, changing, advice)
+}
+
+fn not_running<'a>(
+    cx: &Context,
+    object: &Object,
+    mut judgement: Judgement<'a>,
+    state: ControllerState,
+    workload: &'a Object,
+) -> Judgement<'a> {
+    if object.is_deleting() {
+        judgement.verdict.evidence.extend(signs::complaints(cx, object));
+    }
+    let revived = Change::on(workload).into_iter().map(|change| after(change.made, STARTING)).max();
+    if let Some(until) = revived.filter(|_| state == ControllerState::Failing) {
+        (judgement.outlook, judgement.not_before) = (Outlook::Until(until), until);
+    }
+    let scalable = workload.id.is(&DEPLOYMENTS) || workload.id.is(&STATEFUL_SETS);
+    judgement.revivable =
+        (state == ControllerState::Stopped && scalable && !workload.is_deleting()).then_some(workload);
+    let advice = match state {
+        ControllerState::Stopped => format!("Scale {} up, and it can do its own cleanup.", workload.id),
+        ControllerState::Failing => format!("Mend {}, and it can do its own cleanup.", workload.id),
+        _ => format!("See whether the next run of {} removes the finalizer.", workload.id),
+    };
+    judgement.conclude(state, None, advice)
+}
+
+/// Nothing was found. That means `gone` only if everything was read and nothing could have been missed.
+fn absent<'a>(
+    cx: &Context<'a>,
+    object: &Object,
+    clues: &Clues,
+    mut judgement: Judgement<'a>,
+    writer: Option<&(Timestamp, String)>,
+) -> Judgement<'a> {
+    let unread = &Evidence::of(cx).unread;
+    let (reason, advice) = if !unread.is_empty() {
+        let sources = crate::model::text::some_of(unread.iter().map(|resource| &resource.plural), 10);
+        (
+            format!("Could not read all of: {sources}."),
+            "Listing those in every namespace of the live cluster would settle it.".to_owned(),
+        )
+    } else if let Some(known) = clues.known.filter(|known| known.controller.runs == Runs::Unseen) {
+        let owner = &known.controller.owner;
+        (
+            "It can run outside this cluster, where it would not be seen.".into(),
+            format!("Find out whether {owner} still serves this cluster."),
+        )
+    } else if let Some((at, manager)) = writer {
+        let advice = format!("If it stays silent until {}, it counts as gone.", after(*at, LONGEST_SILENCE));
+        (format!("{manager} wrote at {at}, after the deletion began, and nothing shows where it ran."), advice)
+    } else if object.is_deleting() && cx.within_grace(object) {
+        judgement.verdict.settling = true;
+        (
+            "The deletion is younger than --grace.".into(),
+            format!("If nothing shows itself by {}, it counts as gone.", cx.grace_end(object)),
+        )
+    } else {
+        return judgement.conclude(ControllerState::Gone, None, None);
+    };
+    judgement.conclude(ControllerState::Unknown, reason, advice)
+}

@@ -1,0 +1,218 @@
+//! Whether a name, a label or an image resembles a finalizer's domain or its field manager.
+
+/// Words that identify nobody.
+const GENERIC: [&str; 52] = [
+    "admin",
+    "agent",
+    "api",
+    "app",
+    "apps",
+    "batch",
+    "cleanup",
+    "client",
+    "cloud",
+    "cluster",
+    "control",
+    "controller",
+    "controllers",
+    "core",
+    "default",
+    "delete",
+    "deletion",
+    "election",
+    "external",
+    "finalizer",
+    "finalizers",
+    "gateway",
+    "group",
+    "http",
+    "infra",
+    "ingress",
+    "internal",
+    "java",
+    "k8s",
+    "kopf",
+    "kube",
+    "kubernetes",
+    "leader",
+    "lock",
+    "main",
+    "manager",
+    "networking",
+    "node",
+    "operator",
+    "protection",
+    "python",
+    "resource",
+    "resources",
+    "server",
+    "service",
+    "services",
+    "snapshot",
+    "storage",
+    "system",
+    "test",
+    "unknown",
+    "webhook",
+];
+
+/// Domains that many unrelated projects live under, so that the next label is needed to name one.
+const SHARED: [&str; 11] = [
+    "amazonaws.com",
+    "azure.com",
+    "coreos.com",
+    "github.com",
+    "gke.io",
+    "google.com",
+    "k8s.aws",
+    "k8s.io",
+    "kubernetes.io",
+    "openshift.io",
+    "x-k8s.io",
+];
+
+/// Programs that apply other people's manifests, so that owning a finalizer does not make it theirs.
+const DEPLOYERS: [&str; 12] = [
+    "ansible",
+    "argocd",
+    "before-first-apply",
+    "fleetagent",
+    "helm",
+    "k9s",
+    "kapp",
+    "kubectl",
+    "kustomize-controller",
+    "pulumi",
+    "terraform",
+    "hashicorp",
+];
+
+/// What HTTP libraries call themselves when a program does not say who it is.
+const LIBRARIES: [&str; 8] =
+    ["curl", "fabric8", "go-http-client", "mozilla", "okhttp", "openapi-generator", "python-", "swagger-codegen"];
+
+const CONTROL_PLANE: [&str; 6] =
+    ["kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet", "k3s", "unwedge"];
+
+pub fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+fn is_distinctive(word: &str) -> bool {
+    word.len() > 2 && !GENERIC.contains(&word)
+}
+
+pub fn is_deployer(manager: &str) -> bool {
+    DEPLOYERS.iter().any(|prefix| manager.to_lowercase().starts_with(prefix))
+}
+
+pub fn is_control_plane_or_us(manager: &str) -> bool {
+    CONTROL_PLANE.contains(&manager)
+}
+
+/// Whether the words say that a program controls something.
+pub fn sounds_like_controller(words: &[String]) -> bool {
+    words
+        .iter()
+        .any(|word| ["operator", "controller", "manager", "provider", "provisioner", "agent"].contains(&word.as_str()))
+}
+
+/// A name that points at one project.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// As it is shown: `acme.test`, or a manager's name.
+    pub text: String,
+    /// The words that must follow each other in a name: `cert`, `manager`. Empty if they would identify nobody.
+    words: Vec<String>,
+    is_domain: bool,
+}
+
+impl Mark {
+    fn new(text: &str, name: &str, is_domain: bool) -> Option<Self> {
+        let words = Some(words(name)).filter(|words| words.iter().any(|word| is_distinctive(word))).unwrap_or_default();
+        (is_domain || !words.is_empty()).then(|| Self { text: text.into(), words, is_domain })
+    }
+
+    /// The registrable domain of a host name such as an API group.
+    pub fn of_domain(host: &str) -> Option<Self> {
+        let host = host.to_lowercase();
+        let mut domain = psl::domain_str(&host)?;
+        if SHARED.contains(&domain) {
+            let label = host.strip_suffix(domain)?.strip_suffix('.')?.rsplit('.').next()?;
+            domain = host.get(host.len().checked_sub(domain.len() + label.len() + 1)?..)?;
+        }
+        Self::new(domain, domain.split('.').next()?, true)
+    }
+
+    pub fn of_finalizer(finalizer: &str) -> Option<Self> {
+        let prefix = finalizer.split('/').next()?;
+        if prefix.contains('.') { Self::of_domain(prefix) } else { Self::of_name(prefix) }
+    }
+
+    fn of_name(name: &str) -> Option<Self> {
+        let all = words(name);
+        let (first, last) = (all.iter().position(|w| is_distinctive(w))?, all.iter().rposition(|w| is_distinctive(w))?);
+        Self::new(name, &all.get(first..=last)?.join("-"), false)
+    }
+
+    pub fn of_manager(manager: &str) -> Option<Self> {
+        let anonymous = LIBRARIES.iter().any(|prefix| manager.to_lowercase().starts_with(prefix));
+        Self::of_name(manager).filter(|_| !anonymous && !is_deployer(manager) && !is_control_plane_or_us(manager))
+    }
+
+    pub fn is_domain(&self) -> bool {
+        self.is_domain
+    }
+
+    /// Whether the mark's words stand in a name.
+    pub fn is_in(&self, name: &[String]) -> bool {
+        !self.words.is_empty() && name.windows(self.words.len()).any(|window| window == self.words)
+    }
+
+    pub fn is_all_of(&self, name: &[String]) -> bool {
+        !self.words.is_empty() && name == self.words
+    }
+
+    /// Whether a host name, such as a label's prefix or a kubebuilder Lease, lies under this domain.
+    pub fn covers_host(&self, host: &str) -> bool {
+        self.is_domain && host.strip_suffix(&self.text).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resembles(finalizer: &str, name: &str) -> bool {
+        Mark::of_finalizer(finalizer).is_some_and(|mark| mark.is_in(&words(name)) || mark.covers_host(name))
+    }
+
+    #[test]
+    fn whole_words_and_registrable_domains_match() {
+        assert!(resembles("widgets.acme.test/cleanup", "my-acme-operator"));
+        assert!(resembles("finalizer.acme.co.uk", "1a2b.acme.co.uk"));
+        assert!(resembles("acme.cert-manager.io/finalizer", "prod-cert-manager"));
+        assert!(resembles("kueue.x-k8s.io/managed", "kueue-controller-manager"));
+        assert!(resembles("zebra-finalizer", "zebra"));
+    }
+
+    #[test]
+    fn suffixes_fragments_and_common_words_do_not() {
+        assert!(!resembles("acme.test/cleanup", "load-test"));
+        assert!(!resembles("acme.test/cleanup", "acmeist"));
+        assert!(!resembles("acme.test/cleanup", "notacme.test"));
+        assert!(!resembles("acme.co.uk/x", "other.co.uk"));
+        assert!(!resembles("acme.cert-manager.io/finalizer", "controller-manager"));
+        assert!(!resembles("ingress.k8s.aws/resources", "ingress-nginx"));
+        assert!(!resembles("operator.io/x", "some-operator"));
+        assert!(!resembles("kueue.x-k8s.io/managed", "a.cluster.x-k8s.io"));
+    }
+
+    #[test]
+    fn only_a_manager_with_a_name_of_its_own_is_a_mark() {
+        for nobody in ["manager", "kubectl-create", "Go-http-client", "helm", "kopf", "unknown", "Terraform"] {
+            assert_eq!(Mark::of_manager(nobody), None, "{nobody}");
+        }
+        assert!(Mark::of_manager("zebra-operator").unwrap().is_in(&words("prod-zebra-controller-manager")));
+    }
+}

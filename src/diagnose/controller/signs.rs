@@ -1,0 +1,104 @@
+//! What a controller has done and said on the objects themselves.
+
+use jiff::Timestamp;
+
+use super::names::{self, words};
+use super::suspects::Clues;
+use crate::diagnose::Context;
+use crate::model::resource::EVENTS;
+use crate::model::{Manager, Object};
+use crate::snapshot::Depth;
+
+/// Errors that show that a controller cannot finish, however long it is given.
+const HOPELESS: [&str; 8] = [
+    "because it is being terminated",
+    "namespaceterminating",
+    "is forbidden",
+    "unauthorized",
+    "accessdenied",
+    "access denied",
+    "no credentials",
+    "invalid credentials",
+];
+
+/// Changes to the deleting objects of one type, namespace and finalizer that no other finalizer's owner explains.
+#[derive(Clone, Default)]
+pub struct Signs {
+    /// The latest change that this run saw happen.
+    pub seen: Option<Timestamp>,
+    /// The latest write that `managedFields` records, and its manager.
+    pub recorded: Option<(Timestamp, String)>,
+}
+
+impl Signs {
+    /// Adds one object's signs. `rival_alive` says that another of its finalizers has a live controller.
+    pub fn add(&mut self, cx: &Context, object: &Object, clues: &Clues, rivals: &[Clues], rival_alive: bool) {
+        let Some(since) = object.deleting_since() else { return };
+        let points_at = |clues: &Clues, manager: &Manager| {
+            clues.adder.as_ref().is_some_and(|adder| adder.name == manager.name && !adder.creator)
+                || clues.domain.as_ref().is_some_and(|domain| domain.is_in(&words(&manager.name)))
+        };
+        let explained = |manager: &Manager| {
+            names::is_control_plane_or_us(&manager.name)
+                || (!points_at(clues, manager) && (rival_alive || rivals.iter().any(|rival| points_at(rival, manager))))
+        };
+        let later: Vec<&Manager> =
+            object.managers.iter().filter(|m| m.time > Some(since) && m.name != "unwedge").collect();
+        let unexplained = later.iter().filter(|manager| !explained(manager));
+        let recorded = unexplained.filter_map(|manager| Some((manager.time?, manager.name.clone()))).max();
+        // Not every write leaves its time, so a change with no known author counts unless a rival is at work.
+        let latest = later.iter().filter_map(|manager| manager.time).max();
+        let ours_to_count =
+            if latest.is_some() { recorded.as_ref().map(|(time, _)| *time) == latest } else { !rival_alive };
+        let activity = cx.view.activity();
+        let changed = activity.changed(object).filter(|_| ours_to_count);
+        self.seen = self.seen.max(changed).max(activity.released(object, &clues.finalizer));
+        self.recorded = self.recorded.take().max(recorded);
+    }
+}
+
+/// What the object's conditions and Events say is wrong. A Terminating namespace refuses Events, so none proves nothing.
+pub fn complaints(cx: &Context, object: &Object) -> Vec<String> {
+    let bad_when_true = |name: &str| {
+        ["Stalled", "Error", "Fail", "Degraded", "Terminal", "Blocked"].iter().any(|word| name.contains(word))
+    };
+    let mut lines: Vec<String> = object
+        .conditions
+        .iter()
+        .filter(|c| !c.message.is_empty() && object.spec_finalizers().is_none() && object.pod().is_none())
+        .filter(|c| c.status == if bad_when_true(&c.name) { "True" } else { "False" })
+        .map(|condition| format!("Its {} condition says: {}", condition.name, condition.message))
+        .collect();
+    let events =
+        cx.view.without_gaps(|| cx.view.list(&EVENTS, Some(object.id.ns().unwrap_or("default")), Depth::Whole));
+    let warnings = events.objects.iter().filter_map(Object::event).filter(|event| {
+        event.warning
+            && event.about == object.id.uid
+            && event.time.is_none_or(|time| Some(time) >= object.deleting_since())
+    });
+    lines.extend(
+        warnings
+            .max_by_key(|event| event.time)
+            .map(|event| format!("An Event says: {}: {}", event.reason, event.message)),
+    );
+    lines
+}
+
+pub fn is_hopeless(complaint: &str) -> bool {
+    let text = complaint.to_lowercase();
+    let lost = |what: &str| text.contains(what) && text.contains("not found");
+    HOPELESS.iter().any(|sign| text.contains(sign)) || lost("secret") || lost("serviceaccount") || lost("credential")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_hopeless;
+
+    #[test]
+    fn lost_rights_and_credentials_are_hopeless_and_slowness_is_not() {
+        assert!(is_hopeless("unable to create new content in namespace a because it is being terminated"));
+        assert!(is_hopeless("Secret \"cloud\" not found"));
+        assert!(!is_hopeless("waiting for the database to shut down"));
+        assert!(!is_hopeless("dial tcp: i/o timeout"));
+    }
+}

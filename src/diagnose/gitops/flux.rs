@@ -1,0 +1,185 @@
+//! Flux: what a Kustomization would prune, and which release a HelmRelease would uninstall.
+
+use sha2::{Digest, Sha256};
+
+use super::Deployed;
+use crate::diagnose::Context;
+use crate::diagnose::leaks::leak;
+use crate::model::resource::{NAMESPACES, SERVICE_ACCOUNTS};
+use crate::model::text::{count, shell};
+use crate::model::{Action, LeakClass, NamespacedName, Object, Purpose, Remedy, is_system_namespace};
+use crate::snapshot::{Depth, Got, Operation};
+
+const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
+const HELM: &str = "helm.toolkit.fluxcd.io";
+const OPT_OUTS: [(&str, &str); 3] = [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")];
+
+pub fn applies(object: &Object) -> bool {
+    [KUSTOMIZE, HELM].contains(&&*object.id.resource.group)
+}
+
+pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
+    [(KUSTOMIZE, "Kustomization"), (HELM, "HelmRelease")].into_iter().find_map(|(group, kind)| {
+        let home = object.label(&format!("{group}/namespace")).filter(|home| *home != namespace)?;
+        Some(format!("Flux {kind} {home}/{}", object.label(&format!("{group}/name"))?))
+    })
+}
+
+fn remote_cluster(object: &Object) -> Option<&str> {
+    object.value("spec.kubeConfig.secretRef.name").or(object.value("spec.kubeConfig.configMapRef.name"))
+}
+
+pub fn deployed(cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
+    // Without the whole object there is nothing to go by, and the catalog's general answer stands.
+    if finalizer != "finalizers.fluxcd.io" || !applies(object) || object.fields.is_empty() {
+        return None;
+    }
+    let inventory = object.values("status.inventory.entries[].id");
+    let prunes = match object.value("spec.deletionPolicy") {
+        _ if object.id.resource.group == HELM => true,
+        None | Some("MirrorPrune") => object.value("spec.prune") == Some("true"),
+        Some(policy) => matches!(policy, "Delete" | "WaitForTermination"),
+    };
+    let suspended = object.value("spec.suspend") == Some("true");
+    if suspended || !prunes {
+        let why = if suspended { "is suspended" } else { "does not prune" };
+        let evidence =
+            format!("It {why}, so Flux too would leave what it deployed ({}).", count(inventory.len(), "object"));
+        return Some(Deployed { evidence: vec![evidence], ..Deployed::default() });
+    }
+    let mut deployed = if object.id.resource.group == HELM { release(object) } else { prunable(cx, object, inventory) };
+    deployed.hold_back = Some(Remedy::new(Action::Suspend, object).leaking(deployed.leaks.clone()));
+    Some(deployed)
+}
+
+/// Where Helm stores the release of a HelmRelease, and under what name.
+pub fn helm_release(object: &Object) -> NamespacedName {
+    let composed = match object.value("spec.targetNamespace") {
+        Some(target) => format!("{target}-{}", object.id.name),
+        None => object.id.name.clone(),
+    };
+    let mut name = object.value("spec.releaseName").map_or(composed, Into::into);
+    if name.len() > 53 {
+        let hash = hex::encode(Sha256::digest(&name));
+        name = name.chars().take(40).chain(['-']).chain(hash.chars().take(12)).collect();
+    }
+    let namespace =
+        object.value("status.storageNamespace").or(object.value("spec.storageNamespace")).or(object.id.ns());
+    NamespacedName { namespace: namespace.unwrap_or_default().into(), name }
+}
+
+fn release(object: &Object) -> Deployed {
+    if object.value("status.storageNamespace").is_none() {
+        return Deployed { evidence: vec!["It has installed no release.".into()], ..Deployed::default() };
+    }
+    let release = helm_release(object);
+    let what = remote_cluster(object)
+        .map_or("Helm release".into(), |name| format!("Helm release in the cluster of kubeconfig {name}"));
+    let leaks = vec![leak(LeakClass::InCluster, &what, release.to_string(), object)];
+    let command = shell(["helm", "uninstall", &release.name, "-n", &release.namespace]);
+    let evidence = vec![format!("Only Helm can uninstall the release: {command}")];
+    Deployed { beyond_reach: leaks.clone(), leaks, evidence, ..Deployed::default() }
+}
+
+#[derive(Debug, PartialEq)]
+struct Entry<'a> {
+    namespace: Option<&'a str>,
+    name: String,
+    group: &'a str,
+    kind: &'a str,
+}
+
+/// Reads `<namespace>_<name>_<group>_<kind>`, in which a name's `:` is written `__`.
+fn entry(id: &str) -> Option<Entry<'_>> {
+    let (namespace, rest) = id.split_once('_')?;
+    let (rest, kind) = rest.rsplit_once('_')?;
+    let (name, group) = rest.rsplit_once('_')?;
+    Some(Entry {
+        namespace: Some(namespace).filter(|name| !name.is_empty()),
+        name: name.replace("__", ":"),
+        group,
+        kind,
+    })
+}
+
+fn is_pruned_by(found: &Object, kustomization: &Object) -> bool {
+    let label = |key: &str| found.label(&format!("{KUSTOMIZE}/{key}"));
+    let opted_out = OPT_OUTS.iter().any(|(key, value)| {
+        let marks = [label(key), found.annotation(&format!("{KUSTOMIZE}/{key}"))];
+        marks.into_iter().flatten().any(|mark| mark.eq_ignore_ascii_case(value))
+    });
+    label("name") == Some(&kustomization.id.name) && label("namespace") == kustomization.id.ns() && !opted_out
+}
+
+fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
+    let mut deployed = Deployed::default();
+    let remote = remote_cluster(object);
+    let account = object.value("spec.serviceAccountName");
+    let powerless = account.is_some_and(|name| cx.view.get(&SERVICE_ACCOUNTS, object.id.ns(), name).found().is_none());
+    if powerless {
+        deployed.evidence.push("The service account that it acts as is gone, so Flux would prune nothing.".into());
+    }
+    let home_doomed =
+        object.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found()).is_some_and(Object::is_deleting);
+    for entry in inventory.iter().filter_map(|id| entry(id)) {
+        let id = entry.namespace.map_or(entry.name.clone(), |namespace| format!("{namespace}/{}", entry.name));
+        let place = remote.map(|name| format!(" to the cluster of kubeconfig {name}")).unwrap_or_default();
+        let stays = leak(LeakClass::InCluster, &format!("{} deployed by Flux{place}", entry.kind), id, object);
+        let found = match cx.view.discovery().by_kind(entry.group, entry.kind) {
+            _ if remote.is_some() => Got::Unread,
+            Some(of) => cx
+                .view
+                .list(&of.resource, entry.namespace.filter(|_| of.namespaced), Depth::Metadata)
+                .named(&entry.name),
+            None if cx.view.origin().has_a_clock()
+                && !cx.view.discovery().broken.iter().any(|b| b.group == entry.group) =>
+            {
+                Got::Absent
+            }
+            None => Got::Unread,
+        };
+        match found {
+            Got::Absent => continue,
+            Got::Found(found) if found.is_deleting() || !is_pruned_by(found, object) => continue,
+            Got::Found(found) if home_doomed && found.id.ns() == object.id.ns() => continue,
+            Got::Found(found) if !powerless && may_prune(cx, found) => {
+                deployed.prunes.push(Remedy::new(Action::Delete(Purpose::Pruned), found));
+            }
+            _ => deployed.beyond_reach.push(stays.clone()),
+        }
+        deployed.leaks.push(stays);
+    }
+    deployed
+}
+
+fn may_prune(cx: &Context, object: &Object) -> bool {
+    let home = object.id.home().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    let system = object.id.is(&NAMESPACES) && is_system_namespace(&object.id.name);
+    !system && !home.is_some_and(Object::is_protected) && cx.view.refusal(object, &Operation::Delete).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inventory_ids_are_read_from_both_ends() {
+        let role =
+            Entry { namespace: None, name: "a:b_c".into(), group: "rbac.authorization.k8s.io", kind: "ClusterRole" };
+        assert_eq!(entry("_a__b_c_rbac.authorization.k8s.io_ClusterRole"), Some(role));
+        assert_eq!(
+            entry("apps_web__Service"),
+            Some(Entry { namespace: Some("apps"), name: "web".into(), group: "", kind: "Service" })
+        );
+        assert_eq!(entry("a_b"), None);
+    }
+
+    #[test]
+    fn long_release_names_are_cut_as_flux_cuts_them() {
+        let mut object = Object::default();
+        object.id.name = "n".repeat(50);
+        object.fields.insert("spec.targetNamespace".into(), vec!["shop".into()]);
+        let name = helm_release(&object).name;
+        assert_eq!((name.len(), &name[..41]), (53, format!("shop-{}-", "n".repeat(35)).as_str()));
+    }
+}

@@ -1,0 +1,52 @@
+//! GitOps objects, whose cleanup deletes what they deployed, in other namespaces too.
+
+mod argo;
+mod flux;
+
+pub use flux::helm_release;
+
+use super::Context;
+use crate::catalog::Role;
+use crate::model::text::some_of;
+use crate::model::{Leak, Object, Remedy};
+
+/// What a GitOps object's finalizer would delete.
+#[derive(Default)]
+pub struct Deployed {
+    /// What stays if the finalizer is skipped.
+    pub leaks: Vec<Leak>,
+    /// The deletions that the controller would have made, where unwedge can make them in its place.
+    pub prunes: Vec<Remedy>,
+    /// What stays even then.
+    pub beyond_reach: Vec<Leak>,
+    /// The write that stops a live controller from deleting anything; `None` if it would not anyway.
+    pub hold_back: Option<Remedy>,
+    pub evidence: Vec<String>,
+}
+
+impl Deployed {
+    /// What the controller would delete, if anything.
+    pub fn describe(&self) -> Option<String> {
+        let things = self
+            .leaks
+            .iter()
+            .map(|leak| format!("{} {}", leak.what.split(" deployed by").next().unwrap_or_default(), leak.id));
+        (!self.leaks.is_empty()).then(|| format!("It manages {}.", some_of(things, 6)))
+    }
+}
+
+/// `None` for anything but a Flux or Argo CD finalizer that prunes.
+pub fn deployed(cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
+    flux::deployed(cx, object, finalizer).or_else(|| argo::deployed(object, finalizer))
+}
+
+pub fn role(cx: &Context, object: &Object) -> Option<Role> {
+    let catalogued =
+        object.finalizers.iter().find_map(|finalizer| cx.settings.catalog.lookup(finalizer, object)?.entry.role);
+    catalogued.or((argo::applies(object) || flux::applies(object)).then_some(Role::Applier))
+}
+
+/// The GitOps object in another namespace that would put this object back.
+pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
+    flux::manager_outside(object, namespace).or_else(|| argo::manager_outside(object, namespace))
+}

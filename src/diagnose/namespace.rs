@@ -1,0 +1,61 @@
+//! A Terminating namespace: its contents, the APIs that must answer for it, and its own finalizers.
+
+use super::case::Case;
+use super::causes::{admission, api_unavailable, conversion_down, finalizer, not_progressing, waiting};
+use super::{Aim, Task, contents, leaks, webhooks};
+use crate::model::resource::PODS;
+use crate::model::{Action, Emptiness, Object, Remedy, TargetStatus};
+use crate::snapshot::Operation;
+
+pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut TargetStatus) {
+    // Asked for now, so that they arrive together with the contents.
+    webhooks::all(case.cx);
+    let Some(contents) = contents::read(case.cx, &namespace.id.name) else { return };
+    let empty = contents.complete && contents.objects.is_empty();
+    status.objects = Some(contents.objects.len());
+    status.emptiness = match (empty, namespace.awaits_namespace_controller()) {
+        (true, _) => Emptiness::Shown,
+        (false, true) => Emptiness::Guarded,
+        (false, false) => Emptiness::Unguarded,
+    };
+
+    let mut behind_pods = Vec::new();
+    for object in contents.objects.iter().filter(|object| object.is_deleting()) {
+        let ids = case.explain(object);
+        if object.id.is(&PODS) {
+            behind_pods.extend(ids);
+        }
+    }
+    let mut unconvertible = Vec::new();
+    let mut explained = false;
+    for (of, listed) in &contents.troubled {
+        if conversion_down::find(case, of, *listed, &behind_pods).is_some() {
+            unconvertible.push(&of.resource);
+            explained = true;
+        }
+    }
+    let mut undeleted: Vec<&Object> = contents.objects.iter().copied().filter(|object| !object.is_deleting()).collect();
+    undeleted.retain(|object| {
+        !unconvertible.contains(&&object.id.resource)
+            && admission::obstacles(case, object, &Operation::Delete).is_empty()
+    });
+
+    let mut before_own_finalizers = Vec::new();
+    if !namespace.awaits_namespace_controller() {
+        before_own_finalizers.extend(not_progressing::unwatched(case, namespace, &contents));
+    } else {
+        let on_finalize = admission::obstacles(case, namespace, &Operation::Finalize);
+        explained |= api_unavailable::find(case, namespace, &contents, &on_finalize) || !on_finalize.is_empty();
+        if !behind_pods.is_empty() {
+            waiting::behind_pods(case, namespace, &undeleted, &behind_pods);
+        } else if !undeleted.is_empty() || (contents.objects.is_empty() && !explained) {
+            not_progressing::find(case, namespace, &contents, &undeleted);
+        }
+    }
+    finalizer::on_namespace(case, namespace, &before_own_finalizers);
+
+    if matches!(case.cx.settings.aim, Aim::Fix | Aim::Teardown) {
+        let remedy = Remedy::new(Action::Strand, namespace).leaking(leaks::of_stranding(case.cx, namespace, &contents));
+        case.diagnosis.last_resorts.push(Task { target: case.target.clone(), remedy, later: false });
+    }
+}

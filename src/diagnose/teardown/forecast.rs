@@ -1,0 +1,192 @@
+//! What a plain delete of an Active namespace would hang on or leak. These findings block nothing yet.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{apis_served_by, is_inside, stages, volumes};
+use crate::diagnose::backend::Health;
+use crate::diagnose::case::Case;
+use crate::diagnose::causes::{api_unavailable, conversion_down, pod_on_dead_node, webhook_down};
+use crate::diagnose::contents::{self, Contents};
+use crate::diagnose::{controller, gitops, leaks, webhooks};
+use crate::model::resource::{NAMESPACES, SECRETS};
+use crate::model::{Cause, ControllerState, FailureKind, Finding, Object, Severity};
+use crate::snapshot::Operation;
+
+fn foresee(case: &mut Case, finding: Finding) {
+    case.remark(Finding { repairs: Vec::new(), forecast: true, outlook: crate::model::Outlook::Stuck, ..finding });
+}
+
+pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
+    let cx = case.cx;
+    let Some(contents) = contents::read(cx, &namespace.id.name) else { return };
+    for &object in contents.objects.iter().chain([&namespace]) {
+        forecast_finalizers(case, object, Some(namespace));
+        admission(case, object, namespace);
+        let kubelet = pod_on_dead_node::kubelet(cx, object).filter(|_| object.pod().is_some_and(|pod| !pod.finished));
+        if let Some(finding) = kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet)) {
+            foresee(case, finding);
+        }
+    }
+    let managers = contents
+        .objects
+        .iter()
+        .chain([&namespace])
+        .filter_map(|object| gitops::manager_outside(object, &namespace.id.name));
+    for manager in managers.collect::<BTreeSet<_>>() {
+        let finding =
+            Finding::new(Cause::Other, &namespace.id, &manager, format!("{manager} would put back what is deleted"));
+        foresee(case, finding.severity(Severity::Medium).advice("Take the namespace out of that source first."));
+    }
+    apis(case, namespace, &contents);
+    storage(case, namespace, &contents);
+    dependents_elsewhere(case, namespace, &contents);
+}
+
+/// `dying` is the namespace that would be deleted, with every controller in it.
+pub fn forecast_finalizers(case: &mut Case, object: &Object, dying: Option<&Object>) {
+    let cx = case.cx;
+    for finalizer in stages::foreign_finalizers(cx, object) {
+        let judgement = controller::judge(cx, object, finalizer);
+        let name = judgement.verdict.name.clone().unwrap_or_default();
+        let creates = cx.settings.catalog.lookup(finalizer, object).is_some_and(|known| known.entry.creates);
+        let dies = dying.is_some_and(|namespace| judgement.runs_only_in(&namespace.id.name));
+        let deployed = gitops::deployed(cx, object, finalizer).as_ref().and_then(gitops::Deployed::describe);
+        let (severity, summary) = match judgement.verdict.state {
+            ControllerState::Running if dies => {
+                (Severity::High, format!("its controller ({name}) is deleted before it"))
+            }
+            ControllerState::Running if dying.is_some() && judgement.sole_binding.is_some() => {
+                (Severity::High, format!("its controller ({name}) loses its rights with the namespace"))
+            }
+            ControllerState::Running if dying.is_some() && creates => {
+                (Severity::High, "its cleanup must create something, which a Terminating namespace refuses".into())
+            }
+            ControllerState::Running if deployed.is_some() => {
+                (Severity::Medium, "its controller deletes what it deployed".into())
+            }
+            ControllerState::Running => continue,
+            ControllerState::Unknown => (Severity::Low, judgement.phrase()),
+            ControllerState::Failing | ControllerState::Stopped | ControllerState::Gone => {
+                (Severity::High, judgement.phrase())
+            }
+        };
+        let mut finding = Finding::new(Cause::Finalizer, &object.id, finalizer, format!("{finalizer}: {summary}"))
+            .severity(severity)
+            .evidence(deployed);
+        finding.leaks = leaks::of_finalizer(cx, object, finalizer);
+        foresee(case, Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding });
+    }
+}
+
+fn admission(case: &mut Case, object: &Object, namespace: &Object) {
+    let cx = case.cx;
+    let release = object.finalizers.first().map(|finalizer| Operation::Release(finalizer.clone()));
+    let own = if object.id.is(&NAMESPACES) { Operation::Finalize } else { Operation::Delete };
+    for hook in webhooks::all(cx).iter().filter(|hook| hook.webhook.fails_closed) {
+        if !release.iter().chain([&own]).any(|operation| hook.sees(object, Some(namespace), operation)) {
+            continue;
+        }
+        if Health::of(cx, &hook.webhook.backend).is_down() {
+            foresee(case, webhook_down::finding(cx, hook, None));
+        } else if hook.webhook.backend.service().is_some_and(|service| service.namespace == namespace.id.name) {
+            let summary =
+                format!("webhook {} is served from the namespace, and must approve its emptying", hook.webhook.name);
+            let finding = Finding::new(Cause::WebhookDown, &hook.configuration.id, &hook.webhook.name, summary);
+            foresee(case, finding.advice("Uninstall the webhook first, or allow `exempt`."));
+        }
+    }
+}
+
+fn apis(case: &mut Case, namespace: &Object, contents: &Contents) {
+    let (cx, name) = (case.cx, &namespace.id.name);
+    for version in api_unavailable::failing(cx, contents) {
+        foresee(case, api_unavailable::finding(cx, &version));
+    }
+    for (registration, version) in cx.view.without_gaps(|| apis_served_by(cx, name)) {
+        let summary = format!("API {version} is served from the namespace, and would then hold every deletion");
+        foresee(
+            case,
+            Finding::new(Cause::ApiUnavailable, &registration.id, "", summary)
+                .advice("Uninstall it first, or allow `delete-dead`."),
+        );
+    }
+    for hook in webhooks::all(cx).iter().filter(|hook| hook.webhook.fails_closed) {
+        if hook.webhook.backend.service().is_some_and(|service| service.namespace == *name) {
+            let summary = format!("webhook {} is served from the namespace, and would be left dead", hook.webhook.name);
+            foresee(
+                case,
+                Finding::new(Cause::WebhookDown, &hook.configuration.id, &hook.webhook.name, summary)
+                    .severity(Severity::Medium),
+            );
+        }
+    }
+    for (of, listed) in &contents.troubled {
+        if listed.failure.or(listed.detour).is_some_and(|failure| failure.kind == FailureKind::ConversionDown) {
+            foresee(case, conversion_down::finding(cx, &of.resource, "", ""));
+        }
+    }
+}
+
+fn storage<'a>(case: &mut Case<'a, '_>, namespace: &Object, contents: &Contents<'a>) {
+    let (cx, name) = (case.cx, &namespace.id.name);
+    if contents.objects.iter().any(|object| object.claim().is_some()) {
+        // Only for the gap, if volumes cannot be listed.
+        cx.view.all(&crate::model::resource::VOLUMES);
+    }
+    let provisioners = volumes::provisioners(cx, name, contents);
+    let provisioner_dies =
+        !provisioners.is_empty() && provisioners.iter().all(|workload| is_inside(&workload.id, namespace));
+    for (object, volume) in volumes::of(cx, name) {
+        let secret = volumes::deletion_secret(cx, object, volume).filter(|secret| secret.namespace == *name);
+        let summary = match secret {
+            _ if !volume.reclaims => {
+                foresee(case, volumes::retained(object, volume));
+                continue;
+            }
+            Some(secret)
+                if contents.objects.iter().any(|object| object.id.is(&SECRETS) && object.id.name == secret.name) =>
+            {
+                format!("would leak: its provisioner needs Secret {secret}, which is deleted first")
+            }
+            _ if provisioner_dies => "would leak: its provisioner is deleted first".into(),
+            _ => continue,
+        };
+        foresee(
+            case,
+            Finding { summary, advice: None, suggestion: Vec::new(), ..volumes::leftover(object, volume) }
+                .severity(Severity::High),
+        );
+    }
+}
+
+/// Objects outside the namespaces that are going whose only controller runs in this one.
+fn dependents_elsewhere(case: &mut Case, namespace: &Object, contents: &Contents) {
+    let cx = case.cx;
+    if !contents.objects.iter().any(|object| object.template().is_some()) {
+        return;
+    }
+    let everywhere = cx.view.all(&NAMESPACES).objects.iter().map(|other| other.id.name.clone());
+    let healthy = Arc::new(everywhere.collect());
+    if cx.view.all(&NAMESPACES).is_pending() {
+        return;
+    }
+    for of in cx.view.discovery().stored() {
+        let held = cx.view.sweep(&of.resource, &healthy).objects.iter().filter(|object| !object.finalizers.is_empty());
+        for object in held.filter(|object| !object.id.home().is_some_and(|home| cx.settings.targets.contains(home))) {
+            for finalizer in stages::foreign_finalizers(cx, object) {
+                let judgement = controller::judge(cx, object, finalizer);
+                if judgement.runs_only_in(&namespace.id.name) {
+                    let name = judgement.verdict.name.clone().unwrap_or_default();
+                    let summary = format!("{finalizer}: it would lose its controller ({name})");
+                    let finding = Finding::new(Cause::OrphanedFinalizer, &object.id, finalizer, summary)
+                        .advice("Delete these first, or tear their namespaces down in the same run.");
+                    foresee(
+                        case,
+                        Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding },
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Among several namespaces, those whose controllers, webhooks or APIs serve the others go last.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{apis_served_by, stages, volumes};
+use crate::diagnose::contents::Contents;
+use crate::diagnose::{Context, controller, webhooks};
+use crate::model::{Object, TargetState};
+use crate::snapshot::Operation;
+
+type Edges = BTreeSet<(String, String)>;
+
+/// The pairs of targets in which the first serves the second, now or earlier in the run.
+pub fn serves<'a>(
+    cx: &Context<'a>,
+    present: &[(&'a Object, Contents<'a>)],
+    targets: &BTreeMap<String, TargetState>,
+) -> Edges {
+    let mut edges = cx.settings.memory.serves.clone();
+    if targets.len() < 2 {
+        return edges;
+    }
+    let api_hosts: Vec<&str> =
+        targets.keys().map(String::as_str).filter(|name| !apis_served_by(cx, name).is_empty()).collect();
+    for (namespace, contents) in present {
+        let name = &namespace.id.name;
+        let mut servers: BTreeSet<String> = api_hosts.iter().map(|host| (*host).to_owned()).collect();
+        let mut workloads = volumes::provisioners(cx, name, contents);
+        for object in contents.objects.iter().chain([namespace]) {
+            for finalizer in stages::foreign_finalizers(cx, object) {
+                workloads.extend(controller::judge(cx, object, finalizer).workloads);
+            }
+            let release = object.finalizers.first().map(|finalizer| Operation::Release(finalizer.clone()));
+            for operation in release.into_iter().chain([Operation::Delete]) {
+                let hooks = webhooks::all(cx)
+                    .iter()
+                    .filter(|hook| hook.webhook.fails_closed && hook.sees(object, Some(namespace), &operation));
+                servers.extend(hooks.filter_map(|hook| Some(hook.webhook.backend.service()?.namespace.clone())));
+            }
+        }
+        servers.extend(workloads.iter().filter_map(|workload| workload.id.namespace.clone()));
+        servers.extend(stages::conversion_backends(cx, contents).iter().map(|service| service.namespace.clone()));
+        let reclaimed = volumes::of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims);
+        servers.extend(
+            reclaimed.filter_map(|(object, volume)| Some(volumes::deletion_secret(cx, object, volume)?.namespace)),
+        );
+        let others = servers.into_iter().filter(|server| server != name && targets.contains_key(server));
+        edges.extend(others.map(|server| (server, name.clone())));
+    }
+    edges
+}
+
+fn reachable(edges: &Edges, from: &str) -> BTreeSet<String> {
+    let (mut found, mut queue) = (BTreeSet::new(), vec![from]);
+    while let Some(here) = queue.pop() {
+        let onward = edges.iter().filter(|(server, _)| server == here).map(|(_, served)| served);
+        queue.extend(onward.filter(|served| found.insert((*served).clone())).map(String::as_str));
+    }
+    found
+}
+
+/// The namespaces that must go before this one. Those that serve each other go together.
+pub fn served_by(edges: &Edges, name: &str) -> Vec<String> {
+    reachable(edges, name).into_iter().filter(|other| !reachable(edges, other).contains(name)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namespaces_that_serve_each_other_do_not_wait_for_each_other() {
+        let edges = [("a", "b"), ("b", "a"), ("b", "c")].map(|(a, b)| (a.to_owned(), b.to_owned())).into();
+        assert_eq!(served_by(&edges, "a"), ["c"]);
+        assert_eq!(served_by(&edges, "b"), ["c"]);
+        assert!(served_by(&edges, "c").is_empty());
+    }
+}

@@ -1,0 +1,153 @@
+//! A claim's volume is deleted after the claim, by a provisioner that may need the namespace's Secret.
+
+use crate::diagnose::case::Case;
+use crate::diagnose::contents::Contents;
+use crate::diagnose::controller::{Evidence, Mark, Reach, Runner};
+use crate::diagnose::{Context, leaks};
+use crate::model::resource::{CLAIMS, STORAGE_CLASSES, VOLUMES};
+use crate::model::text::after;
+use crate::model::{
+    Cause, DeletionSecret, Finding, Leak, LeakClass, Object, Outlook, Phase, Remedy, SecretRef, Severity, Volume,
+};
+
+/// The volumes that are or were bound to claims in a namespace.
+pub fn of<'a>(cx: &Context<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)> {
+    let volumes = cx
+        .view
+        .without_gaps(|| cx.view.all(&VOLUMES))
+        .objects
+        .iter()
+        .filter_map(|object| Some((object, object.volume()?)));
+    let claimed_here = |volume: &Volume| volume.claim.as_ref().is_some_and(|claim| claim.namespace == namespace);
+    volumes.filter(|(_, volume)| claimed_here(volume) && volume.phase != Phase::Available).collect()
+}
+
+pub fn deletion_secret(cx: &Context, object: &Object, volume: &Volume) -> Option<SecretRef> {
+    match &volume.deletion_secret {
+        DeletionSecret::Named(secret) => Some(secret.clone()),
+        DeletionSecret::NotNeeded => None,
+        DeletionSecret::Unstated => {
+            let class = cx.view.get(&STORAGE_CLASSES, None, volume.class.as_ref()?).found()?;
+            let (secret, claim) = (class.provisioner_secret()?.as_ref()?, volume.claim.as_ref()?);
+            let fill = |text: &str| {
+                text.replace("${pvc.namespace}", &claim.namespace)
+                    .replace("${pvc.name}", &claim.name)
+                    .replace("${pv.name}", &object.id.name)
+            };
+            Some(SecretRef { namespace: fill(&secret.namespace), name: fill(&secret.name) })
+        }
+    }
+}
+
+/// The workloads, anywhere, that may be what deletes this namespace's volumes.
+pub fn provisioners<'a>(cx: &Context<'a>, namespace: &str, contents: &Contents) -> Vec<&'a Object> {
+    let volumes: Vec<_> = of(cx, namespace).into_iter().filter(|(_, volume)| volume.reclaims).collect();
+    if volumes.is_empty() {
+        return Vec::new();
+    }
+    let evidence = Evidence::of(cx);
+    let deleters = evidence.rbac.writers(&VOLUMES, None, &["delete"], true);
+    let drivers: Vec<Mark> =
+        volumes.iter().filter_map(|(_, volume)| Mark::of_finalizer(volume.driver.as_ref()?)).collect();
+    let provisions = |runner: &&Runner| {
+        let reach = deleters.grant(runner.account()).map_or(Reach::None, |grant| grant.reach);
+        let sounds_like_it = runner.words.iter().flatten().any(|word| word == "csi" || word == "provisioner");
+        // One that mounts the namespace's claims would keep them from going.
+        let is_user = !runner.template.claims.is_empty()
+            && contents.objects.iter().any(|object| object.id.uid == runner.object.id.uid);
+        let resembles = drivers.iter().any(|driver| runner.words.iter().any(|name| driver.is_in(name)));
+        reach == Reach::Specific || (!is_user && (reach == Reach::Broad || sounds_like_it || resembles))
+    };
+    evidence.runners.iter().filter(provisions).map(|runner| runner.object).collect()
+}
+
+pub fn leak(object: &Object, volume: &Volume) -> Leak {
+    let what = format!("volume of {}", volume.size.as_deref().unwrap_or("unknown size"));
+    leaks::leak(LeakClass::External, &what, volume.handle.as_ref().unwrap_or(&object.id.name), object)
+}
+
+/// A volume that its claim has left, or is about to.
+pub fn leftover(object: &Object, volume: &Volume) -> Finding {
+    let (summary, severity, advice) = match (volume.reclaims, volume.phase) {
+        (false, _) => (
+            "is kept after its claim, by its reclaim policy",
+            Severity::Medium,
+            "If its data is not needed, delete it, and its storage by hand.",
+        ),
+        (true, Phase::Failed) => (
+            "could not be deleted by its provisioner",
+            Severity::High,
+            "Mend what the provisioner complains of, or delete the storage by hand.",
+        ),
+        (true, _) => (
+            "has not been deleted by its provisioner",
+            Severity::Medium,
+            "Check that the provisioner runs and has its credentials.",
+        ),
+    };
+    let known = [
+        ("Size", &volume.size),
+        ("Handle", &volume.handle),
+        ("Driver", &volume.driver),
+        ("Its status says", &volume.message),
+    ];
+    let mut finding = Finding::new(Cause::LeftoverVolume, &object.id, "", summary)
+        .severity(severity)
+        .advice(advice)
+        .evidence(volume.claim.iter().map(|claim| format!("Claim: {claim}")))
+        .evidence(known.into_iter().filter_map(|(label, value)| Some(format!("{label}: {}", value.as_ref()?))))
+        .suggest(["kubectl", "describe", "pv", &object.id.name]);
+    finding.leaks.push(leak(object, volume));
+    finding
+}
+
+pub fn left_by(cx: &Context, namespace: &str) -> Vec<Finding> {
+    of(cx, namespace)
+        .into_iter()
+        .map(|(object, volume)| if volume.reclaims { leftover(object, volume) } else { retained(object, volume) })
+        .collect()
+}
+
+/// Keeping it is what its owner asked for, so it is reported and is no leak.
+pub fn retained(object: &Object, volume: &Volume) -> Finding {
+    let finding = Finding { leaks: Vec::new(), ..leftover(object, volume) };
+    let summary = format!("{} ({})", finding.summary, leak(object, volume).id);
+    Finding { summary, ..finding.severity(Severity::Info) }
+}
+
+/// Waits for the volumes whose claims have gone. The namespace's deletion would leak them, and is marked so.
+/// Returns whether there are any.
+pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
+    let (cx, name) = (case.cx, &namespace.id.name);
+    let had_claims = cx.settings.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.home() == Some(name));
+    if had_claims && cx.view.all(&VOLUMES).failure.is_some() {
+        deletion.leaks.push(leaks::leak(LeakClass::External, "volumes that could not be watched", name, namespace));
+    }
+    let mut waiting = false;
+    for (object, volume) in of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims) {
+        let bound =
+            |claim: &&&Object| claim.claim().is_some_and(|claim| claim.volume.as_ref() == Some(&object.id.name));
+        if contents.objects.iter().any(|claim| bound(&claim)) {
+            // With no stage left, the claim is mounted by something that stays, and goes with the namespace.
+            let left_to_namespace = !case.diagnosis.tasks.iter().any(|task| task.target == case.target)
+                && !case.diagnosis.is_blocked(&(&namespace.id).into());
+            let at_risk = deletion_secret(cx, object, volume).is_some_and(|secret| secret.namespace == *name);
+            deletion.leaks.extend((left_to_namespace && at_risk).then(|| leak(object, volume)));
+            continue;
+        }
+        waiting = true;
+        let released = object.managers.iter().filter_map(|manager| manager.time).max().unwrap_or(cx.now());
+        let patience = after(
+            if volume.phase == Phase::Bound { cx.now() } else { released },
+            cx.settings.grace.max(std::time::Duration::from_secs(10)),
+        );
+        deletion.not_before = deletion.not_before.max(Some(patience));
+        deletion.leaks.push(leak(object, volume));
+        let finding = leftover(object, volume);
+        case.add(match volume.phase {
+            Phase::Failed => finding.outlook(Outlook::Until(patience)),
+            _ => Finding { suggestion: Vec::new(), ..finding }.outlook(Outlook::Progressing),
+        });
+    }
+    waiting
+}

@@ -1,0 +1,96 @@
+//! Which admission webhooks the API server would call for a request.
+
+use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+
+use super::Context;
+use crate::model::resource::{MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS};
+use crate::model::{Object, ObjectRef, Webhook, selects};
+use crate::snapshot::Operation;
+
+#[derive(Clone, Copy)]
+pub struct Hook<'a> {
+    pub configuration: &'a Object,
+    pub webhook: &'a Webhook,
+}
+
+/// Every webhook, the mutating ones first, as the server calls them.
+pub fn all<'a, 'c>(cx: &'c Context<'a>) -> &'c [Hook<'a>] {
+    cx.hooks.get_or_init(|| {
+        let configurations = [&MUTATING_WEBHOOKS, &VALIDATING_WEBHOOKS].map(|resource| cx.view.all(resource).objects);
+        let hooks = |configuration: &'a Object| {
+            configuration.webhooks().into_iter().flatten().map(move |webhook| Hook { configuration, webhook })
+        };
+        configurations.into_iter().flatten().flat_map(hooks).collect()
+    })
+}
+
+impl Hook<'_> {
+    pub fn is_mutating(&self) -> bool {
+        self.configuration.id.is(&MUTATING_WEBHOOKS)
+    }
+
+    /// Whether the request reaches this webhook, CEL match conditions aside. `home` is the object's Namespace.
+    pub fn sees(&self, object: &Object, home: Option<&Object>, operation: &Operation) -> bool {
+        // The server calls no webhook about webhook configurations, so that they can always be mended.
+        !object.id.is(&MUTATING_WEBHOOKS)
+            && !object.id.is(&VALIDATING_WEBHOOKS)
+            && self.webhook.rules.iter().any(|rule| covers(rule, &object.id, operation, self.webhook.exact_version))
+            && home.is_none_or(|namespace| selects(&self.webhook.namespace_selector, &namespace.labels))
+            && selects(&self.webhook.object_selector, &object.labels)
+    }
+}
+
+fn covers(rule: &RuleWithOperations, id: &ObjectRef, operation: &Operation, exact_version: bool) -> bool {
+    let (verb, subresource) = match operation {
+        Operation::Delete | Operation::ForceDelete => ("DELETE", ""),
+        Operation::Release(_) => ("UPDATE", ""),
+        Operation::Finalize => ("UPDATE", "finalize"),
+    };
+    let is = |pattern: &str, value: &str| pattern == "*" || pattern == value;
+    let has = |list: &Option<Vec<String>>, value: &str| list.iter().flatten().any(|pattern| is(pattern, value));
+    let scope = if id.namespace.is_some() { "Namespaced" } else { "Cluster" };
+    has(&rule.operations, verb)
+        && has(&rule.api_groups, &id.resource.group)
+        && (!exact_version || has(&rule.api_versions, id.api_version.rsplit('/').next().unwrap_or_default()))
+        && rule.scope.as_ref().is_none_or(|pattern| is(pattern, scope))
+        && rule.resources.iter().flatten().any(|pattern| {
+            let (resource, sub) = pattern.split_once('/').unwrap_or((pattern, ""));
+            is(resource, &id.resource.plural) && is(sub, subresource)
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::resource::NAMESPACES;
+
+    fn covered(changes: serde_json::Value, operation: Operation, exact: bool) -> bool {
+        let mut rule = json!({"operations": ["*"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"]});
+        rule.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        covers(
+            &serde_json::from_value(rule).unwrap(),
+            &ObjectRef::unread(&NAMESPACES, "Namespace", "a"),
+            &operation,
+            exact,
+        )
+    }
+
+    #[test]
+    fn a_star_misses_subresources_and_star_slash_star_covers_everything() {
+        assert!(covered(json!({}), Operation::Delete, false));
+        assert!(!covered(json!({}), Operation::Finalize, false));
+        assert!(covered(json!({"resources": ["*/*"]}), Operation::Finalize, false));
+        assert!(covered(json!({"resources": ["*/*"]}), Operation::Delete, false));
+        assert!(!covered(json!({"resources": ["namespaces/status"]}), Operation::Finalize, false));
+    }
+
+    #[test]
+    fn operation_scope_and_version_narrow_a_rule() {
+        assert!(!covered(json!({"operations": ["DELETE"]}), Operation::Release("a".into()), false));
+        assert!(!covered(json!({"scope": "Namespaced"}), Operation::Delete, false));
+        assert!(!covered(json!({"apiVersions": ["v2"]}), Operation::Delete, true));
+        assert!(covered(json!({"apiVersions": ["v2"]}), Operation::Delete, false));
+    }
+}

@@ -1,0 +1,313 @@
+//! The Helm releases that should exist: Helmsman's files, `helmfile list --output json`, or a plain list.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Source;
+use crate::error::{Error, Result};
+use crate::model::NamespacedName;
+
+/// The desired releases of all the files together, and which live releases they have a say over.
+#[derive(Debug, Default, PartialEq)]
+pub struct Desired {
+    pub releases: BTreeSet<NamespacedName>,
+    /// Helmsman's files govern the releases labelled with these contexts, in any namespace.
+    pub helmsman_contexts: BTreeSet<String>,
+    /// The other formats govern every release in these namespaces.
+    pub namespaces: BTreeSet<String>,
+}
+
+/// What the files are read against.
+pub struct Setting<'a> {
+    pub kube_context: Option<&'a str>,
+    /// The namespaces given with `-n`.
+    pub namespaces: &'a [String],
+    pub variable: &'a dyn Fn(&str) -> Option<String>,
+}
+
+#[derive(Default)]
+struct App {
+    name: Option<String>,
+    namespace: Option<String>,
+    file: String,
+}
+
+#[derive(Default)]
+struct Helmsman {
+    context: Option<String>,
+    apps: Vec<(String, App)>,
+}
+
+enum Listed {
+    Releases(Vec<NamespacedName>),
+    Helmsman(Helmsman),
+}
+
+impl Desired {
+    pub fn parse(sources: &[Source], setting: &Setting) -> Result<Self> {
+        let mut desired = Self::default();
+        let mut states = Vec::new();
+        for source in sources {
+            match parse_file(source, setting)? {
+                Listed::Releases(releases) if releases.is_empty() => return Err(lists_nothing(source)),
+                Listed::Releases(releases) => {
+                    let named = releases.iter().map(|release| &release.namespace).chain(setting.namespaces);
+                    desired.namespaces.extend(named.cloned());
+                    desired.releases.extend(releases);
+                }
+                Listed::Helmsman(state) => states.push((source, state)),
+            }
+        }
+        // One of several Helmsman files may hold settings alone.
+        if let Some((source, _)) = states.first().filter(|_| states.iter().all(|(_, state)| state.apps.is_empty())) {
+            return Err(lists_nothing(source));
+        }
+        desired.merge_helmsman(states.into_iter().map(|(_, state)| state).collect())?;
+        Ok(desired)
+    }
+
+    /// Merges as `helmsman -f a -f b` does: per app key, later files winning.
+    fn merge_helmsman(&mut self, states: Vec<Helmsman>) -> Result<()> {
+        let mut context = states.iter().find_map(|state| state.context.clone()).unwrap_or_else(|| "default".into());
+        let mut apps: BTreeMap<(String, String), App> = BTreeMap::new();
+        for state in states {
+            context = state.context.unwrap_or(context);
+            for (key, app) in state.apps {
+                let earlier = apps.remove(&(context.clone(), key.clone())).unwrap_or_default();
+                let merged =
+                    App { name: app.name.or(earlier.name), namespace: app.namespace.or(earlier.namespace), ..app };
+                apps.insert((context.clone(), key), merged);
+            }
+        }
+        for ((context, key), app) in apps {
+            let namespace = app.namespace.ok_or_else(|| {
+                Error::new(format!("{}: app {key} has no namespace", app.file)).hint("give it one in the file")
+            })?;
+            self.releases.insert(NamespacedName { namespace, name: app.name.unwrap_or(key) });
+            self.helmsman_contexts.insert(context);
+        }
+        Ok(())
+    }
+}
+
+fn lists_nothing(source: &Source) -> Error {
+    source.error("lists no release, which would make every release look untracked").hint("check how the file was made")
+}
+
+/// Lines with their numbers, without comments and blanks.
+fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.lines().map(|line| split_comment(line).0.trim());
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && *line != "---")
+}
+
+fn split_comment(line: &str) -> (&str, &str) {
+    let mut quote = None;
+    let mut after_space = true;
+    for (index, c) in line.char_indices() {
+        match c {
+            '#' if quote.is_none() && after_space => return line.split_at(index),
+            '"' | '\'' if quote.is_none() => quote = Some(c),
+            c if quote == Some(c) => quote = None,
+            _ => {}
+        }
+        after_space = c.is_whitespace();
+    }
+    (line, "")
+}
+
+fn parse_file(source: &Source, setting: &Setting) -> Result<Listed> {
+    let first = content_lines(&source.text).next().map_or("null", |(_, line)| line);
+    let table_header = first.strip_prefix('[').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let assignment = first.find('=').is_some_and(|at| first.find(':').is_none_or(|colon| at < colon));
+    if first == "null" {
+        Ok(Listed::Releases(Vec::new()))
+    } else if table_header || assignment {
+        helmsman(source, &[substitute(source, setting)?.toml()?], setting)
+    } else if first.starts_with('[') {
+        helmfile(source, setting).map(Listed::Releases)
+    } else if first.contains([':', '{']) {
+        helmsman(source, &substitute(source, setting)?.documents()?, setting)
+    } else {
+        plain_list(&substitute(source, setting)?).map(Listed::Releases)
+    }
+}
+
+/// Replaces `$VAR` and `${VAR}` from the environment, as Helmsman does before it parses.
+fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
+    let mut text = String::with_capacity(source.text.len());
+    for (number, line) in (1..).zip(source.text.lines()) {
+        let (mut rest, comment) = split_comment(line);
+        if rest.contains("{{ssm:") || rest.contains("{{ ssm:") {
+            return Err(source.error_at(number, "an SSM variable is unresolved").hint("pass a rendered copy"));
+        }
+        while let Some((before, after)) = rest.split_once('$') {
+            text.push_str(before);
+            let word = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len());
+            let (name, tail) =
+                after.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(after.split_at(word));
+            rest = tail;
+            if name.is_empty() {
+                text.push('$');
+                rest = rest.strip_prefix('$').unwrap_or(rest);
+                continue;
+            }
+            text.push_str(&(setting.variable)(name).ok_or_else(|| {
+                source
+                    .error_at(number, format!("the variable {name} is unresolved"))
+                    .hint("set it in the environment, as for Helmsman")
+            })?);
+        }
+        text.extend([rest, comment, "\n"]);
+    }
+    Ok(Source { name: source.name.clone(), text })
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
+}
+
+fn plain_list(source: &Source) -> Result<Vec<NamespacedName>> {
+    content_lines(&source.text)
+        .map(|(number, line)| match line.split_once('/') {
+            Some((namespace, name)) if is_name(namespace) && is_name(name) => {
+                Ok(NamespacedName { namespace: namespace.into(), name: name.into() })
+            }
+            _ => Err(source
+                .error_at(number, "expected namespace/name")
+                .hint("write one release per line, in lower case")),
+        })
+        .collect()
+}
+
+fn helmfile(source: &Source, setting: &Setting) -> Result<Vec<NamespacedName>> {
+    #[derive(Deserialize)]
+    struct Release {
+        name: String,
+        #[serde(default)]
+        namespace: String,
+    }
+    let releases = source.documents::<Vec<Release>>()?.into_iter().flatten();
+    releases
+        .map(|Release { name, namespace }| match (namespace.is_empty(), setting.namespaces) {
+            _ if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) => {
+                Err(source.error(format!("release {namespace}/{name} has an unresolved variable")))
+            }
+            (false, _) => Ok(NamespacedName { namespace, name }),
+            (true, [only]) => Ok(NamespacedName { namespace: only.clone(), name }),
+            (true, _) => Err(source.error(format!("release {name} has no namespace")).hint("name it with one -n")),
+        })
+        .collect()
+}
+
+/// Go's decoders take keys in any case.
+fn field<'a>(map: &'a Value, key: &str) -> Option<&'a Value> {
+    map.as_object()?.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+}
+
+fn text_field(map: &Value, key: &str) -> Option<String> {
+    match field(map, key)? {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+fn helmsman(source: &Source, documents: &[Value], setting: &Setting) -> Result<Listed> {
+    let mut state = Helmsman::default();
+    for document in documents {
+        if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
+            let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
+            return Err(source.error("is a helmfile, whose templates only helmfile can resolve").hint(hint));
+        }
+        if !["apps", "settings", "namespaces", "context", "helmRepos"].iter().any(|key| field(document, key).is_some())
+        {
+            return Err(lists_nothing(source));
+        }
+        if let Some(named) = field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
+            && setting.kube_context != Some(&named)
+        {
+            let in_use = setting.kube_context.unwrap_or("none");
+            return Err(source
+                .error(format!("is for the kube context {named}, but the one in use is {in_use}"))
+                .hint(format!("pass --context {named}")));
+        }
+        state.context = text_field(document, "context").or(state.context);
+        for (key, app) in field(document, "apps").and_then(Value::as_object).into_iter().flatten() {
+            let (name, namespace) = (text_field(app, "name"), text_field(app, "namespace"));
+            if let Some(odd) =
+                [name.as_ref().or(Some(key)), namespace.as_ref()].into_iter().flatten().find(|n| n.contains('{'))
+            {
+                return Err(source.error(format!("app {key} has the unresolved variable {odd}")));
+            }
+            state.apps.push((key.clone(), App { name, namespace, file: source.name.clone() }));
+        }
+    }
+    Ok(Listed::Helmsman(state))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(texts: &[&str]) -> Result<Desired, String> {
+        let sources: Vec<_> = texts.iter().map(|text| Source::built_in("f", text)).collect();
+        let variable = |name: &str| (name == "NS").then(|| "shop".to_owned());
+        Desired::parse(&sources, &Setting { kube_context: Some("prod"), namespaces: &[], variable: &variable })
+            .map_err(|error| error.message)
+    }
+
+    fn releases(texts: &[&str]) -> Vec<String> {
+        parse(texts).unwrap().releases.iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn every_format_gives_the_same_releases() {
+        for text in [
+            "# $UNSET\nshop/db\n\nshop/web # the front\n",
+            r#"[{"name":"db","namespace":"shop"},{"name":"web","namespace":"shop","installed":false}]"#,
+            "context = 'a'\n[Apps.db]\nNamespace = '$NS'\n[Apps.x]\nname = 'web'\nnamespace = '${NS}'\nv = '$$5'",
+            "appsTemplates:\n  t: &t {namespace: shop}\napps:\n  db:\n    <<: *t\n  web:\n    <<: *t\n    enabled: false",
+        ] {
+            assert_eq!(releases(&[text]), ["shop/db", "shop/web"], "{text}");
+        }
+    }
+
+    #[test]
+    fn helmsman_files_merge_per_app_and_keep_their_context() {
+        let texts = ["context: a\napps:\n  db: {namespace: x}", "apps:\n  db: {name: pg}"];
+        assert_eq!(releases(&texts), ["x/pg"]);
+        let desired = parse(&texts).unwrap();
+        assert_eq!(Vec::from_iter(desired.helmsman_contexts), ["a"]);
+        assert!(desired.namespaces.is_empty());
+    }
+
+    #[test]
+    fn doubtful_files_are_refused_with_the_reason() {
+        for (text, reason) in [
+            ("", "lists no release"),
+            ("null", "lists no release"),
+            ("[]", "lists no release"),
+            ("apps: {}", "lists no release"),
+            ("apps:\n  a: {namespace: $OTHER}", "line 2: the variable OTHER is unresolved"),
+            ("settings: {kubeContext: dev}\napps:\n  a: {namespace: x}", "kube context dev"),
+            ("releases:\n- name: a", "is a helmfile"),
+            ("shop/a\nweb\n", "line 2: expected namespace/name"),
+            (r#"[{"name":"a","namespace":""}]"#, "has no namespace"),
+        ] {
+            let message = parse(&[text]).unwrap_err();
+            assert!(message.contains(reason), "{text}: {message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn an_accepted_file_always_lists_a_release(text in "(apps:|[a-z/$#{}:=\\[\\]'é \n]){0,20}") {
+            prop_assert!(parse(&[&text]).map_or(true, |desired| !desired.releases.is_empty()));
+        }
+    }
+}

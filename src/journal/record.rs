@@ -1,0 +1,93 @@
+//! One line of the audit log. docs/formats.md specifies it; fields may be added, but never changed.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::model::{ClusterId, Leak, ObjectRef};
+
+pub const FORMAT: u32 = 1;
+const HASH_KEY: &str = ",\"hash\":\"";
+
+/// Who did it, where and why. Every record repeats this, so that one line found by a search stands alone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Actor {
+    /// The unwedge command, such as `fix`.
+    pub command: String,
+    pub local_user: Option<String>,
+    pub cluster_user: Option<String>,
+    pub cluster: ClusterId,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intent {
+    pub action: String,
+    pub summary: String,
+    pub object: ObjectRef,
+    pub consent: String,
+    pub needs: Vec<String>,
+    pub evidence: Vec<String>,
+    pub request: Value,
+    pub leaks: Vec<Leak>,
+    /// The SHA-256 of each line that this write added to the run's backup file.
+    pub backups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum WriteResult {
+    Done,
+    /// The object had gone or changed, and was left alone.
+    Skipped,
+    Failed,
+    /// No answer came; the write may have happened.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Entry {
+    Intent(Box<Intent>),
+    Outcome { intent: u64, result: WriteResult, message: Option<String> },
+    End { exit: u8 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub run: String,
+    pub seq: u64,
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub entry: Entry,
+    #[serde(flatten)]
+    pub actor: Actor,
+    /// The hash of the run's previous record; empty in its first.
+    pub prev: String,
+}
+
+pub fn digest(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+impl Record {
+    /// The line, and its hash. The hash covers the bytes before it, so checking needs no canonical JSON.
+    pub fn seal(&self) -> serde_json::Result<(String, String)> {
+        let mut head = serde_json::to_string(self)?;
+        head.pop();
+        let hash = digest(&head);
+        Ok((format!("{head}{HASH_KEY}{hash}\"}}"), hash))
+    }
+}
+
+/// The hash that a line states, and whether the line's content has it.
+pub fn stated_hash(line: &str) -> Option<(&str, bool)> {
+    let (head, tail) = line.rsplit_once(HASH_KEY)?;
+    let stated = tail.strip_suffix("\"}")?;
+    Some((stated, digest(head) == stated))
+}

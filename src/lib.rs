@@ -1,0 +1,35 @@
+//! The internals of the `unwedge` command. Nothing here is a public API, and any of it may change.
+//!
+//! ```text
+//! cluster → snapshot → diagnose → plan → consent → execute → journal
+//!               ↑          ↓                           │
+//!               │        report                        │
+//!               └────────── run: look again ───────────┘
+//! ```
+#![doc(hidden)]
+#![cfg_attr(
+    not(test),
+    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
+)]
+
+mod catalog;
+pub mod cli;
+mod cluster;
+mod consent;
+mod diagnose;
+mod error;
+mod execute;
+mod input;
+mod journal;
+mod model;
+mod plan;
+mod report;
+mod run;
+mod snapshot;
+
+/// Property tests are quick and repeatable.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,65 @@
+//! The marks that unwedge leaves in a cluster.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+
+/// Lists the temporary changes made to the object that carries it, as a JSON array of [`Change`].
+pub const CHANGES_ANNOTATION: &str = "unwedge.io/changes";
+/// Set to a new value to make an object's controllers look at it again.
+pub const NUDGE_ANNOTATION: &str = "unwedge.io/nudged";
+/// On a namespace that was created only to be deleted again; holds the run's id.
+pub const RECREATED_ANNOTATION: &str = "unwedge.io/recreated";
+/// A namespace with this label set to `true` is never changed.
+pub const PROTECT_LABEL: &str = "unwedge.io/protect";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum ChangeKind {
+    /// One webhook of the configuration skips the namespace.
+    Exempt { webhook: String },
+    /// The workload was scaled from zero to one.
+    Revive,
+}
+
+/// One temporary change, noted on the changed object in the same write so that any later run can take it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub format: u32,
+    #[serde(flatten)]
+    pub kind: ChangeKind,
+    pub run: String,
+    /// The namespace that the change serves; empty when it serves a cluster-scoped object.
+    pub namespace: String,
+    pub namespace_uid: String,
+    pub made: Timestamp,
+    pub expires: Timestamp,
+}
+
+impl Change {
+    pub const FORMAT: u32 = 1;
+
+    /// Reads one entry of the annotation. An entry from a newer release is `None`, and must be left as it is.
+    pub fn from_entry(entry: &serde_json::Value) -> Option<Self> {
+        Self::deserialize(entry).ok().filter(|change| change.format == Self::FORMAT)
+    }
+
+    pub fn on(object: &Object) -> Vec<Self> {
+        let entries: Option<Vec<serde_json::Value>> =
+            object.annotation(CHANGES_ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
+        entries.iter().flatten().filter_map(Self::from_entry).collect()
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.kind {
+            ChangeKind::Exempt { webhook } => write!(f, "namespace {} is exempt from {webhook}", self.namespace),
+            ChangeKind::Revive => f.write_str("scaled up from zero"),
+        }
+    }
+}

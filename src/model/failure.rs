@@ -1,0 +1,177 @@
+//! Why a request failed, read from the server's words.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum FailureKind {
+    Unauthorized,
+    Forbidden,
+    /// The API server says that the object does not exist.
+    NotFound,
+    /// The object may exist, but its namespace does not.
+    NamespaceGone,
+    /// A 404 or 405 for the path, which is also what a misrouted proxy sends.
+    NoSuchPath,
+    /// The object changed since it was read.
+    Conflict,
+    WebhookDown,
+    /// A working webhook or admission policy said no.
+    Denied,
+    /// The write was accepted, but a mutating webhook took it back.
+    Undone,
+    Invalid,
+    ConversionDown,
+    Unavailable,
+    Throttled,
+    ServerError,
+    /// A list's continue token is too old.
+    Expired,
+    /// No answer came, so a write may or may not have happened.
+    NoAnswer,
+    /// Nothing at all is heard from the server.
+    Unreachable,
+    NotInFile,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+/// The parts of a `Status` reply that tell failures apart.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    kind: String,
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    name: String,
+    kind: String,
+}
+
+const LONGEST_MESSAGE: usize = 1000;
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// Classifies an error reply. `about_namespace` says that the request was for a Namespace itself.
+    pub fn from_reply(code: u16, body: &[u8], about_namespace: bool) -> Self {
+        let status = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
+        let message = match &status {
+            Some(status) => status.message.clone(),
+            None => format!("HTTP {code}: {}", String::from_utf8_lossy(body).trim()),
+        };
+        let missing = status.as_ref().map(|status| &status.details).filter(|details| !details.name.is_empty());
+        let kind = match (code, missing) {
+            // A denial quotes free text, so it is recognised before anything that text could imitate.
+            _ if denier(&message).is_some() => FailureKind::Denied,
+            _ if failing_webhook(&message).is_some() => FailureKind::WebhookDown,
+            _ if message.contains("conversion webhook for") => FailureKind::ConversionDown,
+            (401, _) => FailureKind::Unauthorized,
+            (403, _) => FailureKind::Forbidden,
+            (404, Some(details)) if details.kind == "namespaces" && !about_namespace => FailureKind::NamespaceGone,
+            (404, Some(_)) => FailureKind::NotFound,
+            (404 | 405, _) => FailureKind::NoSuchPath,
+            (409, _) => FailureKind::Conflict,
+            (410, _) => FailureKind::Expired,
+            // A JSON Patch whose `test` fails is a 422 that names nothing.
+            (422, None) if status.is_some() => FailureKind::Conflict,
+            (422, _) if message.contains("metadata.uid: Invalid value") => FailureKind::Conflict,
+            (422, _) => FailureKind::Invalid,
+            (429, _) => FailureKind::Throttled,
+            (503, _) => FailureKind::Unavailable,
+            (500.., _) => FailureKind::ServerError,
+            _ => FailureKind::Other,
+        };
+        Self::new(kind, super::text::shorten(&message, LONGEST_MESSAGE))
+    }
+
+    /// Whether the same request may succeed a moment later.
+    pub fn is_transient(&self) -> bool {
+        use FailureKind::{NoAnswer, ServerError, Throttled, Unavailable};
+        matches!(self.kind, Unavailable | Throttled | ServerError | NoAnswer)
+    }
+
+    /// Whether a write that failed like this may have been applied all the same.
+    pub fn may_have_applied(&self) -> bool {
+        use FailureKind::{NoAnswer, ServerError, Unavailable, Unreachable};
+        matches!(self.kind, NoAnswer | Unreachable | ServerError | Unavailable)
+    }
+
+    /// The webhook that could not be called, if the message names one.
+    pub fn failing_webhook(&self) -> Option<&str> {
+        failing_webhook(&self.message)
+    }
+
+    /// The webhook or admission policy that refused.
+    pub fn denier(&self) -> Option<&str> {
+        denier(&self.message)
+    }
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    text.split_once(start)?.1.split_once(end).map(|(inner, _)| inner)
+}
+
+fn failing_webhook(message: &str) -> Option<&str> {
+    between(message, "failed calling webhook \"", "\"")
+}
+
+fn denier(message: &str) -> Option<&str> {
+    between(message, "admission webhook \"", "\" denied the request")
+        .or_else(|| between(message, "ValidatingAdmissionPolicy '", "'"))
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn kind(code: u16, message: &str, details: serde_json::Value, about_namespace: bool) -> FailureKind {
+        let body = json!({"kind": "Status", "message": message, "details": details}).to_string();
+        Failure::from_reply(code, body.as_bytes(), about_namespace).kind
+    }
+
+    #[test]
+    fn only_the_api_server_naming_an_object_means_that_it_is_gone() {
+        let namespace = json!({"name": "shop", "kind": "namespaces"});
+        assert_eq!(kind(404, "", json!({"name": "w", "kind": "widgets"}), false), FailureKind::NotFound);
+        assert_eq!(kind(404, "", namespace.clone(), true), FailureKind::NotFound);
+        assert_eq!(kind(404, "", namespace, false), FailureKind::NamespaceGone);
+        assert_eq!(kind(404, "", json!({}), true), FailureKind::NoSuchPath);
+        assert_eq!(Failure::from_reply(404, b"404 page not found", true).kind, FailureKind::NoSuchPath);
+    }
+
+    #[test]
+    fn a_denial_that_quotes_a_webhook_error_is_still_a_denial() {
+        let message = r#"admission webhook "a.test" denied the request: failed calling webhook "b.test": no"#;
+        assert_eq!(kind(400, message, json!({}), false), FailureKind::Denied);
+    }
+
+    #[test]
+    fn a_failed_patch_test_is_a_conflict_and_a_schema_error_is_not() {
+        assert_eq!(kind(422, "the server rejected our request", json!({}), false), FailureKind::Conflict);
+        assert_eq!(kind(422, "is invalid", json!({"name": "w", "kind": "Widget"}), false), FailureKind::Invalid);
+    }
+}

@@ -1,0 +1,24 @@
+//! Plain data that every stage of the pipeline shares. Nothing here does I/O.
+
+mod change;
+mod facts;
+mod failure;
+mod field_path;
+mod finding;
+mod object;
+mod repair;
+pub mod resource;
+mod selector;
+mod target;
+pub mod text;
+
+pub use change::{CHANGES_ANNOTATION, Change, ChangeKind, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION};
+pub use facts::*;
+pub use failure::{Failure, FailureKind};
+pub use field_path::FieldPath;
+pub use finding::{Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Verdict};
+pub use object::{Condition, Manager, Object, ObjectRef, Owner};
+pub use repair::{Action, Allowance, Managed, Purpose, Remedy, Stage};
+pub use resource::{ApiType, Discovery, GroupVersion, Resource};
+pub use selector::{LabelQuery, selects};
+pub use target::{ClusterId, Emptiness, Target, TargetState, TargetStatus, is_system_namespace};

@@ -1,0 +1,180 @@
+//! A cluster object, cut down to the fields that a diagnosis needs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::resource::{self, Resource};
+use super::{Facts, PROTECT_LABEL};
+
+/// Names one object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectRef {
+    pub api_version: String,
+    pub kind: String,
+    /// The type as kubectl takes it, such as `deployments.apps`.
+    #[schemars(with = "String")]
+    pub resource: Resource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+    /// Empty where the object could not be read or does not exist.
+    pub uid: String,
+}
+
+impl ObjectRef {
+    /// Names an object that was not read, so has no known uid.
+    pub fn unread(resource: &Resource, kind: &str, name: &str) -> Self {
+        let api_version = if resource.group.is_empty() { "v1".into() } else { format!("{}/v1", resource.group) };
+        Self { api_version, kind: kind.into(), resource: resource.clone(), name: name.into(), ..Self::default() }
+    }
+
+    pub fn is(&self, resource: &Resource) -> bool {
+        self.resource == *resource
+    }
+
+    pub fn ns(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// The namespace that this object is, or is in.
+    pub fn home(&self) -> Option<&str> {
+        if self.is(&resource::NAMESPACES) { Some(&self.name) } else { self.ns() }
+    }
+
+    /// `namespace/name`, or the name of a cluster-scoped object.
+    pub fn path(&self) -> String {
+        self.ns().map_or_else(|| self.name.clone(), |ns| format!("{ns}/{}", self.name))
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.path())
+    }
+}
+
+/// An entry of `metadata.ownerReferences`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub block_owner_deletion: Option<bool>,
+}
+
+/// An entry of `metadata.managedFields`: a program that wrote to the object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manager {
+    /// Self-declared, so a hint and no more.
+    pub name: String,
+    pub time: Option<Timestamp>,
+    /// The finalizers that it added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
+    /// Whether it seems to have created the object, in which case its finalizers may be anybody's.
+    pub creator: bool,
+}
+
+/// An entry of `status.conditions`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+/// The picked fields of one object. It never holds Secret values, pod environments or last-applied annotations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Object {
+    pub id: ObjectRef,
+    pub resource_version: String,
+    pub created: Option<Timestamp>,
+    /// `deletionTimestamp`. For a pod this is the end of its grace period, and may be in the future.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<Owner>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub managers: Vec<Manager>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Values at the paths that the catalog or a rule asked for. A path that was looked at is present even if empty.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Box<Facts>>,
+}
+
+impl Object {
+    pub fn is_deleting(&self) -> bool {
+        self.deletion.is_some()
+    }
+
+    /// When the deletion was asked for.
+    pub fn deleting_since(&self) -> Option<Timestamp> {
+        let grace = SignedDuration::from_secs(self.grace_seconds.unwrap_or(0));
+        self.deletion.map(|end| end.checked_sub(grace).unwrap_or(end))
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    /// The manager that added a finalizer, where the server recorded one.
+    pub fn adder_of(&self, finalizer: &str) -> Option<&Manager> {
+        self.managers.iter().filter(|m| m.finalizers.iter().any(|f| f == finalizer)).min_by_key(|m| m.creator)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.name == name)
+    }
+
+    pub fn values(&self, path: &str) -> &[String] {
+        self.fields.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn value(&self, path: &str) -> Option<&str> {
+        self.values(path).first().map(String::as_str)
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.label(PROTECT_LABEL) == Some("true")
+    }
+
+    /// Whether this Secret or ConfigMap is one revision of a Helm release.
+    pub fn is_helm_record(&self) -> bool {
+        (self.id.is(&resource::SECRETS) || self.id.is(&resource::CONFIG_MAPS)) && self.label("owner") == Some("helm")
+    }
+
+    /// Whether an audit has any use for this object outside a namespace that is in trouble.
+    pub fn is_notable(&self) -> bool {
+        self.is_deleting() || !self.finalizers.is_empty() || self.is_helm_record()
+    }
+}

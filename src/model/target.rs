@@ -1,0 +1,126 @@
+//! What a command is pointed at.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ObjectRef;
+use super::resource::{NAMESPACES, Resource};
+
+/// The namespaces that are never deleted.
+pub fn is_system_namespace(name: &str) -> bool {
+    matches!(name, "default" | "kube-system" | "kube-public" | "kube-node-lease")
+}
+
+/// The cluster that a report or a record is about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterId {
+    pub context: Option<String>,
+    pub server: Option<String>,
+    /// The uid of `kube-system`, if it may be read.
+    pub uid: Option<String>,
+}
+
+impl fmt::Display for ClusterId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.context, &self.server) {
+            (Some(context), Some(server)) => write!(f, "context {context}, server {server}"),
+            (None, Some(server)) => write!(f, "no context, server {server}"),
+            (_, None) => f.write_str("no cluster"),
+        }
+    }
+}
+
+/// A namespace or another object whose deletion is in question.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Target {
+    pub kind: String,
+    #[serde(skip)]
+    pub resource: Resource,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Target {
+    pub fn of_namespace(name: &str) -> Self {
+        Self { kind: "Namespace".into(), resource: NAMESPACES.clone(), namespace: None, name: name.into() }
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.resource == NAMESPACES
+    }
+
+    /// The namespace that this target is, or is in.
+    pub fn home(&self) -> Option<&str> {
+        if self.is_namespace() { Some(&self.name) } else { self.namespace.as_deref() }
+    }
+
+    /// The words that name it on a command line.
+    pub fn arguments(&self) -> Vec<String> {
+        if self.is_namespace() {
+            return vec![self.name.clone()];
+        }
+        let mut words = vec![format!("{}/{}", self.resource, self.name)];
+        words.extend(self.namespace.iter().flat_map(|namespace| ["-n".into(), namespace.clone()]));
+        words
+    }
+}
+
+impl From<&ObjectRef> for Target {
+    fn from(id: &ObjectRef) -> Self {
+        let ObjectRef { kind, resource, namespace, name, .. } = id.clone();
+        Self { kind, resource, namespace, name }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.namespace {
+            _ if self.is_namespace() => f.write_str(&self.name),
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(f, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TargetState {
+    Active,
+    Terminating,
+    Gone,
+    /// It could not be read.
+    Unknown,
+}
+
+/// A target as it was last seen.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TargetStatus {
+    #[serde(flatten)]
+    pub target: Target,
+    pub state: TargetState,
+    /// When its deletion began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// How many objects were seen in a namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<usize>,
+    #[serde(skip)]
+    pub emptiness: Emptiness,
+}
+
+/// What would become of a namespace's contents if its own finalizers went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emptiness {
+    /// Every type was listed, and nothing is there.
+    Shown,
+    /// Not shown empty, but `kubernetes` in its `spec` keeps it until it is.
+    Guarded,
+    Unguarded,
+}

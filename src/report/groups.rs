@@ -1,0 +1,146 @@
+//! Like things become one row: 500 Widgets held by one finalizer are one problem.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Outcome, Report, StepReport};
+use crate::model::text::{age, count, some_of};
+use crate::model::{Cause, Finding, Gap, Leak, ObjectRef, Target, TargetState, TargetStatus};
+
+/// Groups items by key, in order of first appearance.
+pub fn group_by<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut positions, mut groups) = (BTreeMap::new(), Vec::<Vec<T>>::new());
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
+}
+
+/// `Widget shop/w0`, or `500 Widgets (shop/w0, shop/w1 and 498 more)` with at most `names` names.
+pub fn objects_phrase<'a>(objects: impl IntoIterator<Item = &'a ObjectRef>, names: usize) -> String {
+    let objects: Vec<&ObjectRef> = objects.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    let Some(first) = objects.first() else { return String::new() };
+    let kind = if objects.iter().all(|object| object.kind == first.kind) { &first.kind } else { "object" };
+    match (objects.len(), names) {
+        (1, _) => first.to_string(),
+        (number, 0) => count(number, kind),
+        (number, _) => {
+            format!("{} ({})", count(number, kind), some_of(objects.iter().map(|object| object.path()), names))
+        }
+    }
+}
+
+/// Findings with one cause and one summary.
+pub struct Group<'a> {
+    pub first: &'a Finding,
+    pub findings: Vec<&'a Finding>,
+}
+
+impl<'a> Group<'a> {
+    pub fn of(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Self> {
+        // An uninstalled operator is one problem, however many kinds it had.
+        let kind = |finding: &Finding| {
+            if matches!(finding.cause, Cause::OrphanedFinalizer | Cause::Stranded) {
+                String::new()
+            } else {
+                finding.object.kind.clone()
+            }
+        };
+        let groups = group_by(findings, |finding| {
+            (finding.cause, finding.severity, &finding.summary, kind(finding), finding.forecast)
+        });
+        groups.into_iter().filter_map(|findings| Some(Self { first: findings.first()?, findings })).collect()
+    }
+
+    pub fn objects(&self, names: usize) -> String {
+        objects_phrase(self.findings.iter().map(|finding| &finding.object), names)
+    }
+
+    pub fn blocks(&self) -> BTreeSet<&'a Target> {
+        self.findings.iter().flat_map(|finding| &finding.blocks).collect()
+    }
+
+    pub fn leaks(&self) -> impl Iterator<Item = &'a Leak> {
+        self.findings.iter().flat_map(|finding| &finding.leaks)
+    }
+
+    pub fn evidence(&self) -> impl Iterator<Item = &'a String> {
+        self.first.controller.iter().flat_map(|verdict| &verdict.evidence).chain(&self.first.evidence)
+    }
+
+    /// The first finding's command, saying so if the others have their own.
+    pub fn command(&self) -> Option<(&'a str, usize)> {
+        let commands: BTreeSet<_> = self.findings.iter().filter_map(|finding| finding.command.as_ref()).collect();
+        Some((self.first.command.as_deref()?, commands.len() - 1))
+    }
+}
+
+/// One line for each kind of leak, gravest first, with at most `ids` identifiers.
+pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> Vec<String> {
+    let groups = group_by(leaks.into_iter().collect::<BTreeSet<_>>(), |leak| (leak.class, &leak.what));
+    let line = |group: &Vec<&Leak>| {
+        let first = group.first()?;
+        // Nobody can act on the name of an object that is about to go; a real identifier is never cut off.
+        let ids = if first.id == first.from.path() { ids.min(2) } else { ids };
+        Some(format!("{} ({}): {}", first.what, first.class, some_of(group.iter().map(|leak| &leak.id), ids)))
+    };
+    groups.iter().filter_map(line).collect()
+}
+
+pub fn step_lines(steps: &[StepReport], names: usize) -> Vec<(Outcome, String)> {
+    let groups = group_by(steps, |step| (step.outcome, &step.phrase, &step.object.kind, &step.message));
+    let line = |group: &Vec<&StepReport>| {
+        let first = group.first()?;
+        let message = first.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+        Some((
+            first.outcome,
+            format!("{} {}{message}", first.phrase, objects_phrase(group.iter().map(|step| &step.object), names)),
+        ))
+    };
+    groups.iter().filter_map(line).collect()
+}
+
+pub fn gap_lines(gaps: &[Gap], names: usize) -> Vec<String> {
+    let line = |group: &Vec<&Gap>| match group[..] {
+        [only] if only.why != "forbidden" => Some(format!("{}: {}", only.what, only.detail)),
+        _ => Some(format!("{}: {}", group.first()?.why, some_of(group.iter().map(|gap| &gap.what), names))),
+    };
+    group_by(gaps, |gap| &gap.why).iter().filter_map(line).collect()
+}
+
+pub fn status_line(report: &Report, status: &TargetStatus) -> String {
+    let since =
+        report.now.zip(status.since).map(|(now, since)| format!(" for {}", age(now, since))).unwrap_or_default();
+    let objects = status.objects.map(|number| format!(", {} left", count(number, "object"))).unwrap_or_default();
+    let name =
+        if status.target.is_namespace() { format!("Namespace {}", status.target) } else { status.target.to_string() };
+    match status.state {
+        TargetState::Terminating => format!("{name}: Terminating{since}{objects}"),
+        TargetState::Active => format!("{name}: not being deleted"),
+        TargetState::Gone => format!("{name}: does not exist"),
+        TargetState::Unknown => format!("{name}: could not be read"),
+    }
+}
+
+/// One line for each state that the targets are in, with the oldest deletions first.
+pub fn target_lines(report: &Report, names: usize) -> Vec<String> {
+    let mut targets: Vec<&TargetStatus> = report.targets.iter().collect();
+    targets.sort_by_key(|status| (status.since.is_none(), status.since));
+    let line = |group: &Vec<&TargetStatus>| {
+        let label = match group.first()?.state {
+            TargetState::Terminating => "Terminating",
+            TargetState::Active => "Not being deleted",
+            TargetState::Gone => "Gone",
+            TargetState::Unknown => "Unreadable",
+        };
+        let name = |status: &&TargetStatus| match report.now.zip(status.since) {
+            Some((now, since)) => format!("{} ({})", status.target, age(now, since)),
+            None => status.target.to_string(),
+        };
+        Some(format!("{label}: {}", some_of(group.iter().map(name), names)))
+    };
+    group_by(targets, |status| status.state.to_string()).iter().filter_map(line).collect()
+}

@@ -1,0 +1,89 @@
+//! The report for an incident ticket.
+
+use super::Report;
+use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines};
+use super::tree::{self, Node};
+use crate::model::text::{printable, some_of};
+
+/// Text in which nothing is markup, a link or a mention.
+fn escape(text: &str) -> String {
+    let special = |c: char| "\\`*_{}[]<>()#|~&!@$".contains(c);
+    let escaped: String =
+        printable(text).chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect();
+    escaped.replace("://", "\\://")
+}
+
+fn mermaid_label(text: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || " .,/-".contains(c);
+    printable(text).chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+}
+
+fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items: String = items.into_iter().map(|item| format!("- {}\n", escape(&item))).collect();
+    if items.is_empty() { items } else { format!("\n{heading}\n\n{items}") }
+}
+
+/// A fence longer than any run of backticks in the command.
+fn code(command: &str) -> String {
+    let fence = "`".repeat(command.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("\n{fence}sh\n{command}\n{fence}\n")
+}
+
+fn diagram(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
+    for node in nodes {
+        let id = lines.len();
+        let (objects, summary) = (mermaid_label(&node.group.objects(0)), mermaid_label(&node.group.first.summary));
+        lines.push(format!("  n{parent} -->|{}| n{id}[\"{objects}<br>{summary}\"]\n", node.group.first.cause));
+        diagram(lines, id, &node.children);
+    }
+}
+
+pub fn render(report: &Report) -> String {
+    let mut text =
+        format!("# unwedge report\n\nCluster: {}. Run {}.\n", escape(&report.cluster.to_string()), report.run);
+    text.extend(report.error.iter().map(|error| format!("\n**Error:** {}\n", escape(error))));
+    text += &section("## Targets", report.targets.iter().map(|status| status_line(report, status)));
+    let groups = Group::of(&report.findings);
+    if !groups.is_empty() {
+        text += "\n## Findings\n\n| Severity | Cause | Objects | Why | Holds |\n|---|---|---|---|---|\n";
+    }
+    for group in &groups {
+        let first = group.first;
+        let cells = [
+            first.severity.to_string(),
+            first.cause.to_string(),
+            group.objects(10),
+            first.summary.clone(),
+            some_of(group.blocks(), 10),
+        ];
+        text += &format!("| {} |\n", cells.map(|cell| escape(&cell)).join(" | "));
+    }
+    let mut lines = Vec::new();
+    for status in &report.targets {
+        let (id, nodes) = (lines.len(), tree::of(report, status));
+        lines.extend(
+            (!nodes.is_empty()).then(|| format!("  n{id}[\"{}\"]\n", mermaid_label(&status.target.to_string()))),
+        );
+        diagram(&mut lines, id, &nodes);
+    }
+    if !lines.is_empty() {
+        text += &format!("\n```mermaid\nflowchart LR\n{}```\n", lines.concat());
+    }
+    for group in &groups {
+        let heading = format!("### {}: {}", group.first.cause, escape(&group.objects(0)));
+        text += &section(
+            &heading,
+            [&group.first.summary].into_iter().chain(group.evidence()).chain(&group.first.advice).cloned(),
+        );
+        text.extend(group.command().filter(|_| report.next.is_none()).map(|(command, _)| code(command)));
+    }
+    text += &section(
+        "## Steps",
+        step_lines(&report.steps, 10).into_iter().map(|(outcome, line)| format!("{outcome}: {line}")),
+    );
+    text += &section("## What stays behind if a cleanup is skipped", leak_lines(&report.leaks, usize::MAX));
+    text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
+    text += &section("## Notes", report.notes.clone());
+    text.extend(report.next.iter().map(|next| format!("\n## Next\n{}", code(next))));
+    text
+}

@@ -1,0 +1,167 @@
+//! The report, and its forms. Text from a cluster stays text in every one of them.
+
+mod csv;
+mod groups;
+mod markdown;
+mod screen;
+mod suggest;
+mod table;
+mod tree;
+mod ui;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use groups::{group_by, leak_lines, objects_phrase};
+pub use screen::Screen;
+pub use suggest::Invocation;
+pub use ui::{Ui, Verbosity};
+
+use crate::model::text::is_unprintable;
+use crate::model::{Allowance, ClusterId, Finding, Gap, Leak, ObjectRef, TargetStatus};
+use crate::plan::{Gate, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Wide,
+    Json,
+    Yaml,
+    Markdown,
+    Csv,
+}
+
+/// What the report leads with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    #[default]
+    Causes,
+    Tree,
+    Audit,
+    Steps,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    Done,
+    Planned,
+    Skipped,
+    Failed,
+    Refused,
+}
+
+/// One write, made or not.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct StepReport {
+    pub action: &'static str,
+    pub object: ObjectRef,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<String>,
+    pub needs: Vec<Allowance>,
+    pub outcome: Outcome,
+    /// Why it was skipped or refused, or how it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(skip)]
+    pub phrase: String,
+}
+
+impl StepReport {
+    pub fn new(step: &Step, outcome: Outcome, message: Option<String>) -> Self {
+        let action = &step.remedy.action;
+        Self {
+            action: action.name(),
+            object: step.remedy.object.clone(),
+            finalizer: action.finalizer().map(Into::into),
+            needs: step.needs.clone(),
+            outcome,
+            message,
+            phrase: action.phrase(),
+        }
+    }
+
+    /// A step that has not been carried out.
+    pub fn unsent(step: &Step) -> Self {
+        match &step.gate {
+            Gate::Refused(refusal) => Self::new(step, Outcome::Refused, Some(refusal.to_string())),
+            _ => Self::new(step, Outcome::Planned, None),
+        }
+    }
+}
+
+/// What `-o json` and `-o yaml` print. Fields and enumerations may grow.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(title = "unwedge report")]
+pub struct Report {
+    /// Always `unwedge/v1`.
+    pub schema: &'static str,
+    /// The id under which the audit log has this run's writes.
+    pub run: String,
+    pub dry_run: bool,
+    /// Why the run ended early.
+    pub error: Option<String>,
+    pub exit_code: u8,
+    pub cluster: ClusterId,
+    /// Whether everything that the findings rest on could be read.
+    pub complete: bool,
+    pub gaps: Vec<Gap>,
+    pub targets: Vec<TargetStatus>,
+    pub findings: Vec<Finding>,
+    pub steps: Vec<StepReport>,
+    /// What the steps left behind; without steps, what forcing would.
+    pub leaks: Vec<Leak>,
+    pub notes: Vec<String>,
+    /// The command to run next.
+    pub next: Option<String>,
+    #[serde(skip)]
+    pub layout: Layout,
+    /// The server's time at the last look; `None` if there was none.
+    #[serde(skip)]
+    pub now: Option<Timestamp>,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let run = format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24));
+        Self { schema: "unwedge/v1", run, ..Self::default() }
+    }
+
+    /// Takes over a diagnosis, gravest findings first.
+    pub fn set_findings(&mut self, mut findings: Vec<Finding>) {
+        findings.sort_by(|a, b| (b.severity, a.cause, &a.object, &a.id).cmp(&(a.severity, b.cause, &b.object, &b.id)));
+        self.findings = findings;
+    }
+
+    pub fn render(&self, format: Format, screen: Screen) -> String {
+        match format {
+            Format::Json => json(self),
+            Format::Yaml => yaml(self),
+            // An error before the first look is on stderr, and there is nothing to add to it.
+            _ if self.now.is_none() => String::new(),
+            Format::Table => table::render(self, screen, false),
+            Format::Wide => table::render(self, screen, true),
+            Format::Markdown => markdown::render(self),
+            Format::Csv => csv::render(self),
+        }
+    }
+}
+
+/// JSON leaves some characters raw that a terminal would act on. They occur only inside strings.
+pub fn json(value: &impl Serialize) -> String {
+    let text = serde_json::to_string_pretty(value).unwrap_or_default();
+    let mut safe = String::with_capacity(text.len() + 1);
+    for c in text.chars().chain(['\n']) {
+        if c != '\n' && is_unprintable(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
+    }
+    safe
+}
+
+pub fn yaml(value: &impl Serialize) -> String {
+    let text = serde_saphyr::to_string(value).unwrap_or_default();
+    // JSON is YAML too, and can escape anything.
+    if text.contains(|c| c != '\n' && is_unprintable(c)) { json(value) } else { text }
+}

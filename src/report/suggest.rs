@@ -1,0 +1,73 @@
+//! Commands to suggest. They reach the same cluster as this run did, and never carry a token.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::text::shell;
+use crate::model::{Allowance, Finding, Target};
+use crate::plan::Plan;
+
+/// How this run was started.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// `unwedge`, or `kubectl unwedge`.
+    pub program: Vec<String>,
+    /// Flags with their values, as kubectl spells them.
+    pub connection: Vec<(&'static str, Option<String>)>,
+    /// Flags that change a verdict.
+    pub judging: Vec<String>,
+}
+
+impl Invocation {
+    /// Completes a command for unwedge, kubectl or helm.
+    pub fn command<T: AsRef<str>>(&self, words: &[T]) -> String {
+        let mut words: Vec<String> = words.iter().map(|word| word.as_ref().into()).collect();
+        let ours = words.first().is_some_and(|program| program == "unwedge");
+        let helm = !ours && words.first().is_some_and(|program| program != "kubectl");
+        for (flag, value) in &self.connection {
+            let flag = match *flag {
+                "--context" if helm => "--kube-context",
+                "--server" if helm => "--kube-apiserver",
+                other if ours || other == "--kubeconfig" || (!helm && other != "--in-cluster") => other,
+                _ => continue,
+            };
+            words.extend([flag.to_owned()].into_iter().chain(value.clone()));
+        }
+        if ours {
+            words.splice(..1, self.program.clone());
+            words.extend(self.judging.clone());
+        }
+        shell(words)
+    }
+
+    /// The allowances that the plan lacks and that waiting will not make unnecessary.
+    pub fn wanted(plan: &Plan) -> BTreeSet<Allowance> {
+        plan.steps.iter().filter(|step| step.pressing).flat_map(|step| step.missing()).copied().collect()
+    }
+
+    /// Gives each finding its command: its own suggestion, or else `fix` for what it holds.
+    pub fn complete(&self, findings: &mut [Finding], plan: &Plan) {
+        let mut wanted: BTreeMap<&Target, BTreeSet<Allowance>> = BTreeMap::new();
+        for step in plan.steps.iter().filter(|step| step.pressing) {
+            step.targets.iter().for_each(|target| wanted.entry(target).or_default().extend(step.missing()));
+        }
+        for finding in findings {
+            let mut words = finding.suggestion.clone();
+            if let (true, Some(first)) = (words.is_empty(), finding.blocks.first()) {
+                let together = |target: &&Target| *target == first || (target.is_namespace() && first.is_namespace());
+                let targets = || finding.blocks.iter().filter(together);
+                let allow: BTreeSet<_> = targets().filter_map(|target| wanted.get(target)).flatten().collect();
+                words =
+                    ["unwedge".into(), "fix".into()].into_iter().chain(targets().flat_map(Target::arguments)).collect();
+                words.extend(
+                    (!allow.is_empty()).then(|| ["--allow".into(), Allowance::list(allow)]).into_iter().flatten(),
+                );
+            } else if words.is_empty() && !finding.forecast {
+                words = ["kubectl".into(), "describe".into()]
+                    .into_iter()
+                    .chain(Target::from(&finding.object).arguments())
+                    .collect();
+            }
+            finding.command = (!words.is_empty()).then(|| self.command(&words));
+        }
+    }
+}

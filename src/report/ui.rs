@@ -1,0 +1,117 @@
+//! Everything that is printed goes through here: results to stdout, all else to stderr.
+
+use std::cell::RefCell;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::time::Duration;
+
+use console::{Style, Term};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Screen;
+use crate::error::{Error, Result};
+use crate::model::text::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+pub struct Ui {
+    pub out: Screen,
+    pub err: Screen,
+    pub verbosity: Verbosity,
+    spinner: RefCell<Option<ProgressBar>>,
+    last_status: RefCell<String>,
+}
+
+fn screen(term: &Term, color: Option<bool>) -> Screen {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let width =
+        term.size_checked().map(|(_, columns)| usize::from(columns)).or_else(|| variable("COLUMNS")?.parse().ok());
+    let automatic =
+        term.is_term() && variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|name| name != "dumb");
+    Screen { width: width.unwrap_or(80).clamp(40, 1000), color: color.unwrap_or(automatic) }
+}
+
+impl Ui {
+    /// Without a choice of `color`, a terminal gets it unless `NO_COLOR` is set.
+    pub fn new(color: Option<bool>, verbosity: Verbosity) -> Self {
+        let (out, err) = (screen(&Term::stdout(), color), screen(&Term::stderr(), color));
+        console::set_colors_enabled_stderr(err.color);
+        Self { out, err, verbosity, spinner: RefCell::default(), last_status: RefCell::default() }
+    }
+
+    pub fn can_ask() -> bool {
+        std::io::stdin().is_terminal() && Self::is_watched()
+    }
+
+    /// Whether a person, and not a CI log, reads stderr.
+    pub fn is_watched() -> bool {
+        std::io::stderr().is_terminal()
+    }
+
+    /// Prints a result. A reader that has gone away is no error.
+    pub fn print(&self, text: &str) -> Result<()> {
+        self.stop_spinner();
+        let mut stdout = std::io::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::new(format!("cannot write the output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Prints text that is already fit for the screen to stderr.
+    pub fn show(&self, text: &str) {
+        self.stop_spinner();
+        let _ = std::io::stderr().write_all(text.as_bytes());
+    }
+
+    /// One line on stderr, wrapped only for a person.
+    pub fn say(&self, line: &str) {
+        if self.verbosity > Verbosity::Quiet {
+            self.show(&if Self::is_watched() { self.err.paragraph(line) } else { printable(line) + "\n" });
+        }
+    }
+
+    pub fn debug(&self, line: &str) {
+        if self.verbosity == Verbosity::Verbose {
+            self.say(line);
+        }
+    }
+
+    pub fn error(&self, error: &Error) {
+        let label = self.err.paint("error:", Style::new().red().bold());
+        self.show(&format!("{label} {}\n", printable(&error.message)));
+        error.hint.iter().for_each(|hint| self.show(&format!("hint: {}\n", printable(hint))));
+    }
+
+    /// Progress that only a person wants to see.
+    pub fn spin(&self, message: &str) {
+        if self.verbosity > Verbosity::Quiet && Self::is_watched() {
+            let new = || {
+                let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
+                let spinner = ProgressBar::new_spinner().with_style(style);
+                spinner.enable_steady_tick(Duration::from_millis(100));
+                spinner
+            };
+            self.spinner.borrow_mut().get_or_insert_with(new).set_message(printable(message));
+        }
+    }
+
+    /// What is being waited for. A log gets a line when it changes.
+    pub fn status(&self, message: &str) {
+        if self.last_status.replace(message.into()) != message && !Self::is_watched() {
+            self.say(message);
+        }
+        self.spin(message);
+    }
+
+    fn stop_spinner(&self) {
+        self.spinner.take().inspect(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,97 @@
+//! What a repair has done so far, kept up to date write by write so that an interruption loses nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::execute::Event;
+use crate::model::{Cause, Finding, Leak};
+use crate::plan::{Step, StepKey};
+use crate::report::{Outcome, Report, StepReport, Ui};
+
+/// A person is shown this many writes of a batch one by one. A log gets them all.
+const MOST_SHOWN: usize = 8;
+
+#[derive(Default)]
+pub struct Ledger {
+    steps: Vec<StepReport>,
+    positions: BTreeMap<StepKey, usize>,
+    leaks: BTreeMap<StepKey, Vec<Leak>>,
+    /// Writes that did or may have happened.
+    applied: BTreeSet<StepKey>,
+    findings: BTreeMap<String, Finding>,
+    in_batch: usize,
+}
+
+impl Ledger {
+    pub fn note(&mut self, step: &Step, event: &Event, ui: &Ui) {
+        let key = step.key();
+        let (outcome, message) = match event {
+            Event::Sending => (Outcome::Failed, Some("no answer had come when the run ended".to_owned())),
+            Event::Done(_) => (Outcome::Done, None),
+            Event::Skipped(why) => (Outcome::Skipped, Some((*why).to_owned())),
+            Event::Failed(failure) => (Outcome::Failed, Some(failure.message.clone())),
+        };
+        if matches!(event, Event::Done(_)) || matches!(event, Event::Failed(failure) if failure.may_have_applied()) {
+            self.applied.insert(key.clone());
+        }
+        if matches!(event, Event::Sending) {
+            self.leaks.insert(key.clone(), step.remedy.leaks.clone());
+        } else {
+            if !self.applied.contains(&key) {
+                self.leaks.remove(&key);
+            }
+            self.in_batch += 1;
+            if self.in_batch <= MOST_SHOWN || !Ui::is_watched() {
+                ui.say(&format!(
+                    "{outcome}: {}{}",
+                    step.remedy,
+                    message.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+                ));
+            } else {
+                ui.spin(&format!("writing: {} so far", self.in_batch));
+            }
+        }
+        let position = *self.positions.entry(key).or_insert(self.steps.len());
+        let report = StepReport::new(step, outcome, message);
+        match self.steps.get_mut(position) {
+            Some(known) if known.outcome == Outcome::Done => {}
+            Some(known) => *known = report,
+            None => self.steps.push(report),
+        }
+    }
+
+    pub fn end_batch(&mut self, ui: &Ui) {
+        let more = std::mem::take(&mut self.in_batch).saturating_sub(MOST_SHOWN);
+        if more > 0 && Ui::is_watched() {
+            ui.say(&format!("... and {more} more"));
+        }
+    }
+
+    /// Keeps a round's findings. The waits that a repair passes through on its way are not worth keeping.
+    pub fn keep(&mut self, findings: &[Finding], first_round: bool) {
+        for finding in findings {
+            let passing = matches!(finding.cause, Cause::Waiting | Cause::NotProgressing) && !first_round;
+            if !passing || self.findings.contains_key(&finding.id) {
+                self.findings
+                    .insert(finding.id.clone(), Finding { repairs: Vec::new(), resolved: true, ..finding.clone() });
+            }
+        }
+    }
+
+    /// Adds the run's history to a report that holds its last look. `unsent` are the steps of the last plan.
+    pub fn close(mut self, report: &mut Report, unsent: &[Step]) {
+        for finding in &report.findings {
+            self.findings.remove(&finding.id);
+        }
+        // A warning about what lies outside the targets still holds when they have gone.
+        let lasting = |finding: Finding| Finding {
+            resolved: !(finding.forecast && finding.cause == Cause::OrphanedFinalizer),
+            ..finding
+        };
+        let findings = std::mem::take(&mut report.findings).into_iter().chain(self.findings.into_values().map(lasting));
+        report.set_findings(findings.collect());
+        self.steps
+            .extend(unsent.iter().filter(|step| !self.positions.contains_key(&step.key())).map(StepReport::unsent));
+        report.steps = self.steps;
+        report.leaks = self.leaks.into_values().flatten().collect::<BTreeSet<_>>().into_iter().collect();
+    }
+}

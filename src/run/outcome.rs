@@ -1,0 +1,90 @@
+//! From a diagnosis and its plan to the report, the next command and the exit code.
+
+use std::collections::BTreeSet;
+
+use super::Driver;
+use crate::diagnose::{Aim, Diagnosis};
+use crate::error::Exit;
+use crate::execute;
+use crate::model::{Allowance, Cause, Gap, Severity, TargetState};
+use crate::plan::Plan;
+use crate::report::{Invocation, Outcome, Report, StepReport};
+
+/// What it takes to write the command that goes on from here.
+pub struct Resume<'a> {
+    pub invocation: &'a Invocation,
+    /// The command, its targets and its flags, without `--allow`.
+    pub words: Vec<String>,
+    pub allow: BTreeSet<Allowance>,
+}
+
+impl Resume<'_> {
+    pub fn command(&self, plan: &Plan) -> String {
+        let mut words = self.words.clone();
+        let allow: BTreeSet<Allowance> = self.allow.iter().copied().chain(Invocation::wanted(plan)).collect();
+        words.extend((!allow.is_empty()).then(|| ["--allow".into(), Allowance::list(&allow)]).into_iter().flatten());
+        words.extend(plan.needs_managed_choice.then(|| ["--managed".into(), "keep".into()]).into_iter().flatten());
+        self.invocation.command(&words)
+    }
+}
+
+/// Puts a look at the cluster into the report.
+pub fn publish(
+    report: &mut Report,
+    driver: &Driver,
+    mut diagnosis: Diagnosis,
+    gaps: Vec<Gap>,
+    plan: &Plan,
+    invocation: &Invocation,
+) {
+    invocation.complete(&mut diagnosis.findings, plan);
+    report.now = Some(driver.snapshot.now);
+    report.targets = diagnosis.targets;
+    report.set_findings(diagnosis.findings);
+    report.gaps.extend(gaps);
+    report.gaps.sort();
+    report.gaps.dedup_by(|a, b| a.what == b.what && a.why == b.why);
+    report.complete = report.gaps.is_empty();
+    if plan.needs_managed_choice {
+        report
+            .notes
+            .push("Pass --managed keep to leave what GitOps deployed, or --managed delete to remove it.".into());
+    }
+}
+
+/// Lists the plan in the report, having tried on the server whatever could run now.
+pub async fn preview(report: &mut Report, driver: &Driver<'_>, plan: &Plan) {
+    let due: Vec<_> = plan.steps.iter().filter(|step| step.is_due()).collect();
+    let mut failures = match driver.cluster {
+        Some(cluster) => execute::rehearse(cluster, &due, &report.run).await,
+        None => Vec::new(),
+    }
+    .into_iter();
+    for step in &plan.steps {
+        report.steps.push(match step.is_due().then(|| failures.next()).flatten().flatten() {
+            Some(failure) => StepReport::new(step, Outcome::Failed, Some(failure.message)),
+            None => StepReport::unsent(step),
+        });
+        report.leaks.extend(step.remedy.leaks.clone());
+    }
+}
+
+/// The exit code for a report on targets. `looking` says that nothing was to be written.
+pub fn verdict(report: &Report, aim: Aim, looking: bool) -> Exit {
+    let stays =
+        |state| state == TargetState::Terminating || (state == TargetState::Active && aim == Aim::Teardown && !looking);
+    let open = report.findings.iter().filter(|finding| !finding.resolved);
+    let stuck = open.into_iter().any(|finding| match finding.forecast {
+        true => looking && finding.severity >= Severity::Medium,
+        // In a teardown's plan, waiting for another namespace is only its turn.
+        false => !finding.blocks.is_empty() && !(looking && finding.cause == Cause::Waiting && aim == Aim::Teardown),
+    });
+    let failed = looking && report.steps.iter().any(|step| step.outcome == Outcome::Failed);
+    if stuck || failed || report.targets.iter().any(|status| stays(status.state)) {
+        Exit::Stuck
+    } else if !report.complete || report.targets.iter().any(|status| status.state == TargetState::Unknown) {
+        Exit::Uncertain
+    } else {
+        Exit::Clear
+    }
+}

@@ -1,0 +1,113 @@
+//! From what the user named to the targets in the cluster.
+
+use super::Driver;
+use crate::diagnose::{Aim, Settings};
+use crate::error::{Error, Result};
+use crate::model::resource::NAMESPACES;
+use crate::model::{Discovery, Gap, LabelQuery, Target, is_system_namespace};
+
+#[derive(Clone, Debug)]
+pub enum Selection {
+    Namespaces(Vec<String>),
+    Object {
+        spelling: String,
+        name: String,
+        namespace: Option<String>,
+    },
+    Matching(LabelQuery),
+    /// Every Terminating namespace.
+    All,
+}
+
+#[derive(Default)]
+pub struct Resolved {
+    pub targets: Vec<Target>,
+    /// The list of namespaces could not be read in full.
+    pub gaps: Vec<Gap>,
+    pub notes: Vec<String>,
+}
+
+impl Selection {
+    pub fn is_named(&self) -> bool {
+        matches!(self, Self::Namespaces(_) | Self::Object { .. })
+    }
+
+    /// The words that select the same again.
+    pub fn arguments(&self, targets: &[Target]) -> Vec<String> {
+        match self {
+            Self::Matching(query) => vec!["-l".into(), query.as_str().into()],
+            Self::All if targets.len() > 3 => vec!["--all".into()],
+            _ => targets.iter().flat_map(Target::arguments).collect(),
+        }
+    }
+
+    pub async fn resolve(&self, driver: &mut Driver<'_>, settings: &mut Settings<'_>) -> Result<Resolved> {
+        let mut resolved = Resolved::default();
+        match self {
+            Self::Namespaces(names) => resolved.targets = names.iter().map(|name| Target::of_namespace(name)).collect(),
+            Self::Object { spelling, name, namespace } => {
+                let namespace =
+                    namespace.as_deref().or(driver.cluster.map(|cluster| cluster.default_namespace.as_str()));
+                resolved.targets.push(object(
+                    &driver.snapshot.discovery,
+                    spelling,
+                    name,
+                    namespace.unwrap_or("default"),
+                )?);
+            }
+            Self::Matching(_) | Self::All => {
+                let teardown = settings.aim == Aim::Teardown;
+                let (namespaces, gaps) =
+                    driver.look(settings, |cx| cx.view().all(&NAMESPACES).objects.to_vec()).await?;
+                let chosen = namespaces.iter().filter(|namespace| {
+                    let matches =
+                        if let Self::Matching(query) = self { query.matches(&namespace.labels) } else { true };
+                    matches && (teardown || namespace.is_deleting())
+                });
+                resolved.targets = chosen.map(|namespace| Target::from(&namespace.id)).collect();
+                let which = if teardown { "namespace" } else { "Terminating namespace" };
+                resolved.notes.extend((resolved.targets.is_empty() && gaps.is_empty()).then(|| match self {
+                    Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
+                    _ => "No namespace is Terminating.".into(),
+                }));
+                resolved.gaps = gaps;
+            }
+        }
+        resolved.targets.sort();
+        resolved.targets.dedup();
+        if let Some(system) =
+            resolved.targets.iter().find(|target| settings.aim == Aim::Teardown && is_system_namespace(&target.name))
+        {
+            return Err(
+                Error::usage(format!("{system} is a protected namespace, and is never torn down")).hint("leave it out")
+            );
+        }
+        settings.named = self.is_named();
+        settings.targets =
+            resolved.targets.iter().filter(|target| target.is_namespace()).map(|target| target.name.clone()).collect();
+        Ok(resolved)
+    }
+}
+
+/// As in kubectl, a built-in type wins over a custom one of the same name. Between two custom ones we do not guess.
+fn object(discovery: &Discovery, spelling: &str, name: &str, namespace: &str) -> Result<Target> {
+    let mut types: Vec<_> = discovery.stored().filter(|of| of.answers_to(spelling)).collect();
+    if types.iter().any(|of| crate::model::resource::is_built_in(&of.resource.group)) {
+        types.retain(|of| crate::model::resource::is_built_in(&of.resource.group));
+    }
+    match types[..] {
+        [of] => Ok(Target {
+            kind: of.kind.clone(),
+            resource: of.resource.clone(),
+            namespace: of.namespaced.then(|| namespace.into()),
+            name: name.into(),
+        }),
+        [] => Err(Error::new(format!("there is no type \"{spelling}\", or its API is down"))
+            .hint("`kubectl api-resources` lists the types")),
+        _ => {
+            let names: Vec<String> = types.iter().map(|of| of.resource.to_string()).collect();
+            Err(Error::usage(format!("\"{spelling}\" names several types"))
+                .hint(format!("write one of: {}", names.join(", "))))
+        }
+    }
+}

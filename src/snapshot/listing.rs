@@ -1,0 +1,103 @@
+//! The answer to one list request, and what it can stand for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Refresh;
+use crate::model::{Failure, FailureKind, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Depth {
+    Metadata,
+    Whole,
+}
+
+/// Which objects of a type a listing holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    All,
+    Namespaces(Arc<BTreeSet<String>>),
+    /// All, except the unremarkable objects of these healthy namespaces.
+    Sweep(Arc<BTreeSet<String>>),
+}
+
+impl Scope {
+    pub fn of(namespace: &str) -> Self {
+        Self::Namespaces(Arc::new([namespace.to_owned()].into()))
+    }
+
+    pub fn keeps(&self, object: &Object) -> bool {
+        self.has_all_of(object.id.ns())
+            || (matches!(self, Self::Sweep(_)) && (object.id.ns().is_none() || object.is_notable()))
+    }
+
+    /// Whether every object of this namespace, or with `None` of the cluster, is in scope.
+    pub fn has_all_of(&self, namespace: Option<&str>) -> bool {
+        match (self, namespace) {
+            (Self::All, _) => true,
+            (Self::Namespaces(inside), Some(namespace)) => inside.contains(namespace),
+            (Self::Sweep(healthy), Some(namespace)) => !healthy.contains(namespace),
+            (_, None) => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub scope: Scope,
+    pub depth: Depth,
+    /// Sorted by namespace and name. With a failure, whatever was read before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    objects: Vec<Object>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The preferred version failed like this, so the objects were read at another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detour: Option<Failure>,
+    /// Kept from an earlier look as evidence. It no longer speaks for a target or its contents.
+    #[serde(skip)]
+    pub stale: bool,
+}
+
+impl Listing {
+    pub fn new(scope: Scope, depth: Depth, mut objects: Vec<Object>, failure: Option<Failure>) -> Self {
+        objects.sort_by(|a, b| (a.id.ns(), &a.id.name).cmp(&(b.id.ns(), &b.id.name)));
+        objects.dedup_by(|a, b| a.id.namespace == b.id.namespace && a.id.name == b.id.name);
+        objects.shrink_to_fit();
+        Self { scope, depth, objects, failure, detour: None, stale: false }
+    }
+
+    pub fn within(&self, namespace: Option<&str>) -> &[Object] {
+        if namespace.is_none() {
+            return &self.objects;
+        }
+        let start = self.objects.partition_point(|object| object.id.ns() < namespace);
+        let end = self.objects.partition_point(|object| object.id.ns() <= namespace);
+        self.objects.get(start..end).unwrap_or_default()
+    }
+
+    /// Whether this is the answer to a list in that namespace, or with `None` across the cluster.
+    pub fn answers(&self, namespace: Option<&str>) -> bool {
+        // A list that fails across the cluster may still work inside one namespace.
+        let troubled = self.failure.as_ref().or(self.detour.as_ref()).is_some_and(|f| f.kind != FailureKind::NotInFile);
+        let too_wide = !matches!(self.scope, Scope::Namespaces(_)) && (self.stale || troubled);
+        self.scope.has_all_of(namespace) && !(namespace.is_some() && too_wide)
+    }
+
+    /// Whether the listing is kept through a refresh. A Terminating namespace takes no new objects, so a type
+    /// that was empty there stays so.
+    pub(super) fn outlasts(&mut self, refresh: Refresh, targets: &BTreeSet<String>) -> bool {
+        let inside_targets = matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
+        self.stale = !matches!(self.scope, Scope::Namespaces(_));
+        let empty = self.objects.is_empty();
+        match refresh {
+            Refresh::Targets => self.stale || empty,
+            Refresh::Evidence => inside_targets && empty && self.failure.is_none(),
+            Refresh::Everything => false,
+        }
+    }
+}

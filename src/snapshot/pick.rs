@@ -1,0 +1,177 @@
+//! Cuts an object down to the fields that a diagnosis needs. What is not named here or in `facts` is never kept.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::facts::{facts, items, text};
+use crate::catalog::Catalog;
+use crate::model::{ApiType, Condition, FieldPath, Manager, Object, ObjectRef, Owner, text::shorten};
+
+/// Annotations can hold whole objects, Secrets included, so only those with these prefixes are kept.
+const ANNOTATIONS: [&str; 4] =
+    ["unwedge.io/", "kustomize.toolkit.fluxcd.io/", "meta.helm.sh/", "argocd.argoproj.io/tracking-id"];
+
+/// The fields that the GitOps and Helm modules read, by API group.
+const PRODUCT_FIELDS: [(&str, &[&str]); 4] = [
+    (
+        "kustomize.toolkit.fluxcd.io",
+        &[
+            "spec.prune",
+            "spec.suspend",
+            "spec.deletionPolicy",
+            "spec.serviceAccountName",
+            "spec.kubeConfig.secretRef.name",
+            "spec.kubeConfig.configMapRef.name",
+            "status.inventory.entries[].id",
+        ],
+    ),
+    (
+        "helm.toolkit.fluxcd.io",
+        &[
+            "spec.suspend",
+            "spec.releaseName",
+            "spec.targetNamespace",
+            "spec.storageNamespace",
+            "spec.kubeConfig.secretRef.name",
+            "spec.kubeConfig.configMapRef.name",
+            "status.storageNamespace",
+        ],
+    ),
+    ("argoproj.io", &["spec.destination.server", "spec.destination.name", "status.resources[].{kind,namespace,name}"]),
+    ("fleet.cattle.io", &["status.release", "spec.options.helm.releaseName"]),
+];
+
+static PRODUCT_PATHS: LazyLock<Vec<(&str, FieldPath)>> = LazyLock::new(|| {
+    let paths = PRODUCT_FIELDS.iter().flat_map(|(group, paths)| paths.iter().map(move |path| (*group, *path)));
+    paths.filter_map(|(group, path)| Some((group, path.to_owned().try_into().ok()?))).collect()
+});
+
+/// An object's `metadata`, as the server sends it.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Metadata {
+    name: String,
+    namespace: Option<String>,
+    uid: String,
+    resource_version: String,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<Timestamp>,
+    deletion_grace_period_seconds: Option<i64>,
+    finalizers: Option<Vec<String>>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, Value>>,
+    owner_references: Option<Vec<Owner>>,
+    managed_fields: Option<Vec<ManagedFields>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ManagedFields {
+    manager: String,
+    time: Option<Timestamp>,
+    subresource: Option<String>,
+    fields_v1: OwnedFields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnedFields {
+    #[serde(rename = "f:metadata")]
+    metadata: OwnedMetadata,
+    #[serde(rename = "f:spec")]
+    spec: OwnedSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnedMetadata {
+    #[serde(rename = "f:finalizers")]
+    finalizers: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+struct OwnedSpec {
+    #[serde(rename = ".")]
+    itself: Option<IgnoredAny>,
+}
+
+fn managers(entries: Vec<ManagedFields>) -> Vec<Manager> {
+    let writers = entries.iter().filter(|entry| entry.subresource.is_none() && entry.manager != "unwedge").count();
+    let manager = |entry: ManagedFields| {
+        let owned = entry.fields_v1.metadata.finalizers.keys();
+        Manager {
+            finalizers: owned.filter_map(|key| serde_json::from_str(key.strip_prefix("v:")?).ok()).collect(),
+            creator: entry.subresource.is_none() && (writers == 1 || entry.fields_v1.spec.itself.is_some()),
+            name: entry.manager,
+            time: entry.time,
+        }
+    };
+    entries.into_iter().map(manager).collect()
+}
+
+impl Metadata {
+    pub fn into_object(self, of: &ApiType, api_version: &str) -> Object {
+        let annotations = self.annotations.into_iter().flatten().filter_map(|(key, value)| match value {
+            Value::String(value) if ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)) => Some((key, value)),
+            _ => None,
+        });
+        Object {
+            id: ObjectRef {
+                api_version: api_version.into(),
+                kind: of.kind.clone(),
+                resource: of.resource.clone(),
+                namespace: self.namespace.filter(|namespace| !namespace.is_empty()),
+                name: self.name,
+                uid: self.uid,
+            },
+            resource_version: self.resource_version,
+            created: self.creation_timestamp,
+            deletion: self.deletion_timestamp,
+            grace_seconds: self.deletion_grace_period_seconds,
+            finalizers: self.finalizers.unwrap_or_default(),
+            labels: self.labels.unwrap_or_default(),
+            annotations: annotations.collect(),
+            owners: self.owner_references.unwrap_or_default(),
+            managers: managers(self.managed_fields.unwrap_or_default()),
+            ..Object::default()
+        }
+    }
+}
+
+/// Picks from a whole object.
+pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -> serde_json::Result<Object> {
+    let mut object = Metadata::deserialize(&whole["metadata"])?.into_object(of, api_version);
+    if object.id.name.is_empty() {
+        return Err(serde::de::Error::missing_field("metadata.name"));
+    }
+    object.facts = facts(&of.resource, whole).map(Box::new);
+    // Of the many pods and workloads read as evidence, only the facts are of use.
+    if object.template().is_none() || object.is_notable() {
+        let condition = |condition: &Value| Condition {
+            name: text(&condition["type"]).unwrap_or_default(),
+            status: text(&condition["status"]).unwrap_or_default(),
+            reason: text(&condition["reason"]).unwrap_or_default(),
+            message: shorten(condition["message"].as_str().unwrap_or_default(), 1000),
+        };
+        object.conditions = items(&whole["status"]["conditions"]).map(condition).collect();
+    }
+    let products = PRODUCT_PATHS.iter().filter(|(group, _)| *group == of.resource.group).map(|(_, path)| path);
+    let paths = catalog.paths(&object).into_iter().chain(products);
+    object.fields = paths.map(|path| (path.as_str().to_owned(), path.pick(whole))).collect();
+    Ok(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_product_path_parses() {
+        assert_eq!(PRODUCT_PATHS.len(), PRODUCT_FIELDS.iter().map(|(_, paths)| paths.len()).sum::<usize>());
+    }
+}

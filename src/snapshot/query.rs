@@ -1,0 +1,80 @@
+//! What a diagnosis can ask to have read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::{Depth, Scope};
+use crate::model::{ObjectRef, Resource};
+
+/// Names an object that is to be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub resource: Resource,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.resource, self.namespace.as_deref().unwrap_or_default(), self.name)
+    }
+}
+
+/// A write that stands between an object and its end.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Operation {
+    Delete,
+    ForceDelete,
+    /// Taking this finalizer off, which its controller has to do as well.
+    Release(String),
+    /// A write to a namespace's `finalize` subresource.
+    Finalize,
+}
+
+/// A dry run, to learn whether the server would accept an operation.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Probe {
+    pub object: ObjectRef,
+    pub operation: Operation,
+}
+
+impl Probe {
+    pub(super) fn key(&self) -> String {
+        let uid = &self.object.uid;
+        match &self.operation {
+            Operation::Delete => format!("{uid} delete"),
+            Operation::ForceDelete => format!("{uid} force-delete"),
+            Operation::Release(finalizer) => format!("{uid} release {finalizer}"),
+            Operation::Finalize => format!("{uid} finalize"),
+        }
+    }
+}
+
+/// Everything that a diagnosis asked for and the snapshot lacks.
+#[derive(Debug, Default)]
+pub struct Wants {
+    /// Lists across the cluster.
+    pub wide: BTreeMap<Resource, (Depth, Scope)>,
+    /// Lists inside namespaces.
+    pub narrow: BTreeMap<(Resource, Depth), BTreeSet<String>>,
+    pub singles: BTreeSet<Key>,
+    /// With each object's finalizers.
+    pub probes: BTreeMap<Probe, Vec<String>>,
+}
+
+impl Wants {
+    pub fn is_empty(&self) -> bool {
+        self.wide.is_empty() && self.narrow.is_empty() && self.singles.is_empty() && self.probes.is_empty()
+    }
+}
+
+impl fmt::Display for Wants {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let lists = self.wide.keys().chain(self.narrow.keys().map(|(resource, _)| resource)).map(ToString::to_string);
+        let probes = self.probes.keys().map(|probe| format!("a dry run on {}", probe.object));
+        f.write_str(&crate::model::text::some_of(
+            lists.chain(self.singles.iter().map(Key::to_string)).chain(probes),
+            12,
+        ))
+    }
+}
