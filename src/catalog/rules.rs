@@ -28,7 +28,7 @@ pub struct OwnerRule {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, remote = "Self")]
+#[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
 pub struct Rule {
     pub name: String,
     selector: Option<LabelQuery>,
@@ -38,6 +38,9 @@ pub struct Rule {
     #[serde(default)]
     except: Vec<String>,
     pub owners: Vec<OwnerRule>,
+    /// An owner type that the cluster lacks has no objects. Otherwise it is a gap, since it may be misspelt.
+    #[serde(default)]
+    pub owners_may_be_uninstalled: bool,
 }
 
 impl<'de> Deserialize<'de> for Rule {

@@ -5,6 +5,7 @@ rules:
   markers:
   - {path: "metadata.annotations[management.cattle.io/system-namespace]", is: "true"}
   except: [local, fleet-local, fleet-default, default, "cattle-*", "kube-*"]
+  ownersMayBeUninstalled: true
   owners:
   - {resource: clusters.management.cattle.io, claims: [metadata.name]}
   - {resource: projects.management.cattle.io, claims: [status.backingNamespace, metadata.name]}
@@ -12,6 +13,7 @@ rules:
 - name: Fleet
   selector: fleet.cattle.io/managed=true
   except: [local, fleet-local]
+  ownersMayBeUninstalled: true
   owners:
   - resource: clusters.fleet.cattle.io
     claims: [status.namespace]

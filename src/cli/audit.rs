@@ -30,7 +30,7 @@ enum Threshold {
 
 #[derive(Args)]
 pub struct Audit {
-    /// Audit only these namespaces, which --desired then governs too; repeatable
+    /// Audit only these namespaces; --desired governs them beside its own; repeatable
     #[arg(short, long, value_delimiter = ',', value_parser = namespace_name)]
     namespace: Vec<String>,
     /// The Helm releases that should exist: Helmsman, `helmfile list` JSON, or namespace/name lines; repeatable

@@ -306,7 +306,7 @@ async fn dry_run(job: Job<'_>, driver: &mut Driver<'_>, report: &mut Report) -> 
                 .map(|left| Step::plain(Remedy::new(Action::Restore(left.change), &left.object), Vec::new(), "")),
         );
     }
-    preview(report, driver, &plan).await;
+    preview(report, driver, &job.settings, &plan).await?;
     report.next = (!plan.steps.is_empty()).then(|| job.resume.command(&plan));
     publish(report, driver, diagnosis, gaps, &plan, job.resume.invocation);
     Ok(if job.targets.is_none() && !plan.steps.is_empty() {

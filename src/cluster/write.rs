@@ -72,6 +72,12 @@ impl Write {
         Self::to(id, Method::DELETE, JSON, options)
     }
 
+    pub fn delete_unchanged(id: &ObjectRef, version: &str) -> Self {
+        let mut write = Self::delete(id);
+        write.body["preconditions"]["resourceVersion"] = version.into();
+        write
+    }
+
     pub fn force_delete(id: &ObjectRef) -> Self {
         let mut write = Self::delete(id);
         write.body["gracePeriodSeconds"] = 0.into();

@@ -23,10 +23,11 @@ pub use changes::{Leftover, leftovers};
 
 use self::case::Case;
 use crate::catalog::Catalog;
-use crate::model::resource::NAMESPACES;
+use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Emptiness, Finding, Managed, Object, RECREATED_ANNOTATION, Remedy, Stage, Target, TargetState, TargetStatus,
+    Action, Emptiness, Finding, Managed, Object, ObjectRef, RECREATED_ANNOTATION, Remedy, Stage, Target, TargetState,
+    TargetStatus,
 };
 use crate::snapshot::{Got, View};
 
@@ -90,6 +91,8 @@ pub struct Diagnosis {
     pub serves: BTreeSet<(String, String)>,
     /// Namespaces that must not be changed, with the reason.
     pub off_limits: BTreeMap<String, &'static str>,
+    /// The uids of workloads that, once awake, would delete what is to be kept.
+    must_sleep: BTreeSet<String>,
     positions: BTreeMap<String, usize>,
 }
 
@@ -163,6 +166,15 @@ impl<'a> Context<'a> {
         self.view.now()
     }
 
+    /// An aggregated server may not know dry runs, and would then really write.
+    pub fn honours_dry_run(&self, id: &ObjectRef) -> bool {
+        let (group, version) = id.api_version.split_once('/').unwrap_or_default();
+        is_built_in(group) || {
+            let service = self.view.without_gaps(|| self.view.get(&API_SERVICES, None, &format!("{version}.{group}")));
+            service.found().and_then(Object::api_service) == Some(&None)
+        }
+    }
+
     /// When `--grace` ends for a deleting object.
     fn grace_end(&self, object: &Object) -> Timestamp {
         after(object.deleting_since().unwrap_or(self.now()), self.settings.grace)
@@ -184,6 +196,11 @@ pub fn diagnose(cx: &Context, targets: &[Target]) -> Diagnosis {
     }
     if cx.settings.aim == Aim::Teardown {
         teardown::proceed(cx, &mut diagnosis);
+    }
+    for repair in diagnosis.findings.iter_mut().flat_map(|finding| &mut finding.repairs) {
+        repair.retain(|remedy| {
+            !(matches!(remedy.action, Action::Revive { .. }) && diagnosis.must_sleep.contains(&remedy.object.uid))
+        });
     }
     diagnosis.mark_off_limits(cx.view);
     diagnosis

@@ -13,7 +13,8 @@ use self::requests::Skip;
 use crate::cluster::{CONCURRENCY, Cluster, Write, check_removal};
 use crate::error::Result;
 use crate::journal::{Intent, Journal, Pending, WriteResult};
-use crate::model::{Action, Change, Failure, FailureKind, ObjectRef, RECREATED_ANNOTATION};
+use crate::model::resource::NAMESPACES;
+use crate::model::{Action, Change, Failure, FailureKind, ObjectRef, Purpose, RECREATED_ANNOTATION};
 use crate::plan::Step;
 
 /// How many writes share one sync of the log.
@@ -116,28 +117,49 @@ impl<'a> Executor<'a> {
 
     async fn prepare<'s>(&self, steps: &[&'s Approved], listener: &mut Listener<'_>) -> Vec<Prepared<'s>> {
         let ids: Vec<&ObjectRef> = steps.iter().map(|approved| &approved.step.remedy.object).collect();
+        let current = self.cluster.all_current(&ids).await;
+        let inhabited = self.namespaces_not_gone(steps).await;
         let mut prepared = Vec::new();
-        for (approved, current) in steps.iter().zip(self.cluster.all_current(&ids).await) {
+        for (approved, current) in steps.iter().zip(current) {
             let step = &approved.step;
+            if stranded_in(step).is_some_and(|namespace| inhabited.contains(namespace)) {
+                listener(step, Event::Skipped("its namespace may exist again"));
+                continue;
+            }
             match current.map(|whole| (requests::build(step, whole.as_ref(), &self.stamp()), whole)) {
                 Err(failure) => listener(step, Event::Failed(&failure)),
                 Ok((Err(Skip(why)), _)) => listener(step, Event::Skipped(why)),
-                Ok((Ok(write), whole)) => {
-                    let copies = whole.into_iter().chain(self.inventory(step).await).collect();
-                    prepared.push(Prepared { approved, write, copies });
-                }
+                Ok((Ok(write), whole)) => match self.inventory(step).await {
+                    Ok(others) => {
+                        prepared.push(Prepared { approved, write, copies: whole.into_iter().chain(others).collect() })
+                    }
+                    Err(failure) => listener(step, Event::Failed(&failure)),
+                },
             }
         }
         prepared
     }
 
-    /// The objects that a step strands or destroys without naming them, as far as they can be read.
-    async fn inventory(&self, step: &Step) -> Vec<Value> {
+    /// A namespace that was created while its types were being listed makes its new objects look stranded.
+    async fn namespaces_not_gone<'s>(&self, steps: &[&'s Approved]) -> BTreeSet<&'s str> {
+        let mut present = BTreeSet::new();
+        for name in steps.iter().filter_map(|approved| stranded_in(&approved.step)).collect::<BTreeSet<_>>() {
+            let found = self.cluster.current(&ObjectRef::unread(&NAMESPACES, "Namespace", name)).await;
+            present.extend((found != Ok(None)).then_some(name));
+        }
+        present
+    }
+
+    /// The objects that a step strands or destroys without naming them, except those that can never be read.
+    async fn inventory(&self, step: &Step) -> Result<Vec<Value>, Failure> {
         let remedy = &step.remedy;
         let ids: BTreeSet<&ObjectRef> =
             remedy.leaks.iter().map(|leak| &leak.from).filter(|id| **id != remedy.object).collect();
         let ids: Vec<&ObjectRef> = ids.into_iter().chain(&remedy.also_save).collect();
-        self.cluster.all_current(&ids).await.into_iter().flatten().flatten().collect()
+        let hopeless = |failure: &Failure| matches!(failure.kind, FailureKind::Forbidden | FailureKind::ConversionDown);
+        let copies =
+            self.cluster.all_current(&ids).await.into_iter().filter(|copy| !copy.as_ref().is_err_and(hopeless));
+        copies.filter_map(Result::transpose).collect()
     }
 
     async fn send(&mut self, batch: Vec<Prepared<'_>>, listener: &mut Listener<'_>) -> Result<()> {
@@ -208,7 +230,13 @@ impl<'a> Executor<'a> {
     async fn recreate(&mut self, approved: &Approved, listener: &mut Listener<'_>) -> Result<()> {
         let id = &approved.step.remedy.object;
         let write = Write::create_namespace(json!({"name": id.name, "annotations": {RECREATED_ANNOTATION: self.run}}));
-        let copies = self.inventory(&approved.step).await;
+        let copies = match self.inventory(&approved.step).await {
+            Ok(copies) => copies,
+            Err(failure) => {
+                listener(&approved.step, Event::Failed(&failure));
+                return Ok(());
+            }
+        };
         let mut created = None;
         let mut keep_reply = |step: &Step, event: Event| match event {
             Event::Done(reply) => created = Some(reply.clone()),
@@ -236,4 +264,9 @@ fn pending<'p>(prepared: &'p Prepared) -> Pending<'p> {
         backups: Vec::new(),
     };
     Pending { intent, copies: prepared.copies.iter().collect() }
+}
+
+/// The vanished namespace of an object that a step deletes as stranded.
+fn stranded_in(step: &Step) -> Option<&str> {
+    step.remedy.object.ns().filter(|_| step.remedy.action == Action::Delete(Purpose::Stranded))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::changes::{self, Stamp};
 use crate::cluster::Write;
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, ControllerState, NUDGE_ANNOTATION, PROTECT_LABEL, Purpose};
+use crate::model::{Action, ControllerState, NUDGE_ANNOTATION, PROTECT_LABEL, Purpose, Stage};
 use crate::plan::Step;
 
 pub const GONE: &str = "it is already gone";
@@ -67,6 +67,10 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
         Action::Strand => finalize(Vec::new(), false),
         Action::ForceDelete => only_if(deleting, "it is not being deleted").map(|()| Write::force_delete(id)),
         Action::Delete(Purpose::Doomed) | Action::DeleteDead => Ok(Write::delete(id)),
+        // Whatever held it back from pruning must still be in place.
+        Action::Delete(Purpose::Teardown(Stage::GitOps)) if !deleting => {
+            Ok(Write::delete_unchanged(id, &remedy.seen_version))
+        }
         Action::Delete(_) => only_if(!deleting, "it is already being deleted").map(|()| Write::delete(id)),
         Action::Suspend => Ok(Write::merge(id, json!({"spec": {"suspend": true}}))),
         Action::RecreateNamespace => Err(Skip("it exists again")),

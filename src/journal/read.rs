@@ -44,7 +44,7 @@ impl Run {
         for (_, record) in &self.records {
             match &record.entry {
                 Entry::Intent(intent) => {
-                    drop(writes.insert(record.seq, (record, &**intent, WriteResult::Unknown, None)))
+                    writes.insert(record.seq, (record, &**intent, WriteResult::Unknown, None));
                 }
                 Entry::Outcome { intent, result, message } => {
                     writes.entry(*intent).and_modify(|write| (write.2, write.3) = (*result, message.as_deref()));

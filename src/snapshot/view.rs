@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 
 use super::{Activity, Depth, Key, Listing, Operation, Origin, Probe, Scope, Snapshot, Wants};
+use crate::model::resource::NAMESPACES;
 use crate::model::{Discovery, Failure, FailureKind, Gap, Object, Resource};
 
 static NOT_IN_FILE: LazyLock<Failure> =
@@ -239,10 +240,13 @@ impl<'a> View<'a> {
     pub fn probe(&self, object: &Object, operation: &Operation) -> Outcome<'a> {
         use FailureKind::{ConversionDown, Denied, Invalid, NamespaceGone, Undone, WebhookDown};
         let probe = Probe { object: object.id.clone(), operation: operation.clone() };
+        let deletes_namespace = *operation == Operation::Delete && object.id.is(&NAMESPACES) && !object.is_deleting();
         match self.snapshot.probes.get(&probe.key()) {
             Some(None) => Outcome::Accepted,
             Some(Some(failure)) => match failure.kind {
                 WebhookDown | Denied | Undone | Invalid | ConversionDown | NamespaceGone => Outcome::Refused(failure),
+                // A teardown must not empty a namespace that it then may not delete.
+                FailureKind::Forbidden if deletes_namespace => Outcome::Refused(failure),
                 _ => Outcome::Unknown,
             },
             None => {

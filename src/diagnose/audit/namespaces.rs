@@ -33,6 +33,14 @@ fn judge(case: &mut Case, rule: &Rule, marked: &[&Object]) {
     if lists.iter().any(|(_, listed)| !listed.complete) {
         return;
     }
+    let unserved = rule.owners.iter().find(|owner| view.discovery().find(&owner.resource).is_none());
+    if let Some(owner) = unserved.filter(|_| !rule.owners_may_be_uninstalled) {
+        let message = format!(
+            "rule {} names a type that the cluster lacks; correct it, or set ownersMayBeUninstalled",
+            rule.name
+        );
+        return view.gap(&owner.resource, &Failure::new(FailureKind::NotFound, message));
+    }
     let mut claimed = BTreeSet::new();
     for (owner, listed) in &lists {
         for object in listed.objects {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{conversion_down, invalid_object, other, policy_denied, stranded, webhook_down};
 use crate::diagnose::case::Case;
 use crate::diagnose::webhooks::{self, Hook};
-use crate::model::resource::{API_SERVICES, is_built_in};
+use crate::model::resource::NAMESPACES;
 use crate::model::{FailureKind, Object, Resource};
 use crate::snapshot::{Operation, Outcome};
 
@@ -50,18 +50,10 @@ fn worth_probing(case: &Case, object: &Object, home: Option<&Object>, operation:
     };
     let suspicious = match operation {
         Operation::Release(_) => true,
-        Operation::Delete | Operation::ForceDelete => !hooks.is_empty() || deletes_fail(),
+        Operation::Delete | Operation::ForceDelete => !hooks.is_empty() || deletes_fail() || object.id.is(&NAMESPACES),
         Operation::Finalize => !hooks.is_empty(),
     };
-    // An aggregated server may not know dry runs, and would then really write.
-    let honours_dry_run = || {
-        let (group, version) = object.id.api_version.split_once('/').unwrap_or_default();
-        is_built_in(group) || {
-            let service = cx.view.without_gaps(|| cx.view.get(&API_SERVICES, None, &format!("{version}.{group}")));
-            service.found().and_then(Object::api_service) == Some(&None)
-        }
-    };
-    cx.settings.dry_runs && suspicious && honours_dry_run()
+    cx.settings.dry_runs && suspicious && cx.honours_dry_run(&object.id)
 }
 
 fn sample<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operation, hooks: &[Hook<'a>]) -> Outcome<'a> {

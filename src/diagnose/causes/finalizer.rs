@@ -67,7 +67,7 @@ fn revival(case: &Case, object: &Object, judgement: &Judgement) -> Option<Remedy
 
 /// A GitOps object's cleanup deletes what it deployed, so `--managed` decides which repairs there are.
 fn with_deployed(
-    case: &Case,
+    case: &mut Case,
     mut finding: Finding,
     judgement: &Judgement,
     deployed: gitops::Deployed,
@@ -92,7 +92,10 @@ fn with_deployed(
             finding.repair([suspend].into_iter().chain(revive)).repair([removal])
         }
         // Argo CD, once awake, cannot be told to keep anything.
-        (Some(Managed::Keep), None) if destructive => finding.repair([removal]),
+        (Some(Managed::Keep), None) if destructive => {
+            case.diagnosis.must_sleep.extend(revive.map(|revive| revive.object.uid));
+            finding.repair([removal])
+        }
         _ => finding.repair(revive).repair([removal]),
     }
 }

@@ -24,9 +24,10 @@ pub enum Kubelet {
 /// The pod's node, and whether its kubelet is heard from.
 pub fn kubelet<'a>(cx: &Context, pod: &'a Object) -> Option<(&'a str, Kubelet)> {
     let name = pod.pod()?.node.as_deref()?;
-    let heartbeat = || {
-        let lease = cx.view.without_gaps(|| cx.view.get(&LEASES, Some("kube-node-lease"), name));
-        lease.found().and_then(Object::lease).is_some_and(|lease| lease.is_fresh(cx.now()))
+    let heartbeat = || match cx.view.get(&LEASES, Some("kube-node-lease"), name) {
+        Got::Found(lease) if lease.lease().is_some_and(|lease| lease.is_fresh(cx.now())) => Kubelet::Alive,
+        Got::Found(_) | Got::Absent => Kubelet::Unreachable,
+        Got::Unread => Kubelet::Unknown,
     };
     let state = match cx.view.get(&NODES, None, name) {
         Got::Absent => Kubelet::NodeGone,
@@ -34,7 +35,7 @@ pub fn kubelet<'a>(cx: &Context, pod: &'a Object) -> Option<(&'a str, Kubelet)> 
         Got::Found(node) => match node.condition("Ready").map(|ready| ready.status.as_str()) {
             Some("True") => Kubelet::Alive,
             // A kubelet that reports its own node as not ready is still there to end pods.
-            Some("False") if heartbeat() => Kubelet::Alive,
+            Some("False") => heartbeat(),
             _ => Kubelet::Unreachable,
         },
     };
@@ -75,7 +76,7 @@ pub fn find<'a>(case: &mut Case<'a, '_>, pod: &'a Object) -> Option<String> {
                     Kubelet::Alive => {
                         "The node is alive, so look at its kubelet's log for a container or a mount that hangs."
                     }
-                    _ => "The node could not be read. Run again with the right to get nodes.",
+                    _ => "The node could not be read. Run again with the right to get nodes and Leases.",
                 })
         }
     };

@@ -42,8 +42,10 @@ impl Signs {
             names::is_control_plane_or_us(&manager.name)
                 || (!points_at(clues, manager) && (rival_alive || rivals.iter().any(|rival| points_at(rival, manager))))
         };
-        let later: Vec<&Manager> =
-            object.managers.iter().filter(|m| m.time > Some(since) && m.name != "unwedge").collect();
+        // Times are in whole seconds, and a controller reacts within the second of the deletion.
+        let is_later =
+            |m: &&Manager| m.time > Some(since) || (m.time == Some(since) && !m.creator && object.created < m.time);
+        let later: Vec<&Manager> = object.managers.iter().filter(is_later).filter(|m| m.name != "unwedge").collect();
         let unexplained = later.iter().filter(|manager| !explained(manager));
         let recorded = unexplained.filter_map(|manager| Some((manager.time?, manager.name.clone()))).max();
         // Not every write leaves its time, so a change with no known author counts unless a rival is at work.

@@ -1,7 +1,7 @@
 //! Finds the workloads and Leases that may be a finalizer's controller. Each way of looking fails alone, so all are used.
 
 use super::evidence::{Evidence, Runner};
-use super::names::{Mark, sounds_like_controller, words};
+use super::names::{Mark, is_deployer, sounds_like_controller, words};
 use super::rights::{Grant, Reach, Writers};
 use crate::catalog::{Known, Runs};
 use crate::diagnose::Context;
@@ -40,8 +40,11 @@ impl<'a> Clues<'a> {
     }
 
     fn is_apart_from(&self, other: &Self) -> bool {
-        let own_name =
-            |clues: &Self| clues.adder.as_ref().filter(|adder| !adder.creator).map(|adder| adder.name.clone());
+        // An operator that creates its own objects puts its own finalizers on them.
+        let speaks_for_itself = |adder: &&Manager| {
+            !adder.creator || (sounds_like_controller(&words(&adder.name)) && !is_deployer(&adder.name))
+        };
+        let own_name = |clues: &Self| clues.adder.as_ref().filter(speaks_for_itself).map(|adder| adder.name.clone());
         let same_adder = own_name(self).is_some() && own_name(self) == own_name(other);
         let domains = self.domain.as_ref().zip(other.domain.as_ref()).filter(|(a, b)| a.is_domain() && b.is_domain());
         let managers_differ = self.manager.as_ref().zip(other.manager.as_ref()).is_some_and(|(a, b)| a != b);
@@ -165,7 +168,6 @@ impl<'a> Searcher<'a, '_> {
         let namesake =
             || marks.into_iter().flatten().any(|mark| runner.words.iter().take(1).any(|name| mark.is_all_of(name)));
         let able = reach >= Reach::Elsewhere
-            || !self.evidence.rbac.complete
             || (reach == Reach::None && !self.clues.is_findable() && (controls() || namesake()))
             || self
                 .clues
@@ -174,7 +176,7 @@ impl<'a> Searcher<'a, '_> {
                 .is_some_and(|adder| !adder.creator && runner.names.contains(&adder.name.as_str()));
         let dismissal = match tie {
             Tie::Catalog => None,
-            _ if !able => Some("it has a like name but no right to change this type".into()),
+            _ if !able => Some("it has a like name, but shows no right to change this type".into()),
             _ => self.sibling(runner).or_else(|| self.claimed(tie, &direct)),
         };
         match dismissal {

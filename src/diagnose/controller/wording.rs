@@ -65,8 +65,9 @@ pub fn search(cx: &Context, object: &Object, clues: &Clues, search: &Search) -> 
     {
         lines.push(format!("No workload has been given the right to update {resource}."));
     }
-    lines
-        .extend(search.dismissed.iter().take(MOST_NAMED).map(|(other, why)| format!("{} is not it: {why}.", other.id)));
+    lines.extend(
+        search.dismissed.iter().take(MOST_NAMED).map(|(other, why)| format!("{} does not count: {why}.", other.id)),
+    );
     if !search.all_powerful.is_empty() {
         let holders = some_of(search.all_powerful.iter().map(|holder| &holder.id), 3);
         lines.push(format!("Wide rights identify nobody, but these hold them: {holders}."));

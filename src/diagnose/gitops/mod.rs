@@ -8,7 +8,7 @@ pub use flux::helm_release;
 use super::Context;
 use crate::catalog::Role;
 use crate::model::text::some_of;
-use crate::model::{Leak, Object, Remedy};
+use crate::model::{Leak, Object, Remedy, Resource};
 
 /// What a GitOps object's finalizer would delete.
 #[derive(Default)]
@@ -49,4 +49,9 @@ pub fn role(cx: &Context, object: &Object) -> Option<Role> {
 /// The GitOps object in another namespace that would put this object back.
 pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
     flux::manager_outside(object, namespace).or_else(|| argo::manager_outside(object, namespace))
+}
+
+/// Whether deleting an object of this type may delete things in other namespaces.
+pub fn may_prune(resource: &Resource) -> bool {
+    ["fluxcd.io", "argoproj.io", "fleet.cattle.io"].iter().any(|domain| resource.group.ends_with(domain))
 }

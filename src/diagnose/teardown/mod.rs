@@ -65,7 +65,20 @@ fn advance<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, contents: &Conten
         let summary = "was put back after it was deleted, and is left to the namespace's deletion";
         case.remark(Finding::new(Cause::Other, &object.id, "put back", summary).severity(Severity::Low));
     }
-    let mut unready = false;
+    // Nothing is emptied unless the namespace itself may go.
+    let mut unready = !admission::obstacles(case, namespace, &Operation::Delete).is_empty();
+    for (of, listed) in &contents.troubled {
+        if let Some(failure) =
+            listed.failure.filter(|failure| failure.is_transient() || gitops::may_prune(&of.resource))
+        {
+            let summary = format!("its {} could not be listed, so no safe order is known", of.resource);
+            let finding = Finding::new(Cause::Other, &namespace.id, &of.resource.to_string(), summary);
+            case.add(
+                finding.evidence([format!("The server says: {failure}")]).advice("Run again when they can be listed."),
+            );
+            unready = true;
+        }
+    }
     for object in contents.objects.iter().filter(|object| !object.is_deleting()) {
         unready |= hold_back(case, object, later);
     }

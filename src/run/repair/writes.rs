@@ -58,6 +58,11 @@ impl Session<'_> {
         for (key, uids) in samples {
             if uids.iter().any(|uid| !unsent.contains(uid)) {
                 self.history.watch(key, self.cluster.now());
+                continue;
+            }
+            // Nudges that never arrive use up the removal's attempts, so that they too come to an end.
+            for step in all.iter().filter(|step| WatchKey::of(&step.remedy).as_ref() == Some(&key)) {
+                self.history.tried(&step.remedy, self.cluster.now());
             }
         }
         if !unsent.is_empty() {
@@ -92,7 +97,7 @@ impl Session<'_> {
                             snapshot.forget_curable_refusals()
                         }
                         Action::Delete(Purpose::Teardown(_)) => {
-                            drop(memory.deleted.entry(id.into()).or_insert(id.uid.clone()))
+                            memory.deleted.entry(id.into()).or_insert(id.uid.clone());
                         }
                         // Flux would have seen these through as well.
                         Action::Delete(Purpose::Pruned)

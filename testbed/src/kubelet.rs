@@ -1,0 +1,37 @@
+//! A stand-in kubelet: keeps one Node ready, marks its pods running, and ends the deleted ones.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::objects::object;
+use crate::{Api, Worker};
+
+pub const NODE: &str = "stand-in";
+
+/// A Node whose Ready condition has this status, and that no kubelet serves.
+pub fn node(api: &Api, name: &str, ready: &str) {
+    let path = api.create(object("v1", "Node", name, json!({})));
+    api.set_status(&path, json!({"conditions": [{"type": "Ready", "status": ready}]}));
+}
+
+pub fn start(api: &Api) -> Worker {
+    node(api, NODE, "True");
+    let api = api.as_manager("kubelet");
+    Worker::every(Duration::from_millis(200), move || {
+        for mut pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{NODE}")) {
+            (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
+            let (path, metadata) = (crate::objects::path(&pod), &pod["metadata"]);
+            let report = |phase: &str, ready: &str| {
+                let status = json!({"status": {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]}});
+                api.call("PATCH", &format!("{path}/status"), &status);
+            };
+            if metadata["deletionGracePeriodSeconds"].as_i64() > Some(0) {
+                report("Failed", "False");
+                api.call("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}));
+            } else if pod["status"]["phase"] == "Pending" {
+                report("Running", "True");
+            }
+        }
+    })
+}

@@ -1,0 +1,173 @@
+//! What can be checked without a cluster: generated files, the manual's commands, stored formats, the architecture.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn unwedge(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_unwedge"));
+    command.env_clear().env("KUBECONFIG", "absent").current_dir(root()).args(arguments).stdin(Stdio::null());
+    command
+}
+
+#[track_caller]
+fn run(line: &str, code: i32) -> String {
+    let output = unwedge(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
+    assert_eq!(output.status.code(), Some(code), "{line}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let found = paths.flat_map(|path| if path.is_dir() { files(&path, extension) } else { vec![path] });
+    found.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
+}
+
+fn flag_table(command: &clap::Command, top: bool) -> String {
+    let own = command.get_arguments().filter(|argument| {
+        argument.get_id() != "help" && (top || !argument.is_global_set() || argument.get_id() == "audit_log")
+    });
+    let rows: String = own
+        .map(|argument| {
+            let choices: Vec<String> =
+                argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+            let choices = if choices.is_empty()
+                || argument.is_hide_possible_values_set()
+                || !argument.get_action().takes_values()
+            {
+                String::new()
+            } else {
+                format!(": {}", choices.join(", "))
+            };
+            let default = argument.get_default_values().first().filter(|_| argument.get_action().takes_values());
+            let default = default.map(|value| format!(" [default: {}]", value.display())).unwrap_or_default();
+            let short = argument.get_short().map(|letter| format!("`-{letter}`, ")).unwrap_or_default();
+            format!("| {short}`{argument}` | {}{choices}{default} |\n", argument.get_help().unwrap())
+        })
+        .collect();
+    if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
+}
+
+fn describe(command: &clap::Command, generated: &mut Vec<(String, String)>) -> String {
+    let name = command.get_bin_name().unwrap_or("unwedge");
+    let mut page = Vec::new();
+    clap_mangen::Man::new(command.clone()).render(&mut page).unwrap();
+    generated.push((format!("man/{}.1", name.replace(' ', "-")), String::from_utf8(page).unwrap()));
+    let mut text =
+        format!("\n## {name}\n\n{}.\n{}", command.get_about().unwrap(), flag_table(command, name == "unwedge"));
+    text.extend(command.get_after_help().map(|help| format!("\n```text\n{help}\n```\n")));
+    text.extend(command.get_subcommands().filter(|sub| sub.get_name() != "help").map(|sub| describe(sub, generated)));
+    text
+}
+
+#[test]
+fn generated_files_are_current() {
+    let mut generated = vec![("docs/report.schema.json".to_owned(), unwedge::cli::report_schema())];
+    for (shell, name) in
+        [("bash", "unwedge.bash"), ("zsh", "_unwedge"), ("fish", "unwedge.fish"), ("powershell", "unwedge.ps1")]
+    {
+        generated.push((format!("completions/{name}"), run(&format!("completions {shell}"), 0)));
+    }
+    let mut command = unwedge::cli::definition().disable_help_subcommand(true);
+    command.build();
+    let reference = describe(&command, &mut generated);
+    let head = "# Command reference\n\nGenerated from the program's own definition. The first table's flags go with every command.\n";
+    generated.push(("docs/reference.md".into(), format!("{head}{reference}")));
+    for (name, content) in generated {
+        let path = root().join(&name);
+        if std::env::var_os("UNWEDGE_UPDATE").is_some() {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(&path, &content).unwrap();
+        }
+        assert!(
+            fs::read_to_string(&path).is_ok_and(|text| text == content),
+            "{name} is stale: UNWEDGE_UPDATE=1 cargo test --test cli"
+        );
+    }
+}
+
+#[test]
+fn the_manuals_commands_and_files_are_real() {
+    let (mut commands, mut examples) = (0, 0);
+    for page in files(&root().join("docs"), "md").into_iter().chain([root().join("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap().replace("\\\n", " ");
+        let blocks = |language: &str| {
+            text.split(&format!("```{language}\n"))
+                .skip(1)
+                .map(|rest| rest.split("```").next().unwrap().to_owned())
+                .collect::<Vec<_>>()
+        };
+        for line in blocks("sh").iter().flat_map(|block| block.lines()).filter(|line| line.starts_with("unwedge ")) {
+            let words = shlex::split(line)
+                .unwrap()
+                .into_iter()
+                .take_while(|word| !["|", ">", "||", "&&"].contains(&word.as_str()));
+            let parsed = unwedge::cli::definition().try_get_matches_from(words);
+            assert!(parsed.as_ref().err().is_none_or(|error| !error.use_stderr()), "{page:?}: {line}: {parsed:?}");
+            commands += 1;
+        }
+        for block in blocks("yaml").iter().filter(|block| block.starts_with("format: 1")) {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, block).unwrap();
+            let flag = if block.contains("controllers:") { "--catalog" } else { "--rules" };
+            run(
+                &format!(
+                    "audit --from tests/samples/snapshot-v1.json --fail-on never --ignore-gap * {flag} {}",
+                    file.path().display()
+                ),
+                0,
+            );
+            examples += 1;
+        }
+    }
+    assert!(commands > 10 && examples > 1);
+}
+
+#[test]
+fn what_users_stored_still_opens() {
+    let log = "--audit-log tests/samples/log-v1/audit.jsonl";
+    assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 1 run.\n");
+    assert!(run(&format!("log show last {log}"), 0).contains("remove finalizer acme.test/cleanup from Widget shop/w0"));
+    assert!(run(&format!("log backup last {log}"), 0).contains("kind: Widget"));
+    let files = "--from tests/samples/snapshot-v1.json --catalog tests/samples/catalog-v1.yaml --grace 0s";
+    let scan: Value = serde_json::from_str(&run(&format!("scan -o json {files}"), 3)).unwrap();
+    assert_eq!((&scan["findings"][0]["controller"]["state"], &scan["complete"]), (&"gone".into(), &true.into()));
+    run(&format!("audit {files} --rules tests/samples/rules-v1.yaml"), 3);
+    assert!(
+        run("audit --from tests/samples/changes-v1.yaml", 3)
+            .contains("namespace shop is exempt from policy.example.com")
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = unwedge(&["scan", "--from", "tests/samples/snapshot-v1.json"]).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(3), Vec::new()));
+}
+
+#[test]
+fn dependencies_point_one_way_and_only_execute_writes() {
+    let layers = [
+        "error", "model", "input", "catalog", "snapshot", "journal", "cluster", "diagnose", "plan", "report",
+        "consent", "execute", "run", "cli",
+    ];
+    let pure = ["diagnose", "plan"];
+    for (level, layer) in layers.iter().enumerate().skip(1) {
+        for path in files(&root().join("src").join(layer), "rs") {
+            let code = fs::read_to_string(&path).unwrap();
+            let io = ["cluster", "journal"].iter().filter(|_| pure.contains(layer));
+            for higher in layers[level + 1..].iter().chain(io) {
+                assert!(!code.contains(&format!("crate::{higher}")), "{path:?} uses {higher}");
+            }
+            assert!(*layer == "execute" || !code.contains(".commit("), "{path:?} writes to the cluster");
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Runs the program as a user of its own, so that the API server's audit log shows what each test did.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+pub use serde_json::{Value, json};
+pub use testbed::objects::*;
+pub use testbed::{Plane, Request, eventually, items, scenes};
+
+/// For tests that keep to their own namespaces and API groups. It has a stand-in kubelet.
+pub fn shared() -> &'static Plane {
+    static SHARED: LazyLock<(Plane, testbed::Worker)> = LazyLock::new(|| {
+        let plane = Plane::start();
+        let kubelet = testbed::kubelet::start(&plane);
+        (plane, kubelet)
+    });
+    &SHARED.0
+}
+
+/// `UNWEDGE_TEST_PROGRAM` names an installed copy to test instead.
+pub fn program() -> PathBuf {
+    std::env::var_os("UNWEDGE_TEST_PROGRAM").map_or(env!("CARGO_BIN_EXE_unwedge").into(), PathBuf::from)
+}
+
+pub fn ns(name: &str) -> String {
+    format!("/api/v1/namespaces/{name}")
+}
+
+#[track_caller]
+pub fn assert_gone(plane: &Plane, namespace: &str) {
+    assert_eq!(plane.etcd_keys(namespace), [""; 0]);
+}
+
+pub struct User<'a> {
+    plane: &'a Plane,
+    pub name: String,
+    pub home: tempfile::TempDir,
+}
+
+impl<'a> User<'a> {
+    pub fn admin(plane: &'a Plane) -> Self {
+        Self::new(plane, &["system:masters"])
+    }
+
+    /// A user who holds these ClusterRoles and nothing else.
+    pub fn with_roles(plane: &'a Plane, roles: &[&str]) -> Self {
+        let user = Self::new(plane, &["system:authenticated"]);
+        for role in roles {
+            plane.create(binding(&format!("{}-{role}", user.name), role, json!({"kind": "User", "name": user.name})));
+        }
+        user
+    }
+
+    fn new(plane: &'a Plane, groups: &[&str]) -> Self {
+        let user = Self { plane, name: format!("user-{:x}", fastrand::u64(..)), home: tempfile::tempdir().unwrap() };
+        let mut config = plane.kubeconfig("admin-token");
+        config["users"][0]["user"] = json!({"token": "admin-token", "as": user.name, "as-groups": groups});
+        user.write("kubeconfig", &config.to_string());
+        user
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.file(name).parent().unwrap()).unwrap();
+        fs::write(self.file(name), text).unwrap();
+    }
+
+    /// Any program, with this user's home and kubeconfig, and with unwedge on its PATH.
+    pub fn tool(&self, path: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(path);
+        command.env_clear().current_dir(self.home.path()).stdin(Stdio::null());
+        command.env("PATH", format!("{}:/usr/bin:/bin", program().parent().unwrap().display()));
+        command.env("HOME", self.home.path()).env("KUBECONFIG", self.file("kubeconfig"));
+        command
+    }
+
+    /// Deletions in tests are seconds old, so there is no grace period unless one is given.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.tool(program());
+        command.args(shlex::split(line).unwrap());
+        let judges = ["scan", "explain", "fix", "teardown", "audit"].iter().any(|verb| line.starts_with(verb));
+        if judges && !line.contains("--grace") {
+            command.args(["--grace", "0s"]);
+        }
+        if (line.starts_with("fix") || line.starts_with("teardown")) && !line.contains("--timeout") {
+            command.args(["--timeout", "150s"]);
+        }
+        command
+    }
+
+    /// Starts a run that prints JSON.
+    pub fn spawn(&self, line: &str) -> Started {
+        Started::of(self.command(line).args(["-o", "json"]))
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str, code: i32) -> Run {
+        self.spawn(line).ends(code)
+    }
+
+    /// A run that prints whatever the line asks for.
+    #[track_caller]
+    pub fn text(&self, line: &str, code: i32) -> Run {
+        Started::of(&mut self.command(line)).ends(code)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.plane.requests().into_iter().filter(|request| request.user == self.name).collect()
+    }
+
+    /// What the API server was asked to change, dry runs aside.
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests()
+            .into_iter()
+            .filter(|request| !request.is_read() && !request.uri.contains("dryRun=All"))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_wrote_nothing(&self) {
+        assert!(!self.requests().is_empty(), "the server's audit log does not show this user at all");
+        assert!(self.writes().is_empty(), "{:#?}", self.writes());
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.file(".local/state/unwedge/audit.jsonl")
+    }
+
+    pub fn log(&self) -> Vec<Value> {
+        fs::read_to_string(self.log_path())
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+}
+
+pub struct Started(Child, [tempfile::NamedTempFile; 2]);
+
+impl Started {
+    pub fn of(command: &mut Command) -> Self {
+        let files = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+        Self(command.stdout(files[0].reopen().unwrap()).stderr(files[1].reopen().unwrap()).spawn().unwrap(), files)
+    }
+
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(self.1[1].path()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn says(&mut self, text: &str) {
+        eventually(&format!("the run says {text}"), || {
+            let ended = self.0.try_wait().unwrap().is_some();
+            assert!(!ended || self.stderr().contains(text), "ended without saying {text}:\n{}", self.stderr());
+            self.stderr().contains(text)
+        });
+    }
+
+    pub fn signal(&self, name: &str) {
+        Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.0.id())]).status().unwrap();
+    }
+
+    pub fn wait(mut self) -> Run {
+        let code = self.0.wait().unwrap().code().unwrap_or(-1);
+        let stdout = fs::read_to_string(self.1[0].path()).unwrap();
+        let json: Value = serde_json::from_str(&stdout).unwrap_or_default();
+        if json["schema"] == "unwedge/v1" {
+            static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
+                jsonschema::validator_for(&serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap())
+                    .unwrap()
+            });
+            SCHEMA.validate(&json).unwrap();
+            assert_eq!(json["exitCode"], code);
+        }
+        Run { code, json, stdout, stderr: self.stderr() }
+    }
+
+    #[track_caller]
+    pub fn ends(self, code: i32) -> Run {
+        let run = self.wait();
+        assert_eq!(run.code, code, "{run}");
+        run
+    }
+}
+
+pub struct Run {
+    pub code: i32,
+    pub json: Value,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl std::fmt::Display for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "\n{}\n{}",
+            self.stderr,
+            if self.json.is_null() { self.stdout.clone() } else { self.json.to_string() }
+        )
+    }
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
+    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+impl Run {
+    pub fn findings(&self, cause: &str) -> Vec<Value> {
+        items(&self.json["findings"]).into_iter().filter(|finding| finding["cause"] == cause).collect()
+    }
+
+    #[track_caller]
+    pub fn finding(&self, cause: &str) -> Value {
+        self.findings(cause).into_iter().next().unwrap_or_else(|| panic!("no {cause} finding: {self}"))
+    }
+
+    /// The names of the objects with findings of this cause.
+    pub fn blamed(&self, cause: &str) -> Vec<String> {
+        sorted(self.findings(cause).iter().map(|finding| text(&finding["object"]["name"])))
+    }
+
+    #[track_caller]
+    pub fn state(&self) -> String {
+        text(&self.finding("finalizer")["controller"]["state"])
+    }
+
+    /// The names of the objects on which this action was carried out.
+    pub fn did(&self, action: &str) -> Vec<String> {
+        let steps =
+            items(&self.json["steps"]).into_iter().filter(|step| step["action"] == action && step["outcome"] == "done");
+        sorted(steps.map(|step| text(&step["object"]["name"])))
+    }
+
+    pub fn leaks(&self) -> Vec<String> {
+        sorted(items(&self.json["leaks"]).iter().map(|leak| text(&leak["id"])))
+    }
+
+    #[track_caller]
+    pub fn mentions(&self, words: &str) -> &Self {
+        assert!(self.stdout.contains(words) || self.stderr.contains(words), "no \"{words}\" in {self}");
+        self
+    }
+}
+
+pub const NONE: [&str; 0] = [];
+
+/// Creates a Deployment's objects, and waits until it is ready unless it is scaled to zero.
+pub fn deploy(plane: &Plane, objects: [Value; 4]) -> String {
+    let path = plane.create_all(objects).pop().unwrap();
+    eventually("the operator is ready", || {
+        let deployment = plane.get(&path);
+        deployment["spec"]["replicas"] == 0 || deployment["status"]["readyReplicas"] == 1
+    });
+    path
+}
+
+/// Applies YAML with the real kubectl.
+pub fn apply(user: &User, yaml: &str) {
+    user.write("apply.yaml", yaml);
+    testbed::programs::output(user.tool(testbed::programs::find("kubectl")).args([
+        "apply",
+        "--validate=false",
+        "-f",
+        "apply.yaml",
+    ]));
+}

@@ -1,0 +1,13 @@
+//! The program, run as its users run it, against a real etcd, kube-apiserver and kube-controller-manager.
+
+mod audit;
+mod causes;
+mod changes;
+mod connection;
+mod faults;
+mod fix;
+mod flux;
+mod harness;
+mod prompts;
+mod teardown;
+mod verdicts;

@@ -1,0 +1,192 @@
+//! `teardown` and the forecast, each beside a plain delete that hangs or leaks.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use testbed::kubelet::NODE;
+use testbed::operator::{Operator, is_up};
+use testbed::{Api, Worker, programs};
+
+use crate::harness::*;
+
+/// A namespace whose operator runs inside it, on an API group of its own.
+fn self_contained(name: &str) -> Operator {
+    let (group, deployment) = (format!("{name}.test"), format!("{name}/inmate"));
+    scenes::orphaned_widgets(shared(), name, &group, 2);
+    deploy(shared(), operator(&deployment, &group, 1));
+    Operator::of_widgets(&group, Some(&deployment), 3)
+}
+
+#[test]
+fn core_an_operator_inside_the_namespace_finishes_and_the_forecast_is_true() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let [plain, ordered] = ["plainly", "orderly"].map(|name| self_contained(name).start(plane));
+    let forecast = user.run("explain plainly", 3);
+    forecast.mentions("is deleted before it").mentions("unwedge teardown plainly");
+    assert_eq!(items(&user.run("teardown orderly --dry-run", 3).json["steps"]).len(), 4);
+    user.assert_wrote_nothing();
+
+    plane.delete(&ns("plainly"));
+    let mut interrupted = user.spawn("teardown orderly --yes");
+    interrupted.says("done: delete Widget");
+    interrupted.signal("INT");
+    interrupted.ends(130);
+    let teardown = user.run("teardown orderly --yes", 0);
+    teardown.mentions("stage 3/5").mentions("stage 5/5");
+    assert_eq!((ordered.cleaned().len(), teardown.did("remove-finalizer")), (2, vec![]));
+    assert_gone(plane, "orderly");
+
+    eventually("the plain delete hangs", || plane.list("/apis/apps/v1/namespaces/plainly/deployments").is_empty());
+    assert_eq!(plain.cleaned(), NONE);
+    assert_eq!(user.run("scan plainly", 3).finding("finalizer")["id"], forecast.finding("finalizer")["id"]);
+    // Already Terminating, and already gone.
+    user.run("teardown plainly orderly --yes", 0);
+}
+
+#[test]
+fn a_cleanup_that_needs_a_job_and_a_secret_gets_them() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    for name in ["needy-plain", "needy"] {
+        scenes::orphaned_widgets(plane, name, "needy.test", 1);
+        plane.create(secret(&format!("{name}/cloud"), "x"));
+    }
+    deploy(plane, operator("default/needy-operator", "needy.test", 1));
+    let cleanup = |api: &Api, widget: &Value| {
+        let namespace = text(&widget["metadata"]["namespace"]);
+        let template =
+            json!({"spec": {"restartPolicy": "Never", "nodeName": NODE, "containers": [{"name": "c", "image": "c"}]}});
+        let job = object("batch/v1", "Job", "cleanup", json!({"spec": {"template": template}}));
+        let created = api.call("POST", &format!("/apis/batch/v1/namespaces/{namespace}/jobs"), &job).0;
+        [201, 409].contains(&created) && api.exists(&format!("{}/secrets/cloud", ns(&namespace)))
+    };
+    let operator = Operator { cleanup: Box::new(cleanup), ..Operator::of_widgets("needy.test", None, 3) }.start(plane);
+    plane.wedge(&["needy-plain"]);
+    assert_eq!(user.run("teardown needy --yes", 0).did("remove-finalizer"), NONE);
+    assert_gone(plane, "needy");
+    assert!(operator.cleaned() == ["w0"] && plane.exists("/apis/needy.test/v1/namespaces/needy-plain/widgets/w0"));
+}
+
+#[test]
+fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    for name in ["files-plain", "files"] {
+        plane.namespace(name);
+        let mut share = volume(name, "Delete");
+        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-name"] = "account".into();
+        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-namespace"] = name.into();
+        let pod = pod_spec(NODE, Some("data"));
+        let mut once = pod.clone();
+        once["restartPolicy"] = "Never".into();
+        let schedule = json!({"schedule": "* * * * *", "jobTemplate": {"spec": {"template": {"spec": once}}}});
+        let paths = plane.create_all([
+            claim(&format!("{name}/data"), name),
+            share,
+            secret(&format!("{name}/account"), "x"),
+            workload("Deployment", &format!("{name}/web"), 2, pod.clone()),
+            workload("StatefulSet", &format!("{name}/db"), 1, pod),
+            object("batch/v1", "CronJob", &format!("{name}/report"), json!({"spec": schedule})),
+        ]);
+        eventually("the claim is in use", || {
+            plane.get(&paths[0])["status"]["phase"] == "Bound" && is_up(plane, &format!("{name}/web"))
+        });
+    }
+    let retained = plane.create_all([volume("files-kept", "Retain"), claim("files/archive", "files-kept")]);
+    eventually("the archive is bound", || plane.get(&retained[1])["status"]["phase"] == "Bound");
+    let (api, mut released) = (Api::clone(plane), HashMap::new());
+    let _provisioner = Worker::every(Duration::from_millis(300), move || {
+        for name in ["files-plain", "files"] {
+            let path = format!("/api/v1/persistentvolumes/{name}");
+            let free = api.call("GET", &path, &Value::Null).1["status"]["phase"] == "Released";
+            if free
+                && released.entry(name).or_insert_with(Instant::now).elapsed().as_secs() >= 8
+                && api.exists(&format!("{}/secrets/account", ns(name)))
+            {
+                api.delete(&path);
+            }
+        }
+    });
+    user.run("explain files-plain", 3).mentions("needs Secret files-plain/account");
+    plane.delete(&ns("files-plain"));
+
+    let teardown = user.run("teardown files --yes", 0);
+    assert_eq!((teardown.leaks(), teardown.did("remove-finalizer")), (vec![], vec![]));
+    assert!(!plane.exists("/api/v1/persistentvolumes/files") && plane.exists(&retained[0]));
+    teardown.mentions("share-files-kept");
+    assert_gone(plane, "files");
+    eventually("the plain delete ends", || !plane.exists(&ns("files-plain")));
+    assert_eq!(plane.get("/api/v1/persistentvolumes/files-plain")["status"]["phase"], "Released");
+}
+
+#[test]
+fn tenants_go_before_their_operator_and_are_warned_about_otherwise() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let start = |name: &str| {
+        let (group, deployment) = (format!("{name}.test"), format!("{name}/landlord"));
+        ["a", "b"]
+            .iter()
+            .for_each(|tenant| drop(scenes::orphaned_widgets(plane, &format!("{name}-{tenant}"), &group, 1)));
+        plane.namespace(name);
+        deploy(plane, operator(&deployment, &group, 1));
+        Operator::of_widgets(&group, Some(&deployment), 3).start(plane)
+    };
+    let (together, alone) = (start("estate"), start("lonely"));
+    let (all, one) = (user.spawn("teardown estate estate-a estate-b --yes"), user.spawn("teardown lonely --yes"));
+    let all = all.ends(0);
+    assert_eq!(
+        (together.cleaned().len(), all.did("remove-finalizer"), all.findings("orphaned-finalizer")),
+        (2, vec![], vec![])
+    );
+    let position = |run: &Run, words: &str| run.stderr.find(words).unwrap_or_else(|| panic!("no {words} in {run}"));
+    assert!(
+        ["estate-a", "estate-b"]
+            .iter()
+            .all(|name| position(&all, &format!("delete Namespace {name}"))
+                < position(&all, "delete Deployment estate/"))
+    );
+
+    let one = one.ends(0);
+    assert!(position(&one, "would lose its controller") < position(&one, "done:"));
+    assert_eq!(one.findings("orphaned-finalizer").len(), 2);
+    plane.wedge(&["lonely-a"]);
+    assert!(alone.cleaned().is_empty() && plane.exists("/apis/lonely.test/v1/namespaces/lonely-a/widgets/w0"));
+}
+
+#[test]
+fn the_forecast_is_quiet_about_a_harmless_namespace() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    plane.namespace("harmless");
+    plane.create_all([config_map("harmless/c"), workload("Deployment", "harmless/site", 1, pod_spec(NODE, None))]);
+    assert_eq!(user.run("explain harmless", 0).json["findings"], json!([]));
+    user.run("teardown harmless --dry-run", 0);
+    assert!(!plane.is_deleting(&ns("harmless")));
+}
+
+#[test]
+fn the_terraform_examples_work_with_the_real_tofu() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    user.write("main.tf", include_str!("../../examples/terraform/teardown/main.tf"));
+    user.write("plain", &plane.kubeconfig("admin-token").to_string());
+    user.write(
+        "terraform.tfvars",
+        &format!("kubeconfig = {:?}\ncontext = \"testbed\"\nnamespace = \"tofu\"\n", user.file("plain")),
+    );
+    let program = programs::find("tofu");
+    let tofu = |arguments: &[&str]| programs::output(user.tool(&program).args(arguments).arg("-no-color"));
+    let plugins = program.parent().unwrap().with_file_name("plugins");
+    let offline = format!("-plugin-dir={}", plugins.display());
+    tofu(&if plugins.exists() { vec!["init", &offline] } else { vec!["init"] });
+    tofu(&["apply", "-auto-approve"]);
+    plane.create_all([crd("tofu.test", "Widget"), widget("tofu.test", "tofu/w0")]);
+    deploy(plane, operator("tofu/inmate", "tofu.test", 1));
+    let operator = Operator::of_widgets("tofu.test", Some("tofu/inmate"), 2).start(plane);
+    tofu(&["destroy", "-auto-approve"]);
+    assert_eq!(operator.cleaned(), ["w0"]);
+    assert_gone(plane, "tofu");
+    tofu(&["apply", "-auto-approve"]);
+
+    plane.create(widget("tofu.test", "tofu/w1"));
+    plane.wedge(&["tofu"]);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/terraform/after-destroy.sh");
+    Started::of(user.tool(script).args(["tofu", "--grace", "0s"])).ends(0);
+    assert_gone(plane, "tofu");
+}
