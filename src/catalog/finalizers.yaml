@@ -44,6 +44,10 @@ controllers:
     cleans: deletes every instance of the type
     leak: in-cluster
     leaves: instances left in etcd
+  - name: networking.k8s.io/service-cidr-finalizer
+    cleans: keeps the range while a Service has an address in it
+  - name: kubernetes.io/vac-protection
+    cleans: keeps the class while a volume uses it
   - name: resource.kubernetes.io/delete-protection
     cleans: keeps a ResourceClaim while it is allocated
 
@@ -824,3 +828,11 @@ controllers:
   finalizers:
   - name: kueue.x-k8s.io/resource-in-use
   - name: kueue.x-k8s.io/managed
+
+# A later Kubernetes may add finalizers of its own, whose controllers run out of sight.
+- owner: Kubernetes or a cloud provider
+  runs: unseen
+  finalizers:
+  - name: "*kubernetes.io/*"
+  - name: "*.k8s.io/*"
+    groups: ["", apps, batch, networking.k8s.io, resource.k8s.io, scheduling.k8s.io, storage.k8s.io]

@@ -15,9 +15,12 @@ const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDis
 #[derive(Deserialize)]
 #[serde(tag = "kind")]
 enum Root {
-    APIGroupDiscoveryList { items: Option<Vec<Group>> },
-    APIGroupList { groups: Vec<PlainGroup> },
-    APIVersions {},
+    #[serde(rename = "APIGroupDiscoveryList")]
+    Aggregated { items: Option<Vec<Group>> },
+    #[serde(rename = "APIGroupList")]
+    Groups { groups: Vec<PlainGroup> },
+    #[serde(rename = "APIVersions")]
+    Core {},
 }
 
 #[derive(Default, Deserialize)]
@@ -109,9 +112,9 @@ pub async fn discover(transport: &Transport) -> Result<Discovery, Failure> {
 
 async fn root(transport: &Transport, path: &str) -> Result<Answers, Failure> {
     let versions: Vec<GroupVersion> = match transport.get(path, ACCEPT).await? {
-        Root::APIGroupDiscoveryList { items } => return Ok(items.into_iter().flatten().flat_map(aggregated).collect()),
-        Root::APIVersions {} => vec![GroupVersion { group: String::new(), version: "v1".into() }],
-        Root::APIGroupList { groups } => groups.into_iter().flat_map(preferred_first).collect(),
+        Root::Aggregated { items } => return Ok(items.into_iter().flatten().flat_map(aggregated).collect()),
+        Root::Core {} => vec![GroupVersion { group: String::new(), version: "v1".into() }],
+        Root::Groups { groups } => groups.into_iter().flat_map(preferred_first).collect(),
     };
     let ask = async |version: GroupVersion| {
         let answer = transport.get::<Version>(&format!("{path}/{version}"), JSON).await;

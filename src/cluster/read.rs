@@ -56,7 +56,7 @@ struct ListCall<'a> {
 
 enum Answer {
     Listing(Resource, Listing),
-    Single(Key, Result<Option<Object>, Failure>),
+    Single(Key, Box<Result<Option<Object>, Failure>>),
     Probe(Probe, Option<Failure>),
 }
 
@@ -111,6 +111,7 @@ impl Cluster {
                         snapshot.add_listing(&resource, listing);
                     }
                     Answer::Single(key, answer) => {
+                        let answer = *answer;
                         type_vanished |= answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::NoSuchPath);
                         snapshot.add_single(&key, answer);
                     }
@@ -305,7 +306,7 @@ impl Reader<'_> {
         }
         let one = async |key: Key| {
             let answer = self.single(&key).await;
-            Answer::Single(key, answer)
+            Answer::Single(key, Box::new(answer))
         };
         join_all(keys.into_iter().map(one)).await
     }

@@ -99,10 +99,10 @@ impl Prompter<'_> {
         });
         self.detail("Why: ", first.reasons.first().cloned());
         self.detail("Leaves behind: ", leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), 10));
-        self.detail("Risk: ", first.needs.iter().map(|need| format!("this is to {} ({need})", need.permits())));
+        self.detail("Needs ", first.needs.iter().map(|need| format!("{need}: {}", need.permits())));
         let labels: Vec<String> = steps.iter().map(|step| printable(&step.remedy.to_string())).collect();
         let chosen = loop {
-            match select("Do it?", vec!["No, skip it", "Yes, do it", "Choose objects", "Show details", "Quit"]).await? {
+            match select("Do it", vec!["No, skip it", "Yes, do it", "Choose objects", "Show details", "Quit"]).await? {
                 Some(0) => return Ok(Some(Vec::new())),
                 Some(1) => break (0..steps.len()).collect(),
                 Some(2) => {
@@ -162,7 +162,7 @@ impl Prompter<'_> {
         self.heading("GitOps objects here manage other objects");
         self.detail("", what.to_vec());
         let choice =
-            select("What should become of those?", vec!["Quit", "Keep them, and list them", "Delete them"]).await?;
+            select("What should become of those", vec!["Quit", "Keep them, and list them", "Delete them"]).await?;
         Ok(choice.and_then(|index| [None, Some(Managed::Keep), Some(Managed::Delete)].get(index).copied()).flatten())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::causes::{admission, api_unavailable, conversion_down, finalizer, not_progressing, waiting};
-use super::{Aim, Task, contents, leaks, webhooks};
+use super::{Aim, Task, contents, leaks, teardown, webhooks};
 use crate::model::resource::PODS;
 use crate::model::{Action, Emptiness, Object, Remedy, TargetStatus};
 use crate::snapshot::Operation;
@@ -36,8 +36,13 @@ pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut 
     }
     let mut undeleted: Vec<&Object> = contents.objects.iter().copied().filter(|object| !object.is_deleting()).collect();
     undeleted.retain(|object| {
-        !unconvertible.contains(&&object.id.resource)
-            && admission::obstacles(case, object, &Operation::Delete).is_empty()
+        let free = !unconvertible.contains(&&object.id.resource)
+            && admission::obstacles(case, object, &Operation::Delete).is_empty();
+        if !free {
+            // The next layer: what will hold the object once it can be deleted.
+            teardown::forecast_finalizers(case, object, Some(namespace));
+        }
+        free
     });
 
     let mut before_own_finalizers = Vec::new();

@@ -58,7 +58,7 @@ fn causes(report: &Report, screen: Screen, wide: bool) -> String {
     let row = |group: &Group| {
         let blocks = group.blocks();
         let blocks = match blocks.len() {
-            0 if group.first.forecast => "(if deleted)".into(),
+            0 if group.first.forecast => "(later)".into(),
             0 => "-".into(),
             number if number > 3 && !wide => format!("{number} namespaces"),
             _ => some_of(blocks.iter().map(|target| &target.name), 50),

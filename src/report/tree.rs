@@ -6,7 +6,7 @@ use console::Style;
 
 use super::groups::{Group, leak_lines, status_line};
 use super::{Report, Screen};
-use crate::model::{Finding, TargetStatus};
+use crate::model::{Finding, TargetState, TargetStatus};
 
 pub struct Node<'a> {
     pub group: Group<'a>,
@@ -49,7 +49,7 @@ pub fn render(report: &Report, screen: Screen, names: usize) -> String {
     let mut text = String::new();
     for status in &report.targets {
         let nodes = of(report, status);
-        let forecast = nodes.iter().any(|node| node.group.first.forecast);
+        let forecast = status.state == TargetState::Active && nodes.iter().any(|node| node.group.first.forecast);
         let line = status_line(report, status) + if forecast { ". If it were:" } else { "" };
         text += &format!("\n{}\n", screen.paint(screen.paragraph(&line).trim_end(), Style::new().bold()));
         draw(&mut text, &nodes, "", screen, names);
@@ -64,7 +64,8 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
         let inner =
             if indent.chars().count() > screen.width / 2 { indent.to_owned() } else { format!("{indent}{trunk}") };
         let (group, first) = (&node.group, node.group.first);
-        let cause = screen.paint(&format!("[{}]", first.cause), Style::new().yellow());
+        let cause = screen
+            .paint(&format!("[{}{}]", first.cause, if first.forecast { ", later" } else { "" }), Style::new().yellow());
         let objects = group.objects(names / 2) + if node.repeated { " (see above)" } else { "" };
         *text += &screen.wrap(&format!("{indent}{branch}{cause} "), &inner, &objects);
         if node.repeated {

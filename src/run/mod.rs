@@ -45,7 +45,9 @@ impl Driver<'_> {
             self.ui.debug(&format!("reading {wants}"));
             let (ui, show) = (self.ui, self.show_reads);
             let progress = |done, total| {
-                show.then(|| ui.spin(&format!("reading the cluster: {done} of {total}"))).unwrap_or_default()
+                if show {
+                    ui.spin(&format!("reading the cluster: {done} of {total}"));
+                }
             };
             cluster.fetch(wants, &mut self.snapshot, self.catalog, &progress).await?;
         }

@@ -79,7 +79,8 @@ pub fn verdict(report: &Report, aim: Aim, looking: bool) -> Exit {
     let stuck = open.into_iter().any(|finding| match finding.forecast {
         true => looking && finding.severity >= Severity::Medium,
         // In a teardown's plan, waiting for another namespace is only its turn.
-        false => !finding.blocks.is_empty() && !(looking && finding.cause == Cause::Waiting && aim == Aim::Teardown),
+        false if looking && finding.cause == Cause::Waiting && aim == Aim::Teardown => false,
+        false => !finding.blocks.is_empty(),
     });
     let failed = looking && report.steps.iter().any(|step| step.outcome == Outcome::Failed);
     if stuck || failed || report.targets.iter().any(|status| stays(status.state)) {

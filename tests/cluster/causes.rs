@@ -180,8 +180,8 @@ fn a_foreground_chain_is_traced_to_its_end_and_a_cycle_does_not_hang() {
     plane.patch(&last, json!({"metadata": {"finalizers": ["chain.test/x"]}}));
     own(&top, &middle);
     own(&middle, &last);
-    let foreground = |path: &str| plane.must("DELETE", path, &json!({"propagationPolicy": "Foreground"}));
-    [&last, &middle, &top].map(|path| foreground(path));
+    let foreground = |path: &String| drop(plane.must("DELETE", path, &json!({"propagationPolicy": "Foreground"})));
+    [&last, &middle, &top].into_iter().for_each(foreground);
     let explain = user.run("explain cm/top -n chain", 3);
     assert_eq!(
         (explain.blamed("waiting").contains(&"middle".into()), explain.blamed("finalizer")),
@@ -196,7 +196,7 @@ fn a_foreground_chain_is_traced_to_its_end_and_a_cycle_does_not_hang() {
     }
     own(&yin, &yang);
     own(&yang, &yin);
-    [&yin, &yang].map(|path| foreground(path));
+    [&yin, &yang].into_iter().for_each(foreground);
     user.text("explain cm/yin -n chain", 3);
     user.run("fix cm/yin -n chain --yes --allow live", 0);
     assert!(!plane.exists(&yin) && !plane.exists(&top));

@@ -3,7 +3,7 @@
 
 use super::{admission, not_progressing, pod_on_dead_node};
 use crate::diagnose::case::Case;
-use crate::diagnose::contents;
+use crate::diagnose::{contents, leaks, teardown};
 use crate::model::resource::{CLAIMS, JOBS, PODS};
 use crate::model::text::{count, some_of};
 use crate::model::{Action, Cause, Finding, Object, Outlook, Purpose, Remedy};
@@ -14,9 +14,13 @@ pub fn behind_pods(case: &mut Case, namespace: &Object, undeleted: &[&Object], p
     let (held, plain): (Vec<&Object>, Vec<&Object>) =
         undeleted.iter().partition(|object| !object.finalizers.is_empty());
     for object in held {
-        case.add(
-            Finding::new(Cause::Waiting, &object.id, "", "is deleted only after the pods").waiting_on(pods.to_vec()),
-        );
+        let mut finding =
+            Finding::new(Cause::Waiting, &object.id, "", "is deleted only after the pods").waiting_on(pods.to_vec());
+        let finalizers = teardown::foreign_finalizers(case.cx, object);
+        finding
+            .leaks
+            .extend(finalizers.into_iter().flat_map(|finalizer| leaks::of_finalizer(case.cx, object, finalizer)));
+        case.add(finding);
     }
     if !plain.is_empty() {
         let summary = format!("the rest ({}) is deleted only after the pods", count(plain.len(), "object"));

@@ -114,7 +114,6 @@ impl Looks<'_> {
 
 struct Searcher<'a, 's> {
     cx: &'s Context<'a>,
-    evidence: &'s Evidence<'a>,
     object: &'s Object,
     clues: &'s Clues<'a>,
     rivals: &'s [Clues<'a>],
@@ -129,7 +128,7 @@ pub fn search<'a>(cx: &Context<'a>, object: &Object, clues: &Clues<'a>, rivals: 
     let custom = !is_built_in(&resource.group);
     let writers = evidence.rbac.writers(resource, object.id.ns(), &["update", "patch"], custom);
     let group = Mark::of_domain(&resource.group).filter(|_| custom);
-    let searcher = Searcher { cx, evidence, object, clues, rivals, group, writers };
+    let searcher = Searcher { cx, object, clues, rivals, group, writers };
     let mut search = Search::default();
     for (index, runner) in evidence.runners.iter().enumerate() {
         searcher.consider_runner(&mut search, index, runner);

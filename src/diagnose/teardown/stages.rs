@@ -121,8 +121,8 @@ pub fn assign<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'
     let mut staged: Vec<(Stage, &Object)> = Vec::new();
     for &object in &contents.objects {
         let stage = stage_of(cx, object).filter(|stage| *stage == Stage::GitOps || !stays(object));
-        let stage =
-            stage.filter(|stage| !is_back(&object) && !(*stage == Stage::Claims && mounted.contains(&object.id.name)));
+        let pinned = object.id.is(&CLAIMS) && mounted.contains(&object.id.name);
+        let stage = stage.filter(|_| !pinned && !is_back(&object));
         staged.extend(stage.map(|stage| (stage, object)));
     }
     staged.sort_by_key(|(stage, _)| *stage);
@@ -137,6 +137,13 @@ pub fn assign<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'
                 stages.entry(stage).or_default().push(Member { object: member, first });
             }
         }
+    }
+    // A controller that the early stages need still belongs in the plan: it goes with the other workloads.
+    if stages.keys().any(|stage| *stage < Stage::Workloads) {
+        let controllers =
+            contents.objects.iter().filter(|o| o.id.resource.is_workload() && needed.contains(o.id.uid.as_str()));
+        let unplaced = controllers.filter(|object| !placed.contains(&object.id.uid));
+        unplaced.for_each(|object| stages.entry(Stage::Workloads).or_default().push(Member { object, first: true }));
     }
     Stages { stages, put_back }
 }
