@@ -140,7 +140,7 @@ fn what_users_stored_still_opens() {
     assert_eq!((&scan["findings"][0]["controller"]["state"], &scan["complete"]), (&"gone".into(), &true.into()));
     run(&format!("audit {files} --rules tests/samples/rules-v1.yaml"), 3);
     assert!(
-        run("audit --from tests/samples/changes-v1.yaml", 3)
+        run("audit -o csv --from tests/samples/changes-v1.yaml", 3)
             .contains("namespace shop is exempt from policy.example.com")
     );
 }

@@ -105,6 +105,13 @@ impl Diagnosis {
             self.findings.push(finding);
             return id;
         };
+        // What has already happened outranks the forecast of it.
+        if known.forecast != finding.forecast {
+            if known.forecast {
+                *known = finding;
+            }
+            return id;
+        }
         extend_unique(&mut known.blocks, finding.blocks, Target::eq);
         extend_unique(&mut known.waits_on, finding.waits_on, String::eq);
         extend_unique(&mut known.evidence, finding.evidence, String::eq);

@@ -141,7 +141,9 @@ fn core_each_leftover_is_found_and_no_look_alike_live_or_from_files() {
     eventually("both are leftovers", || {
         auditor.run("audit", 3).blamed("leftover-namespace").contains(&"cluster-default-live".into())
     });
-    User::with_roles(&plane, &["unwedge-repair"]).run("teardown stuck idle --yes", 0);
+    // No provisioner runs here, so the bound volume can only be given up.
+    let repairer = User::with_roles(&plane, &["unwedge-repair"]);
+    assert!(repairer.run("teardown stuck idle --yes --allow leaks", 0).leaks().contains(&"share-bound".into()));
     assert_gone(&plane, "stuck");
 }
 

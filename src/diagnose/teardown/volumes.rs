@@ -143,7 +143,8 @@ pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: 
         );
         deletion.not_before = deletion.not_before.max(Some(patience));
         deletion.leaks.push(leak(object, volume));
-        let finding = leftover(object, volume);
+        let finding =
+            leftover(object, volume).advice("Mend its provisioner, or give the storage up with --allow leaks.");
         case.add(match volume.phase {
             Phase::Failed => finding.outlook(Outlook::Until(patience)),
             _ => Finding { suggestion: Vec::new(), ..finding }.outlook(Outlook::Progressing),
