@@ -64,6 +64,12 @@ impl Source {
                 text = text.replace(from, to);
             }
         }
+        // JSON has no comments, but editors let people write them. No JSON string spans lines, so none is cut.
+        let is_comment = |line: &str| line.trim_start().starts_with("//");
+        let first = text.lines().find(|line| !is_comment(line) && !line.trim().is_empty());
+        if first.is_some_and(|line| line.trim_start().starts_with(['{', '['])) && text.lines().any(is_comment) {
+            text = text.lines().flat_map(|line| [if is_comment(line) { "" } else { line }, "\n"]).collect();
+        }
         let source = Self { name: name.into(), text };
         match result {
             DecoderResult::InputEmpty => Ok(source),
@@ -159,6 +165,11 @@ mod tests {
         for bytes in [text.as_bytes(), windows.as_bytes(), &little, &big, &little[2..]] {
             assert_eq!(parse(bytes), expected);
         }
+    }
+
+    #[test]
+    fn comment_lines_in_json_are_passed_over() {
+        assert_eq!(parse(b"// a\n{\n  // b\n  \"url\": \"https://c\"\n}"), Ok(vec![json!({"url": "https://c"})]));
     }
 
     #[test]

@@ -1,5 +1,5 @@
 //! Builds the reference cluster on a real control plane, and times unwedge beside curl and kubectl in one run.
-//! Needs curl and GNU time. `--small` leaves out the tenfold cluster.
+//! Started by `scripts/bench`.
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -13,7 +13,6 @@ use testbed::{Plane, eventually, items, programs, proxy};
 const CONCURRENCY: usize = 16;
 const REPEATS: usize = 7;
 const GROUP: &str = "group0.test";
-const UNWEDGE: &str = env!("CARGO_BIN_EXE_unwedge");
 
 fn in_parallel(range: std::ops::Range<usize>, work: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(range.start);
@@ -155,7 +154,7 @@ impl Bench {
 }
 
 fn unwedge(line: &str) -> String {
-    format!("exec {UNWEDGE} {line} --grace 0s")
+    format!("exec '{}' {line} --grace 0s", std::env::args().nth(1).expect("the path of unwedge"))
 }
 
 fn row(name: &str, measure: Measure, floor: f64) {
