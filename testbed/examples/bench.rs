@@ -105,50 +105,46 @@ impl Bench {
         measures
     }
 
-    fn repair(&self) {
-        let held = |name: &str| {
-            self.namespace(name);
-            in_parallel(0..2000, |n| drop(self.0.create(widget(GROUP, &format!("{name}/w{n}")))));
-            self.0.delete(&format!("/api/v1/namespaces/{name}"));
-            self.0.delete(&format!("/apis/{GROUP}/v1/namespaces/{name}/widgets"));
-        };
-        held("bare");
-        let started = Instant::now();
-        in_parallel(0..2000, |n| {
-            drop(self.0.patch(
-                &path(&widget(GROUP, &format!("bare/w{n}"))),
-                json!([{"op": "remove", "path": "/metadata/finalizers/0"}]),
-            ))
-        });
-        let bare = started.elapsed().as_secs_f64();
-        held("big");
-        self.0.controller_manager.signal("CONT");
-        eventually("the controller has caught up", || {
-            self.0.get("/api/v1/namespaces/big")["status"]["conditions"].is_array()
-        });
-        let fix = self.once(&unwedge("fix big --yes"), 0);
+    /// Runs `fix`. Returns also the seconds from its first removal to its last, and from that to its exit.
+    fn fix(&self, namespace: &str) -> (Measure, f64, f64) {
+        let _ = fs::remove_dir_all(self.0.folder.join("log"));
+        let measure = self.once(&unwedge(&format!("fix {namespace} --yes")), 0);
         let log = fs::read_to_string(self.0.folder.join("log/audit.jsonl")).unwrap();
         let records: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let time = |record: &Value| record["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
         let removals: Vec<&Value> = records.iter().filter(|record| record["action"] == "remove-finalizer").collect();
-        let cleared = records
-            .iter()
-            .rfind(|record| {
-                record["intent"].is_u64() && removals.iter().any(|removal| removal["seq"] == record["intent"])
-            })
-            .unwrap();
+        let cleared = time(
+            records.iter().rfind(|record| removals.iter().any(|removal| removal["seq"] == record["intent"])).unwrap(),
+        );
+        (
+            measure,
+            cleared.duration_since(time(removals[0])).as_secs_f64(),
+            time(records.last().unwrap()).duration_since(cleared).as_secs_f64(),
+        )
+    }
+
+    /// The controller manager runs throughout, for the bare patches as for `fix`.
+    fn repair(&self) {
+        self.0.controller_manager.signal("CONT");
+        let held = |name: &str| {
+            self.namespace(name);
+            in_parallel(0..2000, |n| drop(self.0.create(widget(GROUP, &format!("{name}/w{n}")))));
+            self.0.wedge(&[name]);
+        };
+        held("bare");
+        let started = Instant::now();
+        let removal = json!([{"op": "remove", "path": "/metadata/finalizers/0"}]);
+        in_parallel(0..2000, |n| drop(self.0.patch(&path(&widget(GROUP, &format!("bare/w{n}"))), removal.clone())));
+        let bare = started.elapsed().as_secs_f64();
+        held("big");
+        let (fix, writing, ending) = self.fix("big");
+        let work = fix.seconds - 5.0 - ending;
         println!("\n2,000 bare patches: {bare:.2} s");
-        println!(
-            "fix of 2,000 objects: {:.2} s, of which 10 s are fixed waits; {:.2} requests an object",
-            fix.seconds,
-            fix.requests as f64 / 2000.0
-        );
-        println!("  without the fixed waits: {:.2} x the bare patches", (fix.seconds - 10.0) / bare);
-        println!("  first to last removal: {:.2} s", time(cleared).duration_since(time(removals[0])).as_secs_f64());
-        println!(
-            "  last blocker cleared to exit: {:.2} s",
-            time(records.last().unwrap()).duration_since(time(cleared)).as_secs_f64()
-        );
+        println!("fix of 2,000 objects: {:.2} s, {:.2} requests an object", fix.seconds, fix.requests as f64 / 2000.0);
+        println!("  less the 5 s watch and {ending:.2} s for the controller: {work:.2} s, {:.2} x bare", work / bare);
+        println!("  first to last removal: {writing:.2} s, {:.2} x bare", writing / bare);
+        let endings = ["stuck-17", "stuck-18", "stuck-19"].map(|name| format!("{:.2} s", self.fix(name).2));
+        println!("last blocker cleared to exit, stuck since the start: {}", endings.join(", "));
         self.0.controller_manager.signal("STOP");
     }
 }
@@ -204,7 +200,7 @@ fn main() {
 
     if !std::env::args().any(|argument| argument == "--small") {
         eprintln!("growing it tenfold");
-        bench.populate(20..200, 10_000..100_000);
+        bench.populate(17..200, 10_000..100_000);
         println!("\nWith ten times the objects and stuck namespaces:\n\n{header}");
         bench.reads(3);
     }

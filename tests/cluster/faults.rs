@@ -109,7 +109,7 @@ fn a_failing_cluster_never_causes_a_wrong_write_or_a_false_success() {
         };
         seeds.map(trial).collect::<Vec<_>>()
     };
-    let workers = if to - from > 8 { 16 } else { 4 };
+    let workers = if to - from > 8 { 32 } else { 4 };
     let trials: Vec<Trial> = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()

@@ -190,3 +190,43 @@ fn the_terraform_examples_work_with_the_real_tofu() {
     Started::of(user.tool(script).args(["tofu", "--grace", "0s"])).ends(0);
     assert_gone(plane, "tofu");
 }
+
+#[test]
+fn nothing_is_emptied_unless_the_namespace_may_go_and_its_gitops_objects_can_be_seen() {
+    let plane = shared();
+    plane.create_all([crd("notes.fleet.cattle.io", "Note"), object("v1", "Namespace", "spared", json!({}))]);
+    plane.create(workload("Deployment", "spared/site", 0, pod_spec(NODE, None)));
+    let rule = |groups: &[&str], verbs: &[&str]| json!({"apiGroups": groups, "resources": ["*"], "verbs": verbs});
+    for (role, rules, words) in [
+        (
+            "deletes-no-namespace",
+            [rule(&["*"], &["get", "list"]), rule(&["apps"], &["delete"])],
+            "you may not change it",
+        ),
+        (
+            "sees-no-gitops",
+            [rule(&["", "apps"], &["get", "list"]), rule(&["*"], &["delete"])],
+            "no safe order is known",
+        ),
+    ] {
+        plane.create(object(RBAC, "ClusterRole", role, json!({"rules": rules})));
+        let user = User::with_roles(plane, &[role]);
+        user.run("teardown spared --yes --managed keep", 3).mentions(words);
+        user.assert_wrote_nothing();
+    }
+}
+
+#[test]
+fn a_webhook_that_the_namespace_served_is_reported_dead_or_deleted() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let [reported, deleted] = ["hook-host", "hook-home"].map(|name| {
+        plane.namespace(name);
+        plane.create(service(&format!("{name}/hook")));
+        plane.create(webhook("Validating", name, "unheard.test", to_service(&format!("{name}/hook"))))
+    });
+    let (plain, allowed) =
+        (user.spawn("teardown hook-host --yes"), user.spawn("teardown hook-home --yes --allow delete-dead"));
+    assert_eq!(plain.ends(0).finding("webhook-down")["resolved"], false);
+    assert_eq!(allowed.ends(0).did("delete-dead"), ["hook-home"]);
+    assert!(plane.exists(&reported) && !plane.exists(&deleted));
+}
