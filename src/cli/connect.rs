@@ -111,6 +111,8 @@ impl Call<'_> {
             }
         };
         report.cluster = snapshot.cluster.clone();
+        // A dump does not say where it came from.
+        report.cluster.context = report.cluster.context.take().or(flags.context.clone());
         let invocation = Invocation {
             program: program(),
             connection: flags.words(report.cluster.context.clone()),

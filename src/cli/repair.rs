@@ -14,13 +14,13 @@ use super::connect::Call;
 use super::log::LogFile;
 use super::{completions, look};
 use crate::consent::Mode;
-use crate::diagnose::{Aim, diagnose, leftovers};
+use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Journal};
-use crate::model::{Action, Allowance, LabelQuery, Managed, Remedy};
-use crate::plan::{History, Policy, Step, plan};
+use crate::model::{Allowance, LabelQuery, Managed};
+use crate::plan::Policy;
 use crate::report::{Layout, Report, Ui};
-use crate::run::{Driver, Job, Resume, Selection, Session, preview, publish, verdict};
+use crate::run::{Job, Resume, Selection, Session, dry_run};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -290,30 +290,6 @@ impl Order<'_> {
             None => opened.clock.guard(dry_run(job, &mut driver, report)).await,
         }
     }
-}
-
-async fn dry_run(job: Job<'_>, driver: &mut Driver<'_>, report: &mut Report) -> Result<Exit> {
-    let targets = job.targets.as_deref().unwrap_or_default();
-    let (diagnosis, mut gaps) = driver.look(&job.settings, |cx| diagnose(cx, targets)).await?;
-    job.check(driver, &diagnosis).await?;
-    let mut plan = plan(&diagnosis, &job.policy, &History::default(), driver.snapshot.now);
-    if job.targets.is_none() {
-        let found;
-        (found, gaps) = driver.look(&job.settings, leftovers).await?;
-        plan.steps.extend(
-            found
-                .into_iter()
-                .map(|left| Step::plain(Remedy::new(Action::Restore(left.change), &left.object), Vec::new(), "")),
-        );
-    }
-    preview(report, driver, &job.settings, &plan).await?;
-    report.next = (!plan.steps.is_empty()).then(|| job.resume.command(&plan));
-    publish(report, driver, diagnosis, gaps, &plan, job.resume.invocation);
-    Ok(if job.targets.is_none() && !plan.steps.is_empty() {
-        Exit::Stuck
-    } else {
-        verdict(report, job.settings.aim, true)
-    })
 }
 
 fn local_user() -> Option<String> {

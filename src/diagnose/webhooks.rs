@@ -3,7 +3,7 @@
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 
 use super::Context;
-use crate::model::resource::{MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS};
+use crate::model::resource::{MUTATING_WEBHOOKS, NAMESPACES, VALIDATING_WEBHOOKS};
 use crate::model::{Object, ObjectRef, Webhook, selects};
 use crate::snapshot::Operation;
 
@@ -22,6 +22,16 @@ pub fn all<'a, 'c>(cx: &'c Context<'a>) -> &'c [Hook<'a>] {
         };
         configurations.into_iter().flatten().flat_map(hooks).collect()
     })
+}
+
+/// The fail-closed webhooks that must answer before an object in this namespace, or the namespace itself, can go.
+pub fn on_the_way_out<'a>(cx: &Context<'a>, object: &Object, namespace: &Object) -> Vec<Hook<'a>> {
+    let release = object.finalizers.first().map(|finalizer| Operation::Release(finalizer.clone()));
+    let finalize = object.id.is(&NAMESPACES).then_some(Operation::Finalize);
+    let operations: Vec<Operation> = release.into_iter().chain(finalize).chain([Operation::Delete]).collect();
+    let stands_in_the_way =
+        |hook: &Hook| operations.iter().any(|operation| hook.sees(object, Some(namespace), operation));
+    all(cx).iter().copied().filter(|hook| hook.webhook.fails_closed && stands_in_the_way(hook)).collect()
 }
 
 impl Hook<'_> {
@@ -64,7 +74,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::resource::NAMESPACES;
 
     fn covered(changes: serde_json::Value, operation: Operation, exact: bool) -> bool {
         let mut rule = json!({"operations": ["*"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"]});

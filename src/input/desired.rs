@@ -1,11 +1,11 @@
 //! The Helm releases that should exist: Helmsman's files, `helmfile list --output json`, or a plain list.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::Source;
+use super::helmsman::{self, Helmsman, substitute};
 use crate::error::{Error, Result};
 use crate::model::NamespacedName;
 
@@ -25,19 +25,6 @@ pub struct Setting<'a> {
     /// The namespaces given with `-n`.
     pub namespaces: &'a [String],
     pub variable: &'a dyn Fn(&str) -> Option<String>,
-}
-
-#[derive(Default)]
-struct App {
-    name: Option<String>,
-    namespace: Option<String>,
-    file: String,
-}
-
-#[derive(Default)]
-struct Helmsman {
-    context: Option<String>,
-    apps: Vec<(String, App)>,
 }
 
 enum Listed {
@@ -61,38 +48,15 @@ impl Desired {
             }
         }
         // One of several Helmsman files may hold settings alone.
-        if let Some((source, _)) = states.first().filter(|_| states.iter().all(|(_, state)| state.apps.is_empty())) {
+        if let Some((source, _)) = states.first().filter(|_| states.iter().all(|(_, state)| state.is_empty())) {
             return Err(lists_nothing(source));
         }
-        desired.merge_helmsman(states.into_iter().map(|(_, state)| state).collect())?;
+        helmsman::merge(&mut desired, states.into_iter().map(|(_, state)| state).collect())?;
         Ok(desired)
-    }
-
-    /// Merges as `helmsman -f a -f b` does: per app key, later files winning.
-    fn merge_helmsman(&mut self, states: Vec<Helmsman>) -> Result<()> {
-        let mut context = states.iter().find_map(|state| state.context.clone()).unwrap_or_else(|| "default".into());
-        let mut apps: BTreeMap<(String, String), App> = BTreeMap::new();
-        for state in states {
-            context = state.context.unwrap_or(context);
-            for (key, app) in state.apps {
-                let earlier = apps.remove(&(context.clone(), key.clone())).unwrap_or_default();
-                let merged =
-                    App { name: app.name.or(earlier.name), namespace: app.namespace.or(earlier.namespace), ..app };
-                apps.insert((context.clone(), key), merged);
-            }
-        }
-        for ((context, key), app) in apps {
-            let namespace = app.namespace.ok_or_else(|| {
-                Error::new(format!("{}: app {key} has no namespace", app.file)).hint("give it one in the file")
-            })?;
-            self.releases.insert(NamespacedName { namespace, name: app.name.unwrap_or(key) });
-            self.helmsman_contexts.insert(context);
-        }
-        Ok(())
     }
 }
 
-fn lists_nothing(source: &Source) -> Error {
+pub(super) fn lists_nothing(source: &Source) -> Error {
     source.error("lists no release, which would make every release look untracked").hint("check how the file was made")
 }
 
@@ -102,7 +66,7 @@ fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && *line != "---")
 }
 
-fn split_comment(line: &str) -> (&str, &str) {
+pub(super) fn split_comment(line: &str) -> (&str, &str) {
     let mut quote = None;
     let mut after_space = true;
     for (index, c) in line.char_indices() {
@@ -124,44 +88,14 @@ fn parse_file(source: &Source, setting: &Setting) -> Result<Listed> {
     if first == "null" {
         Ok(Listed::Releases(Vec::new()))
     } else if table_header || assignment {
-        helmsman(source, &[substitute(source, setting)?.toml()?], setting)
+        helmsman::parse(source, &[substitute(source, setting)?.toml()?], setting).map(Listed::Helmsman)
     } else if first.starts_with('[') {
         helmfile(source, setting).map(Listed::Releases)
     } else if first.contains([':', '{']) {
-        helmsman(source, &substitute(source, setting)?.documents()?, setting)
+        helmsman::parse(source, &substitute(source, setting)?.documents()?, setting).map(Listed::Helmsman)
     } else {
         plain_list(&substitute(source, setting)?).map(Listed::Releases)
     }
-}
-
-/// Replaces `$VAR` and `${VAR}` from the environment, as Helmsman does before it parses.
-fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
-    let mut text = String::with_capacity(source.text.len());
-    for (number, line) in (1..).zip(source.text.lines()) {
-        let (mut rest, comment) = split_comment(line);
-        if rest.contains("{{ssm:") || rest.contains("{{ ssm:") {
-            return Err(source.error_at(number, "an SSM variable is unresolved").hint("pass a rendered copy"));
-        }
-        while let Some((before, after)) = rest.split_once('$') {
-            text.push_str(before);
-            let word = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len());
-            let (name, tail) =
-                after.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(after.split_at(word));
-            rest = tail;
-            if name.is_empty() {
-                text.push('$');
-                rest = rest.strip_prefix('$').unwrap_or(rest);
-                continue;
-            }
-            text.push_str(&(setting.variable)(name).ok_or_else(|| {
-                source
-                    .error_at(number, format!("the variable {name} is unresolved"))
-                    .hint("set it in the environment, as for Helmsman")
-            })?);
-        }
-        text.extend([rest, comment, "\n"]);
-    }
-    Ok(Source { name: source.name.clone(), text })
 }
 
 fn is_name(text: &str) -> bool {
@@ -199,52 +133,6 @@ fn helmfile(source: &Source, setting: &Setting) -> Result<Vec<NamespacedName>> {
             (true, _) => Err(source.error(format!("release {name} has no namespace")).hint("name it with one -n")),
         })
         .collect()
-}
-
-/// Go's decoders take keys in any case.
-fn field<'a>(map: &'a Value, key: &str) -> Option<&'a Value> {
-    map.as_object()?.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
-}
-
-fn text_field(map: &Value, key: &str) -> Option<String> {
-    match field(map, key)? {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    }
-}
-
-fn helmsman(source: &Source, documents: &[Value], setting: &Setting) -> Result<Listed> {
-    let mut state = Helmsman::default();
-    for document in documents {
-        if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
-            let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
-            return Err(source.error("is a helmfile, whose templates only helmfile can resolve").hint(hint));
-        }
-        if !["apps", "settings", "namespaces", "context", "helmRepos"].iter().any(|key| field(document, key).is_some())
-        {
-            return Err(lists_nothing(source));
-        }
-        if let Some(named) = field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
-            && setting.kube_context != Some(&named)
-        {
-            let in_use = setting.kube_context.unwrap_or("none");
-            return Err(source
-                .error(format!("is for the kube context {named}, but the one in use is {in_use}"))
-                .hint(format!("pass --context {named}")));
-        }
-        state.context = text_field(document, "context").or(state.context);
-        for (key, app) in field(document, "apps").and_then(Value::as_object).into_iter().flatten() {
-            let (name, namespace) = (text_field(app, "name"), text_field(app, "namespace"));
-            if let Some(odd) =
-                [name.as_ref().or(Some(key)), namespace.as_ref()].into_iter().flatten().find(|n| n.contains('{'))
-            {
-                return Err(source.error(format!("app {key} has the unresolved variable {odd}")));
-            }
-            state.apps.push((key.clone(), App { name, namespace, file: source.name.clone() }));
-        }
-    }
-    Ok(Listed::Helmsman(state))
 }
 
 #[cfg(test)]
@@ -294,6 +182,7 @@ mod tests {
             ("apps: {}", "lists no release"),
             ("apps:\n  a: {namespace: $OTHER}", "line 2: the variable OTHER is unresolved"),
             ("settings: {kubeContext: dev}\napps:\n  a: {namespace: x}", "kube context dev"),
+            ("context:\napps:\n  a: {namespace: x}", "empty context"),
             ("releases:\n- name: a", "is a helmfile"),
             ("shop/a\nweb\n", "line 2: expected namespace/name"),
             (r#"[{"name":"a","namespace":""}]"#, "has no namespace"),

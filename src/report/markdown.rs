@@ -1,5 +1,7 @@
 //! The report for an incident ticket.
 
+use std::collections::BTreeSet;
+
 use super::Report;
 use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines};
 use super::tree::{self, Node};
@@ -75,7 +77,10 @@ pub fn render(report: &Report) -> String {
             &heading,
             [&group.first.summary].into_iter().chain(group.evidence()).chain(&group.first.advice).cloned(),
         );
-        text.extend(group.command().filter(|_| report.next.is_none()).map(|(command, _)| code(command)));
+        let commands: BTreeSet<&str> = group.findings.iter().filter_map(|finding| finding.command.as_deref()).collect();
+        text.extend(
+            (report.next.is_none() && !commands.is_empty()).then(|| code(&Vec::from_iter(commands).join("\n"))),
+        );
     }
     text += &section(
         "## Steps",

@@ -27,6 +27,11 @@ impl Invocation {
             let flag = match *flag {
                 "--context" if helm => "--kube-context",
                 "--server" if helm => "--kube-apiserver",
+                "--as" if helm => "--kube-as-user",
+                "--as-group" if helm => "--kube-as-group",
+                "--certificate-authority" if helm => "--kube-ca-file",
+                // helm has no such flag, and stops at it. Without it, the command would reach the context's cluster.
+                "--cluster" if helm => flag,
                 other if ours || other == "--kubeconfig" || (!helm && other != "--in-cluster") => other,
                 _ => continue,
             };

@@ -1,13 +1,15 @@
 //! Drives the pipeline: reads until a diagnosis wants nothing more, and for a repair looks again until it is over.
 
 mod clock;
+mod dry_run;
 mod ledger;
 mod outcome;
 mod repair;
 mod targets;
 
 pub use clock::Clock;
-pub use outcome::{Resume, preview, publish, verdict};
+pub use dry_run::dry_run;
+pub use outcome::{Resume, publish, verdict};
 pub use repair::{Job, Session};
 pub use targets::Selection;
 

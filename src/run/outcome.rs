@@ -1,14 +1,13 @@
 //! From a diagnosis and its plan to the report, the next command and the exit code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Driver;
-use crate::diagnose::{Aim, Context, Diagnosis, Settings};
-use crate::error::{Exit, Result};
-use crate::execute;
+use crate::diagnose::{Aim, Diagnosis};
+use crate::error::Exit;
 use crate::model::{Allowance, Cause, Gap, Severity, TargetState};
-use crate::plan::{Plan, Step};
-use crate::report::{Invocation, Outcome, Report, StepReport};
+use crate::plan::Plan;
+use crate::report::{Invocation, Outcome, Report};
 
 /// What it takes to write the command that goes on from here.
 pub struct Resume<'a> {
@@ -50,26 +49,6 @@ pub fn publish(
             .notes
             .push("Pass --managed keep to leave what GitOps deployed, or --managed delete to remove it.".into());
     }
-}
-
-/// Lists the plan in the report, having tried on the server whatever could run now.
-pub async fn preview(report: &mut Report, driver: &mut Driver<'_>, settings: &Settings<'_>, plan: &Plan) -> Result<()> {
-    let can_try = |cx: &Context| -> Vec<&Step> {
-        plan.steps.iter().filter(|step| step.is_due() && cx.honours_dry_run(&step.remedy.object)).collect()
-    };
-    let (tried, _) = driver.look(settings, can_try).await?;
-    let mut failures = BTreeMap::new();
-    if let Some(cluster) = driver.cluster {
-        failures.extend(tried.iter().map(|step| step.key()).zip(execute::rehearse(cluster, &tried, &report.run).await));
-    }
-    for step in &plan.steps {
-        report.steps.push(match failures.remove(&step.key()).flatten() {
-            Some(failure) => StepReport::new(step, Outcome::Failed, Some(failure.message)),
-            None => StepReport::unsent(step),
-        });
-        report.leaks.extend(step.remedy.leaks.clone());
-    }
-    Ok(())
 }
 
 /// The exit code for a report on targets. `looking` says that nothing was to be written.

@@ -53,5 +53,6 @@ pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
 
 /// Whether deleting an object of this type may delete things in other namespaces.
 pub fn may_prune(resource: &Resource) -> bool {
-    ["fluxcd.io", "argoproj.io", "fleet.cattle.io"].iter().any(|domain| resource.group.ends_with(domain))
+    let argo_cd = resource.group == "argoproj.io" && resource.plural.starts_with("application");
+    argo_cd || ["fluxcd.io", "fleet.cattle.io"].iter().any(|domain| resource.group.ends_with(domain))
 }

@@ -11,7 +11,6 @@ use crate::diagnose::contents::{self, Contents};
 use crate::diagnose::{controller, gitops, leaks, webhooks};
 use crate::model::resource::{NAMESPACES, SECRETS};
 use crate::model::{Cause, ControllerState, FailureKind, Finding, Object, Severity};
-use crate::snapshot::Operation;
 
 fn foresee(case: &mut Case, finding: Finding) {
     case.remark(Finding { repairs: Vec::new(), forecast: true, outlook: crate::model::Outlook::Stuck, ..finding });
@@ -81,12 +80,7 @@ pub fn forecast_finalizers(case: &mut Case, object: &Object, dying: Option<&Obje
 
 fn admission(case: &mut Case, object: &Object, namespace: &Object) {
     let cx = case.cx;
-    let release = object.finalizers.first().map(|finalizer| Operation::Release(finalizer.clone()));
-    let own = if object.id.is(&NAMESPACES) { Operation::Finalize } else { Operation::Delete };
-    for hook in webhooks::all(cx).iter().filter(|hook| hook.webhook.fails_closed) {
-        if !release.iter().chain([&own]).any(|operation| hook.sees(object, Some(namespace), operation)) {
-            continue;
-        }
+    for hook in &webhooks::on_the_way_out(cx, object, namespace) {
         if Health::of(cx, &hook.webhook.backend).is_down() {
             foresee(case, webhook_down::finding(cx, hook, None));
         } else if hook.webhook.backend.service().is_some_and(|service| service.namespace == namespace.id.name) {

@@ -79,6 +79,7 @@ fn advance<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, contents: &Conten
             unready = true;
         }
     }
+    later |= unready;
     for object in contents.objects.iter().filter(|object| !object.is_deleting()) {
         unready |= hold_back(case, object, later);
     }

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{apis_served_by, stages, volumes};
 use crate::diagnose::contents::Contents;
-use crate::diagnose::{Context, controller, webhooks};
+use crate::diagnose::{Context, webhooks};
 use crate::model::{Object, TargetState};
-use crate::snapshot::Operation;
 
 type Edges = BTreeSet<(String, String)>;
 
@@ -26,18 +25,13 @@ pub fn serves<'a>(
         let name = &namespace.id.name;
         let mut servers: BTreeSet<String> = api_hosts.iter().map(|host| (*host).to_owned()).collect();
         let mut workloads = volumes::provisioners(cx, name, contents);
-        for object in contents.objects.iter().chain([namespace]) {
-            for finalizer in stages::foreign_finalizers(cx, object) {
-                workloads.extend(controller::judge(cx, object, finalizer).workloads);
-            }
-            let release = object.finalizers.first().map(|finalizer| Operation::Release(finalizer.clone()));
-            for operation in release.into_iter().chain([Operation::Delete]) {
-                let hooks = webhooks::all(cx)
-                    .iter()
-                    .filter(|hook| hook.webhook.fails_closed && hook.sees(object, Some(namespace), &operation));
-                servers.extend(hooks.filter_map(|hook| Some(hook.webhook.backend.service()?.namespace.clone())));
-            }
-        }
+        workloads.extend(stages::controllers(cx, namespace, contents));
+        let hooks = contents
+            .objects
+            .iter()
+            .chain([namespace])
+            .flat_map(|object| webhooks::on_the_way_out(cx, object, namespace));
+        servers.extend(hooks.filter_map(|hook| Some(hook.webhook.backend.service()?.namespace.clone())));
         servers.extend(workloads.iter().filter_map(|workload| workload.id.namespace.clone()));
         servers.extend(stages::conversion_backends(cx, contents).iter().map(|service| service.namespace.clone()));
         let reclaimed = volumes::of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims);

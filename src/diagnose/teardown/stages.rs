@@ -63,15 +63,21 @@ pub fn conversion_backends<'a>(cx: &Context<'a>, contents: &Contents) -> Vec<&'a
     crds.filter_map(|crd| crd.crd()?.conversion.as_ref()?.service()).collect()
 }
 
-/// The workloads that a later stage needs: controllers, provisioners, and servers that the API server calls.
-fn needed<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'a>) -> BTreeSet<&'a str> {
+/// The workloads, anywhere, that may handle the finalizers of a namespace and its contents.
+pub fn controllers<'a>(cx: &Context<'a>, namespace: &Object, contents: &Contents) -> Vec<&'a Object> {
+    let of = |object: &Object| -> Vec<&'a Object> {
+        foreign_finalizers(cx, object)
+            .into_iter()
+            .flat_map(|name| controller::judge(cx, object, name).workloads)
+            .collect()
+    };
+    contents.objects.iter().copied().chain([namespace]).flat_map(of).collect()
+}
+
+/// The workloads that are needed to the end: provisioners, and servers that the API server calls.
+fn servers<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'a>) -> BTreeSet<&'a str> {
     let name = &namespace.id.name;
     let mut needed: Vec<&Object> = volumes::provisioners(cx, name, contents);
-    for object in contents.objects.iter().chain([&namespace]) {
-        for finalizer in foreign_finalizers(cx, object) {
-            needed.extend(controller::judge(cx, object, finalizer).workloads);
-        }
-    }
     let hooks = webhooks::all(cx).iter().filter_map(|hook| hook.webhook.backend.service());
     let apis =
         apis_served_by(cx, name).into_iter().filter_map(|(registration, _)| registration.api_service()?.as_ref());
@@ -100,8 +106,10 @@ pub fn assign<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'
         cx.settings.memory.deleted.get(&Target::from(&object.id)).is_some_and(|uid| *uid != object.id.uid)
     };
     let put_back: Vec<&Object> = contents.objects.iter().copied().filter(is_back).collect();
-    let mut needed = needed(cx, namespace, contents);
-    needed.extend(put_back.iter().map(|object| object.id.uid.as_str()));
+    let mut lasting = servers(cx, namespace, contents);
+    lasting.extend(put_back.iter().map(|object| object.id.uid.as_str()));
+    let mut needed = lasting.clone();
+    needed.extend(controllers(cx, namespace, contents).into_iter().map(|workload| workload.id.uid.as_str()));
     // Deleting an owner would take the needed workload with it, and deleting its pods would stop it.
     let owners: BTreeSet<&str> = needed
         .iter()
@@ -142,7 +150,7 @@ pub fn assign<'a>(cx: &Context<'a>, namespace: &'a Object, contents: &Contents<'
     if stages.keys().any(|stage| *stage < Stage::Workloads) {
         let controllers =
             contents.objects.iter().filter(|o| o.id.resource.is_workload() && needed.contains(o.id.uid.as_str()));
-        let unplaced = controllers.filter(|object| !placed.contains(&object.id.uid));
+        let unplaced = controllers.filter(|o| !placed.contains(&o.id.uid) && !lasting.contains(o.id.uid.as_str()));
         unplaced.for_each(|object| stages.entry(Stage::Workloads).or_default().push(Member { object, first: true }));
     }
     Stages { stages, put_back }

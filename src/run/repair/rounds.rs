@@ -214,8 +214,10 @@ impl Session<'_> {
         let objects = self.last.iter().map(|look| look.diagnosis.findings.len()).sum::<usize>();
         let poll = POLL.max(Duration::from_millis(objects as u64));
         let until_next = next.map(|(time, _)| Duration::try_from(time.duration_since(now)).unwrap_or_default());
-        sleep(until_next.map_or(poll, |until| until.min(poll))).await;
-        pace.refresh = match next.filter(|_| until_next <= Some(poll)) {
+        // A poll just before a step is due would only delay it.
+        let due = until_next.filter(|until| *until <= poll * 2);
+        sleep(due.unwrap_or(poll)).await;
+        pace.refresh = match next.filter(|_| due.is_some()) {
             Some((_, step)) => step.freshness(),
             None if Instant::now() >= pace.evidence_due => Refresh::Evidence,
             None => Refresh::Targets,

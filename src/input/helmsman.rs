@@ -1,0 +1,137 @@
+//! Helmsman's desired state files: their variables, their keys, and how several merge.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Source;
+use super::desired::{Desired, Setting, lists_nothing, split_comment};
+use crate::error::{Error, Result};
+use crate::model::NamespacedName;
+
+#[derive(Default)]
+struct App {
+    name: Option<String>,
+    namespace: Option<String>,
+    file: String,
+}
+
+#[derive(Default)]
+pub struct Helmsman {
+    context: Option<String>,
+    apps: Vec<(String, App)>,
+}
+
+impl Helmsman {
+    pub fn is_empty(&self) -> bool {
+        self.apps.is_empty()
+    }
+}
+
+/// Merges as `helmsman -f a -f b` does: per app key, later files winning.
+pub fn merge(desired: &mut Desired, states: Vec<Helmsman>) -> Result<()> {
+    let mut context = states.iter().find_map(|state| state.context.clone()).unwrap_or_else(|| "default".into());
+    let mut apps: BTreeMap<(String, String), App> = BTreeMap::new();
+    for state in states {
+        context = state.context.unwrap_or(context);
+        for (key, app) in state.apps {
+            let earlier = apps.remove(&(context.clone(), key.clone())).unwrap_or_default();
+            let merged = App { name: app.name.or(earlier.name), namespace: app.namespace.or(earlier.namespace), ..app };
+            apps.insert((context.clone(), key), merged);
+        }
+    }
+    for ((context, key), app) in apps {
+        let namespace = app.namespace.ok_or_else(|| {
+            Error::new(format!("{}: app {key} has no namespace", app.file)).hint("give it one in the file")
+        })?;
+        desired.releases.insert(NamespacedName { namespace, name: app.name.unwrap_or(key) });
+        desired.helmsman_contexts.insert(context);
+    }
+    Ok(())
+}
+
+/// Replaces `$VAR` and `${VAR}` from the environment, as Helmsman does before it parses.
+pub fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
+    let mut text = String::with_capacity(source.text.len());
+    for (number, line) in (1..).zip(source.text.lines()) {
+        let (mut rest, comment) = split_comment(line);
+        if rest.contains("{{ssm:") || rest.contains("{{ ssm:") {
+            return Err(source.error_at(number, "an SSM variable is unresolved").hint("pass a rendered copy"));
+        }
+        while let Some((before, after)) = rest.split_once('$') {
+            text.push_str(before);
+            let word = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len());
+            let (name, tail) =
+                after.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(after.split_at(word));
+            rest = tail;
+            if name.is_empty() {
+                text.push('$');
+                rest = rest.strip_prefix('$').unwrap_or(rest);
+                continue;
+            }
+            text.push_str(&(setting.variable)(name).ok_or_else(|| {
+                source
+                    .error_at(number, format!("the variable {name} is unresolved"))
+                    .hint("set it in the environment, as for Helmsman")
+            })?);
+        }
+        text.extend([rest, comment, "\n"]);
+    }
+    Ok(Source { name: source.name.clone(), text })
+}
+
+/// Go's decoders take keys in any case.
+fn field<'a>(map: &'a Value, key: &str) -> Option<&'a Value> {
+    map.as_object()?.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+}
+
+fn text_field(map: &Value, key: &str) -> Option<String> {
+    match field(map, key)? {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+pub fn parse(source: &Source, documents: &[Value], setting: &Setting) -> Result<Helmsman> {
+    let mut state = Helmsman::default();
+    for document in documents {
+        if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
+            let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
+            return Err(source.error("is a helmfile, whose templates only helmfile can resolve").hint(hint));
+        }
+        if !["apps", "settings", "namespaces", "context", "helmRepos"].iter().any(|key| field(document, key).is_some())
+        {
+            return Err(lists_nothing(source));
+        }
+        // An empty variable would turn these into their defaults, which may be another team's.
+        let apps =
+            field(document, "apps").and_then(Value::as_object).into_iter().flatten().map(|(_, app)| (app, "name"));
+        let decisive =
+            apps.chain([(document, "context")]).chain(field(document, "settings").map(|map| (map, "kubeContext")));
+        if let Some((_, key)) =
+            decisive.into_iter().find(|(map, key)| field(map, key).is_some() && text_field(map, key).is_none())
+        {
+            return Err(source.error(format!("has an empty {key}")).hint("is a variable set to nothing?"));
+        }
+        if let Some(named) = field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
+            && setting.kube_context != Some(&named)
+        {
+            let in_use = setting.kube_context.unwrap_or("none");
+            return Err(source
+                .error(format!("is for the kube context {named}, but the one in use is {in_use}"))
+                .hint(format!("pass --context {named}")));
+        }
+        state.context = text_field(document, "context").or(state.context);
+        for (key, app) in field(document, "apps").and_then(Value::as_object).into_iter().flatten() {
+            let (name, namespace) = (text_field(app, "name"), text_field(app, "namespace"));
+            if let Some(odd) =
+                [name.as_ref().or(Some(key)), namespace.as_ref()].into_iter().flatten().find(|n| n.contains('{'))
+            {
+                return Err(source.error(format!("app {key} has the unresolved variable {odd}")));
+            }
+            state.apps.push((key.clone(), App { name, namespace, file: source.name.clone() }));
+        }
+    }
+    Ok(state)
+}
