@@ -50,6 +50,8 @@ impl<'a> User<'a> {
         for role in roles {
             plane.create(binding(&format!("{}-{role}", user.name), role, json!({"kind": "User", "name": user.name})));
         }
+        // The authorizer learns of a binding from a watch, a moment after it is stored.
+        std::thread::sleep(std::time::Duration::from_millis(500));
         user
     }
 
