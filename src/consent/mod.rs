@@ -85,11 +85,9 @@ impl<'a> Consent<'a> {
             self.under_repair.extend(targets.clone());
             self.torn_down.extend(targets);
         }
-        let phrase = |step: &Step| match &step.remedy.action {
-            Action::Exempt { webhook, .. } => webhook.clone(),
-            action => action.phrase(),
-        };
-        for group in group_by(repairs, |step| (phrase(step), step.needs.clone(), step.reasons.first().cloned())) {
+        for group in
+            group_by(repairs, |step| (step.remedy.action.likeness(), step.needs.clone(), step.reasons.first().cloned()))
+        {
             let chosen = if self.quit { None } else { self.prompter.group(&group).await? };
             self.quit = chosen.is_none();
             for (index, step) in group.into_iter().enumerate() {

@@ -91,12 +91,7 @@ impl Prompter<'_> {
     pub async fn group(&self, steps: &[&Step]) -> Result<Option<Vec<usize>>> {
         let Some(first) = steps.first() else { return Ok(Some(Vec::new())) };
         let objects = objects_phrase(steps.iter().map(|step| &step.remedy.object), 3);
-        self.heading(&match &first.remedy.action {
-            Action::Exempt { webhook, .. } if steps.len() > 1 => {
-                format!("Plan: exempt {} from webhook {webhook} of {objects}", count(steps.len(), "namespace"))
-            }
-            action => format!("Plan: {} {objects}", action.phrase()),
-        });
+        self.heading(&format!("Plan: {} {objects}", first.remedy.action.phrase_for(steps.len())));
         self.detail("Why: ", first.reasons.first().cloned());
         self.detail("Leaves behind: ", leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), 10));
         self.detail("Needs ", first.needs.iter().map(|need| format!("{need}: {}", need.permits())));

@@ -157,6 +157,22 @@ impl Action {
         }
     }
 
+    /// The same as `phrase`, for `steps` like steps. Exemptions are alike whichever namespace they are for.
+    pub fn phrase_for(&self, steps: usize) -> String {
+        match self {
+            Self::Exempt { webhook, .. } if steps > 1 => format!("exempt {steps} namespaces from webhook {webhook} of"),
+            Self::Restore(Change { kind: ChangeKind::Exempt { webhook }, .. }) if steps > 1 => {
+                format!("end {steps} exemptions from webhook {webhook} of")
+            }
+            _ => self.phrase(),
+        }
+    }
+
+    /// Equal for steps that are shown, and asked about, together.
+    pub fn likeness(&self) -> String {
+        self.phrase_for(2)
+    }
+
     /// What the action does, to be followed by the objects that it does it to.
     pub fn phrase(&self) -> String {
         match self {

@@ -91,13 +91,17 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
 }
 
 pub fn step_lines(steps: &[StepReport], names: usize) -> Vec<(Outcome, String)> {
-    let groups = group_by(steps, |step| (step.outcome, &step.phrase, &step.object.kind, &step.message));
+    let groups = group_by(steps, |step| (step.outcome, step.source.likeness(), &step.object.kind, &step.message));
     let line = |group: &Vec<&StepReport>| {
         let first = group.first()?;
         let message = first.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
         Some((
             first.outcome,
-            format!("{} {}{message}", first.phrase, objects_phrase(group.iter().map(|step| &step.object), names)),
+            format!(
+                "{} {}{message}",
+                first.source.phrase_for(group.len()),
+                objects_phrase(group.iter().map(|step| &step.object), names)
+            ),
         ))
     };
     groups.iter().filter_map(line).collect()

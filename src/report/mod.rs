@@ -19,7 +19,7 @@ pub use suggest::Invocation;
 pub use ui::{Ui, Verbosity};
 
 use crate::model::text::is_unprintable;
-use crate::model::{Allowance, ClusterId, Finding, Gap, Leak, ObjectRef, TargetStatus};
+use crate::model::{Action, Allowance, ClusterId, Finding, Gap, Leak, ObjectRef, TargetStatus};
 use crate::plan::{Gate, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ pub struct StepReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(skip)]
-    pub phrase: String,
+    pub source: Action,
 }
 
 impl StepReport {
@@ -79,7 +79,7 @@ impl StepReport {
             needs: step.needs.clone(),
             outcome,
             message,
-            phrase: action.phrase(),
+            source: action.clone(),
         }
     }
 

@@ -6,6 +6,9 @@ use crate::model::text::shell;
 use crate::model::{Allowance, Finding, Target};
 use crate::plan::Plan;
 
+/// A cause that holds more namespaces than this is dealt with by `--all`.
+const MOST_NAMED: usize = 5;
+
 /// How this run was started.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
@@ -63,6 +66,9 @@ impl Invocation {
                 let allow: BTreeSet<_> = targets().filter_map(|target| wanted.get(target)).flatten().collect();
                 words =
                     ["unwedge".into(), "fix".into()].into_iter().chain(targets().flat_map(Target::arguments)).collect();
+                if targets().count() > MOST_NAMED && first.is_namespace() {
+                    words.splice(2.., ["--all".to_owned()]);
+                }
                 words.extend(
                     (!allow.is_empty()).then(|| ["--allow".into(), Allowance::list(allow)]).into_iter().flatten(),
                 );

@@ -41,6 +41,7 @@ fn core_dead_webhooks_are_stepped_around_and_end_as_they_began() {
     assert_eq!(scan.blamed("webhook-down"), ["by-service", "by-url"]);
     assert_eq!(items(&scan.finding("webhook-down")["blocks"]).len(), names.len());
     assert_eq!(User::with_roles(&plane, &["view"]).run("scan one", 3).json["complete"], false);
+    user.text("fix --all --dry-run", 3).mentions("exempt 6 namespaces from webhook");
     user.run("fix one --yes", 3).mentions("--allow exempt");
     user.assert_wrote_nothing();
 
