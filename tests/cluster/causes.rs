@@ -85,6 +85,13 @@ fn core_with_conversion_down_objects_go_at_their_stored_version() {
     assert_gone(&plane, "shop");
     assert_eq!(state(), before);
     assert!(user.run("audit", 3).blamed("conversion-down").contains(&"widgets.acme.test".into()));
+
+    // Once the storage version has moved on, the objects can be read but not written.
+    plane.patch(&definition, json!({"spec": {"versions": versions("v2")}}));
+    eventually("writes fail", || plane.call("PATCH", &kept, &json!({"status": {"n": fastrand::u32(..)}})).0 == 500);
+    plane.wedge(&["kept"]);
+    user.run("fix kept --yes", 3).mentions("not at the storage version");
+    assert_eq!(plane.get(&kept)["spec"]["size"], 1);
 }
 
 #[test]
@@ -296,4 +303,18 @@ fn core_stranded_objects_are_cleared_only_by_name_and_a_silent_controller_is_nam
     assert!(plane.exists("/api/v1/namespaces/forced/secrets/login"));
     assert_eq!(user.run("fix forced --yes --allow data-loss", 0).did("recreate-namespace"), ["forced"]);
     assert_gone(&plane, "forced");
+
+    // What a run leaves if it dies between recreating a namespace and deleting it, and one that was emptied of
+    // finalizers while it was Active.
+    plane.create(object(
+        "v1",
+        "Namespace",
+        "halfway",
+        json!({"metadata": {"annotations": {"unwedge.io/recreated": "r"}}}),
+    ));
+    let bare = plane.namespace("bare");
+    plane.must("PUT", &format!("{bare}/finalize"), &object("v1", "Namespace", "bare", json!({})));
+    plane.delete(&ns("bare"));
+    user.run("fix halfway bare --yes", 0);
+    ["halfway", "bare"].iter().for_each(|name| assert_gone(&plane, name));
 }

@@ -1,5 +1,7 @@
 //! Choosing the cluster and the credentials.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
 use testbed::proxy;
@@ -65,7 +67,7 @@ fn a_cluster_that_does_not_answer_is_an_error_and_never_success() {
     let (plane, user) = (shared(), User::admin(shared()));
     let silent = proxy::start(plane, |_, _| Reply::Hang);
     let misrouted = proxy::start(plane, |_, _| Reply::Send(404, String::new(), "404 page not found".into()));
-    let closed = format!("https://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let closed = format!("https://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     // This one answers discovery, and then dies.
     let dying = proxy::start(plane, |api, request| {
         let early = ["/api", "/apis", "/api/v1/namespaces/kube-system"].contains(&request.path.as_str());
@@ -88,4 +90,26 @@ fn contexts_and_terminating_namespaces_complete() {
     };
     assert_eq!(complete("fix tab-"), "tab-stuck\n");
     assert_eq!(complete("scan --context te"), "testbed\n");
+}
+
+#[test]
+fn a_kubeconfigs_proxy_is_used() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut config = plane.kubeconfig("admin-token");
+    // Nothing listens there, so only the proxy's tunnel can reach the server.
+    config["clusters"][0]["cluster"]["server"] = "https://127.0.0.1:1".into();
+    config["clusters"][0]["cluster"]["proxy-url"] = format!("http://{}", listener.local_addr().unwrap()).into();
+    user.write("kubeconfig", &config.to_string());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(plane.url.trim_start_matches("https://")).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    user.run("scan default", 0);
 }

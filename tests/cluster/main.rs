@@ -6,7 +6,7 @@ mod changes;
 mod connection;
 mod faults;
 mod fix;
-mod flux;
+mod gitops;
 mod harness;
 mod prompts;
 mod teardown;

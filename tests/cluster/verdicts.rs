@@ -226,3 +226,20 @@ fn a_real_kopf_operator_is_never_called_gone() {
     assert_eq!(fix.ends(0).did("remove-finalizer"), NONE);
     assert!(user.file("handler.py.done").exists());
 }
+
+#[test]
+fn a_controllers_complaint_is_quoted_from_its_events() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let path = scenes::orphaned_widgets(plane, "vocal", "vocal.test", 1).remove(0);
+    deploy(plane, operator("vocal/vocal-operator", "vocal.test", 1));
+    plane.delete(&path);
+    let about =
+        json!({"kind": "Widget", "namespace": "vocal", "name": "w0", "uid": plane.get(&path)["metadata"]["uid"]});
+    let event =
+        json!({"involvedObject": about, "type": "Warning", "reason": "Cleanup", "message": "bucket is not empty"});
+    plane.create(object("v1", "Event", "vocal/e", event));
+    assert_eq!(
+        user.run("explain widgets.vocal.test/w0 -n vocal", 3).mentions("bucket is not empty").state(),
+        "running"
+    );
+}

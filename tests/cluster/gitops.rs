@@ -1,4 +1,4 @@
-//! Flux, installed from the manifests that the real `flux` prints. No Flux controller runs here.
+//! Flux, installed from the manifests that the real `flux` prints, and Argo CD. Neither's controllers run here.
 
 use testbed::operator::Operator;
 use testbed::programs;
@@ -134,4 +134,23 @@ fn what_flux_deployed_is_kept_or_deleted_as_chosen() {
     assert_gone(&plane, "flux-system");
     eventually("the CRD finishes", || !plane.exists(KUSTOMIZATIONS));
     assert!(is_there("flux-system"));
+}
+
+#[test]
+fn an_argo_application_is_detached_before_it_is_deleted_if_its_resources_are_kept() {
+    let plane = Plane::start();
+    let user = User::admin(&plane);
+    plane.namespace("argocd");
+    let status = json!({"status": {"resources": [{"kind": "Deployment", "namespace": "web", "name": "front"}]}});
+    let application = held(
+        object("argoproj.io/v1", "Application", "argocd/web", status),
+        &["resources-finalizer.argocd.argoproj.io"],
+    );
+    let path = plane.create_all([crd("argoproj.io", "Application"), application]).pop().unwrap();
+    let teardown = user.run("teardown argocd --yes --managed keep", 0);
+    assert_eq!((teardown.did("detach"), teardown.leaks()), (vec!["web".to_owned()], vec!["web/front".to_owned()]));
+    let verbs: Vec<String> =
+        user.writes().into_iter().filter(|write| write.uri == path).map(|write| write.verb).collect();
+    assert_eq!(verbs, ["patch", "delete"]);
+    assert_gone(&plane, "argocd");
 }
