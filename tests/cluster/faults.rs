@@ -114,7 +114,9 @@ fn a_failing_cluster_never_causes_a_wrong_write_or_a_false_success() {
         let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let requests = plane.requests();
+    // The server logs a request when it ends, but each must be matched in the order in which they began.
+    let mut requests = plane.requests();
+    requests.sort_by_key(|request| request.time);
     trials.iter().for_each(|trial| check_records(trial, &requests, &hook));
     assert_eq!((trials.len() as u64, state()), (to - from, before));
 }

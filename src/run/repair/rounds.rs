@@ -214,8 +214,7 @@ impl Session<'_> {
         let objects = self.last.iter().map(|look| look.diagnosis.findings.len()).sum::<usize>();
         let poll = POLL.max(Duration::from_millis(objects as u64));
         let until_next = next.map(|(time, _)| Duration::try_from(time.duration_since(now)).unwrap_or_default());
-        // A poll just before a step is due would only delay it.
-        let due = until_next.filter(|until| *until <= poll * 2);
+        let due = until_next.filter(|until| *until <= poll);
         sleep(due.unwrap_or(poll)).await;
         pace.refresh = match next.filter(|_| due.is_some()) {
             Some((_, step)) => step.freshness(),
