@@ -230,3 +230,19 @@ fn a_webhook_that_the_namespace_served_is_reported_dead_or_deleted() {
     assert_eq!(allowed.ends(0).did("delete-dead"), ["hook-home"]);
     assert!(plane.exists(&reported) && !plane.exists(&deleted));
 }
+
+#[test]
+fn volumes_that_cannot_be_listed_never_pass_for_none() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let path = plane.namespace("blind");
+    let teardown = |failure: u16, code| {
+        let proxy = testbed::proxy::start(plane, move |api, request| {
+            let refused = request.path.starts_with("/api/v1/persistentvolumes?");
+            if refused { testbed::proxy::status(failure, "no") } else { testbed::proxy::forward(api, &request) }
+        });
+        user.run(&format!("teardown blind --yes --server {}", proxy.url), code)
+    };
+    teardown(500, 3).mentions("--allow leaks");
+    assert!(!plane.is_deleting(&path));
+    assert_eq!(teardown(403, 4).json["gaps"][0]["what"], "persistentvolumes");
+}

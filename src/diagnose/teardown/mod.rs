@@ -19,7 +19,7 @@ use super::causes::{admission, api_unavailable, webhook_down};
 use super::contents::{self, Contents};
 use super::{Context, Diagnosis, gitops, webhooks};
 use crate::catalog::Role;
-use crate::model::resource::{API_SERVICES, NAMESPACES};
+use crate::model::resource::{API_SERVICES, NAMESPACES, VOLUMES};
 use crate::model::text::some_of;
 use crate::model::{
     Action, Cause, Finding, GroupVersion, Managed, Object, ObjectRef, Outlook, Purpose, Remedy, Severity, Stage,
@@ -149,6 +149,8 @@ fn hold_back(case: &mut Case, object: &Object, later: bool) -> bool {
 /// What a vanished namespace leaves broken or behind. None of it blocks the teardown.
 fn aftermath(case: &mut Case, name: &str) {
     let cx = case.cx;
+    // Only for the gap: volumes that cannot be listed may have been left behind.
+    cx.view.all(&VOLUMES);
     let mut findings = cx.view.without_gaps(|| {
         let mut findings = volumes::left_by(cx, name);
         for hook in webhooks::all(cx) {

@@ -7,7 +7,8 @@ use crate::diagnose::{Context, leaks};
 use crate::model::resource::{CLAIMS, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{
-    Cause, DeletionSecret, Finding, Leak, LeakClass, Object, Outlook, Phase, Remedy, SecretRef, Severity, Volume,
+    Cause, DeletionSecret, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Remedy, SecretRef, Severity,
+    Volume,
 };
 
 /// The volumes that are or were bound to claims in a namespace.
@@ -120,7 +121,8 @@ pub fn retained(object: &Object, volume: &Volume) -> Finding {
 pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
     let (cx, name) = (case.cx, &namespace.id.name);
     let had_claims = cx.settings.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.home() == Some(name));
-    if had_claims && cx.view.all(&VOLUMES).failure.is_some() {
+    // An earlier run may have deleted the claims. Only someone who can never list volumes goes on, with a gap.
+    if cx.view.all(&VOLUMES).failure.is_some_and(|failure| had_claims || failure.kind != FailureKind::Forbidden) {
         deletion.leaks.push(leaks::leak(LeakClass::External, "volumes that could not be watched", name, namespace));
     }
     let mut waiting = false;
