@@ -41,7 +41,7 @@ pub struct Contents<'a> {
     pub found: Vec<&'a Object>,
     pub troubled: Vec<(&'a ApiType, Trouble<'a>)>,
     listed: bool,
-    /// A CRD serves no version. Its objects cannot be listed, and hold nothing up.
+    /// A CRD serves no version, or may. Its objects cannot be listed, and hold nothing up.
     hidden: bool,
 }
 
@@ -118,11 +118,18 @@ pub fn note_unlisted(cx: &Context) {
     note_unserved(cx);
 }
 
+/// Returns whether a CRD hides its objects, or may.
 fn note_unserved(cx: &Context) -> bool {
-    for crd in unserved(cx) {
+    let crds = search_unserved(cx);
+    for crd in crds.clone().at_least() {
         cx.view.gap(&crd.id.name, FailureKind::Unserved, "its CRD serves no version, so its objects cannot be listed");
     }
-    !unserved(cx).is_empty()
+    // A snapshot from 0.1.0 may lack the CRDs, and no write rests on a file.
+    let unread = crds.gap().filter(|gap| gap.why != FailureKind::NotInFile);
+    if let Some(gap) = unread {
+        cx.view.gap(&gap.what, gap.why, &gap.detail);
+    }
+    unread.is_some() || !crds.at_least().is_empty()
 }
 
 fn note_undiscovered(cx: &Context) {
@@ -136,11 +143,19 @@ fn note_undiscovered(cx: &Context) {
 
 /// The CRDs of namespaced types that serve no version. Their objects stay in etcd, unseen by the namespace controller.
 pub fn unserved<'a>(cx: &Context<'a>) -> &'a [Object] {
+    search_unserved(cx).at_least()
+}
+
+fn search_unserved<'a>(cx: &Context<'a>) -> List<'a> {
     let find = || {
         let is_undiscovered = |crd: &&Object| cx.view.discovery().find(&Resource::from(crd.id.name.clone())).is_none();
         let undiscovered = cx.view.list(&CRDS, None, Depth::Metadata).at_least().iter().filter(is_undiscovered);
         let whole = undiscovered.filter_map(|crd| cx.view.get(&CRDS, None, &crd.id.name).found());
         whole.filter(|crd| crd.crd().is_some_and(|facts| !facts.served && !facts.cluster_scoped)).cloned().collect()
     };
-    cx.view.remember(&cx.view.unserved, || cx.view.aside(find)).as_slice()
+    match cx.view.remember(&cx.view.unserved, || cx.view.aside(|| cx.view.attempt(find))) {
+        Read::Complete(crds, at) => Read::Complete(crds, *at),
+        Read::Partial(crds, gap, at) => Read::Partial(crds, gap.clone(), *at),
+        Read::Pending => Read::Pending,
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::fixture::*;
-use crate::model::resource::{CLAIMS, CRON_JOBS, DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
+use crate::model::resource::{CLAIMS, CRDS, CRON_JOBS, DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
 use crate::model::{Action, ControllerState, Emptiness, FailureKind, Problem};
 use crate::snapshot::pick;
 
@@ -89,6 +89,14 @@ fn a_forecast_vouches_for_a_volume_only_if_it_has_seen_its_driver() {
     assert!(warns("Deployment", "ops/files-csi-controller", 0));
     assert!(warns("Deployment", "ops/blocks-csi-controller", 1));
     assert!(warns("DaemonSet", "ops/files-csi-node", 1));
+}
+
+#[test]
+fn crds_that_cannot_be_read_may_hide_objects() {
+    for kind in [FailureKind::Forbidden, FailureKind::ServerError] {
+        let (diagnosis, gaps) = Sketch::new().terminating("shop").unreadable(&CRDS, kind).diagnose(Aim::Fix, "shop");
+        assert_eq!((diagnosis.targets[0].emptiness, gaps[0].what.clone()), (Emptiness::Guarded, CRDS.to_string()));
+    }
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub struct View<'a> {
     confirmations: RefCell<Wants>,
     trail: Trail,
     /// The CRDs that serve no version, which every namespace's contents depend on.
-    pub unserved: Memo<Vec<Object>>,
+    pub unserved: Memo<Read<Vec<Object>>>,
 }
 
 impl<'a> View<'a> {

@@ -147,6 +147,13 @@ fn a_crd_that_hides_its_objects_is_named_with_the_command_that_shows_them() {
     let fix = user.run("fix hidden --yes", 4);
     assert_eq!(fix.json["gaps"][0]["why"], "unserved");
     assert_eq!(fix.blamed("other"), ["widgets.hidden.test"]);
+    for failure in [403, 500] {
+        let proxy = intercept(plane, move |_, request| {
+            request.path.contains("/customresourcedefinitions").then(|| status(failure, "no"))
+        });
+        let blind = user.run(&format!("fix hidden --yes --server {}", proxy.url), 4);
+        assert_eq!(blind.json["gaps"][0]["what"], "customresourcedefinitions.apiextensions.k8s.io");
+    }
     user.obey(&fix.finding("other")["command"], 0);
     eventually("it is served", || plane.list("/apis/hidden.test/v1/widgets").len() == 1);
     user.run("fix hidden --yes", 0);
