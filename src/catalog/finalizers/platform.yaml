@@ -1261,3 +1261,13 @@ controllers:
     leak: in-cluster
     leaves: cluster RBAC
   - name: "*.finalizers.che.eclipse.org"
+
+# k3s-io/helm-controller. k3s and RKE2 have it built in, and Flux has a workload of the same name.
+- owner: k3s's Helm controller
+  runs: unseen
+  finalizers:
+  - name: wrangler.cattle.io/on-helm-chart-remove
+    groups: [helm.cattle.io]
+    cleans: runs a Job that uninstalls the release
+    leak: in-cluster
+    leaves: Helm release
