@@ -1,16 +1,14 @@
 //! Asks which types the server has. kube's own discovery either stops at a dead group or shows it as empty.
+//! Its types also reject the `null` that a Go server sends for an empty list.
 
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::Deserialize;
 
 use super::transport::{JSON, Transport};
 use crate::model::{ApiType, Discovery, Failure, FailureKind, GroupVersion, Resource};
-
-/// Aggregated discovery from 1.30, its beta from 1.27, and the plain lists before that.
-const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-                      application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 #[derive(Deserialize)]
 #[serde(tag = "kind")]
@@ -111,7 +109,7 @@ pub async fn discover(transport: &Transport) -> Result<Discovery, Failure> {
 }
 
 async fn root(transport: &Transport, path: &str) -> Result<Answers, Failure> {
-    let versions: Vec<GroupVersion> = match transport.get(path, ACCEPT).await? {
+    let versions: Vec<GroupVersion> = match transport.get(path, ACCEPT_AGGREGATED_DISCOVERY_V2).await? {
         Root::Aggregated { items } => return Ok(items.into_iter().flatten().flat_map(aggregated).collect()),
         Root::Core {} => vec![GroupVersion { group: String::new(), version: "v1".into() }],
         Root::Groups { groups } => groups.into_iter().flat_map(preferred_first).collect(),
