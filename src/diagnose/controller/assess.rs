@@ -1,12 +1,13 @@
 //! Whether one workload is a finalizer's controller, judged by what it is: its names, its rights, its Leases, and whom
 //! else it belongs to.
 
+use super::candidate::{Candidate, Fit};
 use super::clues::Clues;
 use super::names::{Brand, is_distinctive, is_title, squashed, words};
 use super::portrait::{Part, Portrait};
-use super::rights::{self, Account, Grant, Reach, WRITE};
+use super::rank::{Assessment, Rank, Tier};
+use super::rights::{self, Grant, Reach, WRITE};
 use super::survey::{Runner, Survey};
-use crate::catalog::Controller;
 use crate::diagnose::context::Context;
 use crate::diagnose::searches::Power;
 use crate::model::resource::is_built_in;
@@ -15,71 +16,6 @@ use std::cmp::Reverse;
 
 /// The endings of host names that say nothing of a vendor.
 const ENDINGS: [&str; 7] = ["com", "dev", "example", "net", "org", "run", "tech"];
-
-/// What shows a match, strongest first. The strongest decides, however lively a weaker one is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tier {
-    Catalog,
-    /// It is the very program that added the finalizer.
-    Manager,
-    /// It is of the same project as that program.
-    ManagersProject,
-    Traits,
-    /// A server or an agent, which counts where nothing else does.
-    Companion,
-}
-
-/// The less, the better. Each field breaks the ties of those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
-    pub tier: Tier,
-    pub power: Power,
-    unlike: bool,
-    not_named_for_type: bool,
-    /// How many of the finalizer's own words it is called by.
-    affinity: Reverse<usize>,
-    reach: Reverse<Option<Reach>>,
-    untitled: bool,
-}
-
-impl Rank {
-    /// The rank of something that has a tier and no other trait.
-    pub fn last_of(tier: Tier) -> Self {
-        Self {
-            tier,
-            power: Power::None,
-            unlike: true,
-            not_named_for_type: true,
-            affinity: Reverse(0),
-            reach: Reverse(None),
-            untitled: true,
-        }
-    }
-
-    /// Whether its names and rights fit better, leaving aside what only a workload can show.
-    pub fn fits_better_than(self, other: Self) -> bool {
-        (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type) && self.power <= other.power
-    }
-}
-
-#[derive(Clone)]
-pub enum Assessment {
-    Match(Rank, Link),
-    /// It is not shown to be the controller, nor to be anything else.
-    Doubt(Dismissal),
-    SetAside(Dismissal),
-    /// It may write to anything, and nothing else links it.
-    AllPowerful,
-    Unrelated,
-}
-
-/// One workload, or one service account that nothing runs as.
-pub struct Candidate<'a, 'c> {
-    pub portrait: &'c Portrait<'a>,
-    pub runner: Option<&'c Runner<'a>>,
-    pub account: Account<'a>,
-    pub grants: Vec<Grant<'a>>,
-}
 
 /// The question that candidates are held against.
 pub struct Assessor<'a, 's> {
@@ -123,72 +59,6 @@ fn is_catalogued(lease: &Object, clues: &Clues) -> bool {
     let name = lease.id.name.as_str();
     let mut stems = name.match_indices('-').filter_map(|(end, _)| name.get(..end)).chain([name]);
     clues.known.is_some_and(|known| stems.any(|stem| known.controller.is_named(stem)))
-}
-
-/// How the catalog's description fits: by the workload's own name, by a label, or only by what it runs.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    Name,
-    Label,
-    Program,
-}
-
-impl Candidate<'_, '_> {
-    fn fit(&self, controller: &Controller) -> Option<Fit> {
-        let any = |names: &[&str]| names.iter().any(|name| controller.is_named(name));
-        let selected = |runner: &Runner| runner.is_selected_by(controller);
-        if any(self.portrait.labelled.get(..1).unwrap_or_default()) {
-            Some(Fit::Name)
-        } else if any(&self.portrait.labelled) || self.runner.is_some_and(selected) {
-            Some(Fit::Label)
-        } else {
-            any(&self.portrait.programs).then_some(Fit::Program)
-        }
-    }
-
-    /// A manager's name is a program's, often with a word before or after it.
-    fn is_manager(&self, clues: &Clues) -> bool {
-        let Some(program) = clues.program() else { return false };
-        let (manager, portrait) = (words(program), self.portrait);
-        let is_own = |name: &&str| squashed(name).eq(squashed(program));
-        let subject = portrait.subject().last().filter(|word| manager.contains(word) && is_distinctive(word));
-        let has_all = || {
-            manager
-                .iter()
-                .rev()
-                .skip_while(|word| !is_distinctive(word))
-                .all(|word| portrait.words().any(|own| own == word))
-        };
-        let is_titled_alike =
-            || portrait.name.windows(2).next_back().is_some_and(|end| manager.windows(2).any(|pair| pair == end));
-        portrait.labelled.iter().any(is_own)
-            || portrait.name.ends_with(&manager)
-            || (subject.is_some() && (has_all() || is_titled_alike()))
-    }
-
-    fn leases(&self) -> impl Iterator<Item = &&Object> {
-        self.runner.into_iter().flat_map(|runner| &runner.leases)
-    }
-
-    fn direct_link(&self, clues: &Clues) -> Option<Link> {
-        let resembles = |brand: &Option<Brand>| brand.as_ref().is_some_and(|brand| self.portrait.resembles(brand));
-        if clues.known.is_some_and(|known| self.fit(known.controller).is_some()) {
-            Some(Link::Catalog)
-        } else if self.is_manager(clues) || resembles(&clues.manager) {
-            Some(Link::Manager)
-        } else {
-            resembles(&clues.domain).then_some(Link::Domain)
-        }
-    }
-}
-
-impl Runner<'_> {
-    fn is_selected_by(&self, controller: &Controller) -> bool {
-        controller
-            .selectors
-            .iter()
-            .any(|query| query.matches(&self.object.labels) || query.matches(&self.template.labels))
-    }
 }
 
 impl<'a, 's> Assessor<'a, 's> {

@@ -1,11 +1,13 @@
 //! Is a finalizer's controller there? A wrong `gone` is the worst answer, and a needless `unknown` the second worst.
 
 mod assess;
+mod candidate;
 mod clues;
 mod evidence;
 mod finder;
 mod names;
 mod portrait;
+mod rank;
 mod rights;
 mod search;
 mod signs;

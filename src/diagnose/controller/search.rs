@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::assess::{Assessment, Assessor, Candidate, Rank, Tier};
+use super::assess::Assessor;
+use super::candidate::Candidate;
 use super::portrait::Portrait;
+use super::rank::{Assessment, Rank, Tier};
 use super::rights::{Account, Reach, WRITE};
 use super::survey::Survey;
 use crate::diagnose::searches::{Power, Search, Suspect};

@@ -1,0 +1,63 @@
+//! What an assessment comes to, and how two matches compare.
+
+use super::rights::Reach;
+use crate::diagnose::searches::Power;
+use crate::model::{Dismissal, Link};
+use std::cmp::Reverse;
+
+/// What shows a match, strongest first. The strongest decides, however lively a weaker one is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Catalog,
+    /// It is the very program that added the finalizer.
+    Manager,
+    /// It is of the same project as that program.
+    ManagersProject,
+    Traits,
+    /// A server or an agent, which counts where nothing else does.
+    Companion,
+}
+
+/// The less, the better. Each field breaks the ties of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub tier: Tier,
+    pub power: Power,
+    pub unlike: bool,
+    pub not_named_for_type: bool,
+    /// How many of the finalizer's own words it is called by.
+    pub affinity: Reverse<usize>,
+    pub reach: Reverse<Option<Reach>>,
+    pub untitled: bool,
+}
+
+impl Rank {
+    /// The rank of something that has a tier and no other trait.
+    pub fn last_of(tier: Tier) -> Self {
+        Self {
+            tier,
+            power: Power::None,
+            unlike: true,
+            not_named_for_type: true,
+            affinity: Reverse(0),
+            reach: Reverse(None),
+            untitled: true,
+        }
+    }
+
+    /// Whether its names and rights fit better, leaving aside what only a workload can show.
+    pub fn fits_better_than(self, other: Self) -> bool {
+        (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type) && self.power <= other.power
+    }
+}
+
+#[derive(Clone)]
+pub enum Assessment {
+    Match(Rank, Link),
+    /// It is not shown to be the controller, nor to be anything else.
+    Doubt(Dismissal),
+    SetAside(Dismissal),
+    /// It may write to anything, and nothing else links it.
+    AllPowerful,
+    Unrelated,
+}
