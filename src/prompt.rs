@@ -8,10 +8,15 @@ use dialoguer::{Input, MultiSelect, Select};
 
 use crate::engine::{Answer, Question};
 use crate::error::{Error, Exit, Result};
+use crate::model::Inventory;
+use crate::model::Problem;
+use crate::model::Stage;
+use crate::model::text::some_of;
 use crate::model::text::{count, printable, shorten};
 use crate::model::{Action, ClusterId, Finding, Managed, Purpose, Target};
 use crate::plan::Step;
 use crate::report::{Ui, group_by, leak_lines, objects_phrase, words};
+use crate::report::{inventory_lines, kept_lines};
 
 const SIGINT: u8 = 2;
 
@@ -62,13 +67,13 @@ async fn select(prompt: &'static str, items: Vec<&'static str>) -> Result<Option
 
 impl Prompter<'_> {
     pub async fn ask(&self, question: Question) -> Result<Answer> {
-        let (teardown, repairs) = match question {
+        let (teardown, inventory, repairs) = match question {
             Question::Managed(deployers) => {
                 return Ok(self.managed(&deployers).await?.map_or(Answer::Quit, Answer::Managed));
             }
-            Question::Steps { teardown, repairs } => (teardown, repairs),
+            Question::Steps { teardown, inventory, repairs } => (teardown, inventory, repairs),
         };
-        if !teardown.is_empty() && !self.teardown(&Vec::from_iter(&teardown)).await? {
+        if !teardown.is_empty() && !self.teardown(&Vec::from_iter(&teardown), &inventory).await? {
             return Ok(Answer::Quit);
         }
         let (mut approved, mut declined) = (Vec::new(), Vec::new());
@@ -104,7 +109,10 @@ impl Prompter<'_> {
         let expected = match (&targets[..], steps.first()) {
             ([only], _) => printable(&only.name),
             ([], Some(step)) => printable(&step.remedy.object.name),
-            (several, _) => count(several.len(), "namespace"),
+            (several, _) => count(
+                several.len(),
+                if several.iter().all(|target| target.is_namespace()) { "namespace" } else { "object" },
+            ),
         };
         let prompt = format!("Type \"{expected}\" to confirm");
         let typed: String =
@@ -167,25 +175,42 @@ impl Prompter<'_> {
         Ok(Some(if confirmed { chosen } else { Vec::new() }))
     }
 
-    async fn teardown(&self, steps: &[&Step]) -> Result<bool> {
-        self.heading("Plan: delete these namespaces and everything in them");
+    async fn teardown(&self, steps: &[&Step], inventory: &Inventory) -> Result<bool> {
+        let targets: BTreeSet<&Target> = steps.iter().flat_map(|step| &step.remedy.serves).collect();
+        self.heading(&if targets.iter().all(|target| target.is_namespace()) {
+            "Plan: delete these namespaces and everything in them".into()
+        } else {
+            format!("Plan: empty {}", some_of(targets, 5))
+        });
         for group in group_by(steps, |step| (&step.remedy.serves, &step.remedy.action)) {
             let Some(first) = group.first() else { continue };
             let stage = match first.remedy.action {
                 Action::Delete(Purpose::Teardown(stage)) => stage.to_string(),
+                Action::Pause(_) => Stage::Suspension.to_string(),
                 _ => "first".into(),
             };
             let objects = objects_phrase(group.iter().map(|step| &step.remedy.object), 3);
             self.detail("", [format!("{stage}: {} {objects}", words::action(&first.remedy.action, 1))]);
         }
         self.detail("Leaves behind: ", leak_lines(steps.iter().flat_map(|step| &step.remedy.leaks), 10));
+        self.detail("Destroys ", inventory_lines(&inventory.billed, usize::MAX));
+        self.detail("Keeps ", kept_lines(&inventory.kept, usize::MAX));
         self.type_name(steps).await
     }
 
-    async fn managed(&self, deployers: &[Finding]) -> Result<Option<Managed>> {
-        self.heading("GitOps objects here manage other objects");
-        let evidence = |finding: &Finding| finding.evidence.iter().map(words::evidence).collect::<Vec<_>>().join(" ");
-        self.detail("", deployers.iter().map(|finding| format!("{}. {}", finding.object, evidence(finding))));
+    async fn managed(&self, findings: &[Finding]) -> Result<Option<Managed>> {
+        let (found, deployers): (Vec<&Finding>, Vec<&Finding>) =
+            findings.iter().partition(|finding| matches!(finding.problem, Problem::Emptying(_)));
+        if !found.is_empty() {
+            self.heading("These may be meant to stay");
+            self.detail("", inventory_lines(found.iter().flat_map(|finding| &finding.leaks), usize::MAX));
+        }
+        if !deployers.is_empty() {
+            self.heading("GitOps objects here manage other objects");
+            let evidence =
+                |finding: &Finding| finding.evidence.iter().map(words::evidence).collect::<Vec<_>>().join(" ");
+            self.detail("", deployers.iter().map(|finding| format!("{}. {}", finding.object, evidence(finding))));
+        }
         let choice =
             select("What should become of those", vec!["Quit", "Keep them, and list them", "Delete them"]).await?;
         Ok(choice.and_then(|index| [None, Some(Managed::Keep), Some(Managed::Delete)].get(index).copied()).flatten())

@@ -35,6 +35,15 @@ pub enum Role {
     Source,
 }
 
+/// What an object stands for, where that decides its place in emptying a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Holds {
+    LoadBalancer,
+    Machine,
+    MachineClass,
+}
+
 /// One program, how to recognise it, and the finalizers that it handles.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -54,6 +63,9 @@ pub struct Controller {
     /// Label selectors, any of which identifies the workload.
     #[serde(default)]
     pub selectors: Vec<LabelQuery>,
+    /// The types whose objects make it provision this cluster's own machines.
+    #[serde(default)]
+    pub pools: Vec<Resource>,
     pub finalizers: Vec<Entry>,
 }
 
@@ -136,6 +148,7 @@ pub struct Entry {
     #[serde(default)]
     pub creates: bool,
     pub role: Option<Role>,
+    pub holds: Option<Holds>,
     #[serde(default)]
     pub waits_for: Vec<Wait>,
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use finalizers::{Controller, Known, Role, Runs};
+pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use rules::Rule;
 
 use crate::error::Result;

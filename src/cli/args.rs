@@ -3,6 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use super::connect::Connection;
+use super::empty;
 use super::output::Output;
 use super::{audit, completions, explain, fix, log, restore, scan, snapshot, teardown};
 
@@ -43,6 +44,8 @@ pub enum Command {
     Fix(fix::Fix),
     /// Delete namespaces in an order that lets their cleanups run
     Teardown(teardown::Teardown),
+    /// Let an operator, or a whole cluster, finish its cleanups before it is removed
+    Empty(empty::Empty),
     /// Report what is stuck, what will stick and what was left behind
     Audit(audit::Audit),
     /// Save what a diagnosis needs, without secrets, for use with --from

@@ -54,6 +54,7 @@ impl Fix {
             verb: "fix",
             aim: Aim::Fix,
             selection: Some(selection),
+            except: &[],
             from: from.from.as_deref(),
             judging,
             permitting,

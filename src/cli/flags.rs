@@ -42,6 +42,7 @@ impl Judging {
             catalog,
             grace: self.grace.unwrap_or(DEFAULT_GRACE),
             managed: None,
+            except: Vec::new(),
             choice,
             targets: namespaces.map(|target| target.name.clone()).collect(),
             dry_runs: aim != Aim::Audit,

@@ -5,6 +5,7 @@ mod audit;
 mod candidates;
 mod completions;
 mod connect;
+mod empty;
 mod explain;
 mod fix;
 mod flags;
@@ -99,6 +100,7 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
             Command::Explain(explain) => explain.run(env, report).await,
             Command::Fix(fix) => fix.run(env, report).await,
             Command::Teardown(teardown) => teardown.run(env, report).await,
+            Command::Empty(empty) => empty.run(env, report).await,
             Command::Restore(restore) => restore.run(env, report).await,
             Command::Audit(audit) => audit.run(env, report).await,
             Command::Snapshot(snapshot) => snapshot.run(env, report).await,

@@ -81,7 +81,7 @@ fn every_suggested_command_parses() {
         Arguments::try_parse_from(&words).unwrap_or_else(|error| panic!("{words:?}: {error}"));
         verbs.insert(words[1].clone());
     }
-    assert_eq!(Vec::from_iter(verbs), ["fix", "restore", "teardown"]);
+    assert_eq!(Vec::from_iter(verbs), ["empty", "fix", "restore", "teardown"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ pub fn selection(words: &[String], namespace: Option<&String>) -> Result<Selecti
         (Some((spelling, name)), 1)
             if !spelling.is_empty() && !matches!(name, "" | "." | "..") && !name.contains('/') =>
         {
-            Ok(Selection::Object { spelling: spelling.into(), name: name.into(), namespace: namespace.cloned() })
+            Ok(Selection::Objects { named: vec![(spelling.into(), name.into())], namespace: namespace.cloned() })
         }
         (Some(_), _) => {
             Err(Error::usage("name namespaces, or one object as TYPE/NAME").hint("for example: widget/w0 -n shop"))

@@ -1,4 +1,4 @@
-//! What `fix`, `teardown` and `restore` share: their flags, and the start of a session.
+//! What `fix`, `teardown`, `empty` and `restore` share: their flags, and the start of a session.
 
 use std::path::Path;
 use std::time::Duration;
@@ -19,6 +19,7 @@ use crate::model::{Allowance, Managed};
 use crate::plan::Policy;
 use crate::prompt::Prompter;
 use crate::report::{Layout, Report, Ui, flag};
+use crate::run::exceptions;
 use crate::run::{Clock, Person, Resume, Selection, Session, Terms};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,7 +48,7 @@ pub struct Permitting {
     /// Remove no finalizer but this one; repeatable
     #[arg(long, value_name = "NAME", value_parser = not_empty)]
     finalizer: Vec<String>,
-    /// What becomes of the things that Flux or Argo CD objects deployed
+    /// What becomes of the things that GitOps objects deployed, or that `empty` finds may be meant to stay
     #[arg(long, value_name = "CHOICE")]
     managed: Option<ManagedName>,
     /// Exit 3 if a skipped cleanup left anything behind
@@ -66,7 +67,7 @@ pub struct Writing {
     pub dry_run: bool,
     /// Do not ask; steps that need an allowance still take --allow
     #[arg(short, long)]
-    yes: bool,
+    pub yes: bool,
     /// The deadline of the whole run [default: 10m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
@@ -75,7 +76,7 @@ pub struct Writing {
     reason: Option<String>,
     /// Stop unless kube-system has this uid
     #[arg(long, value_name = "UID", value_parser = not_empty)]
-    expect_cluster: Option<String>,
+    pub expect_cluster: Option<String>,
     #[command(flatten)]
     log: LogFile,
 }
@@ -102,11 +103,12 @@ impl Permitting {
     }
 }
 
-/// One of the three commands, with its flags.
+/// One of those commands, with its flags.
 pub struct Job<'a> {
     pub verb: &'static str,
     pub aim: Aim,
     pub selection: Option<Selection>,
+    pub except: &'a [String],
     pub from: Option<&'a Path>,
     pub judging: &'a Judging,
     pub permitting: &'a Permitting,
@@ -126,6 +128,7 @@ impl Job<'_> {
         ];
         let valued =
             valued.into_iter().chain(permitting.finalizer.iter().map(|name| ("--finalizer", Some(name.clone()))));
+        let valued = valued.chain(self.except.iter().map(|what| ("--except", Some(what.clone()))));
         let switches = [("--yes", writing.yes), ("--backup-secrets", permitting.backup_secrets)];
         let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_owned());
         switches
@@ -149,7 +152,7 @@ impl Job<'_> {
 
     pub async fn run(self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let (permitting, writing) = (self.permitting, self.writing);
-        report.layout = Layout::Steps;
+        report.layout = if self.aim == Aim::Empty { Layout::Emptying } else { Layout::Steps };
         report.dry_run = writing.dry_run;
         let catalog = self.judging.load(&[])?;
         let actor = Actor {
@@ -186,11 +189,18 @@ impl Job<'_> {
             targets = resolved.targets;
         }
         words.extend(self.flags());
+        if let (Some(Selection::Cluster), None, Some(uid)) =
+            (&self.selection, &writing.expect_cluster, &report.cluster.uid)
+        {
+            words.extend(flag("--expect-cluster", uid));
+        }
+        let except = opened.clock.guard(exceptions(self.except, &mut driver)).await?;
 
         let (mode, policy) = (self.mode(), permitting.policy(self.judging.strict));
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let settings = Settings {
             managed: permitting.managed(),
+            except,
             dry_runs: mode != Mode::Nobody,
             deadline: driver.now().tick + opened.clock.remaining(),
             ..self.judging.settings(self.aim, &catalog, choice, &targets)

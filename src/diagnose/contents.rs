@@ -7,6 +7,7 @@ use crate::model::resource::NAMESPACES;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, PODS, SECRETS};
 use crate::model::{ApiType, Failure, FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Origin, Read};
+use std::sync::Arc;
 
 /// A type that could not be listed at its preferred version.
 pub enum Trouble<'a> {
@@ -60,7 +61,7 @@ impl Contents<'_> {
     }
 }
 
-fn is_never_read_whole(resource: &Resource) -> bool {
+pub fn is_never_read_whole(resource: &Resource) -> bool {
     [&SECRETS, &CONFIG_MAPS].contains(&resource)
 }
 
@@ -110,6 +111,24 @@ pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
         Read::Partial((found, troubled), ..) => Some(Contents { found, troubled, listed: false, hidden }),
         Read::Pending => None,
     }
+}
+
+/// Across the cluster: the objects with finalizers, Helm's records, and all that is cluster-scoped or in a namespace
+/// that `in_full` picks. Metadata alone, by type.
+pub fn sweep<'a>(cx: &Context<'a>, in_full: impl Fn(&Object) -> bool) -> Vec<(&'a ApiType, List<'a>)> {
+    let namespaces = cx.view.all(&NAMESPACES);
+    let types = cx.view.discovery().stored().filter(|_| !namespaces.is_pending());
+    let others = namespaces.clone().at_least().iter().filter(|namespace| !in_full(namespace));
+    let others = Arc::new(others.map(|namespace| namespace.id.name.clone()).collect());
+    types.map(|of| (of, cx.view.aside(|| cx.view.sweep(&of.resource, &others)))).collect()
+}
+
+/// Notes the gap in a list that was read aside, and gives what it holds.
+pub fn faced<'a>(cx: &Context<'a>, list: &List<'a>) -> &'a [Object] {
+    if let Some(gap) = list.gap() {
+        cx.view.gap(&gap.what, gap.why, &gap.detail);
+    }
+    list.clone().at_least()
 }
 
 /// Notes as gaps the types that could not even be named.

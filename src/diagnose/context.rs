@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::searches::Searches;
 use crate::catalog::{Catalog, Runs};
 use crate::model::ChangeKind;
+use crate::model::Exception;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{Failure, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Resource, Target, Tick};
@@ -23,13 +24,19 @@ pub enum Aim {
     Forecast,
     Fix,
     Teardown,
+    Empty,
     /// Has no targets, and looks only for temporary changes.
     Restore,
 }
 
 impl Aim {
     pub fn writes(self) -> bool {
-        matches!(self, Self::Fix | Self::Teardown | Self::Restore)
+        matches!(self, Self::Fix | Self::Restore) || self.deletes()
+    }
+
+    /// Whether it starts deletions of its own.
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Teardown | Self::Empty)
     }
 }
 
@@ -49,6 +56,7 @@ pub struct Settings<'a> {
     pub catalog: &'a Catalog,
     pub grace: Duration,
     pub managed: Option<Managed>,
+    pub except: Vec<Exception>,
     pub choice: Choice,
     /// The namespaces that the command is about.
     pub targets: BTreeSet<String>,
@@ -81,6 +89,8 @@ pub struct Memory {
     pub deleted: BTreeMap<Target, String>,
     /// The looks, by their start, after which a teardown deleted newcomers of a type from a namespace.
     pub newcomer_waves: BTreeMap<(String, Resource), BTreeSet<Tick>>,
+    /// When the last look began that found something for `empty` to remove, machines aside.
+    pub busy: Tick,
     /// How often each deployer has been held back.
     pub held_back: BTreeMap<Target, u32>,
     /// Namespaces that this run has forced away, or may have, knowing what that strands.

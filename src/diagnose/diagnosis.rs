@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Leftover;
+use crate::model::Inventory;
 use crate::model::{Finding, Footing, Premise, Remedy, Stage, Target, TargetStatus};
 use crate::snapshot::Read;
 
@@ -22,6 +23,10 @@ pub struct Diagnosis {
     pub inhabitants: BTreeMap<String, BTreeSet<String>>,
     /// The uids of the workloads that a teardown needs to the end.
     pub lasting: BTreeSet<String>,
+    /// What `empty` has yet to remove, and what it keeps.
+    pub inventory: Inventory,
+    /// It has more than machines to remove.
+    pub is_busy: bool,
     /// Every premise of every remedy.
     pub premises: BTreeMap<Premise, Footing>,
     /// The temporary changes in the cluster, if they were looked for.

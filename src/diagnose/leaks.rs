@@ -3,6 +3,7 @@
 use super::contents::Contents;
 use super::context::Context;
 use super::deployers;
+use crate::catalog::Entry;
 use crate::model::Outside;
 use crate::model::resource::CLAIMS;
 use crate::model::resource::CONFIG_MAPS;
@@ -20,17 +21,31 @@ pub fn of_finalizer(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak>
 }
 
 fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let unknown = format!("whatever {finalizer} cleans up");
     let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
     if entry.is_some_and(|entry| entry.leak == LeakClass::None || entry.keeps_on_purpose(object)) {
         return Vec::new();
     }
-    let class = entry.map_or(LeakClass::Unknown, |entry| entry.leak);
-    if class == LeakClass::Unknown
+    if entry.is_none_or(|entry| entry.leak == LeakClass::Unknown)
         && let Some(leaks) = by_object(object, finalizer)
     {
         return leaks;
     }
+    catalogued(entry, object, finalizer)
+}
+
+/// What an object's own settings tell its cleanups to leave in place.
+pub fn retained(cx: &Context, object: &Object) -> Vec<Leak> {
+    let of = |finalizer: &String| {
+        let entry = cx.settings.catalog.lookup(finalizer, object)?.entry;
+        (entry.leak < LeakClass::InCluster && entry.keeps_on_purpose(object))
+            .then(|| catalogued(Some(entry), object, finalizer))
+    };
+    object.finalizers.iter().filter_map(of).flatten().collect()
+}
+
+fn catalogued(entry: Option<&Entry>, object: &Object, finalizer: &str) -> Vec<Leak> {
+    let (class, unknown) =
+        (entry.map_or(LeakClass::Unknown, |entry| entry.leak), format!("whatever {finalizer} cleans up"));
     let what = entry.and_then(|entry| entry.leaves.as_ref()).unwrap_or(&unknown);
     let paths = entry.iter().flat_map(|entry| &entry.ids);
     let ids = match paths.map(|path| object.values(path.as_str())).find(|ids| !ids.is_empty()) {

@@ -12,6 +12,7 @@ mod context;
 mod controller;
 mod deployers;
 mod diagnosis;
+mod empty;
 mod explain;
 mod hindrance;
 mod inquiry;

@@ -6,10 +6,11 @@ use super::case::Case;
 use super::contents;
 use super::context::{Aim, Context};
 use super::diagnosis::Diagnosis;
+use super::empty;
 use super::inquiry::Inquiry;
 use super::{causes, changes, explain, namespace, premises, teardown};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Emptiness, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
+use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
 use crate::snapshot::{Presence, View};
 
 /// The uid of each target that can be read; empty for one that does not exist.
@@ -25,8 +26,10 @@ pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
 pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     let cx = &Inquiry::new(cx);
     let mut diagnosis = Diagnosis::default();
-    for target in targets {
-        examine(cx, target, &mut diagnosis);
+    if cx.settings.aim == Aim::Empty {
+        empty::examine(cx, targets, &mut diagnosis);
+    } else {
+        targets.iter().for_each(|target| examine(cx, target, &mut diagnosis));
     }
     if targets.iter().any(Target::is_namespace) {
         causes::versions::unserved(&mut Case::new(cx, &mut diagnosis, None));
@@ -47,17 +50,7 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
 }
 
 pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
-    let mut status = TargetStatus {
-        target: target.clone(),
-        state: TargetState::Gone,
-        since: None,
-        uid: None,
-        objects: None,
-        partly_read: false,
-        emptiness: Emptiness::Unguarded,
-        replaced: false,
-        protected: false,
-    };
+    let mut status = TargetStatus::new(target, TargetState::Gone);
     let memory = cx.memory;
     let is_namesake = |object: &Object| {
         memory.uids.get(target).is_some_and(|uid| *uid != object.id.uid)

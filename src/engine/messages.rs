@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::consent::Consent;
 use crate::diagnose::Diagnosis;
+use crate::model::Inventory;
 use crate::model::{Failure, Finding, Gap, Managed, Moment, Refresh, Target, Tick};
 use crate::plan::Step;
 
@@ -36,10 +37,10 @@ pub enum Next {
 
 #[derive(Debug)]
 pub enum Question {
-    /// What becomes of the things that these findings' objects deployed.
+    /// What `--managed` is to be, for these findings.
     Managed(Vec<Finding>),
-    /// `teardown` is agreed to as one, and the repairs one by one.
-    Steps { teardown: Vec<Step>, repairs: Vec<Step> },
+    /// `teardown`, which ends what is in `inventory`, is agreed to as one, and the repairs one by one.
+    Steps { teardown: Vec<Step>, inventory: Inventory, repairs: Vec<Step> },
 }
 
 #[derive(Debug)]

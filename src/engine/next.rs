@@ -70,11 +70,14 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
         };
     }
 
-    let is_gone =
-        |status: &TargetStatus| status.state == TargetState::Gone && !look.diagnosis.is_blocked(&status.target);
+    let is_gone = |status: &TargetStatus| {
+        matches!(status.state, TargetState::Gone | TargetState::Emptied) && !look.diagnosis.is_blocked(&status.target)
+    };
     let over = look.diagnosis.targets.iter().all(is_gone);
-    let settled = over || state.history.changed.is_none_or(|at| at + SETTLE <= look.began.tick);
-    if let Some(question) = question(state, &plan, settled) {
+    // A namespace that has gone stays so, but what was emptied may be filled again.
+    let is_emptying = state.order.aim == Aim::Empty;
+    let settled = (over && !is_emptying) || state.history.changed.is_none_or(|at| at + SETTLE <= look.began.tick);
+    if let Some(question) = question(state, look, &plan, settled) {
         return Next::Ask(question);
     }
     let ready = ready(state, &plan);
@@ -89,7 +92,7 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
         return Next::Wait(pause(state, look, &plan, now));
     }
     // Success is reported only after a look at every type.
-    let reads = if over { Refresh::Everything } else { Refresh::Evidence };
+    let reads = if over || is_emptying { Refresh::Everything } else { Refresh::Evidence };
     look_again(state, look, reads).unwrap_or(Next::Close(Ending::Finished))
 }
 
@@ -120,7 +123,7 @@ fn look_again(state: &State, look: &Look, reads: Refresh) -> Option<Next> {
 }
 
 /// The steps that lack consent or, with nothing else to do, those that lack an allowance.
-fn question(state: &State, plan: &Plan, settled: bool) -> Option<Question> {
+fn question(state: &State, look: &Look, plan: &Plan, settled: bool) -> Option<Question> {
     if state.order.mode != Mode::Terminal {
         return None;
     }
@@ -142,7 +145,11 @@ fn question(state: &State, plan: &Plan, settled: bool) -> Option<Question> {
     let (staged, repairs): (Vec<&Step>, Vec<&Step>) =
         open.into_iter().partition(|step| is_part_of_teardown(step) && step.needs.is_empty());
     let teardown = plan.steps.iter().filter(|step| !staged.is_empty() && is_part_of_teardown(step));
-    Some(Question::Steps { teardown: teardown.cloned().collect(), repairs: repairs.into_iter().cloned().collect() })
+    Some(Question::Steps {
+        teardown: teardown.cloned().collect(),
+        inventory: look.diagnosis.inventory.clone(),
+        repairs: repairs.into_iter().cloned().collect(),
+    })
 }
 
 /// The steps to take now. Temporary changes are dealt with before all else.
@@ -190,13 +197,16 @@ fn pause(state: &State, look: &Look, plan: &Plan, now: Moment) -> Pause {
     // A poll of thousands of objects is not repeated five times a second.
     let crowded = Duration::from_millis(look.diagnosis.findings.len().try_into().unwrap_or(u64::MAX));
     let poll = now.tick + (quiet / 10).clamp(POLL, SLOWEST_POLL).max(crowded);
+    // What `empty` waits for is in lists across the cluster, which no lighter look reads.
+    let is_emptying = state.order.aim == Aim::Empty;
+    let poll = if is_emptying { poll.max(state.machinery_due) } else { poll };
     let timed = plan
         .steps
         .iter()
         .filter_map(|step| if let Gate::After(tick) = step.gate { Some((tick, step.reads())) } else { None });
     let (until, then) = match timed.min() {
         Some((tick, reads)) if tick <= poll => (tick, reads),
-        _ if poll >= state.evidence_due && seeks_controller(look) => (poll, Refresh::Evidence),
+        _ if poll >= state.evidence_due && (is_emptying || seeks_controller(look)) => (poll, Refresh::Evidence),
         _ if poll >= state.machinery_due => (poll, Refresh::Machinery),
         _ => (poll, Refresh::Targets),
     };

@@ -78,6 +78,9 @@ fn looked(state: &mut State, look: &Look, now: Moment) {
 
     let memory = &mut state.memory;
     memory.warned = true;
+    if diagnosis.is_busy {
+        memory.busy = now.tick;
+    }
     memory.serves.clone_from(&diagnosis.serves);
     memory.lasting.extend(diagnosis.lasting.iter().cloned());
     memory.inhabitants.extend(diagnosis.inhabitants.clone());

@@ -80,12 +80,13 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
         Action::Background => Ok(remove(FOREGROUND)?.pinned(&remedy.seen_version)),
         Action::Delete(Purpose::Doomed) | Action::DeleteDead => Ok(Write::delete(id)),
         // Whatever held it back from pruning must still be in place.
-        Action::Delete(Purpose::Teardown(Stage::GitOps)) if !deleting => {
+        Action::Delete(Purpose::Teardown(Stage::GitOps | Stage::Appliers)) if !deleting => {
             Ok(Write::delete_unchanged(id, &remedy.seen_version))
         }
         Action::Delete(Purpose::Parent) => Ok(Write::delete_unchanged(id, &remedy.seen_version).orphaning()),
         Action::Delete(_) => only_if(!deleting, "it is already being deleted").map(|()| Write::delete(id)),
         Action::Suspend => Ok(Write::merge(id, json!({"spec": {"suspend": true}}))),
+        Action::Pause(switch) => Ok(Write::merge(id, switch.patch(Some(stamp.run)))),
         Action::RecreateNamespace => Err(Skip::Moot("it exists again")),
         Action::Exempt { .. }
         | Action::Override { .. }

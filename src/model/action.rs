@@ -1,12 +1,13 @@
 //! The writes that unwedge can make. `Action::profile` is the one table of what each needs, backs up and says.
 
+use super::Switch;
 use super::{Allowance, ChangeId, ChangeKind, ObjectRef};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
 /// The grace period that a hurried pod is left with, in seconds.
 pub const HURRIED: i64 = 30;
 
-/// The stages of a teardown, in order.
+/// The stages of a teardown, of emptying a cluster and of emptying an operator, each in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Stage {
     #[strum(to_string = "1/5 GitOps objects")]
@@ -25,6 +26,30 @@ pub enum Stage {
     Claims,
     #[strum(to_string = "5/5 the namespace")]
     Namespace,
+
+    #[strum(to_string = "1/5 GitOps objects")]
+    Suspension,
+    #[strum(to_string = "2/5 what operators provisioned")]
+    Provisioned,
+    #[strum(to_string = "3/5 load balancers")]
+    Balancers,
+    #[strum(to_string = "4/5 workloads with disks")]
+    Mounters,
+    #[strum(to_string = "4/5 claims and their volumes")]
+    Disks,
+    #[strum(to_string = "4/5 objects whose cleanup is unknown")]
+    Unknown,
+    #[strum(to_string = "5/5 node pools")]
+    Machines,
+    #[strum(to_string = "5/5 node classes")]
+    MachineClasses,
+
+    #[strum(to_string = "1/3 GitOps objects")]
+    Appliers,
+    #[strum(to_string = "2/3 objects with its cleanups")]
+    Operands,
+    #[strum(to_string = "3/3 its settings and credentials")]
+    Settings,
 }
 
 /// Why an object is deleted.
@@ -94,6 +119,9 @@ pub enum Action {
     RecreateNamespace,
     /// Sets `spec.suspend`, so that Flux lets go of an object without pruning.
     Suspend,
+    /// Stops a GitOps object from putting back what is deleted.
+    #[strum(serialize = "suspend")]
+    Pause(Switch),
     /// Removes the finalizer that would make Argo CD delete what an application deployed.
     Detach(String),
     Exempt {
@@ -241,6 +269,11 @@ impl Action {
             }
             Self::DeleteDead => Profile { cures: true, ..repair("delete dead", allow(Allowance::DeleteDead)) },
             Self::RecreateNamespace => Profile { cures: true, ..repair("recreate and at once delete", Need::Nothing) },
+            Self::Pause(_) => Profile {
+                reads: Refresh::Everything,
+                operation: Some(Operation::Update),
+                ..passing("suspend", Need::Nothing, Class::HoldBack)
+            },
             Self::Suspend => Profile { class: Class::HoldBack, ..repair("suspend", Need::Nothing) },
             Self::Detach(name) => Profile { class: Class::HoldBack, ..release(name.as_str(), Need::Nothing) },
             Self::Exempt { webhook, namespace } => {

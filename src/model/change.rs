@@ -13,6 +13,8 @@ pub const CHANGES_ANNOTATION: &str = "unwedge.io/changes";
 pub const NUDGE_ANNOTATION: &str = "unwedge.io/nudged";
 /// On a namespace that was created only to be deleted again; holds the run's id.
 pub const RECREATED_ANNOTATION: &str = "unwedge.io/recreated";
+/// On a GitOps object that `empty cluster` has suspended; holds the run's id.
+pub const SUSPENDED_ANNOTATION: &str = "unwedge.io/suspended";
 /// A namespace with this label set to `true` is never changed.
 pub const PROTECT_LABEL: &str = "unwedge.io/protect";
 

@@ -43,6 +43,7 @@ facts! {
     Event(Event) => event,
     Lease(Lease) => lease,
     Namespace(Vec<String>) => spec_finalizers,
+    Node(Option<String>) => provider_id,
     Pod(Pod) => pod,
     Policy(Vec<RuleWithOperations>) => policy_rules,
     PolicyBinding(PolicyBinding) => policy_binding,
@@ -219,6 +220,9 @@ pub struct Crd {
 pub struct Service {
     /// An `ExternalName` Service needs no endpoints.
     pub external: bool,
+    /// Its type is `LoadBalancer`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub balanced: bool,
     pub selector: Labels,
 }
 

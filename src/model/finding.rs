@@ -29,6 +29,7 @@ pub enum Cause {
     LeftoverVolume,
     LostClaim,
     UntrackedRelease,
+    StuckRelease,
     Waiting,
 }
 

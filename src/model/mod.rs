@@ -3,6 +3,7 @@
 mod action;
 mod allowance;
 mod change;
+mod emptying;
 mod evidence;
 mod facts;
 mod failure;
@@ -23,7 +24,9 @@ pub use action::{Action, Class, FOREGROUND, HURRIED, Need, Operation, Purpose, R
 pub use allowance::{Allowance, Managed};
 pub use change::{
     CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION,
+    SUSPENDED_ANNOTATION,
 };
+pub use emptying::{Exception, Inventory, Kept, KeptBecause, Switch};
 pub use evidence::{Dismissal, Evidence, Link, Speaker, Vitals};
 pub use facts::*;
 pub use failure::{Failure, FailureKind};
@@ -31,7 +34,9 @@ pub use field_path::FieldPath;
 pub use finding::{AND, Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict};
 pub use labels::Labels;
 pub use object::{Condition, Like, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark};
-pub use problem::{Culprit, Denier, Health, HookRef, Kubelet, Problem, Relation, Risk, Unconverted, VolumeFate};
+pub use problem::{
+    Culprit, Denier, Health, HookRef, Impasse, Kubelet, Problem, Relation, Risk, Unconverted, VolumeFate,
+};
 pub use redact::redact;
 pub use remedy::{Bar, Footing, Premise, Remedy, Turn};
 pub use resource::{ApiType, Discovery, GroupVersion, Resource};

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
+use super::NamespacedName;
 use super::resource::{self, Resource};
 use super::{Facts, PROTECT_LABEL};
 
@@ -81,6 +82,8 @@ pub struct Owner {
     pub name: String,
     pub uid: String,
     pub block_owner_deletion: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<bool>,
 }
 
 /// An entry of `metadata.managedFields`: a program that wrote to the object.
@@ -179,10 +182,10 @@ pub struct Object {
     /// Values at the paths that the catalog or a rule asked for. A path that was looked at is present even if empty.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, Vec<String>>,
-    /// Looked for only on an object with a finalizer.
+    /// Looked for only on an object with a finalizer or a load balancer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outside: Vec<Outside>,
-    /// Likewise.
+    /// Looked for only on an object with a finalizer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Box<PauseMark>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -236,6 +239,21 @@ impl Object {
     /// Whether this Secret or ConfigMap is one revision of a Helm release.
     pub fn is_helm_record(&self) -> bool {
         (self.id.is(&resource::SECRETS) || self.id.is(&resource::CONFIG_MAPS)) && self.label("owner") == Some("helm")
+    }
+
+    /// The Helm release that installed it.
+    pub fn release(&self) -> Option<NamespacedName> {
+        let note = |key: &str| self.annotation(key).map(String::from);
+        Some(NamespacedName {
+            namespace: note("meta.helm.sh/release-namespace")?,
+            name: note("meta.helm.sh/release-name")?,
+        })
+    }
+
+    /// The Helm release that this Secret or ConfigMap records a revision of.
+    pub fn recorded_release(&self) -> Option<NamespacedName> {
+        let name = self.label("name").filter(|_| self.is_helm_record())?.into();
+        Some(NamespacedName { namespace: self.id.namespace.clone()?, name })
     }
 
     /// Whether an audit has any use for this object outside a namespace that is in trouble.

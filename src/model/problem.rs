@@ -106,6 +106,31 @@ pub enum VolumeFate {
     DriverUnseen(String),
 }
 
+/// What `empty` has to say of an object that it does not simply delete.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Impasse {
+    /// The finding's object stands for a type.
+    Unread,
+    Protected,
+    /// It can go only if `leader` does, and that would end `spared`.
+    Entangled {
+        leader: Box<ObjectRef>,
+        spared: Box<ObjectRef>,
+    },
+    /// With whatever is known to make it.
+    ComesBack(Option<String>),
+    MayOutlive,
+    /// It is not of the operator's types, and has its finalizer.
+    Carrier,
+    /// The finding's object is a CRD.
+    WhoseType,
+    /// These workloads serve the CRD's type too.
+    SharedType(Vec<ObjectRef>),
+    Suspended,
+    SuspensionUndone,
+    Unsuspendable,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
     ApiDown {
@@ -178,7 +203,8 @@ pub enum Problem {
     Finalizer,
     FinalizerRisk(Risk),
     OrphanedFinalizer,
-    WouldLoseController,
+    /// With the workloads that may be that controller.
+    WouldLoseController(Vec<ObjectRef>),
     CrdWaits,
     InstancesUnread(String),
     Stranded,
@@ -227,6 +253,11 @@ pub enum Problem {
     UntrackedRelease(NamespacedName),
     /// It has the context of the Helmsman files, outside their namespaces.
     UngovernedRelease(NamespacedName),
+    /// With the status that it has had for longer than `--grace`.
+    StuckRelease(NamespacedName, String),
+    /// It goes with its namespace, and these cluster-scoped objects of it do not.
+    ReleaseInTarget(NamespacedName, Vec<ObjectRef>),
+    Emptying(Impasse),
 }
 
 impl Problem {
@@ -248,7 +279,7 @@ impl Problem {
             Finalizer | FinalizerRisk(_) | FinalizerReported(_) | OwnerCycle(_) | DependentsRecreated => {
                 Cause::Finalizer
             }
-            OrphanedFinalizer | WouldLoseController => Cause::OrphanedFinalizer,
+            OrphanedFinalizer | WouldLoseController(_) => Cause::OrphanedFinalizer,
             CrdWaits | InstancesUnread(_) => Cause::CrdTerminating,
             Stranded => Cause::Stranded,
             NamespaceControllerDown
@@ -267,7 +298,9 @@ impl Problem {
             | WouldBePutBack(_)
             | ManagedUnchosen
             | CannotHoldBack
-            | HoldBackUndone => Cause::Other,
+            | HoldBackUndone
+            | ReleaseInTarget(..)
+            | Emptying(_) => Cause::Other,
             ExemptionPending(_)
             | PodWithinGrace
             | LongGrace(_)
@@ -285,6 +318,7 @@ impl Problem {
             LeftoverNamespace { .. } => Cause::LeftoverNamespace,
             Volume { .. } => Cause::LeftoverVolume,
             LostClaim => Cause::LostClaim,
+            StuckRelease(..) => Cause::StuckRelease,
             UntrackedRelease(_) | UngovernedRelease(_) => Cause::UntrackedRelease,
         }
     }

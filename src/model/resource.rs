@@ -28,6 +28,8 @@ pub static DAEMON_SETS: Resource = known("apps", "daemonsets");
 pub static DEPLOYMENTS: Resource = known("apps", "deployments");
 pub static ENDPOINT_SLICES: Resource = known("discovery.k8s.io", "endpointslices");
 pub static EVENTS: Resource = known("", "events");
+pub static GATEWAYS: Resource = known("gateway.networking.k8s.io", "gateways");
+pub static INGRESSES: Resource = known("networking.k8s.io", "ingresses");
 pub static JOBS: Resource = known("batch", "jobs");
 pub static LEASES: Resource = known("coordination.k8s.io", "leases");
 pub static MUTATING_WEBHOOKS: Resource = known("admissionregistration.k8s.io", "mutatingwebhookconfigurations");
@@ -97,6 +99,11 @@ pub fn group_of(api_version: &str) -> &str {
 impl Resource {
     pub fn new(group: &str, plural: &str) -> Self {
         Self { group: group.to_owned().into(), plural: plural.to_owned().into() }
+    }
+
+    /// Whether a cleanup may need objects of this type to do its work.
+    pub fn is_credential(&self) -> bool {
+        [&SECRETS, &CONFIG_MAPS, &SERVICE_ACCOUNTS, &ROLES, &ROLE_BINDINGS].contains(&self)
     }
 
     /// Whether objects of this type make pods.

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::NamespacedName;
 use super::ObjectRef;
 use super::resource::{NAMESPACES, Resource};
 
@@ -33,7 +34,10 @@ impl fmt::Display for ClusterId {
     }
 }
 
-/// A namespace or another object whose deletion is in question.
+/// What stands for a Helm release in a target. No cluster serves it.
+const RELEASE: &str = "release";
+
+/// A namespace or another object whose deletion is in question, or something that is to be emptied.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Target {
     pub kind: String,
@@ -49,6 +53,29 @@ impl Target {
         Self { kind: "Namespace".into(), resource: NAMESPACES.clone(), namespace: None, name: name.into() }
     }
 
+    pub fn of_cluster(cluster: &ClusterId) -> Self {
+        let name = cluster.context.clone().or(cluster.server.clone()).unwrap_or_default();
+        Self { kind: "Cluster".into(), resource: Resource::default(), namespace: None, name }
+    }
+
+    pub fn of_release(release: NamespacedName) -> Self {
+        Self {
+            kind: "Release".into(),
+            resource: Resource::new("", RELEASE),
+            namespace: Some(release.namespace),
+            name: release.name,
+        }
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.resource == Resource::default()
+    }
+
+    pub fn release(&self) -> Option<NamespacedName> {
+        let namespace = self.namespace.clone().filter(|_| self.resource == Resource::new("", RELEASE))?;
+        Some(NamespacedName { namespace, name: self.name.clone() })
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.resource == NAMESPACES
     }
@@ -62,6 +89,9 @@ impl Target {
     pub fn arguments(&self) -> Vec<String> {
         if self.is_namespace() {
             return vec![self.name.clone()];
+        }
+        if self.is_cluster() {
+            return vec!["cluster".into()];
         }
         let mut words = vec![format!("{}/{}", self.resource, self.name)];
         words.extend(self.namespace.iter().flat_map(|namespace| ["-n".into(), namespace.clone()]));
@@ -93,6 +123,8 @@ pub enum TargetState {
     Active,
     Terminating,
     Gone,
+    /// All that `empty` set out to remove from it has gone.
+    Emptied,
     /// It could not be read.
     Unknown,
 }
@@ -108,7 +140,7 @@ pub struct TargetStatus {
     pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// How many objects were seen in a namespace.
+    /// How many objects were seen in a namespace, or are still to be removed by `empty`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objects: Option<usize>,
     /// There may be more objects than were seen.
@@ -122,6 +154,22 @@ pub struct TargetStatus {
     /// It, or its namespace, has the protect label. Only a writing command looks.
     #[serde(skip)]
     pub protected: bool,
+}
+
+impl TargetStatus {
+    pub fn new(target: &Target, state: TargetState) -> Self {
+        Self {
+            target: target.clone(),
+            state,
+            since: None,
+            uid: None,
+            objects: None,
+            partly_read: false,
+            emptiness: Emptiness::Unguarded,
+            replaced: false,
+            protected: false,
+        }
+    }
 }
 
 /// What would become of a namespace's contents if its own finalizers went.

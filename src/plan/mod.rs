@@ -18,6 +18,7 @@ pub use history::{Custody, History};
 pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey};
 
 use crate::diagnose::Diagnosis;
+use crate::model::Stage;
 use crate::model::{Action, Allowance, Finding, Moment, Purpose, Remedy, Target, Turn};
 
 /// How long nothing must have changed before a run gives up or resorts to force.
@@ -64,10 +65,10 @@ impl Planner<'_> {
             steps.extend(chosen);
         }
         for remedy in &self.diagnosis.teardown {
-            let reason = if let Action::Delete(Purpose::Teardown(stage)) = remedy.action {
-                Reason::Stage(stage)
-            } else {
-                Reason::Keep
+            let reason = match remedy.action {
+                Action::Delete(Purpose::Teardown(stage)) => Reason::Stage(stage),
+                Action::Pause(_) => Reason::Stage(Stage::Suspension),
+                _ => Reason::Keep,
             };
             steps.push(self.unprompted(remedy.clone(), reason));
         }

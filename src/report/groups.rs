@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Layout;
 use super::{FindingReport, Outcome, Report, StepReport, words};
+use crate::model::Kept;
 use crate::model::text::{age, count, some_of};
 use crate::model::{Cause, FailureKind, Gap, Leak, ObjectRef, Target, TargetState, TargetStatus};
 
@@ -90,6 +92,28 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
     groups.iter().filter_map(line).collect()
 }
 
+/// One line for each kind of thing, with how many there are and at most `ids` identifiers.
+pub fn inventory_lines<'a>(things: impl IntoIterator<Item = &'a Leak>, ids: usize) -> Vec<String> {
+    let groups = group_by(things, |thing| (thing.class, &thing.from.kind, &thing.what));
+    let line = |group: &Vec<&Leak>| {
+        let first = group.first()?;
+        let objects = count(group.iter().map(|thing| &thing.from).collect::<BTreeSet<_>>().len(), &first.from.kind);
+        let what = if first.what == first.from.kind { String::new() } else { format!(", with {}", first.what) };
+        Some(format!("{objects}{what}: {}", some_of(group.iter().map(|thing| &thing.id), ids)))
+    };
+    groups.iter().filter_map(line).collect()
+}
+
+pub fn kept_lines(kept: &[Kept], ids: usize) -> Vec<String> {
+    let lines = |group: Vec<&Kept>| {
+        let why = group.first().map_or("", |kept| words::kept(kept.why));
+        inventory_lines(group.iter().map(|kept| &kept.thing), ids)
+            .into_iter()
+            .map(move |line| format!("{line} ({why})"))
+    };
+    group_by(kept, |kept| kept.why).into_iter().flat_map(lines).collect()
+}
+
 pub fn step_lines(steps: &[StepReport], names: usize) -> Vec<(Outcome, String)> {
     let groups =
         group_by(steps, |step| (step.outcome, words::likeness(&step.source), &step.object.kind, &step.message));
@@ -124,6 +148,8 @@ pub fn status_line(report: &Report, status: &TargetStatus) -> String {
     let name =
         if status.target.is_namespace() { format!("Namespace {}", status.target) } else { status.target.to_string() };
     match status.state {
+        TargetState::Emptied => format!("{name}: emptied"),
+        TargetState::Active if report.layout == Layout::Emptying => format!("{name}: not emptied{objects}"),
         TargetState::Terminating => format!("{name}: Terminating{since}{objects}"),
         TargetState::Active => format!("{name}: not being deleted"),
         TargetState::Gone => format!("{name}: does not exist"),
@@ -140,6 +166,7 @@ pub fn target_lines(report: &Report, names: usize) -> Vec<String> {
             TargetState::Terminating => "Terminating",
             TargetState::Active => "Not being deleted",
             TargetState::Gone => "Gone",
+            TargetState::Emptied => "Emptied",
             TargetState::Unknown => "Unreadable",
         };
         let name = |status: &&TargetStatus| match report.now.zip(status.since) {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Report;
 use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines};
+use super::groups::{inventory_lines, kept_lines};
 use super::tree::{self, Node};
+use crate::model::Leak;
 use crate::model::text::{printable, some_of};
 
 /// Text in which nothing is markup, a link or a mention.
@@ -86,7 +88,13 @@ pub fn render(report: &Report) -> String {
         "## Steps",
         step_lines(&report.steps, 10).into_iter().map(|(outcome, line)| format!("{outcome}: {line}")),
     );
-    text += &section("## What stays behind if a cleanup is skipped", leak_lines(&report.leaks, usize::MAX));
+    let billed: BTreeSet<&Leak> = report.billed.iter().collect();
+    text += &section("## Still there, and meant to go", inventory_lines(&report.billed, usize::MAX));
+    text += &section("## Kept", kept_lines(&report.kept, usize::MAX));
+    text += &section(
+        "## What stays behind if a cleanup is skipped",
+        leak_lines(report.leaks.iter().filter(|leak| !billed.contains(leak)), usize::MAX),
+    );
     text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
     text += &section("## Notes", report.notes.clone());
     text.extend(report.next.iter().map(|next| format!("\n## Next\n{}", code(next))));

@@ -16,11 +16,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use finding::FindingReport;
-pub use groups::{group_by, leak_lines, objects_phrase};
+pub use groups::{group_by, inventory_lines, kept_lines, leak_lines, objects_phrase};
 pub use screen::Screen;
 pub use suggest::{Invocation, flag};
 pub use ui::{Ui, Verbosity};
 
+use crate::model::Kept;
 use crate::model::text::is_unprintable;
 use crate::model::{Action, Allowance, ClusterId, Gap, Leak, ObjectRef, TargetStatus};
 use crate::plan::{Gate, Step};
@@ -43,6 +44,7 @@ pub enum Layout {
     Tree,
     Audit,
     Steps,
+    Emptying,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
@@ -115,8 +117,13 @@ pub struct Report {
     pub targets: Vec<TargetStatus>,
     pub findings: Vec<FindingReport>,
     pub steps: Vec<StepReport>,
-    /// What the steps left behind; without steps, what forcing would.
+    /// What the steps left behind; without steps, what forcing would. For `empty`, also all that has yet to go.
     pub leaks: Vec<Leak>,
+    /// What `empty` leaves on purpose.
+    pub kept: Vec<Kept>,
+    /// The part of `leaks` that `empty` has yet to remove.
+    #[serde(skip)]
+    pub billed: Vec<Leak>,
     pub notes: Vec<String>,
     /// The command to run next.
     pub next: Option<String>,

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 const MOST_NAMED: usize = 5;
 
 /// The commands that take the flags which change a verdict.
-const JUDGING_COMMANDS: [&str; 6] = ["scan", "explain", "fix", "teardown", "audit", "snapshot"];
+const JUDGING_COMMANDS: [&str; 7] = ["scan", "explain", "fix", "teardown", "empty", "audit", "snapshot"];
 
 /// A flag with its value. One that looks like a flag itself has to be joined to its name.
 pub fn flag(name: &str, value: &str) -> Vec<String> {

@@ -3,9 +3,14 @@
 use console::Style;
 
 use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines, target_lines};
+use super::groups::{inventory_lines, kept_lines};
 use super::{Layout, Outcome, Report, Screen, tree};
+use crate::model::Leak;
 use crate::model::text::some_of;
 use crate::model::{Cause, Severity};
+use std::collections::BTreeSet;
+
+const MOST_COMMANDS: usize = 4;
 
 pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
     let names = if wide { 50 } else { 6 };
@@ -14,8 +19,8 @@ pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
     match report.layout {
         Layout::Tree => text += &tree::render(report, screen, names),
         Layout::Audit => text += &audit(report, screen, wide),
-        Layout::Causes | Layout::Steps => {
-            if wide {
+        Layout::Causes | Layout::Steps | Layout::Emptying => {
+            if wide || report.layout == Layout::Emptying {
                 text.extend(report.targets.iter().map(|status| screen.paragraph(&status_line(report, status))));
             } else {
                 text.extend(target_lines(report, names).iter().map(|line| screen.paragraph(line)));
@@ -24,6 +29,9 @@ pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
         }
     }
     text += &steps(report, screen, wide);
+    if report.layout == Layout::Emptying {
+        text += &inventory(report, screen);
+    }
     if matches!(report.layout, Layout::Causes | Layout::Steps) {
         let past = report.layout == Layout::Steps && !report.dry_run;
         let lines = |leaks: Vec<_>| leak_lines(leaks, if past || wide { usize::MAX } else { names });
@@ -31,8 +39,12 @@ pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
             if past { "Left behind" } else { "Forcing would leave behind" },
             lines(report.leaks.iter().collect()),
         );
-        let ahead =
-            report.findings.iter().filter(|finding| past && !finding.resolved).flat_map(|finding| &finding.leaks);
+        let ahead = report
+            .findings
+            .iter()
+            .filter(|finding| past && !finding.resolved)
+            .flat_map(|finding| &finding.leaks)
+            .filter(|leak| !report.leaks.contains(leak));
         text += &screen.section("Going on would leave behind", leak_lines(ahead, names));
     }
     text += &screen
@@ -71,7 +83,7 @@ fn causes(report: &Report, screen: Screen, wide: bool) -> String {
     };
     let mut text = format!("\n{}", screen.table(&["CAUSE", "HOLDS", "WHAT AND WHY"], groups.iter().map(row)));
     // Where unwedge has no repair, a person needs the server's words and what to do about them.
-    let stuck = report.layout == Layout::Steps && !report.dry_run;
+    let stuck = matches!(report.layout, Layout::Steps | Layout::Emptying) && !report.dry_run;
     for group in
         groups.iter().filter(|group| wide || (group.first.advice.is_some() && (stuck || !group.first.has_repair)))
     {
@@ -81,16 +93,33 @@ fn causes(report: &Report, screen: Screen, wide: bool) -> String {
             &crate::model::text::shorten(&heading, screen.width.saturating_sub(3)),
             quotes.into_iter().chain(group.first.advice.clone()),
         );
-        text.extend(
-            group
-                .first
-                .command
-                .iter()
-                .filter(|_| group.first.has_own_command)
-                .map(|command| screen.command("  ", command)),
-        );
+        let own = group
+            .findings
+            .iter()
+            .filter(|finding| finding.has_own_command)
+            .filter_map(|finding| finding.command.as_ref());
+        let commands: BTreeSet<&String> = own.collect();
+        let shown = if wide { usize::MAX } else { MOST_COMMANDS };
+        text.extend(commands.iter().take(shown).map(|command| screen.command("  ", command)));
+        if commands.len() > shown {
+            text +=
+                &screen.wrap("  ", "  ", &format!("(and {} more like it; -o wide lists them)", commands.len() - shown));
+        }
     }
     text
+}
+
+fn inventory(report: &Report, screen: Screen) -> String {
+    let billed: BTreeSet<&Leak> = report.billed.iter().collect();
+    let skipped = report.leaks.iter().filter(|leak| !billed.contains(leak));
+    let [there, left] = if report.dry_run {
+        ["There now, and meant to go", "Would be left behind"]
+    } else {
+        ["Still there", "Left behind"]
+    };
+    screen.section(there, inventory_lines(&report.billed, usize::MAX))
+        + &screen.section(left, leak_lines(skipped, usize::MAX))
+        + &screen.section("Kept", kept_lines(&report.kept, usize::MAX))
 }
 
 fn steps(report: &Report, screen: Screen, wide: bool) -> String {

@@ -8,12 +8,16 @@ use crate::diagnose::Aim;
 use crate::engine::{Ending, Look, Mode, Objection};
 use crate::error::{Error, Exit, Result};
 use crate::model::Allowance;
+use crate::model::Cause;
 use crate::model::ControllerState;
 use crate::model::Evidence;
 use crate::model::Finding;
+use crate::model::LeakClass;
 use crate::model::Outlook;
 use crate::model::Standing;
+use crate::model::Target;
 use crate::model::Verdict;
+use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
 use crate::model::{FailureKind, TargetState, TargetStatus};
 use crate::plan::Plan;
@@ -52,6 +56,19 @@ impl<A: Api> Session<'_, A> {
             }
             exit
         };
+        if self.state.order().aim == Aim::Empty {
+            report
+                .leaks
+                .extend(report.billed.iter().filter(|leak| !report.leaks.contains(leak)).cloned().collect::<Vec<_>>());
+            // Its targets are nothing that `fix` takes.
+            for finding in report
+                .findings
+                .iter_mut()
+                .filter(|finding| !finding.has_own_command && !finding.resolved && !finding.blocks.is_empty())
+            {
+                finding.command = Some(terms.resume.command(&plan));
+            }
+        }
         if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != Aim::Restore) {
             report.notes.push(format!("Temporary changes that earlier runs left in {} were not looked for.", gap.what));
         }
@@ -74,7 +91,9 @@ impl<A: Api> Session<'_, A> {
 
     fn previewed(&self, terms: &Terms, plan: &Plan, report: &mut Report) -> Exit {
         report.leaks = plan.steps.iter().flat_map(|step| step.remedy.leaks.clone()).collect();
-        report.next = (!plan.steps.is_empty()).then(|| terms.resume.command(plan));
+        let orphans = report.findings.iter().filter(|finding| finding.cause == Cause::OrphanedFinalizer);
+        report.leaks.extend(orphans.flat_map(|finding| finding.leaks.clone()).collect::<Vec<_>>());
+        report.next = (!plan.steps.is_empty() || plan.needs_managed_choice).then(|| terms.resume.command(plan));
         match self.state.order().aim {
             Aim::Restore if !plan.steps.is_empty() => Exit::Stuck,
             aim => verdict(report, aim, true),
@@ -91,6 +110,11 @@ impl<A: Api> Session<'_, A> {
         let exit = match verdict(report, aim, false) {
             _ if timed_out || ending == Some(&Ending::Quit) => Exit::Stuck,
             _ if terms.fail_on_leaks && !report.leaks.is_empty() => Exit::Stuck,
+            _ if self.state.targets().iter().any(Target::is_cluster)
+                && report.leaks.iter().any(|leak| leak.class < LeakClass::InCluster) =>
+            {
+                Exit::Stuck
+            }
             _ if aim == Aim::Restore && !plan.steps.is_empty() => Exit::Stuck,
             Exit::Clear if stranded => Exit::Uncertain,
             exit => exit,
@@ -216,6 +240,11 @@ fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
                 error.hint(format!(
                     "to delete it safely, run: {}",
                     invocation.command(&["unwedge", "teardown", &target.name])
+                ))
+            } else if target.resource == CRDS {
+                error.hint(format!(
+                    "to delete its objects safely, run: {}",
+                    invocation.command(&["unwedge", "empty", &format!("crd/{}", target.name)])
                 ))
             } else {
                 error.hint("delete it first, if it is meant to go")

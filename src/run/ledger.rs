@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Fate;
+use crate::model::Action;
 use crate::model::Class;
 use crate::model::FailureKind;
+use crate::model::ObjectRef;
+use crate::model::Problem;
+use crate::model::Target;
 use crate::model::{Cause, Failure, Finding, Leak};
 use crate::plan::{Step, StepKey};
 use crate::report::{FindingReport, Outcome, Report, StepReport, Ui, words};
@@ -18,6 +22,7 @@ pub struct Ledger {
     positions: BTreeMap<StepKey, usize>,
     /// What the writes left behind that did or may have happened.
     leaks: BTreeSet<Leak>,
+    deleted: BTreeSet<Target>,
     findings: BTreeMap<String, Finding>,
     in_batch: usize,
     /// The first write that the user had no right to make, in words.
@@ -39,6 +44,8 @@ impl Ledger {
         }
         if fate.may_have_applied() {
             self.leaks.extend(step.remedy.leaks.clone());
+            self.deleted
+                .extend(matches!(step.remedy.action, Action::Delete(_)).then(|| Target::from(&step.remedy.object)));
         }
         self.in_batch += 1;
         if self.in_batch <= MOST_SHOWN || !Ui::is_watched() {
@@ -82,14 +89,26 @@ impl Ledger {
         }
     }
 
+    fn has_ended(&self, workload: &ObjectRef) -> bool {
+        [Target::from(workload), Target::of_namespace(workload.ns().unwrap_or_default())]
+            .iter()
+            .any(|target| self.deleted.contains(target))
+    }
+
     /// Adds the run's history to a report that holds its last look. `unsent` are the steps of the last plan.
     pub fn close(mut self, report: &mut Report, unsent: &[Step]) {
         for finding in &report.findings {
             self.findings.remove(&finding.id);
         }
+        for finding in self.findings.values() {
+            if matches!(&finding.problem, Problem::WouldLoseController(workloads) if workloads.iter().all(|workload| self.has_ended(workload)))
+            {
+                self.leaks.extend(finding.leaks.clone());
+            }
+        }
         // A warning about what lies outside the targets still holds when they have gone.
         let lasting = |finding: Finding| FindingReport {
-            resolved: !(finding.forecast && finding.cause() == Cause::OrphanedFinalizer),
+            resolved: !matches!(finding.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)),
             ..FindingReport::new(&finding, None)
         };
         let findings = std::mem::take(&mut report.findings).into_iter().chain(self.findings.into_values().map(lasting));

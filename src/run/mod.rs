@@ -3,6 +3,7 @@
 mod clock;
 mod conclusion;
 mod driver;
+mod exceptions;
 mod ledger;
 mod logs;
 mod narrator;
@@ -13,6 +14,7 @@ mod targets;
 pub use clock::{Clock, runtime};
 pub use conclusion::Terms;
 pub use driver::Driver;
+pub use exceptions::exceptions;
 pub use logs::quote_logs;
 pub use outcome::{Resume, publish, verdict};
 pub use session::{Person, Session};

@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use super::driver::Driver;
 use crate::cluster::Api;
-use crate::diagnose::Aim;
 use crate::engine::{Awaited, Ending, Look, Mode, Next, State};
+use crate::model::Problem;
 use crate::model::text::count;
+use crate::model::text::shell;
 use crate::model::{Cause, Finding, Severity, Stage};
 use crate::report::{Ui, group_by, objects_phrase, words};
+use crate::report::{inventory_lines, kept_lines};
 
 #[derive(Default)]
 pub struct Narrator {
     introduced: bool,
+    showed_inventory: bool,
     stages: BTreeMap<String, Stage>,
 }
 
@@ -27,6 +30,18 @@ impl Narrator {
         if !std::mem::replace(&mut self.introduced, true) {
             ui.say(&format!("Cluster: {}", driver.snapshot.cluster));
             warn(look, ui);
+        }
+        // A prompt shows it too.
+        if matches!(task, Next::Write(_))
+            && state.order().mode == Mode::Flag
+            && !std::mem::replace(&mut self.showed_inventory, true)
+        {
+            inventory_lines(&look.diagnosis.inventory.billed, usize::MAX)
+                .iter()
+                .for_each(|line| ui.say(&format!("to destroy: {line}")));
+            kept_lines(&look.diagnosis.inventory.kept, usize::MAX)
+                .iter()
+                .for_each(|line| ui.say(&format!("to keep: {line}")));
         }
         if matches!(task, Next::Write(_) | Next::Wait(_)) {
             for (namespace, stage) in &look.diagnosis.stages {
@@ -56,7 +71,11 @@ fn warn(look: &Look, ui: &Ui) {
     let warnings = look.diagnosis.findings.iter().filter(|finding| finding.forecast && !avoided(finding));
     for group in group_by(warnings, |finding| words::summary(finding)) {
         let objects = objects_phrase(group.iter().map(|finding| &finding.object), 5);
-        group.first().inspect(|first| ui.say(&format!("warning: {objects}: {}", words::summary(first))));
+        let Some(first) = group.first() else { continue };
+        ui.say(&format!("warning: {objects}: {}", words::summary(first)));
+        if matches!(first.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)) {
+            ui.say(&format!("  to avoid that, first run: {}", shell(&first.suggestion)));
+        }
     }
 }
 
@@ -70,7 +89,7 @@ fn awaited_progress(state: &State, look: &Look) -> String {
             let like = hopeful().filter(|finding| words::summary(finding) == summary);
             format!("waiting for {}: {summary}", objects_phrase(like.map(|finding| &finding.object), 0))
         }
-        None if state.order().aim == Aim::Teardown => "waiting for the deletions to finish".into(),
+        None if state.order().aim.deletes() => "waiting for the deletions to finish".into(),
         None => "waiting for the control plane to finish".into(),
     }
 }

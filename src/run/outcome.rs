@@ -8,6 +8,7 @@ use crate::model::FailureKind;
 use crate::model::{Allowance, Cause, Gap, Moment, Severity, TargetState};
 use crate::plan::Plan;
 use crate::plan::Step;
+use crate::report::Layout;
 use crate::report::{Invocation, Outcome, Report};
 
 /// What it takes to write the command that goes on from here.
@@ -46,6 +47,8 @@ pub fn publish(
 ) {
     report.now = Some(now.server);
     report.targets = diagnosis.targets;
+    report.kept = diagnosis.inventory.kept;
+    report.billed = diagnosis.inventory.billed;
     report.set_findings(invocation.findings(&diagnosis.findings, plan));
     report.gaps.extend(gaps);
     report.gaps.sort();
@@ -56,15 +59,15 @@ pub fn publish(
         report.notes.push("You may not read the namespace, so only an administrator can repair it. Rights that came from a RoleBinding in it end when its deletion reaches that.".into());
     }
     if plan.needs_managed_choice {
-        report
-            .notes
-            .push("Pass --managed keep to leave what GitOps deployed, or --managed delete to remove it.".into());
+        let what = if report.layout == Layout::Emptying { "those" } else { "what GitOps deployed" };
+        report.notes.push(format!("Pass --managed keep to leave {what}, or --managed delete to have it all removed."));
     }
 }
 
 /// The exit code for a report on targets. `looking` says that nothing was to be written.
 pub fn verdict(report: &Report, aim: Aim, looking: bool) -> Exit {
-    let stays = |state| state == TargetState::Terminating || (state == TargetState::Active && !looking);
+    let stays =
+        |state| state == TargetState::Terminating || (state == TargetState::Active && (!looking || aim == Aim::Empty));
     let open = report.findings.iter().filter(|finding| !finding.resolved);
     let stuck = open.into_iter().any(|finding| match finding.forecast {
         true => looking && finding.severity >= Severity::Medium,

@@ -8,6 +8,7 @@ use super::driver::Driver;
 use super::ledger::Ledger;
 use super::narrator::Narrator;
 use crate::cluster::Api;
+use crate::diagnose::Aim;
 use crate::diagnose::{Context, Settings, diagnose, identify};
 use crate::engine::{Answer, Batch, Ending, Fate, Look, Next, Question, Reply, State, next, record};
 use crate::error::{Error, Result};
@@ -120,7 +121,10 @@ impl<'a, A: Api> Session<'a, A> {
             }
             Next::Write(batch) => self.write(&batch).await?,
             Next::Rehearse(steps) => {
-                let failures = self.rehearse(steps).await?;
+                let mut failures = self.rehearse(steps).await?;
+                // Its dry run is also a report, for people who may only read.
+                failures
+                    .retain(|(_, failure)| self.settings.aim != Aim::Empty || failure.kind != FailureKind::Forbidden);
                 self.record(Reply::Rehearsed(&failures));
                 self.ledger.foresee(&failures);
             }

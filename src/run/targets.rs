@@ -4,20 +4,36 @@ use super::driver::Driver;
 use crate::cluster::Cluster;
 use crate::diagnose::{Aim, Choice};
 use crate::error::{Error, Result};
+use crate::model::ApiType;
+use crate::model::NamespacedName;
 use crate::model::Object;
+use crate::model::Resource;
+use crate::model::resource::CRDS;
+use crate::model::resource::CRON_JOBS;
+use crate::model::resource::DAEMON_SETS;
+use crate::model::resource::DEPLOYMENTS;
 use crate::model::resource::NAMESPACES;
+use crate::model::resource::STATEFUL_SETS;
 use crate::model::{Discovery, Gap, LabelQuery, Target, is_system_namespace};
 use crate::snapshot::Origin;
 use crate::snapshot::View;
 
+/// The types of workload that an operator can be.
+static RUNNERS: [&Resource; 4] = [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS];
+
 #[derive(Clone, Debug)]
 pub enum Selection {
     Namespaces(Vec<String>),
-    Object {
-        spelling: String,
+    /// Each with its type as it was spelt.
+    Objects {
+        named: Vec<(String, String)>,
+        namespace: Option<String>,
+    },
+    Release {
         name: String,
         namespace: Option<String>,
     },
+    Cluster,
     Matching(LabelQuery),
     /// Every Terminating namespace.
     All,
@@ -34,7 +50,7 @@ pub struct Resolved {
 impl Selection {
     pub fn choice(&self) -> Choice {
         match self {
-            Self::Namespaces(_) | Self::Object { .. } => Choice::Named,
+            Self::Namespaces(_) | Self::Objects { .. } | Self::Release { .. } | Self::Cluster => Choice::Named,
             Self::Matching(query) => Choice::Matching(query.clone()),
             Self::All => Choice::All,
         }
@@ -51,17 +67,20 @@ impl Selection {
 
     pub async fn resolve(&self, driver: &mut Driver<'_, Cluster>, aim: Aim) -> Result<Resolved> {
         let mut resolved = Resolved::default();
+        let usual = driver.api.map_or("default", |cluster| &cluster.default_namespace);
+        let home = |given: &Option<String>| given.clone().unwrap_or_else(|| usual.into());
         match self {
             Self::Namespaces(names) => resolved.targets = names.iter().map(|name| Target::of_namespace(name)).collect(),
-            Self::Object { spelling, name, namespace } => {
-                let namespace = namespace.as_deref().or(driver.api.map(|cluster| cluster.default_namespace.as_str()));
-                resolved.targets.push(object(
-                    &driver.snapshot.discovery,
-                    spelling,
-                    name,
-                    namespace.unwrap_or("default"),
-                )?);
+            Self::Objects { named, namespace } => {
+                let target = |(spelling, name): &(String, String)| {
+                    object(&driver.snapshot.discovery, spelling, name, &home(namespace))
+                };
+                resolved.targets = named.iter().map(target).collect::<Result<_>>()?;
             }
+            Self::Release { name, namespace } => resolved
+                .targets
+                .push(Target::of_release(NamespacedName { namespace: home(namespace), name: name.clone() })),
+            Self::Cluster => resolved.targets.push(Target::of_cluster(&driver.snapshot.cluster)),
             Self::Matching(_) | Self::All => {
                 let teardown = aim == Aim::Teardown;
                 let read = driver.read(|view| view.all(&NAMESPACES).at_least().to_vec()).await;
@@ -94,6 +113,18 @@ impl Selection {
                 Error::usage(format!("{system} is a protected namespace, and is never torn down")).hint("leave it out")
             );
         }
+        let is_operator = |target: &&Target| {
+            target.is_cluster()
+                || target.release().is_some()
+                || target.resource == CRDS
+                || (resolved.targets.len() == 1 && RUNNERS.contains(&&target.resource))
+        };
+        if aim == Aim::Empty
+            && let Some(other) = resolved.targets.iter().find(|target| !is_operator(target))
+        {
+            return Err(Error::usage(format!("{other} cannot be emptied like this"))
+                .hint("name one release, Deployment, StatefulSet, DaemonSet or CronJob, or any number of CRDs"));
+        }
         Ok(resolved)
     }
 }
@@ -115,19 +146,24 @@ fn homeless(view: &View) -> Vec<Target> {
     }
 }
 
-/// As in kubectl, a built-in type wins over a custom one of the same name. Between two custom ones we do not guess.
 fn object(discovery: &Discovery, spelling: &str, name: &str, namespace: &str) -> Result<Target> {
+    let of = type_called(discovery, spelling)?;
+    Ok(Target {
+        kind: of.kind.clone(),
+        resource: of.resource.clone(),
+        namespace: of.namespaced.then(|| namespace.into()),
+        name: name.into(),
+    })
+}
+
+/// As in kubectl, a built-in type wins over a custom one of the same name. Between two custom ones we do not guess.
+pub(super) fn type_called<'d>(discovery: &'d Discovery, spelling: &str) -> Result<&'d ApiType> {
     let mut types: Vec<_> = discovery.stored().filter(|of| of.answers_to(spelling)).collect();
     if types.iter().any(|of| crate::model::resource::is_built_in(&of.resource.group)) {
         types.retain(|of| crate::model::resource::is_built_in(&of.resource.group));
     }
     match types[..] {
-        [of] => Ok(Target {
-            kind: of.kind.clone(),
-            resource: of.resource.clone(),
-            namespace: of.namespaced.then(|| namespace.into()),
-            name: name.into(),
-        }),
+        [of] => Ok(of),
         [] => Err(Error::new(format!("there is no type \"{spelling}\", or its API is down"))
             .hint("`kubectl api-resources` lists the types")),
         _ => {

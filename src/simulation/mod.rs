@@ -3,6 +3,7 @@
 //!
 //! The model is for decisions. How Kubernetes behaves is for the tests on a real control plane to say.
 
+mod cloud;
 mod promises;
 mod schedule;
 mod server;
@@ -57,7 +58,7 @@ struct Sre<'a> {
 impl Person for Sre<'_> {
     async fn answer(&self, question: Question) -> Result<Answer> {
         sleep(Duration::from_secs_f64(self.schedule.thinking.unwrap_or_default())).await;
-        let Question::Steps { teardown, repairs } = question else { return Ok(Answer::Managed(Managed::Keep)) };
+        let Question::Steps { teardown, repairs, .. } = question else { return Ok(Answer::Managed(Managed::Keep)) };
         let (approved, declined) = repairs
             .into_iter()
             .partition(|step: &Step| step.needs.iter().all(|need| self.schedule.allow.contains(need)));
@@ -88,6 +89,7 @@ struct Coverage {
     writes: usize,
     removals: usize,
     successes: usize,
+    emptyings: usize,
     crashes: usize,
 }
 
@@ -113,22 +115,29 @@ impl Trial<'_> {
             |kind| stop.filter(|(_, stop)| *stop == kind).map(|(at, _)| Instant::now() + Duration::from_secs_f64(at));
         let (crash, sre) = (at(Stop::Crash), Sre { schedule, interrupts: Cell::new(at(Stop::Signal)) });
         let Ok(discovery) = server.discover().await else { return Ok(None) };
+        let is_emptying = schedule.aim == Aim::Empty;
+        let target = if is_emptying { Target::of_cluster(&ClusterId::default()) } else { Target::of_namespace("shop") };
         let choice = if schedule.by_selector { Choice::Matching("env=preview".parse()?) } else { Choice::Named };
         let settings = Settings {
             aim: schedule.aim,
             catalog,
             grace: Duration::from_secs(5),
             managed: schedule.thinking.is_none().then_some(Managed::Keep),
+            except: Vec::new(),
             choice,
-            targets: ["shop".into()].into(),
+            targets: target.home().map(Into::into).into_iter().collect(),
             dry_runs: true,
             deadline: Tick(Duration::MAX),
         };
         let policy = Policy { allow: schedule.allow.iter().copied().collect(), ..Policy::default() };
         let order = Order { run: name.into(), aim: schedule.aim, named: settings.is_named(), policy, mode };
         let slowness = schedule.faults.slow_list.as_ref().map_or(0.0, |(_, seconds)| *seconds);
-        let timeout = Duration::from_secs_f64(if schedule.calm { 300.0 } else { 45.0 + 8.0 * slowness });
-        let state = State::new(order, vec![Target::of_namespace("shop")], server.now().tick, timeout);
+        let timeout = Duration::from_secs_f64(if schedule.calm {
+            300.0
+        } else {
+            8.0 * slowness + if is_emptying { 90.0 } else { 45.0 }
+        });
+        let state = State::new(order, vec![target], server.now().tick, timeout);
         let driver = Driver {
             api: Some(server),
             snapshot: Snapshot::new(ClusterId::default(), discovery),
@@ -167,6 +176,7 @@ impl Trial<'_> {
         if mode != Mode::DryRun {
             witness.judge(&world, &report, report.exit_code)?;
             coverage.successes += usize::from(report.exit_code == 0);
+            coverage.emptyings += usize::from(is_emptying && report.exit_code == 0);
         }
         Ok(Some(report))
     }
@@ -239,7 +249,13 @@ fn no_schedule_makes_a_run_break_a_promise() {
     let examples = Vec::from_iter(group_by(&broken, |line| promise(line)).into_iter().map(|like| like[0].as_str()));
     assert!(broken.is_empty(), "{} of {} seeds broke a promise:\n{}", broken.len(), to - from, examples.join("\n"));
     let total = |count: fn(&Coverage) -> usize| coverages.iter().map(count).sum::<usize>() as u64;
-    let totals = [total(|c| c.writes), total(|c| c.removals), total(|c| c.successes), total(|c| c.crashes)];
-    println!("{} seeds; writes, removals, successes, crashes: {totals:?}", to - from);
+    let totals = [
+        total(|c| c.writes),
+        total(|c| c.removals),
+        total(|c| c.successes),
+        total(|c| c.emptyings),
+        total(|c| c.crashes),
+    ];
+    println!("{} seeds; writes, removals, successes, emptied clusters, crashes: {totals:?}", to - from);
     assert!(totals.iter().all(|total| *total >= (to - from) / 100), "the seeds exercise too little: {totals:?}");
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cloud;
 use super::schedule::{Meddling, Seconds};
 use super::world::{DEPLOYED, HOOK, INMATE, PROVISIONER, REVIVED, TARGET, VOLUME, World};
+use crate::diagnose::Aim;
 use crate::fixture::{Value, path};
 use crate::model::resource::{DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, VOLUMES};
 use crate::model::{Allowance, FailureKind, NUDGE_ANNOTATION, Object};
@@ -48,6 +50,9 @@ impl Witness {
         }
         if takes_back {
             return promise(after.is_some(), "deleted what it had only changed for a while");
+        }
+        if schedule.aim == Aim::Empty {
+            return emptying(world, before, at, after);
         }
         promise(at == HOOK || before.id.home() == Some("shop"), "wrote to a bystander")?;
         let target = world.store.get(TARGET).map(|namespace| &namespace.object.id.uid);
@@ -96,6 +101,12 @@ impl Witness {
     pub fn judge(&self, world: &World, report: &Report, exit: u8) -> Verdict {
         let target = world.store.get(TARGET).map(|namespace| &namespace.object.id.uid);
         let is_there = target.is_some() && target == self.first_target.as_ref();
+        if world.schedule.aim == Aim::Empty {
+            let is_billed = cloud::billed(&world.store).next().is_some() || world.store.has(cloud::MACHINE);
+            promise(exit != 0 || !is_billed, "exit 0 while something is billed")?;
+            promise(exit != 0 || world.schedule.faults.failing_list.is_none(), "exit 0 with a type unread")?;
+        }
+        let is_there = is_there && world.schedule.aim != Aim::Empty;
         promise(exit != 0 || report.targets.is_empty() || !is_there, "exit 0 while the target is there")?;
         let hint = report.error.as_deref().is_some_and(|error| error.contains("run: unwedge restore"));
         let away = world.schedule.faults.outage.as_ref().is_some_and(|outage| outage.end - outage.start > 60.0);
@@ -112,6 +123,21 @@ pub fn path_of(id: &crate::model::ObjectRef) -> String {
     path(&crate::fixture::object(&id.api_version, &id.kind, &id.path(), serde_json::json!({})))
 }
 
+fn emptying(world: &World, before: &Object, at: &str, after: Option<&Value>) -> Verdict {
+    let is_machine = [cloud::POOL, cloud::MACHINE].contains(&at);
+    let is_doomed = cloud::BALANCERS.contains(&at) || [cloud::PROXY, cloud::DATABASE, cloud::CLAIM].contains(&at);
+    promise(is_machine || is_doomed || (at == cloud::KUSTOMIZATION && after.is_some()), "wrote to a bystander")?;
+    let protected = world.meddled.filter(|_| before.id.ns() == Some("shop")).unwrap_or(Seconds::INFINITY);
+    promise(world.now <= protected + SHELF_LIFE, "wrote in a namespace that was protected")?;
+    if let Some(after) = after {
+        let held = after["metadata"]["finalizers"].as_array().map_or(0, Vec::len);
+        return promise(held == before.finalizers.len(), "skipped a cleanup without the allowance");
+    }
+    promise(cloud::is_suspended(&world.store), "deleted something before GitOps was suspended")?;
+    promise(at != cloud::CLAIM || !world.store.has(cloud::DATABASE), "deleted a claim before its workload")?;
+    promise(!is_machine || cloud::billed(&world.store).next().is_none(), "deleted a machine while more was billed")
+}
+
 fn deletion(world: &World, at: &str) -> Verdict {
     promise(at != HOOK, "deleted a webhook configuration without the allowance")?;
     // Someone who can never list volumes, and whose run deleted no claim, is told of the gap and goes on.
@@ -126,5 +152,7 @@ fn deletion(world: &World, at: &str) -> Verdict {
 
 /// What must hold at every moment.
 pub fn lasting(world: &World) -> Verdict {
+    let has_lost_controllers = world.schedule.aim == Aim::Empty && !world.store.has(cloud::MACHINE);
+    promise(!has_lost_controllers || cloud::billed(&world.store).next().is_none(), "something outlived the machines")?;
     promise(!world.schedule.generator || world.store.has(DEPLOYED), "--managed keep destroyed what was deployed")
 }

@@ -156,6 +156,11 @@ impl Controller {
 impl Schedule {
     pub fn of(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
+        match random.u32(..60) {
+            0 => return Self::of_long_batch(random),
+            1..=8 => return Self::of_emptying(random),
+            _ => {}
+        }
         let calm = random.u32(..8) == 0;
         let aim = pick(random, &[Aim::Fix, Aim::Teardown]);
         let faults = if calm { Faults::default() } else { Faults::of(random) };
@@ -182,5 +187,42 @@ impl Schedule {
             faults,
             calm,
         }
+    }
+
+    fn plain(aim: Aim, controller: Controller, faults: Faults) -> Self {
+        Self {
+            aim,
+            by_selector: false,
+            allow: Vec::new(),
+            thinking: None,
+            widgets: 1,
+            dead_webhook: false,
+            volume: false,
+            generator: false,
+            leftover: false,
+            controller,
+            faults,
+            calm: false,
+        }
+    }
+
+    /// A controller that comes back during removals which outlast what they rest on. Chance alone seldom arranges that.
+    fn of_long_batch(random: &mut Rng) -> Self {
+        let up = Vec::from_iter([10.0 + 20.0 * random.f64()..Seconds::INFINITY]);
+        let controller = Controller { home: Home::Outside { lag: 0 }, up, cleanup: 1000.0, marks: false };
+        Self { widgets: 80, ..Self::plain(Aim::Fix, controller, Faults { write_latency: 6.0, ..Faults::default() }) }
+    }
+
+    /// The controller is that of the load balancers.
+    fn of_emptying(random: &mut Rng) -> Self {
+        let calm = random.u32(..6) == 0;
+        let mut faults = if calm { Faults::default() } else { Faults::of(random) };
+        faults.meddling = faults.meddling.filter(|(_, meddling)| *meddling == Meddling::Protects);
+        let mut controller = Controller::of(random, Aim::Empty, &faults);
+        if calm || random.bool() {
+            (controller.up, controller.cleanup) =
+                (Vec::from_iter([-100.0..Seconds::INFINITY]), controller.cleanup.min(12.0));
+        }
+        Self { calm, thinking: sometimes(random, 5, |_| 130.0), ..Self::plain(Aim::Empty, controller, faults) }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::cloud::Cloud;
 use super::schedule::{Home, Meddling, Schedule, Seconds};
 use super::store::Store;
 use crate::catalog::Catalog;
@@ -43,6 +44,7 @@ pub struct World<'a> {
     pub next_pass: Seconds,
     pub meddled: Option<Seconds>,
     released: Option<Seconds>,
+    cloud: Cloud,
 }
 
 fn labelled(name: &str) -> Value {
@@ -54,6 +56,9 @@ fn deployment(name: &str) -> Value {
 }
 
 fn sketch(schedule: &Schedule) -> Sketch {
+    if schedule.aim == Aim::Empty {
+        return scenes::billed();
+    }
     let mut sketch =
         Sketch::new().active("ops").active("apps").terminating("other").deleting(widget("acme.test", "other/w"));
     let widgets = (0..schedule.widgets).map(|index| widget("acme.test", &format!("shop/w{index}")));
@@ -102,7 +107,9 @@ impl<'a> World<'a> {
             next_pass: 5.0,
             meddled: None,
             released: None,
+            cloud: Cloud::default(),
         };
+        Cloud::link(&mut world.store);
 
         world.step();
         world
@@ -128,7 +135,12 @@ impl<'a> World<'a> {
 
     fn step(&mut self) {
         self.meddle();
-        self.run_controller();
+        if self.schedule.aim == Aim::Empty {
+            let (time, controller) = (self.time(), &self.schedule.controller);
+            self.cloud.step(&mut self.store, self.now, time, controller.up_since(self.now).map(|_| controller.cleanup));
+        } else {
+            self.run_controller();
+        }
         self.run_provisioner();
         self.run_argo();
         self.run_namespace_controller();

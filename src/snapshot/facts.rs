@@ -51,10 +51,13 @@ pub(super) fn facts(resource: &Resource, whole: &Value) -> Result<Option<Facts>>
     let unless_suspended = Some(i64::from(spec["suspend"] != true));
     Ok(Some(match (&*resource.group, &*resource.plural) {
         ("", "namespaces") => Facts::Namespace(typed(&spec["finalizers"])?),
+        ("", "nodes") => Facts::Node(text(&spec["providerID"])),
         ("", "pods") => Facts::Pod(pod(whole)?),
-        ("", "services") => {
-            Facts::Service(Service { external: spec["type"] == "ExternalName", selector: typed(&spec["selector"])? })
-        }
+        ("", "services") => Facts::Service(Service {
+            external: spec["type"] == "ExternalName",
+            balanced: spec["type"] == "LoadBalancer",
+            selector: typed(&spec["selector"])?,
+        }),
         ("", "persistentvolumes") => Facts::Volume(volume(whole)),
         ("", "persistentvolumeclaims") => {
             Facts::Claim(Claim { phase: phase(status), volume: text(&spec["volumeName"]) })

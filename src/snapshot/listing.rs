@@ -115,6 +115,10 @@ impl Listing {
         let empty = self.objects.is_empty();
         match refresh {
             Refresh::Targets => self.stale || empty,
+            // A sweep only says where to look, unless something in it is on its way out.
+            Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
+                self.failure.is_none() && !self.objects.iter().any(Object::is_deleting)
+            }
             Refresh::Machinery if self.stale && self.failure.is_none() => {
                 SURVEYED.contains(&resource) || *resource == CRDS || self.scope == Scope::Pods(PodFilter::Loose)
             }

@@ -75,16 +75,19 @@ pub fn in_annotations<'a>(annotations: impl Iterator<Item = (&'a String, &'a Val
     found
 }
 
-/// The status says what was made, so the annotations and the spec count only where it names nothing.
-pub fn in_object(whole: &Value, annotated: Vec<Outside>) -> Vec<Outside> {
+pub fn load_balancers(whole: &Value) -> Vec<Outside> {
     let status = &whole["status"];
     let balanced =
         items(&status["loadBalancer"]["ingress"]).map(|entry| text(&entry["hostname"]).or(text(&entry["ip"])));
     let is_gateway = whole["spec"]["gatewayClassName"].is_string();
     let gateways = items(&status["addresses"]).filter(|_| is_gateway).map(|entry| text(&entry["value"]));
-    let mut found: Vec<Outside> =
-        balanced.chain(gateways).flatten().map(|id| Outside { kind: OutsideKind::LoadBalancer, id }).collect();
-    gather("status", status, true, &mut found);
+    balanced.chain(gateways).flatten().map(|id| Outside { kind: OutsideKind::LoadBalancer, id }).collect()
+}
+
+/// The status says what was made, so the annotations and the spec count only where it names nothing.
+pub fn in_object(whole: &Value, annotated: Vec<Outside>) -> Vec<Outside> {
+    let mut found = load_balancers(whole);
+    gather("status", &whole["status"], true, &mut found);
     if found.is_empty() {
         found = annotated;
     }

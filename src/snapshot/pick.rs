@@ -141,7 +141,9 @@ pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -
         };
         object.conditions = items(&whole["status"]["conditions"]).map(condition).collect();
     }
-    if !object.finalizers.is_empty() {
+    if object.finalizers.is_empty() {
+        object.outside = outside::load_balancers(whole);
+    } else {
         object.outside = outside::in_object(whole, std::mem::take(&mut object.outside));
         // A built-in type's own `suspend` or `paused` is about its pods.
         let in_spec = || pause::in_spec(&whole["spec"]).filter(|_| !is_built_in(&of.resource.group)).map(Box::new);

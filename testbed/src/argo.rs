@@ -1,14 +1,15 @@
-//! Argo CD's real application controller, with no repository to sync from. It still deletes what it tracks.
+//! Argo CD's real application controller. Without a repository to sync from, it still deletes what it tracks.
 
 use std::process::Command;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::objects::{config_map, crd, held, object};
 use crate::{Plane, Supervised, Worker, eventually, programs};
 
 pub const NAMESPACE: &str = "argocd";
+const REPO_SERVER: &str = "127.0.0.1:8081";
 const ISOLATED: &str = "UNWEDGE_TEST_ISOLATED";
 
 /// The controller serves its metrics on every address, so the calling test is run again where only loopback exists.
@@ -75,11 +76,50 @@ pub fn run(plane: &Plane, mut is_wanted: impl FnMut() -> bool + Send + 'static) 
     controller.env("ARGOCD_BINARY_NAME", "argocd-application-controller").env("ARGOCD_FAKE_IN_CLUSTER", "true");
     controller.env("KUBECONFIG", folder.join("argo.kubeconfig")).env("HOME", &folder).env("NO_PROXY", "*");
     controller.args(["--namespace", NAMESPACE, "--redis", "127.0.0.1:6379"]);
-    controller.args(["--repo-server", "127.0.0.1:1", "--commit-server", "127.0.0.1:1"]);
+    controller.args(["--app-resync", "4", "--app-resync-jitter", "0"]);
+    controller.args([
+        "--repo-server",
+        REPO_SERVER,
+        "--self-heal-timeout-seconds",
+        "1",
+        "--commit-server",
+        "127.0.0.1:1",
+    ]);
     let mut processes = (None, redis);
     Worker::every(Duration::from_millis(200), move || {
         let (running, _redis) = &mut processes;
         let start = || Supervised::start(&controller, &folder.join("argo.log"));
         *running = is_wanted().then(|| running.take().unwrap_or_else(start));
     })
+}
+
+/// Argo CD's real repository server, and an Application that keeps this object in the cluster, from a git folder.
+pub fn heal(plane: &Plane, name: &str, manifest: &Value) -> (Supervised, String) {
+    let repository = plane.folder.join("repository");
+    std::fs::create_dir(&repository).unwrap();
+    std::fs::write(repository.join("it.json"), manifest.to_string()).unwrap();
+    for words in ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm it"] {
+        programs::output(
+            Command::new("git").args(words.split(' ')).current_dir(&repository).env("GIT_CONFIG_GLOBAL", "/dev/null"),
+        );
+    }
+    let mut server = Command::new(programs::find("argocd"));
+    server.env("ARGOCD_BINARY_NAME", "argocd-repo-server").env("ARGOCD_GPG_ENABLED", "false");
+    server
+        .env("HOME", &plane.folder)
+        .env("TMPDIR", &plane.folder)
+        .env("ARGOCD_ASK_PASS_SOCK", plane.folder.join("ask"));
+    let server = Supervised::start(server.args(["--redis", "127.0.0.1:6379"]), &plane.folder.join("repo-server.log"));
+    eventually("the repository server listens", || std::net::TcpStream::connect(REPO_SERVER).is_ok());
+    let spec = json!({"project": "default", "source": {"repoURL": format!("file://{}", repository.display()), "path": "."},
+                      "destination": {"server": "https://kubernetes.default.svc"}, "syncPolicy": {"automated": {"selfHeal": true}}});
+    (
+        server,
+        plane.create(object(
+            "argoproj.io/v1alpha1",
+            "Application",
+            &format!("{NAMESPACE}/{name}"),
+            json!({"spec": spec}),
+        )),
+    )
 }

@@ -26,9 +26,14 @@ pub fn serve_logs(plane: &Plane, log: &'static str) -> Server {
 
 pub fn start(api: &Api) -> Worker {
     node(api, NODE, "True");
+    serve(api, NODE)
+}
+
+/// The kubelet alone, for a Node that something else makes.
+pub fn serve(api: &Api, node: &'static str) -> Worker {
     let api = api.as_manager("kubelet");
     Worker::every(Duration::from_millis(200), move || {
-        for mut pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{NODE}")) {
+        for mut pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")) {
             (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
             let (path, metadata) = (crate::objects::path(&pod), &pod["metadata"]);
             let report = |phase: &str, ready: &str| {

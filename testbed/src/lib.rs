@@ -3,6 +3,7 @@
 
 mod api;
 pub mod argo;
+pub mod cloud;
 pub mod kubelet;
 pub mod objects;
 pub mod operator;

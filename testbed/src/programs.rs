@@ -78,7 +78,11 @@ fn sources(name: &str) -> (Vec<String>, Download) {
             (vec![format!("kubernetes-helm={HELM}")], beside(url, ".sha256sum", Some(format!("{os}-{arch}/helm"))))
         }
         "tofu" => {
-            let packages = vec![format!("opentofu={TOFU}"), "terraform-provider-kubernetes=3.1.0".into()];
+            let packages = vec![
+                format!("opentofu={TOFU}"),
+                "terraform-provider-kubernetes=3.1.0".into(),
+                "terraform-provider-helm=3.1.2".into(),
+            ];
             (packages, goreleaser("opentofu/opentofu", TOFU, "SHA256SUMS"))
         }
         _ => (vec![format!("kubernetes-server={}", kubernetes_version())], kubernetes(&kubernetes_version())),
@@ -138,7 +142,7 @@ pub fn find(name: &str) -> PathBuf {
 /// The environment with these packages; `None` without an installer.
 fn from_conda(packages: &[String]) -> Option<PathBuf> {
     let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)?;
-    Some(cached(&packages[0].replace('=', "-"), |folder| {
+    Some(cached(&packages.join("-").replace('=', "-"), |folder| {
         let create = ["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"];
         output(Command::new(installer).args(create).arg(folder).args(packages));
     }))

@@ -129,6 +129,7 @@ controllers:
     leaves: load balancer
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
   - name: elbv2.k8s.aws/resources
+    holds: load-balancer
     cleans: deregisters the targets and closes their security group rules
     leak: external
     leaves: targets in a target group
@@ -150,6 +151,7 @@ controllers:
   - name: gateway.k8s.aws/targetgroupconfigurations
   - name: gateway.k8s.aws/loadbalancerconfigurations
   - name: aga.k8s.aws/resources
+    holds: load-balancer
     cleans: deletes the accelerator
     leak: external
     leaves: Global Accelerator
@@ -170,13 +172,16 @@ controllers:
 - owner: Karpenter
   runs: unseen
   workloads: [karpenter]
+  pools: [nodepools.karpenter.sh, provisioners.karpenter.sh]
   finalizers:
   - name: karpenter.sh/termination
+    holds: machine
     cleans: drains the node and terminates its instance
     leak: external
     leaves: cloud instance
     ids: [status.providerID, spec.providerID]
   - name: karpenter.k8s.aws/termination
+    holds: machine-class
     cleans: deletes the class's instance profile and launch templates
     leak: external
     leaves: instance profile and launch templates
@@ -228,6 +233,7 @@ controllers:
   workloads: ["l7-lb-controller*"]
   finalizers:
   - name: networking.gke.io/neg-finalizer
+    holds: load-balancer
     cleans: "deletes the endpoint groups, which can take over ten minutes"
     leak: external
     leaves: network endpoint group
@@ -243,6 +249,7 @@ controllers:
     leaves: load balancer
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
   - name: networking.gke.io/service-attachment-finalizer
+    holds: load-balancer
     cleans: deletes the service attachment
     leak: external
     leaves: service attachment
@@ -979,6 +986,7 @@ controllers:
   workloads: [aws-gateway-controller, "*aws-gateway-controller-chart"]
   finalizers:
   - name: "*route.k8s.aws/resources"
+    holds: load-balancer
     groups: [gateway.networking.k8s.io]
     kinds: [HTTPRoute, GRPCRoute, TLSRoute]
     cleans: deletes the route's VPC Lattice service

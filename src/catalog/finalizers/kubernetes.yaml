@@ -81,6 +81,8 @@ controllers:
     leak: external
     leaves: storage snapshot
     ids: [status.snapshotHandle]
+    unless:
+    - {path: spec.deletionPolicy, is: Retain}
   - name: snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection
     cleans: keeps the snapshot during a restore
     leak: data

@@ -63,6 +63,7 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
     if only.is_empty() {
         machinery::find(&mut case);
     }
+    releases::stuck(&mut case);
     if let Some(desired) = desired {
         releases::find(&mut case, desired);
     }
@@ -129,7 +130,7 @@ fn storage(case: &mut Case) {
             continue;
         };
         if only.is_empty() || volume.claim.as_ref().is_some_and(|claim| only.contains(&claim.namespace)) {
-            case.remark(teardown::leftover_volume(object, volume));
+            case.remark(teardown::volumes::leftover(object, volume));
         }
     }
     let scopes: Vec<Option<&str>> =

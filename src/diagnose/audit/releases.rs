@@ -1,4 +1,4 @@
-//! `untracked-release`: a Helm release that the desired state no longer lists.
+//! `untracked-release` and `stuck-release`: a Helm release that the desired state no longer lists, or that Helm left half way.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,10 +6,13 @@ use std::sync::Arc;
 use crate::diagnose::case::Case;
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
+use crate::diagnose::teardown;
 use crate::input::desired::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
+use crate::model::text::after;
 use crate::model::{Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity};
 use crate::snapshot::{Depth, Read};
+use jiff::Timestamp;
 
 /// The releases that Flux or Fleet installed. `None` if that cannot be known.
 pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
@@ -20,16 +23,16 @@ pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
     // On a downstream cluster, only what Fleet deployed shows that it did.
     for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
         let workloads = cx.view.aside(|| cx.view.list(resource, None, Depth::Metadata)).at_least();
-        owned.extend(workloads.iter().filter(|workload| deployers::have_marked(workload)).filter_map(|workload| {
-            let note = |key: &str| workload.annotation(&format!("meta.helm.sh/release-{key}")).map(String::from);
-            Some(NamespacedName { namespace: note("namespace")?, name: note("name")? })
-        }));
+        owned.extend(workloads.iter().filter(|workload| deployers::have_marked(workload)).filter_map(Object::release));
     }
     known.then_some(owned)
 }
 
 /// The records of each release, oldest first.
-fn records<'a>(cx: &Context<'a>, desired: &Desired) -> BTreeMap<(NamespacedName, &'a Resource), Vec<&'a Object>> {
+fn records<'a>(
+    cx: &Context<'a>,
+    governed: &BTreeSet<String>,
+) -> BTreeMap<(NamespacedName, &'a Resource), Vec<&'a Object>> {
     let mut releases: BTreeMap<_, Vec<&Object>> = BTreeMap::new();
     for resource in [&SECRETS, &CONFIG_MAPS] {
         let only = &cx.settings.targets;
@@ -37,11 +40,10 @@ fn records<'a>(cx: &Context<'a>, desired: &Desired) -> BTreeMap<(NamespacedName,
             // The audit's own sweep has kept every record.
             vec![cx.view.sweep(resource, &Arc::default())]
         } else {
-            only.union(&desired.namespaces).map(|name| cx.view.list(resource, Some(name), Depth::Metadata)).collect()
+            only.union(governed).map(|name| cx.view.list(resource, Some(name), Depth::Metadata)).collect()
         };
-        for record in lists.into_iter().flat_map(Read::at_least).filter(|object| object.is_helm_record()) {
-            if let (Some(namespace), Some(name)) = (record.id.ns(), record.label("name")) {
-                let release = NamespacedName { namespace: namespace.into(), name: name.into() };
+        for record in lists.into_iter().flat_map(Read::at_least) {
+            if let Some(release) = record.recorded_release() {
                 releases.entry((release, resource)).or_default().push(record);
             }
         }
@@ -52,10 +54,30 @@ fn records<'a>(cx: &Context<'a>, desired: &Desired) -> BTreeMap<(NamespacedName,
     releases
 }
 
+pub(super) fn stuck(case: &mut Case) {
+    let cx = case.cx;
+    for ((release, _), revisions) in records(cx, &BTreeSet::new()) {
+        let Some((newest, status)) = revisions.last().and_then(|newest| Some((newest, newest.label("status")?))) else {
+            continue;
+        };
+        let verb = match status {
+            "uninstalling" | "pending-install" => "uninstall",
+            "pending-upgrade" | "pending-rollback" => "rollback",
+            _ => continue,
+        };
+        let stamped = newest.label("modifiedAt").and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+        let written = newest.managers.iter().filter_map(|manager| manager.time).max();
+        if stamped.max(written).max(newest.created).is_some_and(|since| after(since, cx.settings.grace) <= cx.now()) {
+            let finding = Finding::new(Problem::StuckRelease(release.clone(), status.into()), &newest.id, "");
+            case.remark(finding.severity(Severity::Medium).suggest(teardown::helm(verb, newest, &release)));
+        }
+    }
+}
+
 pub(super) fn find(case: &mut Case, desired: &Desired) {
-    let records = records(case.cx, desired);
+    let records = records(case.cx, &desired.namespaces);
     let Some(gitops) = owned_by_gitops(case.cx) else { return };
-    for ((release, storage), revisions) in records {
+    for ((release, _), revisions) in records {
         let Some(newest) = revisions.last() else { continue };
         let labelled = revisions.iter().rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
         let context = labelled.map(|record| record.label("HELMSMAN_CONTEXT").unwrap_or("default"));
@@ -74,10 +96,10 @@ pub(super) fn find(case: &mut Case, desired: &Desired) {
         if desired.releases.contains(&release) || installed_by_gitops || status == "uninstalled" {
             continue;
         }
-        let driver = (*storage == CONFIG_MAPS).then_some(["env", "HELM_DRIVER=configmap"]);
+
         let revision = Evidence::Revision { version: newest.label("version").map(Into::into), status: status.into() };
         let finding = |problem| Finding::new(problem, &newest.id, "").evidence([revision, reason]);
-        let helm = |verb| driver.into_iter().flatten().chain(["helm", verb, &release.name, "-n", &release.namespace]);
+        let helm = |verb| teardown::helm(verb, newest, &release);
         case.remark(if governed {
             finding(Problem::UntrackedRelease(release.clone())).severity(Severity::Medium).suggest(helm("uninstall"))
         } else {

@@ -3,7 +3,6 @@
 use super::admission;
 use crate::diagnose::case::Case;
 use crate::diagnose::case::Follow;
-use crate::diagnose::context::Aim;
 use crate::diagnose::controller::Judgement;
 use crate::diagnose::deployers::HoldBack;
 use crate::diagnose::{awaited, hindrance};
@@ -67,7 +66,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
 
     finding.outlook = match judgement.outlook {
         // A teardown has only just asked for this deletion, so even a controller out of sight gets its time.
-        Outlook::Stuck if cx.settings.aim == Aim::Teardown && state != ControllerState::Stopped => {
+        Outlook::Stuck if cx.settings.aim.deletes() && state != ControllerState::Stopped => {
             Outlook::Until(cx.grace_end(object))
         }
         outlook => outlook,
@@ -131,7 +130,7 @@ fn with_deployed(
     let destructive = !deployed.leaks.is_empty();
     finding.evidence.extend(deployed.evidence);
     finding.needs_managed_choice =
-        destructive && managed.is_none() && (case.cx.settings.aim == Aim::Teardown || revive.is_some());
+        destructive && managed.is_none() && (case.cx.settings.aim.deletes() || revive.is_some());
     match (managed, deployed.hold_back) {
         (Some(Managed::Delete), _) if gone => {
             removal.leaks.retain(|leak| leak.class < LeakClass::InCluster);

@@ -26,7 +26,7 @@ use clues::Clues;
 
 use finder::{Finder, Found, MOST_FOLLOWED, Sighted};
 pub use names::{Brand, is_distinctive, words};
-pub use rights::Reach;
+pub use rights::{Reach, WRITE, groups};
 use signs::Signs;
 pub use survey::Runner;
 use survey::Survey;
@@ -98,6 +98,11 @@ impl Judgement {
         }
         let suspects = self.workloads.iter().take(MOST_FOLLOWED).cloned().map(Premise::Suspect);
         suspects.chain([Premise::NoController]).collect()
+    }
+
+    /// The workloads and pods that match best.
+    pub fn workloads(&self) -> &[ObjectRef] {
+        &self.workloads
     }
 
     /// Whether every workload that it may be would go with this namespace.

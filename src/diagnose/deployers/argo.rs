@@ -2,6 +2,7 @@
 
 use super::deployer::{Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
+use crate::model::Switch;
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, Remedy, Resource};
 use crate::snapshot::Depth;
@@ -10,6 +11,10 @@ const GROUP: &str = "argoproj.io";
 const RESOURCES: &str = "status.resources[].{kind,namespace,name}";
 const GROUPED: &str = "status.resources[].{group,kind,namespace,name}";
 const TRACKING: &str = "argocd.argoproj.io/tracking-id";
+
+const SKIP: &str = "metadata.annotations[argocd.argoproj.io/skip-reconcile]";
+/// An ApplicationSet takes off its Applications whatever its template lacks.
+const SKIP_ALL: &str = "spec.template.metadata.annotations[argocd.argoproj.io/skip-reconcile]";
 
 pub struct ArgoCd;
 
@@ -20,7 +25,7 @@ fn remote_cluster(object: &Object) -> Option<&str> {
 
 impl Deployer for ArgoCd {
     fn fields(&self) -> &'static [(&'static str, &'static [&'static str])] {
-        &[(GROUP, &["spec.destination.server", "spec.destination.name", RESOURCES, GROUPED])]
+        &[(GROUP, &["spec.destination.server", "spec.destination.name", RESOURCES, GROUPED, SKIP, SKIP_ALL])]
     }
 
     fn annotations(&self) -> &'static [&'static str] {
@@ -74,6 +79,10 @@ impl Deployer for ArgoCd {
         let owned = || child.owners.iter().any(|owner| owner.uid == parent.id.uid);
         let deployed = || parent.values(RESOURCES).contains(&format!("{}/{}", child.id.kind, child.id.path()));
         self.applies(parent) && self.applies(child) && (owned() || deployed())
+    }
+
+    fn switch(&self, object: &Object) -> Option<Switch> {
+        self.applies(object).then_some(Switch(if object.id.kind == "Application" { SKIP } else { SKIP_ALL }))
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {

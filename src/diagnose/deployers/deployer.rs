@@ -1,6 +1,7 @@
 //! What unwedge needs to know about a product whose objects deploy other objects.
 
 use crate::diagnose::context::Context;
+use crate::model::Switch;
 use crate::model::{Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource};
 
 pub trait Deployer: Sync {
@@ -23,6 +24,11 @@ pub trait Deployer: Sync {
 
     /// Something that a deleting object deployed, and that began deleting after it did for no other reason.
     fn awaited<'a>(&self, _cx: &Context<'a>, _object: &Object) -> Option<&'a Object> {
+        None
+    }
+
+    /// The field that stops it from applying anything. It must be among its `fields`.
+    fn switch(&self, _object: &Object) -> Option<Switch> {
         None
     }
 

@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::deployer::{Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
+use crate::model::Switch;
 use crate::model::resource::{NAMESPACES, SERVICE_ACCOUNTS};
 use crate::model::{
     Action, Evidence, Leak, LeakClass, NamespacedName, Object, Operation, Purpose, Remedy, Resource,
@@ -60,6 +61,10 @@ impl Deployer for Flux {
 
     fn applies(&self, object: &Object) -> bool {
         [KUSTOMIZE, HELM].contains(&&*object.id.resource.group)
+    }
+
+    fn switch(&self, object: &Object) -> Option<Switch> {
+        self.applies(object).then_some(Switch("spec.suspend"))
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {

@@ -11,6 +11,7 @@ pub use deployer::{Deployed, HoldBack};
 
 use super::context::Context;
 use crate::catalog::{Interests, Role};
+use crate::model::Switch;
 use crate::model::{NamespacedName, Object, Resource};
 
 /// The first that knows an object speaks for it.
@@ -41,6 +42,10 @@ pub fn role(cx: &Context, object: &Object) -> Option<Role> {
 /// Something that the object's controller has set about deleting, and so waits for.
 pub fn awaited<'a>(cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
     DEPLOYERS.iter().find_map(|deployer| deployer.awaited(cx, object))
+}
+
+pub fn switch(object: &Object) -> Option<Switch> {
+    DEPLOYERS.iter().find_map(|deployer| deployer.switch(object))
 }
 
 pub fn restores(parent: &Object, child: &Object) -> bool {

@@ -1,16 +1,16 @@
 //! What a plain delete of an Active namespace would hang on or leak. These findings block nothing yet.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::servers::{apis_served_by, is_inside};
 use super::volumes;
+use super::{orphans, releases};
 use crate::diagnose::backend;
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
 use crate::diagnose::contents::{self, Contents};
 use crate::diagnose::{deployers, webhooks};
-use crate::model::resource::{NAMESPACES, SECRETS};
+use crate::model::resource::SECRETS;
 use crate::model::{Finding, Object, Problem, Severity, Unconverted, VolumeFate};
 
 pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
@@ -39,7 +39,8 @@ pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     } else {
         cx.view.aside(|| storage(case, namespace, &contents));
     }
-    dependents_elsewhere(case, namespace, &contents);
+    orphans::find(case, namespace, &contents);
+    releases::find(case, namespace, &contents);
 }
 
 fn admission(case: &mut Case, object: &Object, namespace: &Object) {
@@ -104,35 +105,5 @@ fn storage<'a>(case: &mut Case<'a, '_>, namespace: &Object, contents: &Contents<
             }
         };
         case.foresee(volumes::finding(object, volume, fate, false).severity(Severity::High));
-    }
-}
-
-/// Objects outside the namespaces that are going whose only controller runs in this one.
-fn dependents_elsewhere(case: &mut Case, namespace: &Object, contents: &Contents) {
-    let cx = case.cx;
-    if !contents.found.iter().any(|object| object.template().is_some()) {
-        return;
-    }
-    let everywhere = cx.view.all(&NAMESPACES).at_least().iter().map(|other| other.id.name.clone());
-    let healthy = Arc::new(everywhere.collect());
-    if cx.view.all(&NAMESPACES).is_pending() {
-        return;
-    }
-    for of in cx.view.discovery().stored() {
-        let held =
-            cx.view.sweep(&of.resource, &healthy).at_least().iter().filter(|object| !object.finalizers.is_empty());
-        for object in held.filter(|object| !object.id.home().is_some_and(|home| cx.settings.targets.contains(home))) {
-            for finalizer in cx.foreign_finalizers(object) {
-                let judgement = cx.controllers.judge(object, finalizer);
-                if judgement.runs_only_in(&namespace.id.name) {
-                    let finding = Finding::new(Problem::WouldLoseController, &object.id, finalizer);
-                    case.foresee(Finding {
-                        finalizer: Some(finalizer.clone()),
-                        controller: Some(judgement.verdict),
-                        ..finding
-                    });
-                }
-            }
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::catalog::Role;
 use crate::diagnose::case::Case;
-use crate::diagnose::contents::Contents;
+
 use crate::diagnose::deployers::{self, Deployed, HoldBack};
 use crate::model::{Action, Finding, Managed, Object, Problem, Purpose, Remedy, Target};
 
@@ -10,10 +10,10 @@ use crate::model::{Action, Finding, Managed, Object, Problem, Purpose, Remedy, T
 const MOST_HOLDS: u32 = 2;
 
 /// Returns whether something must happen before the first stage.
-pub fn hold_back(case: &mut Case, contents: &Contents, put_back: &[&Object], later: bool) -> bool {
+pub fn hold_back(case: &mut Case, objects: &[&Object], put_back: &[&Object], later: bool) -> bool {
     let cx = case.cx;
     let is_applier = |object: &&Object| !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier);
-    let appliers: Vec<&Object> = contents.found.iter().copied().filter(is_applier).collect();
+    let appliers: Vec<&Object> = objects.iter().copied().filter(is_applier).collect();
     let has_parent = |child: &Object| appliers.iter().any(|parent| deployers::restores(parent, child));
     let is_root =
         |parent: &&Object| appliers.iter().any(|child| deployers::restores(parent, child)) && !has_parent(parent);

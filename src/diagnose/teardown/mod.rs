@@ -5,14 +5,17 @@
 mod forecast;
 mod keep;
 mod order;
+mod orphans;
+mod releases;
 mod servers;
 mod stages;
-mod volumes;
+pub mod volumes;
 
 use std::collections::BTreeMap;
 
 pub use forecast::forecast;
-pub use volumes::leftover as leftover_volume;
+pub use keep::hold_back;
+pub use releases::helm;
 
 use self::stages::Stages;
 use super::backend;
@@ -103,7 +106,7 @@ fn advance<'a>(
         }
     }
     later |= unready;
-    later |= keep::hold_back(case, contents, &plan.put_back, later);
+    later |= keep::hold_back(case, &contents.found, &plan.put_back, later);
     for (stage, members) in &plan.stages {
         if !later {
             case.diagnosis.stages.insert(namespace.id.name.clone(), *stage);
@@ -130,7 +133,8 @@ fn advance<'a>(
     delete(case, last, namespace, later);
 }
 
-fn delete<'a>(case: &mut Case<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
+/// Schedules a deletion, behind whatever would refuse it.
+pub fn delete<'a>(case: &mut Case<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
     let blocked = !later && !admission::obstacles(case, object, &Operation::Delete).is_empty();
     case.schedule(remedy, later || blocked);
 }

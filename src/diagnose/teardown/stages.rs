@@ -8,7 +8,7 @@ use crate::catalog::Role;
 use crate::diagnose::contents::Contents;
 use crate::diagnose::deployers;
 use crate::diagnose::inquiry::Inquiry;
-use crate::model::resource::{CLAIMS, CONFIG_MAPS, PODS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS};
+use crate::model::resource::{CLAIMS, PODS};
 use crate::model::{Object, Stage, Target};
 
 pub struct Member<'a> {
@@ -146,7 +146,6 @@ pub fn assign<'a>(cx: &Inquiry<'a>, namespace: &'a Object, contents: &Contents<'
 }
 
 fn stage_of(cx: &Inquiry, object: &Object) -> Option<Stage> {
-    let credential = [&SECRETS, &CONFIG_MAPS, &SERVICE_ACCOUNTS, &ROLES, &ROLE_BINDINGS].contains(&&object.id.resource);
     match deployers::role(cx, object) {
         Some(Role::Applier) => Some(Stage::GitOps),
         Some(Role::Source) => Some(Stage::Sources),
@@ -155,7 +154,7 @@ fn stage_of(cx: &Inquiry, object: &Object) -> Option<Stage> {
         None if object.id.resource.is_workload() => Some(Stage::Workloads),
         None if cx.foreign_finalizers(object).is_empty() => None,
         // The other cleanups may need these.
-        None if credential => Some(Stage::Credentials),
+        None if object.id.resource.is_credential() => Some(Stage::Credentials),
         None => Some(Stage::Finalized),
     }
 }

@@ -13,6 +13,8 @@ use crate::model::{
     DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Problem, Remedy,
     SecretRef, Severity, Speaker, Target, Volume, VolumeFate,
 };
+use jiff::Timestamp;
+use std::time::Duration;
 
 /// The volumes that are or were bound to claims in a namespace.
 pub fn of<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)> {
@@ -40,20 +42,25 @@ pub fn deletion_secret(cx: &Inquiry, object: &Object, volume: &Volume) -> Option
 
 /// The workloads, anywhere, that may be what deletes this namespace's volumes.
 pub fn provisioners<'a>(cx: &Inquiry<'a>, namespace: &str, contents: &Contents) -> Vec<&'a Object> {
-    let volumes: Vec<_> = of(cx, namespace).into_iter().filter(|(_, volume)| volume.reclaims).collect();
+    let volumes = of(cx, namespace).into_iter().map(|(_, volume)| volume).filter(|volume| volume.reclaims);
+    let is_inside = |workload: &Object| contents.found.iter().any(|object| object.id.uid == workload.id.uid);
+    deleters(cx, &Vec::from_iter(volumes), is_inside)
+}
+
+/// The same for any volumes. One that `is_beside` their claims and mounts any counts only by its rights.
+pub fn deleters<'a>(cx: &Inquiry<'a>, volumes: &[&Volume], is_beside: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
     if volumes.is_empty() {
         return Vec::new();
     }
     let survey = cx.controllers.survey();
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
     let drivers: Vec<Brand> =
-        volumes.iter().filter_map(|(_, volume)| Brand::of_finalizer(volume.driver.as_ref()?)).collect();
+        volumes.iter().filter_map(|volume| Brand::of_finalizer(volume.driver.as_ref()?)).collect();
     let provisions = |runner: &&Runner| {
         let grants = deleters.grants(runner.account()).filter(|grant| grant.binding.id.ns().is_none());
         let reach = grants.map(|grant| grant.reach).max();
         // One that mounts the namespace's claims would keep them from going.
-        let is_user = !runner.template.claims.is_empty()
-            && contents.found.iter().any(|object| object.id.uid == runner.object.id.uid);
+        let is_user = !runner.template.claims.is_empty() && is_beside(runner.object);
         let resembles = || {
             drivers
                 .iter()
@@ -82,19 +89,24 @@ fn driver_word(driver: &str) -> Option<String> {
 /// Whether something is ready that is named after the volume's driver, and that could delete it. A driver's agents on
 /// the nodes only mount.
 pub fn driver_runs(cx: &Inquiry, volume: &Volume) -> bool {
-    let Some(word) = volume.driver.as_deref().and_then(driver_word) else { return false };
+    drivers(cx, volume).iter().any(|driver| driver.vitals() == Some(Vitals::Ready))
+}
+
+/// The same, ready or not.
+pub fn drivers<'a>(cx: &Inquiry<'a>, volume: &Volume) -> Vec<&'a Object> {
+    let Some(word) = volume.driver.as_deref().and_then(driver_word) else { return Vec::new() };
     let survey = cx.controllers.survey();
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
-    let is_driver = |runner: &Runner| {
+    let is_driver = |runner: &&Runner| {
         let is_named =
             runner.outline.contains(&word) && (word.len() > 3 || runner.portrait().words().any(|own| *own == word));
         let provisions = || {
             deleters.grants(runner.account()).any(|grant| grant.reach > Reach::Broad)
                 || (!runner.object.id.is(&DAEMON_SETS) && sounds_like_provisioner(runner))
         };
-        is_named && runner.object.vitals() == Some(Vitals::Ready) && provisions()
+        is_named && provisions()
     };
-    survey.runners.iter().any(is_driver)
+    survey.runners.iter().filter(is_driver).map(|runner| runner.object).collect()
 }
 
 pub fn leak(object: &Object, volume: &Volume) -> Leak {
@@ -146,6 +158,13 @@ pub fn retained(object: &Object, volume: &Volume) -> Finding {
     described(Finding { leaks: Vec::new(), ..finding }).severity(Severity::Info)
 }
 
+/// Until when a provisioner that cannot be seen at work is given to delete a volume whose claim has gone.
+pub fn patience(cx: &Inquiry, object: &Object, volume: &Volume) -> Timestamp {
+    let released =
+        object.managers.iter().filter_map(|manager| manager.time).max().filter(|_| volume.phase != Phase::Bound);
+    after(released.unwrap_or(cx.now()), cx.settings.grace.max(Duration::from_secs(10)))
+}
+
 /// Waits for the volumes whose claims have gone. The namespace's deletion would leak them, and is marked so.
 /// Returns whether there are any.
 pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
@@ -171,11 +190,7 @@ pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: 
             continue;
         }
         waiting = true;
-        let released = object.managers.iter().filter_map(|manager| manager.time).max().unwrap_or(cx.now());
-        let patience = after(
-            if volume.phase == Phase::Bound { cx.now() } else { released },
-            cx.settings.grace.max(std::time::Duration::from_secs(10)),
-        );
+        let patience = patience(cx, object, volume);
         deletion.not_before = deletion.not_before.max(Some(patience));
         deletion.leaks.push(leak(object, volume));
         let finding = finding(object, volume, fate(volume), true);

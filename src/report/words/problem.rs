@@ -10,17 +10,17 @@ use crate::model::{
 
 const NEVER_NONE: &str = "Do not set the conversion strategy to None: that erases fields in other namespaces too.";
 
-struct Words {
+pub(super) struct Words {
     summary: String,
     advice: Option<String>,
 }
 
-fn say(summary: impl Into<String>) -> Words {
+pub(super) fn say(summary: impl Into<String>) -> Words {
     Words { summary: summary.into(), advice: None }
 }
 
 impl Words {
-    fn advise(self, advice: impl Into<String>) -> Self {
+    pub(super) fn advise(self, advice: impl Into<String>) -> Self {
         Self { advice: Some(advice.into()), ..self }
     }
 }
@@ -136,8 +136,11 @@ LongGrace(until) => say(format!("its grace period lasts until {until}"))
         OrphanedFinalizer => {
             judged().advise("Deleting it will hang. Reinstall its operator, or delete it and then run the command.")
         }
-        WouldLoseController => say(format!("{finalizer}: it would lose its controller ({controller})"))
-            .advise("Delete these first, or tear their namespaces down in the same run."),
+        WouldLoseController(workloads) => {
+            let whose = if finalizer.is_empty() { String::new() } else { format!("{finalizer}: ") };
+            say(format!("{whose}it would lose its controller ({})", some_of(workloads, 2)))
+                .advise("Have these cleaned up first, with the command, or tear their namespaces down in the same run.")
+        }
         CrdWaits => say("waits until all its instances have gone"),
         InstancesUnread(why) => {
             say("waits until all its instances have gone").advise(format!("Its instances could not be listed: {why}"))
@@ -206,6 +209,15 @@ Relation::BoundTo => "is bound to",
         LeftoverNamespace { rule, uninstalled: false } => {
             say(format!("{rule} made it for an owner that no longer exists"))
         }
+        StuckRelease(release, status) => say(format!("Helm release {release} has been left {status}")).advise(match status.as_str() {
+            "uninstalling" => "Helm may have waited for something that is stuck: see the other findings. Then finish the uninstall.",
+            _ => "Helm refuses to upgrade it. If no helm is still at work on it, run the command.",
+        }),
+        ReleaseInTarget(release, left) if left.is_empty() => say(format!("Helm release {release} goes without its delete hooks"))
+            .advise("To have them run, uninstall it before the teardown."),
+        ReleaseInTarget(release, left) => say(format!("Helm release {release} goes without its cluster-scoped objects: {}", some_of(left, 20)))
+            .advise("Uninstall it before the teardown, or delete those by hand afterwards."),
+        Emptying(impasse) => super::emptying::impasse(impasse),
         UntrackedRelease(release) => say(format!("Helm release {release} is not in the desired state")),
         UngovernedRelease(release) => {
             say(format!("Helm release {release} is outside the namespaces of the desired state"))

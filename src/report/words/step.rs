@@ -35,7 +35,7 @@ pub fn reasons(reason: &Reason) -> Vec<String> {
         Reason::Finding(finding) => {
             return [summary(finding)].into_iter().chain(finding.all_evidence().map(evidence)).collect();
         }
-        Reason::Stage(stage) => format!("teardown stage {stage}"),
+        Reason::Stage(stage) => format!("stage {stage}"),
         Reason::LastResort => "nothing else that is allowed can end it".into(),
         Reason::Keep => "--managed keep".into(),
         Reason::LeftBy(run) => format!("run {run} left it"),

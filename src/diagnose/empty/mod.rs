@@ -1,0 +1,81 @@
+//! Emptying an operator or a cluster: controllers finish their cleanups, and stay installed.
+//!
+//! As in a teardown, the current stage is worked out from the cluster in every look.
+
+mod advance;
+mod census;
+mod cluster;
+mod disks;
+mod lineage;
+mod machines;
+mod operator;
+mod ownership;
+mod roster;
+mod suspension;
+#[cfg(test)]
+mod tests;
+
+use super::case::Case;
+use super::diagnosis::Diagnosis;
+use super::inquiry::Inquiry;
+use crate::model::resource::{CRDS, NAMESPACES};
+use crate::model::{
+    Finding, Gap, Impasse, Object, ObjectRef, Problem, Resource, Speaker, Target, TargetState, TargetStatus,
+};
+use crate::snapshot::Read;
+use census::Census;
+use roster::Roster;
+
+pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
+    let Some(first) = targets.first() else { return };
+    let census = Census::take(cx);
+    if census.is_pending {
+        return;
+    }
+    let draw_up =
+        || if first.is_cluster() { cluster::roster(cx, &census) } else { operator::roster(cx, &census, targets) };
+    let (roster, gap) = match cx.view.attempt(draw_up) {
+        Read::Complete(roster, _) => (roster, None),
+        Read::Partial(roster, gap, _) => (roster, Some(gap)),
+        Read::Pending => return,
+    };
+    diagnosis.targets = targets.iter().map(|target| status(cx, target, &roster, gap.is_none())).collect();
+    let mut case = Case::new(cx, diagnosis, Some(first.clone()));
+    let mut later = roster.is_refused;
+    if let Some(gap) = gap {
+        case.add(unread(&gap));
+        later = true;
+    }
+    if first.is_cluster() {
+        later |= suspension::suspend(&mut case, &census, !roster.stages.is_empty(), later);
+    }
+    advance::advance(&mut case, roster, census.gap.as_ref().map(unread), later);
+    // Several CRDs are emptied as one.
+    for finding in diagnosis.findings.iter_mut().filter(|finding| !finding.blocks.is_empty()) {
+        finding.blocks = targets.to_vec();
+    }
+    diagnosis.teardown.iter_mut().for_each(|remedy| remedy.serves = targets.to_vec());
+}
+
+fn unread(gap: &Gap) -> Finding {
+    let id = ObjectRef::unread(&Resource::from(gap.what.clone()), "Type", &gap.what);
+    Finding::new(Problem::Emptying(Impasse::Unread), &id, "").quoting(Speaker::Server, &gap.detail)
+}
+
+fn status(cx: &Inquiry, target: &Target, roster: &Roster, all_read: bool) -> TargetStatus {
+    let is_its = |object: &&&Object| target.resource != CRDS || object.id.resource.to_string() == target.name;
+    let objects = roster.doomed.values().filter(is_its).count();
+    let state = match objects {
+        0 if !all_read || roster.is_refused => TargetState::Active,
+        0 if roster.absent.contains(target) => TargetState::Gone,
+        0 => TargetState::Emptied,
+        _ => TargetState::Active,
+    };
+    let home = target.home().and_then(|name| cx.view.aside(|| cx.view.get(&NAMESPACES, None, name)).found());
+    TargetStatus {
+        objects: Some(objects).filter(|objects| *objects > 0 || state != TargetState::Active),
+        partly_read: !all_read,
+        protected: home.is_some_and(Object::is_protected),
+        ..TargetStatus::new(target, state)
+    }
+}

@@ -1,0 +1,147 @@
+//! Which custom types are an operator's own. Having the right to write to one is not enough: a client has that too.
+
+use super::census::{Census, unless_excepted};
+use crate::diagnose::controller::{self, Brand, Reach, Runner, WRITE};
+use crate::diagnose::inquiry::Inquiry;
+use crate::model::resource::{CRDS, is_built_in};
+use crate::model::{ApiType, NamespacedName, Object, ObjectRef};
+use crate::snapshot::Depth;
+use std::collections::BTreeSet;
+
+pub struct Operator<'a, 's> {
+    pub runners: Vec<&'s Runner<'a>>,
+    /// The Helm release, if that is what was named.
+    pub release: Option<NamespacedName>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Whose {
+    Ours,
+    Foreign,
+    Unclear,
+    /// With the other installation's workloads.
+    Shared(Vec<ObjectRef>),
+}
+
+/// What the cluster shows about one type.
+struct Ties<'a> {
+    of: &'a ApiType,
+    /// The release installed its CRD.
+    shipped: bool,
+    /// That, or the operator's names or rights are those of the type's own controller.
+    claimed: bool,
+    /// Whether the search for its controller leads to the operator, and what else it leads to.
+    leads_here: bool,
+    others: Vec<ObjectRef>,
+    /// Workloads that are the same program, with the same rights.
+    twins: Vec<ObjectRef>,
+    /// An object of it has a finalizer that nothing else is found to handle.
+    unaccounted: bool,
+}
+
+fn repositories<'r>(runner: &Runner<'r>) -> BTreeSet<&'r str> {
+    let repository = |image: &'r String| image.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
+    runner.template.images.iter().filter_map(repository).collect()
+}
+
+impl<'a> Operator<'a, '_> {
+    pub fn includes(&self, workload: &ObjectRef) -> bool {
+        self.runners.iter().any(|runner| runner.object.id.uid == workload.uid)
+    }
+
+    /// Whether all the custom types that it may write to are one vendor's.
+    fn works_only_for(&self, cx: &Inquiry<'a>, vendor: &Brand) -> bool {
+        let rbac = &cx.controllers.survey().rbac;
+        let roles = self.runners.iter().flat_map(|runner| rbac.held_by(runner.account()));
+        roles.flat_map(|(role, _)| controller::groups(role)).all(|group| vendor.covers_host(group))
+    }
+
+    /// `None` if nothing ties it to the type, or the type has no objects.
+    fn ties(&self, cx: &Inquiry<'a>, census: &Census<'a>, of: &'a ApiType) -> Option<Ties<'a>> {
+        let (survey, group) = (cx.controllers.survey(), &*of.resource.group);
+        let writers = survey.rbac.writers(&of.resource, WRITE);
+        let reach = |runner: &Runner<'a>| writers.grants(runner.account()).map(|grant| grant.reach).max();
+        let own_reach = self.runners.iter().filter_map(|runner| reach(runner)).max();
+        let crd = cx.view.list(&CRDS, None, Depth::Metadata).named(&of.resource.to_string()).found();
+        let shipped = self.release.is_some() && crd.and_then(Object::release) == self.release;
+        let vendor = Brand::of_domain(group);
+        let is_named = vendor.as_ref().is_some_and(|vendor| {
+            self.runners.iter().any(|runner| reach(runner).is_some() && runner.portrait().resembles(vendor))
+        });
+        let held: Vec<(&Object, &String)> = census
+            .held
+            .iter()
+            .filter(|object| object.id.is(&of.resource))
+            .flat_map(|object| cx.foreign_finalizers(object).into_iter().map(|name| (*object, name)))
+            .collect();
+        if !shipped && !is_named && own_reach <= Some(Reach::Broad) && held.is_empty() {
+            return None;
+        }
+        // Another project's finalizer says nothing of whose the type is.
+        let is_vendors = |finalizer: &str| Brand::of_finalizer(finalizer).is_some_and(|brand| brand.covers_host(group));
+        let has_own = held.iter().any(|(_, finalizer)| is_vendors(finalizer));
+        let telling = held.iter().filter(|(_, finalizer)| !has_own || is_vendors(finalizer));
+        let mut handlers: BTreeSet<ObjectRef> = telling
+            .flat_map(|(object, finalizer)| cx.controllers.judge(object, finalizer).workloads().to_vec())
+            .collect();
+        let unaccounted = !held.is_empty() && handlers.is_empty() && own_reach.is_some();
+        let handles = handlers.iter().any(|workload| self.includes(workload));
+        if !has_own {
+            let sample =
+                unless_excepted(cx, &of.resource, || cx.view.list(&of.resource, None, Depth::Metadata)).first();
+            let by_group = cx.controllers.judge(&Object { id: sample?.id.clone(), ..Object::default() }, group);
+            if !by_group.workloads().is_empty() {
+                handlers = by_group.workloads().iter().cloned().collect();
+            }
+        }
+        let keeps =
+            own_reach >= Some(Reach::Group) && vendor.as_ref().is_some_and(|vendor| self.works_only_for(cx, vendor));
+        let is_twin = |other: &&Runner<'a>| {
+            let resembles = |own: &&Runner<'a>| {
+                let is_sibling =
+                    own.object.id.ns() == other.object.id.ns() && own.object.release() == other.object.release();
+                !is_sibling
+                    && repositories(own) == repositories(other)
+                    && (own_reach > Some(Reach::Broad) || own.object.id.name == other.object.id.name)
+            };
+            !self.includes(&other.object.id)
+                && own_reach.is_some()
+                && reach(other) >= own_reach
+                && self.runners.iter().any(resembles)
+        };
+        Some(Ties {
+            of,
+            shipped,
+            claimed: shipped || is_named || keeps || (has_own && handles),
+            leads_here: handlers.iter().any(|workload| self.includes(workload)),
+            others: handlers.into_iter().filter(|workload| !self.includes(workload)).collect(),
+            twins: survey.runners.iter().filter(is_twin).map(|twin| twin.object.id.clone()).collect(),
+            unaccounted,
+        })
+    }
+
+    pub fn types(&self, cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<(&'a ApiType, Whose)> {
+        let custom = cx.view.discovery().stored().filter(|of| !is_built_in(&of.resource.group));
+        let all: Vec<Ties> = custom.filter_map(|of| self.ties(cx, census, of)).collect();
+        let has_types = all.iter().any(|ties| ties.claimed);
+        all.into_iter().map(|ties| (ties.of, ties.whose(has_types, self.runners.is_empty()))).collect()
+    }
+}
+
+impl Ties<'_> {
+    /// `has_types` says that the operator's own types are known, and `is_bare` that it is a release of CRDs alone.
+    fn whose(self, has_types: bool, is_bare: bool) -> Whose {
+        if !self.claimed {
+            let may_be = !has_types && (self.leads_here || self.unaccounted);
+            return if may_be { Whose::Unclear } else { Whose::Foreign };
+        }
+        match (self.leads_here, &self.others[..]) {
+            _ if is_bare => Whose::Ours,
+            _ if !self.twins.is_empty() => Whose::Shared(self.twins),
+            (_, []) => Whose::Ours,
+            // It is another program's, of the same project.
+            (false, _) if !self.shipped => Whose::Foreign,
+            _ => Whose::Shared(self.others),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Stops the GitOps objects that would put back what is deleted, and says how to resume them.
+
+use super::census::{Census, is_excepted, unless_excepted};
+use crate::catalog::Role;
+use crate::diagnose::case::Case;
+use crate::diagnose::causes::admission;
+use crate::diagnose::deployers;
+use crate::diagnose::inquiry::Inquiry;
+use crate::model::{
+    Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage, Target,
+};
+use std::collections::BTreeMap;
+
+/// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
+const MOST_TRIES: u32 = 3;
+
+pub fn appliers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<&'a Object> {
+    let types = cx.view.discovery().stored().filter(|of| deployers::may_prune(&of.resource));
+    let listed = types.flat_map(|of| unless_excepted(cx, &of.resource, || cx.view.all(&of.resource)));
+    let all = listed.chain(census.held.iter().copied());
+    let applying = all.filter(|object| !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier));
+    BTreeMap::from_iter(applying.map(|object| (&object.id, object))).into_values().collect()
+}
+
+/// Returns whether any must be suspended before the next stage. None is unless something `is_to_go`.
+pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool, later: bool) -> bool {
+    let cx = case.cx;
+    let mut unready = false;
+    for object in appliers(cx, census) {
+        let finding = |impasse| Finding::new(Problem::Emptying(impasse), &object.id, "suspension");
+        let switch = deployers::switch(object);
+        if let Some(switch) = switch.filter(|switch| switch.is_on(object)) {
+            if object.annotation(SUSPENDED_ANNOTATION).is_some() {
+                let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
+                case.remark(
+                    finding(Impasse::Suspended).severity(Severity::Info).suggest_kubectl("patch", &object.id, &resume),
+                );
+            }
+            continue;
+        }
+        if !is_to_go || is_excepted(cx, object) {
+            continue;
+        }
+        let Some(switch) = switch.filter(|_| !census.is_protected(object)) else {
+            case.foresee(finding(Impasse::Unsuspendable).severity(Severity::Low));
+            continue;
+        };
+        unready = true;
+        if cx.memory.held_back.get(&Target::from(&object.id)) >= Some(&MOST_TRIES) {
+            case.add(finding(Impasse::SuspensionUndone));
+        } else {
+            let is_refused = !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
+            case.schedule(Remedy::new(Action::Pause(switch), object), later || is_refused);
+        }
+    }
+    if let Some(target) = case.target.as_ref().filter(|_| unready && !later) {
+        case.diagnosis.stages.insert(target.name.clone(), Stage::Suspension);
+    }
+    unready
+}

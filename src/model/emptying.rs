@@ -1,0 +1,81 @@
+//! What `empty` destroys, what it leaves on purpose, and how it stops GitOps.
+
+use super::resource::NAMESPACES;
+use super::{Leak, Object, ObjectRef, Resource, SUSPENDED_ANNOTATION};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// One `--except`: a type, or objects of it by name. A namespace stands for all that is in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exception {
+    pub resource: Resource,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Exception {
+    pub fn covers(&self, id: &ObjectRef) -> bool {
+        let is_named = |name: Option<&str>| name.is_some() && (self.name.is_none() || self.name.as_deref() == name);
+        if self.resource == NAMESPACES {
+            return is_named(id.home());
+        }
+        id.is(&self.resource)
+            && is_named(Some(&id.name))
+            && (self.namespace.is_none() || self.namespace == id.namespace)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KeptBecause {
+    /// `--except` names it, or its owner.
+    Excepted,
+    /// `--managed keep`.
+    Managed,
+    /// Its reclaim or deletion policy says so.
+    Policy,
+    /// It is a volume that no claim is bound to.
+    Unclaimed,
+    /// The cluster itself, a namespace or a controller would go with it.
+    Infrastructure,
+}
+
+/// Something that stays on purpose.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Kept {
+    pub why: KeptBecause,
+    #[serde(flatten)]
+    pub thing: Leak,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    /// What is still there, and not meant to stay.
+    pub billed: Vec<Leak>,
+    pub kept: Vec<Kept>,
+}
+
+/// The field that tells a GitOps controller to leave an object alone, as a path. An annotation ends it in brackets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Switch(pub &'static str);
+
+impl Switch {
+    pub fn is_on(self, object: &Object) -> bool {
+        object.value(self.0) == Some("true")
+    }
+
+    /// The merge patch that turns it on and notes which run did, or with `None` takes both back.
+    pub fn patch(self, run: Option<&str>) -> Value {
+        let (fields, annotation) =
+            self.0.split_once('[').map_or((self.0, None), |(head, key)| (head, key.strip_suffix(']')));
+        let mut patch = json!({"metadata": {"annotations": {SUSPENDED_ANNOTATION: run}}});
+        let field = fields.split('.').chain(annotation).fold(&mut patch, |parent, key| &mut parent[key]);
+        *field = match (run, annotation) {
+            (None, _) => Value::Null,
+            (Some(_), Some(_)) => "true".into(),
+            (Some(_), None) => true.into(),
+        };
+        patch
+    }
+}

@@ -1,0 +1,42 @@
+//! The words for what `empty` leaves.
+
+use super::problem::{Words, say};
+use crate::model::text::some_of;
+use crate::model::{Impasse, KeptBecause};
+
+pub fn kept(why: KeptBecause) -> &'static str {
+    match why {
+        KeptBecause::Excepted => "--except",
+        KeptBecause::Managed => "--managed keep",
+        KeptBecause::Policy => "by its own reclaim or deletion policy",
+        KeptBecause::Unclaimed => "no claim is bound to it",
+        KeptBecause::Infrastructure => "part of the cluster itself",
+    }
+}
+
+pub(super) fn impasse(impasse: &Impasse) -> Words {
+    match impasse {
+        Impasse::Unread => say("could not be read, so no safe order is known")
+            .advise("Run again when it can be listed. If nothing of this type needs to go, name it with --except."),
+        Impasse::Protected => say("is left, since its namespace is labelled unwedge.io/protect=true")
+            .advise("Take the label off, or keep it on purpose with --except."),
+        Impasse::Entangled { leader, spared } => {
+            let harm = if leader == spared { "which is to stay".into() } else { format!("and that would end {spared}") };
+            say(format!("can go only together with {leader}, {harm}"))
+                .advise("Controllers, namespaces and what is kept are never deleted. Release it by hand, or keep it on purpose with --except.")
+        }
+        Impasse::ComesBack(maker) => say(format!("is put back by {} when it is deleted", maker.as_deref().unwrap_or("something")))
+            .advise("Stop whatever makes it, or take it out of that source; then run again."),
+        Impasse::MayOutlive => say("may be meant to outlive the cluster; choose --managed keep or --managed delete"),
+        Impasse::Carrier => say("only carries the operator's finalizer; choose --managed keep or --managed delete"),
+        Impasse::WhoseType => say("cannot tell whether this type is the operator's own")
+            .advise("If it is, empty it by its CRD. If not, name it with --except."),
+        Impasse::SharedType(others) => say(format!("{} serves this type too", some_of(others, 3)))
+            .advise("Its objects may be that installation's. If all are to go, empty it by its CRD. If none, name it with --except."),
+        Impasse::Suspended => say("was suspended, so that it puts nothing back")
+            .advise("If the cluster is to live on, resume it. Resume an ApplicationSet before its Applications."),
+        Impasse::SuspensionUndone => say("would put things back, and something keeps undoing its suspension")
+            .advise("Stop whatever manages it, or name it with --except; then run again."),
+        Impasse::Unsuspendable => say("cannot be suspended here, so may put back what is deleted"),
+    }
+}
