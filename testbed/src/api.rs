@@ -88,7 +88,15 @@ impl Api {
 
     /// Whatever can be listed now; nothing on an error.
     pub fn list(&self, path: &str) -> Vec<Value> {
-        items(&self.call("GET", path, &Value::Null).1)
+        let list = self.call("GET", path, &Value::Null).1;
+        let kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+        // The items of a built-in type's list come without these.
+        let complete = |mut item: Value| {
+            item["apiVersion"] = list["apiVersion"].clone();
+            item["kind"] = kind.into();
+            item
+        };
+        items(&list).into_iter().map(complete).collect()
     }
 
     #[track_caller]

@@ -73,12 +73,6 @@ fn owner(object: &Value) -> Value {
     json!([{"apiVersion": object["apiVersion"], "kind": object["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true}])
 }
 
-fn core(api: &Api, kind: &str, plural: &str) -> Vec<Value> {
-    let mut objects = api.list(&format!("/api/v1/{plural}"));
-    objects.iter_mut().for_each(|object| (object["apiVersion"], object["kind"]) = ("v1".into(), kind.into()));
-    objects
-}
-
 /// Creates an object unless it is there.
 pub fn ensure(api: &Api, object: &Value) {
     if api.call("GET", &path(object), &Value::Null).0 == 404 {
@@ -103,7 +97,7 @@ fn reconcile(api: &Api, bill: &mut Bill, object: &Value, finalizer: &str, id: St
 }
 
 fn balance(api: &Api, bill: &mut Bill) {
-    for service in core(api, "Service", "services").iter().filter(|service| service["spec"]["type"] == "LoadBalancer") {
+    for service in api.list("/api/v1/services").iter().filter(|service| service["spec"]["type"] == "LoadBalancer") {
         let id = format!("lb-{}.cloud.test", text(&service["metadata"]["name"]));
         let status = json!({"loadBalancer": {"ingress": [{"hostname": id}]}});
         reconcile(api, bill, service, BALANCED, id, ("/status", status));
@@ -111,7 +105,7 @@ fn balance(api: &Api, bill: &mut Bill) {
 }
 
 fn provision(api: &Api, bill: &mut Bill) {
-    for claim in core(api, "PersistentVolumeClaim", "persistentvolumeclaims") {
+    for claim in api.list("/api/v1/persistentvolumeclaims") {
         let (metadata, class) = (&claim["metadata"], &claim["spec"]["storageClassName"]);
         if claim["spec"]["volumeName"].is_null() && !is_deleting(&claim) {
             let mut disk =
@@ -125,7 +119,7 @@ fn provision(api: &Api, bill: &mut Bill) {
             ensure(api, &disk);
         }
     }
-    for disk in core(api, "PersistentVolume", "persistentvolumes") {
+    for disk in api.list("/api/v1/persistentvolumes") {
         if disk["status"]["phase"] == "Released" && disk["spec"]["persistentVolumeReclaimPolicy"] == "Delete" {
             bill.remove(text(&disk["spec"]["csi"]["volumeHandle"]));
             api.call("DELETE", &path(&disk), &Value::Null);

@@ -33,8 +33,7 @@ pub fn start(api: &Api) -> Worker {
 pub fn serve(api: &Api, node: &'static str) -> Worker {
     let api = api.as_manager("kubelet");
     Worker::every(Duration::from_millis(200), move || {
-        for mut pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")) {
-            (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
+        for pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")) {
             let (path, metadata) = (crate::objects::path(&pod), &pod["metadata"]);
             let report = |phase: &str, ready: &str| {
                 let status = json!({"status": {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]}});

@@ -88,11 +88,11 @@ impl<'a> User<'a> {
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.tool(program());
         command.args(shlex::split(line).unwrap());
-        let judges = ["scan", "explain", "fix", "teardown", "audit"].iter().any(|verb| line.starts_with(verb));
+        let judges = ["scan", "explain", "fix", "teardown", "empty", "audit"].iter().any(|verb| line.starts_with(verb));
         if judges && !line.contains("--grace") {
             command.args(["--grace", "0s"]);
         }
-        if (line.starts_with("fix") || line.starts_with("teardown")) && !line.contains("--timeout") {
+        if ["fix", "teardown", "empty"].iter().any(|verb| line.starts_with(verb)) && !line.contains("--timeout") {
             command.args(["--timeout", "150s"]);
         }
         command
@@ -133,6 +133,15 @@ impl<'a> User<'a> {
         self.run(&format!("fix {namespace} --yes"), 0);
         assert_gone(self.plane, namespace);
         fix
+    }
+
+    /// Runs the real `tofu` in this user's home.
+    #[track_caller]
+    pub fn tofu(&self, line: &str, code: i32) -> Run {
+        let program = testbed::programs::find("tofu");
+        let plugins = program.parent().unwrap().with_file_name("plugins");
+        let offline = (line == "init" && plugins.exists()).then(|| format!("-plugin-dir={}", plugins.display()));
+        Started::of(self.tool(program).args(line.split(' ')).args(offline).env("TF_CLI_ARGS", "-no-color")).ends(code)
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -283,6 +292,10 @@ impl Run {
 
     pub fn leaks(&self) -> Vec<String> {
         sorted(items(&self.json["leaks"]).iter().map(|leak| text(&leak["id"])))
+    }
+
+    pub fn kept(&self) -> Vec<String> {
+        sorted(items(&self.json["kept"]).iter().map(|kept| text(&kept["id"])))
     }
 
     #[track_caller]

@@ -7,6 +7,8 @@ mod causes;
 mod changes;
 mod connection;
 mod cost;
+mod empty_cluster;
+mod empty_operator;
 mod errors;
 mod faults;
 mod fix;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use testbed::kubelet::NODE;
 use testbed::operator::{Operator, is_up};
-use testbed::{Api, Worker, programs};
+use testbed::{Api, Worker};
 
 use crate::harness::*;
 
@@ -175,19 +175,15 @@ fn the_terraform_examples_work_with_the_real_tofu() {
         "terraform.tfvars",
         &format!("kubeconfig = {:?}\ncontext = \"testbed\"\nnamespace = \"tofu\"\n", user.file("plain")),
     );
-    let program = programs::find("tofu");
-    let tofu = |arguments: &[&str]| programs::output(user.tool(&program).args(arguments).arg("-no-color"));
-    let plugins = program.parent().unwrap().with_file_name("plugins");
-    let offline = format!("-plugin-dir={}", plugins.display());
-    tofu(&if plugins.exists() { vec!["init", &offline] } else { vec!["init"] });
-    tofu(&["apply", "-auto-approve"]);
+    user.tofu("init", 0);
+    user.tofu("apply -auto-approve", 0);
     plane.create_all([crd("tofu.test", "Widget"), widget("tofu.test", "tofu/w0")]);
     deploy(plane, operator("tofu/inmate", "tofu.test", 1));
     let operator = Operator::of_widgets("tofu.test", Some("tofu/inmate"), 2).start(plane);
-    tofu(&["destroy", "-auto-approve"]);
+    user.tofu("destroy -auto-approve", 0);
     assert_eq!(operator.cleaned(), ["w0"]);
     assert_gone(plane, "tofu");
-    tofu(&["apply", "-auto-approve"]);
+    user.tofu("apply -auto-approve", 0);
 
     plane.create(widget("tofu.test", "tofu/w1"));
     plane.wedge(&["tofu"]);

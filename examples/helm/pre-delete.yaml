@@ -1,0 +1,65 @@
+# Empties the release before Helm removes it. It needs deploy/rbac-repair.yaml in the cluster, and the value
+# unwedge.image: build the Dockerfile and push it to your own registry.
+{{- $name := printf "%s-empty" .Release.Name }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-weight: "-2"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+---
+# It is as powerful as cluster-admin. If the hook fails, check that this binding has gone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .Release.Namespace }}-{{ $name }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-weight: "-1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: unwedge-repair
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ .Release.Namespace }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  # A refusal needs a decision, not a retry.
+  backoffLimit: 0
+  template:
+    spec:
+      serviceAccountName: {{ $name }}
+      restartPolicy: Never
+      containers:
+        - name: unwedge
+          image: {{ required "set unwedge.image" .Values.unwedge.image }}
+          args:
+            - empty
+            - release/{{ .Release.Name }}
+            - --namespace={{ .Release.Namespace }}
+            - --in-cluster
+            - --yes
+            - --managed=keep
+            # Below the five minutes that Helm waits by default.
+            - --timeout=4m
+            - --audit-log=/log/audit.jsonl
+          volumeMounts:
+            - name: log
+              mountPath: /log
+      volumes:
+        - name: log
+          emptyDir: {}
