@@ -216,3 +216,7 @@ impl Prompter<'_> {
         Ok(choice.and_then(|index| [None, Some(Managed::Keep), Some(Managed::Delete)].get(index).copied()).flatten())
     }
 }
+
+pub fn can_ask(_piped: bool) -> bool {
+    std::io::IsTerminal::is_terminal(&std::io::stdin()) && Ui::is_watched()
+}

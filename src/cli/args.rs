@@ -1,11 +1,13 @@
 //! The top of the command line.
 
+use Format::{Csv, Json, Markdown, Name, Wide, Yaml};
 use clap::{Parser, Subcommand};
 
 use super::connect::Connection;
-use super::empty;
 use super::output::Output;
-use super::{audit, completions, explain, fix, log, restore, scan, snapshot, teardown};
+use super::values::namespace_name;
+use super::{audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown};
+use crate::report::Format;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -19,7 +21,8 @@ Exit codes:
   1      Error: configuration, connection, input file or audit log
   2      Usage, a protected target, or a write with no terminal and no --yes
   3      Something is or stays stuck, or --fail-on was met
-  4      Nothing stuck was seen, but a gap could hide it; or objects stranded
+  4      Nothing stuck was seen, but not all could be read; or --allow strand
+         left objects in etcd
   128+n  Ended by signal n, after taking back temporary changes";
 
 /// Find out why a Kubernetes namespace is stuck in Terminating, and repair it
@@ -28,6 +31,9 @@ Exit codes:
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// The namespace that the command is about, or that its objects are in
+    #[arg(short, long, global = true, value_delimiter = ',', value_parser = namespace_name)]
+    pub namespace: Vec<String>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -56,4 +62,32 @@ pub enum Command {
     Restore(restore::Restore),
     /// Print the completion script for a shell
     Completions(completions::Completions),
+}
+
+impl Command {
+    /// The formats that it has besides the default one.
+    pub fn formats(&self) -> &'static [Format] {
+        match self {
+            Self::Scan(_) | Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => &[Wide, Json, Yaml, Markdown, Name],
+            Self::Empty(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
+            Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name],
+            Self::Snapshot(_) => &[Json],
+            Self::Log(log) => log.formats(),
+            Self::Completions(_) => &[],
+        }
+    }
+
+    pub fn takes_a_namespace(&self) -> bool {
+        match self {
+            Self::Scan(_)
+            | Self::Explain(_)
+            | Self::Fix(_)
+            | Self::Teardown(_)
+            | Self::Empty(_)
+            | Self::Audit(_)
+            | Self::Snapshot(_) => true,
+            Self::Log(log) => log.takes_a_namespace(),
+            Self::Restore(_) | Self::Completions(_) => false,
+        }
+    }
 }

@@ -7,8 +7,10 @@ use wildmatch::WildMatch;
 
 use super::connect::Environment;
 use super::flags::{From, Judging};
-use super::values::{namespace_name, not_empty};
-use crate::diagnose::{Aim, Choice, audit::audit};
+use super::selection::{expand, namespaces};
+use super::values::not_empty;
+use crate::diagnose::audit::audit;
+use crate::diagnose::{Aim, Choice};
 use crate::error::{Exit, Result};
 use crate::input::Source;
 use crate::input::desired::{Desired, Setting};
@@ -16,7 +18,7 @@ use crate::model::text::count;
 use crate::model::{Gap, Severity, Target};
 use crate::plan::Plan;
 use crate::report::{Layout, Report};
-use crate::run::publish;
+use crate::run::{absentees, publish};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Threshold {
@@ -30,9 +32,12 @@ enum Threshold {
 
 #[derive(Args)]
 pub struct Audit {
-    /// Audit only these namespaces; --desired governs them beside its own; repeatable
-    #[arg(short, long, value_delimiter = ',', value_parser = namespace_name)]
-    namespace: Vec<String>,
+    /// Audit only these namespaces, as -n does; --desired governs them beside its own; - reads names from stdin
+    #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
+    namespaces: Vec<String>,
+    /// Audit the whole cluster, as is the default
+    #[arg(short = 'A', long, conflicts_with = "namespaces")]
+    all_namespaces: bool,
     /// The Helm releases that should exist: Helmsman, `helmfile list` JSON, or namespace/name lines; repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     desired: Vec<PathBuf>,
@@ -54,17 +59,20 @@ pub struct Audit {
 impl Audit {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         report.layout = Layout::Audit;
+        let mut names = namespaces(&expand(&self.namespaces, self.from.from.as_deref())?)?;
+        names.extend(env.namespaces.iter().filter(|_| !self.all_namespaces).cloned());
         let catalog = self.judging.load(&self.rules)?;
         let sources: Vec<Source> = self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?;
         let (opened, snapshot) = env.open(self.from.from.as_deref(), &self.judging, &catalog, None, report).await?;
         let setting = Setting {
             kube_context: report.cluster.context.as_deref(),
-            namespaces: &self.namespace,
+            namespaces: &names,
             variable: &|name| std::env::var(name).ok(),
         };
         let desired = (!sources.is_empty()).then(|| Desired::parse(&sources, &setting)).transpose()?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
-        let only: Vec<Target> = self.namespace.iter().map(|name| Target::of_namespace(name)).collect();
+        let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
+        report.notes.extend(opened.clock.guard(absentees(&only, &mut driver)).await?);
         let settings = self.judging.settings(Aim::Audit, &catalog, Choice::Named, &only);
         let (diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
         let plan = Plan::bare(&diagnosis, self.judging.strict, driver.now());

@@ -12,7 +12,7 @@ use super::values::{duration, not_empty};
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
 use crate::cluster::kubeconfig::Choice;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::ClusterId;
 use crate::report::{Invocation, Report, Ui};
 use crate::run::{Clock, Driver};
@@ -65,6 +65,8 @@ pub struct Connection {
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
     pub connection: &'a Connection,
+    /// What `-n` names.
+    pub namespaces: &'a [String],
     pub ui: &'a Ui,
 }
 
@@ -82,6 +84,13 @@ impl Opened {
 }
 
 impl Environment<'_> {
+    pub fn namespace(&self) -> Result<Option<String>> {
+        match self.namespaces {
+            [] | [_] => Ok(self.namespaces.first().cloned()),
+            _ => Err(Error::usage("this command takes one -n").hint("name several namespaces without -n")),
+        }
+    }
+
     /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run.
     pub async fn open(
         self,

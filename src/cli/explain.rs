@@ -7,19 +7,18 @@ use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
 use super::look::look;
-use super::values::{namespace_name, not_empty, selection};
+use super::selection::{expand, selection};
+use super::values::not_empty;
 use crate::diagnose::Aim;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::report::{Layout, Report};
+use crate::run::Selection;
 
 #[derive(Args)]
 pub struct Explain {
-    /// A namespace, or TYPE/NAME
-    #[arg(value_parser = not_empty, add = ArgValueCandidates::new(candidates::terminating))]
-    target: String,
-    /// The namespace of TYPE/NAME
-    #[arg(short, long, value_parser = namespace_name)]
-    namespace: Option<String>,
+    /// A namespace, TYPE/NAME, or TYPE NAME with -n
+    #[arg(value_name = "TARGET", value_parser = not_empty, add = ArgValueCandidates::new(candidates::terminating))]
+    target: Vec<String>,
     /// Quote the last lines that name each held object from its controller's log
     #[arg(long, conflicts_with = "from")]
     logs: bool,
@@ -32,7 +31,12 @@ pub struct Explain {
 impl Explain {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         report.layout = Layout::Tree;
-        let selection = selection(std::slice::from_ref(&self.target), self.namespace.as_ref())?;
+        let selection = selection(&expand(&self.target, self.from.from.as_deref())?, env.namespace()?.as_ref())?;
+        if matches!(&selection, Selection::Namespaces(names) if names.len() > 1) {
+            return Err(
+                Error::usage("explain takes one namespace").hint("scan takes several; for an object, write TYPE/NAME")
+            );
+        }
         look(env, &selection, Aim::Forecast, &self.judging, self.from.from.as_deref(), self.logs, report).await
     }
 }

@@ -6,7 +6,8 @@ use clap_complete::ArgValueCandidates;
 use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
-use super::values::{namespace_name, not_empty, selection};
+use super::selection::{expand, is_piped, selection};
+use super::values::not_empty;
 use super::writing::{Job, Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
@@ -15,20 +16,21 @@ use crate::report::Report;
 use crate::run::Selection;
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("what").required(true).args(["targets", "selector", "all"]))]
+#[command(group = ArgGroup::new("what").args(["targets", "selector", "all", "all_namespaces"]))]
 pub struct Fix {
-    /// Namespaces, or one TYPE/NAME
+    /// Namespaces, TYPE/NAME..., or TYPE NAME... with -n; - reads names from stdin; with only -n, what is being deleted there
     #[arg(value_name = "TARGET", value_parser = not_empty, add = ArgValueCandidates::new(candidates::terminating))]
     targets: Vec<String>,
-    /// The namespace of TYPE/NAME
-    #[arg(short, long, value_parser = namespace_name, conflicts_with_all = ["selector", "all"])]
-    namespace: Option<String>,
+
     /// The Terminating namespaces with these labels
     #[arg(short = 'l', long)]
     selector: Option<LabelQuery>,
     /// Every Terminating namespace
     #[arg(long)]
     all: bool,
+    /// Every Terminating namespace, and every object that is stuck outside one
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -41,19 +43,30 @@ pub struct Fix {
 
 impl Fix {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let selection = match &self.selector {
-            Some(query) => Selection::Matching(query.clone()),
-            None if self.all => Selection::All,
-            None => selection(&self.targets, self.namespace.as_ref())?,
+        let selection = match (&self.selector, env.namespace()?) {
+            (_, Some(_)) if self.selector.is_some() || self.all || self.all_namespaces => {
+                return Err(Error::usage("-n cannot go with -l, --all or -A")
+                    .hint("-n alone repairs all that is being deleted in that namespace"));
+            }
+            (Some(query), _) => Selection::Matching(query.clone()),
+            _ if self.all => Selection::All,
+            _ if self.all_namespaces => Selection::Everywhere,
+            (_, Some(home)) if self.targets.is_empty() => Selection::Inside(home),
+            (_, None) if self.targets.is_empty() => {
+                return Err(Error::usage("name what is to be repaired")
+                    .hint("namespaces, objects, -n NAMESPACE, -l SELECTOR, --all or -A"));
+            }
+            (_, home) => selection(&expand(&self.targets, self.from.from.as_deref())?, home.as_ref())?,
         };
         let Self { judging, permitting, writing, from, .. } = self;
-        if from.from.is_some() && !writing.dry_run {
+        if from.from.is_some() && !writing.is_dry() {
             return Err(Error::usage("a file cannot be repaired").hint("add --dry-run, or leave --from out"));
         }
         Job {
             verb: "fix",
             aim: Aim::Fix,
             selection: Some(selection),
+            piped: is_piped(&self.targets),
             except: &[],
             from: from.from.as_deref(),
             judging,

@@ -45,6 +45,14 @@ fn summary(run: &Summary) -> Value {
 }
 
 impl Log {
+    pub fn formats(&self) -> &'static [Format] {
+        &[Format::Wide, Format::Json, Format::Yaml]
+    }
+
+    pub fn takes_a_namespace(&self) -> bool {
+        false
+    }
+
     pub fn run(&self, ui: &Ui, format: Format) -> Result<Exit> {
         let path = self.file.path()?;
         let print = |data: Value, text: String| match format {

@@ -24,10 +24,11 @@ pub async fn look(
     let catalog = judging.load(&[])?;
     let (opened, snapshot) = env.open(from, judging, &catalog, None, report).await?;
     let mut driver = opened.driver(snapshot, &catalog, env.ui);
-    let resolved = opened.clock.guard(selection.resolve(&mut driver, aim)).await?;
+    let choosing = judging.settings(aim, &catalog, selection.choice(), &[]);
+    let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
+    let targets = [&resolved.targets[..], &resolved.inside].concat();
     let settings = judging.settings(aim, &catalog, selection.choice(), &resolved.targets);
-    let (mut diagnosis, gaps) =
-        opened.clock.guard(driver.look(&settings, |cx| diagnose(cx, &resolved.targets))).await?;
+    let (mut diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| diagnose(cx, &targets))).await?;
     if logs {
         report
             .notes
@@ -37,22 +38,26 @@ pub async fn look(
     let stuck: Vec<Target> = resolved.targets.iter().filter(|target| diagnosis.is_blocked(target)).cloned().collect();
     let forecast = aim == Aim::Forecast
         && diagnosis.targets.iter().any(|s| s.state == TargetState::Active && s.target.is_namespace());
-    let command = |verb: &str, targets: &[Target]| {
+    let command = |verb: &str, selection: &Selection, targets: &[Target]| {
         let words = ["unwedge".into(), verb.into()].into_iter().chain(selection.arguments(targets)).collect();
         Resume { invocation: &opened.invocation, words, allow: Default::default() }.command(&plan)
     };
     if !stuck.is_empty() {
-        report.next = Some(command("fix", &stuck));
+        report.next = Some(command("fix", selection, &stuck));
+    } else if let Some(home) = resolved.inside.iter().find(|target| diagnosis.is_blocked(target)).and_then(Target::home)
+    {
+        report.next = Some(command("fix", &Selection::Inside(home.into()), &[]));
     } else if forecast && diagnosis.findings.is_empty() && gaps.is_empty() {
         report.notes.push("Deleting it would neither hang nor leak.".into());
     } else if forecast
         && !crate::model::is_system_namespace(&resolved.targets.iter().map(ToString::to_string).collect::<String>())
     {
-        report.next = Some(command("teardown", &resolved.targets));
+        report.next = Some(command("teardown", selection, &resolved.targets));
     }
     report.notes.extend(resolved.notes);
     report.gaps = resolved.gaps;
     publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
+    report.inside = report.targets.split_off(resolved.targets.len().min(report.targets.len()));
     report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
     Ok(verdict(report, aim, true))
 }

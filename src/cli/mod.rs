@@ -9,11 +9,13 @@ mod empty;
 mod explain;
 mod fix;
 mod flags;
+mod hints;
 mod log;
 mod look;
 mod output;
 mod restore;
 mod scan;
+mod selection;
 mod snapshot;
 mod teardown;
 #[cfg(test)]
@@ -23,10 +25,11 @@ mod writing;
 
 use std::process::ExitCode;
 
+use self::args::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 
-use self::args::{Arguments, Command};
 use crate::error::{Error, Exit, Result};
+use crate::model::text::some_of;
 use crate::report::{Format, Report, Ui};
 use crate::run::runtime;
 
@@ -59,17 +62,18 @@ pub fn main() -> ExitCode {
             if !error.use_stderr() {
                 return ExitCode::SUCCESS;
             }
+            let ui = Ui::new(None, crate::report::Verbosity::Normal);
+            hints::instead(&error).inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
             let message = error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            (
-                Ui::new(None, crate::report::Verbosity::Normal),
-                asks_for_json().then_some(Format::Json),
-                Err(Error::usage(message)),
-            )
+            (ui, asks_for_json().then_some(Format::Json), Err(Error::usage(message)))
         }
     };
     report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
     report.error = result.err().map(|error| error.to_string());
     report.complete &= report.error.is_none();
+    if format == Some(Format::Name) {
+        report.asides().for_each(|line| ui.say(&line));
+    }
     match ui.print(&format.map(|format| report.render(format, ui.out)).unwrap_or_default()) {
         Ok(()) => report.exit_code.into(),
         Err(error) => {
@@ -89,10 +93,19 @@ fn asks_for_json() -> bool {
 }
 
 fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
-    if arguments.output.format() == Format::Csv && !matches!(arguments.command, Command::Audit(_)) {
-        return Err(Error::usage("only audit prints CSV").hint("use -o json"));
+    let (format, formats) = (arguments.output.format(), arguments.command.formats());
+    if format != Format::Table && !formats.contains(&format) {
+        let hint = if formats.is_empty() {
+            "leave -o out".into()
+        } else {
+            format!("it has: {}", some_of(formats, usize::MAX))
+        };
+        return Err(Error::usage(format!("this command has no -o {format}")).hint(hint));
     }
-    let env = connect::Environment { connection: &arguments.connection, ui };
+    if !arguments.namespace.is_empty() && !arguments.command.takes_a_namespace() {
+        return Err(Error::usage("-n does not limit this command").hint("leave it out"));
+    }
+    let env = connect::Environment { connection: &arguments.connection, namespaces: &arguments.namespace, ui };
     let runtime = runtime()?;
     let result = runtime.block_on(async {
         match &arguments.command {

@@ -13,6 +13,7 @@ enum FormatName {
     #[value(alias = "md")]
     Markdown,
     Csv,
+    Name,
 }
 
 #[derive(Args)]
@@ -41,6 +42,7 @@ impl Output {
             FormatName::Yaml => Format::Yaml,
             FormatName::Markdown => Format::Markdown,
             FormatName::Csv => Format::Csv,
+            FormatName::Name => Format::Name,
         }
     }
 

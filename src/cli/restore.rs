@@ -22,6 +22,7 @@ impl Restore {
             verb: "restore",
             aim: Aim::Restore,
             selection: None,
+            piped: false,
             except: &[],
             from: None,
             judging,

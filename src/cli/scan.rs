@@ -7,21 +7,25 @@ use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
 use super::look::look;
-use super::values::{not_empty, selection};
+use super::selection::{expand, selection};
+use super::values::not_empty;
 use crate::diagnose::Aim;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::report::Report;
 use crate::run::Selection;
 
 #[derive(Args)]
 pub struct Scan {
-    /// Namespaces to look at, also ones that are gone; by default every Terminating one
+    /// Namespaces to look at, also Active ones and ones that are gone; - reads names from stdin; by default every Terminating one
     #[arg(value_name = "NAMESPACE", value_parser = not_empty, add = ArgValueCandidates::new(candidates::terminating))]
     namespaces: Vec<String>,
     /// Only the Terminating namespaces with these labels
     #[arg(short = 'l', long, conflicts_with = "namespaces")]
     selector: Option<LabelQuery>,
+    /// Also the objects that are stuck in any other namespace, or in none
+    #[arg(short = 'A', long, conflicts_with_all = ["namespaces", "selector"])]
+    all_namespaces: bool,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -30,11 +34,17 @@ pub struct Scan {
 
 impl Scan {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let (home, from) = (env.namespace()?, self.from.from.as_deref());
         let selection = match &self.selector {
+            Some(_) if home.is_some() => {
+                return Err(Error::usage("-l chooses namespaces, so cannot go with -n").hint("leave one out"));
+            }
             Some(query) => Selection::Matching(query.clone()),
-            None if self.namespaces.is_empty() => Selection::All,
-            None => selection(&self.namespaces, None)?,
+            // As in kubectl, -A wins over -n.
+            None if self.all_namespaces => Selection::Everywhere,
+            None if self.namespaces.is_empty() && home.is_none() => Selection::All,
+            None => selection(&expand(&self.namespaces, from)?, home.as_ref())?,
         };
-        look(env, &selection, Aim::Scan, &self.judging, self.from.from.as_deref(), false, report).await
+        look(env, &selection, Aim::Scan, &self.judging, from, false, report).await
     }
 }

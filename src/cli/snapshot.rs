@@ -9,7 +9,8 @@ use clap::{Args, ValueHint};
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::values::namespace_name;
+use super::selection::{expand, namespaces};
+use super::values::not_empty;
 use crate::diagnose::audit::{audit, releases};
 use crate::diagnose::{Aim, Choice, Context, Settings, diagnose};
 use crate::error::{Error, Exit, Result};
@@ -17,12 +18,12 @@ use crate::journal::open_private;
 use crate::model::Target;
 use crate::model::text::some_of;
 use crate::report::Report;
-use crate::run::Selection;
+use crate::run::{Resolved, Selection};
 
 #[derive(Args)]
 pub struct Save {
     /// Only these namespaces, with a forecast for Active ones; by default what scan and audit need
-    #[arg(value_name = "NAMESPACE", value_parser = namespace_name)]
+    #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
     namespaces: Vec<String>,
     /// Where to save it, or - for stdout
     #[arg(short, long, value_hint = ValueHint::FilePath)]
@@ -36,21 +37,23 @@ pub struct Save {
 
 impl Save {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let names = [namespaces(&expand(&self.namespaces, None)?)?, env.namespaces.to_vec()].concat();
         let catalog = self.judging.load(&self.rules)?;
         let (opened, snapshot) = env.open(None, &self.judging, &catalog, None, report).await?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
-        let selection =
-            if self.namespaces.is_empty() { Selection::All } else { Selection::Namespaces(self.namespaces.clone()) };
+        let selection = if names.is_empty() { Selection::All } else { Selection::Namespaces(names.clone()) };
         let read = async {
             let mut gaps = Vec::new();
             // With no grace period nothing is left out, so the file serves whichever is chosen later.
-            let only: Vec<Target> = self.namespaces.iter().map(|name| Target::of_namespace(name)).collect();
+            let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
             let settings =
                 Settings { grace: Duration::ZERO, ..self.judging.settings(Aim::Audit, &catalog, Choice::All, &only) };
             let everything = |cx: Context| (audit(cx, None), releases::owned_by_gitops(&cx)).0;
             let (audited, more) = driver.look(&settings, everything).await?;
             gaps.extend(more);
-            let mut targets = selection.resolve(&mut driver, Aim::Forecast).await?.targets;
+            let choosing = Settings { aim: Aim::Forecast, ..settings };
+            let Resolved { mut targets, inside, .. } = selection.resolve(&mut driver, &choosing).await?;
+            targets.extend(inside);
             let settings = self.judging.settings(Aim::Forecast, &catalog, selection.choice(), &targets);
             targets.extend(audited.targets.into_iter().map(|status| status.target));
             gaps.extend(driver.look(&settings, |cx| diagnose(cx, &targets)).await?.1);

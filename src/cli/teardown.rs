@@ -1,26 +1,27 @@
 //! `teardown`.
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::values::namespace_name;
+use super::selection::{expand, is_piped, namespaces};
+use super::values::{not_empty, prefixed_namespace};
 use super::writing::{Job, Permitting, Writing};
 use crate::diagnose::Aim;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::model::text::shell;
 use crate::report::Report;
 use crate::run::Selection;
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("what").required(true).args(["namespaces", "selector"]))]
+
 pub struct Teardown {
-    /// The namespaces to delete
-    #[arg(value_name = "NAMESPACE", value_parser = doomed_namespace)]
+    /// The namespaces to delete; - reads names from stdin
+    #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
     namespaces: Vec<String>,
     /// The namespaces with these labels
-    #[arg(short = 'l', long)]
+    #[arg(short = 'l', long, conflicts_with = "namespaces")]
     selector: Option<LabelQuery>,
     #[command(flatten)]
     judging: Judging,
@@ -30,24 +31,42 @@ pub struct Teardown {
     writing: Writing,
 }
 
-fn doomed_namespace(text: &str) -> Result<String, String> {
-    match text.split_once('/') {
-        Some(("ns" | "namespace" | "namespaces", name)) => namespace_name(name),
-        Some(_) => Err(format!(
-            "teardown takes namespaces; to delete an operator's objects, run: {}",
-            shell(["unwedge", "empty", text])
-        )),
-        None => namespace_name(text),
-    }
-}
-
 impl Teardown {
+    fn selection(&self, home: Option<String>) -> Result<Selection> {
+        let words = expand(&self.namespaces, None)?;
+        if let Some(word) = words.iter().find(|word| word.contains('/') && prefixed_namespace(word).is_none()) {
+            let empty = ["unwedge", "empty", word].into_iter().chain(home.iter().flat_map(|home| ["-n", home]));
+            return Err(Error::usage("teardown takes namespaces")
+                .hint(format!("to delete an operator's objects, run: {}", shell(empty))));
+        }
+        match (&self.selector, &namespaces(&words)?[..], home) {
+            (Some(query), _, None) => Ok(Selection::Matching(query.clone())),
+            (None, [], None) => Err(Error::usage("name the namespaces to delete").hint("by name, or with -l SELECTOR")),
+            (None, names, None) => Ok(Selection::Namespaces(names.to_vec())),
+            (None, names, Some(home)) if names.iter().all(|name| *name == home) => {
+                Ok(Selection::Namespaces(vec![home]))
+            }
+            (_, _, Some(_)) => {
+                Err(Error::usage("both -n and the arguments name what is to be deleted").hint("leave one out"))
+            }
+        }
+    }
+
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let Self { judging, permitting, writing, namespaces, selector } = self;
-        let selection =
-            Some(selector.clone().map_or_else(|| Selection::Namespaces(namespaces.clone()), Selection::Matching));
-        Job { verb: "teardown", aim: Aim::Teardown, selection, except: &[], from: None, judging, permitting, writing }
-            .run(env, report)
-            .await
+        let Self { judging, permitting, writing, .. } = self;
+        let selection = Some(self.selection(env.namespace()?)?);
+        Job {
+            verb: "teardown",
+            aim: Aim::Teardown,
+            selection,
+            piped: is_piped(&self.namespaces),
+            except: &[],
+            from: None,
+            judging,
+            permitting,
+            writing,
+        }
+        .run(env, report)
+        .await
     }
 }

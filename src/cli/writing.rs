@@ -8,24 +8,30 @@ use clap::{Args, ValueEnum};
 use strum::VariantArray;
 
 use super::connect::Environment;
-use super::flags::DEFAULT_TIMEOUT;
-use super::flags::{Judging, LogFile};
+use super::flags::{DEFAULT_TIMEOUT, Judging, LogFile};
 use super::values::{duration, not_empty, spell};
 use crate::diagnose::{Aim, Choice, Settings};
 use crate::engine::{Answer, Mode, Order, Question, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Journal};
+use crate::model::resource::NAMESPACES;
 use crate::model::{Allowance, Managed};
 use crate::plan::Policy;
-use crate::prompt::Prompter;
-use crate::report::{Layout, Report, Ui, flag};
-use crate::run::exceptions;
-use crate::run::{Clock, Person, Resume, Selection, Session, Terms};
+use crate::prompt::{Prompter, can_ask};
+use crate::report::{Layout, Report, flag};
+use crate::run::{Clock, Person, Resume, Selection, Session, Terms, exceptions};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ManagedName {
     Keep,
     Delete,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum DryRun {
+    Server,
+    Client,
+    None,
 }
 
 fn allowance_names() -> PossibleValuesParser {
@@ -62,9 +68,9 @@ pub struct Permitting {
 #[derive(Args)]
 #[command(next_help_heading = "Writing")]
 pub struct Writing {
-    /// Show the plan and try it on the server, changing nothing
-    #[arg(long)]
-    pub dry_run: bool,
+    /// Show the plan and change nothing; `server`, the default, also tries it on the server
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
+    dry_run: Option<DryRun>,
     /// Do not ask; steps that need an allowance still take --allow
     #[arg(short, long)]
     pub yes: bool,
@@ -79,6 +85,12 @@ pub struct Writing {
     pub expect_cluster: Option<String>,
     #[command(flatten)]
     log: LogFile,
+}
+
+impl Writing {
+    pub fn is_dry(&self) -> bool {
+        self.dry_run.is_some_and(|dry_run| dry_run != DryRun::None)
+    }
 }
 
 impl Permitting {
@@ -108,6 +120,8 @@ pub struct Job<'a> {
     pub verb: &'static str,
     pub aim: Aim,
     pub selection: Option<Selection>,
+    /// Standard input held the names, so answers come from the terminal itself.
+    pub piped: bool,
     pub except: &'a [String],
     pub from: Option<&'a Path>,
     pub judging: &'a Judging,
@@ -142,10 +156,10 @@ impl Job<'_> {
     }
 
     fn mode(&self) -> Mode {
-        match (self.writing.dry_run, self.writing.yes) {
+        match (self.writing.is_dry(), self.writing.yes) {
             (true, _) => Mode::DryRun,
             (false, true) => Mode::Flag,
-            (false, false) if Ui::can_ask() => Mode::Terminal,
+            (false, false) if can_ask(self.piped) => Mode::Terminal,
             (false, false) => Mode::Nobody,
         }
     }
@@ -153,7 +167,7 @@ impl Job<'_> {
     pub async fn run(self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let (permitting, writing) = (self.permitting, self.writing);
         report.layout = if self.aim == Aim::Empty { Layout::Emptying } else { Layout::Steps };
-        report.dry_run = writing.dry_run;
+        report.dry_run = writing.is_dry();
         let catalog = self.judging.load(&[])?;
         let actor = Actor {
             command: self.verb.into(),
@@ -161,7 +175,7 @@ impl Job<'_> {
             reason: writing.reason.clone(),
             ..Actor::default()
         };
-        let mut journal = (!writing.dry_run)
+        let mut journal = (!writing.is_dry())
             .then(|| Journal::open(writing.log.path()?, &report.run, actor, permitting.backup_secrets))
             .transpose()?;
         let (opened, snapshot) = env
@@ -179,8 +193,9 @@ impl Job<'_> {
         let mut words = vec!["unwedge".to_owned(), self.verb.into()];
         let mut targets = Vec::new();
         if let Some(selection) = &self.selection {
-            let resolved = opened.clock.guard(selection.resolve(&mut driver, self.aim)).await?;
-            if let Some(gap) = resolved.gaps.iter().find(|gap| !gap.why.is_lasting()) {
+            let choosing = self.judging.settings(self.aim, &catalog, selection.choice(), &[]);
+            let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
+            if let Some(gap) = resolved.gaps.iter().find(|gap| !gap.why.is_lasting() && gap.what == NAMESPACES.plural) {
                 return Err(Error::new(format!("cannot list the namespaces: {}", gap.detail)));
             }
             words.extend(selection.arguments(&resolved.targets));
@@ -201,7 +216,7 @@ impl Job<'_> {
         let settings = Settings {
             managed: permitting.managed(),
             except,
-            dry_runs: mode != Mode::Nobody,
+            dry_runs: mode != Mode::Nobody && writing.dry_run != Some(DryRun::Client),
             deadline: driver.now().tick + opened.clock.remaining(),
             ..self.judging.settings(self.aim, &catalog, choice, &targets)
         };

@@ -29,8 +29,8 @@ use crate::snapshot::{Snapshot, Wants};
 pub struct Cluster {
     transport: Transport,
     pub id: ClusterId,
-    /// The namespace of the context, for `TYPE/NAME` without `-n`.
-    pub default_namespace: String,
+    /// The namespace of the context, unless that is `default`.
+    pub namespace: Option<String>,
     /// The kubeconfig's name for the user, or whom they impersonate.
     configured_user: Option<String>,
 }
@@ -39,13 +39,8 @@ impl Cluster {
     /// Prepares a client. Nothing is sent yet.
     pub async fn connect(endpoint: kubeconfig::Endpoint, request_timeout: Duration) -> Result<Self> {
         let kubeconfig::Endpoint { config, id, user } = endpoint;
-        let default_namespace = config.default_namespace.clone();
-        Ok(Self {
-            transport: Transport::new(config, request_timeout).await?,
-            id,
-            default_namespace,
-            configured_user: user,
-        })
+        let namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
+        Ok(Self { transport: Transport::new(config, request_timeout).await?, id, namespace, configured_user: user })
     }
 
     /// Learns which cluster this is and what it serves.

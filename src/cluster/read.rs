@@ -8,22 +8,17 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use super::page::Decode;
-use super::page::Page;
+use super::page::{Decode, Page};
 use super::transport::{JSON, unreadable};
 use super::write::{encode, path_of};
 use super::{Api, Cluster};
 use crate::catalog::Catalog;
 use crate::error::Result;
-use crate::model::resource::CRDS;
-use crate::model::resource::PODS;
-use crate::model::resource::is_built_in;
+use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{ApiType, Failure, FailureKind, Moment, Object, ObjectRef, Resource};
-use crate::snapshot::Decoder;
-use crate::snapshot::MADE_BY_WORKLOAD;
-use crate::snapshot::PodFilter;
-use crate::snapshot::leading;
-use crate::snapshot::{Depth, Key, Listing, Probe, Scope, Snapshot, Wants, pick};
+use crate::snapshot::{
+    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PodFilter, Probe, Scope, Snapshot, Wants, leading, pick,
+};
 
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// Up to this many namespaces are listed one by one, which no number of objects elsewhere can slow.
@@ -318,7 +313,7 @@ impl Reader<'_> {
     }
 
     async fn singles(self, namespace: Option<String>, keys: Vec<Key>) -> Vec<Answer> {
-        if keys.len() > FEW_OBJECTS {
+        if keys.len() > FEW_OBJECTS && self.of.resource != SECRETS {
             let scope = namespace.as_deref().map_or(Scope::All, Scope::of);
             let listing = self.list(namespace.as_deref(), Depth::Whole, scope).await;
             if listing.as_ref().is_some_and(|listing| listing.failure.is_none()) {

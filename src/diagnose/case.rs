@@ -5,11 +5,7 @@ use std::collections::BTreeMap;
 use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
 use crate::model::resource::NAMESPACES;
-use crate::model::{Finding, Object, Operation, Outlook, Remedy, Resource, Target, Turn};
-use crate::snapshot::Acceptance;
-
-/// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
-type Samples<'a> = BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
+use crate::model::{Finding, Object, Outlook, Remedy, Target, Turn};
 
 /// Adds the findings for another deleting object that holds the one in hand, and returns their ids.
 pub type Follow = for<'a> fn(&mut Case<'a, '_>, &'a Object) -> Vec<String>;
@@ -19,7 +15,7 @@ pub struct Case<'a, 'd> {
     pub diagnosis: &'d mut Diagnosis,
     /// What the findings block; `None` for findings that block nothing.
     pub target: Option<Target>,
-    pub samples: Samples<'a>,
+
     /// The findings of each object, by uid.
     pub explained: BTreeMap<&'a str, Vec<String>>,
     /// The uids on the way from the target to the object being explained.
@@ -28,7 +24,7 @@ pub struct Case<'a, 'd> {
 
 impl<'a, 'd> Case<'a, 'd> {
     pub fn new(cx: &'d Inquiry<'a>, diagnosis: &'d mut Diagnosis, target: Option<Target>) -> Self {
-        Self { cx, diagnosis, target, samples: Samples::new(), explained: BTreeMap::new(), chain: Vec::new() }
+        Self { cx, diagnosis, target, explained: BTreeMap::new(), chain: Vec::new() }
     }
 
     /// Adds a finding that blocks the target, and returns its id.

@@ -13,10 +13,14 @@ use crate::model::Resource;
 use crate::snapshot::Acceptance;
 use crate::snapshot::Memo;
 
+/// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
+type Samples<'a> = BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
+
 pub struct Inquiry<'a> {
     context: Context<'a>,
     pub controllers: Controllers<'a>,
     hooks: Memo<Vec<Hook<'a>>>,
+    pub samples: RefCell<Samples<'a>>,
     pub finalize_forbidden: OnceCell<bool>,
     /// The first dry runs of each operation on each type that no webhook sees, one for each namespace.
     pub unhooked: RefCell<BTreeMap<(&'a Resource, Operation), Vec<Acceptance<'a>>>>,
@@ -28,6 +32,7 @@ impl<'a> Inquiry<'a> {
             context,
             controllers: Controllers::new(context),
             hooks: Memo::default(),
+            samples: RefCell::default(),
             unhooked: RefCell::default(),
             finalize_forbidden: OnceCell::new(),
         }

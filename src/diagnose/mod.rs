@@ -17,6 +17,7 @@ mod explain;
 mod hindrance;
 mod inquiry;
 mod leaks;
+pub mod live;
 mod namespace;
 mod policies;
 mod premises;

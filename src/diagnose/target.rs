@@ -85,6 +85,8 @@ pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
             }
         }
     }
+    status.absent =
+        status.state == TargetState::Gone && !status.replaced && memory.uids.get(target).is_none_or(String::is_empty);
     if let Some(home) = target.home().filter(|_| cx.settings.aim.writes() && !status.replaced) {
         status.protected =
             cx.view.aside(|| cx.view.get(&NAMESPACES, None, home)).found().is_some_and(Object::is_protected);

@@ -85,6 +85,31 @@ impl Target {
         if self.is_namespace() { Some(&self.name) } else { self.namespace.as_deref() }
     }
 
+    /// `TYPE/NAME`.
+    pub fn typed_name(&self) -> String {
+        if self.is_namespace() {
+            format!("namespace/{}", self.name)
+        } else {
+            format!("{}/{}", self.resource, self.name)
+        }
+    }
+
+    /// `TYPE/NAMESPACE/NAME`, or `TYPE/NAME` for what is in no namespace.
+    pub fn full_name(&self) -> String {
+        self.namespace
+            .as_ref()
+            .map_or_else(|| self.typed_name(), |home| format!("{}/{home}/{}", self.resource, self.name))
+    }
+
+    /// The words that name all of these on one command line.
+    pub fn arguments_of(targets: &[Self]) -> Vec<String> {
+        if targets.len() == 1 || targets.iter().all(Self::is_namespace) {
+            targets.iter().flat_map(Self::arguments).collect()
+        } else {
+            targets.iter().map(Self::full_name).collect()
+        }
+    }
+
     /// The words that name it on a command line.
     pub fn arguments(&self) -> Vec<String> {
         if self.is_namespace() {
@@ -93,7 +118,7 @@ impl Target {
         if self.is_cluster() {
             return vec!["cluster".into()];
         }
-        let mut words = vec![format!("{}/{}", self.resource, self.name)];
+        let mut words = vec![self.typed_name()];
         words.extend(self.namespace.iter().flat_map(|namespace| ["-n".into(), namespace.clone()]));
         words
     }
@@ -148,6 +173,9 @@ pub struct TargetStatus {
     pub partly_read: bool,
     #[serde(skip)]
     pub emptiness: Emptiness,
+    /// It did not exist when the command began.
+    #[serde(skip)]
+    pub absent: bool,
     /// It has gone, and something new has its name.
     #[serde(skip)]
     pub replaced: bool,
@@ -167,6 +195,7 @@ impl TargetStatus {
             partly_read: false,
             emptiness: Emptiness::Unguarded,
             replaced: false,
+            absent: false,
             protected: false,
         }
     }

@@ -69,6 +69,7 @@ fn diagnosis(findings: Vec<Finding>, emptiness: Emptiness) -> Diagnosis {
         objects: None,
         emptiness,
         replaced: false,
+        absent: false,
         protected: false,
     });
     diagnosis

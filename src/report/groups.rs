@@ -147,10 +147,14 @@ pub fn status_line(report: &Report, status: &TargetStatus) -> String {
     let objects = status.objects.map(|number| format!(", {least}{} left", count(number, "object"))).unwrap_or_default();
     let name =
         if status.target.is_namespace() { format!("Namespace {}", status.target) } else { status.target.to_string() };
+    let stuck = report.inside.iter().filter(|inner| inner.target.home() == status.target.home()).count();
     match status.state {
         TargetState::Emptied => format!("{name}: emptied"),
         TargetState::Active if report.layout == Layout::Emptying => format!("{name}: not emptied{objects}"),
         TargetState::Terminating => format!("{name}: Terminating{since}{objects}"),
+        TargetState::Active if stuck > 0 => {
+            format!("{name}: not being deleted, but {} stuck in it", count(stuck, "object"))
+        }
         TargetState::Active => format!("{name}: not being deleted"),
         TargetState::Gone => format!("{name}: does not exist"),
         TargetState::Unknown => format!("{name}: could not be read"),
@@ -159,11 +163,12 @@ pub fn status_line(report: &Report, status: &TargetStatus) -> String {
 
 /// One line for each state that the targets are in, with the oldest deletions first.
 pub fn target_lines(report: &Report, names: usize) -> Vec<String> {
-    let mut targets: Vec<&TargetStatus> = report.targets.iter().collect();
+    let mut targets: Vec<&TargetStatus> = report.statuses().filter(|status| !status.absent).collect();
     targets.sort_by_key(|status| (status.since.is_none(), status.since));
     let line = |group: &Vec<&TargetStatus>| {
         let label = match group.first()?.state {
             TargetState::Terminating => "Terminating",
+            TargetState::Active if !report.inside.is_empty() => "Active",
             TargetState::Active => "Not being deleted",
             TargetState::Gone => "Gone",
             TargetState::Emptied => "Emptied",

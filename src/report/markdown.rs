@@ -46,7 +46,7 @@ pub fn render(report: &Report) -> String {
     let mut text =
         format!("# unwedge report\n\nCluster: {}. Run {}.\n", escape(&report.cluster.to_string()), report.run);
     text.extend(report.error.iter().map(|error| format!("\n**Error:** {}\n", escape(error))));
-    text += &section("## Targets", report.targets.iter().map(|status| status_line(report, status)));
+    text += &section("## Targets", report.statuses().map(|status| status_line(report, status)));
     let groups = Group::of(&report.findings);
     if !groups.is_empty() {
         text += "\n## Findings\n\n| Severity | Cause | Objects | Why | Holds |\n|---|---|---|---|---|\n";
@@ -64,7 +64,7 @@ pub fn render(report: &Report) -> String {
     }
     let mut lines = Vec::new();
     for status in &report.targets {
-        let (id, nodes) = (lines.len(), tree::of(report, status));
+        let (id, nodes) = (lines.len(), tree::of(report, status, false));
         if !nodes.is_empty() {
             lines.push(format!("  n{id}[\"{}\"]\n", mermaid_label(&status.target.to_string())));
         }

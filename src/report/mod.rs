@@ -4,6 +4,7 @@ mod csv;
 mod finding;
 mod groups;
 mod markdown;
+mod names;
 mod screen;
 mod suggest;
 mod table;
@@ -26,7 +27,8 @@ use crate::model::text::is_unprintable;
 use crate::model::{Action, Allowance, ClusterId, Gap, Leak, ObjectRef, TargetStatus};
 use crate::plan::{Gate, Step};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Format {
     Table,
     Wide,
@@ -34,6 +36,7 @@ pub enum Format {
     Yaml,
     Markdown,
     Csv,
+    Name,
 }
 
 /// What the report leads with.
@@ -115,6 +118,8 @@ pub struct Report {
     pub complete: bool,
     pub gaps: Vec<Gap>,
     pub targets: Vec<TargetStatus>,
+    /// The objects that are stuck in an Active namespace that `scan` or `explain` was given.
+    pub inside: Vec<TargetStatus>,
     pub findings: Vec<FindingReport>,
     pub steps: Vec<StepReport>,
     /// What the steps left behind; without steps, what forcing would. For `empty`, also all that has yet to go.
@@ -140,6 +145,16 @@ impl Report {
         Self { schema: "unwedge/v1", run, ..Self::default() }
     }
 
+    /// The targets, and the stuck objects in those that are Active.
+    pub fn statuses(&self) -> impl Iterator<Item = &TargetStatus> {
+        self.targets.iter().chain(&self.inside)
+    }
+
+    /// What a format that holds only names leaves unsaid.
+    pub fn asides(&self) -> impl Iterator<Item = String> {
+        groups::gap_lines(&self.gaps, 6).into_iter().map(|line| format!("Not read: {line}")).chain(self.notes.clone())
+    }
+
     /// Takes over a diagnosis, gravest findings first.
     pub fn set_findings(&mut self, mut findings: Vec<FindingReport>) {
         findings.sort_by(|a, b| (b.severity, a.cause, &a.object, &a.id).cmp(&(a.severity, b.cause, &b.object, &b.id)));
@@ -156,6 +171,7 @@ impl Report {
             Format::Wide => table::render(self, screen, true),
             Format::Markdown => markdown::render(self),
             Format::Csv => csv::render(self),
+            Format::Name => names::render(self),
         }
     }
 }

@@ -21,7 +21,7 @@ pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
         Layout::Audit => text += &audit(report, screen, wide),
         Layout::Causes | Layout::Steps | Layout::Emptying => {
             if wide || report.layout == Layout::Emptying {
-                text.extend(report.targets.iter().map(|status| screen.paragraph(&status_line(report, status))));
+                text.extend(report.statuses().map(|status| screen.paragraph(&status_line(report, status))));
             } else {
                 text.extend(target_lines(report, names).iter().map(|line| screen.paragraph(line)));
             }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::Style;
 
 use super::groups::{Group, leak_lines, status_line};
-use super::{FindingReport, Report, Screen};
-use crate::model::{TargetState, TargetStatus};
+use super::{FindingReport, Layout, Report, Screen};
+use crate::model::{Target, TargetState, TargetStatus};
 
 pub struct Node<'a> {
     pub group: Group<'a>,
@@ -15,10 +15,15 @@ pub struct Node<'a> {
     pub repeated: bool,
 }
 
-/// The top of a target's tree is whatever nothing else waits on.
-pub fn of<'a>(report: &'a Report, status: &TargetStatus) -> Vec<Node<'a>> {
+/// The top of a target's tree is whatever nothing else waits on. `remarks` adds the findings that hold nothing up.
+pub fn of<'a>(report: &'a Report, status: &TargetStatus, remarks: bool) -> Vec<Node<'a>> {
+    let is_alone = report.targets.len() == 1 && report.layout != Layout::Audit;
+    let holds = |target: &Target| {
+        *target == status.target
+            || (!report.inside.is_empty() && status.target.is_namespace() && target.home() == status.target.home())
+    };
     let own = |finding: &&FindingReport| {
-        finding.blocks.contains(&status.target) || (finding.blocks.is_empty() && report.targets.len() == 1)
+        finding.blocks.iter().any(holds) || (finding.blocks.is_empty() && is_alone && (remarks || finding.forecast))
     };
     let findings: Vec<&FindingReport> = report.findings.iter().filter(own).collect();
     let awaited: BTreeSet<&String> = findings.iter().flat_map(|finding| &finding.waits_on).collect();
@@ -48,11 +53,22 @@ fn nodes<'a>(
 pub fn render(report: &Report, screen: Screen, names: usize) -> String {
     let mut text = String::new();
     for status in &report.targets {
-        let nodes = of(report, status);
-        let forecast = status.state == TargetState::Active && nodes.iter().any(|node| node.group.first.forecast);
-        let line = status_line(report, status) + if forecast { ". If it were:" } else { "" };
-        text += &format!("\n{}\n", screen.paint(screen.paragraph(&line).trim_end(), Style::new().bold()));
-        draw(&mut text, &nodes, "", screen, names);
+        let (ahead, held): (Vec<Node>, Vec<Node>) = of(report, status, true)
+            .into_iter()
+            .partition(|node| status.state == TargetState::Active && node.group.first.blocks.is_empty());
+        let mut part = |heading: String, nodes: &[Node]| {
+            text += &format!("\n{}\n", screen.paint(screen.paragraph(&heading).trim_end(), Style::new().bold()));
+            draw(&mut text, nodes, "", screen, names);
+        };
+        let line = status_line(report, status);
+        match (held.is_empty(), ahead.is_empty()) {
+            (_, true) => part(line, &held),
+            (true, false) => part(line + ". If it were:", &ahead),
+            (false, false) => {
+                part(line, &held);
+                part("If it were deleted:".into(), &ahead);
+            }
+        }
     }
     text
 }

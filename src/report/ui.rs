@@ -43,10 +43,6 @@ impl Ui {
         Self { out, err, verbosity, spinner: RefCell::default(), last_status: RefCell::default() }
     }
 
-    pub fn can_ask() -> bool {
-        std::io::stdin().is_terminal() && Self::is_watched()
-    }
-
     /// Whether a person, and not a CI log, reads stderr.
     pub fn is_watched() -> bool {
         std::io::stderr().is_terminal()

@@ -238,8 +238,9 @@ fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
             let error = Error::usage(format!("{target} is Active, and fix only repairs what is already being deleted"));
             if target.is_namespace() {
                 error.hint(format!(
-                    "to delete it safely, run: {}",
-                    invocation.command(&["unwedge", "teardown", &target.name])
+                    "`unwedge teardown {}` would delete it. To repair what is stuck in it, run: {}",
+                    target.name,
+                    invocation.command(&["unwedge", "fix", "-n", &target.name])
                 ))
             } else if target.resource == CRDS {
                 error.hint(format!(

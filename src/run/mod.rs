@@ -1,5 +1,6 @@
 //! The shell around the pure stages: it reads, asks, writes and waits as it is told.
 
+mod absentees;
 mod clock;
 mod conclusion;
 mod driver;
@@ -11,6 +12,7 @@ mod outcome;
 mod session;
 mod targets;
 
+pub use absentees::absentees;
 pub use clock::{Clock, runtime};
 pub use conclusion::Terms;
 pub use driver::Driver;
@@ -18,4 +20,4 @@ pub use exceptions::exceptions;
 pub use logs::quote_logs;
 pub use outcome::{Resume, publish, verdict};
 pub use session::{Person, Session};
-pub use targets::Selection;
+pub use targets::{Named, Resolved, Selection};

@@ -76,7 +76,7 @@ pub fn verdict(report: &Report, aim: Aim, looking: bool) -> Exit {
         false => !finding.blocks.is_empty(),
     });
     let failed = looking && report.steps.iter().any(|step| step.outcome == Outcome::Failed);
-    if stuck || failed || report.targets.iter().any(|status| stays(status.state)) {
+    if stuck || failed || report.statuses().any(|status| stays(status.state)) {
         Exit::Stuck
     } else if !report.complete || report.targets.iter().any(|status| status.state == TargetState::Unknown) {
         Exit::Uncertain

@@ -188,7 +188,7 @@ impl<'a, A: Api> Session<'a, A> {
         let harmless =
             |cx: Context| Vec::from_iter(steps.iter().filter(|step| cx.honours_dry_run(&step.remedy.object)).cloned());
         let (steps, _) = self.driver.look(self.settings, harmless).await?;
-        let Some(api) = self.driver.api else { return Ok(Vec::new()) };
+        let Some(api) = self.driver.api.filter(|_| self.settings.dry_runs) else { return Ok(Vec::new()) };
         Ok(execute::rehearse(api, steps, &self.state.order().run).await)
     }
 }

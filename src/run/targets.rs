@@ -1,34 +1,35 @@
 //! From what the user named to the targets in the cluster.
 
+use std::collections::BTreeSet;
+
+use super::absentees::absentees;
 use super::driver::Driver;
 use crate::cluster::Cluster;
-use crate::diagnose::{Aim, Choice};
+use crate::diagnose::{Aim, Choice, Context, Settings, live};
 use crate::error::{Error, Result};
-use crate::model::ApiType;
-use crate::model::NamespacedName;
-use crate::model::Object;
-use crate::model::Resource;
-use crate::model::resource::CRDS;
-use crate::model::resource::CRON_JOBS;
-use crate::model::resource::DAEMON_SETS;
-use crate::model::resource::DEPLOYMENTS;
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::STATEFUL_SETS;
-use crate::model::{Discovery, Gap, LabelQuery, Target, is_system_namespace};
-use crate::snapshot::Origin;
-use crate::snapshot::View;
+use crate::model::resource::{CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS};
+use crate::model::{
+    ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Target, is_system_namespace,
+};
+use crate::snapshot::{Origin, View};
 
 /// The types of workload that an operator can be.
 static RUNNERS: [&Resource; 4] = [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS];
 
+/// An object as the command line names it.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub spelling: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
 #[derive(Clone, Debug)]
 pub enum Selection {
     Namespaces(Vec<String>),
-    /// Each with its type as it was spelt.
-    Objects {
-        named: Vec<(String, String)>,
-        namespace: Option<String>,
-    },
+    Objects(Vec<Named>),
+    /// This namespace if it is not Active, and otherwise what is being deleted in it.
+    Inside(String),
     Release {
         name: String,
         namespace: Option<String>,
@@ -37,12 +38,16 @@ pub enum Selection {
     Matching(LabelQuery),
     /// Every Terminating namespace.
     All,
+    /// Those, and every object that is stuck outside them.
+    Everywhere,
 }
 
 #[derive(Default)]
 pub struct Resolved {
     pub targets: Vec<Target>,
-    /// The list of namespaces could not be read in full.
+    /// For a command that only reads: what is stuck in those of the named namespaces that are Active.
+    pub inside: Vec<Target>,
+    /// What could hide more targets.
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
 }
@@ -50,9 +55,11 @@ pub struct Resolved {
 impl Selection {
     pub fn choice(&self) -> Choice {
         match self {
-            Self::Namespaces(_) | Self::Objects { .. } | Self::Release { .. } | Self::Cluster => Choice::Named,
+            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Release { .. } | Self::Cluster => {
+                Choice::Named
+            }
             Self::Matching(query) => Choice::Matching(query.clone()),
-            Self::All => Choice::All,
+            Self::All | Self::Everywhere => Choice::All,
         }
     }
 
@@ -61,48 +68,28 @@ impl Selection {
         match self {
             Self::Matching(query) => vec!["-l".into(), query.as_str().into()],
             Self::All if targets.is_empty() || targets.len() > 3 => vec!["--all".into()],
-            _ => targets.iter().flat_map(Target::arguments).collect(),
+            Self::Everywhere => vec!["-A".into()],
+            Self::Inside(home) => vec!["-n".into(), home.clone()],
+            _ => Target::arguments_of(targets),
         }
     }
 
-    pub async fn resolve(&self, driver: &mut Driver<'_, Cluster>, aim: Aim) -> Result<Resolved> {
-        let mut resolved = Resolved::default();
-        let usual = driver.api.map_or("default", |cluster| &cluster.default_namespace);
-        let home = |given: &Option<String>| given.clone().unwrap_or_else(|| usual.into());
+    pub async fn resolve(&self, driver: &mut Driver<'_, Cluster>, settings: &Settings<'_>) -> Result<Resolved> {
+        let (aim, usual) = (settings.aim, driver.api.and_then(|cluster| cluster.namespace.clone()));
+        let (mut resolved, gaps) = driver
+            .look(settings, |cx| self.find(&cx, usual.as_deref()))
+            .await
+            .and_then(|(found, gaps)| Ok((found?, gaps)))?;
+        resolved.gaps = gaps;
+        if resolved.targets.is_empty() && resolved.gaps.is_empty() {
+            resolved.notes.extend(self.nothing(aim));
+        }
         match self {
-            Self::Namespaces(names) => resolved.targets = names.iter().map(|name| Target::of_namespace(name)).collect(),
-            Self::Objects { named, namespace } => {
-                let target = |(spelling, name): &(String, String)| {
-                    object(&driver.snapshot.discovery, spelling, name, &home(namespace))
-                };
-                resolved.targets = named.iter().map(target).collect::<Result<_>>()?;
-            }
-            Self::Release { name, namespace } => resolved
-                .targets
-                .push(Target::of_release(NamespacedName { namespace: home(namespace), name: name.clone() })),
             Self::Cluster => resolved.targets.push(Target::of_cluster(&driver.snapshot.cluster)),
-            Self::Matching(_) | Self::All => {
-                let teardown = aim == Aim::Teardown;
-                let read = driver.read(|view| view.all(&NAMESPACES).at_least().to_vec()).await;
-                let (namespaces, gaps) = read.map_err(|failure| driver.error(&failure))?;
-                let chosen = namespaces.iter().filter(|namespace| {
-                    let matches =
-                        if let Self::Matching(query) = self { query.matches(&namespace.labels) } else { true };
-                    matches && (teardown || namespace.is_deleting())
-                });
-                resolved.targets = chosen.map(|namespace| Target::from(&namespace.id)).collect();
-                if matches!(self, Self::All) && driver.snapshot.origin == Origin::Dump {
-                    resolved.targets.extend(driver.read(homeless).await.map_err(|failure| driver.error(&failure))?.0);
-                }
-                let which = if teardown { "namespace" } else { "Terminating namespace" };
-                if resolved.targets.is_empty() && gaps.is_empty() {
-                    resolved.notes.push(match self {
-                        Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
-                        _ => "No namespace is Terminating.".into(),
-                    });
-                }
-                resolved.gaps = gaps;
+            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) if aim != Aim::Empty => {
+                resolved.notes.extend(absentees(&resolved.targets, driver).await?)
             }
+            _ => {}
         }
         resolved.targets.sort();
         resolved.targets.dedup();
@@ -124,6 +111,79 @@ impl Selection {
         {
             return Err(Error::usage(format!("{other} cannot be emptied like this"))
                 .hint("name one release, Deployment, StatefulSet, DaemonSet or CronJob, or any number of CRDs"));
+        }
+        Ok(resolved)
+    }
+
+    fn nothing(&self, aim: Aim) -> Option<String> {
+        let which = if aim == Aim::Teardown { "namespace" } else { "Terminating namespace" };
+        Some(match self {
+            Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
+            Self::All => "No namespace is Terminating.".into(),
+            Self::Everywhere => {
+                "No namespace is Terminating, and nothing else has been deleting for longer than --grace.".into()
+            }
+            Self::Inside(home) => format!("Nothing is being deleted in namespace {home}."),
+            Self::Namespaces(_) | Self::Objects(_) | Self::Release { .. } | Self::Cluster => return None,
+        })
+    }
+
+    /// `usual` is the namespace of the context.
+    fn find(&self, cx: &Context, usual: Option<&str>) -> Result<Resolved> {
+        let (view, aim) = (cx.view, cx.settings.aim);
+        let home = |given: &Option<String>| given.as_deref().or(usual).unwrap_or("default").to_owned();
+        let is_active = |name: &str| {
+            view.aside(|| view.get(&NAMESPACES, None, name)).found().is_some_and(|namespace| !namespace.is_deleting())
+        };
+        let mut resolved = Resolved::default();
+        let mut named = Vec::new();
+        match self {
+            Self::Namespaces(names) => named.extend(names.iter().map(String::as_str)),
+            Self::Inside(home) if is_active(home) => resolved.targets = live::deleting_in(cx, home, false),
+            Self::Inside(home) => named.push(home),
+            Self::Objects(objects) => {
+                let target =
+                    |named: &Named| object(view.discovery(), &named.spelling, &named.name, &home(&named.namespace));
+                resolved.targets = objects.iter().map(target).collect::<Result<_>>()?;
+            }
+            Self::Release { name, namespace } => resolved
+                .targets
+                .push(Target::of_release(NamespacedName { namespace: home(namespace), name: name.clone() })),
+            Self::Cluster => {}
+            Self::Matching(_) | Self::All | Self::Everywhere => {
+                let namespaces = view.all(&NAMESPACES);
+                let is_barred = namespaces.gap().is_some_and(|gap| gap.why == FailureKind::Forbidden);
+                let is_chosen = |namespace: &&Object| {
+                    let matches =
+                        if let Self::Matching(query) = self { query.matches(&namespace.labels) } else { true };
+                    matches && (aim == Aim::Teardown || namespace.is_deleting())
+                };
+                resolved.targets = namespaces
+                    .at_least()
+                    .iter()
+                    .filter(is_chosen)
+                    .map(|namespace| Target::from(&namespace.id))
+                    .collect();
+                match (self, usual) {
+                    (Self::Everywhere, _) => resolved.targets.extend(live::overdue(cx)),
+                    (Self::All, _) if view.origin() == Origin::Dump => {
+                        resolved.targets.extend(view.aside(|| homeless(view)))
+                    }
+                    (Self::All, Some(own)) if is_barred && aim == Aim::Scan => {
+                        resolved.notes.push(format!(
+                            "You may not list namespaces, so only your context's namespace, {own}, was scanned."
+                        ));
+                        named.push(own);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for name in BTreeSet::from_iter(named) {
+            resolved.targets.push(Target::of_namespace(name));
+            if !aim.writes() && is_active(name) {
+                resolved.inside.extend(live::deleting_in(cx, name, true));
+            }
         }
         Ok(resolved)
     }

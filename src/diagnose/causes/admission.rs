@@ -116,10 +116,10 @@ fn sample<'a>(
     hooks: &[Hook<'a>],
 ) -> Acceptance<'a> {
     let names = hooks.iter().map(|hook| hook.webhook.name.as_str()).collect();
-    let key = (&object.id.resource, object.id.ns(), operation.clone(), names);
+    let key = (&object.id.resource, object.id.home(), operation.clone(), names);
     let (cx, view) = (case.cx, case.cx.view);
-    let (first, tried) =
-        case.samples.entry(key).or_insert_with(|| (first_in_namespace(cx, object, operation, hooks), 0));
+    let mut samples = cx.samples.borrow_mut();
+    let (first, tried) = samples.entry(key).or_insert_with(|| (first_in_namespace(cx, object, operation, hooks), 0));
     *tried += 1;
     let particular = |kind| matches!(kind, FailureKind::Denied | FailureKind::Undone | FailureKind::Invalid);
     match *first {

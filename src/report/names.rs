@@ -1,0 +1,25 @@
+//! `-o name`: one line for each thing, in a form that `fix` and `teardown` take on standard input.
+
+use std::collections::BTreeSet;
+
+use super::{Layout, Report};
+use crate::model::text::printable;
+use crate::model::{Target, TargetState, TargetStatus};
+
+pub fn render(report: &Report) -> String {
+    let is_wanted = |status: &&TargetStatus| match report.layout {
+        Layout::Steps if !report.dry_run => status.state == TargetState::Gone && !status.absent,
+        Layout::Steps => matches!(status.state, TargetState::Active | TargetState::Terminating),
+        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => status.state == TargetState::Terminating,
+    };
+    let mut things: BTreeSet<Target> =
+        report.statuses().filter(is_wanted).map(|status| status.target.clone()).collect();
+    if report.layout == Layout::Audit {
+        things.extend(report.findings.iter().map(|finding| Target::from(&finding.object)));
+    }
+    // As kubectl prints them, where the reader knows which namespace they are in.
+    let is_one_home =
+        matches!(&report.targets[..], [only] if only.target.is_namespace()) && report.layout != Layout::Audit;
+    let line = |thing: &Target| if is_one_home { thing.typed_name() } else { thing.full_name() };
+    things.iter().map(|thing| printable(&line(thing)) + "\n").collect()
+}
