@@ -8,9 +8,8 @@ use crate::diagnose::{Aim, diagnose};
 use crate::error::{Exit, Result};
 use crate::model::{Target, TargetState};
 use crate::plan::Plan;
-use crate::report::Report;
-use crate::run::quote_logs;
-use crate::run::{Resume, Selection, publish, verdict};
+use crate::report::{Invocation, Report};
+use crate::run::{Resume, Selection, mend, publish, quote_logs, verdict};
 
 pub async fn look(
     env: Environment<'_>,
@@ -38,9 +37,11 @@ pub async fn look(
     let stuck: Vec<Target> = resolved.targets.iter().filter(|target| diagnosis.is_blocked(target)).cloned().collect();
     let forecast = aim == Aim::Forecast
         && diagnosis.targets.iter().any(|s| s.state == TargetState::Active && s.target.is_namespace());
+    let gentlest = Invocation::gentlest(&plan);
     let command = |verb: &str, selection: &Selection, targets: &[Target]| {
         let words = ["unwedge".into(), verb.into()].into_iter().chain(selection.arguments(targets)).collect();
-        Resume { invocation: &opened.invocation, words, allow: Default::default() }.command(&plan)
+        Resume { invocation: &opened.invocation, words, allow: Default::default() }
+            .command_with(&plan, gentlest.clone().unwrap_or_default())
     };
     if !stuck.is_empty() {
         report.next = Some(command("fix", selection, &stuck));
@@ -57,6 +58,11 @@ pub async fn look(
     report.notes.extend(resolved.notes);
     report.gaps = resolved.gaps;
     publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
+    if gentlest.is_none()
+        && let Some(command) = mend(report)
+    {
+        report.next = Some(command);
+    }
     report.inside = report.targets.split_off(resolved.targets.len().min(report.targets.len()));
     report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
     Ok(verdict(report, aim, true))

@@ -232,7 +232,11 @@ impl Job<'_> {
         }
         let mut session = Session::new(state, driver, &settings, journal);
         session
-            .run(&AtTerminal { prompter: Prompter { ui: env.ui, cluster: &report.cluster }, clock: &opened.clock })
+            .run(&AtTerminal {
+                prompter: Prompter::new(env.ui, &report.cluster),
+                is_present: can_ask(self.piped),
+                clock: &opened.clock,
+            })
             .await;
         session.conclude(&terms, report)
     }
@@ -240,12 +244,21 @@ impl Job<'_> {
 
 struct AtTerminal<'a> {
     prompter: Prompter<'a>,
+    is_present: bool,
     clock: &'a Clock,
 }
 
 impl Person for AtTerminal<'_> {
     async fn answer(&self, question: Question) -> Result<Answer> {
         self.prompter.ask(question).await
+    }
+
+    fn is_present(&self) -> bool {
+        self.is_present && cfg!(unix)
+    }
+
+    async fn impatience(&self) {
+        if self.is_present { self.prompter.enter().await } else { std::future::pending().await }
     }
 
     async fn interrupt(&self) -> Error {

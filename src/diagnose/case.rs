@@ -30,7 +30,12 @@ impl<'a, 'd> Case<'a, 'd> {
     /// Adds a finding that blocks the target, and returns its id.
     pub fn add(&mut self, mut finding: Finding) -> String {
         finding.blocks.extend(self.target.clone());
-        finding.repairs.iter_mut().flatten().for_each(|remedy| remedy.serves.extend(self.target.clone()));
+        finding
+            .repairs
+            .iter_mut()
+            .chain(&mut finding.foreseen)
+            .flatten()
+            .for_each(|remedy| remedy.serves.extend(self.target.clone()));
         self.diagnosis.add(finding)
     }
 
@@ -62,7 +67,8 @@ impl<'a, 'd> Case<'a, 'd> {
     }
 
     /// Adds a finding that has not happened yet, but would if the target were deleted.
-    pub fn foresee(&mut self, finding: Finding) {
+    pub fn foresee(&mut self, mut finding: Finding) {
+        finding.foreseen.iter_mut().flatten().for_each(|remedy| remedy.serves.extend(self.target.clone()));
         self.remark(Finding { repairs: Vec::new(), forecast: true, outlook: Outlook::Stuck, ..finding });
     }
 }

@@ -105,6 +105,8 @@ pub struct Memory {
     pub exempted: BTreeMap<Exemption, Tick>,
     /// What the person at the terminal chose in place of `--managed`.
     pub managed: Option<Managed>,
+    /// The uids of the objects for which that person has cut `--grace` short.
+    pub waived: BTreeSet<String>,
     /// The forecast has been made, so need not be again.
     pub warned: bool,
     /// The temporary changes of other runs have been looked for.
@@ -139,7 +141,8 @@ impl<'a> Context<'a> {
 
     /// When `--grace` ends for a deleting object.
     pub(super) fn grace_end(&self, object: &Object) -> Timestamp {
-        after(object.deleting_since().unwrap_or(self.now()), self.settings.grace)
+        let grace = if self.memory.waived.contains(&object.id.uid) { Duration::ZERO } else { self.settings.grace };
+        after(object.deleting_since().unwrap_or(self.now()), grace)
     }
 
     pub(super) fn within_grace(&self, object: &Object) -> bool {

@@ -58,18 +58,8 @@ impl Diagnosis {
         extend_unique(&mut known.waits_on, finding.waits_on);
         extend_unique(&mut known.evidence, finding.evidence);
         known.severity = known.severity.max(finding.severity);
-        known.repairs.resize_with(known.repairs.len().max(finding.repairs.len()), Vec::new);
-        for (repair, more) in known.repairs.iter_mut().zip(finding.repairs) {
-            for remedy in more {
-                match repair
-                    .iter_mut()
-                    .rfind(|known| known.object.uid == remedy.object.uid && known.action == remedy.action)
-                {
-                    Some(known) => extend_unique(&mut known.serves, remedy.serves),
-                    None => repair.push(remedy),
-                }
-            }
-        }
+        merge(&mut known.repairs, finding.repairs);
+        merge(&mut known.foreseen, finding.foreseen);
         id
     }
 
@@ -83,6 +73,21 @@ impl Diagnosis {
             .flat_map(|finding| finding.repairs.iter().flatten())
             .chain(&self.teardown)
             .chain(&self.last_resorts)
+    }
+}
+
+fn merge(repairs: &mut Vec<Vec<Remedy>>, others: Vec<Vec<Remedy>>) {
+    repairs.resize_with(repairs.len().max(others.len()), Vec::new);
+    for (repair, more) in repairs.iter_mut().zip(others) {
+        for remedy in more {
+            match repair
+                .iter_mut()
+                .rfind(|known| known.object.uid == remedy.object.uid && known.action == remedy.action)
+            {
+                Some(known) => extend_unique(&mut known.serves, remedy.serves),
+                None => repair.push(remedy),
+            }
+        }
     }
 }
 

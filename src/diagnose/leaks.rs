@@ -44,8 +44,7 @@ pub fn retained(cx: &Context, object: &Object) -> Vec<Leak> {
 }
 
 fn catalogued(entry: Option<&Entry>, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let (class, unknown) =
-        (entry.map_or(LeakClass::Unknown, |entry| entry.leak), format!("whatever {finalizer} cleans up"));
+    let (class, unknown) = (entry.map_or(LeakClass::Unknown, |entry| entry.leak), Leak::unknown_cleanup(finalizer));
     let what = entry.and_then(|entry| entry.leaves.as_ref()).unwrap_or(&unknown);
     let paths = entry.iter().flat_map(|entry| &entry.ids);
     let ids = match paths.map(|path| object.values(path.as_str())).find(|ids| !ids.is_empty()) {

@@ -43,13 +43,16 @@ pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut 
     }
     let mut undeleted: Vec<&Object> = contents.found.iter().copied().filter(|object| !object.is_deleting()).collect();
     undeleted.retain(|object| {
-        let free = !unconvertible.contains(&&object.id.resource)
-            && admission::obstacles(case, object, &Operation::Delete).is_empty();
-        if !free {
-            // The next layer: what will hold the object once it can be deleted.
-            finalizer::forecast(case, object, Some(namespace));
-        }
-        free
+        let is_reachable = !unconvertible.contains(&&object.id.resource);
+        let obstacles = if is_reachable { admission::obstacles(case, object, &Operation::Delete) } else { Vec::new() };
+        // The next layer: what will hold the object once it has been deleted.
+        finalizer::forecast(
+            case,
+            object,
+            Some(namespace),
+            if obstacles.is_empty() { &behind_pods } else { &obstacles },
+        );
+        is_reachable && obstacles.is_empty()
     });
 
     let mut before_own_finalizers = Vec::new();

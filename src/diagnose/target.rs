@@ -79,7 +79,7 @@ pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
                 }
                 (false, true) => drop(explain::explain(&mut case, object)),
                 (false, false) if cx.settings.aim == Aim::Forecast => {
-                    causes::finalizer::forecast(&mut case, object, None)
+                    causes::finalizer::forecast(&mut case, object, None, &[])
                 }
                 (_, false) => {}
             }

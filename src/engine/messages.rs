@@ -39,8 +39,20 @@ pub enum Next {
 pub enum Question {
     /// What `--managed` is to be, for these findings.
     Managed(Vec<Finding>),
-    /// `teardown`, which ends what is in `inventory`, is agreed to as one, and the repairs one by one.
-    Steps { teardown: Vec<Step>, inventory: Inventory, repairs: Vec<Step> },
+    Steps(Box<Proposal>),
+}
+
+/// All that a run can foresee and has no consent for.
+#[derive(Debug)]
+pub struct Proposal {
+    /// These end what is in `inventory`, and are agreed to as one.
+    pub teardown: Vec<Step>,
+    pub inventory: Inventory,
+    /// These are agreed to cause by cause.
+    pub repairs: Vec<Step>,
+    /// These are only shown: they cannot be agreed to here, or may never be needed.
+    pub withheld: Vec<Step>,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug)]
@@ -70,6 +82,8 @@ pub struct Batch {
 pub enum Awaited {
     /// Any sign of the controllers of this many objects.
     Signs(usize),
+    /// The end of `--grace`, at this time, for this many objects.
+    Grace(Tick, usize),
     Progress,
     Server,
 }
@@ -157,5 +171,7 @@ pub enum Reply<'a> {
     /// With the steps that the server would refuse.
     Rehearsed(&'a [(Step, Failure)]),
     Waited(Pause),
+    /// The person at the terminal will not wait for `--grace` for what this look shows.
+    Waived(&'a Look),
     Closed(Ending),
 }

@@ -12,7 +12,9 @@ mod state;
 mod tests;
 
 pub use consent::{Consent, Mode};
-pub use messages::{Answer, Awaited, Batch, Dispatch, Ending, Fate, Look, Next, Objection, Question, Reply, Skip};
+pub use messages::{
+    Answer, Awaited, Batch, Dispatch, Ending, Fate, Look, Next, Objection, Pause, Proposal, Question, Reply, Skip,
+};
 pub use next::next;
 pub use record::record;
 pub use state::{Order, State};

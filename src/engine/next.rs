@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::consent::{Consent, Mode, is_part_of_teardown};
-use super::messages::{Awaited, Batch, Dispatch, Ending, Look, Next, Objection, Pause, Question};
+use super::messages::{Awaited, Batch, Dispatch, Ending, Look, Next, Objection, Pause, Proposal, Question};
 use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::Aim;
-use crate::model::ControllerState;
-use crate::model::{Allowance, Class, FailureKind, Moment, Refresh, TargetState, TargetStatus, Tick};
+use crate::model::{
+    Allowance, Class, ControllerState, FailureKind, Finding, Moment, Refresh, Target, TargetState, TargetStatus, Tick,
+};
 use crate::plan::{Checked, Gate, Plan, SETTLE, Step, last_restore};
 
 /// The shortest and the longest pause between two looks. It grows while nothing changes.
@@ -122,34 +123,47 @@ fn look_again(state: &State, look: &Look, reads: Refresh) -> Option<Next> {
     (look.refresh < reads || worth_retrying).then_some(Next::Look(reads))
 }
 
-/// The steps that lack consent or, with nothing else to do, those that lack an allowance.
+/// Once a step lacks consent or an allowance, all that can be foreseen is asked about with it.
 fn question(state: &State, look: &Look, plan: &Plan, settled: bool) -> Option<Question> {
     if state.order.mode != Mode::Terminal {
         return None;
     }
-    let mut open: Vec<&Step> =
-        plan.steps.iter().filter(|step| step.is_due() && state.consent(step).is_none()).collect();
     // A nudge that tests a controller is part of the removal that it is for.
-    if open.iter().any(|step| step.tests.is_empty()) {
-        open.retain(|step| step.tests.is_empty());
-    }
-    if settled && !plan.steps.iter().any(Step::is_due) {
-        let askable = |step: &&Step| {
-            step.unavoidable && !step.missing().is_empty() && !step.missing().contains(&Allowance::Strand)
-        };
-        open.extend(plan.steps.iter().filter(askable));
-    }
-    if open.is_empty() {
+    let lacks_consent = |step: &Step| !step.is_refused() && step.tests.is_empty() && state.consent(step).is_none();
+    let is_grantable = |step: &Step| !step.missing().is_empty() && !step.missing().contains(&Allowance::Strand);
+    let is_needed = |step: &Step| step.unavoidable && is_grantable(step);
+    // A write takes a moment to show its effect, and until then a refusal may be out of date.
+    let is_calm = state.looks == 1 || (settled && !plan.steps.iter().any(Step::is_due));
+    if !plan.steps.iter().any(|step| (step.is_due() && lacks_consent(step)) || (is_calm && is_needed(step))) {
         return None;
     }
-    let (staged, repairs): (Vec<&Step>, Vec<&Step>) =
+
+    let needed: BTreeSet<_> =
+        plan.steps.iter().filter(|step| is_needed(step)).map(|step| (&step.remedy.action, &step.needs)).collect();
+    let is_alike = |step: &Step| {
+        step.finding().is_some_and(|finding| finding.forecast) && needed.contains(&(&step.remedy.action, &step.needs))
+    };
+    let (open, rest): (Vec<&Step>, Vec<&Step>) = plan
+        .all_steps()
+        .partition(|step| lacks_consent(step) || is_needed(step) || (is_grantable(step) && is_alike(step)));
+    let (staged, mut repairs): (Vec<&Step>, Vec<&Step>) =
         open.into_iter().partition(|step| is_part_of_teardown(step) && step.needs.is_empty());
-    let teardown = plan.steps.iter().filter(|step| !staged.is_empty() && is_part_of_teardown(step));
-    Some(Question::Steps {
-        teardown: teardown.cloned().collect(),
+    let others = staged.iter().chain(&repairs).filter(|step| step.class() != Class::Nudge);
+    let asked_for: BTreeSet<&Target> = others.flat_map(|step| &step.remedy.serves).collect();
+    repairs.retain(|step| {
+        step.class() != Class::Nudge || !step.remedy.serves.iter().all(|target| asked_for.contains(target))
+    });
+    Some(Question::Steps(Box::new(Proposal {
+        teardown: plan.steps.iter().filter(|step| !staged.is_empty() && is_part_of_teardown(step)).cloned().collect(),
         inventory: look.diagnosis.inventory.clone(),
         repairs: repairs.into_iter().cloned().collect(),
-    })
+        withheld: rest
+            .into_iter()
+            .filter(|step| step.is_refused() && !step.is_declined() && !is_part_of_teardown(step))
+            .cloned()
+            .collect(),
+        findings: look.diagnosis.findings.iter().map(Finding::bare).collect(),
+    })))
 }
 
 /// The steps to take now. Temporary changes are dealt with before all else.
@@ -211,7 +225,13 @@ fn pause(state: &State, look: &Look, plan: &Plan, now: Moment) -> Pause {
         _ => (poll, Refresh::Targets),
     };
     let watched = plan.steps.iter().filter(|step| step.is_due() && step.watches.is_some()).count();
-    Pause { until, then, awaited: if watched > 0 { Awaited::Signs(watched) } else { Awaited::Progress } }
+    let graces: Vec<Duration> = plan.in_grace(now).filter(|(step, _)| step.is_due()).map(|(_, wait)| wait).collect();
+    let awaited = match graces.iter().max() {
+        Some(longest) => Awaited::Grace(now.tick + *longest, graces.len()),
+        None if watched > 0 => Awaited::Signs(watched),
+        None => Awaited::Progress,
+    };
+    Pause { until, then, awaited }
 }
 
 /// However a run ends, it takes its temporary changes back.

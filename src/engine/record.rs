@@ -42,6 +42,12 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
             refused.flat_map(|(step, _)| &step.tests).for_each(|like| state.history.nudge_failed(like, true, now.tick));
         }
         Reply::Waited(pause) => state.due = Due::Look(pause.then),
+        Reply::Waived(look) => {
+            let plan = state.plan(look);
+            let waiting = plan.in_grace(now).filter(|(step, _)| step.is_due());
+            state.memory.waived.extend(waiting.map(|(step, _)| step.remedy.object.uid.clone()));
+            state.due = Due::Look(Refresh::Evidence);
+        }
         Reply::Closed(ending) => close(state, ending, now.tick),
     }
 }
@@ -131,13 +137,16 @@ fn take_charge(state: &mut State, leftovers: &[Leftover]) {
 fn answered(state: &mut State, answer: Answer, now: Tick) {
     match answer {
         Answer::Quit => close(state, Ending::Quit, now),
-        Answer::Managed(managed) => state.memory.managed = Some(managed),
+        // What can be foreseen depends on it.
+        Answer::Managed(managed) => (state.memory.managed, state.memory.warned) = (Some(managed), false),
         Answer::Steps { torn_down, approved, declined } => {
             let Agreed { repairs, teardowns } = &mut state.agreed;
             repairs.extend(torn_down.iter().chain(approved.iter().flat_map(|step| &step.remedy.serves)).cloned());
             teardowns.extend(torn_down);
             approved.iter().for_each(|step| state.history.grant(step.key(), &step.needs));
             declined.iter().for_each(|step| state.history.decline(step.key()));
+            state.history.spurned.extend(declined.into_iter().flat_map(|step| step.remedy.serves));
+            state.history.spurned.retain(|target| !repairs.contains(target));
         }
     }
 }

@@ -91,6 +91,12 @@ impl Run {
     }
 
     #[track_caller]
+    fn asked(&mut self) -> Proposal {
+        let Next::Ask(Question::Steps(proposal)) = self.proceed() else { panic!("no question, but {:?}", self.next()) };
+        *proposal
+    }
+
+    #[track_caller]
     fn close(&mut self) -> Ending {
         let Next::Close(ending) = self.proceed() else { panic!("no end, but {:?}", self.next()) };
         self.tell(Reply::Closed(ending.clone()));
@@ -196,13 +202,13 @@ fn a_repair_that_is_off_limits_makes_no_graver_one_eligible() {
 #[test]
 fn an_answer_covers_what_was_shown_and_its_time_does_not_count() {
     let mut run = Run::of(scenes::plain(), Mode::Terminal, &[]);
-    let Next::Ask(Question::Steps { repairs, .. }) = run.proceed() else { panic!() };
+    let repairs = run.asked().repairs;
     run.tick = Tick(TIMEOUT * 2);
     let answer = Answer::Steps { torn_down: Vec::new(), approved: repairs, declined: Vec::new() };
     run.tell(Reply::Answered(answer, TIMEOUT * 2));
     assert_eq!(run.write(Fate::Done), ["nudge"]);
 
     run.cluster = run.cluster.deleting(widget("acme.test", "shop/late"));
-    let Next::Ask(Question::Steps { repairs, .. }) = run.proceed() else { panic!() };
+    let repairs = run.asked().repairs;
     assert_eq!(Vec::from_iter(repairs.iter().map(|step| &step.remedy.object.name)), ["late"]);
 }

@@ -237,7 +237,10 @@ impl Action {
             |says| Profile { class: Class::Teardown, reads: Refresh::Everything, ..delete(says, Need::Nothing) };
         let allow = Need::Allowance;
         match self {
-            Self::Nudge => Profile { reads: Refresh::Targets, ..passing("nudge", Need::Nothing, Class::Nudge) },
+            Self::Nudge => Profile {
+                reads: Refresh::Targets,
+                ..passing("annotate, to wake any controller,", Need::Nothing, Class::Nudge)
+            },
             Self::RemoveFinalizer(name) => {
                 Profile { strands: Strands::IfUnguarded, ..release(name.as_str(), Need::ByVerdict) }
             }
@@ -251,7 +254,7 @@ impl Action {
                 Profile { finalizer: Some(name), strands, ..finalize(&says, needs) }
             }
             Self::ResumeCleanup => finalize("put kubernetes back into spec.finalizers of", Need::Nothing),
-            Self::Strand => finalize("strand what remains and finalize", Need::Only(Allowance::Strand)),
+            Self::Strand => finalize("force away, leaving its objects in etcd,", Need::Only(Allowance::Strand)),
             Self::Delete(Purpose::Doomed) => {
                 Profile { strands: Strands::IfUnguarded, ..delete("delete", Need::Nothing) }
             }

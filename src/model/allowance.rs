@@ -66,7 +66,7 @@ impl Allowance {
             Self::Pods => "force-delete a pod whose node is unreachable",
             Self::DeleteDead => "delete an APIService or webhook configuration whose Service is gone",
             Self::DataLoss => "skip a cleanup that guards data, or delete stranded claims and Secrets",
-            Self::Strand => "finalize a namespace that cannot be shown empty",
+            Self::Strand => "force away a namespace that may not be empty, leaving its objects in etcd",
         }
     }
 }

@@ -122,6 +122,7 @@ pub enum Evidence {
         at: Timestamp,
     },
     YoungDeletion,
+    GraceWaived,
 
     // Machinery.
     InSpecFinalizers,

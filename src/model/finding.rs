@@ -105,6 +105,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// A person can bring the controller back to work, which is better than overruling it.
+    pub fn is_mendable(&self) -> bool {
+        matches!(self.standing, Standing::Idle(_) | Standing::CannotFinish { sealed: false })
+    }
+
     /// The state is `unknown` only because the deletion is younger than `--grace`.
     pub fn is_settling(&self) -> bool {
         matches!(self.standing, Standing::Settling(_))
@@ -136,6 +141,18 @@ pub struct Leak {
 }
 
 impl Leak {
+    /// The `what` of a cleanup that nothing is known of.
+    pub fn unknown_cleanup(finalizer: &str) -> String {
+        format!("anything that {finalizer} guards")
+    }
+
+    /// The finalizer in that, also as release 0.1.0 put it into logs.
+    pub fn unknown_finalizer(&self) -> Option<&str> {
+        let between = |head: &str, tail: &str| self.what.strip_prefix(head)?.strip_suffix(tail);
+        let finalizer = between("anything that ", " guards").or_else(|| between("whatever ", " cleans up"));
+        finalizer.filter(|_| self.class == LeakClass::Unknown && self.id == self.from.path())
+    }
+
     pub fn new(class: LeakClass, what: &str, id: impl Into<String>, from: &Object) -> Self {
         Self { class, what: what.into(), id: id.into(), from: from.id.clone() }
     }
@@ -192,6 +209,8 @@ pub struct Finding {
     pub suggestion: Vec<String>,
     /// Alternatives, best first. Each is a set of writes.
     pub repairs: Vec<Vec<Remedy>>,
+    /// The same for a layer that is still hidden. They are shown and agreed to, and never sent as they are.
+    pub foreseen: Vec<Vec<Remedy>>,
     pub outlook: Outlook,
     /// Nothing may be written for the target until `--managed` is given.
     pub needs_managed_choice: bool,
@@ -235,6 +254,7 @@ impl Finding {
 
             suggestion: Vec::new(),
             repairs: Vec::new(),
+            foreseen: Vec::new(),
             outlook: Outlook::Stuck,
             needs_managed_choice: false,
         }
@@ -288,6 +308,11 @@ impl Finding {
     pub fn repair(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
         self.repairs.push(remedies.into_iter().collect());
         self
+    }
+
+    /// What it is, without the bulk of what could be done about it.
+    pub fn bare(&self) -> Self {
+        Self { repairs: Vec::new(), foreseen: Vec::new(), ..self.clone() }
     }
 
     /// Suggests `kubectl VERB TYPE/NAME -n NAMESPACE MORE...`.

@@ -60,6 +60,8 @@ pub struct Remedy {
     /// Other objects that the write ends, and that are backed up with it.
     pub also_save: Vec<ObjectRef>,
     pub not_before: Option<Timestamp>,
+    /// The part of that wait which is `--grace`, and which a person may cut short.
+    pub grace_ends: Option<Timestamp>,
     pub turn: Turn,
     /// Taken if allowed, but never asked for, because the target can go without it.
     pub optional: bool,
@@ -90,6 +92,7 @@ impl Remedy {
             leaks: Vec::new(),
             also_save: Vec::new(),
             not_before: None,
+            grace_ends: None,
             turn: Turn::Now,
             optional: false,
             followed: false,

@@ -95,7 +95,8 @@ impl Planner<'_> {
         if unlisted && !self.policy.only.is_empty() {
             return Some(Refusal::NotListed);
         }
-        if self.history.is_declined(&key) {
+        let is_spurned = |target| self.history.spurned.contains(target);
+        if self.history.is_declined(&key) || (remedy.action == Action::Nudge && remedy.serves.iter().any(is_spurned)) {
             return Some(Refusal::Declined);
         }
         let lacking = self.lacking(step);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::step::StepKey;
-use crate::model::{Action, Allowance, ChangeId, Like, ObjectRef, Remedy, Tick};
+use crate::model::{Action, Allowance, ChangeId, Like, ObjectRef, Remedy, Target, Tick};
 
 /// The namespace controller acts 5 s after a nudge, and then needs a moment.
 const BETWEEN_NUDGES: Duration = Duration::from_secs(8);
@@ -52,6 +52,8 @@ pub struct History {
     tests: BTreeMap<Like, Test>,
     granted: BTreeMap<StepKey, Vec<Allowance>>,
     declined: BTreeSet<StepKey>,
+    /// The targets for which everything that was asked has been declined.
+    pub spurned: BTreeSet<Target>,
     /// The temporary changes that are still to be dealt with.
     pub changes: BTreeMap<(ObjectRef, ChangeId), Custody>,
     /// When this run last wrote something or saw the findings change.

@@ -27,6 +27,10 @@ pub const SETTLE: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// The steps that hidden layers will call for. They are shown and agreed to, and never sent.
+    pub foreseen: Vec<Step>,
+    /// What the repair of each finding lacks and is best given, by the finding's id.
+    pub wanted: BTreeMap<String, BTreeSet<Allowance>>,
     /// Something may get better without a write.
     pub worth_waiting: bool,
     /// No step may run until `--managed` is chosen.
@@ -34,6 +38,17 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().chain(&self.foreseen)
+    }
+
+    /// Each step that is permitted or worth permitting and waits for `--grace`, with how long that is from `now`.
+    pub fn in_grace(&self, now: Moment) -> impl Iterator<Item = (&Step, Duration)> {
+        let steps = self.all_steps().filter(|step| !step.is_refused() || !step.wanted().is_empty());
+        let waits = steps.filter_map(move |step| Some((step, now.tick_of(step.remedy.grace_ends?).since(now.tick))));
+        waits.filter(|(_, wait)| !wait.is_zero())
+    }
+
     /// What a run with no allowances would begin with.
     pub fn bare(diagnosis: &Diagnosis, strict: bool, now: Moment) -> Self {
         Planner {
@@ -54,11 +69,14 @@ impl Planner<'_> {
         let mut busy: BTreeSet<&Target> = BTreeSet::new();
         for finding in &self.diagnosis.findings {
             let chosen = self.repair(finding);
+            plan.foreseen.extend(self.foresee(finding));
+            let wanted: BTreeSet<Allowance> = chosen.iter().flat_map(Step::wanted).copied().collect();
+            plan.wanted.extend((!wanted.is_empty()).then(|| (finding.id.clone(), wanted)));
             let is_revival = |remedy: &Remedy| matches!(remedy.action, Action::Revive { .. });
             let revives = chosen.iter().any(|step| is_revival(&step.remedy) && !step.is_refused());
             plan.needs_managed_choice |=
                 finding.needs_managed_choice && (revives || !finding.repairs.iter().flatten().any(is_revival));
-            let declined = chosen.iter().any(|step| step.gate == Gate::Refused(Refusal::Declined));
+            let declined = chosen.iter().any(Step::is_declined);
             if finding.waits_on.is_empty() && finding.outlook.is_hopeful(self.now.server) && !declined {
                 busy.extend(&finding.blocks);
             }
@@ -78,6 +96,8 @@ impl Planner<'_> {
         let sampled: BTreeSet<StepKey> = nudges.iter().filter(|nudge| nudge.is_due()).map(Step::key).collect();
         steps.retain(|step| !sampled.contains(&step.key()));
         let planned: BTreeSet<StepKey> = steps.iter().map(Step::key).collect();
+        plan.foreseen = merge(plan.foreseen);
+        plan.foreseen.retain(|step| !planned.contains(&step.key()));
         let restores = self.restores(&steps);
         plan.steps =
             nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).chain(restores).collect();

@@ -4,19 +4,42 @@ use std::rc::Rc;
 
 use super::gates::Planner;
 use super::step::{Gate, Reason, Refusal, Step, StepKey};
-use crate::model::{Action, ControllerState, Finding, Like, Remedy, Turn};
+use crate::model::{Action, Allowance, ControllerState, Finding, Like, Remedy, Turn};
 
 impl Planner<'_> {
     /// The first repair that is permitted, or else the one to ask for.
     pub(super) fn repair(&self, finding: &Finding) -> Vec<Step> {
-        if finding.repairs.iter().all(Vec::is_empty) {
+        self.choose(finding, &finding.repairs)
+    }
+
+    /// The same for the layer that is still hidden.
+    pub(super) fn foresee(&self, finding: &Finding) -> Vec<Step> {
+        let mut steps = self.choose(finding, &finding.foreseen);
+        for step in &mut steps {
+            // A namespace is foreseen to be finalized only once it is empty.
+            if step.needs == [Allowance::Strand] {
+                step.needs.clear();
+                if !step.missing().is_empty() {
+                    step.gate = Gate::Behind;
+                }
+            }
+            step.gate = step.gate.clone().max(Gate::Behind);
+            step.unavoidable &= !matches!(step.controller(), Some(ControllerState::Unknown | ControllerState::Failing));
+        }
+        steps
+    }
+
+    fn choose(&self, finding: &Finding, repairs: &[Vec<Remedy>]) -> Vec<Step> {
+        if repairs.iter().all(Vec::is_empty) {
             return Vec::new();
         }
-        let reason = Reason::Finding(Rc::new(Finding { repairs: Vec::new(), ..finding.clone() }));
+        let reason = Reason::Finding(Rc::new(finding.bare()));
         let mut refused = Vec::new();
-        for repair in &finding.repairs {
+        for repair in repairs {
             let steps = self.steps(finding, &reason, repair);
+            // Whoever says no to a repair is not asked about a graver one.
             if !steps.iter().all(Step::is_refused)
+                || steps.iter().any(Step::is_declined)
                 || (!steps.is_empty() && steps.iter().all(|step| self.is_only_off_limits(step)))
             {
                 return steps;
@@ -28,7 +51,7 @@ impl Planner<'_> {
         let askable = refused.iter().position(|steps| steps.iter().any(|step| !step.missing().is_empty()));
         let mut steps = refused.into_iter().nth(askable.unwrap_or(0)).unwrap_or_default();
         if let Some(nudge) = self.nudge_for_running(finding, &steps) {
-            if nudge.gate == Gate::Refused(Refusal::Declined) {
+            if nudge.is_declined() {
                 steps.clear();
             }
             steps.push(nudge);

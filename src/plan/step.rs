@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::SECRETS;
-use crate::model::{Action, Allowance, Bar, Class, ControllerState, Finding, Like, Refresh, Remedy, Stage, Tick};
+use crate::model::resource::{NAMESPACES, SECRETS};
+use crate::model::{
+    Action, Allowance, Bar, Class, ControllerState, Finding, Like, Refresh, Remedy, Stage, Tick, Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
@@ -110,10 +111,13 @@ impl Step {
         self.remedy.action.profile().class
     }
 
+    pub fn finding(&self) -> Option<&Finding> {
+        if let Reason::Finding(finding) = &self.reason { Some(finding) } else { None }
+    }
+
     /// The verdict on the controller whose finalizer it deals with.
     pub fn controller(&self) -> Option<ControllerState> {
-        let Reason::Finding(finding) = &self.reason else { return None };
-        Some(finding.controller.as_ref()?.state)
+        Some(self.finding()?.controller.as_ref()?.state)
     }
 
     /// The controller is not known to be there, so any sign of one makes the step wrong.
@@ -143,6 +147,21 @@ impl Step {
             Gate::Refused(Refusal::Needs(missing)) => missing,
             _ => &[],
         }
+    }
+
+    /// Those of them that a suggested command gives. It overrules no controller that can be mended or waited for.
+    pub fn wanted(&self) -> &[Allowance] {
+        let is_mendable =
+            self.finding().and_then(|finding| finding.controller.as_ref()).is_some_and(Verdict::is_mendable);
+        if self.unavoidable && !(is_mendable && self.missing().contains(&Allowance::Live)) {
+            self.missing()
+        } else {
+            &[]
+        }
+    }
+
+    pub fn is_declined(&self) -> bool {
+        self.gate == Gate::Refused(Refusal::Declined)
     }
 
     /// How much must have been read just before it runs. Whatever can end a namespace takes a look at every type.

@@ -53,6 +53,11 @@ pub struct FindingReport {
     /// The command that deals with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    #[serde(skip)]
+    pub problem: Problem,
+    /// Equal for findings that a person would call one cause.
+    #[serde(skip)]
+    pub topic: String,
     /// The command is particular to this finding, and not the `fix` of its targets.
     #[serde(skip)]
     pub has_own_command: bool,
@@ -88,6 +93,8 @@ impl FindingReport {
             leaks: finding.leaks.clone(),
             advice: words::advice(finding),
             command,
+            problem: finding.problem.clone(),
+            topic: words::topic(finding),
             has_own_command: !finding.suggestion.is_empty(),
             has_repair: finding.repairs.iter().any(|repair| !repair.is_empty()),
             quotes: finding.all_evidence().filter(is_quote).map(words::evidence).collect(),

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Layout;
-use super::{FindingReport, Outcome, Report, StepReport, words};
-use crate::model::Kept;
+use super::{FindingReport, Layout, Report, Screen, StepReport, words};
 use crate::model::text::{age, count, some_of};
-use crate::model::{Cause, FailureKind, Gap, Leak, ObjectRef, Target, TargetState, TargetStatus};
+use crate::model::{Cause, FailureKind, Gap, Kept, Leak, LeakClass, ObjectRef, Target, TargetState, TargetStatus};
 
 /// Groups items by key, in order of first appearance.
 pub fn group_by<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -32,6 +30,20 @@ pub fn objects_phrase<'a>(objects: impl IntoIterator<Item = &'a ObjectRef>, name
         (number, _) => {
             format!("{} ({})", count(number, kind), some_of(objects.iter().map(|object| object.path()), names))
         }
+    }
+}
+
+/// `shop, cart`, or `12 namespaces: shop, cart and 10 more` with at most `names` names.
+pub fn targets_phrase<'a>(targets: impl IntoIterator<Item = &'a Target>, names: usize) -> String {
+    let targets = BTreeSet::from_iter(targets);
+    let (namespaces, objects): (Vec<&Target>, Vec<&Target>) = targets.iter().partition(|target| target.is_namespace());
+    let counts =
+        [(namespaces.len(), "namespace"), (objects.len(), "object")].into_iter().filter(|(number, _)| *number > 0);
+    let counted = Vec::from_iter(counts.map(|(number, noun)| count(number, noun))).join(" and ");
+    match names {
+        0 => counted,
+        _ if targets.len() <= names => some_of(targets, names),
+        _ => format!("{counted}: {}", some_of(targets, names)),
     }
 }
 
@@ -61,6 +73,10 @@ impl<'a> Group<'a> {
         objects_phrase(self.findings.iter().map(|finding| &finding.object), names)
     }
 
+    pub fn summary(&self) -> String {
+        words::summary_of(&self.findings)
+    }
+
     pub fn blocks(&self) -> BTreeSet<&'a Target> {
         self.findings.iter().flat_map(|finding| &finding.blocks).collect()
     }
@@ -80,16 +96,38 @@ impl<'a> Group<'a> {
     }
 }
 
+fn whereabouts(class: LeakClass) -> &'static str {
+    match class {
+        LeakClass::Data => " (data at risk)",
+        LeakClass::External => " (outside the cluster)",
+        LeakClass::InCluster => " (in the cluster)",
+        LeakClass::Unknown | LeakClass::None => "",
+    }
+}
+
 /// One line for each kind of leak, gravest first, with at most `ids` identifiers.
 pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> Vec<String> {
-    let groups = group_by(leaks.into_iter().collect::<BTreeSet<_>>(), |leak| (leak.class, &leak.what));
+    let (unknown, known): (Vec<&Leak>, Vec<&Leak>) =
+        BTreeSet::from_iter(leaks).into_iter().partition(|leak| leak.unknown_finalizer().is_some());
     let line = |group: &Vec<&Leak>| {
         let first = group.first()?;
         // Nobody can act on the name of an object that is about to go; a real identifier is never cut off.
         let ids = if first.id == first.from.path() { ids.min(2) } else { ids };
-        Some(format!("{} ({}): {}", first.what, first.class, some_of(group.iter().map(|leak| &leak.id), ids)))
+        let names =
+            if ids == 0 { format!("{} of them", group.len()) } else { some_of(group.iter().map(|leak| &leak.id), ids) };
+        Some(format!("{}{}: {names}", first.what, whereabouts(first.class)))
     };
-    groups.iter().filter_map(line).collect()
+    let mut lines: Vec<String> = group_by(known, |leak| (leak.class, &leak.what)).iter().filter_map(line).collect();
+    let finalizers: BTreeSet<&str> = unknown.iter().filter_map(|leak| leak.unknown_finalizer()).collect();
+    let objects = objects_phrase(unknown.iter().map(|leak| &leak.from), 0);
+    let whose = match finalizers.len() {
+        1 if ids > 0 => format!("{} guards", some_of(&finalizers, 1)),
+        1 => "its finalizer guards".into(),
+        number if ids >= number && number <= 3 => format!("{} guard", some_of(&finalizers, 3)),
+        number => format!("{number} finalizers guard"),
+    };
+    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose} for {objects} (nothing shows what)")));
+    lines
 }
 
 /// One line for each kind of thing, with how many there are and at most `ids` identifiers.
@@ -114,20 +152,22 @@ pub fn kept_lines(kept: &[Kept], ids: usize) -> Vec<String> {
     group_by(kept, |kept| kept.why).into_iter().flat_map(lines).collect()
 }
 
-pub fn step_lines(steps: &[StepReport], names: usize) -> Vec<(Outcome, String)> {
-    let groups =
-        group_by(steps, |step| (step.outcome, words::likeness(&step.source), &step.object.kind, &step.message));
-    let line = |group: &Vec<&StepReport>| {
-        let first = group.first()?;
-        let message = first.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-        Some((
-            first.outcome,
-            format!(
-                "{} {}{message}",
-                words::action(&first.source, group.len()),
-                objects_phrase(group.iter().map(|step| &step.object), names)
-            ),
-        ))
+/// Each line comes with the first of its steps.
+pub fn step_lines<'a>(steps: impl IntoIterator<Item = &'a StepReport>, names: usize) -> Vec<(&'a StepReport, String)> {
+    let groups = group_by(steps, |step| {
+        (step.foreseen, step.outcome, words::likeness(&step.source), &step.object.kind, &step.message)
+    });
+    let line = |group: &Vec<&'a StepReport>| {
+        let first = *group.first()?;
+        let message = first
+            .message
+            .as_ref()
+            .filter(|_| !first.declined)
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
+        let (then, objects) =
+            (if first.foreseen { "then " } else { "" }, objects_phrase(group.iter().map(|step| &step.object), names));
+        Some((first, format!("{then}{} {objects}{message}", words::action(&first.source, group.len()))))
     };
     groups.iter().filter_map(line).collect()
 }
@@ -162,7 +202,7 @@ pub fn status_line(report: &Report, status: &TargetStatus) -> String {
 }
 
 /// One line for each state that the targets are in, with the oldest deletions first.
-pub fn target_lines(report: &Report, names: usize) -> Vec<String> {
+pub fn target_lines(report: &Report, screen: Screen) -> Vec<String> {
     let mut targets: Vec<&TargetStatus> = report.statuses().filter(|status| !status.absent).collect();
     targets.sort_by_key(|status| (status.since.is_none(), status.since));
     let line = |group: &Vec<&TargetStatus>| {
@@ -178,7 +218,12 @@ pub fn target_lines(report: &Report, names: usize) -> Vec<String> {
             Some((now, since)) => format!("{} ({})", status.target, age(now, since)),
             None => status.target.to_string(),
         };
-        Some(format!("{label}: {}", some_of(group.iter().map(name), names)))
+        let oldest =
+            report.now.zip(group.first()?.since).map(|(now, since)| format!(", the oldest for {}", age(now, since)));
+        let counted =
+            format!("{}{}", targets_phrase(group.iter().map(|status| &status.target), 0), oldest.unwrap_or_default());
+        let named = some_of(group.iter().map(name), usize::MAX);
+        Some(screen.line_naming(1, |names| format!("{label}: {}", if names > 0 { &named } else { &counted })))
     };
     group_by(targets, |status| status.state.to_string()).iter().filter_map(line).collect()
 }

@@ -36,7 +36,7 @@ fn code(command: &str) -> String {
 fn diagram(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
     for node in nodes {
         let id = lines.len();
-        let (objects, summary) = (mermaid_label(&node.group.objects(0)), mermaid_label(&node.group.first.summary));
+        let (objects, summary) = (mermaid_label(&node.group.objects(0)), mermaid_label(&node.group.summary()));
         lines.push(format!("  n{parent} -->|{}| n{id}[\"{objects}<br>{summary}\"]\n", node.group.first.cause));
         diagram(lines, id, &node.children);
     }
@@ -57,7 +57,7 @@ pub fn render(report: &Report) -> String {
             first.severity.to_string(),
             first.cause.to_string(),
             group.objects(10),
-            first.summary.clone(),
+            group.summary(),
             some_of(group.blocks(), 10),
         ];
         text += &format!("| {} |\n", cells.map(|cell| escape(&cell)).join(" | "));
@@ -77,7 +77,7 @@ pub fn render(report: &Report) -> String {
         let heading = format!("### {}: {}", group.first.cause, escape(&group.objects(0)));
         text += &section(
             &heading,
-            [&group.first.summary].into_iter().chain(group.evidence()).chain(&group.first.advice).cloned(),
+            [&group.summary()].into_iter().chain(group.evidence()).chain(&group.first.advice).cloned(),
         );
         let commands: BTreeSet<&str> = group.findings.iter().filter_map(|finding| finding.command.as_deref()).collect();
         if report.next.is_none() && !commands.is_empty() {
@@ -86,7 +86,7 @@ pub fn render(report: &Report) -> String {
     }
     text += &section(
         "## Steps",
-        step_lines(&report.steps, 10).into_iter().map(|(outcome, line)| format!("{outcome}: {line}")),
+        step_lines(&report.steps, 10).into_iter().map(|(first, line)| format!("{}: {line}", first.label())),
     );
     let billed: BTreeSet<&Leak> = report.billed.iter().collect();
     text += &section("## Still there, and meant to go", inventory_lines(&report.billed, usize::MAX));
@@ -97,6 +97,6 @@ pub fn render(report: &Report) -> String {
     );
     text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
     text += &section("## Notes", report.notes.clone());
-    text.extend(report.next.iter().map(|next| format!("\n## Next\n{}", code(next))));
+    text.extend(report.next.iter().map(|next| format!("\n## {}\n{}", report.next_heading(), code(next))));
     text
 }

@@ -5,27 +5,32 @@ mod finding;
 mod groups;
 mod markdown;
 mod names;
+pub mod proposal;
+mod roots;
 mod screen;
+mod steps;
 mod suggest;
 mod table;
 mod tree;
 mod ui;
 pub mod words;
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::text::is_unprintable;
+use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, TargetStatus};
+use crate::plan::{Gate, Step};
+
 pub use finding::FindingReport;
 pub use groups::{group_by, inventory_lines, kept_lines, leak_lines, objects_phrase};
-pub use screen::Screen;
+pub use roots::Root;
+pub use screen::{Screen, clip};
 pub use suggest::{Invocation, flag};
 pub use ui::{Ui, Verbosity};
-
-use crate::model::Kept;
-use crate::model::text::is_unprintable;
-use crate::model::{Action, Allowance, ClusterId, Gap, Leak, ObjectRef, TargetStatus};
-use crate::plan::{Gate, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -73,6 +78,10 @@ pub struct StepReport {
     /// Why it was skipped or refused, or how it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// It is for a layer that is still hidden, and is made only if that turns out as foreseen.
+    pub foreseen: bool,
+    #[serde(skip)]
+    pub declined: bool,
     #[serde(skip)]
     pub source: Action,
 }
@@ -87,8 +96,14 @@ impl StepReport {
             needs: step.needs.clone(),
             outcome,
             message,
+            foreseen: false,
+            declined: step.is_declined(),
             source: action.clone(),
         }
+    }
+
+    pub fn label(&self) -> String {
+        if self.declined { "declined".into() } else { self.outcome.to_string() }
     }
 
     /// A step that has not been carried out.
@@ -132,6 +147,9 @@ pub struct Report {
     pub notes: Vec<String>,
     /// The command to run next.
     pub next: Option<String>,
+    /// How long that would first wait for `--grace`.
+    #[serde(skip)]
+    pub wait: Option<Duration>,
     #[serde(skip)]
     pub layout: Layout,
     /// The server's time at the last look; `None` if there was none.
@@ -148,6 +166,14 @@ impl Report {
     /// The targets, and the stuck objects in those that are Active.
     pub fn statuses(&self) -> impl Iterator<Item = &TargetStatus> {
         self.targets.iter().chain(&self.inside)
+    }
+
+    /// The heading above `next`.
+    fn next_heading(&self) -> String {
+        let wait = |wait: Duration| {
+            format!("Next (it first gives controllers up to {}s; --grace 0s skips that)", wait.as_secs_f64().ceil())
+        };
+        self.wait.map_or("Next".into(), wait)
     }
 
     /// What a format that holds only names leaves unsaid.

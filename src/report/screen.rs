@@ -1,6 +1,5 @@
 //! Text for a terminal: made printable, wrapped to its width, and perhaps coloured.
 
-use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 use console::Style;
 
 use crate::model::text::printable;
@@ -9,6 +8,36 @@ use crate::model::text::printable;
 pub struct Screen {
     pub width: usize,
     pub color: bool,
+}
+
+/// At most this many columns, ending in an ellipsis if anything was cut.
+pub fn clip(text: &str, columns: usize) -> String {
+    console::truncate_str(text, columns, "...").into_owned()
+}
+
+/// The words of a command. A quoted space parts nothing, and a flag keeps its value.
+fn phrases(command: &str) -> Vec<String> {
+    let (mut quote, mut is_escaped) = (None, false);
+    let words = command.split(|c| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        match (c, quote) {
+            _ if was_escaped => {}
+            ('\\', None | Some('"')) => is_escaped = true,
+            ('\'' | '"', None) => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ => return c == ' ' && quote.is_none(),
+        }
+        false
+    });
+    let (mut phrases, mut after_flag) = (Vec::<String>::new(), false);
+    for word in words {
+        match phrases.last_mut().filter(|_| after_flag && !word.starts_with('-')) {
+            Some(flag) => flag.extend([" ", word]),
+            None => phrases.push(word.into()),
+        }
+        after_flag = word.starts_with('-');
+    }
+    phrases
 }
 
 impl Screen {
@@ -25,6 +54,32 @@ impl Screen {
         ) + "\n"
     }
 
+    /// The same, but a word that no line can hold is cut short.
+    pub fn fit(self, first: &str, rest: &str, text: &str) -> String {
+        let words: Vec<String> =
+            printable(text).split(' ').map(|word| clip(word, self.width.saturating_sub(rest.len()))).collect();
+        self.wrap(first, rest, &words.join(" "))
+    }
+
+    /// One line, which ends after the last word that fits.
+    pub fn line(self, text: &str) -> String {
+        let text = printable(text);
+        let cut = clip(&text, self.width);
+        let whole_words = cut.rsplit_once(' ').filter(|(head, _)| cut != text && head.len() > self.width / 2);
+        whole_words.map_or(cut.clone(), |(head, _)| format!("{}...", head.trim_end_matches([',', ':', ';']))) + "\n"
+    }
+
+    /// The wordiest line that fits, of those that name from `most` things down to none.
+    pub fn line_naming(self, most: usize, line: impl Fn(usize) -> String) -> String {
+        let fitting =
+            (1..=most).rev().map(&line).find(|line| console::measure_text_width(&printable(line)) <= self.width);
+        self.line(&fitting.unwrap_or_else(|| line(0)))
+    }
+
+    pub fn bold(self, lines: &str) -> String {
+        self.paint(lines.trim_end(), Style::new().bold()) + "\n"
+    }
+
     pub fn paragraph(self, text: &str) -> String {
         self.wrap("", "  ", text)
     }
@@ -35,38 +90,68 @@ impl Screen {
         if items.is_empty() { items } else { format!("\n{}\n{items}", self.paint(heading, Style::new().bold())) }
     }
 
-    /// A command on one line if it fits, and otherwise continued before its flags as a shell allows.
+    /// A command on one line if it fits, and otherwise continued as a shell allows.
     pub fn command(self, indent: &str, command: &str) -> String {
-        let mut lines = vec![indent.to_owned()];
-        // Inside quotes, a line break would become part of the word.
-        let parts: Vec<&str> =
-            if command.contains(['\'', '"']) { vec![command] } else { command.split(" --").collect() };
-        for (index, part) in parts.into_iter().enumerate() {
-            let Some(line) = lines.last_mut() else { continue };
-            match index {
-                0 => line.push_str(part),
-                _ if line.len() + part.len() + 5 <= self.width => line.extend([" --", part]),
-                _ => lines.push(format!("{indent}  --{part}")),
+        let (mut lines, mut line) = (Vec::new(), indent.to_owned());
+        let is_short = indent.len() + command.len() <= self.width;
+        for phrase in phrases(command) {
+            if line.trim().is_empty() {
+                line += &phrase;
+            } else if is_short || line.len() + phrase.len() + 3 <= self.width {
+                line.extend([" ", &phrase]);
+            } else {
+                lines.push(std::mem::replace(&mut line, format!("{indent}  {phrase}")));
             }
         }
+        lines.push(line);
         self.paint(&lines.join(" \\\n"), Style::new().cyan()) + "\n"
     }
 
-    /// The last column takes the room that is left, and the others at most a third of the width each.
+    /// A line for each row. The first column is never cut; of the others, the widest gives way first.
     pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-        table.set_width(u16::try_from(self.width).unwrap_or(u16::MAX)).set_header(header);
-        table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
-        for (index, column) in table.column_iter_mut().enumerate() {
-            let last = index + 1 == header.len();
-            column.set_padding((0, if last { 0 } else { 2 }));
-            if !last {
-                column.set_constraint(ColumnConstraint::UpperBoundary(Width::Percentage(33)));
-            }
+        let head = header.iter().map(|title| (*title).to_owned()).collect();
+        let rows: Vec<Vec<String>> = [head]
+            .into_iter()
+            .chain(rows)
+            .map(|row: Vec<String>| row.iter().map(|cell| printable(cell)).collect())
+            .collect();
+        let widest = |column: usize| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell| console::measure_text_width(cell))
+                .max()
+                .unwrap_or(0)
+        };
+        let mut widths: Vec<usize> = (0..header.len()).map(widest).collect();
+        while widths.iter().map(|width| width + 2).sum::<usize>() > self.width + 2
+            && let Some(width) = widths.iter_mut().skip(1).max().filter(|width| **width > 7)
+        {
+            *width -= 1;
         }
-        let text = table.trim_fmt();
-        let (head, body) = text.split_once('\n').unwrap_or((&text, ""));
-        format!("{}\n{body}\n", self.paint(head, Style::new().bold()))
+        let line = |row: &Vec<String>| {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, Some("...")));
+            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+        };
+        rows.iter().enumerate().map(|(index, row)| if index == 0 { self.bold(&line(row)) } else { line(row) }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_continued_command_has_the_same_words(words in prop::collection::vec("[-a-z '\"\\\\$]{1,25}", 1..9)) {
+            let shown = Screen { width: 40, color: false }.command("  ", &crate::model::text::shell(&words));
+            prop_assert_eq!(shlex::split(&shown.replace("\\\n", "")), Some(words));
+        }
     }
 }

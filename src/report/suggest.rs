@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::FindingReport;
-use crate::model::AND;
 use crate::model::resource::SECRETS;
 use crate::model::text::shell;
-use crate::model::{Allowance, Finding, Target};
-use crate::plan::Plan;
+use crate::model::{AND, Allowance, Finding, Target};
+use crate::plan::{Plan, Step};
 
 /// A cause that holds more namespaces than this is dealt with by `--all`.
 const MOST_NAMED: usize = 5;
@@ -65,30 +64,49 @@ impl Invocation {
         shell(words)
     }
 
-    /// The allowances that the plan lacks and that waiting will not make unnecessary.
+    /// The allowances that the plan lacks, and that neither waiting nor mending will make unnecessary.
     pub fn wanted(plan: &Plan) -> BTreeSet<Allowance> {
-        plan.steps.iter().filter(|step| step.unavoidable).flat_map(|step| step.missing()).copied().collect()
+        plan.all_steps().flat_map(Step::wanted).copied().collect()
+    }
+
+    /// The gentlest allowances with which any target gets further. `None` if none has a repair.
+    pub fn gentlest(plan: &Plan) -> Option<BTreeSet<Allowance>> {
+        let mut wanted: BTreeMap<&Target, BTreeSet<Allowance>> = BTreeMap::new();
+        let repairs =
+            plan.steps.iter().filter(|step| step.tests.is_empty() && (step.is_due() || !step.wanted().is_empty()));
+        for step in repairs {
+            step.remedy.serves.iter().for_each(|target| wanted.entry(target).or_default().extend(step.wanted()));
+        }
+        for (step, target) in
+            plan.foreseen.iter().flat_map(|step| step.remedy.serves.iter().map(move |target| (step, target)))
+        {
+            wanted.entry(target).and_modify(|wanted| wanted.extend(step.wanted()));
+        }
+        wanted.into_values().min_by_key(|wanted| (wanted.last().copied(), wanted.len()))
     }
 
     /// Puts findings into words, each with its command.
     pub fn findings(&self, findings: &[Finding], plan: &Plan) -> Vec<FindingReport> {
-        let mut wanted: BTreeMap<&Target, BTreeSet<Allowance>> = BTreeMap::new();
-        for step in plan.steps.iter().filter(|step| step.unavoidable) {
-            step.remedy.serves.iter().for_each(|target| wanted.entry(target).or_default().extend(step.missing()));
-        }
+        let by_id: BTreeMap<&String, &Finding> = findings.iter().map(|finding| (&finding.id, finding)).collect();
         let secretive =
-            plan.steps.iter().filter(|step| step.loses_a_secret()).flat_map(|step| &step.remedy.serves).collect();
-        let command = |finding| suggestion(finding, &wanted, &secretive).map(|words| self.command(&words));
+            plan.all_steps().filter(|step| step.loses_a_secret()).flat_map(|step| &step.remedy.serves).collect();
+        let command =
+            |finding| suggestion(finding, &needs(finding, &by_id, plan), &secretive).map(|words| self.command(&words));
         findings.iter().map(|finding| FindingReport::new(finding, command(finding))).collect()
     }
 }
 
+/// What the repair of a finding lacks, and the repairs of those that it waits for.
+fn needs(finding: &Finding, by_id: &BTreeMap<&String, &Finding>, plan: &Plan) -> BTreeSet<Allowance> {
+    let (mut seen, mut queue) = (BTreeSet::from([&finding.id]), vec![finding]);
+    while let Some(next) = queue.pop() {
+        queue.extend(next.waits_on.iter().filter(|id| seen.insert(*id)).filter_map(|id| by_id.get(id).copied()));
+    }
+    seen.into_iter().filter_map(|id| plan.wanted.get(id)).flatten().copied().collect()
+}
+
 /// A finding's own suggestion, or else `fix` for what it holds. Repairing the `secretive` targets ends a Secret.
-fn suggestion(
-    finding: &Finding,
-    wanted: &BTreeMap<&Target, BTreeSet<Allowance>>,
-    secretive: &BTreeSet<&Target>,
-) -> Option<Vec<String>> {
+fn suggestion(finding: &Finding, allow: &BTreeSet<Allowance>, secretive: &BTreeSet<&Target>) -> Option<Vec<String>> {
     if !finding.suggestion.is_empty() {
         let loses_secret =
             finding.object.is(&SECRETS) && finding.suggestion.starts_with(&["unwedge".into(), "fix".into()]);
@@ -108,7 +126,7 @@ fn suggestion(
     } else {
         words.extend(targets.iter().flat_map(|target| target.arguments()));
     }
-    let allow: BTreeSet<_> = targets.iter().filter_map(|target| wanted.get(target)).flatten().collect();
+
     if !allow.is_empty() {
         words.extend(["--allow".into(), Allowance::list(allow)]);
     }

@@ -1,21 +1,54 @@
 //! The report for a terminal: what is stuck, why, what forcing it would cost, and what to type.
 
+use std::collections::BTreeSet;
+
 use console::Style;
 
-use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines, target_lines};
-use super::groups::{inventory_lines, kept_lines};
-use super::{Layout, Outcome, Report, Screen, tree};
-use crate::model::Leak;
-use crate::model::text::some_of;
-use crate::model::{Cause, Severity};
-use std::collections::BTreeSet;
+use super::groups::{Group, gap_lines, inventory_lines, kept_lines, leak_lines, status_line, target_lines};
+use super::roots::Root;
+use super::{FindingReport, Layout, Report, Screen, steps, tree};
+use crate::model::{Cause, Leak, Severity};
 
 const MOST_COMMANDS: usize = 4;
 
+/// A first look leaves a line of the smallest terminal for the shell's prompt.
+const FIRST_SCREEN: usize = 23;
+
+/// How much is said. Each says less than the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Detail {
+    Wide,
+    Full,
+    /// No advice, and one line for each leak.
+    Brief,
+    /// No empty lines, and only the gravest leaks.
+    Tight,
+    /// One line for each summary.
+    Cut,
+}
+
 pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
+    let roots = Root::of(&report.findings);
+    let text = page(report, &roots, screen, if wide { Detail::Wide } else { Detail::Full });
+    let fits = |text: &String| text.lines().count() <= FIRST_SCREEN;
+    // With few causes, what to do about them is worth the scrolling.
+    if wide || report.layout != Layout::Causes || roots.len() < 3 || fits(&text) {
+        return text;
+    }
+    let shorter = |detail| page(report, &roots, screen, detail);
+    [Detail::Brief, Detail::Tight, Detail::Cut]
+        .into_iter()
+        .map(shorter)
+        .find(fits)
+        .unwrap_or_else(|| shorter(Detail::Brief))
+}
+
+fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> String {
+    let wide = detail == Detail::Wide;
     let names = if wide { 50 } else { 6 };
-    let mut text =
-        screen.paint(screen.paragraph(&format!("Cluster: {}", report.cluster)).trim_end(), Style::new().dim()) + "\n";
+    let cluster = format!("Cluster: {}", report.cluster);
+    let cluster = if detail >= Detail::Tight { screen.line(&cluster) } else { screen.fit("", "  ", &cluster) };
+    let mut text = screen.paint(cluster.trim_end(), Style::new().dim()) + "\n";
     match report.layout {
         Layout::Tree => text += &tree::render(report, screen, names),
         Layout::Audit => text += &audit(report, screen, wide),
@@ -23,88 +56,116 @@ pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
             if wide || report.layout == Layout::Emptying {
                 text.extend(report.statuses().map(|status| screen.paragraph(&status_line(report, status))));
             } else {
-                text.extend(target_lines(report, names).iter().map(|line| screen.paragraph(line)));
+                text.extend(target_lines(report, screen));
             }
-            text += &causes(report, screen, wide);
+            text += &causes(report, roots, screen, detail);
         }
     }
-    text += &steps(report, screen, wide);
-    if report.layout == Layout::Emptying {
-        text += &inventory(report, screen);
+    text += &steps::render(report, screen, wide);
+    match report.layout {
+        Layout::Emptying => text += &inventory(report, screen),
+        Layout::Causes | Layout::Steps => text += &cost(report, screen, detail),
+        Layout::Tree | Layout::Audit => {}
     }
-    if matches!(report.layout, Layout::Causes | Layout::Steps) {
-        let past = report.layout == Layout::Steps && !report.dry_run;
-        let lines = |leaks: Vec<_>| leak_lines(leaks, if past || wide { usize::MAX } else { names });
-        text += &screen.section(
-            if past { "Left behind" } else { "Forcing would leave behind" },
-            lines(report.leaks.iter().collect()),
-        );
-        let ahead = report
-            .findings
-            .iter()
-            .filter(|finding| past && !finding.resolved)
-            .flat_map(|finding| &finding.leaks)
-            .filter(|leak| !report.leaks.contains(leak));
-        text += &screen.section("Going on would leave behind", leak_lines(ahead, names));
-    }
-    text += &screen
-        .section("Not read, so it could hide more", gap_lines(&report.gaps, if wide { usize::MAX } else { names }));
+    let gaps = gap_lines(&report.gaps, if wide { usize::MAX } else { names });
+    text += &list(screen, detail, "Not read, so it could hide more", gaps);
     if !report.notes.is_empty() {
         text.push('\n');
         text.extend(report.notes.iter().map(|note| screen.paragraph(note)));
     }
     if let Some(next) = &report.next {
-        text += &format!("\n{}\n{}", screen.paint("Next", Style::new().bold()), screen.command("  ", next));
+        text += &format!("\n{}{}", screen.bold(&screen.paragraph(&report.next_heading())), screen.command("  ", next));
     }
-    text
+    if detail >= Detail::Tight { text.replace("\n\n", "\n") } else { text }
 }
 
-/// One row for each root cause, however many targets it holds.
-fn causes(report: &Report, screen: Screen, wide: bool) -> String {
-    let open = report.findings.iter().filter(|finding| !finding.resolved);
-    let groups =
-        Group::of(open.filter(|finding| wide || finding.cause != Cause::Waiting || finding.waits_on.is_empty()));
-    if groups.is_empty() {
-        return String::new();
+/// A heading and its items, as few and as short as the detail asks.
+fn list(screen: Screen, detail: Detail, heading: &str, items: Vec<String>) -> String {
+    if detail < Detail::Brief || items.is_empty() {
+        return screen.section(heading, items);
     }
-    let row = |group: &Group| {
-        let blocks = group.blocks();
-        let blocks = match blocks.len() {
-            0 if group.first.forecast => "(later)".into(),
-            0 => "-".into(),
-            number if number > 3 && !wide => format!("{number} namespaces"),
-            _ => some_of(blocks.iter().map(|target| &target.name), 50),
-        };
-        vec![
-            group.first.cause.to_string(),
-            blocks,
-            format!("{}: {}", group.objects(if wide { 5 } else { 0 }), group.first.summary),
-        ]
+    let most = match detail {
+        Detail::Cut => 1,
+        Detail::Tight => 2,
+        _ => usize::MAX,
     };
-    let mut text = format!("\n{}", screen.table(&["CAUSE", "HOLDS", "WHAT AND WHY"], groups.iter().map(row)));
-    // Where unwedge has no repair, a person needs the server's words and what to do about them.
-    let stuck = matches!(report.layout, Layout::Steps | Layout::Emptying) && !report.dry_run;
-    for group in
-        groups.iter().filter(|group| wide || (group.first.advice.is_some() && (stuck || !group.first.has_repair)))
-    {
-        let quotes = if wide { group.evidence().cloned().collect() } else { group.first.quotes.clone() };
-        let heading = crate::model::text::printable(&format!("{} ({})", group.objects(0), group.first.cause));
-        text += &screen.section(
-            &crate::model::text::shorten(&heading, screen.width.saturating_sub(3)),
-            quotes.into_iter().chain(group.first.advice.clone()),
-        );
-        let own = group
-            .findings
-            .iter()
-            .filter(|finding| finding.has_own_command)
-            .filter_map(|finding| finding.command.as_ref());
-        let commands: BTreeSet<&String> = own.collect();
-        let shown = if wide { usize::MAX } else { MOST_COMMANDS };
-        text.extend(commands.iter().take(shown).map(|command| screen.command("  ", command)));
-        if commands.len() > shown {
-            text +=
-                &screen.wrap("  ", "  ", &format!("(and {} more like it; -o wide lists them)", commands.len() - shown));
+    let more = Some(items.len().saturating_sub(most))
+        .filter(|more| *more > 0)
+        .map(|more| format!(" (and {more} more; -o wide lists all)"));
+    let lines: String = items.iter().take(most).map(|item| screen.line(&format!("  {item}"))).collect();
+    format!("\n{}{lines}", screen.bold(&screen.line(&format!("{heading}{}", more.unwrap_or_default()))))
+}
+
+fn cost(report: &Report, screen: Screen, detail: Detail) -> String {
+    if report.layout == Layout::Steps && !report.dry_run {
+        let ahead = report.findings.iter().filter(|finding| !finding.resolved).flat_map(|finding| &finding.leaks);
+        return screen.section("Left behind", leak_lines(&report.leaks, usize::MAX))
+            + &screen.section(
+                "Going on would leave behind",
+                leak_lines(ahead.filter(|leak| !report.leaks.contains(leak)), 6),
+            );
+    }
+    let lines = match detail {
+        Detail::Wide => leak_lines(&report.leaks, usize::MAX),
+        Detail::Full => leak_lines(&report.leaks, 6),
+        Detail::Brief | Detail::Tight | Detail::Cut => {
+            let versions: Vec<Vec<String>> = (0..=3).map(|ids| leak_lines(&report.leaks, ids)).collect();
+            let line = |index: usize| {
+                screen.line_naming(3, |ids| {
+                    format!("  {}", versions.get(ids).and_then(|lines| lines.get(index)).map_or("", String::as_str))
+                })
+            };
+            (0..versions.first().map_or(0, Vec::len)).map(|index| line(index).trim().to_owned()).collect()
         }
+    };
+    list(screen, detail, "Forcing would leave behind", lines)
+}
+
+/// Each root cause once, however many targets it holds.
+fn causes(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> String {
+    let wide = detail == Detail::Wide;
+    let is_after_a_run = matches!(report.layout, Layout::Steps | Layout::Emptying) && !report.dry_run;
+    let mut text = String::from(if roots.is_empty() { "" } else { "\n" });
+    for root in roots {
+        text += &root.heading("", screen);
+        let line = |line: String| {
+            if detail == Detail::Cut { screen.line(&format!("  {line}")) } else { screen.fit("  ", "    ", &line) }
+        };
+        text.extend(root.summaries().map(line));
+        // Where unwedge has no good repair, a person needs the server's words and what to do about them.
+        let needs_a_person = |first: &FindingReport| {
+            first.advice.is_some() && (is_after_a_run || first.has_own_command || !(first.has_repair || first.forecast))
+        };
+        let advised = root.groups().filter(|group| wide || (detail == Detail::Full && needs_a_person(group.first)));
+        text.extend(advised.map(|group| advice(group, screen, wide)));
+    }
+    let waiting = report
+        .findings
+        .iter()
+        .filter(|finding| wide && !finding.resolved && finding.cause == Cause::Waiting && !finding.waits_on.is_empty());
+    text + &screen.section(
+        "Waiting for those",
+        Group::of(waiting).iter().map(|group| format!("{}: {}", group.objects(50), group.summary())),
+    )
+}
+
+fn advice(group: &Group, screen: Screen, wide: bool) -> String {
+    let names = (wide && group.findings.len() > 1).then(|| group.objects(50));
+    let quotes = if wide { group.evidence().cloned().collect() } else { group.first.quotes.clone() };
+    let mut text: String = names
+        .into_iter()
+        .chain(quotes)
+        .chain(group.first.advice.clone())
+        .map(|line| screen.wrap("  - ", "    ", &line))
+        .collect();
+    let own =
+        group.findings.iter().filter(|finding| finding.has_own_command).filter_map(|finding| finding.command.as_ref());
+    let commands: BTreeSet<&String> = own.collect();
+    let shown = if wide { usize::MAX } else { MOST_COMMANDS };
+    text.extend(commands.iter().take(shown).map(|command| screen.command("    ", command)));
+    if commands.len() > shown {
+        text +=
+            &screen.wrap("    ", "    ", &format!("(and {} more like it; -o wide lists them)", commands.len() - shown));
     }
     text
 }
@@ -122,21 +183,6 @@ fn inventory(report: &Report, screen: Screen) -> String {
         + &screen.section("Kept", kept_lines(&report.kept, usize::MAX))
 }
 
-fn steps(report: &Report, screen: Screen, wide: bool) -> String {
-    let mut text = String::new();
-    for (outcome, line) in step_lines(&report.steps, if wide { 50 } else { 0 }) {
-        let style = match outcome {
-            Outcome::Done => Style::new().green(),
-            Outcome::Planned | Outcome::Skipped => Style::new(),
-            Outcome::Failed | Outcome::Refused => Style::new().red(),
-        };
-        let label = screen.paint(&format!("{outcome:<8}", outcome = outcome.to_string()), style);
-        text += &screen.wrap(&format!("  {label} "), &" ".repeat(11), &line);
-    }
-    let heading = if report.dry_run { "Plan (dry run: nothing was changed)" } else { "Steps" };
-    if text.is_empty() { text } else { format!("\n{}\n{text}", screen.paint(heading, Style::new().bold())) }
-}
-
 fn audit(report: &Report, screen: Screen, wide: bool) -> String {
     let mut text = String::new();
     for group in Group::of(report.findings.iter().filter(|finding| wide || finding.cause != Cause::Waiting)) {
@@ -148,7 +194,7 @@ fn audit(report: &Report, screen: Screen, wide: bool) -> String {
         let label =
             screen.paint(&format!("{} {}", group.first.severity.to_string().to_uppercase(), group.first.cause), style);
         text += &format!("\n{}", screen.wrap(&format!("{label}  "), "  ", &group.objects(if wide { 50 } else { 3 })));
-        text += &screen.wrap("  ", "  ", &group.first.summary);
+        text += &screen.wrap("  ", "  ", &group.summary());
         let details = group
             .evidence()
             .cloned()

@@ -80,16 +80,19 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
         let inner =
             if indent.chars().count() > screen.width / 2 { indent.to_owned() } else { format!("{indent}{trunk}") };
         let (group, first) = (&node.group, node.group.first);
-        let cause = screen
-            .paint(&format!("[{}{}]", first.cause, if first.forecast { ", later" } else { "" }), Style::new().yellow());
+        let cause = screen.paint(
+            &format!("[{}{}]", first.cause, if first.forecast { ", once deleted" } else { "" }),
+            Style::new().yellow(),
+        );
         let objects = group.objects(names / 2) + if node.repeated { " (see above)" } else { "" };
-        *text += &screen.wrap(&format!("{indent}{branch}{cause} "), &inner, &objects);
+        *text += &screen.fit(&format!("{indent}{branch}{cause} "), &inner, &objects);
         if node.repeated {
             continue;
         }
         let body = format!("{inner}{}", if node.children.is_empty() { "" } else { "│ " });
-        *text += &screen.wrap(&body, &body, &first.summary);
-        let leaks = leak_lines(group.leaks(), names).into_iter().map(|line| format!("Forcing it leaves {line}"));
+        *text += &screen.wrap(&body, &body, &group.summary());
+        let leaks =
+            leak_lines(group.leaks(), names).into_iter().map(|line| format!("Forcing would leave behind {line}"));
         for line in group.evidence().cloned().chain(leaks).chain(first.advice.clone()) {
             *text += &screen.wrap(&format!("{body}- "), &format!("{body}  "), &line);
         }

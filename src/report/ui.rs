@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use console::{Style, Term};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::Screen;
+use super::screen::clip;
 use crate::error::{Error, Result};
 use crate::model::text::printable;
 
@@ -24,6 +25,8 @@ pub struct Ui {
     pub verbosity: Verbosity,
     spinner: RefCell<Option<ProgressBar>>,
     last_status: RefCell<String>,
+    /// The lines above the spinner.
+    board: RefCell<Vec<String>>,
 }
 
 fn screen(term: &Term, color: Option<bool>) -> Screen {
@@ -40,7 +43,14 @@ impl Ui {
     pub fn new(color: Option<bool>, verbosity: Verbosity) -> Self {
         let (out, err) = (screen(&Term::stdout(), color), screen(&Term::stderr(), color));
         console::set_colors_enabled_stderr(err.color);
-        Self { out, err, verbosity, spinner: RefCell::default(), last_status: RefCell::default() }
+        Self {
+            out,
+            err,
+            verbosity,
+            spinner: RefCell::default(),
+            last_status: RefCell::default(),
+            board: RefCell::default(),
+        }
     }
 
     /// Whether a person, and not a CI log, reads stderr.
@@ -89,18 +99,37 @@ impl Ui {
         error.hint.iter().for_each(|hint| self.show(&format!("hint: {}\n", printable(hint))));
     }
 
+    pub fn set_board(&self, lines: Vec<String>) {
+        self.board.replace(lines);
+    }
+
     /// Progress that only a person wants to see.
     pub fn spin(&self, message: &str) {
-        if self.is_talkative() && Self::is_watched() {
-            let new = || {
-                let style = ProgressStyle::with_template("{spinner} {wide_msg}")
-                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
-                let spinner = ProgressBar::new_spinner().with_style(style);
-                spinner.enable_steady_tick(Duration::from_millis(100));
-                spinner
-            };
-            self.spinner.borrow_mut().get_or_insert_with(new).set_message(printable(message));
+        self.progress(message, None);
+    }
+
+    /// The same, followed by the seconds that are left.
+    pub fn count_down(&self, message: &str, left: Duration) {
+        self.progress(message, Instant::now().checked_add(left));
+    }
+
+    fn progress(&self, message: &str, end: Option<Instant>) {
+        if !self.is_talkative() || !Self::is_watched() {
+            return;
         }
+        let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64().ceil());
+            seconds.inspect(|seconds| _ = write!(out, " {seconds}s"));
+        };
+        let style = ProgressStyle::with_template("{prefix}{spinner} {msg}{left}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let mut spinner = self.spinner.borrow_mut();
+        let spinner = spinner.get_or_insert_with(ProgressBar::new_spinner);
+        spinner.set_style(style.with_key("left", left));
+        spinner
+            .set_prefix(self.board.borrow().iter().map(|line| self.err.line(&format!("  {line}"))).collect::<String>());
+        spinner.set_message(clip(&printable(message), self.err.width - 8));
+        spinner.enable_steady_tick(Duration::from_millis(100));
     }
 
     /// What is being waited for. A log gets a line when it changes.

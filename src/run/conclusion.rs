@@ -1,28 +1,22 @@
 //! From a finished session to its report and its exit code.
 
+use std::collections::BTreeSet;
+
 use super::clock::Clock;
-use super::outcome::{Resume, publish, verdict};
+use super::outcome::{Resume, mend, publish, verdict};
 use super::session::Session;
 use crate::cluster::Api;
 use crate::diagnose::Aim;
 use crate::engine::{Ending, Look, Mode, Objection};
 use crate::error::{Error, Exit, Result};
-use crate::model::Allowance;
-use crate::model::Cause;
-use crate::model::ControllerState;
-use crate::model::Evidence;
-use crate::model::Finding;
-use crate::model::LeakClass;
-use crate::model::Outlook;
-use crate::model::Standing;
-use crate::model::Target;
-use crate::model::Verdict;
 use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
-use crate::model::{FailureKind, TargetState, TargetStatus};
-use crate::plan::Plan;
-use crate::report::FindingReport;
-use crate::report::{Invocation, Report};
+use crate::model::{
+    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, LeakClass, Outlook, Standing, Target,
+    TargetState, TargetStatus, Verdict,
+};
+use crate::plan::{Plan, Step};
+use crate::report::{Invocation, Report, StepReport};
 
 /// How the user wants to hear of the result.
 pub struct Terms<'a> {
@@ -41,8 +35,8 @@ impl<A: Api> Session<'_, A> {
             look.iter_mut().flat_map(|look| &mut look.diagnosis.findings).for_each(give_up_waiting);
         }
         let forbidden = self.ledger.forbidden.take();
-        let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look));
         let plan = look.as_ref().map(|look| self.state.plan(look)).unwrap_or_default();
+        let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look, &plan));
         if let Some(Look { diagnosis, gaps, .. }) = look {
             publish(report, self.driver.snapshot.moment(), diagnosis, gaps, &plan, terms.resume.invocation);
             std::mem::take(&mut self.ledger).close(report, &plan.steps);
@@ -90,7 +84,8 @@ impl<A: Api> Session<'_, A> {
     }
 
     fn previewed(&self, terms: &Terms, plan: &Plan, report: &mut Report) -> Exit {
-        report.leaks = plan.steps.iter().flat_map(|step| step.remedy.leaks.clone()).collect();
+        report.steps.extend(plan.foreseen.iter().map(|step| StepReport { foreseen: true, ..StepReport::unsent(step) }));
+        report.leaks = plan.all_steps().flat_map(|step| step.remedy.leaks.clone()).collect();
         let orphans = report.findings.iter().filter(|finding| finding.cause == Cause::OrphanedFinalizer);
         report.leaks.extend(orphans.flat_map(|finding| finding.leaks.clone()).collect::<Vec<_>>());
         report.next = (!plan.steps.is_empty() || plan.needs_managed_choice).then(|| terms.resume.command(plan));
@@ -129,7 +124,7 @@ impl<A: Api> Session<'_, A> {
         }
         if stranded {
             report.notes.push(
-                "Objects were stranded in etcd. Their inventory is in the backups, and `fix NAME` clears them.".into(),
+                "The namespace was forced away, so its objects are stranded in etcd. The backups list them, and `fix NAME` clears them.".into(),
             );
         }
         for status in report.targets.iter().filter(|status| status.replaced) {
@@ -141,12 +136,13 @@ impl<A: Api> Session<'_, A> {
         exit
     }
 
-    fn may_suggest_strand(&self, look: &Look) -> bool {
+    fn may_suggest_strand(&self, look: &Look, plan: &Plan) -> bool {
         let policy = &self.state.order().policy;
         let stuck = || look.diagnosis.targets.iter().filter(|status| status.state == TargetState::Terminating);
         let would_work =
             |status: &TargetStatus| !status.protected && look.diagnosis.strandable.contains(&status.target);
-        policy.only.is_empty()
+        !plan.steps.iter().any(|step| !step.missing().is_empty() || step.is_declined())
+            && policy.only.is_empty()
             && !policy.allow.contains(&Allowance::Strand)
             && stuck().next().is_some()
             && stuck().all(would_work)
@@ -162,19 +158,20 @@ impl<A: Api> Session<'_, A> {
         strandable: bool,
     ) {
         let timed_out = self.state.ending() == Some(&Ending::TimedOut);
-        let mends = |finding: &&FindingReport| {
-            finding.has_own_command && !finding.resolved && !finding.blocks.is_empty() && finding.waits_on.is_empty()
-        };
-        let mend = report.findings.iter().find(mends).and_then(|finding| finding.command.clone());
+        let mend = mend(report);
+        let is_declined = self.state.ending() == Some(&Ending::Quit) || plan.steps.iter().any(Step::is_declined);
         if let Some(step) = forbidden {
             report.notes.push(format!("You have no right to {step}. An administrator can run the next command."));
             report.next = Some(terms.resume.command(plan));
+        } else if is_declined {
+            report.notes.push("What you declined was not done. The next command asks again.".into());
+            report.next = Some(terms.resume.command_with(plan, BTreeSet::new()));
         } else if plan.needs_managed_choice || !Invocation::wanted(plan).is_empty() || (timed_out && mend.is_none()) {
             report.next = Some(terms.resume.command(plan));
         } else if mend.is_some() {
             report.next = mend;
         } else if strandable {
-            let note = "No safe repair is left. As a last resort, --allow strand forces a namespace away and saves an inventory.";
+            let note = "No safe repair is left. As a last resort, --allow strand forces a namespace away, and leaves its objects in etcd.";
             report.notes.push(note.into());
         }
     }

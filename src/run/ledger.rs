@@ -3,18 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Fate;
-use crate::model::Action;
-use crate::model::Class;
-use crate::model::FailureKind;
-use crate::model::ObjectRef;
-use crate::model::Problem;
-use crate::model::Target;
-use crate::model::{Cause, Failure, Finding, Leak};
+use crate::model::{Action, Cause, Class, Failure, FailureKind, Finding, Leak, ObjectRef, Problem, Target};
 use crate::plan::{Step, StepKey};
-use crate::report::{FindingReport, Outcome, Report, StepReport, Ui, words};
-
-/// A person is shown this many writes of a batch one by one. A log gets them all.
-const MOST_SHOWN: usize = 8;
+use crate::report::{FindingReport, Outcome, Report, StepReport, Ui, Verbosity, words};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -48,7 +39,8 @@ impl Ledger {
                 .extend(matches!(step.remedy.action, Action::Delete(_)).then(|| Target::from(&step.remedy.object)));
         }
         self.in_batch += 1;
-        if self.in_batch <= MOST_SHOWN || !Ui::is_watched() {
+        // A person has the progress to watch, and a log gets every write.
+        if outcome == Outcome::Failed || ui.verbosity == Verbosity::Verbose || !Ui::is_watched() {
             let why = message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
             ui.say(&format!("{outcome}: {}{why}", words::step(step)));
         } else {
@@ -72,11 +64,8 @@ impl Ledger {
         }
     }
 
-    pub fn end_batch(&mut self, ui: &Ui) {
-        let more = std::mem::take(&mut self.in_batch).saturating_sub(MOST_SHOWN);
-        if more > 0 && Ui::is_watched() {
-            ui.say(&format!("... and {more} more"));
-        }
+    pub fn end_batch(&mut self) {
+        self.in_batch = 0;
     }
 
     /// Keeps a round's findings. The waits that a repair passes through on its way are not worth keeping.
@@ -84,7 +73,7 @@ impl Ledger {
         for finding in findings {
             let passing = matches!(finding.cause(), Cause::Waiting | Cause::NotProgressing) && !first_round;
             if !passing || self.findings.contains_key(&finding.id) {
-                self.findings.insert(finding.id.clone(), Finding { repairs: Vec::new(), ..finding.clone() });
+                self.findings.insert(finding.id.clone(), finding.bare());
             }
         }
     }

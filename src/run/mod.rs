@@ -1,6 +1,7 @@
 //! The shell around the pure stages: it reads, asks, writes and waits as it is told.
 
 mod absentees;
+mod board;
 mod clock;
 mod conclusion;
 mod driver;
@@ -18,6 +19,6 @@ pub use conclusion::Terms;
 pub use driver::Driver;
 pub use exceptions::exceptions;
 pub use logs::quote_logs;
-pub use outcome::{Resume, publish, verdict};
+pub use outcome::{Resume, mend, publish, verdict};
 pub use session::{Person, Session};
 pub use targets::{Named, Resolved, Selection};

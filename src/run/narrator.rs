@@ -2,25 +2,39 @@
 
 use std::collections::BTreeMap;
 
+use super::board::Board;
 use super::driver::Driver;
 use crate::cluster::Api;
-use crate::engine::{Awaited, Ending, Look, Mode, Next, State};
-use crate::model::Problem;
-use crate::model::text::count;
-use crate::model::text::shell;
-use crate::model::{Cause, Finding, Severity, Stage};
-use crate::report::{Ui, group_by, objects_phrase, words};
-use crate::report::{inventory_lines, kept_lines};
+use crate::engine::{Answer, Awaited, Ending, Look, Mode, Next, Pause, State};
+use crate::model::text::{count, shell};
+use crate::model::{Cause, Finding, Problem, Severity, Stage};
+use crate::report::{FindingReport, Ui, group_by, inventory_lines, kept_lines, objects_phrase, words};
 
 #[derive(Default)]
 pub struct Narrator {
     introduced: bool,
     showed_inventory: bool,
     stages: BTreeMap<String, Stage>,
+    explained_grace: bool,
+    board: Board,
 }
 
 impl Narrator {
-    pub fn tell(&mut self, task: &Next, state: &State, look: Option<&Look>, driver: &Driver<impl Api>) {
+    pub fn hear(&mut self, answer: &Answer) {
+        if let Answer::Steps { approved, declined, .. } = answer {
+            self.board.hear(approved, declined);
+        }
+    }
+
+    /// `is_present` says that a person can press a key.
+    pub fn tell(
+        &mut self,
+        task: &Next,
+        state: &State,
+        look: Option<&Look>,
+        driver: &Driver<impl Api>,
+        is_present: bool,
+    ) {
         let ui = driver.ui;
         let objected = |ending: &Ending| matches!(ending, Ending::Objected(_));
         let silent = state.order().mode == Mode::DryRun
@@ -50,6 +64,18 @@ impl Narrator {
                 }
             }
         }
+        if Ui::is_watched() && matches!(task, Next::Write(_) | Next::Wait(_)) {
+            ui.set_board(self.board.lines(&look.diagnosis));
+        }
+        if let Next::Wait(Pause { awaited: Awaited::Grace(until, objects), .. }) = *task {
+            let left = until.since(driver.now().tick);
+            if !std::mem::replace(&mut self.explained_grace, true) {
+                let (objects, seconds) = (count(objects, "object"), left.as_secs_f64().ceil());
+                ui.say(&format!("The deletion of {objects} is younger than --grace, so a controller that is only slow gets {seconds}s more to show itself."));
+            }
+            let how = if is_present { "Enter goes now" } else { "--grace 0s skips this" };
+            ui.count_down(&format!("giving any controller its time ({how}):"), left);
+        }
         if let Next::Wait(pause) = task {
             ui.status(&match pause.awaited {
                 Awaited::Server if state.ending().is_some() => "waiting to take back the temporary changes".into(),
@@ -57,10 +83,18 @@ impl Narrator {
                 Awaited::Signs(objects) => {
                     format!("watching {} for any sign of a controller", count(objects, "object"))
                 }
+                Awaited::Grace(..) => return,
                 Awaited::Progress => awaited_progress(state, look),
             });
         }
     }
+}
+
+/// For findings with one summary, of which two tell as much as all.
+fn summary_of(findings: &[&Finding]) -> String {
+    let reports: Vec<FindingReport> =
+        findings.iter().take(2).map(|finding| FindingReport::new(finding, None)).collect();
+    words::summary_of(&Vec::from_iter(&reports))
 }
 
 fn warn(look: &Look, ui: &Ui) {
@@ -72,7 +106,7 @@ fn warn(look: &Look, ui: &Ui) {
     for group in group_by(warnings, |finding| words::summary(finding)) {
         let objects = objects_phrase(group.iter().map(|finding| &finding.object), 5);
         let Some(first) = group.first() else { continue };
-        ui.say(&format!("warning: {objects}: {}", words::summary(first)));
+        ui.say(&format!("warning: {objects}: {}", summary_of(&group)));
         if matches!(first.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)) {
             ui.say(&format!("  to avoid that, first run: {}", shell(&first.suggestion)));
         }
@@ -86,8 +120,12 @@ fn awaited_progress(state: &State, look: &Look) -> String {
     let hopeful = || look.diagnosis.findings.iter().filter(is_hopeful);
     match hopeful().next().map(words::summary) {
         Some(summary) => {
-            let like = hopeful().filter(|finding| words::summary(finding) == summary);
-            format!("waiting for {}: {summary}", objects_phrase(like.map(|finding| &finding.object), 0))
+            let like: Vec<&Finding> = hopeful().filter(|finding| words::summary(finding) == summary).collect();
+            format!(
+                "waiting for {}: {}",
+                objects_phrase(like.iter().map(|finding| &finding.object), 0),
+                summary_of(&like)
+            )
         }
         None if state.order().aim.deletes() => "waiting for the deletions to finish".into(),
         None => "waiting for the control plane to finish".into(),

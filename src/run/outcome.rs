@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::{Aim, Diagnosis};
 use crate::error::Exit;
-use crate::model::FailureKind;
-use crate::model::{Allowance, Cause, Gap, Moment, Severity, TargetState};
-use crate::plan::Plan;
-use crate::plan::Step;
-use crate::report::Layout;
-use crate::report::{Invocation, Outcome, Report};
+use crate::model::{Allowance, Cause, FailureKind, Gap, Moment, Severity, TargetState};
+use crate::plan::{Plan, Step};
+use crate::report::{FindingReport, Invocation, Layout, Outcome, Report};
 
 /// What it takes to write the command that goes on from here.
 pub struct Resume<'a> {
@@ -21,15 +18,19 @@ pub struct Resume<'a> {
 
 impl Resume<'_> {
     pub fn command(&self, plan: &Plan) -> String {
+        self.command_with(plan, Invocation::wanted(plan))
+    }
+
+    pub fn command_with(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
         let mut words = self.words.clone();
-        let allow: BTreeSet<Allowance> = self.allow.iter().copied().chain(Invocation::wanted(plan)).collect();
+        let allow: BTreeSet<Allowance> = self.allow.iter().copied().chain(wanted).collect();
         if !allow.is_empty() {
             words.extend(["--allow".into(), Allowance::list(&allow)]);
         }
         if plan.needs_managed_choice {
             words.extend(["--managed".into(), "keep".into()]);
         }
-        if plan.steps.iter().any(Step::loses_a_secret) && !words.iter().any(|word| word == "--backup-secrets") {
+        if plan.all_steps().any(Step::loses_a_secret) && !words.iter().any(|word| word == "--backup-secrets") {
             words.push("--backup-secrets".into());
         }
         self.invocation.command(&words)
@@ -46,6 +47,7 @@ pub fn publish(
     invocation: &Invocation,
 ) {
     report.now = Some(now.server);
+    report.wait = plan.in_grace(now).map(|(_, wait)| wait).max();
     report.targets = diagnosis.targets;
     report.kept = diagnosis.inventory.kept;
     report.billed = diagnosis.inventory.billed;
@@ -62,6 +64,14 @@ pub fn publish(
         let what = if report.layout == Layout::Emptying { "those" } else { "what GitOps deployed" };
         report.notes.push(format!("Pass --managed keep to leave {what}, or --managed delete to have it all removed."));
     }
+}
+
+/// The command with which a person clears what holds a target, where unwedge cannot.
+pub fn mend(report: &Report) -> Option<String> {
+    let mends = |finding: &&FindingReport| {
+        finding.has_own_command && !finding.resolved && !finding.blocks.is_empty() && finding.waits_on.is_empty()
+    };
+    report.findings.iter().find(mends)?.command.clone()
 }
 
 /// The exit code for a report on targets. `looking` says that nothing was to be written.

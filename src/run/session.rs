@@ -8,9 +8,8 @@ use super::driver::Driver;
 use super::ledger::Ledger;
 use super::narrator::Narrator;
 use crate::cluster::Api;
-use crate::diagnose::Aim;
-use crate::diagnose::{Context, Settings, diagnose, identify};
-use crate::engine::{Answer, Batch, Ending, Fate, Look, Next, Question, Reply, State, next, record};
+use crate::diagnose::{Aim, Context, Settings, diagnose, identify};
+use crate::engine::{Answer, Awaited, Batch, Ending, Fate, Look, Next, Pause, Question, Reply, State, next, record};
 use crate::error::{Error, Result};
 use crate::execute::{self, Executor};
 use crate::journal::Journal;
@@ -21,6 +20,12 @@ use crate::snapshot::Metadata;
 /// Whoever started the run.
 pub trait Person {
     async fn answer(&self, question: Question) -> Result<Answer>;
+
+    /// Whether they are at a keyboard.
+    fn is_present(&self) -> bool;
+
+    /// Returns once they want no more of `--grace`.
+    async fn impatience(&self);
 
     /// Returns once they want the run to end, with the error to end it with.
     async fn interrupt(&self) -> Error;
@@ -60,7 +65,7 @@ impl<'a, A: Api> Session<'a, A> {
         loop {
             let now = self.driver.now();
             let task = next(&self.state, self.look.as_ref(), now);
-            self.narrator.tell(&task, &self.state, self.look.as_ref(), &self.driver);
+            self.narrator.tell(&task, &self.state, self.look.as_ref(), &self.driver, person.is_present());
             let closing = self.state.ending().is_some();
             // The time that a person takes to answer does not count, and a restore that is under way is let finish.
             let (timed, interruptible) = match task {
@@ -117,6 +122,7 @@ impl<'a, A: Api> Session<'a, A> {
             Next::Ask(question) => {
                 let asked = self.driver.now().tick;
                 let answer = person.answer(question).await?;
+                self.narrator.hear(&answer);
                 self.record(Reply::Answered(answer, self.driver.now().tick.since(asked)));
             }
             Next::Write(batch) => self.write(&batch).await?,
@@ -128,14 +134,21 @@ impl<'a, A: Api> Session<'a, A> {
                 self.record(Reply::Rehearsed(&failures));
                 self.ledger.foresee(&failures);
             }
-            Next::Wait(pause) => {
-                sleep(pause.until.since(self.driver.now().tick)).await;
-                self.record(Reply::Waited(pause));
-            }
+            Next::Wait(pause) => self.wait(pause, person).await,
             Next::Close(ending) => self.record(Reply::Closed(ending)),
             Next::Done => {}
         }
         Ok(())
+    }
+
+    async fn wait(&mut self, pause: Pause, person: &impl Person) {
+        let is_waived = tokio::select! {
+        biased;
+        () = person.impatience(), if matches!(pause.awaited, Awaited::Grace(..)) => true,
+        () = sleep(pause.until.since(self.driver.now().tick)) => false,
+        };
+        let reply = self.look.as_ref().filter(|_| is_waived).map_or(Reply::Waited(pause), Reply::Waived);
+        record(&mut self.state, reply, self.driver.now());
     }
 
     async fn look(&mut self, refresh: Refresh) -> Result<Look, Failure> {
@@ -180,7 +193,7 @@ impl<'a, A: Api> Session<'a, A> {
         };
         api.try_again();
         let result = executor.apply(batch, &mut listener).await;
-        ledger.end_batch(ui);
+        ledger.end_batch();
         result
     }
 

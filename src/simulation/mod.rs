@@ -15,23 +15,21 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
-
 use self::promises::{Verdict, path_of};
 use self::schedule::{Schedule, Seconds, Stop};
 use self::server::Server;
 use self::world::World;
+use tokio::time::{Instant, sleep, sleep_until};
+
 use crate::catalog::Catalog;
 use crate::cluster::Api;
 use crate::diagnose::{Aim, Choice, Settings};
-use crate::engine::{Answer, Mode, Order, Question, State};
+use crate::engine::{Answer, Mode, Order, Proposal, Question, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Disk, Journal};
-use crate::model::Tick;
-use crate::model::{ClusterId, Managed, Target};
+use crate::model::{ClusterId, Managed, Target, Tick};
 use crate::plan::{Policy, Step};
-use crate::report::group_by;
-use crate::report::{Invocation, Report, Ui, Verbosity};
+use crate::report::{Invocation, Report, Ui, Verbosity, group_by};
 use crate::run::{Driver, Person, Resume, Session, Terms};
 use crate::snapshot::Snapshot;
 
@@ -58,7 +56,8 @@ struct Sre<'a> {
 impl Person for Sre<'_> {
     async fn answer(&self, question: Question) -> Result<Answer> {
         sleep(Duration::from_secs_f64(self.schedule.thinking.unwrap_or_default())).await;
-        let Question::Steps { teardown, repairs, .. } = question else { return Ok(Answer::Managed(Managed::Keep)) };
+        let Question::Steps(proposal) = question else { return Ok(Answer::Managed(Managed::Keep)) };
+        let Proposal { teardown, repairs, .. } = *proposal;
         let (approved, declined) = repairs
             .into_iter()
             .partition(|step: &Step| step.needs.iter().all(|need| self.schedule.allow.contains(need)));
@@ -67,6 +66,14 @@ impl Person for Sre<'_> {
             approved,
             declined,
         })
+    }
+
+    fn is_present(&self) -> bool {
+        false
+    }
+
+    async fn impatience(&self) {
+        std::future::pending().await
     }
 
     async fn interrupt(&self) -> Error {

@@ -42,7 +42,8 @@ pub fn find(case: &mut Case, namespace: &Object, contents: &Contents, on_finaliz
     for version in &failing {
         let empty = contents.is_shown_empty();
         let finalize = (empty && on_finalize.is_empty()).then(|| finalize(namespace));
-        case.add(finding(case.cx, version).repair(finalize));
+        let foreseen = once_empty(namespace, contents, finalize.is_none());
+        case.add(Finding { foreseen, ..finding(case.cx, version).repair(finalize) });
     }
     !failing.is_empty()
 }
@@ -53,6 +54,11 @@ pub fn finalize(namespace: &Object) -> Remedy {
         not_before: namespace.deletion.map(|since| after(since, SEALING)),
         ..Remedy::new(Action::Finalize("kubernetes".into()), namespace)
     }
+}
+
+/// The same as a layer to come, if `is_later` and the namespace could ever be shown empty.
+pub fn once_empty(namespace: &Object, contents: &Contents, is_later: bool) -> Vec<Vec<Remedy>> {
+    Vec::from_iter((is_later && contents.is_complete()).then(|| vec![finalize(namespace)]))
 }
 
 pub fn finding(cx: &Inquiry, version: &GroupVersion) -> Finding {

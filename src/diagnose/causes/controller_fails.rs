@@ -115,6 +115,7 @@ pub fn find(
     let is_denied = culprits.iter().any(|(culprit, _)| matches!(culprit, Culprit::Denier(_)));
     let deletes = deletions(cx, undeleted, is_denied).into_iter();
     let finalize = (contents.is_shown_empty() && may_finalize).then(|| api_unavailable::finalize(namespace));
+    let foreseen = api_unavailable::once_empty(namespace, contents, finalize.is_none());
     let turn = if survived { Turn::Now } else { Turn::Later };
     let mut repair: Vec<Remedy> = deletes
         .chain(finalize)
@@ -132,7 +133,7 @@ pub fn find(
         };
         let finding = Finding::new(Problem::ControllerFails { culprit, listed: contents.is_complete() }, &id, &detail);
         let finding = dropped.unwrap_or_else(|| finding.quoting(Speaker::NamespaceController, words));
-        case.add(Finding { second_hand: !survived, ..finding.repair(repair.clone()) });
+        case.add(Finding { second_hand: !survived, foreseen: foreseen.clone(), ..finding.repair(repair.clone()) });
     }
     true
 }

@@ -79,6 +79,8 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
     }
     let mut removal = Remedy::new(removal, object).leaking(finding.leaks.clone()).resting_on(judgement.premises());
     removal.not_before = Some(cx.grace_end(object).max(judgement.not_before));
+    removal.grace_ends = Some(cx.grace_end(object));
+    finding.evidence.extend(cx.memory.waived.contains(&object.id.uid).then_some(Evidence::GraceWaived));
     let revive = revival(case, object, &judgement);
     let deployed = deployers::deployed(cx, object, finalizer);
     if let Standing::Idle(workload) = judgement.verdict.standing.clone() {
@@ -93,6 +95,8 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
             && cx.managed() != Some(Managed::Delete)
         {
             judgement.verdict.standing = Standing::IdleDeployer(workload);
+        } else if state == ControllerState::Failing {
+            finding = finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
         }
     }
     finding = match deployed {
@@ -160,8 +164,37 @@ fn with_deployed(
     }
 }
 
-/// What would hold an object that is not being deleted yet. `dying` is the namespace that would be deleted, with every controller in it.
-pub fn forecast(case: &mut Case, object: &Object, dying: Option<&Object>) {
+/// The repairs that a finalizer will call for once its object is being deleted, if its controller does not run by then.
+fn foreseen(
+    case: &mut Case,
+    object: &Object,
+    finalizer: &str,
+    judgement: &Judgement,
+    finding: &Finding,
+) -> Vec<Vec<Remedy>> {
+    let cx = case.cx;
+    let action = if object.has_finalizer(finalizer) { Action::RemoveFinalizer } else { Action::Finalize };
+    let removal = Remedy {
+        grace_ends: Some(cx.grace_end(object)),
+        ..Remedy::new(action(finalizer.into()), object).leaking(finding.leaks.clone())
+    };
+    let revive = revival(case, object, judgement);
+    let mut repairs = match deployers::deployed(cx, object, finalizer) {
+        Some(deployed) => with_deployed(case, finding.clone(), judgement, deployed, revive, removal).repairs,
+        None => vec![Vec::from_iter(revive), vec![removal]],
+    };
+    // Most such controllers simply do their work, as a cloud's does out of sight.
+    if cx.settings.aim.deletes()
+        && matches!(judgement.verdict.state, ControllerState::Unknown | ControllerState::Failing)
+    {
+        repairs.iter_mut().flatten().for_each(|remedy| remedy.optional = true);
+    }
+    repairs
+}
+
+/// What would hold an object that is not being deleted yet. `dying` is the namespace that would be deleted, with every
+/// controller in it, and `behind` are the findings that keep the object from being deleted.
+pub fn forecast(case: &mut Case, object: &Object, dying: Option<&Object>, behind: &[String]) {
     let cx = case.cx;
     for finalizer in cx.foreign_finalizers(object) {
         let judgement = cx.controllers.judge(object, finalizer);
@@ -185,6 +218,10 @@ pub fn forecast(case: &mut Case, object: &Object, dying: Option<&Object>) {
         let mut finding =
             Finding::new(Problem::FinalizerRisk(risk), &object.id, finalizer).severity(severity).evidence(deployed);
         finding.leaks = leaks::of_finalizer(cx, object, finalizer);
+        finding.waits_on = behind.to_vec();
+        if risk == Risk::ControllerNotRunning {
+            finding.foreseen = foreseen(case, object, finalizer, &judgement, &finding);
+        }
         case.foresee(Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding });
     }
 }

@@ -66,7 +66,7 @@ fn proceed<'a>(case: &mut Case<'a, '_>, stage: Stage, &Member { object, first }:
         return;
     }
     if !cx.memory.warned && !object.id.is(&VOLUMES) {
-        finalizer::forecast(case, object, None);
+        finalizer::forecast(case, object, None, &[]);
     }
     if first {
         let mut remedy = Remedy::new(Action::Delete(Purpose::Teardown(stage)), object);

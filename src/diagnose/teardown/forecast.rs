@@ -17,7 +17,7 @@ pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
     let Some(contents) = contents::read(cx, &namespace.id.name) else { return };
     for &object in contents.found.iter().chain([&namespace]) {
-        finalizer::forecast(case, object, Some(namespace));
+        finalizer::forecast(case, object, Some(namespace), &[]);
         admission(case, object, namespace);
         let kubelet = pod_on_dead_node::kubelet(cx, object).filter(|_| object.pod().is_some_and(|pod| !pod.finished));
         if let Some(finding) = kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet, None)) {

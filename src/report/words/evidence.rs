@@ -67,6 +67,7 @@ pub fn evidence(evidence: &Evidence) -> String {
         }
         YoungDeletion => "The deletion is younger than --grace.".into(),
 
+        GraceWaived => "The person at the terminal chose not to wait for --grace.".into(),
         InSpecFinalizers => "It is in spec.finalizers, which only the finalize subresource can change.".into(),
         DiscoveryBlocksAll => "No namespace can finish deleting while an API fails discovery.".into(),
         MetricsStoreNothing => "A metrics API stores nothing, so an empty namespace can be finalized.".into(),

@@ -3,9 +3,11 @@
 mod emptying;
 mod evidence;
 mod problem;
+mod several;
 mod step;
 
 pub use emptying::kept;
 pub use evidence::evidence;
 pub use problem::{advice, summary};
-pub use step::{action, consent, likeness, reasons, refusal, skip, step};
+pub use several::{summary_of, topic};
+pub use step::{action, consent, done, likeness, reasons, refusal, skip, step};

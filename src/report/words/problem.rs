@@ -158,7 +158,7 @@ LongGrace(until) => say(format!("its grace period lasts until {until}"))
         NamespaceControllerDismissed => say("nothing empties it, since kubernetes was taken out of spec.finalizers"),
         NamespaceNeedsSecondDelete => say("it has no finalizer left, and only needs deleting once more"),
         HeldByUnread => say("nothing that could be read holds it")
-            .advise("What holds it may be in one of the gaps. Run again with the right to list every type."),
+            .advise("What holds it may be of a type that could not be read. Run again with the right to list every type."),
         Forbidden(Operation::Finalize) => say("you may not finalize it")
  .advise("Only an administrator can: it takes the right to update namespaces/finalize across the cluster."),
 Forbidden(_) => say("you may not change it")
@@ -227,7 +227,7 @@ Relation::BoundTo => "is bound to",
 }
 
 /// Completes "its Service ..." for a backend that is known to fail.
-fn health_phrase(health: Health) -> &'static str {
+pub(super) fn health_phrase(health: Health) -> &'static str {
     match health {
         Health::ServiceGone => "is gone",
         Health::NoEndpoints => "has no ready endpoints",
@@ -235,7 +235,7 @@ fn health_phrase(health: Health) -> &'static str {
     }
 }
 
-fn verdict_phrase(verdict: &Verdict) -> String {
+pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
     let name = verdict.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
     match (&verdict.standing, verdict.state) {
         (Standing::CannotFinish { .. }, _) => format!("its controller{name} cannot finish"),
@@ -261,7 +261,7 @@ Standing::IdleDeployer(workload) => format!("Do not start {workload} by hand: it
 Standing::Trapped(workload) => format!("{workload} is in a Terminating namespace, which takes no new pods. Install the controller in another one, or allow `live`."),
         Standing::Idle(workload) => match verdict.state {
             ControllerState::Stopped => format!("Scale {workload} up, and it can do its own cleanup."),
-            ControllerState::Failing => format!("Mend {workload}, and it can do its own cleanup."),
+            ControllerState::Failing => format!("Mend {workload}, and it can do its own cleanup. If it is past mending, --allow live skips that."),
             _ => format!("See whether the next run of {workload} removes the finalizer."),
         },
         Standing::EvidenceUnread => "Listing those in every namespace of the live cluster would settle it.".into(),
@@ -271,7 +271,7 @@ Standing::Trapped(workload) => format!("{workload} is in a Terminating namespace
             format!("A controller outside this cluster may be waiting for {child}. Clear that first.")
         }
         Standing::WroteLately(until) => format!("If it stays silent until {until}, it counts as gone."),
-        Standing::Settling(until) => format!("If nothing shows itself by {until}, it counts as gone."),
+        Standing::Settling(until) => format!("If nothing shows itself by {until}, when --grace ends, it counts as gone."),
     })
 }
 
@@ -295,7 +295,7 @@ fn conversion(backend: Option<&(Backend, Health)>, objects: &Unconverted) -> Wor
     }
 }
 
-fn denial(denier: &Denier) -> String {
+pub(super) fn denial(denier: &Denier) -> String {
     let hook = |hook: &HookRef| match &hook.configuration {
         Some(configuration) => format!("webhook {} of {configuration}", hook.name),
         None => format!("webhook {}", hook.name),

@@ -2,8 +2,10 @@
 
 use super::{evidence, summary};
 use crate::engine::{Consent, Skip};
-use crate::model::{Action, Allowance, Bar, ChangeId, ChangeKind};
+use crate::model::text::{count, some_of};
+use crate::model::{Action, Allowance, Bar, ChangeId, ChangeKind, Class, ObjectRef, Operation};
 use crate::plan::{Reason, Refusal, Step};
+use crate::report::groups::group_by;
 
 pub fn step(step: &Step) -> String {
     format!("{} {}", step.remedy.action.profile().says, step.remedy.object)
@@ -22,6 +24,34 @@ pub fn action(action: &Action, steps: usize) -> String {
         }
         _ => action.profile().says,
     }
+}
+
+/// What writes have done, in a few counts. Waking a controller is worth a word only if that was all.
+pub fn done<'a>(writes: impl Iterator<Item = (&'a Action, &'a ObjectRef)>) -> Vec<String> {
+    let phrase = |(action, object): (&Action, &ObjectRef)| {
+        let profile = action.profile();
+        let kind = object.kind.clone();
+        match (profile.class, profile.operation) {
+            (Class::Nudge, _) => ("annotated, to wake their controllers,".to_owned(), "object".to_owned()),
+            (Class::Temporary(..), _) => ("made".into(), "temporary change".into()),
+            (Class::Upkeep, _) if matches!(action, Action::Restore(_)) => {
+                ("took back".into(), "temporary change".into())
+            }
+            (_, Some(Operation::Finalize)) if profile.finalizer.is_some() => ("finalized".into(), kind),
+            (_, Some(Operation::Release(_))) => ("removed".into(), "finalizer".into()),
+            (_, Some(Operation::ForceDelete)) => ("force-deleted".into(), kind),
+            _ if matches!(action, Action::Delete(_) | Action::DeleteDead) => ("deleted".into(), kind),
+            _ => (likeness(action), kind),
+        }
+    };
+    let (nudges, others): (Vec<_>, Vec<_>) = writes.partition(|(action, _)| **action == Action::Nudge);
+    let phrases = if others.is_empty() { nudges } else { others }.into_iter().map(phrase);
+    let part = |like: &Vec<(String, String)>| {
+        let nouns =
+            group_by(like, |(_, noun)| noun).into_iter().filter_map(|same| Some(count(same.len(), &same.first()?.1)));
+        Some(format!("{} {}", like.first()?.0, some_of(nouns, 4)))
+    };
+    group_by(phrases, |(verb, _)| verb.clone()).iter().filter_map(part).collect()
 }
 
 /// Equal for steps that are shown, and asked about, together.

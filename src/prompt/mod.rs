@@ -1,0 +1,182 @@
+//! The questions at a terminal: the whole plan first, and then one for each cause. The default is always no.
+
+mod keyboard;
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::engine::{Answer, Proposal, Question};
+use crate::error::Result;
+use crate::model::text::{count, printable};
+use crate::model::{Allowance, Class, ClusterId, Finding, Managed};
+use crate::plan::Step;
+use crate::report::proposal::{self, Item};
+use crate::report::{FindingReport, Ui, clip};
+
+pub use keyboard::can_ask;
+
+/// A key that was pressed longer ago than this was not meant for the wait that is on now.
+const ATTENTION: Duration = Duration::from_secs(5);
+
+pub struct Prompter<'a> {
+    ui: &'a Ui,
+    cluster: &'a ClusterId,
+    has_asked: Cell<bool>,
+    listened: Cell<Option<Instant>>,
+}
+
+/// What is to be typed for steps that cannot be taken back: their target's name, or a count of several.
+fn password(steps: &[&Step]) -> String {
+    let targets = Vec::from_iter(steps.iter().flat_map(|step| &step.remedy.serves).collect::<BTreeSet<_>>());
+    match (&targets[..], steps.first()) {
+        ([only], _) => printable(&only.name),
+        ([], Some(step)) => printable(&step.remedy.object.name),
+        (several, _) => count(
+            several.len(),
+            if several.iter().all(|target| target.is_namespace()) { "namespace" } else { "object" },
+        ),
+    }
+}
+
+impl<'a> Prompter<'a> {
+    pub fn new(ui: &'a Ui, cluster: &'a ClusterId) -> Self {
+        Self { ui, cluster, has_asked: Cell::new(false), listened: Cell::new(None) }
+    }
+
+    pub async fn ask(&self, question: Question) -> Result<Answer> {
+        self.listened.set(None);
+        if !self.ui.is_talkative() {
+            self.ui.show(&self.ui.err.paragraph(&format!("Cluster: {}", self.cluster)));
+        }
+        match question {
+            Question::Managed(findings) => self.managed(&findings).await,
+            Question::Steps(proposal) => self.steps(&proposal).await,
+        }
+    }
+
+    /// Returns once Enter is pressed.
+    pub async fn enter(&self) {
+        if self.listened.get().is_none_or(|at| at.elapsed() > ATTENTION) {
+            keyboard::forget_typing();
+        }
+        while !keyboard::has_line() {
+            self.listened.set(Some(Instant::now()));
+            sleep(Duration::from_millis(50)).await;
+        }
+        self.listened.set(None);
+    }
+
+    fn place(&self) -> String {
+        let name =
+            self.cluster.context.as_ref().or(self.cluster.server.as_ref()).map_or("this cluster", String::as_str);
+        clip(&printable(name), (self.ui.err.width / 2).max(20) - 12)
+    }
+
+    async fn steps(&self, proposal: &Proposal) -> Result<Answer> {
+        let (ui, screen) = (self.ui, self.ui.err);
+        let findings: Vec<FindingReport> =
+            proposal.findings.iter().map(|finding| FindingReport::new(finding, None)).collect();
+        let (asked, unasked) = proposal::items(proposal, &findings);
+        let teardown = Vec::from_iter(&proposal.teardown);
+        let before = usize::from(!teardown.is_empty());
+        let total = before + asked.len();
+        let is_again = self.has_asked.replace(true);
+
+        let has_overview = total > 1 || (!unasked.is_empty() && !is_again);
+        if is_again {
+            ui.show(&format!("\n{}", screen.paragraph("More has come to light.")));
+        }
+        if has_overview || before > 0 {
+            ui.show(&format!("\n{}", screen.bold("Plan")));
+        }
+        if before > 0 {
+            ui.show(&proposal::teardown(proposal, if total > 1 { "1. " } else { "" }, screen));
+        }
+        if has_overview {
+            ui.show(&proposal::overview(&asked, if is_again { &[] } else { &unasked }, before + 1, screen));
+        }
+
+        let number = |number: usize| if total > 1 { format!("{number} of {total}: ") } else { String::new() };
+        if before > 0 {
+            let expected = password(&teardown);
+            let typed =
+                keyboard::line(ui, &format!("\n{}Type \"{expected}\" to go ahead on {}: ", number(1), self.place()))
+                    .await?;
+            if typed != Some(expected) {
+                ui.show("That does not match, so it is not done.\n");
+                return Ok(Answer::Quit);
+            }
+        }
+        let (mut approved, mut declined) = (Vec::new(), Vec::new());
+        for (index, item) in asked.iter().enumerate() {
+            ui.show(&item.card(&number(before + index + 1), screen));
+            let Some(chosen) = self.cause(item).await? else { return Ok(Answer::Quit) };
+            for (index, step) in item.steps.iter().enumerate() {
+                if chosen.contains(&index) { &mut approved } else { &mut declined }.push((*step).clone());
+            }
+        }
+        Ok(Answer::Steps {
+            torn_down: teardown.iter().flat_map(|step| step.remedy.serves.clone()).collect(),
+            approved,
+            declined,
+        })
+    }
+
+    /// The positions of the steps that are agreed to, or `None` to quit.
+    async fn cause(&self, item: &Item<'_>) -> Result<Option<BTreeSet<usize>>> {
+        let is_grave = item.needs().iter().any(|need| matches!(need, Allowance::DataLoss | Allowance::Strand));
+        let password = is_grave.then(|| password(&item.steps));
+        let question = match &password {
+            Some(name) => format!(
+                "This cannot be undone. Type \"{name}\" to do it on {}\n[or N, d details, q quit] ",
+                self.place()
+            ),
+            None => format!("Do it on {}? [y/N, d details, c choose, q quit] ", self.place()),
+        };
+        loop {
+            let Some(typed) = keyboard::line(self.ui, &question).await? else { return Ok(None) };
+            match typed.to_lowercase().as_str() {
+                "" | "n" | "no" => return Ok(Some(BTreeSet::new())),
+                "q" | "quit" => return Ok(None),
+                _ if password.as_ref() == Some(&typed) => break,
+                "y" | "yes" if !is_grave => break,
+                "d" | "details" => self.ui.show(&item.details(self.ui.err)),
+                "c" | "choose" if !is_grave => {
+                    let label = |step: &&Step| {
+                        let served = if matches!(step.class(), Class::Temporary(..)) {
+                            step.remedy.serves.first()
+                        } else {
+                            None
+                        };
+                        let label = served.map_or_else(
+                            || step.remedy.object.to_string(),
+                            |target| format!("for {target}: {}", step.remedy.object),
+                        );
+                        clip(&printable(&label), self.ui.err.width - 10)
+                    };
+                    return Ok(Some(
+                        keyboard::choose(item.steps.iter().map(label).collect()).await?.into_iter().collect(),
+                    ));
+                }
+                _ => self.ui.show("That is none of those.\n"),
+            }
+        }
+        Ok(Some((0..item.steps.len()).collect()))
+    }
+
+    async fn managed(&self, findings: &[Finding]) -> Result<Answer> {
+        self.ui.show(&proposal::managed(findings, self.ui.err));
+        loop {
+            let typed = keyboard::line(self.ui, "What is to become of those? [keep, delete, Q quit] ").await?;
+            match typed.unwrap_or_default().to_lowercase().as_str() {
+                "k" | "keep" => return Ok(Answer::Managed(Managed::Keep)),
+                "delete" => return Ok(Answer::Managed(Managed::Delete)),
+                "" | "q" | "quit" | "n" | "no" => return Ok(Answer::Quit),
+                _ => self.ui.show("That is none of those.\n"),
+            }
+        }
+    }
+}
