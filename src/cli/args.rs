@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 use super::connect::Connection;
 use super::output::Output;
 use super::values::namespace_name;
-use super::{audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown};
+use super::{apply, audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown};
 use crate::report::Format;
 
 const AFTER_HELP: &str = "\
@@ -52,6 +52,8 @@ pub enum Command {
     Teardown(teardown::Teardown),
     /// Let an operator, or a whole cluster, finish its cleanups before it is removed
     Empty(empty::Empty),
+    /// Make the writes of a saved plan that are still right, and no others
+    Apply(apply::Apply),
     /// Report what is stuck, what will stick and what was left behind
     Audit(audit::Audit),
     /// Save what a diagnosis needs, without secrets, for use with --from
@@ -69,7 +71,7 @@ impl Command {
     pub fn formats(&self) -> &'static [Format] {
         match self {
             Self::Scan(_) | Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => &[Wide, Json, Yaml, Markdown, Name],
-            Self::Empty(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
+            Self::Empty(_) | Self::Apply(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
             Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name],
             Self::Snapshot(_) => &[Json],
             Self::Log(log) => log.formats(),
@@ -87,7 +89,7 @@ impl Command {
             | Self::Audit(_)
             | Self::Snapshot(_) => true,
             Self::Log(log) => log.takes_a_namespace(),
-            Self::Restore(_) | Self::Completions(_) => false,
+            Self::Apply(_) | Self::Restore(_) | Self::Completions(_) => false,
         }
     }
 }

@@ -28,7 +28,7 @@ pub struct Connection {
     kubeconfig: Option<PathBuf>,
     /// The context to use; one that does not exist is an error
     #[arg(long, global = true, value_name = "NAME", value_parser = not_empty, add = ArgValueCandidates::new(candidates::contexts))]
-    context: Option<String>,
+    pub context: Option<String>,
     /// The kubeconfig's cluster to use
     #[arg(long, global = true, value_name = "NAME", value_parser = not_empty)]
     cluster: Option<String>,
@@ -131,7 +131,7 @@ impl Environment<'_> {
     }
 }
 
-fn program() -> Vec<String> {
+pub fn program() -> Vec<String> {
     let own = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
     let plugin = own.file_stem().is_some_and(|name| name == "kubectl-unwedge");
     plugin.then_some("kubectl").into_iter().chain(["unwedge"]).map(Into::into).collect()

@@ -4,9 +4,10 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
+use super::job::Job;
 use super::selection::{expand, is_piped, object};
 use super::values::not_empty;
-use super::writing::{Job, Permitting, Writing};
+use super::writing::{Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
@@ -69,6 +70,7 @@ impl Empty {
             piped: is_piped(&self.targets),
             except,
             from: None,
+            saved: None,
             judging,
             permitting,
             writing,

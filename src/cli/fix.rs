@@ -6,9 +6,10 @@ use clap_complete::ArgValueCandidates;
 use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
+use super::job::Job;
 use super::selection::{expand, is_piped, selection};
 use super::values::not_empty;
-use super::writing::{Job, Permitting, Writing};
+use super::writing::{Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
@@ -69,6 +70,7 @@ impl Fix {
             piped: is_piped(&self.targets),
             except: &[],
             from: from.from.as_deref(),
+            saved: None,
             judging,
             permitting,
             writing,

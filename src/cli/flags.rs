@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
+use super::plan_file::Flags;
 use super::values::{duration, spell};
 use crate::catalog::Catalog;
 use crate::diagnose::{Aim, Choice, Settings, interests};
 use crate::error::Result;
 use crate::journal;
-use crate::model::Target;
-use crate::model::Tick;
+use crate::model::{Target, Tick};
 use crate::report::flag;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
@@ -31,6 +31,19 @@ pub struct Judging {
 }
 
 impl Judging {
+    pub fn saved(flags: &Flags) -> Self {
+        Self { grace: duration(&flags.grace).ok(), catalog: flags.catalog.clone(), strict: flags.strict }
+    }
+
+    pub fn save(&self) -> Flags {
+        Flags {
+            grace: spell(self.grace.unwrap_or(DEFAULT_GRACE)),
+            catalog: self.catalog.clone(),
+            strict: self.strict,
+            ..Flags::default()
+        }
+    }
+
     pub fn load(&self, rules: &[PathBuf]) -> Result<Catalog> {
         Catalog::load(&self.catalog, rules, interests())
     }
@@ -70,7 +83,7 @@ pub struct From {
     pub from: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct LogFile {
     /// The audit log [default: unwedge/audit.jsonl in the state folder]
     #[arg(long, global = true, env = "UNWEDGE_AUDIT_LOG", hide_env_values = true, value_name = "FILE", value_hint = ValueHint::FilePath)]

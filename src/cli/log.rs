@@ -1,15 +1,20 @@
-//! `log list`, `show`, `verify` and `backup`.
+//! `log list`, `show`, `leaks`, `verify` and `backup`.
 
+use Format::{Json, Markdown, Wide, Yaml};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
+use super::connect::{Environment, program};
 use super::flags::LogFile;
+use super::leaks::Leaks;
+use super::values::not_empty;
 use crate::error::{Error, Exit, Result};
 use crate::journal::backup;
-use crate::journal::read::Summary;
-use crate::journal::read::{self, Run};
-use crate::model::text::{count, some_of};
-use crate::report::{self, Format, Ui, leak_lines};
+use crate::journal::read::{self, Summary};
+use crate::model::resource::group_of;
+use crate::model::text::{count, plural, shell, some_of};
+use crate::model::{ApiType, Resource};
+use crate::report::{self, Format, Screen, flag, history};
 
 #[derive(Args)]
 pub struct Log {
@@ -23,11 +28,13 @@ pub struct Log {
 enum Command {
     /// List the runs that wrote something (the default)
     List,
-    /// Show a run's writes, with their evidence and leaks
+    /// Show a run's writes, with their evidence and leaks; -o markdown is a ticket of one page
     Show {
         /// A run's id, the start of one, or `last`
         run: String,
     },
+    /// List what all runs left behind and nobody has cleaned up, gravest first
+    Leaks(Leaks),
     /// Check for damage, edits, missing backups and runs that were cut short; exit 1 on any
     Verify {
         /// Check only this run
@@ -37,6 +44,9 @@ enum Command {
     Backup {
         /// A run's id, the start of one, or `last`
         run: String,
+        /// Only these objects
+        #[arg(value_name = "TYPE[/NAME]", value_parser = not_empty)]
+        only: Option<String>,
     },
 }
 
@@ -46,15 +56,26 @@ fn summary(run: &Summary) -> Value {
 
 impl Log {
     pub fn formats(&self) -> &'static [Format] {
-        &[Format::Wide, Format::Json, Format::Yaml]
+        match self.command {
+            Some(Command::Show { .. }) => &[Wide, Json, Yaml, Markdown],
+            Some(Command::List | Command::Leaks(_)) | None => &[Wide, Json, Yaml],
+            Some(Command::Verify { .. } | Command::Backup { .. }) => &[Json, Yaml],
+        }
     }
 
     pub fn takes_a_namespace(&self) -> bool {
-        false
+        matches!(self.command, Some(Command::Backup { .. } | Command::Leaks(_)))
     }
 
-    pub fn run(&self, ui: &Ui, format: Format) -> Result<Exit> {
-        let path = self.file.path()?;
+    /// A `log` command that reads the same log.
+    fn command(&self, words: &[&str]) -> String {
+        let file = self.file.audit_log.iter().flat_map(|path| flag("--audit-log", &path.display().to_string()));
+        shell(program().into_iter().chain(["log"].iter().chain(words).map(|word| (*word).to_owned())).chain(file))
+    }
+
+    /// `own_run` is the id under which this command would record something.
+    pub fn run(&self, env: Environment, format: Format, own_run: &str) -> Result<Exit> {
+        let (ui, path) = (env.ui, self.file.path()?);
         let print = |data: Value, text: String| match format {
             Format::Json => ui.print(&report::json(&data)),
             Format::Yaml => ui.print(&report::yaml(&data)),
@@ -86,13 +107,36 @@ impl Log {
         }
         match command {
             Command::List => print(
-                json!({"runs": log.runs.iter().map(summary).collect::<Vec<_>>(), "damagedLines": log.damage.len()}),
-                list(&log, ui),
+                json!({"runs": log.writing_runs().map(summary).collect::<Vec<_>>(), "damagedLines": log.damage.len()}),
+                history::list(
+                    &log,
+                    if format == Format::Wide { Screen { width: usize::MAX / 2, ..ui.out } } else { ui.out },
+                ),
             )?,
             Command::Show { run } => {
                 let summary = log.run(run)?;
                 let run = log.records(summary)?;
-                print(json!({"run": summary.id, "records": run.records}), show(summary, &run, ui))?;
+                let text = if format == Format::Markdown {
+                    history::ticket(summary, &run, |words| self.command(words))
+                } else {
+                    history::show(summary, &run, ui.out)
+                };
+                print(json!({"run": summary.id, "records": run.records}), text)?;
+            }
+            Command::Leaks(leaks) => {
+                let (open, cleaned) = leaks.open(&log, env, own_run)?;
+                let text = match (cleaned, open.first()) {
+                    (1.., _) => {
+                        format!("Recorded as cleaned up: {}. Still open: {}.\n", count(cleaned, "leak"), open.len())
+                    }
+                    (0, None) => "Nothing is left behind.\n".into(),
+                    (0, Some(_)) => format!(
+                        "{}\nOnce one is cleaned up:\n{}",
+                        history::leaks(&open, ui.out, format == Format::Wide),
+                        ui.out.command("  ", &self.command(&["leaks", "--cleaned", "ID"]))
+                    ),
+                };
+                print(json!({"leaks": open}), text)?;
             }
             Command::Verify { run } => {
                 let only = run.as_ref().map(|run| log.run(run).map(|run| run.id.clone())).transpose()?;
@@ -106,8 +150,19 @@ impl Log {
                 print(json!({"intact": problems.is_empty(), "problems": problems}), text)?;
                 return Ok(if problems.is_empty() { Exit::Clear } else { Exit::Error });
             }
-            Command::Backup { run } => {
-                let saved = backup::restorable(&path, &log.run(run)?.id)?;
+            Command::Backup { run, only } => {
+                let is_wanted = |object: &Value| is_chosen(object, only.as_deref(), env.namespaces);
+                let saved = backup::restorable(&path, &log.run(run)?.id, is_wanted)?;
+                if saved.objects.is_empty()
+                    && saved.redacted.is_empty()
+                    && (only.is_some() || !env.namespaces.is_empty())
+                {
+                    return Err(Error::new("that run's backups hold no such object")
+                        .hint(format!("for all of them, run: {}", self.command(&["backup", run]))));
+                }
+                if !saved.unbound.is_empty() {
+                    ui.say(&format!("These claims get new, empty volumes. To use one that was retained, clear its claimRef and set volumeName: {}", some_of(&saved.unbound, 20)));
+                }
                 let documents: String =
                     saved.objects.iter().map(|object| format!("---\n{}", report::yaml(object))).collect();
                 print(json!({"apiVersion": "v1", "kind": "List", "items": saved.objects}), documents)?;
@@ -126,56 +181,40 @@ impl Log {
     }
 }
 
-fn exit_of(run: &Summary) -> String {
-    run.exit.map_or("cut short".into(), |exit| exit.to_string())
-}
+/// kubectl's short names, for which there is no cluster to ask.
+const SHORT_NAMES: [(&str, &str); 14] = [
+    ("cj", "CronJob"),
+    ("cm", "ConfigMap"),
+    ("crd", "CustomResourceDefinition"),
+    ("deploy", "Deployment"),
+    ("ds", "DaemonSet"),
+    ("ing", "Ingress"),
+    ("ns", "Namespace"),
+    ("po", "Pod"),
+    ("pv", "PersistentVolume"),
+    ("pvc", "PersistentVolumeClaim"),
+    ("rs", "ReplicaSet"),
+    ("sa", "ServiceAccount"),
+    ("sts", "StatefulSet"),
+    ("svc", "Service"),
+];
 
-fn list(log: &read::Log, ui: &Ui) -> String {
-    let row = |run: &Summary| {
-        let actor = &run.actor;
-        let context = actor.cluster.context.clone().or(actor.cluster.server.clone()).unwrap_or_default();
-        vec![
-            run.id.clone(),
-            actor.command.clone(),
-            context,
-            run.writes.to_string(),
-            exit_of(run),
-            actor.reason.clone().unwrap_or_default(),
-        ]
+/// Whether an object is among those that `TYPE[/NAME]` and `-n` name.
+fn is_chosen(object: &Value, only: Option<&str>, namespaces: &[String]) -> bool {
+    let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let (kind, version, name) = (text("/kind"), text("/apiVersion"), text("/metadata/name"));
+    let of = ApiType {
+        resource: Resource::new(group_of(version), &plural(&kind.to_lowercase())),
+        kind: kind.into(),
+        api_versions: vec![version.into()],
+        namespaced: true,
+        deletable: true,
+        aliases: SHORT_NAMES.iter().filter(|(_, long)| *long == kind).map(|(short, _)| (*short).into()).collect(),
     };
-    ui.out.table(&["RUN", "COMMAND", "CONTEXT", "WRITES", "EXIT", "REASON"], log.runs.iter().map(row))
-}
-
-fn show(summary: &Summary, run: &Run, ui: &Ui) -> String {
-    let actor = &summary.actor;
-    let name = |user: &Option<String>| user.clone().unwrap_or_else(|| "unknown".into());
-    let head = [
-        Some(format!("Run {}: {}, exit {}", summary.id, actor.command, exit_of(summary))),
-        Some(format!("Cluster: {}, uid {}", actor.cluster, name(&actor.cluster.uid))),
-        Some(format!("User: {} here, {} in the cluster", name(&actor.local_user), name(&actor.cluster_user))),
-        actor.reason.as_ref().map(|reason| format!("Reason: {reason}")),
-    ];
-    let mut text: String = head.iter().flatten().map(|line| ui.out.paragraph(line)).collect();
-    text.push('\n');
-    let mut explained: &[String] = &[];
-    for (record, intent, result, message) in run.writes() {
-        text += &ui.out.paragraph(&format!(
-            "{} {result}: {} ({})",
-            record.time.strftime("%H:%M:%S"),
-            intent.summary,
-            intent.consent
-        ));
-        let evidence = intent.evidence.iter().filter(|_| explained != intent.evidence).cloned();
-        let leaks = leak_lines(&intent.leaks, usize::MAX).into_iter().map(|line| format!("Leaves {line}"));
-        text.extend(
-            message
-                .map(String::from)
-                .into_iter()
-                .chain(evidence)
-                .chain(leaks)
-                .map(|line| ui.out.wrap("  - ", "    ", &line)),
-        );
-        explained = &intent.evidence;
-    }
-    text
+    let is_named = |word: &str| {
+        word.split_once('/')
+            .map_or_else(|| of.answers_to(word), |(spelling, wanted)| of.answers_to(spelling) && wanted == name)
+    };
+    let home = if kind == "Namespace" { name } else { text("/metadata/namespace") };
+    only.is_none_or(is_named) && (namespaces.is_empty() || namespaces.iter().any(|wanted| wanted == home))
 }

@@ -1,5 +1,6 @@
 //! The command line: arguments in, one report and one exit code out.
 
+mod apply;
 mod args;
 mod audit;
 mod candidates;
@@ -10,11 +11,16 @@ mod explain;
 mod fix;
 mod flags;
 mod hints;
+mod job;
+mod leaks;
 mod log;
 mod look;
 mod output;
+mod plan_file;
 mod restore;
 mod scan;
+#[cfg(test)]
+mod screens;
 mod selection;
 mod snapshot;
 mod teardown;
@@ -114,10 +120,11 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
             Command::Fix(fix) => fix.run(env, report).await,
             Command::Teardown(teardown) => teardown.run(env, report).await,
             Command::Empty(empty) => empty.run(env, report).await,
+            Command::Apply(apply) => apply.run(env, report).await,
             Command::Restore(restore) => restore.run(env, report).await,
             Command::Audit(audit) => audit.run(env, report).await,
             Command::Snapshot(snapshot) => snapshot.run(env, report).await,
-            Command::Log(log) => log.run(ui, arguments.output.format()),
+            Command::Log(log) => log.run(env, arguments.output.format(), &report.run),
             Command::Completions(completions) => completions.run(ui),
         }
     });

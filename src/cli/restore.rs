@@ -4,7 +4,8 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::writing::{Job, Permitting, Writing};
+use super::job::Job;
+use super::writing::{Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Exit, Result};
 use crate::report::Report;
@@ -25,6 +26,7 @@ impl Restore {
             piped: false,
             except: &[],
             from: None,
+            saved: None,
             judging,
             permitting,
             writing: &self.writing,

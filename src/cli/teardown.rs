@@ -4,9 +4,10 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
+use super::job::Job;
 use super::selection::{expand, is_piped, namespaces};
 use super::values::{not_empty, prefixed_namespace};
-use super::writing::{Job, Permitting, Writing};
+use super::writing::{Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
@@ -62,6 +63,7 @@ impl Teardown {
             piped: is_piped(&self.namespaces),
             except: &[],
             from: None,
+            saved: None,
             judging,
             permitting,
             writing,

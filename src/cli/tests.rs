@@ -8,7 +8,7 @@ use crate::fixture::{json, widget, with};
 use crate::report::{Report, Screen, Ui, Verbosity};
 
 /// Runs a command line on a snapshot, and returns its report with its output.
-fn run(cluster: &Sketch, line: &str) -> (Report, String) {
+pub(super) fn run(cluster: &Sketch, line: &str) -> (Report, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, cluster.snapshot().to_json().unwrap()).unwrap();
     let words = shlex::split(&format!("unwedge {line} --from {}", file.path().display())).unwrap();
@@ -20,7 +20,7 @@ fn run(cluster: &Sketch, line: &str) -> (Report, String) {
     (report, text)
 }
 
-fn outputs(cluster: &Sketch, lines: &[&str]) -> String {
+pub(super) fn outputs(cluster: &Sketch, lines: &[&str]) -> String {
     lines.iter().map(|line| run(cluster, line).1).collect::<Vec<_>>().join("\n")
 }
 

@@ -20,9 +20,10 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consent {
     Flag,
+    Saved,
     Prompt,
-    /// At a prompt that showed allowances, and took the target's name.
-    PromptNameTyped,
+    /// At a prompt that showed allowances.
+    PromptAllowing,
     TeardownPrompt,
     /// A nudge, for a target whose repair was agreed to.
     ForTarget,
@@ -51,7 +52,7 @@ impl Agreed {
             Mode::Flag => Some(Consent::Flag),
             Mode::Terminal => match history.granted(&step.key()) {
                 Some([]) if step.needs.is_empty() => Some(Consent::Prompt),
-                Some(shown) if step.needs.iter().all(|need| shown.contains(need)) => Some(Consent::PromptNameTyped),
+                Some(shown) if step.needs.iter().all(|need| shown.contains(need)) => Some(Consent::PromptAllowing),
                 _ if is_part_of_teardown(step) && step.needs.is_empty() && all_in(&self.teardowns) => {
                     Some(Consent::TeardownPrompt)
                 }

@@ -66,7 +66,9 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
     if plan.needs_managed_choice {
         let deployers = look.diagnosis.findings.iter().filter(|finding| finding.needs_managed_choice);
         return match mode {
-            Mode::Terminal => Next::Ask(Question::Managed(deployers.cloned().collect())),
+            Mode::Terminal if state.order.policy.saved.is_none() => {
+                Next::Ask(Question::Managed(deployers.cloned().collect()))
+            }
             _ => Next::Close(Ending::Finished),
         };
     }

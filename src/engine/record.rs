@@ -18,7 +18,8 @@ const EVIDENCE_EVERY: Duration = Duration::from_secs(2);
 
 pub fn record(state: &mut State, reply: Reply, now: Moment) {
     match reply {
-        Reply::Identified(uids) => {
+        Reply::Identified(mut uids) => {
+            uids.append(&mut state.memory.uids);
             state.memory.uids = uids;
             state.due = Due::Look(Refresh::Everything);
         }

@@ -108,6 +108,12 @@ impl State {
         }
     }
 
+    /// Takes these for the targets' uids, so that whatever else has their names is left alone.
+    pub fn expecting(mut self, uids: BTreeMap<Target, String>) -> Self {
+        self.memory.uids = uids;
+        self
+    }
+
     pub fn order(&self) -> &Order {
         &self.order
     }
@@ -155,6 +161,7 @@ impl State {
     }
 
     pub(super) fn consent(&self, step: &Step) -> Option<Consent> {
-        self.agreed.consent(self.order.mode, &self.history, step)
+        let consent = self.agreed.consent(self.order.mode, &self.history, step)?;
+        Some(if consent == Consent::Flag && self.order.policy.saved.is_some() { Consent::Saved } else { consent })
     }
 }

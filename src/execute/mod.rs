@@ -7,17 +7,18 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use self::changes::Stamp;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::changes::Stamp;
 use crate::cluster::{Api, CONCURRENCY, Write, check_removal};
 use crate::engine::{Batch, Dispatch, Fate, Skip};
 use crate::error::Result;
 use crate::journal::{Draft, Intent, Journal, Journaled, WriteResult};
-use crate::model::{Action, Class, Failure, FailureKind, ObjectRef, Operation};
+use crate::model::resource::NAMESPACES;
+use crate::model::{Action, Class, Failure, FailureKind, ObjectRef, Operation, Target};
 use crate::plan::{Step, StepKey};
 use crate::report::words;
 
@@ -38,6 +39,8 @@ pub struct Executor<'a, A> {
     in_flight: RefCell<BTreeMap<StepKey, Step>>,
     /// Inventories that took too long to read for their step to go out in time. The next try uses them.
     inventories: BTreeMap<StepKey, Vec<Value>>,
+    /// The Terminating namespaces that have been backed up, since their objects cannot come back without them.
+    saved_homes: BTreeSet<String>,
 }
 
 /// A dispatch with its request, and the objects to back up: its own first, if it has one.
@@ -63,6 +66,12 @@ fn checked(step: &Step, before: Option<&Value>, reply: Result<Value, Failure>) -
         check_removal(&requests::strings(&before["metadata"]["finalizers"]), &name, reply)?;
     }
     reply
+}
+
+/// The Terminating namespace that a repair ends an object of.
+fn doomed_home(step: &Step) -> Option<&str> {
+    let is_repair = step.class() == Class::Repair && step.remedy.action.profile().restorable;
+    step.remedy.object.ns().filter(|home| is_repair && step.remedy.serves.contains(&Target::of_namespace(home)))
 }
 
 fn fate_of(failure: Failure) -> Fate {
@@ -95,6 +104,7 @@ impl<'a, A: Api> Executor<'a, A> {
             introduced: false,
             in_flight: RefCell::default(),
             inventories: BTreeMap::new(),
+            saved_homes: BTreeSet::new(),
         }
     }
 
@@ -142,12 +152,27 @@ impl<'a, A: Api> Executor<'a, A> {
         expires: Timestamp,
         listener: &mut Listener<'_>,
     ) -> Vec<Request<'b>> {
-        let current =
-            self.api.current(&Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step.remedy.object))).await;
+        let homes = dispatches
+            .iter()
+            .filter_map(|dispatch| doomed_home(&dispatch.step))
+            .filter(|home| !self.saved_homes.contains(*home));
+        let homes = Vec::from_iter(
+            BTreeSet::from_iter(homes).into_iter().map(|home| ObjectRef::unread(&NAMESPACES, "Namespace", home)),
+        );
+        let mut current = self
+            .api
+            .current(&Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step.remedy.object).chain(&homes)))
+            .await;
+        let copies = homes.iter().zip(current.split_off(dispatches.len().min(current.len())));
+        let mut homes: BTreeMap<&str, Value> =
+            copies.filter_map(|(id, copy)| Some((id.name.as_str(), copy.ok()??))).collect();
         let mut requests = Vec::new();
         for (dispatch, current) in dispatches.iter().zip(current) {
             match self.request(dispatch, current, expires).await {
-                Ok(request) => requests.push(request),
+                Ok((dispatch, write, mut copies)) => {
+                    copies.extend(doomed_home(&dispatch.step).and_then(|home| homes.remove(home)));
+                    requests.push((dispatch, write, copies));
+                }
                 Err(fate) => listener(&dispatch.step, fate, None),
             }
         }
@@ -202,7 +227,7 @@ impl<'a, A: Api> Executor<'a, A> {
         halted: &Cell<bool>,
         listener: &mut Listener<'_>,
     ) -> Result<()> {
-        let Self { api, journal, in_flight, .. } = self;
+        let Self { api, journal, in_flight, saved_homes, .. } = self;
         let (mut writes, mut sent) = (Vec::new(), Vec::new());
         for (dispatch, write, copies) in requests {
             match hindrance(*api, dispatch, halted) {
@@ -218,6 +243,8 @@ impl<'a, A: Api> Executor<'a, A> {
         }
         let drafts = writes.into_iter().zip(&sent).map(|(write, (dispatch, copies))| draft(dispatch, write, copies));
         let journaled = journal.intend(drafts.collect())?;
+        let saved = sent.iter().flat_map(|(_, copies)| copies).filter(|copy| copy["kind"] == "Namespace");
+        saved_homes.extend(saved.filter_map(|copy| copy["metadata"]["name"].as_str().map(String::from)));
         let commit = async |(write, (dispatch, copies)): (Journaled<Write>, &(&Dispatch, Vec<Value>))| {
             let step = &dispatch.step;
             if let Some(skip) = hindrance(*api, dispatch, halted) {

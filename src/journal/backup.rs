@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::appliable::{self, remove};
 use crate::error::{Error, Result};
-use crate::model::{CHANGES_ANNOTATION, NUDGE_ANNOTATION, RECREATED_ANNOTATION};
 
 const FORMAT: u32 = 1;
 
@@ -40,23 +40,19 @@ pub(super) fn line(object: &Value, action: &str, restorable: bool, keep_secrets:
         .to_string()
 }
 
-fn remove(value: &mut Value, keys: &[&str]) {
-    if let Some(map) = value.as_object_mut() {
-        map.retain(|key, _| !keys.contains(&key.as_str()));
-    }
-}
-
 /// A run's saved objects, ready to be created again.
 #[derive(Default)]
 pub struct Restorable {
     pub objects: Vec<Value>,
     /// Secrets that were saved without their values, and so are left out.
     pub redacted: Vec<String>,
+    /// The claims that come back empty, each with the volume that it was bound to.
+    pub unbound: Vec<String>,
     pub damaged_lines: usize,
 }
 
-/// The first copy of each object that the run deleted or let go, after the namespaces that they need.
-pub fn restorable(log: &Path, run: &str) -> Result<Restorable> {
+/// The first copy of each object that the run deleted or let go and that `is_wanted`, in the order to create them in.
+pub fn restorable(log: &Path, run: &str, is_wanted: impl Fn(&Value) -> bool) -> Result<Restorable> {
     let path = path(log, run);
     let bytes = std::fs::read(&path).map_err(|error| {
         Error::new(format!("cannot read the backups in {}: {error}", path.display()))
@@ -83,31 +79,23 @@ pub fn restorable(log: &Path, run: &str) -> Result<Restorable> {
     let homes: BTreeSet<_> =
         copies.iter().filter(|saved| removes(saved)).map(|saved| field(saved, "namespace")).collect();
     let mut seen = BTreeSet::new();
-    copies.sort_by_key(|saved| saved.object["kind"] != "Namespace");
-    for saved in copies {
-        let needed = saved.object["kind"] == "Namespace" && homes.contains(&field(&saved, "name"));
-        if !(needed || removed.contains(&field(&saved, "uid"))) || !seen.insert(field(&saved, "uid")) {
+    let is_needed = |saved: &Saved| saved.object["kind"] == "Namespace" && homes.contains(&field(saved, "name"));
+    copies.retain(|saved| {
+        (is_needed(saved) || removed.contains(&field(saved, "uid")))
+            && is_wanted(&saved.object)
+            && seen.insert(field(saved, "uid"))
+    });
+    for saved in copies.into_iter().filter(|saved| !appliable::is_made_by(&saved.object, &seen)) {
+        let name = format!("{}/{}", field(&saved, "namespace"), field(&saved, "name"));
+        if saved.redacted {
+            result.redacted.push(name);
             continue;
         }
-        if saved.redacted {
-            result.redacted.push(format!("{}/{}", field(&saved, "namespace"), field(&saved, "name")));
-        } else {
-            result.objects.push(appliable(saved.object));
-        }
+        let volume =
+            saved.object["spec"]["volumeName"].as_str().filter(|_| saved.object["kind"] == "PersistentVolumeClaim");
+        result.unbound.extend(volume.map(|volume| format!("{name} (was {volume})")));
+        result.objects.push(appliable::anew(saved.object));
     }
+    appliable::arrange(&mut result.objects);
     Ok(result)
-}
-
-/// Drops what the server sets, the finalizers that would hold it again, and owners whose uids no longer exist.
-fn appliable(mut object: Value) -> Value {
-    let unwanted: &[&str] = if object["kind"] == "Namespace" { &["status", "spec"] } else { &["status"] };
-    remove(&mut object, unwanted);
-    let metadata = &mut object["metadata"];
-    let identity = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
-    remove(metadata, &identity);
-    remove(metadata, &["deletionTimestamp", "deletionGracePeriodSeconds", "finalizers", "ownerReferences"]);
-    if let Some(annotations) = metadata.get_mut("annotations") {
-        remove(annotations, &[NUDGE_ANNOTATION, CHANGES_ANNOTATION, RECREATED_ANNOTATION]);
-    }
-    object
 }

@@ -1,7 +1,9 @@
 //! The audit log and the backups. A write is on disk here before it is sent.
 
+mod appliable;
 pub mod backup;
 mod disk;
+pub mod leaks;
 pub mod read;
 mod record;
 
@@ -15,7 +17,7 @@ use serde_json::Value;
 
 pub use disk::{Disk, open_private};
 use disk::{Files, open_for_append};
-pub use record::{Actor, Entry, Intent, Record, WriteResult};
+pub use record::{Actor, Closing, Entry, Intent, Record, WriteResult};
 
 use crate::error::{Error, Result};
 
@@ -64,6 +66,10 @@ pub struct Journal {
     open: BTreeSet<u64>,
     /// After a failed append the chain on disk is unknown, so nothing more is recorded or written.
     broken: bool,
+}
+
+pub fn local_user() -> Option<String> {
+    whoami::username().ok().or_else(|| std::env::var("USER").ok())
 }
 
 pub fn default_path() -> Result<PathBuf> {
@@ -169,8 +175,8 @@ impl Journal {
     }
 
     /// Ends the run's chain. Writes that were cut off are recorded as of unknown outcome.
-    pub fn close(&mut self, exit: u8) -> Result<()> {
-        if !self.is_started() {
+    pub fn close(&mut self, exit: u8, closing: Closing) -> Result<()> {
+        if !self.is_started() && closing.cleaned.is_empty() {
             return Ok(());
         }
         let cut_off = std::mem::take(&mut self.open).into_iter().map(|intent| Entry::Outcome {
@@ -178,6 +184,6 @@ impl Journal {
             result: WriteResult::Unknown,
             message: Some("the run ended before an answer came".into()),
         });
-        self.record(cut_off.chain([Entry::End { exit }]), true)
+        self.record(cut_off.chain([Entry::End { exit, closing: closing.into() }]), true)
     }
 }

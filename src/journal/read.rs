@@ -1,18 +1,15 @@
 //! Reads an audit log back, and checks it.
 
-use std::collections::BTreeMap;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
-use std::io::ErrorKind;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::backup;
-use super::record::Actor;
-use super::record::{self, Entry, Intent, Record, WriteResult};
+use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult};
 use crate::error::{Error, Result};
 
 /// Something wrong with a log.
@@ -42,6 +39,12 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn closing(&self) -> Option<&Closing> {
+        self.records
+            .iter()
+            .find_map(|record| if let Entry::End { closing, .. } = &record.entry { Some(&**closing) } else { None })
+    }
+
     /// Each write with what came of it.
     pub fn writes(&self) -> Vec<(&Record, &Intent, WriteResult, Option<&str>)> {
         let mut writes = BTreeMap::new();
@@ -146,14 +149,19 @@ impl Log {
                 run.backups.extend(intent.backups.iter().map(|hash| (number, short(hash))));
             }
             Entry::Outcome { .. } => {}
-            Entry::End { exit } => run.exit = Some(exit),
+            Entry::End { exit, .. } => run.exit = Some(exit),
         }
+    }
+
+    /// The others only note that a leak was cleaned up.
+    pub fn writing_runs(&self) -> impl Iterator<Item = &Summary> {
+        self.runs.iter().filter(|run| run.writes > 0)
     }
 
     /// The run with this id or unique prefix of one, or the `last`.
     pub fn run(&self, name: &str) -> Result<&Summary> {
         let found: Vec<&Summary> = match name {
-            "last" => self.runs.last().into_iter().collect(),
+            "last" => self.writing_runs().last().into_iter().collect(),
             _ => self.runs.iter().filter(|run| run.id.starts_with(name)).collect(),
         };
         let fault = match found[..] {
@@ -178,6 +186,12 @@ impl Log {
         };
         File::open(&self.path).and_then(|file| lines(file, keep)).map_err(|error| unreadable(&self.path, &error))?;
         Ok(Run { records })
+    }
+
+    /// Reads the file again for all its records.
+    pub fn each(&self, mut take: impl FnMut(Record)) -> Result<()> {
+        let parse = |_, line: &str| serde_json::from_str(line).into_iter().for_each(&mut take);
+        File::open(&self.path).and_then(|file| lines(file, parse)).map_err(|error| unreadable(&self.path, &error))
     }
 
     /// Damage, edits, runs that were cut short and backups that are missing, in one run or in all.
@@ -232,7 +246,7 @@ mod tests {
         for receipt in journal.intend(vec![Draft { write: Nothing, intent, copies: &[], restorable: true }]).unwrap() {
             journal.conclude(receipt.spend().1, WriteResult::Done, None).unwrap();
         }
-        journal.close(0).unwrap();
+        journal.close(0, Default::default()).unwrap();
     }
 
     fn sample() -> String {

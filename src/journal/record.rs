@@ -24,6 +24,9 @@ pub struct Actor {
     pub cluster_user: Option<String>,
     pub cluster: ClusterId,
     pub reason: Option<String>,
+    /// The file of the saved plan that it applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,12 +56,37 @@ pub enum WriteResult {
     Unknown,
 }
 
+/// What the last record of a run says besides the exit code.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Closing {
+    /// The targets that were seen gone or emptied, and the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finished: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<String>,
+    /// What the run left behind that no single write accounts for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Leak>,
+    /// The ids of earlier leaks in the same cluster that somebody has cleaned up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cleaned: Vec<String>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Entry {
     Intent(Box<Intent>),
-    Outcome { intent: u64, result: WriteResult, message: Option<String> },
-    End { exit: u8 },
+    Outcome {
+        intent: u64,
+        result: WriteResult,
+        message: Option<String>,
+    },
+    End {
+        exit: u8,
+        #[serde(flatten)]
+        closing: Box<Closing>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

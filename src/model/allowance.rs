@@ -1,7 +1,7 @@
 //! The permissions that guard risky writes.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A permission given with `--allow`, gentlest first.
 #[derive(
@@ -13,6 +13,7 @@ use serde::Serialize;
     PartialOrd,
     Ord,
     Serialize,
+    Deserialize,
     JsonSchema,
     strum::Display,
     strum::IntoStaticStr,
@@ -72,7 +73,8 @@ impl Allowance {
 }
 
 /// What becomes of the things that a GitOps object deployed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Managed {
     Keep,

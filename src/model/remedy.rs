@@ -67,13 +67,19 @@ pub struct Remedy {
     pub optional: bool,
     /// Its object becomes a target, so that the run sees its deletion through.
     pub followed: bool,
+    /// Its object has an owner, so the garbage collector may yet delete it.
+    pub is_owned: bool,
     /// How often it is worth trying while nothing changes.
     pub attempts: u32,
 }
 
 impl Remedy {
     pub fn new(action: Action, object: &Object) -> Self {
-        Self { seen_version: object.resource_version.clone(), ..Self::unseen(action, object.id.clone()) }
+        Self {
+            seen_version: object.resource_version.clone(),
+            is_owned: !object.owners.is_empty(),
+            ..Self::unseen(action, object.id.clone())
+        }
     }
 
     /// Every remedy starts out resting on the namespaces that it touches.
@@ -96,6 +102,7 @@ impl Remedy {
             turn: Turn::Now,
             optional: false,
             followed: false,
+            is_owned: false,
             attempts: 5,
         }
     }

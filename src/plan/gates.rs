@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::coverage::Coverage;
 use super::history::{History, Test};
 use super::needs;
 use super::step::{Checked, Gate, Reason, Refusal, Step};
@@ -22,6 +23,8 @@ pub struct Policy {
     pub only: Vec<String>,
     /// A cleanup of unknown effect counts as one that leaks.
     pub strict: bool,
+    /// The only writes that may be made, if a saved plan is being applied.
+    pub saved: Option<Coverage>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +97,9 @@ impl Planner<'_> {
         };
         if unlisted && !self.policy.only.is_empty() {
             return Some(Refusal::NotListed);
+        }
+        if self.policy.saved.as_ref().is_some_and(|saved| !saved.covers(step)) {
+            return Some(Refusal::Uncovered);
         }
         let is_spurned = |target| self.history.spurned.contains(target);
         if self.history.is_declined(&key) || (remedy.action == Action::Nudge && remedy.serves.iter().any(is_spurned)) {

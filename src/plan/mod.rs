@@ -1,6 +1,7 @@
 //! Turns a diagnosis into steps. Every write that a run makes is one of them. Pure, like the diagnosis.
 
 mod companions;
+mod coverage;
 mod gates;
 mod history;
 mod needs;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use companions::last_restore;
+pub use coverage::{Coverage, Permit, Subject, is_implied};
 pub use gates::{Planner, Policy};
 pub use history::{Custody, History};
 pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey};
@@ -23,6 +25,8 @@ use crate::model::{Action, Allowance, Finding, Moment, Purpose, Remedy, Target, 
 
 /// How long nothing must have changed before a run gives up or resorts to force.
 pub const SETTLE: Duration = Duration::from_secs(3);
+/// How long the garbage collector is given for a dependent that a saved plan does not cover.
+const COLLECTION: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Plan {
@@ -101,7 +105,11 @@ impl Planner<'_> {
         let restores = self.restores(&steps);
         plan.steps =
             nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).chain(restores).collect();
-        plan.worth_waiting = !busy.is_empty() || plan.steps.iter().any(Step::is_due);
+        let is_collecting = self.history.changed.is_some_and(|at| self.now.tick < at + COLLECTION);
+        let is_collected = |step: &Step| {
+            is_collecting && step.is_uncovered() && step.remedy.is_owned && matches!(step.reason, Reason::Stage(_))
+        };
+        plan.worth_waiting = !busy.is_empty() || plan.steps.iter().any(|step| step.is_due() || is_collected(step));
         plan
     }
 

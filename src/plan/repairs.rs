@@ -14,7 +14,9 @@ impl Planner<'_> {
 
     /// The same for the layer that is still hidden.
     pub(super) fn foresee(&self, finding: &Finding) -> Vec<Step> {
+        // All that was foreseen is in a saved plan already.
         let mut steps = self.choose(finding, &finding.foreseen);
+        steps.retain(|step| !step.is_uncovered());
         for step in &mut steps {
             // A namespace is foreseen to be finalized only once it is empty.
             if step.needs == [Allowance::Strand] {

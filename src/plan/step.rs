@@ -11,6 +11,8 @@ use crate::model::{
 pub enum Refusal {
     Needs(Vec<Allowance>),
     NotListed,
+    /// The saved plan does not cover it.
+    Uncovered,
     /// With the namespace.
     OffLimits(String, Bar),
     Declined,
@@ -158,6 +160,10 @@ impl Step {
         } else {
             &[]
         }
+    }
+
+    pub fn is_uncovered(&self) -> bool {
+        self.gate == Gate::Refused(Refusal::Uncovered)
     }
 
     pub fn is_declined(&self) -> bool {

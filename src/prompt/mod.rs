@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::model::text::{count, printable};
 use crate::model::{Allowance, Class, ClusterId, Finding, Managed};
 use crate::plan::Step;
-use crate::report::proposal::{self, Item};
+use crate::report::proposal::{self, Agenda, Item};
 use crate::report::{FindingReport, Ui, clip};
 
 pub use keyboard::can_ask;
@@ -79,40 +79,24 @@ impl<'a> Prompter<'a> {
         let (ui, screen) = (self.ui, self.ui.err);
         let findings: Vec<FindingReport> =
             proposal.findings.iter().map(|finding| FindingReport::new(finding, None)).collect();
-        let (asked, unasked) = proposal::items(proposal, &findings);
+        let agenda = Agenda::of(proposal, &findings, self.has_asked.replace(true));
+        ui.show(&agenda.opening(screen));
         let teardown = Vec::from_iter(&proposal.teardown);
-        let before = usize::from(!teardown.is_empty());
-        let total = before + asked.len();
-        let is_again = self.has_asked.replace(true);
-
-        let has_overview = total > 1 || (!unasked.is_empty() && !is_again);
-        if is_again {
-            ui.show(&format!("\n{}", screen.paragraph("More has come to light.")));
-        }
-        if has_overview || before > 0 {
-            ui.show(&format!("\n{}", screen.bold("Plan")));
-        }
-        if before > 0 {
-            ui.show(&proposal::teardown(proposal, if total > 1 { "1. " } else { "" }, screen));
-        }
-        if has_overview {
-            ui.show(&proposal::overview(&asked, if is_again { &[] } else { &unasked }, before + 1, screen));
-        }
-
-        let number = |number: usize| if total > 1 { format!("{number} of {total}: ") } else { String::new() };
-        if before > 0 {
+        if !teardown.is_empty() {
             let expected = password(&teardown);
-            let typed =
-                keyboard::line(ui, &format!("\n{}Type \"{expected}\" to go ahead on {}: ", number(1), self.place()))
-                    .await?;
+            let typed = keyboard::line(
+                ui,
+                &format!("\n{}Type \"{expected}\" to go ahead on {}: ", agenda.number(1), self.place()),
+            )
+            .await?;
             if typed != Some(expected) {
                 ui.show("That does not match, so it is not done.\n");
                 return Ok(Answer::Quit);
             }
         }
         let (mut approved, mut declined) = (Vec::new(), Vec::new());
-        for (index, item) in asked.iter().enumerate() {
-            ui.show(&item.card(&number(before + index + 1), screen));
+        for (number, item) in agenda.items() {
+            ui.show(&item.card(&number, screen));
             let Some(chosen) = self.cause(item).await? else { return Ok(Answer::Quit) };
             for (index, step) in item.steps.iter().enumerate() {
                 if chosen.contains(&index) { &mut approved } else { &mut declined }.push((*step).clone());

@@ -126,8 +126,17 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
         number if ids >= number && number <= 3 => format!("{} guard", some_of(&finalizers, 3)),
         number => format!("{number} finalizers guard"),
     };
-    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose} for {objects} (nothing shows what)")));
+    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose}  for {objects}")));
     lines
+}
+
+/// The same, each after `prefix` and with as many identifiers as one line of the screen holds.
+pub fn short_leak_lines(leaks: &[&Leak], prefix: &str, screen: Screen) -> Vec<String> {
+    let versions: Vec<Vec<String>> = (0..=3).map(|ids| leak_lines(leaks.iter().copied(), ids)).collect();
+    let line = |index: usize, ids: usize| {
+        format!("{prefix}{}", versions.get(ids).and_then(|lines| lines.get(index)).map_or("", String::as_str))
+    };
+    (0..versions.first().map_or(0, Vec::len)).map(|index| screen.line_naming(3, |ids| line(index, ids))).collect()
 }
 
 /// One line for each kind of thing, with how many there are and at most `ids` identifiers.

@@ -10,7 +10,7 @@ use crate::model::Leak;
 use crate::model::text::{printable, some_of};
 
 /// Text in which nothing is markup, a link or a mention.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let special = |c: char| "\\`*_{}[]<>()#|~&!@$".contains(c);
     let escaped: String =
         printable(text).chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect();
@@ -22,13 +22,13 @@ fn mermaid_label(text: &str) -> String {
     printable(text).chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
 }
 
-fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String {
     let items: String = items.into_iter().map(|item| format!("- {}\n", escape(&item))).collect();
     if items.is_empty() { items } else { format!("\n{heading}\n\n{items}") }
 }
 
 /// A fence longer than any run of backticks in the command.
-fn code(command: &str) -> String {
+pub(super) fn code(command: &str) -> String {
     let fence = "`".repeat(command.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
     format!("\n{fence}sh\n{command}\n{fence}\n")
 }

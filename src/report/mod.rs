@@ -3,6 +3,7 @@
 mod csv;
 mod finding;
 mod groups;
+pub mod history;
 mod markdown;
 mod names;
 pub mod proposal;
@@ -26,7 +27,7 @@ use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, Tar
 use crate::plan::{Gate, Step};
 
 pub use finding::FindingReport;
-pub use groups::{group_by, inventory_lines, kept_lines, leak_lines, objects_phrase};
+pub use groups::{group_by, inventory_lines, kept_lines, objects_phrase};
 pub use roots::Root;
 pub use screen::{Screen, clip};
 pub use suggest::{Invocation, flag};

@@ -2,13 +2,61 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::groups::{group_by, inventory_lines, kept_lines, leak_lines, objects_phrase, step_lines, targets_phrase};
+use super::groups::{
+    group_by, inventory_lines, kept_lines, leak_lines, objects_phrase, short_leak_lines, step_lines, targets_phrase,
+};
 use super::roots::Root;
 use super::{FindingReport, Outcome, Screen, StepReport, words};
 use crate::engine::Proposal;
 use crate::model::text::some_of;
 use crate::model::{Action, Allowance, Finding, Leak, Problem, Purpose, Stage, Target};
 use crate::plan::Step;
+
+/// One round of questions.
+pub struct Agenda<'a> {
+    proposal: &'a Proposal,
+    asked: Vec<Item<'a>>,
+    unasked: Vec<Item<'a>>,
+    is_again: bool,
+}
+
+impl<'a> Agenda<'a> {
+    /// `findings` are the proposal's. `is_again` says that an earlier round has been answered.
+    pub fn of(proposal: &'a Proposal, findings: &'a [FindingReport], is_again: bool) -> Self {
+        let (asked, unasked) = items(proposal, findings);
+        Self { proposal, asked, unasked: if is_again { Vec::new() } else { unasked }, is_again }
+    }
+
+    /// A teardown is the first question.
+    fn before(&self) -> usize {
+        usize::from(!self.proposal.teardown.is_empty())
+    }
+
+    pub fn number(&self, number: usize) -> String {
+        let total = self.before() + self.asked.len();
+        if total > 1 { format!("{number} of {total}: ") } else { String::new() }
+    }
+
+    /// Each cause, with its number.
+    pub fn items(&self) -> impl Iterator<Item = (String, &Item<'a>)> {
+        (self.before() + 1..).map(|number| self.number(number)).zip(&self.asked)
+    }
+
+    /// The whole plan. A single question is its own.
+    pub fn opening(&self, screen: Screen) -> String {
+        let before = self.before();
+        let mut text =
+            if self.is_again { format!("\n{}", screen.paragraph("More has come to light.")) } else { String::new() };
+        if before > 0 || self.asked.len() + self.unasked.len() > 1 {
+            text += &format!("\n{}", screen.bold("Plan"));
+            text.extend(
+                (before > 0).then(|| teardown(self.proposal, if self.asked.is_empty() { "" } else { "1. " }, screen)),
+            );
+            text += &overview(&self.asked, &self.unasked, before + 1, screen);
+        }
+        text
+    }
+}
 
 /// One question: a cause, and the steps that deal with it and with what it hides.
 pub struct Item<'a> {
@@ -18,8 +66,8 @@ pub struct Item<'a> {
     withheld: Vec<&'a Step>,
 }
 
-/// The questions, and the causes that have none. `findings` are the proposal's.
-pub fn items<'a>(proposal: &'a Proposal, findings: &'a [FindingReport]) -> (Vec<Item<'a>>, Vec<Item<'a>>) {
+/// The questions, and the causes that have none.
+fn items<'a>(proposal: &'a Proposal, findings: &'a [FindingReport]) -> (Vec<Item<'a>>, Vec<Item<'a>>) {
     let roots = Root::of(findings);
     let places: BTreeMap<&String, usize> = roots
         .iter()
@@ -93,7 +141,11 @@ impl Item<'_> {
         let groups = || self.root.iter().flat_map(Root::groups);
         let mut text = format!("\n{}", self.heading(prefix, screen));
         text += &labelled(screen, "", self.root.iter().flat_map(Root::summaries));
-        text += &labelled(screen, "Will: ", self.actions(3));
+        for line in self.actions(3) {
+            let (label, line) =
+                line.strip_prefix("then ").map_or(("  Will: ", line.as_str()), |rest| ("  Then: ", rest));
+            text += &screen.wrap(label, "    ", line);
+        }
         text += &labelled(screen, "Leaves behind: ", leak_lines(leaks(&self.steps), 10));
         text +=
             &labelled(screen, "You allow: ", self.needs().iter().map(|need| format!("{} ({need})", need.permits())));
@@ -111,14 +163,14 @@ impl Item<'_> {
 }
 
 /// Every question at a glance, numbered from `first`, and the causes that there is no question about.
-pub fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) -> String {
+fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) -> String {
     let mut text = String::new();
     for (number, item) in (first..).zip(asked) {
         text += &item.heading(&format!("{number}. "), screen);
         text.extend(item.actions(0).iter().map(|line| screen.line(&format!("   {line}"))));
     }
     let all: Vec<&Step> = asked.iter().flat_map(|item| item.steps.iter().copied()).collect();
-    text.extend(leak_lines(leaks(&all), 2).iter().map(|line| screen.fit("Leaves behind: ", "  ", line)));
+    text.extend(short_leak_lines(&leaks(&all), "Leaves ", screen));
     for item in unasked {
         text += &item.heading("Not asked: ", screen);
         let lines = item.root.iter().flat_map(Root::summaries).chain(item.not_now());
@@ -134,7 +186,7 @@ pub fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) 
 }
 
 /// The stages of a teardown, or of emptying something.
-pub fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
+fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
     let steps = Vec::from_iter(&proposal.teardown);
     let targets: BTreeSet<&Target> = steps.iter().flat_map(|step| &step.remedy.serves).collect();
     let title = if targets.iter().all(|target| target.is_namespace()) {

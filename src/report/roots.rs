@@ -65,7 +65,11 @@ impl<'a> Root<'a> {
             .filter_map(root)
             .collect();
         roots.sort_by_cached_key(|root| {
-            (std::cmp::Reverse((root.group.blocks().len(), root.group.first.severity)), root.group.first.cause)
+            (
+                std::cmp::Reverse((root.group.blocks().len(), root.group.first.severity)),
+                root.group.first.cause,
+                root.group.first.topic.clone(),
+            )
         });
         roots
     }

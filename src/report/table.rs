@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use console::Style;
 
-use super::groups::{Group, gap_lines, inventory_lines, kept_lines, leak_lines, status_line, target_lines};
+use super::groups::{
+    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line, target_lines,
+};
 use super::roots::Root;
 use super::{FindingReport, Layout, Report, Screen, steps, tree};
 use crate::model::{Cause, Leak, Severity};
@@ -108,15 +110,10 @@ fn cost(report: &Report, screen: Screen, detail: Detail) -> String {
     let lines = match detail {
         Detail::Wide => leak_lines(&report.leaks, usize::MAX),
         Detail::Full => leak_lines(&report.leaks, 6),
-        Detail::Brief | Detail::Tight | Detail::Cut => {
-            let versions: Vec<Vec<String>> = (0..=3).map(|ids| leak_lines(&report.leaks, ids)).collect();
-            let line = |index: usize| {
-                screen.line_naming(3, |ids| {
-                    format!("  {}", versions.get(ids).and_then(|lines| lines.get(index)).map_or("", String::as_str))
-                })
-            };
-            (0..versions.first().map_or(0, Vec::len)).map(|index| line(index).trim().to_owned()).collect()
-        }
+        Detail::Brief | Detail::Tight | Detail::Cut => short_leak_lines(&Vec::from_iter(&report.leaks), "  ", screen)
+            .iter()
+            .map(|line| line.trim().to_owned())
+            .collect(),
     };
     list(screen, detail, "Forcing would leave behind", lines)
 }

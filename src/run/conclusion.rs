@@ -9,6 +9,7 @@ use crate::cluster::Api;
 use crate::diagnose::Aim;
 use crate::engine::{Ending, Look, Mode, Objection};
 use crate::error::{Error, Exit, Result};
+use crate::journal::Closing;
 use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
 use crate::model::{
@@ -37,9 +38,10 @@ impl<A: Api> Session<'_, A> {
         let forbidden = self.ledger.forbidden.take();
         let plan = look.as_ref().map(|look| self.state.plan(look)).unwrap_or_default();
         let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look, &plan));
+        let mut orphaned = Vec::new();
         if let Some(Look { diagnosis, gaps, .. }) = look {
             publish(report, self.driver.snapshot.moment(), diagnosis, gaps, &plan, terms.resume.invocation);
-            std::mem::take(&mut self.ledger).close(report, &plan.steps);
+            orphaned = std::mem::take(&mut self.ledger).close(report, &plan.steps);
         }
         let exit = if self.state.order().mode == Mode::DryRun {
             self.previewed(terms, &plan, report)
@@ -75,7 +77,15 @@ impl<A: Api> Session<'_, A> {
                 printable(&journal.path().display().to_string())
             ));
         }
-        let closed = journal.close(result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code());
+        let names = |is_over: bool| {
+            let alike = report
+                .targets
+                .iter()
+                .filter(|status| matches!(status.state, TargetState::Gone | TargetState::Emptied) == is_over);
+            alike.map(|status| status.target.to_string()).collect()
+        };
+        let closing = Closing { finished: names(true), unfinished: names(false), leaks: orphaned, cleaned: Vec::new() };
+        let closed = journal.close(result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code(), closing);
         result.and_then(|exit| closed.map(|()| exit))
     }
 
@@ -141,7 +151,7 @@ impl<A: Api> Session<'_, A> {
         let stuck = || look.diagnosis.targets.iter().filter(|status| status.state == TargetState::Terminating);
         let would_work =
             |status: &TargetStatus| !status.protected && look.diagnosis.strandable.contains(&status.target);
-        !plan.steps.iter().any(|step| !step.missing().is_empty() || step.is_declined())
+        !plan.steps.iter().any(|step| !step.missing().is_empty() || step.is_declined() || step.is_uncovered())
             && policy.only.is_empty()
             && !policy.allow.contains(&Allowance::Strand)
             && stuck().next().is_some()
@@ -163,6 +173,11 @@ impl<A: Api> Session<'_, A> {
         if let Some(step) = forbidden {
             report.notes.push(format!("You have no right to {step}. An administrator can run the next command."));
             report.next = Some(terms.resume.command(plan));
+        } else if plan.steps.iter().any(Step::is_uncovered) {
+            report.notes.push(
+                "The targets need more than the saved plan covers. The next command saves a new one for review.".into(),
+            );
+            (report.next, report.wait) = (Some(terms.resume.command(plan)), None);
         } else if is_declined {
             report.notes.push("What you declined was not done. The next command asks again.".into());
             report.next = Some(terms.resume.command_with(plan, BTreeSet::new()));

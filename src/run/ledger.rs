@@ -85,14 +85,16 @@ impl Ledger {
     }
 
     /// Adds the run's history to a report that holds its last look. `unsent` are the steps of the last plan.
-    pub fn close(mut self, report: &mut Report, unsent: &[Step]) {
+    /// Returns the leaks that no single write accounts for.
+    pub fn close(mut self, report: &mut Report, unsent: &[Step]) -> Vec<Leak> {
+        let mut orphaned = Vec::new();
         for finding in &report.findings {
             self.findings.remove(&finding.id);
         }
         for finding in self.findings.values() {
             if matches!(&finding.problem, Problem::WouldLoseController(workloads) if workloads.iter().all(|workload| self.has_ended(workload)))
             {
-                self.leaks.extend(finding.leaks.clone());
+                orphaned.extend(finding.leaks.clone());
             }
         }
         // A warning about what lies outside the targets still holds when they have gone.
@@ -105,6 +107,8 @@ impl Ledger {
         self.steps
             .extend(unsent.iter().filter(|step| !self.positions.contains_key(&step.key())).map(StepReport::unsent));
         report.steps = self.steps;
+        self.leaks.extend(orphaned.clone());
         report.leaks = self.leaks.into_iter().collect();
+        orphaned
     }
 }

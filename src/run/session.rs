@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::execute::{self, Executor};
 use crate::journal::Journal;
 use crate::model::{Failure, FailureKind, Refresh};
-use crate::plan::Step;
+use crate::plan::{Plan, Step};
 use crate::snapshot::Metadata;
 
 /// Whoever started the run.
@@ -98,6 +98,11 @@ impl<'a, A: Api> Session<'a, A> {
                 }
             }
         }
+    }
+
+    /// The plan for the latest look.
+    pub fn plan(&self) -> Option<Plan> {
+        Some(self.state.plan(self.look.as_ref()?))
     }
 
     fn record(&mut self, reply: Reply) {

@@ -35,6 +35,8 @@ pub enum Selection {
         namespace: Option<String>,
     },
     Cluster,
+    /// The targets of a saved plan, and how they had been chosen.
+    Saved(Vec<Target>, Choice),
     Matching(LabelQuery),
     /// Every Terminating namespace.
     All,
@@ -58,6 +60,7 @@ impl Selection {
             Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Release { .. } | Self::Cluster => {
                 Choice::Named
             }
+            Self::Saved(_, choice) => choice.clone(),
             Self::Matching(query) => Choice::Matching(query.clone()),
             Self::All | Self::Everywhere => Choice::All,
         }
@@ -69,6 +72,7 @@ impl Selection {
             Self::Matching(query) => vec!["-l".into(), query.as_str().into()],
             Self::All if targets.is_empty() || targets.len() > 3 => vec!["--all".into()],
             Self::Everywhere => vec!["-A".into()],
+            Self::Saved(..) if targets.is_empty() => vec!["--all".into()],
             Self::Inside(home) => vec!["-n".into(), home.clone()],
             _ => Target::arguments_of(targets),
         }
@@ -86,7 +90,7 @@ impl Selection {
         }
         match self {
             Self::Cluster => resolved.targets.push(Target::of_cluster(&driver.snapshot.cluster)),
-            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) if aim != Aim::Empty => {
+            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..) if aim != Aim::Empty => {
                 resolved.notes.extend(absentees(&resolved.targets, driver).await?)
             }
             _ => {}
@@ -123,6 +127,7 @@ impl Selection {
             Self::Everywhere => {
                 "No namespace is Terminating, and nothing else has been deleting for longer than --grace.".into()
             }
+            Self::Saved(..) => "The plan has no targets.".into(),
             Self::Inside(home) => format!("Nothing is being deleted in namespace {home}."),
             Self::Namespaces(_) | Self::Objects(_) | Self::Release { .. } | Self::Cluster => return None,
         })
@@ -149,6 +154,7 @@ impl Selection {
             Self::Release { name, namespace } => resolved
                 .targets
                 .push(Target::of_release(NamespacedName { namespace: home(namespace), name: name.clone() })),
+            Self::Saved(targets, _) => resolved.targets.clone_from(targets),
             Self::Cluster => {}
             Self::Matching(_) | Self::All | Self::Everywhere => {
                 let namespaces = view.all(&NAMESPACES);

@@ -92,7 +92,9 @@ fn the_server_sees_no_write_when_a_guard_stops_the_run() {
     user.run("fix guarded", 2).mentions("pass --yes");
     assert!(user.requests().iter().all(Request::is_read));
     user.run("fix guarded --yes --expect-cluster another", 1);
-    user.run("fix guarded guarded-live --yes", 2).mentions("unwedge teardown guarded-live");
+    user.run("fix guarded guarded-live --yes", 2)
+        .mentions("unwedge teardown guarded-live")
+        .mentions("unwedge fix -n guarded-live");
     user.run("fix widgets.guard.test/w0 -n guarded-live --yes", 2);
     user.run("teardown kube-system --yes", 2);
     assert_eq!(user.run("fix guarded --dry-run", 3).json["steps"][0]["outcome"], "planned");
@@ -200,7 +202,7 @@ fn kubectl_runs_it_as_a_plugin_and_short_names_work() {
     let path = plane.create(held(config_map("plugin/c"), &["plugin.test/x", "plugin.test/x"]));
     plane.delete(&path);
     let kubectl = |line: &str| Started::of(user.tool(testbed::programs::find("kubectl")).args(line.split(' ')));
-    kubectl("unwedge scan plugin").ends(0).mentions("Not being deleted: plugin");
+    kubectl("unwedge scan plugin --grace 1h").ends(0).mentions("Not being deleted: plugin");
     kubectl("unwedge explain cm/c -n plugin --grace 0s").ends(3).mentions("kubectl unwedge fix configmaps/c -n plugin");
     kubectl("unwedge fix cm/c -n plugin --grace 0s --yes").ends(0);
     assert!(!plane.exists(&path) && !plane.is_deleting(&ns("plugin")));

@@ -9,6 +9,8 @@ use crate::harness::*;
 
 const DOWN: &str = "j";
 const ENTER: &str = "\r";
+const YES: &[&str] = &["y\r"];
+const ASKS: &str = "q quit] ";
 
 struct Terminal {
     child: Box<dyn Child + Send + Sync>,
@@ -18,8 +20,12 @@ struct Terminal {
 
 impl Terminal {
     fn start(user: &User, line: &str) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows: 40, cols: 80, ..PtySize::default() }).unwrap();
-        let plain = user.command(line);
+        Self::of(&user.command(line))
+    }
+
+    fn of(plain: &std::process::Command) -> Self {
+        let pty = native_pty_system().openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() }).unwrap();
+
         let mut command = CommandBuilder::new(plain.get_program());
         command.env_clear();
         command.args(plain.get_args());
@@ -52,9 +58,12 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn ends(&mut self, code: u32) {
+    fn ends(&mut self, code: u32) -> String {
         eventually("the run ends", || self.child.try_wait().unwrap().is_some());
-        assert_eq!(self.child.wait().unwrap().exit_code(), code, "{}", self.unread.lock().unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        let rest = console::strip_ansi_codes(&self.unread.lock().unwrap()).into_owned();
+        assert_eq!(self.child.wait().unwrap().exit_code(), code, "{rest}");
+        rest
     }
 }
 
@@ -64,32 +73,89 @@ fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
     let widgets = scenes::orphaned_widgets(plane, "asked", "asked.test", 3);
     plane.wedge(&["asked"]);
     let fix = || Terminal::start(&user, "fix asked");
-    fix().on("from 3 Widgets", &[]).on("context testbed", &[]).on("Quit", &[ENTER]).ends(3);
-    fix().on("Quit", &["\x03"]).ends(130);
-    fix().on("Quit", &[DOWN, DOWN, DOWN, ENTER]).on("No workload, pod or Lease", &[]).on("Quit", &["k", ENTER]).ends(3);
+
+    let declined = fix().on("context testbed", &[]).on("from 3 Widgets", &[]).on(ASKS, &[ENTER]).ends(3);
+    assert!(declined.contains("declined remove finalizer") && !declined.contains("strand"), "{declined}");
+    fix().on(ASKS, &["\x03"]).ends(130);
+    fix().on(ASKS, &["\x04"]).ends(3);
+    fix().on(ASKS, &["d\r"]).on("No workload, pod or Lease", &[]).on(ASKS, &["yse\r"]).on(ASKS, &["q\r"]).ends(3);
     user.assert_wrote_nothing();
 
-    fix().on("Quit", &[DOWN, DOWN, ENTER]).on("asked/w2", &[DOWN, " ", ENTER]).ends(3);
+    fix().on(ASKS, &["c\r"]).on("asked/w2", &[DOWN, " ", ENTER]).ends(3);
     assert_eq!(widgets.iter().map(|path| plane.exists(path)).collect::<Vec<_>>(), [true, false, true]);
     assert!(user.writes().iter().all(|write| write.path == widgets[1]));
 
-    // One command and one confirmation.
-    fix().on("Quit", &[DOWN, ENTER]).ends(0);
+    // One question, also after names from a pipe; and an hour's wait that the person cuts short.
+    let mut piped = Terminal::of(user.tool("sh").args(["-c", "echo ns/asked | unwedge fix - --grace 1h --timeout 2h"]));
+    piped.on(ASKS, &["y\r\r"]).on("Enter goes now", &[]);
+    std::thread::sleep(std::time::Duration::from_secs(7));
+    assert!(plane.exists(&widgets[0]));
+    assert!(!piped.on("Enter goes now", &[ENTER]).ends(0).contains(ASKS));
     assert_gone(plane, "asked");
+    user.text("log show last", 0).mentions("chose not to wait for --grace");
 }
 
 #[test]
-fn a_risky_step_and_a_teardown_take_the_targets_name() {
+fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("typed");
     scenes::load_balancer(plane, "typed", "typed.elb.example");
+    let guarded = plane.create(config_map("typed/ledger"));
+    plane.as_manager("kubectl-edit").patch(&guarded, json!({"metadata": {"finalizers": ["typed.test/keep"]}}));
     let teardown = || Terminal::start(&user, "teardown typed");
-    teardown().on("Type \"typed\"", &["tyepd", ENTER]).ends(3);
+
+    teardown().on("Type \"typed\"", &["y\r"]).ends(3);
     user.assert_wrote_nothing();
+
     let mut terminal = teardown();
-    terminal.on("Type \"typed\"", &["typed", ENTER]).on("typed.elb.example", &[]).on("Quit", &[DOWN, ENTER]);
-    terminal.on("Type \"typed\"", &["typed", ENTER]).ends(0);
+    terminal
+        .on("1 of 2: Type \"typed\"", &["typed\r"])
+        .on("cannot be undone", &[])
+        .on(ASKS, YES)
+        .on("none of those", &[])
+        .on(ASKS, &["typed\r"]);
+    // A cloud would have cleaned up by itself, so this could not be foreseen.
+    terminal.on("More has come to light", &[]).on("typed.elb.example", &[]).on(ASKS, YES).ends(0);
     assert_gone(plane, "typed");
-    let removal = user.log().into_iter().find(|record| record["action"] == "remove-finalizer").unwrap();
-    assert_eq!(removal["consent"], "prompt, name typed");
+    let removals = user.log().into_iter().filter(|record| record["action"] == "remove-finalizer");
+    assert_eq!(
+        Vec::from_iter(removals.map(|record| text(&record["consent"]))),
+        ["prompt, allowing unverified,leaks", "prompt, allowing data-loss"]
+    );
+}
+
+#[test]
+fn an_incident_takes_one_screen_six_answers_and_one_page() {
+    let plane = &Plane::start();
+    let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));
+    let (names, revived) = scenes::incident(plane);
+    let bystander = scenes::orphaned_widgets(plane, "shop-prod", "acme.test", 1).remove(0);
+    let before = plane.get(&bystander);
+
+    let scan = user.text("scan", 3);
+    assert!(scan.stdout.lines().count() < 24 && scan.stdout.lines().all(|line| line.len() <= 80), "{scan}");
+    assert_eq!(scan.stdout.lines().filter(|line| line.starts_with('[')).count(), 6, "{scan}");
+    assert_eq!(user.text("scan -o name", 3).stdout.lines().count(), 30);
+
+    let mut fix = Terminal::start(&user, "fix --all");
+    for number in 1..=6 {
+        fix.on(&format!("{number} of 6"), &[]).on(ASKS, YES);
+    }
+    let rest = fix.on("cleared", &[]).ends(0);
+    assert!(!rest.contains(ASKS) && rest.rsplit("Cluster:").next().unwrap().lines().count() < 20, "{rest}");
+    names.iter().for_each(|name| assert_gone(plane, name));
+    assert_eq!((revived.cleaned().len(), plane.get(&bystander)), (3, before));
+
+    let ticket = user.text("log show last -o markdown", 0);
+    assert!(ticket.mentions("lb3.elb.example").mentions("Finished \\(30\\)").stdout.lines().count() <= 40, "{ticket}");
+    assert_eq!(user.run("log leaks", 0).json["leaks"][0]["id"], "lb1.elb.example");
+
+    // Emptying a cluster takes the name of its context.
+    let balancer = scenes::load_balancer(plane, "ops", "ops.elb.example");
+    plane.patch(&balancer, json!({"metadata": {"finalizers": null}}));
+    let empty = || Terminal::start(&user, "empty cluster --except widgets.acme.test");
+    empty().on("ops.elb.example", &[]).on("Type \"testbed\"", YES).ends(3);
+    assert!(plane.exists(&balancer));
+    empty().on("Type \"testbed\"", &["testbed\r"]).ends(0);
+    assert!(!plane.exists(&balancer));
 }

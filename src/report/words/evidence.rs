@@ -29,7 +29,11 @@ pub fn evidence(evidence: &Evidence) -> String {
             format!("{object} {}.", vitals_phrase(vitals))
         }
         Suspect { object, vitals, link, via, powerless } => {
-            let caveat = if *powerless { ", though RBAC gives it no right to this object" } else { "" };
+            let caveat = match (powerless, link) {
+                (false, _) => "",
+                (true, Link::Rights | Link::Vendor | Link::Word) => ", but not this one of them",
+                (true, _) => ", though RBAC gives it no right to this object",
+            };
             format!("{object} {}; {}{caveat}.", vitals_phrase(vitals), link_phrase(*link, via))
         }
         NothingNamed { sought, leases_too } => {

@@ -77,8 +77,9 @@ pub fn consent(consent: Consent, needs: &[Allowance]) -> String {
     match consent {
         Consent::Flag if needs.is_empty() => "--yes".into(),
         Consent::Flag => format!("--yes --allow {}", Allowance::list(needs)),
+        Consent::Saved => "saved plan, with --yes".into(),
         Consent::Prompt => "prompt".into(),
-        Consent::PromptNameTyped => "prompt, name typed".into(),
+        Consent::PromptAllowing => format!("prompt, allowing {}", Allowance::list(needs)),
         Consent::TeardownPrompt => "teardown prompt, name typed".into(),
         Consent::ForTarget => "prompt, for this target".into(),
         Consent::WithChange => "part of the change itself".into(),
@@ -92,6 +93,7 @@ pub fn refusal(refusal: &Refusal) -> String {
         Refusal::OffLimits(name, Bar::Protected) => format!("namespace {name} is labelled unwedge.io/protect=true"),
         Refusal::OffLimits(name, Bar::Unreadable) => format!("namespace {name} cannot be read, so may be protected"),
         Refusal::OffLimits(name, Bar::Unselected) => format!("namespace {name} no longer matches the selector"),
+        Refusal::Uncovered => "not in the saved plan".into(),
         Refusal::Declined => "declined".into(),
         Refusal::Exhausted => "tried, without effect".into(),
     }

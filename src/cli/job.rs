@@ -1,0 +1,241 @@
+//! One writing command from its flags to its report: the start of a session, and what follows it.
+
+use std::path::Path;
+
+use super::connect::Environment;
+use super::flags::{DEFAULT_TIMEOUT, Judging};
+use super::plan_file::{Flags, Pinned, PlanFile, SCHEMA, Verb, permits};
+use super::values::spell;
+use super::writing::{Permitting, Writing};
+use crate::diagnose::{Aim, Choice, Settings};
+use crate::engine::{Answer, Mode, Order, Question, State};
+use crate::error::{Error, Exit, Result};
+use crate::journal::{Actor, Journal, local_user};
+use crate::model::resource::NAMESPACES;
+use crate::model::text::{count, shell};
+use crate::plan::{Coverage, Plan, Policy, Step};
+use crate::prompt::{Prompter, can_ask};
+use crate::report::{Invocation, Layout, Report, flag};
+use crate::run::{Clock, Person, Resume, Selection, Session, Terms, exceptions};
+
+/// A command that writes, with its flags.
+pub struct Job<'a> {
+    pub verb: &'static str,
+    pub aim: Aim,
+    pub selection: Option<Selection>,
+    /// Standard input held the names, so answers come from the terminal itself.
+    pub piped: bool,
+    pub except: &'a [String],
+    pub from: Option<&'a Path>,
+    /// The plan that is being applied, and its file.
+    pub saved: Option<(&'a Path, &'a PlanFile)>,
+    pub judging: &'a Judging,
+    pub permitting: &'a Permitting,
+    pub writing: &'a Writing,
+}
+
+impl Job<'_> {
+    /// The flags that the next command keeps.
+    fn flags(&self) -> Vec<String> {
+        let (permitting, writing) = (self.permitting, self.writing);
+        let valued = [
+            ("--managed", permitting.managed().map(|managed| managed.to_string())),
+            ("--fail-on", permitting.fail_on.clone()),
+            ("--timeout", writing.timeout.map(spell)),
+            ("--reason", writing.reason.clone()),
+            ("--expect-cluster", writing.expect_cluster.clone()),
+        ];
+        let valued =
+            valued.into_iter().chain(permitting.finalizer.iter().map(|name| ("--finalizer", Some(name.clone()))));
+        let valued = valued.chain(self.except.iter().map(|what| ("--except", Some(what.clone()))));
+        let switches =
+            [("--yes", writing.yes && self.saved.is_none()), ("--backup-secrets", permitting.backup_secrets)];
+        let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_owned());
+        switches
+            .chain(valued.filter_map(|(name, value)| Some(flag(name, &value?))).flatten())
+            .chain(self.log_flag())
+            .collect()
+    }
+
+    fn log_flag(&self) -> Vec<String> {
+        self.writing.log.audit_log.iter().flat_map(|path| flag("--audit-log", &path.display().to_string())).collect()
+    }
+
+    fn mode(&self) -> Mode {
+        match (self.writing.is_dry(), self.writing.yes) {
+            (true, _) => Mode::DryRun,
+            (false, true) => Mode::Flag,
+            (false, false) if can_ask(self.piped) => Mode::Terminal,
+            (false, false) => Mode::Nobody,
+        }
+    }
+
+    pub async fn run(self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let (permitting, writing) = (self.permitting, self.writing);
+        report.layout = if self.aim == Aim::Empty { Layout::Emptying } else { Layout::Steps };
+        report.dry_run = writing.is_dry();
+        if permitting.plan_out.as_ref().is_some_and(|path| !writing.is_dry() || path == Path::new("-")) {
+            return Err(
+                Error::usage("--plan-out saves a dry run into a file").hint("pass --dry-run, and a file's name")
+            );
+        }
+        let catalog = self.judging.load(&[])?;
+        let actor = Actor {
+            command: if self.saved.is_some() { "apply" } else { self.verb }.into(),
+            plan: self.saved.map(|(path, _)| path.display().to_string()),
+            local_user: local_user(),
+            reason: writing.reason.clone(),
+            ..Actor::default()
+        };
+        let mut journal = (!writing.is_dry())
+            .then(|| Journal::open(writing.log.path()?, &report.run, actor, permitting.backup_secrets))
+            .transpose()?;
+        let (opened, snapshot) = env
+            .open(self.from, self.judging, &catalog, Some(writing.timeout.unwrap_or(DEFAULT_TIMEOUT)), report)
+            .await?;
+        if let Some(expected) = writing.expect_cluster.as_ref().filter(|uid| report.cluster.uid.as_ref() != Some(uid)) {
+            let actual = report.cluster.uid.as_deref().unwrap_or("unreadable");
+            return Err(Error::new(format!(
+                "this is not the expected cluster {expected}: its uid is {actual} ({})",
+                report.cluster
+            ))
+            .hint("check --context"));
+        }
+        self.saved.map_or(Ok(()), |(_, plan)| plan.check(&report.cluster))?;
+        let mut driver = opened.driver(snapshot, &catalog, env.ui);
+        let mut words = vec!["unwedge".to_owned(), self.verb.into()];
+        let mut targets = Vec::new();
+        if let Some(selection) = &self.selection {
+            let choosing = self.judging.settings(self.aim, &catalog, selection.choice(), &[]);
+            let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
+            if let Some(gap) = resolved.gaps.iter().find(|gap| !gap.why.is_lasting() && gap.what == NAMESPACES.plural) {
+                return Err(Error::new(format!("cannot list the namespaces: {}", gap.detail)));
+            }
+            words.extend(selection.arguments(&resolved.targets));
+            report.notes.extend(resolved.notes);
+            report.gaps = resolved.gaps;
+            targets = resolved.targets;
+        }
+        words.extend(self.flags());
+        if let (Some(Selection::Cluster), None, Some(uid)) =
+            (&self.selection, &writing.expect_cluster, &report.cluster.uid)
+        {
+            words.extend(flag("--expect-cluster", uid));
+        }
+        // What a saved plan lacks takes a new one.
+        if let Some((path, _)) = self.saved {
+            words.push("--dry-run".into());
+            words.extend(flag("--plan-out", &path.with_extension("new.yaml").display().to_string()));
+        }
+        let except = opened.clock.guard(exceptions(self.except, &mut driver)).await?;
+
+        let saved = self.saved.map(|(_, plan)| Coverage::of(&plan.steps));
+        let (mode, policy) = (self.mode(), Policy { saved, ..permitting.policy(self.judging.strict) });
+        let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
+        let settings = Settings {
+            managed: permitting.managed(),
+            except,
+            dry_runs: mode != Mode::Nobody && writing.may_try_on_server(),
+            deadline: driver.now().tick + opened.clock.remaining(),
+            ..self.judging.settings(self.aim, &catalog, choice, &targets)
+        };
+        let terms = Terms {
+            fail_on_leaks: permitting.fail_on.is_some(),
+            resume: Resume { invocation: &opened.invocation, words, allow: policy.allow.clone() },
+            restore: [vec!["unwedge".into(), "restore".into()], self.log_flag()].concat(),
+        };
+        let order = Order { run: report.run.clone(), aim: self.aim, named: settings.is_named(), policy, mode };
+        let state = State::new(order, targets, driver.now().tick, opened.clock.remaining())
+            .expecting(self.saved.map(|(_, plan)| plan.uids()).unwrap_or_default());
+        if let Some(journal) = &mut journal {
+            journal.actor.cluster = report.cluster.clone();
+        }
+        let mut session = Session::new(state, driver, &settings, journal);
+        session
+            .run(&AtTerminal {
+                prompter: Prompter::new(env.ui, &report.cluster),
+                is_present: can_ask(self.piped),
+                clock: &opened.clock,
+            })
+            .await;
+        let plan = permitting.plan_out.as_ref().and_then(|_| session.plan());
+        let exit = session.conclude(&terms, report)?;
+        if let Some((path, plan)) = permitting.plan_out.as_ref().zip(plan) {
+            self.save(path, &plan, &opened.invocation, report)?;
+        }
+        Ok(exit)
+    }
+
+    fn save(&self, path: &Path, plan: &Plan, invocation: &Invocation, report: &mut Report) -> Result<()> {
+        let (permitting, writing) = (self.permitting, self.writing);
+        if report.cluster.server.is_none() {
+            return Err(Error::usage("a dump does not say which cluster it is of, so no plan was saved")
+                .hint("use the cluster, or a snapshot"));
+        }
+        let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
+        let flags = Flags {
+            timeout: writing.timeout.map(spell),
+            allow: permitting.policy(false).allow.into_iter().collect(),
+            managed: permitting.managed(),
+            selector: if let Choice::Matching(query) = &choice { Some(query.as_str().into()) } else { None },
+            all: matches!(choice, Choice::All),
+            finalizer: permitting.finalizer.clone(),
+            except: self.except.to_vec(),
+            fail_on_leaks: permitting.fail_on.is_some(),
+            backup_secrets: permitting.backup_secrets,
+            reason: writing.reason.clone(),
+            ..self.judging.save()
+        };
+        let file = PlanFile {
+            schema: SCHEMA.into(),
+            command: match self.aim {
+                Aim::Teardown => Verb::Teardown,
+                Aim::Empty => Verb::Empty,
+                _ => Verb::Fix,
+            },
+            made: report.now.unwrap_or_default().round(jiff::Unit::Second).unwrap_or_default(),
+            cluster: report.cluster.clone(),
+            flags,
+            targets: report.targets.iter().map(Pinned::of).collect(),
+            steps: permits(plan),
+            complete: true,
+        };
+        file.write(path)?;
+        let (writes, name) = (file.steps.iter().map(|permit| permit.objects.len()).sum(), path.display().to_string());
+        let left_out = if plan.all_steps().any(Step::is_refused) { " What is refused above is not in it." } else { "" };
+        report.notes.push(format!("Saved a plan of {} in {name}.{left_out}", count(writes, "write")));
+        if writes > 0 && !plan.needs_managed_choice {
+            let file = if name.starts_with('-') { format!("./{name}") } else { name };
+            report.next =
+                Some(invocation.command(&[vec!["unwedge".into(), "apply".into(), file], self.log_flag()].concat()));
+            report.wait = None;
+        } else if let Some(next) = &mut report.next {
+            *next += &format!(" {}", shell([vec!["--dry-run".into()], flag("--plan-out", &name)].concat()));
+        }
+        Ok(())
+    }
+}
+
+struct AtTerminal<'a> {
+    prompter: Prompter<'a>,
+    is_present: bool,
+    clock: &'a Clock,
+}
+
+impl Person for AtTerminal<'_> {
+    async fn answer(&self, question: Question) -> Result<Answer> {
+        self.prompter.ask(question).await
+    }
+
+    fn is_present(&self) -> bool {
+        self.is_present && cfg!(unix)
+    }
+
+    async fn impatience(&self) {
+        if self.is_present { self.prompter.enter().await } else { std::future::pending().await }
+    }
+
+    async fn interrupt(&self) -> Error {
+        self.clock.signal().await
+    }
+}

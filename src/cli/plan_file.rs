@@ -1,0 +1,223 @@
+//! The file that `--plan-out` writes and `apply` reads.
+
+use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::values::duration;
+use crate::error::{Error, Result};
+use crate::input::Source;
+use crate::journal::open_private;
+use crate::model::{Allowance, ClusterId, Managed, Resource, Target, TargetStatus};
+use crate::plan::{Permit, Plan, Step, Subject, is_implied};
+use crate::report::{group_by, words, yaml};
+
+pub const SCHEMA: &str = "unwedge-plan/v1";
+const PREFACE: &str = "\
+# `unwedge apply` diagnoses anew, and makes only the writes below that are still right.
+# To withhold a write, delete its object here.
+";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verb {
+    Fix,
+    Teardown,
+    Empty,
+}
+
+/// The flags that bear on what is written.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Flags {
+    pub grace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Allowance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed: Option<Managed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizer: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub catalog: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fail_on_leaks: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub backup_secrets: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pinned {
+    kind: String,
+    resource: Resource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    /// Empty for one that did not exist, or has none.
+    uid: String,
+}
+
+impl Pinned {
+    pub fn of(status: &TargetStatus) -> Self {
+        let Target { kind, resource, namespace, name } = status.target.clone();
+        Self { kind, resource, namespace, name, uid: status.uid.clone().unwrap_or_default() }
+    }
+
+    pub fn target(&self) -> Target {
+        Target {
+            kind: self.kind.clone(),
+            resource: self.resource.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanFile {
+    pub schema: String,
+    pub command: Verb,
+    pub made: Timestamp,
+    pub cluster: ClusterId,
+    pub flags: Flags,
+    pub targets: Vec<Pinned>,
+    pub steps: Vec<Permit>,
+    /// The last field, so that a file which was cut short is noticed.
+    pub complete: bool,
+}
+
+/// The permitted steps of a plan, like with like.
+pub fn permits(plan: &Plan) -> Vec<Permit> {
+    let steps = plan.all_steps().filter(|step| !step.is_refused() && !is_implied(step));
+    let why = |step: &Step| words::reasons(&step.reason).into_iter().next().unwrap_or_default();
+    let permit = |like: &Vec<&Step>| {
+        let first = like.first()?;
+        Some(Permit {
+            why: why(first),
+            objects: like.iter().map(|step| Subject::of(step)).collect(),
+            ..Permit::like(first)
+        })
+    };
+    group_by(steps, |step| (words::likeness(&step.remedy.action), &step.needs, why(step)))
+        .iter()
+        .filter_map(permit)
+        .collect()
+}
+
+impl PlanFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let source = Source::read(path)?;
+        Self::parse(&source).map_err(|error| {
+            if error.hint.is_some() { error } else { error.hint("make one with --dry-run --plan-out FILE") }
+        })
+    }
+
+    fn parse(source: &Source) -> Result<Self> {
+        let documents: Vec<serde_json::Value> = source.documents()?;
+        match documents.iter().map(|document| document["schema"].as_str()).collect::<Vec<_>>()[..] {
+            [Some(SCHEMA)] => {}
+            [Some(other)] if other.starts_with("unwedge-plan/") => {
+                return Err(source.error(format!("{other} is from a newer release")).hint("upgrade unwedge"));
+            }
+            [Some(SCHEMA), _, ..] => {
+                return Err(source.error("it holds more than one plan").hint("apply them one by one"));
+            }
+            _ => return Err(source.error("this is not a saved plan")),
+        }
+        if !documents.iter().all(|document| document["complete"] == true) {
+            return Err(source.error("it does not end in `complete: true`, so was cut short"));
+        }
+        let plan: Self = source.documents()?.pop().ok_or_else(|| source.error("this is not a saved plan"))?;
+        for text in [&plan.flags.grace].into_iter().chain(&plan.flags.timeout) {
+            duration(text).map_err(|why| source.error(format!("cannot read the duration \"{text}\": {why}")))?;
+        }
+        let is_wrong = |pinned: &&Pinned| {
+            matches!(&*pinned.name, "" | "." | "..")
+                || (plan.command == Verb::Teardown && !pinned.target().is_namespace())
+        };
+        match plan.targets.iter().find(is_wrong) {
+            Some(pinned) => Err(source.error(format!("\"{}\" cannot be a target", pinned.target()))),
+            None => Ok(plan),
+        }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        open_private(path, OpenOptions::new().write(true).truncate(true))
+            .and_then(|mut file| file.write_all(format!("{PREFACE}{}", yaml(self)).as_bytes()))
+            .map_err(|error| {
+                Error::new(format!("cannot write {}: {error}", path.display()))
+                    .hint("pass another file with --plan-out")
+            })
+    }
+
+    pub fn uids(&self) -> BTreeMap<Target, String> {
+        self.targets.iter().map(|pinned| (pinned.target(), pinned.uid.clone())).collect()
+    }
+
+    /// Where the uid of `kube-system` could not be read, the server's address has to do.
+    pub fn check(&self, cluster: &ClusterId) -> Result<()> {
+        let is_same = match &self.cluster.uid {
+            Some(_) => self.cluster.uid == cluster.uid,
+            None => {
+                self.cluster.server == cluster.server && !self.targets.iter().any(|pinned| pinned.target().is_cluster())
+            }
+        };
+        let name = |id: &ClusterId| format!("{id}, uid {}", id.uid.as_deref().unwrap_or("unreadable"));
+        if is_same {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "the plan is for another cluster ({}) than this one ({})",
+            name(&self.cluster),
+            name(cluster)
+        ))
+        .hint("check --context"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = include_str!("../../tests/samples/plan-v1.yaml");
+
+    fn fault(text: &str) -> String {
+        PlanFile::parse(&Source::built_in("plan", text)).unwrap_err().message
+    }
+
+    #[test]
+    fn the_sample_opens_whole() {
+        let plan = PlanFile::parse(&Source::built_in("plan", SAMPLE)).unwrap();
+        assert_eq!(format!("{PREFACE}{}", yaml(&plan)), SAMPLE);
+    }
+
+    #[test]
+    fn a_file_that_is_not_wholly_understood_is_refused() {
+        assert!(fault(&SAMPLE.replace("plan/v1", "plan/v2")).contains("newer release"));
+        assert!(fault(&SAMPLE.replace("needs:", "neds:")).contains("neds"));
+        assert!(fault(&SAMPLE.replace("grace: 0s", "grace: soon")).contains("soon"));
+        assert!(fault(&format!("{SAMPLE}---\n{SAMPLE}")).contains("more than one"));
+        assert!(fault("kind: List").contains("not a saved plan"));
+        for (end, _) in SAMPLE.trim_end().match_indices('\n') {
+            fault(&SAMPLE[..end]);
+        }
+    }
+}
