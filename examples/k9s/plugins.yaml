@@ -9,11 +9,11 @@ plugins:
     args:
     - -c
     - &script |
-      verb=$1 context=$2 target=$3 home=$4
+      verb=$1 ctx=$2 target=$3 home=$4
       [ -z "$5" ] || export KUBECONFIG="$5"
       case $home in "" | -) set -- ;; *) set -- -n "$home" ;; esac
       case $target in namespaces./*) set -- ;; esac
-      unwedge "$verb" --context "$context" "$@" -- "$target"
+      unwedge "$verb" --context "$ctx" "$@" -- "$target"
       printf '\nPress Enter to go back to k9s. '
       read -r _
     - k9s

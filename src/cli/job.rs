@@ -61,6 +61,15 @@ impl Job<'_> {
         self.writing.log.audit_log.iter().flat_map(|path| flag("--audit-log", &path.display().to_string())).collect()
     }
 
+    /// The command that applies a saved plan.
+    fn apply(&self, path: &Path, invocation: &Invocation) -> String {
+        let file = path.display().to_string();
+        let file = if file.len() > 1 && file.starts_with('-') { format!("./{file}") } else { file };
+        let words =
+            ["unwedge".into(), "apply".into(), file].into_iter().chain(self.writing.yes.then(|| "--yes".into()));
+        invocation.command(&Vec::from_iter(words.chain(self.log_flag())))
+    }
+
     fn mode(&self) -> Mode {
         match (self.writing.is_dry(), self.writing.yes) {
             (true, _) => Mode::DryRun,
@@ -140,6 +149,7 @@ impl Job<'_> {
             ..self.judging.settings(self.aim, &catalog, choice, &targets)
         };
         let terms = Terms {
+            reapply: self.saved.map(|(path, _)| self.apply(path, &opened.invocation)),
             fail_on_leaks: permitting.fail_on.is_some(),
             resume: Resume { invocation: &opened.invocation, words, allow: policy.allow.clone() },
             restore: [vec!["unwedge".into(), "restore".into()], self.log_flag()].concat(),
@@ -205,9 +215,7 @@ impl Job<'_> {
         let left_out = if plan.all_steps().any(Step::is_refused) { " What is refused above is not in it." } else { "" };
         report.notes.push(format!("Saved a plan of {} in {name}.{left_out}", count(writes, "write")));
         if writes > 0 && !plan.needs_managed_choice {
-            let file = if name.starts_with('-') { format!("./{name}") } else { name };
-            report.next =
-                Some(invocation.command(&[vec!["unwedge".into(), "apply".into(), file], self.log_flag()].concat()));
+            report.next = Some(self.apply(path, invocation));
             report.wait = None;
         } else if let Some(next) = &mut report.next {
             *next += &format!(" {}", shell([vec!["--dry-run".into()], flag("--plan-out", &name)].concat()));

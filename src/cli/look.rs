@@ -41,7 +41,7 @@ pub async fn look(
     let command = |verb: &str, selection: &Selection, targets: &[Target]| {
         let words = ["unwedge".into(), verb.into()].into_iter().chain(selection.arguments(targets)).collect();
         Resume { invocation: &opened.invocation, words, allow: Default::default() }
-            .command_with(&plan, gentlest.clone().unwrap_or_default())
+            .command(&plan, gentlest.clone().unwrap_or_default())
     };
     if !stuck.is_empty() {
         report.next = Some(command("fix", selection, &stuck));

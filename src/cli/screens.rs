@@ -107,8 +107,16 @@ fn the_plain_case_is_one_question_and_mentions_its_wait() {
 }
 
 #[test]
-fn a_teardown_foresees_the_finalizers_that_will_stay() {
-    let cluster = Sketch::new().active("shop").add_all([widget("acme.test", "shop/w"), scenes::balancer("shop/front")]);
+fn a_teardown_foresees_what_will_stick() {
+    let cluster = Sketch::new()
+        .active("shop")
+        .add_all([
+            widget("acme.test", "shop/w"),
+            scenes::balancer("shop/front"),
+            object("v1", "Node", "n1", json!({})),
+            object("v1", "Pod", "shop/db", json!({"spec": pod_spec("n1", None)})),
+        ])
+        .broken("metrics.k8s.io", "v1beta1");
     insta::assert_snapshot!(
         questions(&cluster, Aim::Teardown, vec![Target::of_namespace("shop")], Screen { width: 80, color: false })
             .concat()

@@ -6,7 +6,7 @@ use super::*;
 use crate::diagnose::{Aim, Context, diagnose, identify};
 use crate::fixture::{NOW, Sketch, catalog, json, namespace, scenes, settings, to_service, webhook, widget, with};
 use crate::model::{Allowance, Failure, FailureKind, Moment, Target, Tick};
-use crate::plan::Policy;
+use crate::plan::{Coverage, Permit, Policy, Subject, is_implied};
 use crate::snapshot::View;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -211,4 +211,42 @@ fn an_answer_covers_what_was_shown_and_its_time_does_not_count() {
     run.cluster = run.cluster.deleting(widget("acme.test", "shop/late"));
     let repairs = run.asked().repairs;
     assert_eq!(Vec::from_iter(repairs.iter().map(|step| &step.remedy.object.name)), ["late"]);
+}
+
+#[test]
+fn an_answer_covers_a_hidden_layer_and_a_no_is_not_followed_by_a_graver_question() {
+    let [mut agreed, mut declined] = [(); 2].map(|()| Run::of(hooked(), Mode::Terminal, &[]));
+    let repairs = agreed.asked().repairs;
+    assert_eq!(Vec::from_iter(repairs.iter().map(|step| step.remedy.action.name())), ["exempt", "remove-finalizer"]);
+    declined.asked();
+    agreed.tell(Reply::Answered(
+        Answer::Steps { torn_down: Vec::new(), approved: repairs.clone(), declined: Vec::new() },
+        Duration::ZERO,
+    ));
+    declined.tell(Reply::Answered(
+        Answer::Steps { torn_down: Vec::new(), approved: Vec::new(), declined: repairs },
+        Duration::ZERO,
+    ));
+    assert_eq!(declined.close(), Ending::Finished);
+
+    assert_eq!(agreed.write(Fate::Done), ["exempt"]);
+    agreed.cluster = Sketch::new().terminating("shop").deleting(widget("acme.test", "shop/w"));
+    assert_eq!([agreed.write(Fate::Done), agreed.write(Fate::Done)], [["nudge"], ["remove-finalizer"]]);
+}
+
+#[test]
+fn a_saved_plan_covers_a_finalize_that_it_foresaw_and_nothing_that_was_struck_out() {
+    let cluster = scenes::plain().broken("metrics.k8s.io", "v1beta1");
+    let mut review = Run::of(cluster.clone(), Mode::DryRun, &[]);
+    review.proceed();
+    let plan = review.state.plan(review.look.as_ref().unwrap());
+    let kept = plan.all_steps().filter(|step| !is_implied(step) && step.remedy.object.name != "w1");
+    let permits = Vec::from_iter(kept.map(|step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) }));
+
+    let mut run = Run::of(cluster, Mode::Terminal, &[]);
+    run.state.order.policy.saved = Some(Coverage::of(&permits));
+    assert_eq!(
+        Vec::from_iter(run.asked().repairs.iter().map(|step| step.remedy.object.name.clone())),
+        ["w0", "w2", "shop"]
+    );
 }

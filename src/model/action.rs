@@ -246,10 +246,9 @@ impl Action {
             }
             Self::Background => release(FOREGROUND, Need::Nothing),
             Self::Finalize(name) => {
-                let says = format!("remove {name} from spec.finalizers of");
-                let (needs, strands) = match name.as_str() {
-                    "kubernetes" => (Need::Nothing, Strands::UnlessEmpty),
-                    _ => (Need::ByVerdict, Strands::IfUnguarded),
+                let (says, needs, strands) = match name.as_str() {
+                    "kubernetes" => ("finalize, once shown empty,".into(), Need::Nothing, Strands::UnlessEmpty),
+                    _ => (format!("remove {name} from spec.finalizers of"), Need::ByVerdict, Strands::IfUnguarded),
                 };
                 Profile { finalizer: Some(name), strands, ..finalize(&says, needs) }
             }

@@ -41,6 +41,8 @@ pub enum Turn {
     Now,
     /// After an earlier stage, or whatever stands in its way.
     Later,
+    /// Only once its namespace has been shown empty, so never as it is.
+    OnceEmpty,
     /// After the other writes of its repair, which are pointless without it.
     Last,
 }

@@ -124,7 +124,7 @@ impl Coverage {
         match step.class() {
             _ if is_implied(step) => true,
             Class::Nudge => {
-                listed.next().is_some()
+                listed.any(|(permit, _)| permit.is_like(&kind))
                     || (remedy.object.is(&NAMESPACES) && remedy.serves.contains(&Target::from(&remedy.object)))
             }
             // An earlier try at the same plan may have left its temporary changes.

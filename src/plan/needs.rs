@@ -2,7 +2,9 @@
 
 use crate::diagnose::Diagnosis;
 use crate::model::resource::NAMESPACES;
-use crate::model::{Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus, Verdict};
+use crate::model::{
+    Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus, Turn, Verdict,
+};
 
 /// `untested` says that the controller could not be nudged, so that its silence shows nothing.
 pub fn of(
@@ -25,7 +27,10 @@ pub fn of(
         LeakClass::Unknown if strict && profile.finalizer.is_some() => Some(Allowance::Leaks),
         LeakClass::InCluster | LeakClass::Unknown | LeakClass::None => None,
     }));
-    if remedy.object.is(&NAMESPACES) && could_strand(remedy, profile.strands, &diagnosis.targets) {
+    if remedy.object.is(&NAMESPACES)
+        && remedy.turn != Turn::OnceEmpty
+        && could_strand(remedy, profile.strands, &diagnosis.targets)
+    {
         needs.push(Allowance::Strand);
     }
     needs.sort();

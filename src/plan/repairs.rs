@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::gates::Planner;
 use super::step::{Gate, Reason, Refusal, Step, StepKey};
-use crate::model::{Action, Allowance, ControllerState, Finding, Like, Remedy, Turn};
+use crate::model::{Action, ControllerState, Finding, Like, Remedy, Turn};
 
 impl Planner<'_> {
     /// The first repair that is permitted, or else the one to ask for.
@@ -18,13 +18,6 @@ impl Planner<'_> {
         let mut steps = self.choose(finding, &finding.foreseen);
         steps.retain(|step| !step.is_uncovered());
         for step in &mut steps {
-            // A namespace is foreseen to be finalized only once it is empty.
-            if step.needs == [Allowance::Strand] {
-                step.needs.clear();
-                if !step.missing().is_empty() {
-                    step.gate = Gate::Behind;
-                }
-            }
             step.gate = step.gate.clone().max(Gate::Behind);
             step.unavoidable &= !matches!(step.controller(), Some(ControllerState::Unknown | ControllerState::Failing));
         }
@@ -73,7 +66,8 @@ impl Planner<'_> {
         let step = |remedy: &Remedy| {
             let unavoidable = finding.outlook.calls_for_force(self.now.server);
             let step = Step { watches: watches.clone(), unavoidable, ..Step::new(remedy.clone(), reason.clone()) };
-            let is_later = remedy.turn == Turn::Later || (remedy.turn == Turn::Last && repair.len() > 1);
+            let is_later =
+                matches!(remedy.turn, Turn::Later | Turn::OnceEmpty) || (remedy.turn == Turn::Last && repair.len() > 1);
             self.decide(step, finding.is_obstructed() || is_later)
         };
         let steps: Vec<Step> = repair.iter().map(step).collect();

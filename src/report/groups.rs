@@ -126,7 +126,7 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
         number if ids >= number && number <= 3 => format!("{} guard", some_of(&finalizers, 3)),
         number => format!("{number} finalizers guard"),
     };
-    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose}  for {objects}")));
+    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose} for {objects}")));
     lines
 }
 

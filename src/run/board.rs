@@ -52,7 +52,7 @@ impl Board {
                 _ if row.findings.is_disjoint(&self.approved) && !row.findings.is_disjoint(&self.declined) => {
                     "declined".into()
                 }
-                _ if row.targets > 1 => format!("holds {} of {}", held.len(), row.targets),
+                _ if row.targets > 1 && !held.is_empty() => format!("holds {} of {}", held.len(), row.targets),
                 left => format!("{left} left"),
             };
             format!("{state:<15} {}", row.label)

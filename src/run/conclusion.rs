@@ -23,8 +23,21 @@ use crate::report::{Invocation, Report, StepReport};
 pub struct Terms<'a> {
     pub fail_on_leaks: bool,
     pub resume: Resume<'a>,
+    /// The command that applies the same saved plan once more. `resume` then makes a new one.
+    pub reapply: Option<String>,
     /// The command that takes back temporary changes, with this run's log.
     pub restore: Vec<String>,
+}
+
+impl Terms<'_> {
+    fn again(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
+        let is_enough = !plan.needs_managed_choice && !plan.steps.iter().any(Step::is_uncovered);
+        self.reapply.clone().filter(|_| is_enough).unwrap_or_else(|| self.resume.command(plan, wanted))
+    }
+
+    fn onward(&self, plan: &Plan) -> String {
+        self.again(plan, Invocation::wanted(plan))
+    }
 }
 
 impl<A: Api> Session<'_, A> {
@@ -62,7 +75,7 @@ impl<A: Api> Session<'_, A> {
                 .iter_mut()
                 .filter(|finding| !finding.has_own_command && !finding.resolved && !finding.blocks.is_empty())
             {
-                finding.command = Some(terms.resume.command(&plan));
+                finding.command = Some(terms.onward(&plan));
             }
         }
         if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != Aim::Restore) {
@@ -98,7 +111,7 @@ impl<A: Api> Session<'_, A> {
         report.leaks = plan.all_steps().flat_map(|step| step.remedy.leaks.clone()).collect();
         let orphans = report.findings.iter().filter(|finding| finding.cause == Cause::OrphanedFinalizer);
         report.leaks.extend(orphans.flat_map(|finding| finding.leaks.clone()).collect::<Vec<_>>());
-        report.next = (!plan.steps.is_empty() || plan.needs_managed_choice).then(|| terms.resume.command(plan));
+        report.next = (!plan.steps.is_empty() || plan.needs_managed_choice).then(|| terms.onward(plan));
         match self.state.order().aim {
             Aim::Restore if !plan.steps.is_empty() => Exit::Stuck,
             aim => verdict(report, aim, true),
@@ -172,17 +185,17 @@ impl<A: Api> Session<'_, A> {
         let is_declined = self.state.ending() == Some(&Ending::Quit) || plan.steps.iter().any(Step::is_declined);
         if let Some(step) = forbidden {
             report.notes.push(format!("You have no right to {step}. An administrator can run the next command."));
-            report.next = Some(terms.resume.command(plan));
+            report.next = Some(terms.onward(plan));
         } else if plan.steps.iter().any(Step::is_uncovered) {
             report.notes.push(
                 "The targets need more than the saved plan covers. The next command saves a new one for review.".into(),
             );
-            (report.next, report.wait) = (Some(terms.resume.command(plan)), None);
+            (report.next, report.wait) = (Some(terms.onward(plan)), None);
         } else if is_declined {
             report.notes.push("What you declined was not done. The next command asks again.".into());
-            report.next = Some(terms.resume.command_with(plan, BTreeSet::new()));
+            report.next = Some(terms.again(plan, BTreeSet::new()));
         } else if plan.needs_managed_choice || !Invocation::wanted(plan).is_empty() || (timed_out && mend.is_none()) {
-            report.next = Some(terms.resume.command(plan));
+            report.next = Some(terms.onward(plan));
         } else if mend.is_some() {
             report.next = mend;
         } else if strandable {

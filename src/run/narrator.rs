@@ -70,8 +70,13 @@ impl Narrator {
         if let Next::Wait(Pause { awaited: Awaited::Grace(until, objects), .. }) = *task {
             let left = until.since(driver.now().tick);
             if !std::mem::replace(&mut self.explained_grace, true) {
-                let (objects, seconds) = (count(objects, "object"), left.as_secs_f64().ceil());
-                ui.say(&format!("The deletion of {objects} is younger than --grace, so a controller that is only slow gets {seconds}s more to show itself."));
+                let objects = count(objects, "object");
+                let time = if Ui::is_watched() {
+                    "the rest of it".into()
+                } else {
+                    format!("{}s more (--grace 0s skips that)", left.as_secs_f64().ceil())
+                };
+                ui.say(&format!("The deletion of {objects} is younger than --grace. A controller may only be slow, so it gets {time}."));
             }
             let how = if is_present { "Enter goes now" } else { "--grace 0s skips this" };
             ui.count_down(&format!("giving any controller its time ({how}):"), left);

@@ -17,11 +17,7 @@ pub struct Resume<'a> {
 }
 
 impl Resume<'_> {
-    pub fn command(&self, plan: &Plan) -> String {
-        self.command_with(plan, Invocation::wanted(plan))
-    }
-
-    pub fn command_with(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
+    pub fn command(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
         let mut words = self.words.clone();
         let allow: BTreeSet<Allowance> = self.allow.iter().copied().chain(wanted).collect();
         if !allow.is_empty() {

@@ -175,7 +175,8 @@ impl Trial<'_> {
         }
         let invocation = Invocation { program: vec!["unwedge".into()], ..Invocation::default() };
         let resume = Resume { invocation: &invocation, words: vec!["unwedge".into()], allow: BTreeSet::new() };
-        let terms = Terms { fail_on_leaks: false, resume, restore: vec!["unwedge".into(), "restore".into()] };
+        let terms =
+            Terms { fail_on_leaks: false, reapply: None, resume, restore: vec!["unwedge".into(), "restore".into()] };
         let mut report = Report::default();
         let result = session.conclude(&terms, &mut report);
         report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();

@@ -10,7 +10,7 @@ use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
     Action, Evidence, FailureKind, Finding, GroupVersion, Health, Leak, LeakClass, Object, ObjectRef, Outlook, Problem,
-    Remedy, Speaker,
+    Remedy, Speaker, Turn,
 };
 
 /// Until then, an API server that has not yet heard of the deletion may still accept new objects.
@@ -58,7 +58,9 @@ pub fn finalize(namespace: &Object) -> Remedy {
 
 /// The same as a layer to come, if `is_later` and the namespace could ever be shown empty.
 pub fn once_empty(namespace: &Object, contents: &Contents, is_later: bool) -> Vec<Vec<Remedy>> {
-    Vec::from_iter((is_later && contents.is_complete()).then(|| vec![finalize(namespace)]))
+    Vec::from_iter(
+        (is_later && contents.is_complete()).then(|| vec![Remedy { turn: Turn::OnceEmpty, ..finalize(namespace) }]),
+    )
 }
 
 pub fn finding(cx: &Inquiry, version: &GroupVersion) -> Finding {

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::servers::{apis_served_by, is_inside};
-use super::volumes;
-use super::{orphans, releases};
-use crate::diagnose::backend;
+use super::{orphans, releases, volumes};
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
 use crate::diagnose::contents::{self, Contents};
-use crate::diagnose::{deployers, webhooks};
+use crate::diagnose::{backend, deployers, webhooks};
 use crate::model::resource::SECRETS;
-use crate::model::{Finding, Object, Problem, Severity, Unconverted, VolumeFate};
+use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
 
 pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
@@ -21,7 +19,12 @@ pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
         admission(case, object, namespace);
         let kubelet = pod_on_dead_node::kubelet(cx, object).filter(|_| object.pod().is_some_and(|pod| !pod.finished));
         if let Some(finding) = kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet, None)) {
-            case.foresee(finding);
+            // The control plane itself collects the pods of a node that no longer exists.
+            let optional = matches!(finding.problem, Problem::PodOnDeadNode { kubelet: Kubelet::NodeGone, .. });
+            case.foresee(Finding {
+                foreseen: vec![vec![Remedy { optional, ..Remedy::new(Action::ForceDelete, object) }]],
+                ..finding
+            });
         }
     }
     let managers = contents
@@ -47,7 +50,8 @@ fn admission(case: &mut Case, object: &Object, namespace: &Object) {
     let cx = case.cx;
     for hook in &webhooks::on_the_way_out(cx.hooks(), object, namespace) {
         if backend::health(cx, &hook.webhook.backend).is_down() {
-            case.foresee(webhook_down::finding(cx, hook, None));
+            let finding = webhook_down::finding(cx, hook, Some(namespace));
+            case.foresee(Finding { foreseen: finding.repairs.clone(), ..finding });
         } else if hook.webhook.backend.service().is_some_and(|service| service.namespace == namespace.id.name) {
             let problem = Problem::WebhookMustApprove(hook.webhook.name.clone());
             case.foresee(Finding::new(problem, &hook.configuration.id, &hook.webhook.name));
@@ -58,7 +62,8 @@ fn admission(case: &mut Case, object: &Object, namespace: &Object) {
 fn apis(case: &mut Case, namespace: &Object, contents: &Contents) {
     let (cx, name) = (case.cx, &namespace.id.name);
     for version in api_unavailable::failing(cx, contents) {
-        case.foresee(api_unavailable::finding(cx, &version));
+        let foreseen = api_unavailable::once_empty(namespace, contents, true);
+        case.foresee(Finding { foreseen, ..api_unavailable::finding(cx, &version) });
     }
     for (registration, version) in cx.view.aside(|| apis_served_by(cx, name)) {
         case.foresee(Finding::new(Problem::ApiServedFromTarget(version), &registration.id, ""));
