@@ -136,6 +136,11 @@ fn what_users_stored_still_opens() {
     assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 1 run.\n");
     assert!(run(&format!("log show last {log}"), 0).contains("remove finalizer acme.test/cleanup from Widget shop/w0"));
     assert!(run(&format!("log backup last {log}"), 0).contains("kind: Widget"));
+    assert!(run(&format!("log leaks {log}"), 0).contains("anything that acme.test/cleanup guards"));
+    assert!(
+        run(&format!("log show last -o markdown {log}"), 0)
+            .contains("remove finalizer acme.test/cleanup from 2 Widgets")
+    );
     let files = "--from tests/samples/snapshot-v1.json --catalog tests/samples/catalog-v1.yaml --grace 0s";
     let scan: Value = serde_json::from_str(&run(&format!("scan -o json {files}"), 3)).unwrap();
     assert_eq!((&scan["findings"][0]["controller"]["state"], &scan["complete"]), (&"gone".into(), &true.into()));
@@ -217,4 +222,18 @@ fn no_files_depend_on_each_other_in_a_circle() {
         }
         assert!(left.is_empty(), "in {layer}, among these: {left:#?}");
     }
+}
+
+#[test]
+fn cleaning_up_after_one_run_leaves_the_namesakes_of_another_open() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let first = fs::read_to_string(root().join("tests/samples/log-v1/audit.jsonl")).unwrap();
+    fs::write(&file, first.clone() + &first.replace("0cb1d2", "ffffff").replace(r#""uid":""#, r#""uid":"x"#)).unwrap();
+    let open = |more: &str| {
+        let listed: Value =
+            serde_json::from_str(&run(&format!("log leaks -o json --audit-log {}{more}", file.path().display()), 0))
+                .unwrap();
+        listed["leaks"].as_array().unwrap().len()
+    };
+    assert_eq!([open(""), open(" --cleaned 20261225-073536-ffffff"), open("")], [4, 2, 2]);
 }

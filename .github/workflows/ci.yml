@@ -25,3 +25,5 @@ jobs:
       # One test runs in a user namespace.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
+      - name: The oldest supported Kubernetes
+        run: UNWEDGE_TEST_KUBERNETES=1.25.3 cargo test --locked --test cluster core_

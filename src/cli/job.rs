@@ -13,7 +13,8 @@ use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Journal, local_user};
 use crate::model::resource::NAMESPACES;
 use crate::model::text::{count, shell};
-use crate::plan::{Coverage, Plan, Policy, Step};
+use crate::model::{ClusterId, Target, TargetState};
+use crate::plan::{Coverage, Doomed, Plan, Policy, Step};
 use crate::prompt::{Prompter, can_ask};
 use crate::report::{Invocation, Layout, Report, flag};
 use crate::run::{Clock, Person, Resume, Selection, Session, Terms, exceptions};
@@ -55,6 +56,22 @@ impl Job<'_> {
             .chain(valued.filter_map(|(name, value)| Some(flag(name, &value?))).flatten())
             .chain(self.log_flag())
             .collect()
+    }
+
+    /// The command that goes on from here, without its allowances. What a saved plan lacks takes a new one.
+    fn words(&self, targets: &[Target], cluster: &ClusterId) -> Vec<String> {
+        let mut words = vec!["unwedge".to_owned(), self.verb.into()];
+        words.extend(self.selection.iter().flat_map(|selection| selection.arguments(targets)).chain(self.flags()));
+        if let (true, None, Some(uid)) =
+            (targets.iter().any(Target::is_cluster), &self.writing.expect_cluster, &cluster.uid)
+        {
+            words.extend(flag("--expect-cluster", uid));
+        }
+        if let Some((path, _)) = self.saved {
+            words.push("--dry-run".into());
+            words.extend(flag("--plan-out", &path.with_extension("new.yaml").display().to_string()));
+        }
+        words
     }
 
     fn log_flag(&self) -> Vec<String> {
@@ -112,7 +129,7 @@ impl Job<'_> {
         }
         self.saved.map_or(Ok(()), |(_, plan)| plan.check(&report.cluster))?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
-        let mut words = vec!["unwedge".to_owned(), self.verb.into()];
+
         let mut targets = Vec::new();
         if let Some(selection) = &self.selection {
             let choosing = self.judging.settings(self.aim, &catalog, selection.choice(), &[]);
@@ -120,25 +137,14 @@ impl Job<'_> {
             if let Some(gap) = resolved.gaps.iter().find(|gap| !gap.why.is_lasting() && gap.what == NAMESPACES.plural) {
                 return Err(Error::new(format!("cannot list the namespaces: {}", gap.detail)));
             }
-            words.extend(selection.arguments(&resolved.targets));
+
             report.notes.extend(resolved.notes);
             report.gaps = resolved.gaps;
             targets = resolved.targets;
         }
-        words.extend(self.flags());
-        if let (Some(Selection::Cluster), None, Some(uid)) =
-            (&self.selection, &writing.expect_cluster, &report.cluster.uid)
-        {
-            words.extend(flag("--expect-cluster", uid));
-        }
-        // What a saved plan lacks takes a new one.
-        if let Some((path, _)) = self.saved {
-            words.push("--dry-run".into());
-            words.extend(flag("--plan-out", &path.with_extension("new.yaml").display().to_string()));
-        }
         let except = opened.clock.guard(exceptions(self.except, &mut driver)).await?;
 
-        let saved = self.saved.map(|(_, plan)| Coverage::of(&plan.steps));
+        let saved = self.saved.map(|(_, plan)| Coverage::of(&plan.steps, &plan.destroys));
         let (mode, policy) = (self.mode(), Policy { saved, ..permitting.policy(self.judging.strict) });
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let settings = Settings {
@@ -148,14 +154,9 @@ impl Job<'_> {
             deadline: driver.now().tick + opened.clock.remaining(),
             ..self.judging.settings(self.aim, &catalog, choice, &targets)
         };
-        let terms = Terms {
-            reapply: self.saved.map(|(path, _)| self.apply(path, &opened.invocation)),
-            fail_on_leaks: permitting.fail_on.is_some(),
-            resume: Resume { invocation: &opened.invocation, words, allow: policy.allow.clone() },
-            restore: [vec!["unwedge".into(), "restore".into()], self.log_flag()].concat(),
-        };
+        let allow = policy.allow.clone();
         let order = Order { run: report.run.clone(), aim: self.aim, named: settings.is_named(), policy, mode };
-        let state = State::new(order, targets, driver.now().tick, opened.clock.remaining())
+        let state = State::new(order, targets.clone(), driver.now().tick, opened.clock.remaining())
             .expecting(self.saved.map(|(_, plan)| plan.uids()).unwrap_or_default());
         if let Some(journal) = &mut journal {
             journal.actor.cluster = report.cluster.clone();
@@ -168,6 +169,14 @@ impl Job<'_> {
                 clock: &opened.clock,
             })
             .await;
+        // The next command must not take a namesake for a target.
+        targets.retain(|target| !session.is_replaced(target));
+        let terms = Terms {
+            reapply: self.saved.map(|(path, _)| self.apply(path, &opened.invocation)),
+            fail_on_leaks: permitting.fail_on.is_some(),
+            resume: Resume { invocation: &opened.invocation, words: self.words(&targets, &report.cluster), allow },
+            restore: [vec!["unwedge".into(), "restore".into()], self.log_flag()].concat(),
+        };
         let plan = permitting.plan_out.as_ref().and_then(|_| session.plan());
         let exit = session.conclude(&terms, report)?;
         if let Some((path, plan)) = permitting.plan_out.as_ref().zip(plan) {
@@ -181,6 +190,10 @@ impl Job<'_> {
         if report.cluster.server.is_none() {
             return Err(Error::usage("a dump does not say which cluster it is of, so no plan was saved")
                 .hint("use the cluster, or a snapshot"));
+        }
+        if let Some(status) = report.targets.iter().find(|status| status.state == TargetState::Unknown) {
+            return Err(Error::new(format!("{} could not be read, so no plan was saved", status.target))
+                .hint("run again when it can be"));
         }
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let flags = Flags {
@@ -207,16 +220,20 @@ impl Job<'_> {
             cluster: report.cluster.clone(),
             flags,
             targets: report.targets.iter().map(Pinned::of).collect(),
+            destroys: report.billed.iter().filter_map(Doomed::of).collect(),
             steps: permits(plan),
             complete: true,
         };
         file.write(path)?;
         let (writes, name) = (file.steps.iter().map(|permit| permit.objects.len()).sum(), path.display().to_string());
-        let left_out = if plan.all_steps().any(Step::is_refused) { " What is refused above is not in it." } else { "" };
+        let left_out = if plan.all_steps().any(Step::is_refused) {
+            " `unwedge apply` makes those, and none of what is refused above."
+        } else {
+            ""
+        };
         report.notes.push(format!("Saved a plan of {} in {name}.{left_out}", count(writes, "write")));
-        if writes > 0 && !plan.needs_managed_choice {
+        if writes > 0 && !plan.needs_managed_choice && Invocation::wanted(plan).is_empty() {
             report.next = Some(self.apply(path, invocation));
-            report.wait = None;
         } else if let Some(next) = &mut report.next {
             *next += &format!(" {}", shell([vec!["--dry-run".into()], flag("--plan-out", &name)].concat()));
         }

@@ -1,6 +1,5 @@
 //! `log leaks`.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use clap::Args;
@@ -51,9 +50,9 @@ impl Leaks {
                 cluster: first.cluster.clone(),
                 ..Actor::default()
             };
-            let ids: BTreeSet<String> = cleaned.iter().map(|left| left.leak.id.clone()).collect();
+            let leaks = cleaned.iter().map(|left| left.leak.clone()).collect();
             Journal::open(log.path.clone(), own_run, actor, false)?
-                .close(0, Closing { cleaned: Vec::from_iter(ids), ..Closing::default() })?;
+                .close(0, Closing { cleaned: leaks, ..Closing::default() })?;
         }
         Ok((open, cleaned.len()))
     }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::journal::open_private;
 use crate::model::{Allowance, ClusterId, Managed, Resource, Target, TargetStatus};
-use crate::plan::{Permit, Plan, Step, Subject, is_implied};
+use crate::plan::{Doomed, Permit, Plan, Step, Subject, is_implied};
 use crate::report::{group_by, words, yaml};
 
 pub const SCHEMA: &str = "unwedge-plan/v1";
@@ -99,6 +99,8 @@ pub struct PlanFile {
     pub cluster: ClusterId,
     pub flags: Flags,
     pub targets: Vec<Pinned>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destroys: Vec<Doomed>,
     pub steps: Vec<Permit>,
     /// The last field, so that a file which was cut short is noticed.
     pub complete: bool,

@@ -39,7 +39,7 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     /// Adds a finding, or merges it into the same one found for another target. Returns its id.
-    pub(super) fn add(&mut self, finding: Finding) -> String {
+    pub(super) fn add(&mut self, mut finding: Finding) -> String {
         let id = finding.id.clone();
         self.blocked.extend(finding.blocks.iter().cloned());
         let Some(known) = self.positions.get(&id).and_then(|position| self.findings.get_mut(*position)) else {
@@ -47,10 +47,11 @@ impl Diagnosis {
             self.findings.push(finding);
             return id;
         };
+        merge(&mut known.foreseen, std::mem::take(&mut finding.foreseen));
         // What has already happened outranks the forecast of it.
         if known.forecast != finding.forecast {
             if known.forecast {
-                *known = finding;
+                *known = Finding { foreseen: std::mem::take(&mut known.foreseen), ..finding };
             }
             return id;
         }
@@ -59,7 +60,7 @@ impl Diagnosis {
         extend_unique(&mut known.evidence, finding.evidence);
         known.severity = known.severity.max(finding.severity);
         merge(&mut known.repairs, finding.repairs);
-        merge(&mut known.foreseen, finding.foreseen);
+
         id
     }
 

@@ -244,9 +244,34 @@ fn a_saved_plan_covers_a_finalize_that_it_foresaw_and_nothing_that_was_struck_ou
     let permits = Vec::from_iter(kept.map(|step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) }));
 
     let mut run = Run::of(cluster, Mode::Terminal, &[]);
-    run.state.order.policy.saved = Some(Coverage::of(&permits));
+    run.state.order.policy.saved = Some(Coverage::of(&permits, &[]));
     assert_eq!(
         Vec::from_iter(run.asked().repairs.iter().map(|step| step.remedy.object.name.clone())),
         ["w0", "w2", "shop"]
     );
+}
+
+#[test]
+fn a_repair_that_is_declined_or_not_in_the_saved_plan_does_not_make_way_for_force() {
+    let mut declined = Run::of(scenes::plain(), Mode::Terminal, &[Allowance::Strand]);
+    let repairs = declined.asked().repairs;
+    declined.tell(Reply::Answered(
+        Answer::Steps { torn_down: Vec::new(), approved: Vec::new(), declined: repairs },
+        Duration::ZERO,
+    ));
+    assert_eq!(declined.close(), Ending::Finished);
+
+    // The plan was made while the operator was failing, and it has been uninstalled since.
+    let mut review = Run::of(
+        scenes::plain().operator("kube-system/acme-operator", "acme.test", 1, 0),
+        Mode::DryRun,
+        &[Allowance::Strand],
+    );
+    let Next::Rehearse(steps) = review.proceed() else { panic!() };
+    let permits =
+        Vec::from_iter(steps.iter().map(|step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) }));
+    assert_eq!(permits[0].action, "strand");
+    let mut run = Run::of(scenes::plain(), Mode::Flag, &[Allowance::Strand]);
+    run.state.order.policy.saved = Some(Coverage::of(&permits, &[]));
+    assert_eq!(run.close(), Ending::Finished);
 }

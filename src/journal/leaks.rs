@@ -30,8 +30,8 @@ struct Tally {
     leaks: BTreeMap<(String, u64), Vec<(usize, Outstanding)>>,
     /// The uids that were deleted, likewise.
     deleted: BTreeMap<(String, u64), String>,
-    /// The position at which each id of each cluster was last said to be cleaned up.
-    cleaned: BTreeMap<(Option<String>, String), usize>,
+    /// The position at which each was last said to be cleaned up.
+    cleaned: BTreeMap<Leak, usize>,
     position: usize,
 }
 
@@ -51,9 +51,7 @@ impl Tally {
             }
             Entry::Outcome { .. } => return,
             Entry::End { closing, .. } => {
-                self.cleaned.extend(
-                    closing.cleaned.into_iter().map(|id| ((identity(&actor.cluster).cloned(), id), self.position)),
-                );
+                self.cleaned.extend(closing.cleaned.into_iter().map(|leak| (leak, self.position)));
                 closing.leaks
             }
         };
@@ -70,9 +68,9 @@ pub fn outstanding(log: &Log) -> Result<Vec<Outstanding>> {
     let mut tally = Tally::default();
     log.each(|record| tally.add(record))?;
     let deleted: BTreeSet<&String> = tally.deleted.values().collect();
-    let is_open = |(position, Outstanding { leak, cluster, .. }): &(usize, Outstanding)| {
+    let is_open = |(position, Outstanding { leak, .. }): &(usize, Outstanding)| {
         let is_cleared = leak.what.starts_with("stranded ") && deleted.contains(&leak.from.uid);
-        !is_cleared && tally.cleaned.get(&(identity(cluster).cloned(), leak.id.clone())) < Some(position)
+        !is_cleared && tally.cleaned.get(leak) < Some(position)
     };
     let mut open: Vec<Outstanding> =
         tally.leaks.into_values().flatten().filter(is_open).map(|(_, left)| left).collect();

@@ -68,9 +68,12 @@ pub struct Closing {
     /// What the run left behind that no single write accounts for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<Leak>,
-    /// The ids of earlier leaks in the same cluster that somebody has cleaned up.
+    /// What `empty` was to remove, and is still there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub cleaned: Vec<String>,
+    pub remaining: Vec<Leak>,
+    /// Earlier leaks that somebody has cleaned up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cleaned: Vec<Leak>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

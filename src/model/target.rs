@@ -86,7 +86,7 @@ impl Target {
     }
 
     /// `TYPE/NAME`.
-    pub fn typed_name(&self) -> String {
+    fn typed_name(&self) -> String {
         if self.is_namespace() {
             format!("namespace/{}", self.name)
         } else {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::step::{Reason, Step};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Allowance, ChangeKind, Class, LeakClass, Purpose, Target};
+use crate::model::{Action, Allowance, ChangeKind, Class, Leak, LeakClass, Purpose, Target};
 
 fn is_false(value: &bool) -> bool {
     !value
@@ -51,6 +51,25 @@ pub struct Loss {
     pub class: LeakClass,
     pub what: String,
     pub id: String,
+}
+
+/// Something outside the cluster that `empty` is to destroy, with the uid of the object that stands for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Doomed {
+    what: String,
+    id: String,
+    uid: String,
+}
+
+impl Doomed {
+    pub fn of(thing: &Leak) -> Option<Self> {
+        (thing.class < LeakClass::InCluster).then(|| Self {
+            what: thing.what.clone(),
+            id: thing.id.clone(),
+            uid: thing.from.uid.clone(),
+        })
+    }
 }
 
 impl Permit {
@@ -100,27 +119,36 @@ pub fn is_implied(step: &Step) -> bool {
     !step.tests.is_empty() || matches!(step.reason, Reason::Temporary)
 }
 
-/// By uid.
 #[derive(Clone, Debug, Default)]
-pub struct Coverage(BTreeMap<String, Vec<(Permit, Subject)>>);
+pub struct Coverage {
+    /// By uid.
+    permits: BTreeMap<String, Vec<(Permit, Subject)>>,
+    /// The identifiers and the uids of what is to be destroyed. Either may change as it goes.
+    doomed: BTreeSet<String>,
+}
 
 impl Coverage {
-    pub fn of(permits: &[Permit]) -> Self {
-        let mut coverage = Self::default();
+    pub fn of(permits: &[Permit], doomed: &[Doomed]) -> Self {
+        let doomed = doomed.iter().flat_map(|thing| [thing.id.clone(), thing.uid.clone()]).collect();
+        let mut coverage = Self { doomed, ..Self::default() };
         for permit in permits {
             let kind = Permit { objects: Vec::new(), ..permit.clone() };
             for subject in &permit.objects {
-                coverage.0.entry(subject.uid.clone()).or_default().push((kind.clone(), subject.clone()));
+                coverage.permits.entry(subject.uid.clone()).or_default().push((kind.clone(), subject.clone()));
             }
         }
         coverage
+    }
+
+    pub fn may_destroy(&self, thing: &Leak) -> bool {
+        Doomed::of(thing).is_none_or(|thing| self.doomed.contains(&thing.id) || self.doomed.contains(&thing.uid))
     }
 
     /// A step that needs more, or would leave more behind, than was agreed to is not covered.
     pub fn covers(&self, step: &Step) -> bool {
         let (remedy, kind, subject) = (&step.remedy, Permit::like(step), Subject::of(step));
         let mut listed =
-            self.0.get(&subject.uid).into_iter().flatten().filter(|(_, listed)| listed.object == subject.object);
+            self.permits.get(&subject.uid).into_iter().flatten().filter(|(_, listed)| listed.object == subject.object);
         match step.class() {
             _ if is_implied(step) => true,
             Class::Nudge => {

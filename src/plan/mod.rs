@@ -13,15 +13,15 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::diagnose::Diagnosis;
+use crate::model::resource::CLAIMS;
+use crate::model::{Action, Allowance, Finding, Moment, Purpose, Remedy, Stage, Target, Turn};
+
 pub use companions::last_restore;
-pub use coverage::{Coverage, Permit, Subject, is_implied};
+pub use coverage::{Coverage, Doomed, Permit, Subject, is_implied};
 pub use gates::{Planner, Policy};
 pub use history::{Custody, History};
 pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey};
-
-use crate::diagnose::Diagnosis;
-use crate::model::Stage;
-use crate::model::{Action, Allowance, Finding, Moment, Purpose, Remedy, Target, Turn};
 
 /// How long nothing must have changed before a run gives up or resorts to force.
 pub const SETTLE: Duration = Duration::from_secs(3);
@@ -94,6 +94,7 @@ impl Planner<'_> {
             };
             steps.push(self.unprompted(remedy.clone(), reason));
         }
+        self.hold_if_overgrown(&mut steps);
         let mut steps = merge(steps);
         steps.extend(self.last_resorts(&steps, &busy));
         let nudges = self.nudges(&steps);
@@ -113,6 +114,19 @@ impl Planner<'_> {
         plan
     }
 
+    /// Deleting an owner ends what it owns, so no stage of a saved plan runs while that could be more than was reviewed.
+    fn hold_if_overgrown(&self, steps: &mut [Step]) {
+        let Some(saved) = &self.policy.saved else { return };
+        let is_at_risk = |step: &Step| step.is_uncovered() && step.remedy.is_owned && step.remedy.object.is(&CLAIMS);
+        if steps.iter().any(is_at_risk) || !self.diagnosis.inventory.billed.iter().all(|thing| saved.may_destroy(thing))
+        {
+            steps
+                .iter_mut()
+                .filter(|step| matches!(step.reason, Reason::Stage(_)))
+                .for_each(|step| step.gate = Gate::Refused(Refusal::Uncovered));
+        }
+    }
+
     /// A step that no finding calls for.
     fn unprompted(&self, remedy: Remedy, reason: Reason) -> Step {
         let later = remedy.turn == Turn::Later;
@@ -130,7 +144,7 @@ impl Planner<'_> {
         if !self.policy.allow.contains(&Allowance::Strand) {
             return Vec::new();
         }
-        let gentler = steps.iter().filter(|step| step.is_due() || self.is_only_off_limits(step));
+        let gentler = steps.iter().filter(|step| step.is_due() || step.is_declined() || self.is_only_off_limits(step));
         let mendable = self.diagnosis.findings.iter().filter(|finding| finding.spares_strand());
         let spared: BTreeSet<&Target> = gentler
             .flat_map(|step| &step.remedy.serves)

@@ -56,7 +56,7 @@ impl Planner<'_> {
 
     /// The user would have had this step. That it is off limits must not make a graver one eligible.
     pub(super) fn is_only_off_limits(&self, step: &Step) -> bool {
-        matches!(step.gate, Gate::Refused(Refusal::OffLimits(..))) && self.lacking(step).is_empty()
+        matches!(step.gate, Gate::Refused(Refusal::OffLimits(..) | Refusal::Uncovered)) && self.lacking(step).is_empty()
     }
 
     fn steps(&self, finding: &Finding, reason: &Reason, repair: &[Remedy]) -> Vec<Step> {

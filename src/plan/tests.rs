@@ -143,3 +143,29 @@ proptest! {
         prop_assert!(permitted(plan(&diagnosis, &everything())).is_empty());
     }
 }
+
+#[test]
+fn no_stage_of_a_saved_plan_runs_once_it_would_destroy_more() {
+    let workload = ObjectRef {
+        uid: "set".into(),
+        ..ObjectRef::unread(&crate::model::resource::STATEFUL_SETS, "StatefulSet", "db")
+    };
+    let disk = |id: &str| Leak {
+        class: LeakClass::External,
+        what: "volume".into(),
+        id: id.into(),
+        from: ObjectRef { uid: id.into(), ..ObjectRef::default() },
+    };
+    let mut diagnosis = Diagnosis::default();
+    diagnosis.teardown.push(Remedy::unseen(Action::Delete(Purpose::Teardown(Stage::Mounters)), workload));
+    diagnosis.inventory.billed.push(disk("reviewed"));
+    let step = plan(&diagnosis, &Policy::default()).steps.remove(0);
+    let saved = Coverage::of(
+        &[Permit { objects: vec![Subject::of(&step)], ..Permit::like(&step) }],
+        &Vec::from_iter(Doomed::of(&disk("reviewed"))),
+    );
+    let policy = Policy { saved: Some(saved), ..Policy::default() };
+    assert_eq!(permitted(plan(&diagnosis, &policy)).len(), 1);
+    diagnosis.inventory.billed.push(disk("new"));
+    assert!(permitted(plan(&diagnosis, &policy)).is_empty());
+}

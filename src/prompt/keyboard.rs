@@ -31,15 +31,23 @@ pub fn can_ask(piped: bool) -> bool {
     Ui::is_watched() && (std::io::stdin().is_terminal() || (piped && device().is_ok()))
 }
 
+/// The same, unless this is a background job: the kernel stops one that touches the terminal's input.
+#[cfg(unix)]
+fn own_device() -> Option<std::fs::File> {
+    device()
+        .ok()
+        .filter(|device| rustix::termios::tcgetpgrp(device).is_ok_and(|group| group == rustix::process::getpgrp()))
+}
+
 pub fn forget_typing() {
     #[cfg(unix)]
-    let _ = device().map(|device| rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush));
+    let _ = own_device().map(|device| rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush));
 }
 
 /// Whether a whole line waits to be read.
 pub fn has_line() -> bool {
     #[cfg(unix)]
-    return device().is_ok_and(|device| rustix::io::ioctl_fionread(device).is_ok_and(|bytes| bytes > 0));
+    return own_device().is_some_and(|device| rustix::io::ioctl_fionread(device).is_ok_and(|bytes| bytes > 0));
     #[cfg(not(unix))]
     false
 }

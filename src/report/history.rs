@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Screen;
-use super::groups::{group_by, leak_lines, objects_phrase};
+use super::groups::{group_by, inventory_lines, leak_lines, objects_phrase};
 use super::markdown::{code, escape, section};
 use crate::journal::leaks::Outstanding;
 use crate::journal::read::{Log, Run, Summary};
@@ -155,7 +155,14 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
     let made = writes.iter().filter(|(_, result)| matches!(result, WriteResult::Done | WriteResult::Unknown));
     let leaks = made.flat_map(|(intent, _)| &intent.leaks).chain(closing.iter().flat_map(|closing| &closing.leaks));
     let lines = leak_lines(leaks, 2 * MOST_ITEMS);
-    text += &section("## Left behind", if lines.is_empty() { vec!["Nothing.".into()] } else { capped(lines) });
+    text += &section(
+        "## Left behind",
+        if lines.is_empty() { vec!["No cleanup was skipped.".into()] } else { capped(lines) },
+    );
+    text += &section(
+        "## Still there, and meant to go",
+        capped(inventory_lines(closing.iter().flat_map(|closing| &closing.remaining), 2 * MOST_ITEMS)),
+    );
     let commands = [command(&["leaks"]), command(&["show", &summary.id]), command(&["backup", &summary.id])];
     text + "\n## More\n\nWhat is still to be cleaned up, every write, and the objects as they were:\n"
         + &code(&commands.join("\n"))

@@ -174,7 +174,10 @@ impl Report {
         let wait = |wait: Duration| {
             format!("Next (it first gives controllers up to {}s; --grace 0s skips that)", wait.as_secs_f64().ceil())
         };
-        self.wait.map_or("Next".into(), wait)
+        let words = || self.next.iter().flat_map(|next| next.split(' '));
+        let repairs = words().take(3).any(|word| ["fix", "teardown", "empty"].contains(&word))
+            && !words().any(|word| word == "--dry-run");
+        self.wait.filter(|_| repairs).map_or("Next".into(), wait)
     }
 
     /// What a format that holds only names leaves unsaid.

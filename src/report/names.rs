@@ -17,9 +17,6 @@ pub fn render(report: &Report) -> String {
     if report.layout == Layout::Audit {
         things.extend(report.findings.iter().map(|finding| Target::from(&finding.object)));
     }
-    // As kubectl prints them, where the reader knows which namespace they are in.
-    let is_one_home =
-        matches!(&report.targets[..], [only] if only.target.is_namespace()) && report.layout != Layout::Audit;
-    let line = |thing: &Target| if is_one_home { thing.typed_name() } else { thing.full_name() };
-    things.iter().map(|thing| printable(&line(thing)) + "\n").collect()
+    // kubectl leaves the namespace out, and a namesake in the context's would then be taken for it.
+    things.iter().map(|thing| printable(&thing.full_name()) + "\n").collect()
 }

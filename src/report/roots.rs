@@ -95,7 +95,7 @@ impl<'a> Root<'a> {
                 return format!(
                     "{start}{}{}",
                     group.objects(names),
-                    if group.first.forecast { ", once deleted" } else { "" }
+                    if group.first.forecast { " will be in the way" } else { "" }
                 );
             }
             let held =

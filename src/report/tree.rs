@@ -80,11 +80,13 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
         let inner =
             if indent.chars().count() > screen.width / 2 { indent.to_owned() } else { format!("{indent}{trunk}") };
         let (group, first) = (&node.group, node.group.first);
-        let cause = screen.paint(
-            &format!("[{}{}]", first.cause, if first.forecast { ", once deleted" } else { "" }),
-            Style::new().yellow(),
-        );
-        let objects = group.objects(names / 2) + if node.repeated { " (see above)" } else { "" };
+        let cause = screen.paint(&format!("[{}]", first.cause), Style::new().yellow());
+        let remark = match (node.repeated, first.forecast && !first.waits_on.is_empty()) {
+            (true, _) => " (see above)",
+            (_, true) => " will be in the way next",
+            _ => "",
+        };
+        let objects = group.objects(names / 2) + remark;
         *text += &screen.fit(&format!("{indent}{branch}{cause} "), &inner, &objects);
         if node.repeated {
             continue;

@@ -97,7 +97,13 @@ impl<A: Api> Session<'_, A> {
                 .filter(|status| matches!(status.state, TargetState::Gone | TargetState::Emptied) == is_over);
             alike.map(|status| status.target.to_string()).collect()
         };
-        let closing = Closing { finished: names(true), unfinished: names(false), leaks: orphaned, cleaned: Vec::new() };
+        let closing = Closing {
+            finished: names(true),
+            unfinished: names(false),
+            leaks: orphaned,
+            remaining: report.billed.clone(),
+            cleaned: Vec::new(),
+        };
         let closed = journal.close(result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code(), closing);
         result.and_then(|exit| closed.map(|()| exit))
     }
@@ -190,7 +196,7 @@ impl<A: Api> Session<'_, A> {
             report.notes.push(
                 "The targets need more than the saved plan covers. The next command saves a new one for review.".into(),
             );
-            (report.next, report.wait) = (Some(terms.onward(plan)), None);
+            report.next = Some(terms.onward(plan));
         } else if is_declined {
             report.notes.push("What you declined was not done. The next command asks again.".into());
             report.next = Some(terms.again(plan, BTreeSet::new()));

@@ -13,7 +13,7 @@ use crate::engine::{Answer, Awaited, Batch, Ending, Fate, Look, Next, Pause, Que
 use crate::error::{Error, Result};
 use crate::execute::{self, Executor};
 use crate::journal::Journal;
-use crate::model::{Failure, FailureKind, Refresh};
+use crate::model::{Failure, FailureKind, Refresh, Target};
 use crate::plan::{Plan, Step};
 use crate::snapshot::Metadata;
 
@@ -98,6 +98,13 @@ impl<'a, A: Api> Session<'a, A> {
                 }
             }
         }
+    }
+
+    pub fn is_replaced(&self, target: &Target) -> bool {
+        self.look
+            .iter()
+            .flat_map(|look| &look.diagnosis.targets)
+            .any(|status| status.replaced && status.target == *target)
     }
 
     /// The plan for the latest look.

@@ -69,10 +69,10 @@ impl Selection {
     /// The words that select the same again.
     pub fn arguments(&self, targets: &[Target]) -> Vec<String> {
         match self {
-            Self::Matching(query) => vec!["-l".into(), query.as_str().into()],
+            Self::Matching(query) | Self::Saved(_, Choice::Matching(query)) => vec!["-l".into(), query.as_str().into()],
             Self::All if targets.is_empty() || targets.len() > 3 => vec!["--all".into()],
             Self::Everywhere => vec!["-A".into()],
-            Self::Saved(..) if targets.is_empty() => vec!["--all".into()],
+
             Self::Inside(home) => vec!["-n".into(), home.clone()],
             _ => Target::arguments_of(targets),
         }
@@ -143,7 +143,17 @@ impl Selection {
         let mut resolved = Resolved::default();
         let mut named = Vec::new();
         match self {
-            Self::Namespaces(names) => named.extend(names.iter().map(String::as_str)),
+            Self::Namespaces(names) => {
+                if aim != Aim::Teardown
+                    && let Some(meant) = view.aside(|| meant_object(view, names, &home(&None)))
+                {
+                    return Err(Error::usage(format!(
+                        "without -n, these are taken for namespaces, but {meant} is being deleted"
+                    ))
+                    .hint(format!("name it as {}", meant.full_name())));
+                }
+                named.extend(names.iter().map(String::as_str));
+            }
             Self::Inside(home) if is_active(home) => resolved.targets = live::deleting_in(cx, home, false),
             Self::Inside(home) => named.push(home),
             Self::Objects(objects) => {
@@ -210,6 +220,15 @@ fn homeless(view: &View) -> Vec<Target> {
     } else {
         homes
     }
+}
+
+/// `TYPE NAME` with no `-n` names two namespaces. That is a slip if the first does not exist and such an object is stuck.
+fn meant_object(view: &View, words: &[String], home: &str) -> Option<Target> {
+    let [spelling, name, ..] = words else { return None };
+    let target = object(view.discovery(), spelling, name, home).ok().filter(|target| !target.is_namespace())?;
+    let is_stuck =
+        || view.get(&target.resource, target.namespace.as_deref(), name).found().is_some_and(Object::is_deleting);
+    (view.get(&NAMESPACES, None, spelling).is_absent() && is_stuck()).then_some(target)
 }
 
 fn object(discovery: &Discovery, spelling: &str, name: &str, namespace: &str) -> Result<Target> {

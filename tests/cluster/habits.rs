@@ -33,7 +33,7 @@ fn core_what_is_stuck_in_a_live_namespace_is_found_and_nothing_new_is_deleted() 
             && plane.exists(&elsewhere)
     );
     assert!(user.writes().iter().all(|write| write.path.contains("/lively/")));
-    user.obey(&"unwedge scan -A -o name --grace 0s | grep lively | unwedge fix - --yes --grace 0s".into(), 0);
+    user.obey(&"unwedge scan lively-too -o name --grace 0s | unwedge fix - --yes --grace 0s".into(), 0);
     assert!(!plane.exists(&elsewhere));
 }
 
@@ -50,6 +50,10 @@ fn a_slip_is_answered_with_what_was_probably_meant() {
     }
     user.text("fix widgets.habit.test/w9 -n habitual --yes", 0).mentions("Did you mean w0?");
     user.text("habitual", 2).mentions("unwedge explain habitual");
+    let role = plane.create(held(object(RBAC, "ClusterRole", "habit", json!({})), &["habit.test/role"]));
+    plane.delete(&role);
+    user.text("fix clusterrole habit --yes", 2).mentions("name it as clusterroles.rbac.authorization.k8s.io/habit");
+    plane.patch(&role, json!({"metadata": {"finalizers": null}}));
     user.text("fix habitual --force", 2).mentions("--yes repairs without asking");
     user.text("teardown other -n habitual --yes", 2);
     user.text("teardown - --yes", 2).mentions("holds no names");

@@ -51,7 +51,7 @@ fn core_apply_makes_only_the_writes_that_were_reviewed() {
     assert!([&widgets[1], &balancer, &unseen, &replaced].iter().all(|path| plane.exists(path)));
     assert_eq!(user.log().pop().unwrap()["plan"], "edited.json");
 
-    user.obey(&text(&apply.json["next"]).replace(" reviewed-anew", "").into(), 3);
+    user.obey(&text(&apply.json["next"]).replace("-l change=reviewed", "reviewed").into(), 3);
     assert_eq!(user.run("apply edited.new.yaml --yes", 0).leaks(), ["reviewed/w1", "two.elb.example"]);
     assert_gone(plane, "reviewed");
     assert!(plane.exists(&unseen) && plane.exists(&replaced));
@@ -66,7 +66,10 @@ fn a_saved_teardown_covers_its_hidden_layers_and_stops_at_a_newcomer() {
     eventually("its pods run", || plane.get(&app)["status"]["readyReplicas"] == 2);
     let before = plane.get(&hook)["webhooks"].clone();
 
-    user.run("teardown planned --dry-run --plan-out plan.yaml --allow exempt", 3);
+    // A plan that lacks an allowance is not the one to apply.
+    let lacking = user.run("teardown planned --dry-run --plan-out plan.yaml", 3);
+    assert!(text(&lacking.json["next"]).contains("--allow exempt"), "{lacking}");
+    user.obey(&lacking.json["next"], 3);
     let newcomer = plane.create(claim("planned/fresh", "absent"));
     let stopped = user.run("apply plan.yaml --yes", 3);
     assert_eq!(stopped.mentions("not in the saved plan").did("remove-finalizer"), ["w0", "w1"]);

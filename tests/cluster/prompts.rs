@@ -125,6 +125,15 @@ fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
 }
 
 #[test]
+fn a_job_in_the_background_waits_without_the_keyboard() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    scenes::orphaned_widgets(plane, "background", "background.test", 1);
+    let line = "set -m; unwedge teardown background --yes --grace 3s & wait $!";
+    Terminal::of(user.tool("bash").args(["-c", line])).on("younger than --grace", &[]).ends(0);
+    assert_gone(plane, "background");
+}
+
+#[test]
 fn an_incident_takes_one_screen_six_answers_and_one_page() {
     let plane = &Plane::start();
     let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));
