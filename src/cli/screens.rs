@@ -107,6 +107,17 @@ fn the_plain_case_is_one_question_and_mentions_its_wait() {
 }
 
 #[test]
+fn a_namespace_that_was_deleted_a_moment_ago_is_one_question_too() {
+    let young = with(namespace("shop"), json!({"metadata": {"deletionTimestamp": ago(1)}}));
+    let cluster = Sketch::new().add_all([young, widget("acme.test", "shop/w")]);
+    let screens = questions(&cluster, Aim::Fix, vec![Target::of_namespace("shop")], Screen { width: 80, color: false });
+    assert!(
+        matches!(&screens[..], [opening, card] if opening.is_empty() && card.contains("remove finalizer")),
+        "{screens:?}"
+    );
+}
+
+#[test]
 fn a_teardown_foresees_what_will_stick() {
     let cluster = Sketch::new()
         .active("shop")

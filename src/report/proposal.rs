@@ -9,7 +9,7 @@ use super::roots::Root;
 use super::{FindingReport, Outcome, Screen, StepReport, words};
 use crate::engine::Proposal;
 use crate::model::text::some_of;
-use crate::model::{Action, Allowance, Finding, Leak, Problem, Purpose, Stage, Target};
+use crate::model::{Action, Allowance, Cause, Finding, Leak, Problem, Purpose, Stage, Target};
 use crate::plan::Step;
 
 /// One round of questions.
@@ -90,7 +90,9 @@ fn items<'a>(proposal: &'a Proposal, findings: &'a [FindingReport]) -> (Vec<Item
         withheld: Vec::new(),
     }));
     let (asked, mut unasked): (Vec<Item>, Vec<Item>) = all.partition(|item| !item.steps.is_empty());
-    unasked.retain(|item| item.root.as_ref().is_some_and(|root| !root.group.blocks().is_empty()));
+    // What passes by itself is no part of a plan.
+    let is_stuck = |root: &Root| !root.group.blocks().is_empty() && root.group.first.cause != Cause::Waiting;
+    unasked.retain(|item| !item.withheld.is_empty() || item.root.as_ref().is_some_and(is_stuck));
     (asked, unasked)
 }
 

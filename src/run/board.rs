@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::diagnose::Diagnosis;
-use crate::model::Target;
+use crate::model::{Cause, Target};
 use crate::plan::Step;
 use crate::report::{FindingReport, Root};
 
@@ -25,7 +25,7 @@ pub struct Board {
     declined: BTreeSet<String>,
 }
 
-fn rows(diagnosis: &Diagnosis) -> Vec<Row> {
+fn rows(diagnosis: &Diagnosis, approved: &BTreeSet<String>) -> Vec<Row> {
     let findings: Vec<FindingReport> =
         diagnosis.findings.iter().map(|finding| FindingReport::new(finding, None)).collect();
     let row = |root: &Root| Row {
@@ -33,7 +33,12 @@ fn rows(diagnosis: &Diagnosis) -> Vec<Row> {
         findings: root.findings().map(|finding| finding.id.clone()).collect(),
         targets: root.group.blocks().len(),
     };
-    Root::of(&findings).iter().map(row).filter(|row| row.targets > 0).take(MOST_ROWS).collect()
+    let is_work = |root: &&Root| {
+        root.findings().any(|finding| {
+            approved.contains(&finding.id) || (!finding.blocks.is_empty() && finding.cause != Cause::Waiting)
+        })
+    };
+    Root::of(&findings).iter().filter(is_work).map(row).take(MOST_ROWS).collect()
 }
 
 impl Board {
@@ -57,6 +62,6 @@ impl Board {
             };
             format!("{state:<15} {}", row.label)
         };
-        self.rows.get_or_insert_with(|| rows(diagnosis)).iter().map(line).collect()
+        self.rows.get_or_insert_with(|| rows(diagnosis, &self.approved)).iter().map(line).collect()
     }
 }
