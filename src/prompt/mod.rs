@@ -21,6 +21,16 @@ pub use keyboard::can_ask;
 /// A key that was pressed longer ago than this was not meant for the wait that is on now.
 const ATTENTION: Duration = Duration::from_secs(5);
 
+/// A question that has stood for longer than this is not put again without another look.
+const FRESH: Duration = Duration::from_secs(60);
+
+enum Decision {
+    /// With the positions of the steps that are agreed to.
+    Chosen(BTreeSet<usize>),
+    Quit,
+    LookAgain,
+}
+
 pub struct Prompter<'a> {
     ui: &'a Ui,
     cluster: &'a ClusterId,
@@ -97,7 +107,14 @@ impl<'a> Prompter<'a> {
         let (mut approved, mut declined) = (Vec::new(), Vec::new());
         for (number, item) in agenda.items() {
             ui.show(&item.card(&number, screen));
-            let Some(chosen) = self.cause(item).await? else { return Ok(Answer::Quit) };
+            let chosen = match self.cause(item).await? {
+                Decision::Chosen(chosen) => chosen,
+                Decision::Quit => return Ok(Answer::Quit),
+                Decision::LookAgain => {
+                    self.has_asked.set(false);
+                    break;
+                }
+            };
             for (index, step) in item.steps.iter().enumerate() {
                 if chosen.contains(&index) { &mut approved } else { &mut declined }.push((*step).clone());
             }
@@ -109,22 +126,22 @@ impl<'a> Prompter<'a> {
         })
     }
 
-    /// The positions of the steps that are agreed to, or `None` to quit.
-    async fn cause(&self, item: &Item<'_>) -> Result<Option<BTreeSet<usize>>> {
+    async fn cause(&self, item: &Item<'_>) -> Result<Decision> {
+        let shown = Instant::now();
         let is_grave = item.needs().iter().any(|need| matches!(need, Allowance::DataLoss | Allowance::Strand));
         let password = is_grave.then(|| password(&item.steps));
         let question = match &password {
             Some(name) => format!(
-                "This cannot be undone. Type \"{name}\" to do it on {}\n[or N, d details, q quit] ",
+                "This cannot be undone. Type \"{name}\" to do it on {}\n[or N, d Details, q Quit] ",
                 self.place()
             ),
-            None => format!("Do it on {}? [y/N, d details, c choose, q quit] ", self.place()),
+            None => format!("Do it on {}? [y/N, d Details, c Choose, q Quit] ", self.place()),
         };
         loop {
-            let Some(typed) = keyboard::line(self.ui, &question).await? else { return Ok(None) };
+            let Some(typed) = keyboard::line(self.ui, &question).await? else { return Ok(Decision::Quit) };
             match typed.to_lowercase().as_str() {
-                "" | "n" | "no" => return Ok(Some(BTreeSet::new())),
-                "q" | "quit" => return Ok(None),
+                "" | "n" | "no" => return Ok(Decision::Chosen(BTreeSet::new())),
+                "q" | "quit" => return Ok(Decision::Quit),
                 _ if password.as_ref() == Some(&typed) => break,
                 "y" | "yes" if !is_grave => break,
                 "d" | "details" => self.ui.show(&item.details(self.ui.err)),
@@ -141,20 +158,24 @@ impl<'a> Prompter<'a> {
                         );
                         clip(&printable(&label), self.ui.err.width - 10)
                     };
-                    return Ok(Some(
+                    return Ok(Decision::Chosen(
                         keyboard::choose(item.steps.iter().map(label).collect()).await?.into_iter().collect(),
                     ));
+                }
+                _ if shown.elapsed() > FRESH => {
+                    self.ui.show("That is none of those. Much may have changed by now, so looking again.\n");
+                    return Ok(Decision::LookAgain);
                 }
                 _ => self.ui.show("That is none of those.\n"),
             }
         }
-        Ok(Some((0..item.steps.len()).collect()))
+        Ok(Decision::Chosen((0..item.steps.len()).collect()))
     }
 
     async fn managed(&self, findings: &[Finding]) -> Result<Answer> {
         self.ui.show(&proposal::managed(findings, self.ui.err));
         loop {
-            let typed = keyboard::line(self.ui, "What is to become of those? [keep, delete, Q quit] ").await?;
+            let typed = keyboard::line(self.ui, "What is to become of those? [keep, delete, q Quit] ").await?;
             match typed.unwrap_or_default().to_lowercase().as_str() {
                 "k" | "keep" => return Ok(Answer::Managed(Managed::Keep)),
                 "delete" => return Ok(Answer::Managed(Managed::Delete)),

@@ -10,7 +10,7 @@ use crate::harness::*;
 const DOWN: &str = "j";
 const ENTER: &str = "\r";
 const YES: &[&str] = &["y\r"];
-const ASKS: &str = "q quit] ";
+const ASKS: &str = "q Quit] ";
 
 struct Terminal {
     child: Box<dyn Child + Send + Sync>,
@@ -122,6 +122,22 @@ fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
         Vec::from_iter(removals.map(|record| text(&record["consent"]))),
         ["prompt, allowing unverified,leaks", "prompt, allowing data-loss"]
     );
+}
+
+#[test]
+fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let widget = scenes::orphaned_widgets(plane, "pondered", "pondered.test", 1).remove(0);
+    plane.wedge(&["pondered"]);
+    let [mut agreeing, mut dithering] = [(); 2].map(|()| Terminal::start(&user, "fix pondered --timeout 8s"));
+    agreeing.on("is gone", &[]).on(ASKS, &[]);
+    dithering.on("is gone", &[]).on(ASKS, &[]);
+    let _controller = leader(plane, "kube-system/1a2b.pondered.test", 0);
+    std::thread::sleep(std::time::Duration::from_secs(61));
+
+    dithering.on("", &["hm\r"]).on("is running", &[]).on(ASKS, &["q\r"]).ends(3);
+    agreeing.on("", YES).ends(3);
+    assert!(plane.exists(&widget));
 }
 
 #[test]
