@@ -236,4 +236,5 @@ fn cleaning_up_after_one_run_leaves_the_namesakes_of_another_open() {
         listed["leaks"].as_array().unwrap().len()
     };
     assert_eq!([open(""), open(" --cleaned 20261225-073536-ffffff"), open("")], [4, 2, 2]);
+    assert_eq!(run("log leaks --audit-log absent", 0), "No runs in absent\n");
 }

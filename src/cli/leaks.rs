@@ -20,7 +20,7 @@ pub struct Leaks {
     since: Option<Duration>,
     /// Record that the leak with this identifier, or all of the run with this id, has been cleaned up; repeatable
     #[arg(long, value_name = "ID", value_parser = not_empty, conflicts_with = "since")]
-    cleaned: Vec<String>,
+    pub cleaned: Vec<String>,
 }
 
 impl Leaks {

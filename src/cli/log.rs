@@ -90,6 +90,10 @@ impl Log {
                 return print(json!({"runs": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
                     .map(|()| Exit::Clear);
             }
+            (_, Command::Leaks(leaks)) if leaks.cleaned.is_empty() => {
+                return print(json!({"leaks": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
+                    .map(|()| Exit::Clear);
+            }
             _ => {
                 return Err(
                     Error::new(format!("there is no audit log at {}", path.display())).hint("pass --audit-log FILE")
