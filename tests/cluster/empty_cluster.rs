@@ -122,7 +122,11 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
         assert!(!plane.exists(&argued) && !plane.exists(&path(&balanced_service("shop/fluxed"))));
         assert!(bystanders.iter().all(|at| !plane.is_deleting(at)));
 
-        empty.findings("other").iter().for_each(|finding| drop(user.obey(&finding["command"], 0)));
+        // A finding that came and went during the run is reported too, and has no command.
+        let suspended =
+            Vec::from_iter(empty.findings("other").into_iter().filter(|finding| finding["resolved"] == false));
+        assert_eq!(suspended.len(), 2, "{empty}");
+        suspended.iter().for_each(|finding| drop(user.obey(&finding["command"], 0)));
         assert_eq!(
             (
                 &plane.get(&kustomization)["spec"],
