@@ -30,7 +30,7 @@ impl Exit {
 }
 
 /// What went wrong, and what to do about it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub exit: Exit,
     pub message: String,

@@ -10,10 +10,10 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
 )]
 
+mod access;
 mod catalog;
 pub mod cli;
 mod cluster;
-
 mod diagnose;
 mod engine;
 mod error;

@@ -162,15 +162,15 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn dependencies_point_one_way_and_only_execute_writes() {
     let layers = [
-        "model", "error", "input", "catalog", "snapshot", "journal", "cluster", "diagnose", "plan", "engine", "report",
-        "prompt", "execute", "run", "cli",
+        "model", "error", "input", "catalog", "snapshot", "journal", "access", "cluster", "diagnose", "plan", "engine",
+        "report", "prompt", "execute", "run", "cli",
     ];
     let pure = ["diagnose", "plan", "engine"];
     for (level, layer) in layers.iter().enumerate() {
         let place = root().join("src").join(layer);
         for path in if place.is_dir() { files(&place, "rs") } else { vec![place.with_extension("rs")] } {
             let code = fs::read_to_string(&path).unwrap();
-            let io = ["cluster", "journal"].iter().filter(|_| pure.contains(layer));
+            let io = ["access", "cluster", "journal"].iter().filter(|_| pure.contains(layer));
             for higher in layers[level + 1..].iter().chain(io) {
                 assert!(!code.contains(&format!("crate::{higher}")), "{path:?} uses {higher}");
             }

@@ -3,7 +3,7 @@
 use Format::{Csv, Json, Markdown, Name, Wide, Yaml};
 use clap::{Parser, Subcommand};
 
-use super::connect::Connection;
+use super::connection::Connection;
 use super::output::Output;
 use super::values::namespace_name;
 use super::{apply, audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clap_complete::CompletionCandidate;
 
+use crate::access::{Choice, Kubeconfig, Logins, Patience};
 use crate::cluster::Cluster;
-use crate::cluster::kubeconfig::{self, Choice};
 use crate::run::runtime;
 
 /// A key press must not hang on an unwell cluster.
@@ -21,16 +21,20 @@ fn typed(flag: &str) -> Option<String> {
         .map(Into::into)
 }
 
+fn kubeconfig() -> Kubeconfig {
+    Kubeconfig::load(typed("--kubeconfig").as_deref().map(AsRef::as_ref)).unwrap_or_default()
+}
+
 pub fn contexts() -> Vec<CompletionCandidate> {
-    let config =
-        kubeconfig::load(typed("--kubeconfig").as_deref().map(AsRef::as_ref)).ok().flatten().unwrap_or_default();
-    config.contexts.into_iter().map(|context| CompletionCandidate::new(context.name)).collect()
+    kubeconfig().context_names().into_iter().map(CompletionCandidate::new).collect()
 }
 
 pub fn terminating() -> Vec<CompletionCandidate> {
-    let choice =
-        Choice { kubeconfig: typed("--kubeconfig").map(Into::into), context: typed("--context"), ..Choice::default() };
-    let names = async { Cluster::connect(choice.resolve().ok()?, DEADLINE).await.ok()?.terminating_namespaces().await };
+    let names = async {
+        let endpoint = Choice { context: typed("--context"), ..Choice::default() }.resolve(&kubeconfig()).ok()?;
+        let logins = Logins::new(None, Patience::Glance, DEADLINE);
+        Cluster::connect(endpoint, logins.into(), DEADLINE).await.ok()?.terminating_namespaces().await
+    };
     let Ok(runtime) = runtime() else { return Vec::new() };
     let names = runtime.block_on(async { tokio::time::timeout(DEADLINE, names).await.ok()? });
     runtime.shutdown_background();

@@ -6,6 +6,7 @@ mod audit;
 mod candidates;
 mod completions;
 mod connect;
+mod connection;
 mod empty;
 mod explain;
 mod fix;
@@ -111,7 +112,8 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
     if !arguments.namespace.is_empty() && !arguments.command.takes_a_namespace() {
         return Err(Error::usage("-n does not limit this command").hint("leave it out"));
     }
-    let env = connect::Environment { connection: &arguments.connection, namespaces: &arguments.namespace, ui };
+    let env =
+        connect::Environment { connection: &arguments.connection, namespaces: &arguments.namespace, ui, member: None };
     let runtime = runtime()?;
     let result = runtime.block_on(async {
         match &arguments.command {

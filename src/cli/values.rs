@@ -22,6 +22,11 @@ pub fn not_empty(text: &str) -> Result<String, String> {
     if text.trim().is_empty() { Err("it is empty; is a variable unset?".into()) } else { Ok(text.into()) }
 }
 
+pub fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
 /// The name in `ns/NAME`, however that is spelt.
 pub fn prefixed_namespace(text: &str) -> Option<&str> {
     let (kind, name) = text.split_once('/')?;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use flate2::write::GzDecoder;
 use http_body_util::BodyExt;
-use kube::client::Body;
+use hyper::body::Incoming;
 
 use crate::error::with_sources;
 use crate::model::{Failure, FailureKind};
@@ -33,7 +33,7 @@ const PACKED: usize = 4 << 10;
 /// No text begins with this. It is surer than the header, which a proxy may drop, or keep after unpacking.
 const GZIP_MARK: u8 = 0x1f;
 
-pub async fn pour(mut body: Body, sink: &mut dyn Sink) -> Result<(), Failure> {
+pub async fn pour(mut body: Incoming, sink: &mut dyn Sink) -> Result<(), Failure> {
     let broken = |error: &dyn std::error::Error| Failure::new(FailureKind::NoAnswer, with_sources(error));
     let mut unpacker = None;
     sink.restart();

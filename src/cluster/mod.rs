@@ -2,14 +2,13 @@
 
 mod api;
 mod body;
-mod credentials;
 mod discovery;
-pub mod kubeconfig;
 mod page;
 mod read;
 mod transport;
 mod write;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -20,6 +19,7 @@ use transport::Transport;
 use write::Sending;
 pub use write::{Write, check_removal};
 
+use crate::access::{Endpoint, Logins};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
@@ -36,11 +36,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Prepares a client. Nothing is sent yet.
-    pub async fn connect(endpoint: kubeconfig::Endpoint, request_timeout: Duration) -> Result<Self> {
-        let kubeconfig::Endpoint { config, id, user } = endpoint;
-        let namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
-        Ok(Self { transport: Transport::new(config, request_timeout).await?, id, namespace, configured_user: user })
+    /// Logs in. Nothing is sent to the server yet.
+    pub async fn connect(endpoint: Endpoint, logins: Rc<Logins>, request_timeout: Duration) -> Result<Self> {
+        let (id, configured_user) = (endpoint.id.clone(), endpoint.user_name.clone());
+        let namespace = endpoint.namespace.clone().filter(|name| name != "default");
+        Ok(Self { transport: Transport::new(endpoint, logins, request_timeout).await?, id, namespace, configured_user })
     }
 
     /// Learns which cluster this is and what it serves.
@@ -123,7 +123,12 @@ impl Api for Cluster {
     }
 
     fn error(&self, failure: &Failure) -> Error {
-        match failure.kind {
+        let is_plain = self.id.server.as_ref().is_some_and(|server| server.starts_with("http://"));
+        let error = match failure.kind {
+            FailureKind::Unauthorized | FailureKind::Forbidden if is_plain => {
+                Error::new(format!("the cluster ({}) wants credentials: {failure}", self.id))
+                    .hint("none are sent over plain HTTP; begin the server's address with https://")
+            }
             FailureKind::Unauthorized => {
                 Error::new(format!("the cluster ({}) rejects the credentials: {failure}", self.id))
                     .hint("log in again, or choose others with --user or --token")
@@ -134,6 +139,7 @@ impl Api for Cluster {
             }
             _ => Error::new(format!("cannot reach the cluster ({}): {failure}", self.id))
                 .hint("check the context and the network, or raise --request-timeout"),
-        }
+        };
+        Error { hint: self.transport.advice().or(error.hint), ..error }
     }
 }

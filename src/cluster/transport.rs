@@ -1,23 +1,22 @@
 //! One HTTP exchange at a time: bounded concurrency, deadlines, retries, and noticing that the server has gone.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::Duration;
 
-use http::header::ACCEPT_ENCODING;
-use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, DATE, LOCATION, RETRY_AFTER};
 use http::{HeaderMap, Method};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use kube::{Client, Config};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::body::{self, Sink};
-use super::credentials;
-use crate::error::{Result, with_sources};
+use crate::access::{Client, Endpoint, Logins};
+use crate::error::{Error, Result};
 use crate::model::resource::is_built_in;
-use crate::model::{Failure, FailureKind, Moment, ServerClock, Tick};
+use crate::model::{Failure, FailureKind, Moment, ServerClock, Tick, redact};
 
 pub const CONCURRENCY: usize = 16;
 pub const JSON: &str = "application/json";
@@ -61,9 +60,11 @@ struct Response {
 }
 
 pub struct Transport {
-    config: Config,
-    /// With the number of times that it has been rebuilt.
-    client: Mutex<(Client, u32)>,
+    endpoint: Endpoint,
+    logins: Rc<Logins>,
+    client: Mutex<Rc<Client>>,
+    /// What to do about the last request that did not get through, unless one has since.
+    advice: RefCell<Option<String>>,
     deadline: Duration,
     slots: Semaphore,
     last_heard: Cell<Instant>,
@@ -73,10 +74,12 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub async fn new(config: Config, deadline: Duration) -> Result<Self> {
+    pub async fn new(endpoint: Endpoint, logins: Rc<Logins>, deadline: Duration) -> Result<Self> {
         Ok(Self {
-            client: Mutex::new((credentials::client(&config, deadline).await?, 0)),
-            config,
+            client: Mutex::new(Client::new(&endpoint, &logins, None).await?.into()),
+            endpoint,
+            logins,
+            advice: RefCell::default(),
             deadline,
             slots: Semaphore::new(CONCURRENCY),
             last_heard: Cell::new(Instant::now()),
@@ -97,6 +100,10 @@ impl Transport {
     /// Once set, every call fails with this at once, so that a dead server costs one deadline and not one per call.
     pub fn fatal(&self) -> Option<Failure> {
         self.fatal.borrow().clone()
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        self.advice.borrow().clone()
     }
 
     pub fn try_again(&self) {
@@ -128,19 +135,22 @@ impl Transport {
 
     async fn call_into(&self, call: &Request<'_>, sink: &mut dyn Sink) -> Result<Moment, Failure> {
         let _slot = self.slots.acquire().await;
-        let started = Instant::now();
-        let (mut retries, mut renewals) = (0, 0);
+        let mut started = Instant::now();
+        let (mut retries, mut renewals, mut rejected) = (0, 0, None);
         loop {
-            if let Some(failure) = self.fatal() {
-                return Err(failure);
-            }
-            if (retries > 0 || renewals > 0) && call.send_by.is_some_and(|limit| self.tick() >= limit) {
+            let asked = Instant::now();
+            let client = self.client(rejected.take()).await?;
+            // A login may take a person's time, which is not the server's.
+            let login = asked.elapsed();
+            started += login;
+            if (retries > 0 || renewals > 0 || login > FIRST_PAUSE)
+                && call.send_by.is_some_and(|limit| self.tick() >= limit)
+            {
                 return Err(Failure::new(
                     FailureKind::Throttled,
-                    "the server turned it away until it was too late to send",
+                    "it was held up, by the server or by a login, until it was too late to send",
                 ));
             }
-            let (client, generation) = self.client.lock().await.clone();
             let remaining = self.deadline.saturating_sub(started.elapsed());
             let (mut failure, retry_after) = match self.attempt(&client, call, remaining, sink).await {
                 Ok(reply) if (200..300).contains(&reply.code) => return Ok(reply.read),
@@ -164,7 +174,7 @@ impl Transport {
                 if renewals > 2 {
                     return Err(self.give_up(failure.kind, &failure.message));
                 }
-                self.renew(generation).await?;
+                rejected = Some(client);
                 continue;
             }
             // A throttled request was not acted on, so even a write may be sent again.
@@ -193,14 +203,22 @@ impl Transport {
         reply.is_ok_and(|reply| reply.code == 200)
     }
 
-    /// Builds a new client, which runs a plugin or reads a token file anew, unless another call just did.
-    async fn renew(&self, generation: u32) -> Result<(), Failure> {
+    /// Logs in anew if the credentials have expired, or were rejected and no other call has replaced them.
+    async fn client(&self, rejected: Option<Rc<Client>>) -> Result<Rc<Client>, Failure> {
         let mut client = self.client.lock().await;
-        if client.1 == generation && self.fatal().is_none() {
-            let fresh = credentials::client(&self.config, self.deadline).await;
-            *client = (fresh.map_err(|error| self.give_up(FailureKind::Unauthorized, &error.message))?, generation + 1);
+        if let Some(failure) = self.fatal() {
+            return Err(failure);
         }
-        Ok(())
+        if client.has_expired() || rejected.is_some_and(|rejected| Rc::ptr_eq(&rejected, &client)) {
+            let fresh = Client::new(&self.endpoint, &self.logins, Some(&client)).await;
+            *client = fresh.map_err(|error| self.give_up(FailureKind::Unauthorized, &self.note(error)))?.into();
+        }
+        Ok(client.clone())
+    }
+
+    fn note(&self, error: Error) -> String {
+        self.advice.replace(error.hint);
+        error.message
     }
 
     /// Tells one slow request from a dead server, by asking for something that every server answers at once.
@@ -237,26 +255,25 @@ impl Transport {
     }
 
     async fn exchange(&self, client: &Client, call: &Request<'_>, sink: &mut dyn Sink) -> Result<Response, Failure> {
-        let mut request = http::Request::builder()
-            .method(&call.method)
-            .uri(call.path)
-            .header(ACCEPT, call.accept)
-            .header(ACCEPT_ENCODING, "gzip");
+        let mut request = client.request(call.path).method(&call.method).header(ACCEPT, call.accept);
         let mut content = Vec::new();
         if let Some((content_type, body)) = &call.body {
             request = request.header(CONTENT_TYPE, *content_type);
             content.clone_from(body);
         }
-        let request =
-            request.body(content.into()).map_err(|error| Failure::new(FailureKind::Other, error.to_string()))?;
-        let lost = |error: kube::Error| {
-            let kind =
-                if matches!(error, kube::Error::Auth(_)) { FailureKind::Unauthorized } else { FailureKind::NoAnswer };
-            Failure::new(kind, with_sources(&error).replace("ServiceError: client error (Connect): ", ""))
-        };
+        let request = request.body(content).map_err(|error| Failure::new(FailureKind::Other, error.to_string()))?;
+        let lost = |error| Failure::new(FailureKind::NoAnswer, self.note(error));
         let sent = self.tick();
         let (head, body) = client.send(request).await.map_err(lost)?.into_parts();
         self.last_heard.set(Instant::now());
+        let elsewhere =
+            head.headers.get(LOCATION).and_then(|place| place.to_str().ok()).filter(|_| head.status.is_redirection());
+        self.advice.replace(elsewhere.map(|place| {
+            format!(
+                "it redirects to {}, which could be another cluster; if that is right, name it with --server",
+                redact(place)
+            )
+        }));
         let date = head.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
         let read = self.clock.borrow_mut().hear(sent, self.tick(), date);
 

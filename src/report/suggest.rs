@@ -48,6 +48,8 @@ impl Invocation {
                 "--as" if helm => "--kube-as-user",
                 "--as-group" if helm => "--kube-as-group",
                 "--certificate-authority" if helm => "--kube-ca-file",
+                "--tls-server-name" if helm => "--kube-tls-server-name",
+                "--insecure-skip-tls-verify" if helm => "--kube-insecure-skip-tls-verify",
                 // helm has no such flag, and stops at it. Without it, the command would reach the context's cluster.
                 "--cluster" if helm => name,
                 other if ours || other == "--kubeconfig" || (!helm && other != "--in-cluster") => other,

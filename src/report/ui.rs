@@ -1,7 +1,8 @@
 //! Everything that is printed goes through here: results to stdout, all else to stderr.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use console::{Style, Term};
@@ -9,6 +10,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::Screen;
 use super::screen::clip;
+use crate::access::Terminal;
 use crate::error::{Error, Result};
 use crate::model::text::printable;
 
@@ -23,10 +25,41 @@ pub struct Ui {
     pub out: Screen,
     pub err: Screen,
     pub verbosity: Verbosity,
-    spinner: RefCell<Option<ProgressBar>>,
+    spinner: Rc<Spinner>,
     last_status: RefCell<String>,
     /// The lines above the spinner.
     board: RefCell<Vec<String>>,
+}
+
+/// The last lines of the screen, which are drawn over and over.
+struct Spinner {
+    bar: RefCell<Option<ProgressBar>>,
+    is_wanted: bool,
+    is_lent: Cell<bool>,
+}
+
+impl Spinner {
+    fn stop(&self) {
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+    }
+}
+
+/// A plugin's prompt follows the label on its line. If it shows none, the label is erased.
+impl Terminal for Spinner {
+    fn lend(&self, context: &str) {
+        self.stop();
+        self.is_lent.set(true);
+        if self.is_wanted {
+            let _ = Term::stderr().write_str(&format!("logging in to {}: ", clip(&printable(context), 40)));
+        }
+    }
+
+    fn take_back(&self) {
+        self.is_lent.set(false);
+        if self.is_wanted {
+            let _ = Term::stderr().clear_line();
+        }
+    }
 }
 
 fn screen(term: &Term, color: Option<bool>) -> Screen {
@@ -47,7 +80,11 @@ impl Ui {
             out,
             err,
             verbosity,
-            spinner: RefCell::default(),
+            spinner: Rc::new(Spinner {
+                bar: RefCell::default(),
+                is_lent: Cell::new(false),
+                is_wanted: verbosity > Verbosity::Quiet && Self::is_watched(),
+            }),
             last_status: RefCell::default(),
             board: RefCell::default(),
         }
@@ -60,7 +97,7 @@ impl Ui {
 
     /// Prints a result. A reader that has gone away is no error.
     pub fn print(&self, text: &str) -> Result<()> {
-        self.stop_spinner();
+        self.spinner.stop();
         let mut stdout = std::io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -72,7 +109,7 @@ impl Ui {
 
     /// Prints text that is already fit for the screen to stderr.
     pub fn show(&self, text: &str) {
-        self.stop_spinner();
+        self.spinner.stop();
         let _ = std::io::stderr().write_all(text.as_bytes());
     }
 
@@ -114,7 +151,7 @@ impl Ui {
     }
 
     fn progress(&self, message: &str, end: Option<Instant>) {
-        if !self.is_talkative() || !Self::is_watched() {
+        if !self.spinner.is_wanted || self.spinner.is_lent.get() {
             return;
         }
         let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
@@ -123,7 +160,7 @@ impl Ui {
         };
         let style = ProgressStyle::with_template("{prefix}{spinner} {msg}{left}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let mut spinner = self.spinner.borrow_mut();
+        let mut spinner = self.spinner.bar.borrow_mut();
         let spinner = spinner.get_or_insert_with(ProgressBar::new_spinner);
         spinner.set_style(style.with_key("left", left));
         spinner
@@ -140,7 +177,7 @@ impl Ui {
         self.spin(message);
     }
 
-    fn stop_spinner(&self) {
-        self.spinner.take().inspect(ProgressBar::finish_and_clear);
+    pub fn terminal(&self) -> Rc<dyn Terminal> {
+        self.spinner.clone()
     }
 }

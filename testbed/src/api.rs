@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -36,14 +38,25 @@ pub fn items(list: &Value) -> Vec<Value> {
 #[derive(Clone)]
 pub struct Api {
     pub(crate) agent: Agent,
+    /// With the plane's certificate, for servers that stand beside it.
+    pub(crate) serving: Arc<ServerConfig>,
     pub url: String,
     /// The field manager that the server records for our writes.
     manager: String,
 }
 
 impl Api {
-    pub(crate) fn new(url: &str, certificate: &str) -> Self {
-        Self { agent: agent(Some(certificate)), url: url.into(), manager: "kubectl-testbed".into() }
+    pub(crate) fn new(url: &str, identity: &rcgen::CertifiedKey<rcgen::KeyPair>) -> Self {
+        let builder =
+            ServerConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions().unwrap();
+        let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
+        let serving = builder.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+        Self {
+            agent: agent(Some(&identity.cert.pem())),
+            serving: serving.into(),
+            url: url.into(),
+            manager: "kubectl-testbed".into(),
+        }
     }
 
     pub fn as_manager(&self, manager: &str) -> Self {

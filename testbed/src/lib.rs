@@ -11,6 +11,7 @@ mod plane;
 mod process;
 pub mod programs;
 pub mod proxy;
+pub mod relay;
 pub mod scenes;
 pub mod server;
 

@@ -38,10 +38,8 @@ impl Request {
 pub struct Plane {
     api: Api,
     pub folder: PathBuf,
-    /// In PEM, with its key. It serves the API server and the test's webhooks alike.
+    /// In PEM. It serves the API server and the test's webhooks alike.
     pub certificate: String,
-    pub(crate) key: rcgen::KeyPair,
-    pub(crate) certificate_der: Vec<u8>,
     etcd_url: String,
     pub controller_manager: Supervised,
     /// Dropped in this order.
@@ -65,6 +63,11 @@ fn free_port() -> u16 {
 
 impl Plane {
     pub fn start() -> Self {
+        Self::with_flags(&[])
+    }
+
+    /// With more flags for the API server.
+    pub fn with_flags(more: &[String]) -> Self {
         // Starting takes every core for a few seconds, so planes start one at a time.
         static STARTING: Mutex<()> = Mutex::new(());
         let [etcd, apiserver, manager] = ["etcd", "kube-apiserver", "kube-controller-manager"].map(programs::find);
@@ -116,31 +119,35 @@ impl Plane {
             apiserver,
             "apiserver",
             &[
-                format!("--etcd-servers={etcd_url}"),
-                format!("--secure-port={port}"),
-                format!("--tls-cert-file={crt}"),
-                format!("--tls-private-key-file={key}"),
-                format!("--token-auth-file={tokens}"),
-                format!("--service-account-key-file={public}"),
-                format!("--service-account-signing-key-file={key}"),
-                format!("--audit-policy-file={policy}"),
-                format!("--audit-log-path={here}/audit.log"),
-                "--audit-log-maxsize=4000".into(),
-                "--service-account-issuer=https://127.0.0.1".into(),
-                "--authorization-mode=RBAC".into(),
-                "--bind-address=127.0.0.1".into(),
-                "--advertise-address=127.0.0.1".into(),
-                "--endpoint-reconciler-type=none".into(),
-                // Calls to a webhook's Service then stay on this machine.
-                "--service-cluster-ip-range=127.99.0.0/16".into(),
-                format!("--feature-gates={}", if mutating_policies { "MutatingAdmissionPolicy=true" } else { "" }),
-                format!(
-                    "--runtime-config={}",
-                    if mutating_policies { "admissionregistration.k8s.io/v1beta1=true" } else { "api/ga=true" }
-                ),
-            ],
+                more,
+                &[
+                    format!("--etcd-servers={etcd_url}"),
+                    format!("--secure-port={port}"),
+                    format!("--tls-cert-file={crt}"),
+                    format!("--tls-private-key-file={key}"),
+                    format!("--token-auth-file={tokens}"),
+                    format!("--service-account-key-file={public}"),
+                    format!("--service-account-signing-key-file={key}"),
+                    format!("--audit-policy-file={policy}"),
+                    format!("--audit-log-path={here}/audit.log"),
+                    "--audit-log-maxsize=4000".into(),
+                    "--service-account-issuer=https://127.0.0.1".into(),
+                    "--authorization-mode=RBAC".into(),
+                    "--bind-address=127.0.0.1".into(),
+                    "--advertise-address=127.0.0.1".into(),
+                    "--endpoint-reconciler-type=none".into(),
+                    // Calls to a webhook's Service then stay on this machine.
+                    "--service-cluster-ip-range=127.99.0.0/16".into(),
+                    format!("--feature-gates={}", if mutating_policies { "MutatingAdmissionPolicy=true" } else { "" }),
+                    format!(
+                        "--runtime-config={}",
+                        if mutating_policies { "admissionregistration.k8s.io/v1beta1=true" } else { "api/ga=true" }
+                    ),
+                ],
+            ]
+            .concat(),
         );
-        let api = Api::new(&format!("https://127.0.0.1:{port}"), &certificate);
+        let api = Api::new(&format!("https://127.0.0.1:{port}"), &identity);
         eventually(&format!("the API server is ready (logs in {here})"), || {
             api.call("GET", "/readyz", &Value::Null).0 == 200
         });
@@ -161,17 +168,7 @@ impl Plane {
             ],
         );
         eventually("the controllers run", || api.exists("/api/v1/namespaces/default/serviceaccounts/default"));
-        let certificate_der = identity.cert.der().to_vec();
-        Self {
-            api,
-            folder,
-            certificate,
-            key: identity.signing_key,
-            certificate_der,
-            etcd_url,
-            controller_manager,
-            _processes: [apiserver, etcd, janitor],
-        }
+        Self { api, folder, certificate, etcd_url, controller_manager, _processes: [apiserver, etcd, janitor] }
     }
 
     /// A kubeconfig whose only context is `testbed`. The tokens are `admin-token` and `nobody-token`.

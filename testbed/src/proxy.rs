@@ -11,8 +11,8 @@ const PREFIX: &str = "/k8s/clusters/c-test";
 
 /// `handle` gets each request without the prefix, and passes it on with [`forward`] if it likes.
 pub fn start(api: &Api, handle: impl Fn(&Api, Incoming) -> Reply + Send + Sync + 'static) -> Server {
-    let api = api.clone();
-    let mut server = Server::plain(move |mut incoming| match incoming.path.strip_prefix(PREFIX) {
+    let (plane, api) = (api, api.clone());
+    let mut server = Server::tls(plane, move |mut incoming| match incoming.path.strip_prefix(PREFIX) {
         Some(path) => {
             incoming.path = path.into();
             handle(&api, incoming)

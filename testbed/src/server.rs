@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use crate::{Plane, Worker};
+use crate::{Api, Plane, Worker};
 
 pub struct Incoming {
     pub method: String,
@@ -46,12 +45,8 @@ impl Server {
     }
 
     /// With the plane's certificate.
-    pub fn tls(plane: &Plane, handler: impl Fn(Incoming) -> Reply + Send + Sync + 'static) -> Self {
-        let builder = ServerConfig::builder_with_provider(crate::api::cryptography());
-        let key = PrivateKeyDer::Pkcs8(plane.key.serialize_der().into());
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = builder.with_single_cert(vec![plane.certificate_der.clone().into()], key).unwrap();
-        Self::start(Some(Arc::new(tls)), Arc::new(handler))
+    pub fn tls(api: &Api, handler: impl Fn(Incoming) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start(Some(api.serving.clone()), Arc::new(handler))
     }
 
     pub fn port(&self) -> u16 {
@@ -94,6 +89,10 @@ fn serve(stream: impl Read + Write, handler: &Handler) -> Option<()> {
     let mut stream = BufReader::new(stream);
     loop {
         let mut head = Vec::new();
+        // A TLS handshake has no line that would end it.
+        if !stream.fill_buf().ok()?.first()?.is_ascii_uppercase() {
+            return stream.get_mut().write_all(b"HTTP/1.1 400 -\r\n\r\n").ok();
+        }
         while !head.ends_with(b"\r\n\r\n") {
             stream.read_until(b'\n', &mut head).ok().filter(|read| *read > 0)?;
         }

@@ -1,13 +1,13 @@
 //! Choosing the cluster and the credentials.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use testbed::proxy;
 use testbed::server::Reply;
 
 use crate::harness::*;
+use crate::terminal::Terminal;
 
 #[test]
 fn nothing_falls_back() {
@@ -54,7 +54,7 @@ fn a_plugin_runs_once_and_again_when_its_token_expires_mid_run() {
         proxy::forward(api, &request)
     });
     let mut config = plane.kubeconfig("");
-    config["clusters"][0]["cluster"] = json!({"server": proxy.url});
+    config["clusters"][0]["cluster"]["server"] = proxy.url.clone().into();
     config["users"][0]["user"] =
         json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "bin/login"}});
     user.write("kubeconfig", &config.to_string());
@@ -93,23 +93,32 @@ fn contexts_and_terminating_namespaces_complete() {
 }
 
 #[test]
-fn a_kubeconfigs_proxy_is_used() {
+fn a_redirect_is_named_and_not_followed() {
     let (plane, user) = (shared(), User::admin(shared()));
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut config = plane.kubeconfig("admin-token");
-    // Nothing listens there, so only the proxy's tunnel can reach the server.
-    config["clusters"][0]["cluster"]["server"] = "https://127.0.0.1:1".into();
-    config["clusters"][0]["cluster"]["proxy-url"] = format!("http://{}", listener.local_addr().unwrap()).into();
-    user.write("kubeconfig", &config.to_string());
-    std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            let server = TcpStream::connect(plane.url.trim_start_matches("https://")).unwrap();
-            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
-                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-            }
-        }
+    let moved = proxy::start(plane, |api, request| {
+        Reply::Send(307, format!("Location: {}{}\r\n", api.url, request.path), Vec::new())
     });
-    user.run("scan default", 0);
+    user.run(&format!("scan --server {}", moved.url), 1).mentions(&format!("it redirects to {}", plane.url));
+    assert!(user.requests().is_empty());
+}
+
+#[test]
+fn a_plugins_prompt_has_the_terminal_to_itself_also_mid_run() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let reply = r#"{\"status\": {\"token\": \"$code\"}}"#;
+    user.write("login", &format!("printf 'Code: ' >&2; sleep 3; printf '> ' >&2; read code; echo \"{reply}\""));
+    let proxy = intercept(plane, |_, request| {
+        let is_stale = request.header("authorization") == "Bearer testbed" && request.path.contains("/pods");
+        is_stale.then(|| proxy::status(401, "Unauthorized"))
+    });
+    let mut config = plane.kubeconfig("");
+    config["users"][0]["user"] = json!({"exec": {"command": "sh", "args": [user.file("login")]}});
+    user.write("kubeconfig", &config.to_string());
+    // Each login outlasts the deadline of a request. Whatever was drawn meanwhile would part the prompt's two halves.
+    let mut terminal = Terminal::start(&user, &format!("scan absent --request-timeout 3s --server {}", proxy.url));
+    terminal
+        .on("logging in to testbed: Code: > ", &["testbed\r"])
+        .on("Code: > ", &["admin-token\r"])
+        .on("does not exist", &[]);
+    assert!(!terminal.ends(0).contains("Code"));
 }

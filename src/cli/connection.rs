@@ -1,0 +1,183 @@
+//! kubectl's connection flags.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use clap::{Args, ValueHint};
+use clap_complete::ArgValueCandidates;
+
+use super::candidates;
+use super::values::{duration, not_empty, pair};
+use crate::access::{Choice, Endpoint, Kubeconfig, Logins, Patience};
+use crate::error::Result;
+use crate::model::{ClusterId, redact};
+use crate::report::Ui;
+
+const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The kubeconfig file, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    kubeconfig: Option<PathBuf>,
+    /// The context to use; one that does not exist is an error
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_empty, add = ArgValueCandidates::new(candidates::contexts))]
+    pub context: Option<String>,
+    /// The kubeconfig's cluster to use
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_empty)]
+    cluster: Option<String>,
+    /// The kubeconfig's user to use
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_empty)]
+    user: Option<String>,
+    /// The API server's address
+    #[arg(short, long, global = true, value_name = "URL", value_parser = not_empty)]
+    server: Option<String>,
+    /// A bearer token, instead of the kubeconfig's credentials
+    #[arg(long, global = true, value_parser = not_empty)]
+    token: Option<String>,
+    /// A user name for basic authentication, instead of the kubeconfig's credentials
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_empty, conflicts_with = "token")]
+    username: Option<String>,
+    /// The password for that
+    #[arg(long, global = true, conflicts_with = "token")]
+    password: Option<String>,
+    /// A client certificate
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    client_certificate: Option<PathBuf>,
+    /// The key of the client certificate
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    client_key: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER", value_parser = not_empty)]
+    impersonate: Option<String>,
+    /// A group to impersonate; repeatable
+    #[arg(long, global = true, value_name = "GROUP")]
+    as_group: Vec<String>,
+    /// The uid to impersonate
+    #[arg(long, global = true, value_name = "UID", value_parser = not_empty)]
+    as_uid: Option<String>,
+    /// An extra attribute to impersonate; repeatable
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = pair)]
+    as_user_extra: Vec<(String, String)>,
+    /// The certificate of the server's authority
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    certificate_authority: Option<PathBuf>,
+    /// Do not check the server's certificate
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    insecure_skip_tls_verify: Option<bool>,
+    /// The name that the server's certificate must have, instead of its address
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_empty)]
+    tls_server_name: Option<String>,
+    /// The proxy to go through, whatever HTTPS_PROXY and NO_PROXY say
+    #[arg(long, global = true, value_name = "URL", value_parser = not_empty)]
+    proxy_url: Option<String>,
+    /// Do not ask for compressed replies
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    disable_compression: Option<bool>,
+    /// Taken for kubectl's sake; nothing is cached
+    #[arg(long, global = true, value_name = "FOLDER", value_hint = ValueHint::DirPath)]
+    cache_dir: Option<String>,
+    /// The deadline of each request [default: 30s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    request_timeout: Option<Duration>,
+    /// Use the credentials of the pod that this runs in
+    #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context", "cluster", "user", "server", "token", "username", "password", "client_certificate", "client_key", "certificate_authority", "insecure_skip_tls_verify"])]
+    in_cluster: bool,
+}
+
+impl Connection {
+    pub fn kubeconfig(&self) -> Result<Kubeconfig> {
+        Kubeconfig::load(self.kubeconfig.as_deref())
+    }
+
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        if self.in_cluster { self.choice().in_cluster() } else { self.choice().resolve(&self.kubeconfig()?) }
+    }
+
+    /// As in kubectl, 0 is no choice.
+    fn chosen_deadline(&self) -> Option<Duration> {
+        self.request_timeout.filter(|timeout| !timeout.is_zero())
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.chosen_deadline().unwrap_or(DEFAULT_REQUEST_TIMEOUT)
+    }
+
+    /// A plugin has no deadline, unless nobody is watching and either one was asked for or other clusters are waiting.
+    pub fn logins(&self, ui: &Ui, is_fleet: bool) -> Rc<Logins> {
+        let is_limited = !Ui::is_watched() && (is_fleet || self.chosen_deadline().is_some());
+        let patience = if is_limited { Patience::Limited(self.deadline()) } else { Patience::Endless };
+        Logins::new(Some(ui.terminal()), patience, self.deadline()).into()
+    }
+
+    /// A flag that is given, and that means one cluster or holds one cluster's secret.
+    pub fn singular_flag(&self) -> Option<&'static str> {
+        let flags = [
+            ("--context", self.context.is_some()),
+            ("--cluster", self.cluster.is_some()),
+            ("--server", self.server.is_some()),
+            ("--token", self.token.is_some()),
+            ("--password", self.password.is_some()),
+            ("--in-cluster", self.in_cluster),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
+    pub fn choice(&self) -> Choice {
+        Choice {
+            context: self.context.clone(),
+            cluster: self.cluster.clone(),
+            user: self.user.clone(),
+            server: self.server.clone(),
+            token: self.token.clone(),
+            impersonate: self.impersonate.clone(),
+            impersonate_groups: self.as_group.clone(),
+            certificate_authority: self.certificate_authority.clone(),
+            insecure: self.insecure_skip_tls_verify == Some(true),
+            tls_server_name: self.tls_server_name.clone(),
+            proxy_url: self.proxy_url.clone(),
+            disable_compression: self.disable_compression == Some(true),
+            username: self.username.clone(),
+            password: self.password.clone(),
+            client_certificate: self.client_certificate.clone(),
+            client_key: self.client_key.clone(),
+            impersonate_uid: self.as_uid.clone(),
+            impersonate_extra: self.as_user_extra.clone(),
+        }
+    }
+
+    /// The context is always spelled out, since the current one may be another by the time the command is run.
+    pub fn words(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let valued = [
+            ("--context", cluster.context.clone().filter(|_| !self.in_cluster)),
+            ("--kubeconfig", path(&self.kubeconfig)),
+            ("--cluster", self.cluster.clone()),
+            ("--user", self.user.clone()),
+            // The report's form of the address has no user, password or query.
+            ("--server", self.server.as_ref().and(cluster.server.clone())),
+            ("--certificate-authority", path(&self.certificate_authority)),
+            ("--tls-server-name", self.tls_server_name.clone()),
+            (
+                "--proxy-url",
+                self.proxy_url
+                    .as_ref()
+                    .map(|url| redact(&if url.contains("://") { url.clone() } else { format!("http://{url}") }).into()),
+            ),
+            ("--client-certificate", path(&self.client_certificate)),
+            ("--client-key", path(&self.client_key)),
+            ("--as", self.impersonate.clone()),
+            ("--as-uid", self.as_uid.clone()),
+        ];
+        let groups = self.as_group.iter().map(|group| ("--as-group", Some(group.clone())));
+        let extra = self.as_user_extra.iter().map(|(key, value)| ("--as-user-extra", Some(format!("{key}={value}"))));
+        let switches = [
+            ("--insecure-skip-tls-verify", self.insecure_skip_tls_verify == Some(true)),
+            ("--in-cluster", self.in_cluster),
+        ];
+        let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| (flag, None));
+        valued.into_iter().filter(|(_, value)| value.is_some()).chain(groups).chain(extra).chain(switches).collect()
+    }
+}
