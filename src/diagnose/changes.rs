@@ -1,6 +1,7 @@
 //! Temporary changes that runs have noted in the cluster.
 
 use super::context::{Aim, Context};
+use crate::model::FailureKind;
 use crate::model::resource::MUTATING_POLICY_BINDINGS;
 use crate::model::resource::VALIDATING_POLICY_BINDINGS;
 use crate::model::resource::{DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS, VALIDATING_WEBHOOKS};
@@ -41,7 +42,13 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
         &DEPLOYMENTS,
         &STATEFUL_SETS,
     ] {
-        for object in cx.view.list(resource, None, Depth::Metadata).at_least() {
+        let list = || cx.view.list(resource, None, Depth::Metadata);
+        // The snapshots of release 0.1.0 hold no bindings, and it changed none.
+        let is_binding = [&MUTATING_POLICY_BINDINGS, &VALIDATING_POLICY_BINDINGS].contains(&resource);
+        if is_binding && cx.view.aside(list).gap().is_some_and(|gap| gap.why == FailureKind::NotInFile) {
+            continue;
+        }
+        for object in list().at_least() {
             for change in Change::on(object) {
                 let namespace_gone = !change.id.namespace.is_empty()
                     && match cx.view.get(&NAMESPACES, None, &change.id.namespace) {
