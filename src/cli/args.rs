@@ -1,6 +1,8 @@
 //! The top of the command line.
 
-use Format::{Csv, Json, Markdown, Name, Wide, Yaml};
+use std::path::Path;
+
+use Format::{Csv, Html, Json, Markdown, Name, Prometheus, Wide, Yaml};
 use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
@@ -70,12 +72,29 @@ impl Command {
     /// The formats that it has besides the default one.
     pub fn formats(&self) -> &'static [Format] {
         match self {
-            Self::Scan(_) | Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => &[Wide, Json, Yaml, Markdown, Name],
+            Self::Scan(_) => &[Wide, Json, Yaml, Markdown, Name, Prometheus],
+            Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => &[Wide, Json, Yaml, Markdown, Name],
             Self::Empty(_) | Self::Apply(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
-            Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name],
+            Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name, Html, Prometheus],
             Self::Snapshot(_) => &[Json],
             Self::Log(log) => log.formats(),
             Self::Completions(_) => &[],
+        }
+    }
+
+    pub fn is_for_many_clusters(&self) -> bool {
+        match self {
+            Self::Scan(scan) => scan.contexts.are_many(),
+            Self::Audit(audit) => audit.contexts.are_many(),
+            _ => false,
+        }
+    }
+
+    pub fn output_file(&self) -> Option<&Path> {
+        match self {
+            Self::Scan(scan) => scan.destination.path(),
+            Self::Audit(audit) => audit.destination.path(),
+            _ => None,
         }
     }
 

@@ -6,18 +6,20 @@ use clap::{Args, ValueEnum, ValueHint};
 use wildmatch::WildMatch;
 
 use super::connect::Environment;
+use super::destination::Destination;
 use super::flags::{From, Judging};
+use super::fleet::Contexts;
 use super::selection::{expand, namespaces};
 use super::values::not_empty;
+use crate::catalog::Catalog;
 use crate::diagnose::audit::audit;
 use crate::diagnose::{Aim, Choice};
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::desired::{Desired, Setting};
-use crate::model::text::count;
 use crate::model::{Gap, Severity, Target};
 use crate::plan::Plan;
-use crate::report::{Layout, Report};
+use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
 use crate::run::{absentees, publish};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -44,6 +46,9 @@ pub struct Audit {
     /// Your own rules for leftover namespaces; repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     rules: Vec<PathBuf>,
+    /// An earlier JSON report; findings are marked new or known, and --fail-on counts only the new ones
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    baseline: Option<PathBuf>,
     /// Exit 3 on a finding this severe or worse
     #[arg(long, value_name = "SEVERITY", default_value = "medium")]
     fail_on: Threshold,
@@ -54,6 +59,18 @@ pub struct Audit {
     judging: Judging,
     #[command(flatten)]
     from: From,
+    #[command(flatten)]
+    pub contexts: Contexts,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+/// What the command line names, read once for all clusters.
+struct Inputs {
+    names: Vec<String>,
+    catalog: Catalog,
+    desired: Vec<Source>,
+    baseline: Option<Baseline>,
 }
 
 impl Audit {
@@ -61,31 +78,53 @@ impl Audit {
         report.layout = Layout::Audit;
         let mut names = namespaces(&expand(&self.namespaces, self.from.from.as_deref())?)?;
         names.extend(env.namespaces.iter().filter(|_| !self.all_namespaces).cloned());
-        let catalog = self.judging.load(&self.rules)?;
-        let sources: Vec<Source> = self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?;
-        let (opened, snapshot) = env.open(self.from.from.as_deref(), &self.judging, &catalog, None, report).await?;
+        let inputs = Inputs {
+            names,
+            catalog: self.judging.load(&self.rules)?,
+            desired: self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?,
+            baseline: self.baseline.as_ref().map(|path| Baseline::parse(&Source::read(path)?)).transpose()?,
+        };
+        let compare = |report: &mut Report| {
+            let scope = Scope { namespaces: &inputs.names, releases: !inputs.desired.is_empty() };
+            inputs.baseline.iter().for_each(|baseline| baseline.compare(report, &scope));
+        };
+        let work = async |env: Environment<'_>, report: &mut Report| {
+            self.examine(env, &inputs, report).await?;
+            compare(report);
+            report.totals = Some(Totals::of(std::slice::from_ref(report)));
+            Ok(self.verdict(report))
+        };
+        let result = self.contexts.run(env, report, work).await;
+        // What was known of a cluster that failed is handed on to the next baseline.
+        report.fleet.iter_mut().flatten().filter(|report| report.now.is_none()).for_each(compare);
+        result
+    }
+
+    async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<()> {
+        let Inputs { names, catalog, desired, baseline } = inputs;
+        let (opened, snapshot) = env.open(self.from.from.as_deref(), &self.judging, catalog, None, report).await?;
+        if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
+            return Err(Error::new(format!("the baseline is of another cluster than this one ({})", report.cluster))
+                .hint("check --context, or run once without --baseline"));
+        }
         let setting = Setting {
             kube_context: report.cluster.context.as_deref(),
-            namespaces: &names,
+            namespaces: names,
             variable: &|name| std::env::var(name).ok(),
         };
-        let desired = (!sources.is_empty()).then(|| Desired::parse(&sources, &setting)).transpose()?;
-        let mut driver = opened.driver(snapshot, &catalog, env.ui);
+        let desired = (!desired.is_empty()).then(|| Desired::parse(desired, &setting)).transpose()?;
+        let mut driver = opened.driver(snapshot, catalog, env.ui);
         let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
         report.notes.extend(opened.clock.guard(absentees(&only, &mut driver)).await?);
-        let settings = self.judging.settings(Aim::Audit, &catalog, Choice::Named, &only);
+        let settings = self.judging.settings(Aim::Audit, catalog, Choice::Named, &only);
         let (diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
         let plan = Plan::bare(&diagnosis, self.judging.strict, driver.now());
         publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
         report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
+        Ok(())
+    }
 
-        let tally = [Severity::High, Severity::Medium, Severity::Low, Severity::Info].map(|severity| {
-            format!("{} {severity}", report.findings.iter().filter(|finding| finding.severity == severity).count())
-        });
-        report.notes.push(match report.findings.len() {
-            0 => "No findings in what was read.".into(),
-            number => format!("{}: {}.", count(number, "finding"), tally.join(", ")),
-        });
+    fn verdict(&self, report: &Report) -> Exit {
         let threshold = match self.fail_on {
             Threshold::Info => Some(Severity::Info),
             Threshold::Low => Some(Severity::Low),
@@ -94,12 +133,13 @@ impl Audit {
             Threshold::Never => None,
         };
         let ignored = |gap: &Gap| self.ignore_gap.iter().any(|pattern| WildMatch::new(pattern).matches(&gap.what));
-        Ok(if threshold.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least)) {
+        let mut counted = report.findings.iter().filter(|finding| finding.baseline != Some(Novelty::Known));
+        if threshold.is_some_and(|least| counted.any(|finding| finding.severity >= least)) {
             Exit::Stuck
         } else if report.gaps.iter().all(ignored) {
             Exit::Clear
         } else {
             Exit::Uncertain
-        })
+        }
     }
 }

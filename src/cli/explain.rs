@@ -6,7 +6,7 @@ use clap_complete::ArgValueCandidates;
 use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
-use super::look::look;
+use super::look::{Look, look};
 use super::selection::{expand, selection};
 use super::values::not_empty;
 use crate::diagnose::Aim;
@@ -37,6 +37,8 @@ impl Explain {
                 Error::usage("explain takes one namespace").hint("scan takes several; for an object, write TYPE/NAME")
             );
         }
-        look(env, &selection, Aim::Forecast, &self.judging, self.from.from.as_deref(), self.logs, report).await
+        let (judging, catalog, from) = (&self.judging, &self.judging.load(&[])?, self.from.from.as_deref());
+        look(env, Look { selection: &selection, aim: Aim::Forecast, judging, catalog, from, logs: self.logs }, report)
+            .await
     }
 }

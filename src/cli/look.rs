@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::connect::Environment;
 use super::flags::Judging;
+use crate::catalog::Catalog;
 use crate::diagnose::{Aim, diagnose};
 use crate::error::{Exit, Result};
 use crate::model::{Target, TargetState};
@@ -11,22 +12,24 @@ use crate::plan::Plan;
 use crate::report::{Invocation, Report};
 use crate::run::{Resume, Selection, mend, publish, quote_logs, verdict};
 
-pub async fn look(
-    env: Environment<'_>,
-    selection: &Selection,
-    aim: Aim,
-    judging: &Judging,
-    from: Option<&Path>,
-    logs: bool,
-    report: &mut Report,
-) -> Result<Exit> {
-    let catalog = judging.load(&[])?;
-    let (opened, snapshot) = env.open(from, judging, &catalog, None, report).await?;
-    let mut driver = opened.driver(snapshot, &catalog, env.ui);
-    let choosing = judging.settings(aim, &catalog, selection.choice(), &[]);
+#[derive(Clone, Copy)]
+pub struct Look<'a> {
+    pub selection: &'a Selection,
+    pub aim: Aim,
+    pub judging: &'a Judging,
+    pub catalog: &'a Catalog,
+    pub from: Option<&'a Path>,
+    pub logs: bool,
+}
+
+pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> Result<Exit> {
+    let Look { selection, aim, judging, catalog, from, logs } = what;
+    let (opened, snapshot) = env.open(from, judging, catalog, None, report).await?;
+    let mut driver = opened.driver(snapshot, catalog, env.ui);
+    let choosing = judging.settings(aim, catalog, selection.choice(), &[]);
     let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
     let targets = [&resolved.targets[..], &resolved.inside].concat();
-    let settings = judging.settings(aim, &catalog, selection.choice(), &resolved.targets);
+    let settings = judging.settings(aim, catalog, selection.choice(), &resolved.targets);
     let (mut diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| diagnose(cx, &targets))).await?;
     if logs {
         report

@@ -7,10 +7,12 @@ mod candidates;
 mod completions;
 mod connect;
 mod connection;
+mod destination;
 mod empty;
 mod explain;
 mod fix;
 mod flags;
+mod fleet;
 mod hints;
 mod job;
 mod leaks;
@@ -27,9 +29,12 @@ mod snapshot;
 mod teardown;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod trends;
 mod values;
 mod writing;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
@@ -37,7 +42,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::error::{Error, Exit, Result};
 use crate::model::text::some_of;
-use crate::report::{Format, Report, Ui};
+use crate::report::{Format, Report, Screen, Ui};
 use crate::run::runtime;
 
 /// The definition that the help, the completions, the man pages and the command reference are made from.
@@ -54,7 +59,7 @@ pub fn report_schema() -> String {
 pub fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(definition).var(completions::VARIABLE).complete();
     let mut report = Report::new();
-    let (ui, format, result) = match Arguments::try_parse() {
+    let (ui, format, file, result) = match Arguments::try_parse() {
         Ok(arguments) => {
             let ui = arguments.output.ui();
             let result = run(&arguments, &ui, &mut report);
@@ -62,7 +67,7 @@ pub fn main() -> ExitCode {
                 !matches!(arguments.command, Command::Log(_) | Command::Completions(_) | Command::Snapshot(_));
             let format = Some(arguments.output.format()).filter(|_| reports || result.is_err());
             result.as_ref().err().inspect(|error| ui.error(error));
-            (ui, format, result)
+            (ui, format, arguments.command.output_file().map(PathBuf::from), result)
         }
         Err(error) => {
             let _ = error.print();
@@ -72,22 +77,29 @@ pub fn main() -> ExitCode {
             let ui = Ui::new(None, crate::report::Verbosity::Normal);
             hints::instead(&error).inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
             let message = error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            (ui, asks_for_json().then_some(Format::Json), Err(Error::usage(message)))
+            (ui, asks_for_json().then_some(Format::Json), None, Err(Error::usage(message)))
         }
     };
-    report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
-    report.error = result.err().map(|error| error.to_string());
-    report.complete &= report.error.is_none();
-    if format == Some(Format::Name) {
-        report.asides().for_each(|line| ui.say(&line));
-    }
-    match ui.print(&format.map(|format| report.render(format, ui.out)).unwrap_or_default()) {
+    report.conclude(&result);
+    match format.map_or(Ok(()), |format| deliver(&report, format, file.as_deref(), &ui)) {
         Ok(()) => report.exit_code.into(),
         Err(error) => {
             ui.error(&error);
             error.exit.code().into()
         }
     }
+}
+
+fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Result<()> {
+    report.asides(format).iter().for_each(|line| ui.say(line));
+    // The file may be the next run's baseline, so a run that read nothing leaves it alone. Metrics say that it failed.
+    let has_news = report.now.is_some()
+        || report.fleet.as_ref().is_some_and(|reports| !reports.is_empty())
+        || (format == Format::Prometheus && report.fleet.is_none() && report.exit_code == Exit::Error.code());
+    let Some(path) = file.filter(|_| has_news) else { return ui.print(&report.render(format, ui.out)) };
+    destination::save(path, &report.render(format, Screen { color: false, ..ui.out }))?;
+    ui.say(&format!("Saved {}", path.display()));
+    Ok(())
 }
 
 /// A script that asked for JSON gets a document even if the rest of its arguments cannot be read.
@@ -100,6 +112,7 @@ fn asks_for_json() -> bool {
 }
 
 fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
+    report.fleet = arguments.command.is_for_many_clusters().then(Vec::new);
     let (format, formats) = (arguments.output.format(), arguments.command.formats());
     if format != Format::Table && !formats.contains(&format) {
         let hint = if formats.is_empty() {

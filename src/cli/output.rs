@@ -14,12 +14,14 @@ enum FormatName {
     Markdown,
     Csv,
     Name,
+    Html,
+    Prometheus,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// The form of the report; csv is for audit
+    /// The form of the report; csv and html are for audit, prometheus for scan and audit
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
     output: FormatName,
     /// When to use colour; auto honours NO_COLOR
@@ -43,6 +45,8 @@ impl Output {
             FormatName::Markdown => Format::Markdown,
             FormatName::Csv => Format::Csv,
             FormatName::Name => Format::Name,
+            FormatName::Html => Format::Html,
+            FormatName::Prometheus => Format::Prometheus,
         }
     }
 

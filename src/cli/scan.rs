@@ -5,8 +5,10 @@ use clap_complete::ArgValueCandidates;
 
 use super::candidates;
 use super::connect::Environment;
+use super::destination::Destination;
 use super::flags::{From, Judging};
-use super::look::look;
+use super::fleet::Contexts;
+use super::look::{Look, look};
 use super::selection::{expand, selection};
 use super::values::not_empty;
 use crate::diagnose::Aim;
@@ -30,6 +32,10 @@ pub struct Scan {
     judging: Judging,
     #[command(flatten)]
     from: From,
+    #[command(flatten)]
+    pub contexts: Contexts,
+    #[command(flatten)]
+    pub destination: Destination,
 }
 
 impl Scan {
@@ -45,6 +51,8 @@ impl Scan {
             None if self.namespaces.is_empty() && home.is_none() => Selection::All,
             None => selection(&expand(&self.namespaces, from)?, home.as_ref())?,
         };
-        look(env, &selection, Aim::Scan, &self.judging, from, false, report).await
+        let (judging, catalog) = (&self.judging, &self.judging.load(&[])?);
+        let what = Look { selection: &selection, aim: Aim::Scan, judging, catalog, from, logs: false };
+        self.contexts.run(env, report, async |env, report| look(env, what, report).await).await
     }
 }

@@ -39,6 +39,10 @@ fn listed(text: &str) -> Result<Vec<String>> {
         if words.len() > 1 && words.iter().any(|word| ["NAME", "Active", "Terminating"].contains(word)) {
             return Err(Error::usage("standard input holds a table, not names").hint("give kubectl -o name"));
         }
+        if line.contains("--context=") {
+            return Err(Error::usage("standard input names things in many clusters")
+                .hint("run one command for each line, with xargs -L1"));
+        }
         names.extend(words.into_iter().map(String::from));
     }
     if names.is_empty() {
@@ -140,5 +144,6 @@ mod tests {
     fn piped_names_are_names_and_nothing_else() {
         assert_eq!(listed("# old\na b\n\nnamespace/c # mine\n").unwrap(), ["a", "b", "namespace/c"]);
         assert!(listed(" \n").is_err() && listed("shop   Active   3d\n").is_err());
+        assert!(listed("namespace/shop --context=arn:cluster/prod\n").is_err());
     }
 }

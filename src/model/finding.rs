@@ -8,7 +8,9 @@ use sha2::{Digest, Sha256};
 use super::object::PauseMark;
 use super::{Evidence, FailureKind, Object, ObjectRef, Problem, Remedy, Speaker, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {

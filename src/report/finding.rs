@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::baseline::Novelty;
 use super::words;
 use crate::model::Problem;
 use crate::model::{Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Severity, Speaker, Target};
@@ -28,6 +29,9 @@ pub struct FindingReport {
     pub id: String,
     pub cause: Cause,
     pub severity: Severity,
+    /// Only with `--baseline`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Novelty>,
     /// Leaves out the object's name, so that like findings read alike.
     pub summary: String,
     pub object: ObjectRef,
@@ -76,6 +80,7 @@ impl FindingReport {
             id: finding.id.clone(),
             cause: finding.cause(),
             severity: finding.severity,
+            baseline: None,
             summary: words::summary(finding),
             object: finding.object.clone(),
             finalizer: finding.finalizer.clone(),

@@ -64,7 +64,7 @@ impl<'a> Group<'a> {
             }
         };
         let groups = group_by(findings, |finding| {
-            (finding.cause, finding.severity, &finding.summary, kind(finding), finding.forecast)
+            (finding.cause, finding.severity, &finding.summary, kind(finding), finding.forecast, finding.baseline)
         });
         groups.into_iter().filter_map(|findings| Some(Self { first: findings.first()?, findings })).collect()
     }

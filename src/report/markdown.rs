@@ -43,8 +43,9 @@ fn diagram(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
 }
 
 pub fn render(report: &Report) -> String {
+    let opening: String = report.opening().iter().map(|line| escape(line) + "\n\n").collect();
     let mut text =
-        format!("# unwedge report\n\nCluster: {}. Run {}.\n", escape(&report.cluster.to_string()), report.run);
+        format!("# unwedge report\n\n{opening}Cluster: {}. Run {}.\n", escape(&report.cluster.to_string()), report.run);
     text.extend(report.error.iter().map(|error| format!("\n**Error:** {}\n", escape(error))));
     text += &section("## Targets", report.statuses().map(|status| status_line(report, status)));
     let groups = Group::of(&report.findings);
@@ -54,7 +55,7 @@ pub fn render(report: &Report) -> String {
     for group in &groups {
         let first = group.first;
         let cells = [
-            first.severity.to_string(),
+            first.baseline.map_or(first.severity.to_string(), |novelty| format!("{}, {novelty}", first.severity)),
             first.cause.to_string(),
             group.objects(10),
             group.summary(),
@@ -62,6 +63,8 @@ pub fn render(report: &Report) -> String {
         ];
         text += &format!("| {} |\n", cells.map(|cell| escape(&cell)).join(" | "));
     }
+    let sections = report.comparison.iter().flat_map(|comparison| comparison.sections(50));
+    text.extend(sections.map(|(heading, lines)| section(&format!("## {heading}"), lines)));
     let mut lines = Vec::new();
     for status in &report.targets {
         let (id, nodes) = (lines.len(), tree::of(report, status, false));

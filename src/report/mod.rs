@@ -1,17 +1,22 @@
 //! The report, and its forms. Text from a cluster stays text in every one of them.
 
+mod baseline;
 mod csv;
 mod finding;
+mod fleet;
 mod groups;
 pub mod history;
+mod html;
 mod markdown;
 mod names;
+mod prometheus;
 pub mod proposal;
 mod roots;
 mod screen;
 mod steps;
 mod suggest;
 mod table;
+mod totals;
 mod tree;
 mod ui;
 pub mod words;
@@ -22,16 +27,22 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::error::{Exit, Result};
 use crate::model::text::is_unprintable;
 use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, TargetStatus};
 use crate::plan::{Gate, Step};
 
+pub use baseline::{Baseline, Novelty, Scope};
 pub use finding::FindingReport;
 pub use groups::{group_by, inventory_lines, kept_lines, objects_phrase};
 pub use roots::Root;
 pub use screen::{Screen, clip};
 pub use suggest::{Invocation, flag};
+pub use totals::Totals;
 pub use ui::{Ui, Verbosity};
+
+const SCHEMA: &str = "unwedge/v1";
+const FLEET_SCHEMA: &str = "unwedge-fleet/v1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -43,6 +54,8 @@ pub enum Format {
     Markdown,
     Csv,
     Name,
+    Html,
+    Prometheus,
 }
 
 /// What the report leads with.
@@ -125,6 +138,12 @@ pub struct Report {
     pub schema: &'static str,
     /// The id under which the audit log has this run's writes.
     pub run: String,
+    /// Only in an audit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
+    /// The server's time at the last look; null if there was none.
+    #[serde(rename = "time")]
+    pub now: Option<Timestamp>,
     pub dry_run: bool,
     /// Why the run ended early.
     pub error: Option<String>,
@@ -137,6 +156,8 @@ pub struct Report {
     /// The objects that are stuck in an Active namespace that `scan` or `explain` was given.
     pub inside: Vec<TargetStatus>,
     pub findings: Vec<FindingReport>,
+    #[serde(flatten)]
+    pub comparison: Option<baseline::Comparison>,
     pub steps: Vec<StepReport>,
     /// What the steps left behind; without steps, what forcing would. For `empty`, also all that has yet to go.
     pub leaks: Vec<Leak>,
@@ -153,15 +174,26 @@ pub struct Report {
     pub wait: Option<Duration>,
     #[serde(skip)]
     pub layout: Layout,
-    /// The server's time at the last look; `None` if there was none.
+    /// With `--contexts`, the report of each. This one then says only how the run ended.
     #[serde(skip)]
-    pub now: Option<Timestamp>,
+    pub fleet: Option<Vec<Report>>,
 }
 
 impl Report {
     pub fn new() -> Self {
         let run = format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24));
-        Self { schema: "unwedge/v1", run, ..Self::default() }
+        Self { schema: SCHEMA, run, ..Self::default() }
+    }
+
+    pub fn conclude(&mut self, result: &Result<Exit>) {
+        self.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
+        self.error = result.as_ref().err().map(ToString::to_string);
+        self.complete &= self.error.is_none();
+    }
+
+    /// What the cluster is called among others.
+    pub fn label(&self) -> &str {
+        self.cluster.context.as_deref().or(self.cluster.server.as_deref()).unwrap_or_default()
     }
 
     /// The targets, and the stuck objects in those that are Active.
@@ -180,9 +212,34 @@ impl Report {
         self.wait.filter(|_| repairs).map_or("Next".into(), wait)
     }
 
-    /// What a format that holds only names leaves unsaid.
-    pub fn asides(&self) -> impl Iterator<Item = String> {
-        groups::gap_lines(&self.gaps, 6).into_iter().map(|line| format!("Not read: {line}")).chain(self.notes.clone())
+    /// What a format has no place for.
+    pub fn asides(&self, format: Format) -> Vec<String> {
+        let (opening, rest) = match &self.fleet {
+            Some(reports) if !reports.is_empty() => {
+                let sections = fleet::remarks(reports, 3).into_iter();
+                (
+                    fleet::headline(reports),
+                    sections
+                        .flat_map(|(heading, lines)| lines.into_iter().map(move |line| format!("{heading}: {line}")))
+                        .collect(),
+                )
+            }
+            _ => {
+                let gaps = groups::gap_lines(&self.gaps, 6).into_iter().map(|line| format!("Not read: {line}"));
+                (self.opening(), gaps.chain(self.notes.clone()).collect())
+            }
+        };
+        match format {
+            Format::Name => [opening, rest].concat(),
+            Format::Csv => opening,
+            Format::Prometheus if self.fleet.is_some() => rest,
+            _ => Vec::new(),
+        }
+    }
+
+    /// The totals of an audit.
+    fn opening(&self) -> Vec<String> {
+        self.totals.iter().flat_map(Totals::lines).collect()
     }
 
     /// Takes over a diagnosis, gravest findings first.
@@ -192,16 +249,23 @@ impl Report {
     }
 
     pub fn render(&self, format: Format, screen: Screen) -> String {
+        if let Some(reports) = &self.fleet {
+            return fleet::Fleet::new(self, reports).render(format, screen);
+        }
+        let alone = std::slice::from_ref(self);
         match format {
             Format::Json => json(self),
             Format::Yaml => yaml(self),
+            Format::Prometheus if self.exit_code != Exit::Usage.code() => prometheus::render(alone),
+            Format::Prometheus => String::new(),
             // An error before the first look is on stderr, and there is nothing to add to it.
             _ if self.now.is_none() => String::new(),
             Format::Table => table::render(self, screen, false),
             Format::Wide => table::render(self, screen, true),
             Format::Markdown => markdown::render(self),
-            Format::Csv => csv::render(self),
-            Format::Name => names::render(self),
+            Format::Csv => csv::render(alone),
+            Format::Name => names::render(self, None),
+            Format::Html => html::render(alone),
         }
     }
 }

@@ -180,16 +180,21 @@ fn inventory(report: &Report, screen: Screen) -> String {
         + &screen.section("Kept", kept_lines(&report.kept, usize::MAX))
 }
 
+/// The severity and the cause, and how it compares with the baseline.
+pub(super) fn label(finding: &FindingReport, novelty: Option<String>, screen: Screen) -> String {
+    let style = match finding.severity {
+        Severity::High => Style::new().red().bold(),
+        Severity::Medium => Style::new().yellow().bold(),
+        Severity::Low | Severity::Info => Style::new().bold(),
+    };
+    let novelty = novelty.map(|novelty| format!(" ({novelty})")).unwrap_or_default();
+    screen.paint(&format!("{} {}{novelty}", finding.severity.to_string().to_uppercase(), finding.cause), style)
+}
+
 fn audit(report: &Report, screen: Screen, wide: bool) -> String {
-    let mut text = String::new();
+    let mut text: String = report.opening().iter().map(|line| screen.paragraph(line)).collect();
     for group in Group::of(report.findings.iter().filter(|finding| wide || finding.cause != Cause::Waiting)) {
-        let style = match group.first.severity {
-            Severity::High => Style::new().red().bold(),
-            Severity::Medium => Style::new().yellow().bold(),
-            Severity::Low | Severity::Info => Style::new().bold(),
-        };
-        let label =
-            screen.paint(&format!("{} {}", group.first.severity.to_string().to_uppercase(), group.first.cause), style);
+        let label = label(group.first, group.first.baseline.map(|novelty| novelty.to_string()), screen);
         text += &format!("\n{}", screen.wrap(&format!("{label}  "), "  ", &group.objects(if wide { 50 } else { 3 })));
         text += &screen.wrap("  ", "  ", &group.summary());
         let details = group
@@ -204,5 +209,7 @@ fn audit(report: &Report, screen: Screen, wide: bool) -> String {
             }
         }
     }
+    let sections = report.comparison.iter().flat_map(|comparison| comparison.sections(if wide { 50 } else { 3 }));
+    text.extend(sections.map(|(heading, lines)| screen.section(heading, lines)));
     text
 }

@@ -76,6 +76,15 @@ impl Ui {
     pub fn new(color: Option<bool>, verbosity: Verbosity) -> Self {
         let (out, err) = (screen(&Term::stdout(), color), screen(&Term::stderr(), color));
         console::set_colors_enabled_stderr(err.color);
+        Self::on(out, err, verbosity)
+    }
+
+    /// For work that runs beside other work, and so must not report its progress.
+    pub fn silenced(&self) -> Self {
+        Self::on(self.out, self.err, Verbosity::Quiet)
+    }
+
+    fn on(out: Screen, err: Screen, verbosity: Verbosity) -> Self {
         Self {
             out,
             err,

@@ -1,0 +1,128 @@
+//! Fleets and baselines on sketched clusters, with their output pinned.
+
+use proptest::prelude::*;
+
+use super::tests::{outputs, run};
+use crate::error::Error;
+use crate::fixture::{Sketch, scenes, widget};
+use crate::input::Source;
+use crate::model::resource::{LEASES, SECRETS, VOLUMES};
+use crate::model::{FailureKind, Resource};
+use crate::report::{Baseline, Format, Report, Scope, Screen};
+
+const SCREEN: Screen = Screen { width: 80, color: false };
+
+/// Runs `work` with the flag that makes an audit of this cluster the baseline.
+fn since<T>(cluster: &Sketch, flags: &str, work: impl FnOnce(&str) -> T) -> T {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, run(cluster, &format!("audit {flags}")).0.render(Format::Json, SCREEN)).unwrap();
+    work(&format!("--baseline {}", file.path().display()))
+}
+
+fn fleet(line: &str) -> Report {
+    let member = |(name, cluster): (&str, Sketch)| {
+        let mut report = run(&cluster, line).0;
+        report.cluster.context = Some(name.into());
+        report.notes.clear();
+        report
+    };
+    let partial = Sketch::new().unreadable(&Resource::new("", "namespaces"), FailureKind::Forbidden);
+    let clusters = [
+        ("east", scenes::plain()),
+        ("lab", Sketch::new()),
+        ("north", partial),
+        ("west", scenes::plain()),
+        ("works", scenes::machinery()),
+    ];
+    let mut reports = Vec::from(clusters.map(member));
+    let mut failed = Report { layout: reports[0].layout, ..Report::new() };
+    failed.cluster.context = Some("south".into());
+    failed.conclude(&Err(Error::new("cannot reach the cluster")));
+    reports.insert(3, failed);
+    Report { run: "RUN".into(), fleet: Some(reports), ..Report::new() }
+}
+
+#[test]
+fn a_fleet_in_every_format_for_people() {
+    insta::assert_snapshot!("fleet_scan", fleet("scan").render(Format::Table, SCREEN));
+    for format in [Format::Table, Format::Wide, Format::Markdown, Format::Name] {
+        insta::assert_snapshot!(format!("fleet_audit_{format}"), fleet("audit").render(format, SCREEN));
+    }
+}
+
+#[test]
+fn a_baseline_in_every_format() {
+    let later = Sketch::new()
+        .terminating("shop")
+        .deleting(widget("acme.test", "shop/w0"))
+        .deleting(widget("acme.test", "shop/w9"));
+    let text = since(&scenes::plain(), "", |flag| {
+        let lines = ["table", "markdown", "csv", "prometheus"].map(|format| format!("audit {flag} -o {format}"));
+        outputs(&later, &lines.each_ref().map(String::as_str)).replace(flag, "--baseline last.json")
+    });
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn only_what_was_looked_for_and_could_be_seen_is_fixed() {
+    let barred = |cluster: Sketch, resource: &Resource| cluster.unreadable(resource, FailureKind::Forbidden);
+    let calm = || Sketch::new().active("shop").add(widget("acme.test", "shop/w0"));
+    let fixed = |before: &Sketch, after: &Sketch, flags: &str| {
+        let comparison = since(before, "", |flag| run(after, &format!("audit {flag} {flags}")).0.comparison.unwrap());
+        assert_eq!(comparison.fixed.len() + comparison.unseen.len(), 1);
+        comparison.fixed.len() == 1
+    };
+    let mended = || calm().operator("ops/acme-operator", "acme.test", 1, 1);
+    assert!(fixed(&calm(), &mended(), ""));
+    assert!(fixed(&calm(), &barred(mended(), &SECRETS), ""));
+    assert!(fixed(&barred(calm(), &VOLUMES), &barred(mended(), &VOLUMES), ""));
+    assert!(!fixed(&calm(), &barred(calm(), &LEASES), ""));
+    assert!(!fixed(&calm(), &barred(calm(), &Resource::new("acme.test", "widgets")), ""));
+    assert!(!fixed(&calm(), &mended().active("cart"), "-n cart"));
+}
+
+#[test]
+fn a_stored_fleet_report_opens_whole() {
+    let source = Source::read("tests/samples/fleet-v1.json".as_ref()).unwrap();
+    let (baseline, stored) = (Baseline::parse(&source).unwrap(), source.documents::<serde_json::Value>().unwrap());
+    let carried = stored[0]["reports"].as_array().unwrap().iter().map(|past| {
+        let mut report = Report { cluster: serde_json::from_value(past["cluster"].clone()).unwrap(), ..Report::new() };
+        baseline.compare(&mut report, &Scope { namespaces: &[], releases: false });
+        report.comparison.unwrap().unseen.len()
+    });
+    assert_eq!(Vec::from_iter(carried), [0, 4]);
+}
+
+#[test]
+fn what_is_no_report_is_no_baseline() {
+    for (text, words) in [
+        ("", "empty"),
+        ("[1]", "not a report"),
+        (r#"{"schema": "unwedge/v2"}"#, "unwedge/v2"),
+        (r#"{"schema": "unwedge/v1"}"#, "damaged"),
+        (r#"{"schema": "unwedge-fleet/v1"}"#, "damaged"),
+        (r#"{"schema": "unwedge/v1", "find"#, "line 1"),
+    ] {
+        let error = Baseline::parse(&Source::built_in("f", text)).err().unwrap();
+        assert!(error.message.contains(words) && error.hint.is_some(), "{text}: {error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 20, ..crate::seeded() })]
+    #[test]
+    fn no_text_adds_an_element_to_the_page_or_a_line_to_the_metrics(text in "(<b>|</pre>|[\"'&\\\\\n\u{202e}a]){1,8}") {
+        let shape = |text: &str| {
+            let mut report = run(&scenes::plain(), "audit").0;
+            report.cluster.context = Some(text.into());
+            report.notes = vec![text.into()];
+            for finding in &mut report.findings {
+                (finding.summary, finding.command, finding.evidence) = (text.into(), Some(text.into()), vec![text.into()]);
+                finding.object.namespace = Some(text.into());
+            }
+            let page = report.render(Format::Html, SCREEN);
+            (page.matches(['<', '"', '\u{202e}']).count(), report.render(Format::Prometheus, SCREEN).lines().count())
+        };
+        prop_assert_eq!(shape(&text), shape("plain"));
+    }
+}

@@ -1,0 +1,206 @@
+//! Holds an audit against an earlier report: what is new, what was known, and what has gone.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::groups::{group_by, objects_phrase};
+use super::{FLEET_SCHEMA, Report, SCHEMA};
+use crate::error::Result;
+use crate::input::Source;
+use crate::model::resource::{group_of, is_built_in};
+use crate::model::{Cause, ClusterId, ObjectRef};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Novelty {
+    New,
+    Known,
+}
+
+/// A finding of the baseline, as it was then.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Earlier {
+    pub id: String,
+    pub cause: String,
+    pub severity: String,
+    pub summary: String,
+    pub object: ObjectRef,
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    resolved: bool,
+}
+
+/// The findings of `--baseline` that this report lacks.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Comparison {
+    /// They have gone.
+    pub fixed: Vec<Earlier>,
+    /// A gap could hide them, or they were not looked for. They stay known to an audit that has this one as its baseline.
+    pub unseen: Vec<Earlier>,
+}
+
+#[derive(Deserialize)]
+struct Unread {
+    what: String,
+}
+
+#[derive(Deserialize)]
+struct Past {
+    cluster: ClusterId,
+    findings: Vec<Earlier>,
+    #[serde(default)]
+    unseen: Vec<Earlier>,
+    gaps: Vec<Unread>,
+    error: Option<String>,
+}
+
+pub struct Baseline(Vec<Past>);
+
+/// What an audit looked for.
+pub struct Scope<'a> {
+    /// None means the whole cluster.
+    pub namespaces: &'a [String],
+    pub releases: bool,
+}
+
+impl Baseline {
+    pub fn parse(source: &Source) -> Result<Self> {
+        let hint = "save one with `unwedge audit -o json --output-file FILE`";
+        let mut reports = Vec::new();
+        let documents = source.documents::<Value>().map_err(|error| error.hint(hint))?;
+        if documents.is_empty() {
+            return Err(source.error("it is empty, as a file is that the shell's > has just opened").hint(hint));
+        }
+        for mut document in documents {
+            let list = match document["schema"].as_str() {
+                Some(SCHEMA) => Value::from([document]),
+                Some(FLEET_SCHEMA) => document["reports"].take(),
+                Some(other) => {
+                    return Err(source
+                        .error(format!("its schema is {other}, not {SCHEMA} or {FLEET_SCHEMA}"))
+                        .hint(hint));
+                }
+                None => return Err(source.error("it is not a report of unwedge").hint(hint)),
+            };
+            reports.extend(
+                Vec::<Past>::deserialize(list)
+                    .map_err(|error| source.error(format!("the report is damaged: {error}")).hint(hint))?,
+            );
+        }
+        Ok(Self(reports))
+    }
+
+    /// The first of the uid, the context and the server that both have decides. Of several contexts for one cluster, the namesake is taken.
+    fn past(&self, cluster: &ClusterId) -> Option<&Past> {
+        let same = |a: &Option<String>, b: &Option<String>| a.as_ref().zip(b.as_ref()).map(|(a, b)| a == b);
+        let likeness = |past: &Past| {
+            [
+                same(&past.cluster.uid, &cluster.uid),
+                same(&past.cluster.context, &cluster.context),
+                same(&past.cluster.server, &cluster.server),
+            ]
+        };
+        let fits = |past: &&Past| match likeness(past) {
+            [Some(is_same), ..] | [None, Some(is_same), _] | [None, None, Some(is_same)] => is_same,
+            [None, None, None] => self.0.len() == 1,
+        };
+        self.0.iter().filter(fits).max_by_key(|past| likeness(past).map(|is_same| is_same == Some(true)))
+    }
+
+    pub fn covers(&self, cluster: &ClusterId) -> bool {
+        self.past(cluster).is_some()
+    }
+
+    /// A report with no time is of a cluster that could not be read at all.
+    pub fn compare(&self, report: &mut Report, scope: &Scope) {
+        let past = self.past(&report.cluster);
+        let seen = past.into_iter().flat_map(|past| &past.findings).filter(|finding| !finding.resolved);
+        // A gap that was there when a finding was seen does not hide it now.
+        let old_gaps: BTreeSet<&str> =
+            past.into_iter().flat_map(|past| &past.gaps).map(|gap| gap.what.as_str()).collect();
+        let none = BTreeSet::new();
+        let carried = past.into_iter().flat_map(|past| &past.unseen).map(|finding| (finding, &none));
+        let earlier: Vec<_> = seen.map(|finding| (finding, &old_gaps)).chain(carried).collect();
+        let known: BTreeSet<&String> = earlier.iter().map(|(finding, _)| &finding.id).collect();
+        for finding in &mut report.findings {
+            finding.baseline = Some(if known.contains(&finding.id) { Novelty::Known } else { Novelty::New });
+        }
+        let present: BTreeSet<&String> = report.findings.iter().map(|finding| &finding.id).collect();
+        let mut comparison = Comparison::default();
+        for (finding, harmless) in earlier.into_iter().filter(|(finding, _)| !present.contains(&finding.id)) {
+            let is_hidden = report.gaps.iter().any(|gap| {
+                finding.is_in(&gap.what) || (!harmless.contains(gap.what.as_str()) && finding.rests_on(&gap.what))
+            });
+            let is_fixed = report.now.is_some() && finding.is_within(scope) && !is_hidden;
+            if is_fixed { &mut comparison.fixed } else { &mut comparison.unseen }.push(finding.clone());
+        }
+        if !report.findings.is_empty() && past.is_none_or(|past| past.error.is_some() && past.unseen.is_empty()) {
+            report.notes.push("The baseline has no audit of this cluster, so every finding is new.".into());
+        }
+        report.comparison = Some(comparison);
+    }
+}
+
+impl Earlier {
+    /// `None` for one that a later version has.
+    fn cause(&self) -> Option<Cause> {
+        self.cause.parse().ok()
+    }
+
+    fn is_within(&self, scope: &Scope) -> bool {
+        let is_covered = scope.namespaces.is_empty()
+            || scope.namespaces.iter().any(|name| Some(name.as_str()) == self.object.home());
+        is_covered && self.cause().is_some_and(|cause| cause != Cause::UntrackedRelease || scope.releases)
+    }
+
+    /// Whether the object itself is in what was not read: a type, a group version, or all that a dump lacks.
+    fn is_in(&self, unread: &str) -> bool {
+        let resource = &self.object.resource;
+        unread == "dump"
+            || unread == resource.to_string()
+            || (unread.contains('/') && group_of(unread) == &*resource.group)
+    }
+
+    /// Whether finding it again may take what was not read.
+    fn rests_on(&self, unread: &str) -> bool {
+        let group =
+            if unread.contains('/') { group_of(unread) } else { unread.split_once('.').map_or("", |(_, group)| group) };
+        let is_machinery = is_built_in(group) && !["secrets", "configmaps"].contains(&unread);
+        match self.cause() {
+            Some(Cause::LeftoverVolume | Cause::LostClaim | Cause::StuckRelease | Cause::LeftoverChange) => false,
+            Some(
+                Cause::Finalizer
+                | Cause::OrphanedFinalizer
+                | Cause::Stranded
+                | Cause::PodOnDeadNode
+                | Cause::WebhookDown
+                | Cause::ApiUnavailable,
+            ) => is_machinery,
+            _ => true,
+        }
+    }
+}
+
+impl Comparison {
+    /// Each heading, with one line for each cause.
+    pub fn sections(&self, names: usize) -> [(&'static str, Vec<String>); 2] {
+        let lines = |findings: &[Earlier]| {
+            let line = |group: &Vec<&Earlier>| {
+                Some(format!(
+                    "[{}] {}",
+                    group.first()?.cause,
+                    objects_phrase(group.iter().map(|finding| &finding.object), names)
+                ))
+            };
+            group_by(findings, |finding| &finding.cause).iter().filter_map(line).collect()
+        };
+        [
+            ("Fixed since the baseline", lines(&self.fixed)),
+            ("In the baseline, and could not be checked", lines(&self.unseen)),
+        ]
+    }
+}
