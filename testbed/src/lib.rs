@@ -3,6 +3,7 @@
 
 mod api;
 pub mod argo;
+pub mod browser;
 pub mod cloud;
 pub mod kubelet;
 pub mod objects;

@@ -13,6 +13,7 @@ const ETCD: &str = "3.4.16";
 const FLUX: &str = "2.8.8";
 const HELM: &str = "4.2.0";
 const HELMFILE: &str = "1.5.2";
+const PROMETHEUS: &str = "2.34.0";
 const TOFU: &str = "1.11.5";
 
 pub fn kubernetes_version() -> String {
@@ -76,6 +77,17 @@ fn sources(name: &str) -> (Vec<String>, Download) {
         "helm" => {
             let url = format!("https://get.helm.sh/helm-v{HELM}-{os}-{arch}.tar.gz");
             (vec![format!("kubernetes-helm={HELM}")], beside(url, ".sha256sum", Some(format!("{os}-{arch}/helm"))))
+        }
+        "promtool" => {
+            let stem = format!("prometheus-{PROMETHEUS}.{os}-{arch}");
+            let download = github(
+                "prometheus/prometheus",
+                PROMETHEUS,
+                format!("{stem}.tar.gz"),
+                "sha256sums.txt".into(),
+                format!("{stem}/{name}"),
+            );
+            (vec![format!("prometheus={PROMETHEUS}")], download)
         }
         "tofu" => {
             let packages = vec![
@@ -153,6 +165,12 @@ pub fn redis() -> PathBuf {
     on_path("redis-server").unwrap_or_else(|| {
         from_conda(&["redis-server".into()]).expect("install redis-server or micromamba").join("bin/redis-server")
     })
+}
+
+/// `UNWEDGE_TEST_CHROMIUM` names one that is not on `PATH`.
+pub fn chromium() -> PathBuf {
+    let found = || ["google-chrome", "chromium", "chromium-browser"].into_iter().find_map(on_path);
+    env::var_os("UNWEDGE_TEST_CHROMIUM").map(PathBuf::from).or_else(found).expect("install Chromium or Chrome")
 }
 
 /// The kopf operator framework, in a virtual environment.

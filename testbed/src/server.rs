@@ -25,6 +25,7 @@ impl Incoming {
     }
 }
 
+#[derive(Clone)]
 pub enum Reply {
     /// The status, header lines that each end in CRLF, and the body.
     Send(u16, String, Vec<u8>),

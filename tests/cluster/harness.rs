@@ -203,14 +203,19 @@ impl Started {
         let code = self.0.wait().unwrap().code().unwrap_or(-1);
         let stdout = fs::read_to_string(self.1[0].path()).unwrap();
         let json: Value = serde_json::from_str(&stdout).unwrap_or_default();
-        if json["schema"] == "unwedge/v1" {
+        let reports = match json["schema"].as_str() {
+            Some("unwedge/v1") => vec![json.clone()],
+            Some("unwedge-fleet/v1") => items(&json["reports"]),
+            _ => Vec::new(),
+        };
+        for report in &reports {
             static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
                 jsonschema::validator_for(&serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap())
                     .unwrap()
             });
-            SCHEMA.validate(&json).unwrap();
+            SCHEMA.validate(report).unwrap();
             assert_eq!(json["exitCode"], code);
-            assert_commands_parse(&json);
+            assert_commands_parse(report);
         }
         Run { code, json, stdout, stderr: self.stderr() }
     }

@@ -193,7 +193,8 @@ fn plugins() {
         json!({"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]});
     rig.both_send(json!({"user": {"token": "", "exec": exec}, "cluster": cluster}), &["authorization: Bearer t"]);
     rig.both_send(json!({"user": {"token": "own", "exec": exec}}), &["authorization: Bearer own"]);
-    let asked: Vec<Value> = serde_json::Deserializer::from_str(&rig.read("asked")).into_iter().map(Result::unwrap).collect();
+    let asked: Vec<Value> =
+        serde_json::Deserializer::from_str(&rig.read("asked")).into_iter().map(Result::unwrap).collect();
     assert_eq!((asked.len(), &asked[0]), (2, &asked[1]));
 
     rig.both(json!({"user": {"exec": rig.plugin("mute", "", json!({}))}}), Fails("printed no ExecCredential"));

@@ -1,6 +1,7 @@
 //! Times unwedge beside curl and kubectl in one run, on real control planes. Started by `scripts/bench`.
 
 mod crowd;
+mod fleet;
 mod measure;
 mod reference;
 mod repair;
@@ -9,11 +10,16 @@ mod throng;
 fn main() {
     let words: Vec<String> = std::env::args().skip(2).collect();
     let named: Vec<&String> = words.iter().filter(|word| *word != "--small").collect();
-    let parts: [(&str, fn()); 4] =
-        [("reads", reference::run), ("repairs", repair::run), ("crowd", crowd::run), ("throng", throng::run)];
+    let parts: [(&str, fn()); 5] = [
+        ("reads", reference::run),
+        ("repairs", repair::run),
+        ("crowd", crowd::run),
+        ("throng", throng::run),
+        ("fleet", fleet::run),
+    ];
     assert!(
         named.iter().all(|word| parts.iter().any(|(name, _)| word == name)),
-        "the parts are reads, repairs, crowd and throng"
+        "the parts are reads, repairs, crowd, throng and fleet"
     );
     for (name, run) in parts.into_iter().filter(|(name, _)| named.is_empty() || named.iter().any(|word| word == name)) {
         println!("\n## {name}\n");
