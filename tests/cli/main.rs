@@ -1,5 +1,7 @@
 //! What can be checked without a cluster: generated files, the manual's commands, stored formats, the architecture.
 
+mod released;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -128,27 +130,6 @@ fn the_manuals_commands_and_files_are_real() {
         }
     }
     assert!(commands > 10 && examples > 1);
-}
-
-#[test]
-fn what_users_stored_still_opens() {
-    let log = "--audit-log tests/samples/log-v1/audit.jsonl";
-    assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 1 run.\n");
-    assert!(run(&format!("log show last {log}"), 0).contains("remove finalizer acme.test/cleanup from Widget shop/w0"));
-    assert!(run(&format!("log backup last {log}"), 0).contains("kind: Widget"));
-    assert!(run(&format!("log leaks {log}"), 0).contains("anything that acme.test/cleanup guards"));
-    assert!(
-        run(&format!("log show last -o markdown {log}"), 0)
-            .contains("remove finalizer acme.test/cleanup from 2 Widgets")
-    );
-    let files = "--from tests/samples/snapshot-v1.json --catalog tests/samples/catalog-v1.yaml --grace 0s";
-    let scan: Value = serde_json::from_str(&run(&format!("scan -o json {files}"), 3)).unwrap();
-    assert_eq!((&scan["findings"][0]["controller"]["state"], &scan["complete"]), (&"gone".into(), &true.into()));
-    run(&format!("audit {files} --rules tests/samples/rules-v1.yaml"), 3);
-    assert!(
-        run("audit -o csv --from tests/samples/changes-v1.yaml", 3)
-            .contains("namespace shop is exempt from policy.example.com")
-    );
 }
 
 #[test]
