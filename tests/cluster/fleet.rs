@@ -142,7 +142,7 @@ pub fn check_metrics(user: &User, metrics: &str) {
 /// `UNWEDGE_TEST_SCREENSHOTS` names a folder for pictures of it.
 fn use_the_page(user: &User) {
     let page = &mut Browser::open(&user.file("audit.html"));
-    assert_eq!(page.visible("#totals dd")[..2], ["3", "1"]);
+    assert_eq!(page.visible("#totals dd"), ["1", "3", "0", "0", "1", "3", "2"]);
     assert_eq!(page.visible("#clusters .badge"), ["failed", "stuck", "findings"]);
     assert_eq!(page.visible("#ages b"), ["2", "0", "0", "0", "0"]);
     assert!(page.visible("#leaks tbody tr").concat().contains("web-1.elb.test"));
@@ -158,7 +158,7 @@ fn use_the_page(user: &User) {
     assert_eq!(filter("search.value = ''").len(), 3);
     assert_eq!(filter("new.checked = true"), ["Widget cart/w0"]);
     assert_eq!(filter("severity.value = 'high'"), NONE);
-    assert_eq!(filter("new.checked = false").len(), 2);
+    assert_eq!(filter("new.checked = false").len(), 1);
     assert_eq!(filter("cluster.value = 'prod-east'"), NONE);
     assert_eq!(filter("severity.value = ''"), ["Widget cart/w0"]);
     assert_eq!(filter("cluster.value = ''").len(), 3);

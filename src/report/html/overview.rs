@@ -67,7 +67,7 @@ pub fn ages(reports: &[Report]) -> Markup {
     let most = counts.iter().copied().max().unwrap_or(0).max(1);
     html! {
         section #ages {
-            h2 { "How long deletions have been stuck" }
+            h2 { "Stuck deletions, by age" }
             div.card {
                 @if bars.is_empty() { p.quiet { "None was seen." } } @else {
                     @for ((name, _), number) in BARS.iter().zip(counts) {
