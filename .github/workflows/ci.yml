@@ -27,3 +27,5 @@ jobs:
       - run: bash .ci/run
       - name: The oldest supported Kubernetes
         run: UNWEDGE_TEST_KUBERNETES=1.25.3 cargo test --locked --test cluster core_
+      - name: Advisories
+        run: ~/.cache/unwedge-test/cargo-deny-0.19.0/bin/cargo-deny --locked check advisories
