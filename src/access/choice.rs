@@ -82,6 +82,11 @@ impl Choice {
         let context = match &context_name {
             Some(name) => find("context", name, &file.contexts)?.entry.clone(),
             None if self.server.is_some() || self.cluster.is_some() => Context::default(),
+            None if file.contexts.is_empty() => {
+                return Err(
+                    Error::new("the kubeconfig has no contexts").hint("get a new one, or pass --server and --token")
+                );
+            }
             None => {
                 return Err(Error::new("the kubeconfig has no current context")
                     .hint(format!("choose one with --context: {}", Vec::from_iter(file.context_names()).join(", "))));
@@ -201,8 +206,8 @@ fn address(cluster: &Cluster, user: &User) -> Result<Uri> {
     let is_usable = |url: &Uri| {
         matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
     };
-    url.parse()
-        .ok()
-        .filter(is_usable)
-        .ok_or_else(|| Error::new(format!("{url} is not a server's address")).hint("write https://HOST:PORT"))
+    url.parse().ok().filter(is_usable).ok_or_else(|| {
+        Error::new(format!("{} is not a server's address", url.rsplit('@').next().unwrap_or_default()))
+            .hint("write https://HOST:PORT")
+    })
 }

@@ -20,11 +20,11 @@ fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
-/// kubectl reads YAML 1.1, which has more words for a boolean.
+/// Takes no quoted word for a boolean, as the parser would for a `bool`: one of these turns a check off.
 fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    match Value::deserialize(from)?.to_string().trim_matches('"').to_lowercase().as_str() {
-        "true" | "yes" | "y" | "on" => Ok(true),
-        "false" | "no" | "n" | "off" | "null" => Ok(false),
+    match Value::deserialize(from)? {
+        Value::Bool(is_on) => Ok(is_on),
+        Value::Null => Ok(false),
         _ => Err(D::Error::custom("expected true or false")),
     }
 }
@@ -185,7 +185,9 @@ impl Kubeconfig {
         };
         let mut merged = Self { absence: paths.is_empty().then_some(absence), ..Self::default() };
         for path in &paths {
-            for mut part in Source::read(path)?.documents::<Self>()? {
+            for mut part in
+                Source::read(path)?.lax_documents::<Self>().map_err(|error| error.hint("correct that line"))?
+            {
                 part.anchor(path);
                 merged.current_context = merged.current_context.or(part.current_context);
                 merged.clusters.extend(part.clusters);

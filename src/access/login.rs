@@ -36,7 +36,8 @@ impl Credentials {
 /// The screen, which a plugin needs to itself for its prompts.
 pub trait Terminal {
     fn lend(&self, context: &str);
-    fn take_back(&self);
+    /// What a plugin that failed has printed must stay.
+    fn take_back(&self, has_failed: bool);
 }
 
 /// How long a login may take.
@@ -59,11 +60,14 @@ pub struct Logins {
 }
 
 /// Gives the terminal back, also when a signal ends a login.
-struct Loan<'a>(&'a dyn Terminal);
+struct Loan<'a> {
+    terminal: &'a dyn Terminal,
+    has_failed: bool,
+}
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.0.take_back();
+        self.terminal.take_back(self.has_failed);
     }
 }
 
@@ -126,12 +130,13 @@ impl Logins {
             Some(Err(error)) if stale.is_none() => return Err(error.clone()),
             _ => {}
         }
-        let _loan = self.terminal.as_deref().map(|terminal| {
+        let mut loan = self.terminal.as_deref().map(|terminal| {
             terminal.lend(endpoint.id.context.as_deref().unwrap_or("the cluster"));
-            Loan(terminal)
+            Loan { terminal, has_failed: true }
         });
         let outcome =
             plugin.run(self.patience).await.map(|credentials| Credentials { serial: runs.len(), ..credentials });
+        loan.iter_mut().for_each(|loan| loan.has_failed = outcome.is_err());
         runs.push((plugin, outcome.clone()));
         outcome
     }

@@ -15,6 +15,7 @@ use crate::input::Source;
 const LOCK_TRIES: u32 = 100;
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct TokenStore {
     pub file: PathBuf,
     pub user: String,
@@ -80,7 +81,7 @@ impl Opened<'_> {
     }
 
     pub fn provider(&self) -> Result<Provider> {
-        let mut documents = self.source.documents()?;
+        let mut documents = self.source.lax_documents()?;
         provider_in(&mut documents, &self.store.user)
             .and_then(|provider| Provider::deserialize(&*provider).ok())
             .ok_or_else(|| self.changed())
@@ -103,7 +104,7 @@ impl Opened<'_> {
 
 /// Only the tokens are replaced, so that comments stay, unless that would give the file another meaning.
 fn with_tokens(source: &Source, user: &str, tokens: &[(&str, &str)]) -> Option<String> {
-    let mut documents: Vec<Value> = source.documents().ok()?;
+    let mut documents: Vec<Value> = source.lax_documents().ok()?;
     let config = provider_in(&mut documents, user)?.get_mut("config")?.as_object_mut()?;
     let mut edited = source.text.clone();
     for (key, token) in tokens {
@@ -111,7 +112,7 @@ fn with_tokens(source: &Source, user: &str, tokens: &[(&str, &str)]) -> Option<S
             edited = edited.replacen(&old, token, 1);
         }
     }
-    if Source::built_in("", &edited).documents::<Value>().is_ok_and(|read| read == documents) {
+    if Source::built_in("", &edited).lax_documents::<Value>().is_ok_and(|read| read == documents) {
         return Some(edited);
     }
     let parts = documents.iter().map(|document| serde_saphyr::to_string(document).ok());

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::CryptoProvider;
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use x509_cert::Certificate;
 use x509_cert::der::Decode;
 use x509_cert::der::oid::db::rfc5280::{ANY_EXTENDED_KEY_USAGE, ID_KP_SERVER_AUTH};
-use x509_cert::ext::pkix::ExtendedKeyUsage;
+use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage};
+use x509_cert::{Certificate, Version};
 
 use crate::error::{Error, Result};
 
@@ -39,16 +39,17 @@ impl Trust {
                 };
                 let (expired, known): (Vec<_>, Vec<_>) =
                     CertificateDer::pem_slice_iter(pem).flatten().partition(has_expired);
+                if known.is_empty() {
+                    let fault = if expired.is_empty() { "holds no certificate in PEM" } else { "has expired" };
+                    return Err(Error::new(format!("the certificate authority {fault}"))
+                        .hint("get a new kubeconfig, or pass --certificate-authority"));
+                }
                 let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(known.clone());
-                let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
-                    .build()
-                    .map_err(|_| {
-                        let fault = if expired.is_empty() { "holds no certificate in PEM" } else { "has expired" };
-                        Error::new(format!("the certificate authority {fault}"))
-                            .hint("get a new kubeconfig, or pass --certificate-authority")
-                    })?;
-                Ok(Arc::new(Authorities { known, chains }))
+                let signers = known
+                    .iter()
+                    .filter(|der| Certificate::from_der(der).ok().is_none_or(|own| may_sign(&own) && may_serve(&own)));
+                roots.add_parsable_certificates(signers.cloned());
+                Ok(Arc::new(Authorities { known, roots, algorithms: provider.signature_verification_algorithms }))
             }
         }
     }
@@ -63,25 +64,35 @@ fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Certifica
     }
 }
 
+fn may_sign(certificate: &Certificate) -> bool {
+    let own = certificate.tbs_certificate();
+    let is_authority = own
+        .get_extension::<BasicConstraints>()
+        .is_ok_and(|found| found.map_or(own.version() != Version::V3, |(_, limits)| limits.ca));
+    is_authority
+        && own.get_extension::<KeyUsage>().is_ok_and(|found| found.is_none_or(|(_, usage)| usage.key_cert_sign()))
+}
+
+fn may_serve(certificate: &Certificate) -> bool {
+    let is_fit = |purposes: ExtendedKeyUsage| {
+        purposes.0.iter().any(|purpose| [ID_KP_SERVER_AUTH, ANY_EXTENDED_KEY_USAGE].contains(purpose))
+    };
+    certificate.tbs_certificate().get_extension().is_ok_and(|found| found.is_none_or(|(_, purposes)| is_fit(purposes)))
+}
+
 /// As in Go, a server may show one of the trusted certificates itself. It needs no chain then, but all else is checked.
 #[derive(Debug)]
 struct Authorities {
     known: Vec<CertificateDer<'static>>,
-    chains: Arc<WebPkiServerVerifier>,
+    /// Those that may vouch for a server. rustls takes any root's word.
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
-fn check_known(der: &CertificateDer, name: &ServerName, now: UnixTime) -> Result<ServerCertVerified, rustls::Error> {
+fn check_known(der: &CertificateDer, now: UnixTime) -> Result<(), CertificateError> {
     let certificate = Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding)?;
     check_dates(&certificate, now)?;
-    let purposes =
-        certificate.tbs_certificate().get_extension::<ExtendedKeyUsage>().map_err(|_| CertificateError::BadEncoding)?;
-    if purposes.is_some_and(|(_, purposes)| {
-        !purposes.0.iter().any(|purpose| [ID_KP_SERVER_AUTH, ANY_EXTENDED_KEY_USAGE].contains(purpose))
-    }) {
-        return Err(CertificateError::InvalidPurpose.into());
-    }
-    verify_server_name(&ParsedCertificate::try_from(der)?, name)?;
-    Ok(ServerCertVerified::assertion())
+    if may_serve(&certificate) { Ok(()) } else { Err(CertificateError::InvalidPurpose) }
 }
 
 impl ServerCertVerifier for Authorities {
@@ -90,12 +101,16 @@ impl ServerCertVerifier for Authorities {
         shown: &CertificateDer,
         intermediates: &[CertificateDer],
         name: &ServerName,
-        ocsp: &[u8],
+        _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        self.chains.verify_server_cert(shown, intermediates, name, ocsp, now).or_else(|error| {
-            if self.known.iter().any(|known| known == shown) { check_known(shown, name, now) } else { Err(error) }
-        })
+        let parsed = ParsedCertificate::try_from(shown)?;
+        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)
+            .or_else(|error| {
+                if self.known.iter().any(|known| known == shown) { Ok(check_known(shown, now)?) } else { Err(error) }
+            })?;
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -104,7 +119,7 @@ impl ServerCertVerifier for Authorities {
         shown: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chains.verify_tls12_signature(message, shown, signed)
+        verify_tls12_signature(message, shown, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -113,11 +128,11 @@ impl ServerCertVerifier for Authorities {
         shown: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chains.verify_tls13_signature(message, shown, signed)
+        verify_tls13_signature(message, shown, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.chains.supported_verify_schemes()
+        self.algorithms.supported_schemes()
     }
 }
 

@@ -150,6 +150,13 @@ impl Source {
         })
     }
 
+    /// As kubectl reads a kubeconfig: `yes` and `on` are booleans too, and of a key that is there twice the last counts.
+    pub fn lax_documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let mut options = yaml_options();
+        (options.strict_booleans, options.duplicate_keys) = (false, serde_saphyr::DuplicateKeyPolicy::LastWins);
+        serde_saphyr::from_str_multiple_with_options(&self.text, options).or_else(|_| self.documents())
+    }
+
     fn yaml<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         serde_saphyr::from_str_multiple_with_options(&self.text, yaml_options())
             .map_err(|error| self.yaml_error(0, &error))

@@ -36,6 +36,9 @@ struct Spinner {
     bar: RefCell<Option<ProgressBar>>,
     is_wanted: bool,
     is_lent: Cell<bool>,
+    /// From before it was lent. A plugin that is ended at a hidden prompt leaves the echo off.
+    #[cfg(unix)]
+    modes: Cell<Option<rustix::termios::Termios>>,
 }
 
 impl Spinner {
@@ -49,15 +52,24 @@ impl Terminal for Spinner {
     fn lend(&self, context: &str) {
         self.stop();
         self.is_lent.set(true);
+        #[cfg(unix)]
+        self.modes.set(rustix::termios::tcgetattr(std::io::stdin()).ok());
         if self.is_wanted {
             let _ = Term::stderr().write_str(&format!("logging in to {}: ", clip(&printable(context), 40)));
         }
     }
 
-    fn take_back(&self) {
+    fn take_back(&self, has_failed: bool) {
         self.is_lent.set(false);
+        #[cfg(unix)]
+        if let (Some(before), Ok(now)) = (self.modes.take(), rustix::termios::tcgetattr(std::io::stdin()))
+            && before.local_modes != now.local_modes
+            && rustix::termios::tcgetpgrp(std::io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+        {
+            let _ = rustix::termios::tcsetattr(std::io::stdin(), rustix::termios::OptionalActions::Now, &before);
+        }
         if self.is_wanted {
-            let _ = Term::stderr().clear_line();
+            let _ = if has_failed { Term::stderr().write_line("") } else { Term::stderr().clear_line() };
         }
     }
 }
@@ -92,6 +104,8 @@ impl Ui {
             spinner: Rc::new(Spinner {
                 bar: RefCell::default(),
                 is_lent: Cell::new(false),
+                #[cfg(unix)]
+                modes: Cell::default(),
                 is_wanted: verbosity > Verbosity::Quiet && Self::is_watched(),
             }),
             last_status: RefCell::default(),
@@ -134,7 +148,7 @@ impl Ui {
     }
 
     pub fn debug(&self, line: impl FnOnce() -> String) {
-        if self.verbosity == Verbosity::Verbose {
+        if self.verbosity == Verbosity::Verbose && !(self.spinner.is_wanted && self.spinner.is_lent.get()) {
             self.say(&line());
         }
     }

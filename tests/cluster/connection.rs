@@ -15,6 +15,7 @@ fn nothing_falls_back() {
     user.run("scan --cluster nope", 1).mentions("no cluster named").mentions("testbed");
     user.run("scan --user nope", 1).mentions("no user named");
     user.run("scan --kubeconfig absent", 1).mentions("cannot read absent");
+    user.run("scan --kubeconfig /dev/null", 1).mentions("has no contexts");
     user.run("scan --in-cluster", 1).mentions("pod's credentials");
     Started::of(user.command("scan").env("KUBECONFIG", "absent:gone")).ends(1).mentions("KUBECONFIG names no file");
     Started::of(user.command("scan").env_remove("KUBECONFIG")).ends(1).mentions("there is no kubeconfig");
@@ -121,4 +122,15 @@ fn a_plugins_prompt_has_the_terminal_to_itself_also_mid_run() {
         .on("Code: > ", &["admin-token\r"])
         .on("does not exist", &[]);
     assert!(!terminal.ends(0).contains("Code"));
+}
+
+#[test]
+fn a_plugin_that_fails_leaves_its_words_and_a_terminal_that_echoes() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let mut config = plane.kubeconfig("");
+    config["users"][0]["user"] =
+        json!({"exec": {"command": "sh", "args": ["-c", "stty -echo; printf Denied >&2; exit 1"]}});
+    user.write("kubeconfig", &config.to_string());
+    let screen = Terminal::of(user.tool("sh").args(["-c", "unwedge scan; stty -a"])).ends(0);
+    assert!(screen.contains("Denied\r\n") && screen.contains(" echo "), "{screen}");
 }

@@ -182,6 +182,11 @@ fn tokens_passwords_and_impersonation() {
     rig.user.write("sub/second", "users: [{name: user, user: {tokenFile: token}}]");
     rig.user.write("sub/token", "nobody-token");
     rig.agree(&json!({"env": {"KUBECONFIG": ":sub/first:absent:sub/second:kubeconfig"}}), &Nobody);
+    rig.user.write("sub/first", &format!("current-context: absent\n{yaml}"));
+    let flags = "--user absent --user user --insecure-skip-tls-verify=1";
+    rig.agree(&json!({"env": {"KUBECONFIG": "sub/first:sub/second"}, "flags": flags}), &Nobody);
+    rig.user.write("sub/first", &yaml.replace("yes", "'yes'"));
+    rig.agree(&json!({"env": {"KUBECONFIG": "sub/first:sub/second"}}), &Fails("expected true or false"));
 }
 
 #[test]
@@ -293,6 +298,19 @@ fn certificates() {
         None,
         &format!("{CA} subjectAltName=DNS:misused extendedKeyUsage=clientAuth"),
     );
+    let unfit = [
+        ("leaf", "basicConstraints=CA:FALSE"),
+        ("mute", &format!("{CA} keyUsage=digitalSignature")),
+        ("bare", "subjectAltName=DNS:bare"),
+    ];
+    for (name, extensions) in unfit {
+        certify(folder, name, RSA, &format!("/CN={name}"), None, extensions);
+    }
+    let signers = ["leaf", "mute", "bare", "misused"];
+    for name in signers {
+        certify(folder, &format!("by-{name}"), P521, "/CN=c", Some(name), &format!("subjectAltName=DNS:by-{name}"));
+    }
+    let vouched = signers.map(|name| format!("--tls-sni-cert-key={0}.crt,{0}.key", file(&format!("by-{name}"))));
     for (name, from, until) in [("old", 2001, 2002), ("early", 2998, 2999)] {
         let (key, mut params) =
             (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new([name.to_owned()]).unwrap());
@@ -304,7 +322,7 @@ fn certificates() {
     let served =
         [("curved", "curved"), ("own", "own,alias"), ("misused", "misused"), ("old", "old"), ("early", "early")];
     let served = served.map(|(name, hosts)| format!("--tls-sni-cert-key={0}.crt,{0}.key:{hosts}", file(name)));
-    let plane = Plane::with_flags(&[&served[..], &[format!("--client-ca-file={}", file("ca.crt"))]].concat());
+    let plane = Plane::with_flags(&[&served[..], &vouched, &[format!("--client-ca-file={}", file("ca.crt"))]].concat());
     let rig = Rig::new(&plane);
 
     let pair = |name: &str| json!({"client-certificate": file(&format!("{name}.crt")), "client-key": file(&format!("{name}.key"))});
@@ -341,6 +359,11 @@ fn certificates() {
         ("own", "twin", Fails("invalid peer certificate")),
         ("alias", "own", Fails("--tls-server-name")),
         ("misused", "misused", Fails("invalid peer certificate")),
+        ("by-leaf", "by-leaf", Admin),
+        ("by-leaf", "leaf", Fails("another authority")),
+        ("by-mute", "mute", Fails("another authority")),
+        ("by-bare", "bare", Fails("another authority")),
+        ("by-misused", "misused", Fails("another authority")),
         ("old", "old", Fails("has expired")),
         ("early", "early", Fails("clock")),
     ] {
@@ -372,10 +395,13 @@ fn a_refresh_token_that_works_once_keeps_working_for_both() {
     let (issued, lifetime) = (Arc::new(Mutex::new(0)), Arc::new(Mutex::new(0)));
     let (count, until) = (issued.clone(), lifetime.clone());
     let provider = Server::tls(rig.plane, move |request| {
+        if !request.path.starts_with("/moved") {
+            return Reply::Send(301, "Location: /moved\r\n".into(), Vec::new());
+        }
         let (mut count, form) = (count.lock().unwrap(), String::from_utf8_lossy(&request.body));
         let has = |pair: &str| form.split('&').any(|given| given == pair);
         let (code, reply) = if request.method == "GET" {
-            (200, json!({"token_endpoint": format!("https://{}/token", request.header("host"))}))
+            (200, json!({"token_endpoint": format!("https://{}/moved/token", request.header("host"))}))
         } else if has("client_id=public") && has(&format!("refresh_token=refresh-{count}")) {
             *count += 1;
             (
@@ -385,6 +411,8 @@ fn a_refresh_token_that_works_once_keeps_working_for_both() {
         } else {
             (400, json!({"error": "invalid_grant"}))
         };
+        drop(count);
+        std::thread::sleep(std::time::Duration::from_secs(if code == 200 && request.method == "POST" { 2 } else { 0 }));
         Reply::Send(code, "Content-Type: application/json\r\n".into(), reply.to_string().into())
     });
     let config = json!({"idp-issuer-url": provider.url, "client-id": "public", "idp-certificate-authority": "ca.crt", "id-token": id_token(0, 1), "refresh-token": "refresh-0"});
@@ -397,6 +425,13 @@ fn a_refresh_token_that_works_once_keeps_working_for_both() {
         .ends(1)
         .mentions("was not used");
     assert_eq!(*issued.lock().unwrap(), 0);
+
+    // Nor may a signal, or a short deadline, lose the next one.
+    let interrupted = rig.user.spawn("scan --request-timeout 1s");
+    eventually("the token is spent", || *issued.lock().unwrap() == 1);
+    interrupted.signal("INT");
+    interrupted.wait();
+    assert!(rig.read("kubeconfig").contains("refresh-1"));
 
     let newest = |expiry| format!("authorization: Bearer {}", id_token(*issued.lock().unwrap(), expiry));
     for program in [Rig::unwedge, Rig::kubectl, Rig::unwedge, Rig::kubectl] {
