@@ -1,5 +1,6 @@
 //! `audit`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
@@ -17,6 +18,7 @@ use crate::diagnose::{Aim, Choice};
 use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::desired::{Desired, Setting};
+use crate::model::text::some_of;
 use crate::model::{Gap, Severity, Target};
 use crate::plan::Plan;
 use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
@@ -84,23 +86,36 @@ impl Audit {
             desired: self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?,
             baseline: self.baseline.as_ref().map(|path| Baseline::parse(&Source::read(path)?)).transpose()?,
         };
-        let compare = |report: &mut Report| {
-            let scope = Scope { namespaces: &inputs.names, releases: !inputs.desired.is_empty() };
+        let compare = |report: &mut Report, settling| {
+            let scope = Scope {
+                namespaces: &inputs.names,
+                releases: !inputs.desired.is_empty(),
+                rules: &inputs.catalog.rules,
+                settling,
+            };
             inputs.baseline.iter().for_each(|baseline| baseline.compare(report, &scope));
         };
         let work = async |env: Environment<'_>, report: &mut Report| {
-            self.examine(env, &inputs, report).await?;
-            compare(report);
+            let settling = self.examine(env, &inputs, report).await?;
+            compare(report, settling);
             report.totals = Some(Totals::of(std::slice::from_ref(report)));
             Ok(self.verdict(report))
         };
         let result = self.contexts.run(env, report, work).await;
         // What was known of a cluster that failed is handed on to the next baseline.
-        report.fleet.iter_mut().flatten().filter(|report| report.now.is_none()).for_each(compare);
+        let failed = report.fleet.iter_mut().flatten().filter(|report| report.now.is_none());
+        failed.for_each(|report| compare(report, BTreeSet::new()));
+        let renewed =
+            inputs.baseline.iter().filter(|_| self.destination.path() == self.baseline.as_deref() && result.is_ok());
+        let reports = report.fleet.as_deref().unwrap_or(std::slice::from_ref(report));
+        for others in renewed.map(|baseline| baseline.others(reports)).filter(|others| !others.is_empty()) {
+            env.ui.say(&format!("Not audited, so no longer in the baseline: {}", some_of(others, 10)));
+        }
         result
     }
 
-    async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<()> {
+    /// Returns the deletions that were too young to be judged.
+    async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<BTreeSet<Target>> {
         let Inputs { names, catalog, desired, baseline } = inputs;
         let (opened, snapshot) = env.open(self.from.from.as_deref(), &self.judging, catalog, None, report).await?;
         if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
@@ -117,11 +132,13 @@ impl Audit {
         let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
         report.notes.extend(opened.clock.guard(absentees(&only, &mut driver)).await?);
         let settings = self.judging.settings(Aim::Audit, catalog, Choice::Named, &only);
-        let (diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
+        let (mut diagnosis, gaps) =
+            opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
         let plan = Plan::bare(&diagnosis, self.judging.strict, driver.now());
+        let settling = std::mem::take(&mut diagnosis.settling);
         publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
         report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
-        Ok(())
+        Ok(settling)
     }
 
     fn verdict(&self, report: &Report) -> Exit {

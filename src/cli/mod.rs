@@ -93,9 +93,8 @@ pub fn main() -> ExitCode {
 fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Result<()> {
     report.asides(format).iter().for_each(|line| ui.say(line));
     // The file may be the next run's baseline, so a run that read nothing leaves it alone. Metrics say that it failed.
-    let has_news = report.now.is_some()
-        || report.fleet.as_ref().is_some_and(|reports| !reports.is_empty())
-        || (format == Format::Prometheus && report.fleet.is_none() && report.exit_code == Exit::Error.code());
+    let has_news = report.fleet.iter().flatten().chain([report]).any(|report| report.now.is_some())
+        || (format == Format::Prometheus && report.exit_code == Exit::Error.code());
     let Some(path) = file.filter(|_| has_news) else { return ui.print(&report.render(format, ui.out)) };
     destination::save(path, &report.render(format, Screen { color: false, ..ui.out }))?;
     ui.say(&format!("Saved {}", path.display()));

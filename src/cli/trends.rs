@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::tests::{outputs, run};
 use crate::error::Error;
-use crate::fixture::{Sketch, scenes, widget};
+use crate::fixture::{Sketch, json, namespace, scenes, widget, with};
 use crate::input::Source;
 use crate::model::resource::{LEASES, SECRETS, VOLUMES};
 use crate::model::{FailureKind, Resource};
@@ -79,6 +79,38 @@ fn only_what_was_looked_for_and_could_be_seen_is_fixed() {
     assert!(!fixed(&calm(), &barred(calm(), &LEASES), ""));
     assert!(!fixed(&calm(), &barred(calm(), &Resource::new("acme.test", "widgets")), ""));
     assert!(!fixed(&calm(), &mended().active("cart"), "-n cart"));
+    let stuck = || Sketch::new().terminating("shop").deleting(widget("acme.test", "shop/w0"));
+    assert!(fixed(&stuck(), &Sketch::new(), "--grace 10h") && !fixed(&stuck(), &stuck(), "--grace 10h"));
+}
+
+#[test]
+fn a_leftover_is_not_fixed_by_leaving_its_rule_out() {
+    let rules = tempfile::NamedTempFile::new().unwrap();
+    let owners = "[{resource: previews.acme.test, claims: [status.namespace]}]";
+    std::fs::write(
+        &rules,
+        format!(
+            "{{format: 1, rules: [{{name: Previews, selector: a=b, ownersMayBeUninstalled: true, owners: {owners}}}]}}"
+        ),
+    )
+    .unwrap();
+    let rules = format!("--rules {}", rules.path().display());
+    let left = Sketch::new().add(with(namespace("old"), json!({"metadata": {"labels": {"a": "b"}}})));
+    since(&left, &rules, |flag| {
+        let fixed = |cluster: &Sketch, more: &str| {
+            run(cluster, &format!("audit {flag} {more}")).0.comparison.unwrap().fixed.len()
+        };
+        assert_eq!([fixed(&left, ""), fixed(&Sketch::new(), &rules)], [0, 1]);
+    });
+}
+
+#[test]
+fn a_contexts_name_alone_is_not_its_cluster() {
+    let baseline = Baseline::parse(&Source::read("tests/samples/report-v1.json".as_ref()).unwrap()).unwrap();
+    let covers = |cluster| baseline.covers(&serde_json::from_value(cluster).unwrap());
+    assert!(covers(json!({"context": "testbed", "server": "https://127.0.0.1:25229"})));
+    assert!(!covers(json!({"context": "testbed", "server": "https://127.0.0.1:1"})));
+    assert!(!covers(json!({"context": "testbed", "server": "https://127.0.0.1:25229", "uid": "rebuilt"})));
 }
 
 #[test]
@@ -87,7 +119,7 @@ fn a_stored_fleet_report_opens_whole() {
     let (baseline, stored) = (Baseline::parse(&source).unwrap(), source.documents::<serde_json::Value>().unwrap());
     let carried = stored[0]["reports"].as_array().unwrap().iter().map(|past| {
         let mut report = Report { cluster: serde_json::from_value(past["cluster"].clone()).unwrap(), ..Report::new() };
-        baseline.compare(&mut report, &Scope { namespaces: &[], releases: false });
+        baseline.compare(&mut report, &Scope::default());
         report.comparison.unwrap().unseen.len()
     });
     assert_eq!(Vec::from_iter(carried), [0, 4]);

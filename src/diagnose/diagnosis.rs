@@ -11,6 +11,8 @@ use crate::snapshot::Read;
 pub struct Diagnosis {
     pub targets: Vec<TargetStatus>,
     pub findings: Vec<Finding>,
+    /// The deletions that an audit passed over, since they are younger than `--grace`.
+    pub settling: BTreeSet<Target>,
     /// The writes of a teardown, which no finding calls for.
     pub teardown: Vec<Remedy>,
     /// How each stuck namespace could be forced away.

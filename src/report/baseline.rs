@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::groups::{group_by, objects_phrase};
 use super::{FLEET_SCHEMA, Report, SCHEMA};
+use crate::catalog::Rule;
 use crate::error::Result;
 use crate::input::Source;
 use crate::model::resource::{group_of, is_built_in};
-use crate::model::{Cause, ClusterId, ObjectRef};
+use crate::model::{Cause, ClusterId, ObjectRef, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -61,10 +62,15 @@ struct Past {
 pub struct Baseline(Vec<Past>);
 
 /// What an audit looked for.
+#[derive(Default)]
 pub struct Scope<'a> {
     /// None means the whole cluster.
     pub namespaces: &'a [String],
     pub releases: bool,
+    /// The rules for leftover namespaces.
+    pub rules: &'a [Rule],
+    /// What is being deleted, but not yet for `--grace`.
+    pub settling: BTreeSet<Target>,
 }
 
 impl Baseline {
@@ -94,7 +100,7 @@ impl Baseline {
         Ok(Self(reports))
     }
 
-    /// The first of the uid, the context and the server that both have decides. Of several contexts for one cluster, the namesake is taken.
+    /// The uid decides where both have one; else context and server must agree. Of several contexts for one cluster, the namesake is taken.
     fn past(&self, cluster: &ClusterId) -> Option<&Past> {
         let same = |a: &Option<String>, b: &Option<String>| a.as_ref().zip(b.as_ref()).map(|(a, b)| a == b);
         let likeness = |past: &Past| {
@@ -105,10 +111,17 @@ impl Baseline {
             ]
         };
         let fits = |past: &&Past| match likeness(past) {
-            [Some(is_same), ..] | [None, Some(is_same), _] | [None, None, Some(is_same)] => is_same,
+            [Some(is_same), ..] => is_same,
             [None, None, None] => self.0.len() == 1,
+            [None, context, server] => context != Some(false) && server != Some(false),
         };
         self.0.iter().filter(fits).max_by_key(|past| likeness(past).map(|is_same| is_same == Some(true)))
+    }
+
+    /// The contexts that it has and these reports lack.
+    pub fn others(&self, reports: &[Report]) -> Vec<&str> {
+        let names = self.0.iter().filter_map(|past| past.cluster.context.as_deref());
+        names.filter(|name| self.0.len() > 1 && reports.iter().all(|report| report.label() != *name)).collect()
     }
 
     pub fn covers(&self, cluster: &ClusterId) -> bool {
@@ -154,7 +167,16 @@ impl Earlier {
     fn is_within(&self, scope: &Scope) -> bool {
         let is_covered = scope.namespaces.is_empty()
             || scope.namespaces.iter().any(|name| Some(name.as_str()) == self.object.home());
-        is_covered && self.cause().is_some_and(|cause| cause != Cause::UntrackedRelease || scope.releases)
+        let mut holders = self.object.home().map(Target::of_namespace).into_iter().chain([Target::from(&self.object)]);
+        let is_sought = |cause| match cause {
+            Cause::UntrackedRelease => scope.releases,
+            // The summary is all that a report has of the rule.
+            Cause::LeftoverNamespace => {
+                scope.rules.iter().any(|rule| self.summary.starts_with(&format!("{} ", rule.name)))
+            }
+            _ => true,
+        };
+        is_covered && self.cause().is_some_and(is_sought) && !holders.any(|holder| scope.settling.contains(&holder))
     }
 
     /// Whether the object itself is in what was not read: a type, a group version, or all that a dump lacks.

@@ -45,17 +45,20 @@ fn rows(report: &Report) -> impl Iterator<Item = ([String; 10], String)> {
         ];
         (cells, finding.baseline.map(|novelty| novelty.to_string()).unwrap_or_default())
     });
-    let fixed = report.comparison.iter().flat_map(|comparison| &comparison.fixed).map(|finding| {
-        let Earlier { severity, cause, object, summary, id, .. } = finding;
-        let cells =
-            [severity, cause, &object.kind, object.ns().unwrap_or_default(), &object.name, summary, "", "", "", id];
-        (cells.map(String::from), "fixed".into())
-    });
+    let lists =
+        report.comparison.iter().flat_map(|comparison| [("fixed", &comparison.fixed), ("unseen", &comparison.unseen)]);
+    let earlier =
+        lists.flat_map(|(state, list)| list.iter().map(move |finding| (state, finding))).map(|(state, finding)| {
+            let Earlier { severity, cause, object, summary, id, .. } = finding;
+            let cells =
+                [severity, cause, &object.kind, object.ns().unwrap_or_default(), &object.name, summary, "", "", "", id];
+            (cells.map(String::from), state.into())
+        });
     let gap = |what: &str, why: &str, detail: &str| {
         (["", "gap", "", "", what, why, detail, "", "", ""].map(String::from), String::new())
     };
     let gaps = report.gaps.iter().map(move |own| gap(&own.what, &own.why.to_string(), &own.detail));
-    report.error.iter().map(move |error| gap("cluster", "failed", error)).chain(findings).chain(fixed).chain(gaps)
+    report.error.iter().map(move |error| gap("cluster", "failed", error)).chain(findings).chain(earlier).chain(gaps)
 }
 
 pub fn render(reports: &[Report]) -> String {

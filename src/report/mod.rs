@@ -249,7 +249,8 @@ impl Report {
     }
 
     pub fn render(&self, format: Format, screen: Screen) -> String {
-        if let Some(reports) = &self.fleet {
+        if let Some(reports) = self.fleet.as_ref().filter(|reports| !reports.is_empty() || format != Format::Prometheus)
+        {
             return fleet::Fleet::new(self, reports).render(format, screen);
         }
         let alone = std::slice::from_ref(self);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{eventually, programs};
 
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+const FLAGS: &str = "--headless --hide-scrollbars --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server --remote-debugging-pipe";
 
 pub struct Browser {

@@ -41,16 +41,16 @@ fn a_fleet_is_audited_week_by_week() {
     west.wedge(&["web"]);
     let (user, admin) = (User::admin(&east), json!({"token": "admin-token"}));
     let silent = proxy::start(&east, |_, _| Reply::Hang);
-    let fleet = |west_url: &str, west_user: &Value| {
+    let fleet = |west_user: &Value| {
         let all = [
             ("prod-east", &east, east.url.as_str(), admin.clone()),
-            ("prod-west", &west, west_url, west_user.clone()),
+            ("prod-west", &west, &west.url, west_user.clone()),
             ("lab-silent", &east, &silent.url, admin.clone()),
             ("lab-locked", &east, &east.url, json!({"token": "wrong"})),
         ];
         contexts(&user, &all);
     };
-    fleet(&west.url, &admin);
+    fleet(&admin);
 
     let all = user.run("scan --all-contexts --request-timeout 10s", 3);
     assert_eq!(each(&all, "/cluster/context"), json!(["lab-locked", "lab-silent", "prod-east", "prod-west"]));
@@ -67,11 +67,8 @@ fn a_fleet_is_audited_week_by_week() {
     assert_eq!(screen.stdout.matches("acme.test/cleanup: ").count(), 1, "{screen}");
     let names = user.text("scan --contexts prod-* -o name", 3).stdout;
     assert!(names.starts_with("namespace/shop --context=prod-east\n"), "{names}");
-    user.obey(
-        &"unwedge scan --all-contexts --request-timeout 1s -o name | unwedge teardown - --yes --context prod-east"
-            .into(),
-        2,
-    );
+    let piped = "unwedge scan --contexts 'prod-*' -o name | unwedge teardown - --yes --context prod-east";
+    user.obey(&piped.into(), 2).mentions("many clusters");
     let mut waiting = user.spawn("scan --contexts prod-east,lab-silent --request-timeout 5m -v");
     waiting.says("prod-east: exit 3");
     waiting.signal("INT");
@@ -85,11 +82,11 @@ fn a_fleet_is_audited_week_by_week() {
     assert_eq!(each(&week("", 3), "/totals/high"), json!([2, 3]));
     assert_eq!(trend(week("--baseline last.json", 0)), [0, 5, 0, 0]);
     // Neither an outage nor lost rights fix anything, and afterwards nothing is new.
-    fleet("https://127.0.0.1:1", &admin);
+    fleet(&json!({"token": "wrong"}));
     assert_eq!(trend(week("--baseline last.json", 4)), [0, 2, 0, 3]);
-    fleet(&west.url, &json!({"token": "nobody-token"}));
+    fleet(&json!({"token": "nobody-token"}));
     assert_eq!(trend(week("--baseline last.json", 4)), [0, 2, 0, 3]);
-    fleet(&west.url, &admin);
+    fleet(&admin);
     assert_eq!(trend(user.run("audit -n web --context prod-west --baseline last.json", 0)), [0, 1, 0, 2]);
     assert!([&east, &west].iter().all(|plane| !plane.requests().iter().any(Request::is_write)));
 
@@ -106,7 +103,10 @@ fn a_fleet_is_audited_week_by_week() {
     user.text("audit --context prod-east -o json --output-file east.json", 3);
     let before = std::fs::read(user.file("east.json")).unwrap();
     user.run("audit --context prod-west --baseline east.json --output-file east.json", 1).mentions("another cluster");
+    user.run("audit --contexts lab-locked --output-file east.json", 1);
     assert_eq!(std::fs::read(user.file("east.json")).unwrap(), before);
+    user.text("audit --contexts absent -o prometheus --output-file east.json", 1);
+    assert!(std::fs::read_to_string(user.file("east.json")).unwrap().contains("unwedge_up{context=\"\"} 0"));
 
     let metrics = user.text(&format!("{line} -o prometheus"), 3);
     metrics.mentions(
@@ -119,8 +119,11 @@ fn a_fleet_is_audited_week_by_week() {
     check_metrics(&user, &metrics.stdout);
     check_metrics(&user, &user.text("scan --context lab-locked -o prometheus", 1).mentions("unwedge_up{").stdout);
 
-    let conditions = json!([{"type": "Ready", "status": "False", "message": HOSTILE}]);
-    west.patch("/apis/acme.test/v1/namespaces/shop/widgets/w0", json!({"status": {"conditions": conditions}}));
+    let mut disk = volume("disk", "Retain");
+    disk["spec"]["csi"]["volumeHandle"] = HOSTILE.into();
+    disk["spec"]["claimRef"] = json!({"namespace": "old", "name": "data", "uid": "gone"});
+    let disk = east.create(disk);
+    eventually("the volume is released", || east.get(&disk)["status"]["phase"] == "Released");
     let config = std::fs::read_to_string(user.file("kubeconfig")).unwrap();
     user.write("kubeconfig", &config.replace("\"lab-locked\"", &json!(format!("prod-{HOSTILE}")).to_string()));
     check_metrics(&user, &user.text("audit --contexts prod-* -o prometheus", 3).stdout);
@@ -142,7 +145,7 @@ pub fn check_metrics(user: &User, metrics: &str) {
 /// `UNWEDGE_TEST_SCREENSHOTS` names a folder for pictures of it.
 fn use_the_page(user: &User) {
     let page = &mut Browser::open(&user.file("audit.html"));
-    assert_eq!(page.visible("#totals dd"), ["1", "3", "0", "0", "1", "3", "2"]);
+    assert_eq!(page.visible("#totals dd"), ["3", "2", "0", "0", "2", "3", "2"]);
     assert_eq!(page.visible("#clusters .badge"), ["failed", "stuck", "findings"]);
     assert_eq!(page.visible("#ages b"), ["2", "0", "0", "0", "0"]);
     assert!(page.visible("#leaks tbody tr").concat().contains("web-1.elb.test"));
@@ -155,13 +158,13 @@ fn use_the_page(user: &User) {
         page.visible(".cause summary b")
     };
     assert_eq!(filter("search.value = 'ELB web-1'"), ["Service web/front"]);
-    assert_eq!(filter("search.value = ''").len(), 3);
-    assert_eq!(filter("new.checked = true"), ["Widget cart/w0"]);
+    assert_eq!(filter("search.value = ''").len(), 4);
+    assert_eq!(filter("new.checked = true"), ["Widget cart/w0", "PersistentVolume disk"]);
     assert_eq!(filter("severity.value = 'high'"), NONE);
-    assert_eq!(filter("new.checked = false").len(), 1);
+    assert_eq!(filter("new.checked = false").len(), 2);
     assert_eq!(filter("cluster.value = 'prod-east'"), NONE);
-    assert_eq!(filter("severity.value = ''"), ["Widget cart/w0"]);
-    assert_eq!(filter("cluster.value = ''").len(), 3);
+    assert_eq!(filter("severity.value = ''"), ["Widget cart/w0", "PersistentVolume disk"]);
+    assert_eq!(filter("cluster.value = ''").len(), 4);
 
     page.evaluate("document.querySelectorAll('summary').forEach(summary => summary.click())");
     let trees = page.visible(".tree").concat();

@@ -30,6 +30,8 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
     };
 
     let overdue = |object: &Object| object.is_deleting() && !cx.within_grace(object);
+    let settling = namespaces.iter().chain(&objects).filter(|object| object.is_deleting() && !overdue(object));
+    diagnosis.settling = settling.map(|object| Target::from(&object.id)).collect();
     for namespace in namespaces.iter().filter(|n| overdue(n) || n.annotation(RECREATED_ANNOTATION).is_some()) {
         examine(cx, &Target::from(&namespace.id), &mut diagnosis);
     }
