@@ -89,12 +89,6 @@ struct Authorities {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-fn check_known(der: &CertificateDer, now: UnixTime) -> Result<(), CertificateError> {
-    let certificate = Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding)?;
-    check_dates(&certificate, now)?;
-    if may_serve(&certificate) { Ok(()) } else { Err(CertificateError::InvalidPurpose) }
-}
-
 impl ServerCertVerifier for Authorities {
     fn verify_server_cert(
         &self,
@@ -105,10 +99,17 @@ impl ServerCertVerifier for Authorities {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(shown)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)
-            .or_else(|error| {
-                if self.known.iter().any(|known| known == shown) { Ok(check_known(shown, now)?) } else { Err(error) }
-            })?;
+        match self.known.iter().any(|known| known == shown).then(|| Certificate::from_der(shown)) {
+            Some(Ok(known)) if !may_serve(&known) => return Err(CertificateError::InvalidPurpose.into()),
+            Some(Ok(known)) => check_dates(&known, now)?,
+            _ => verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?,
+        }
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
     }

@@ -31,6 +31,7 @@ pub struct Member<'a> {
     pub context: &'a str,
     pub kubeconfig: &'a Kubeconfig,
     pub logins: &'a Rc<Logins>,
+    pub is_crowded: bool,
 }
 
 pub struct Opened {
@@ -75,7 +76,7 @@ impl Environment<'_> {
             }
             None => {
                 let (endpoint, logins) = match self.member {
-                    Some(Member { context, kubeconfig, logins }) => (
+                    Some(Member { context, kubeconfig, logins, .. }) => (
                         Choice { context: Some(context.into()), ..flags.choice() }.resolve(kubeconfig)?,
                         logins.clone(),
                     ),
@@ -83,6 +84,9 @@ impl Environment<'_> {
                 };
                 report.cluster = endpoint.id.clone();
                 let mut cluster = clock.guard(Cluster::connect(endpoint, logins, flags.deadline())).await?;
+                if self.member.is_some_and(|member| member.is_crowded) {
+                    cluster.narrow();
+                }
                 self.ui.spin(&format!("connecting: {}", cluster.id));
                 let snapshot = clock.guard(cluster.open()).await?;
                 (Some(cluster), snapshot)

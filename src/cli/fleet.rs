@@ -18,6 +18,8 @@ use crate::model::text::{count, some_of};
 use crate::report::{Report, Ui};
 use crate::run::Clock;
 
+/// Up to this many clusters at once, each is read as if it were alone.
+const FEW: usize = 10;
 const REDRAW: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
@@ -29,7 +31,7 @@ pub struct Contexts {
     #[arg(long, conflicts_with_all = ["contexts", "from"])]
     all_contexts: bool,
     /// How many of those are read at once
-    #[arg(long, value_name = "NUMBER", default_value = "20")]
+    #[arg(long, value_name = "NUMBER", default_value = "48")]
     concurrency: NonZeroUsize,
 }
 
@@ -79,11 +81,14 @@ impl Contexts {
             report
         };
         let mut reports: Vec<Report> = names.iter().map(blank).collect();
+        let is_crowded = names.len().min(self.concurrency.get()) > FEW;
         let open = RefCell::new(names.clone());
         let read = async |(context, report): (&str, &mut Report)| {
-            let result =
-                work(Environment { ui: quiet, member: Some(Member { context, kubeconfig, logins }), ..env }, report)
-                    .await;
+            let result = work(
+                Environment { ui: quiet, member: Some(Member { context, kubeconfig, logins, is_crowded }), ..env },
+                report,
+            )
+            .await;
             report.conclude(&result);
             open.borrow_mut().remove(context);
             env.ui.debug(|| format!("{context}: exit {}", report.exit_code));

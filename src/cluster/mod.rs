@@ -43,6 +43,11 @@ impl Cluster {
         Ok(Self { transport: Transport::new(endpoint, logins, request_timeout).await?, id, namespace, configured_user })
     }
 
+    /// Uses half as many connections. Among many clusters, their handshakes cost more time than they save.
+    pub fn narrow(&self) {
+        self.transport.narrow();
+    }
+
     /// Learns which cluster this is and what it serves.
     pub async fn open(&mut self) -> Result<Snapshot> {
         let system = self.transport.get::<Value>("/api/v1/namespaces/kube-system", transport::JSON);

@@ -102,6 +102,11 @@ impl Transport {
         self.fatal.borrow().clone()
     }
 
+    /// Sends half as many requests at once from here on.
+    pub fn narrow(&self) {
+        self.slots.forget_permits(CONCURRENCY / 2);
+    }
+
     pub fn advice(&self) -> Option<String> {
         self.advice.borrow().clone()
     }

@@ -17,6 +17,7 @@ pub fn run() {
     let bench = Bench::start();
     let plane = &bench.0;
     scenes::orphaned_widgets(plane, "shop", "acme.test", 5);
+    plane.namespace("web");
     scenes::load_balancer(plane, "web", "web-1.elb.test");
     plane.wedge(&["shop", "web"]);
     plane.controller_manager.signal("STOP");
