@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use testbed::{Worker, programs};
+use testbed::{programs, proxy};
 
 use crate::harness::*;
 
@@ -62,10 +62,18 @@ fn an_exemption_that_something_reverts_is_reported_as_that() {
     let (_server, path) =
         policy_webhook(plane, "Validating", "reverted", json!({"resources": ["configmaps"]}), |_| denial("no"));
     plane.wedge(&["reverted"]);
-    let (api, original) = (plane.as_manager("enforcer"), json!({"webhooks": plane.get(&path)["webhooks"]}));
-    let enforcer = Worker::every(Duration::from_millis(50), move || drop(api.call("PATCH", &path, &original)));
-    user.run("fix reverted --yes --allow policy", 3).mentions("enforcer reverted the exemption");
-    drop(enforcer);
+    let original = json!({"webhooks": plane.get(&path)["webhooks"]});
+    // It strikes before the run hears of its write, so that no nudge sends the namespace controller through the opening.
+    let enforcer = proxy::start(plane, move |api, request| {
+        let reply = proxy::forward(api, &request);
+        if request.method != "GET" && request.path.starts_with(&path) {
+            api.as_manager("enforcer").patch(&path, original.clone());
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        reply
+    });
+    user.run(&format!("fix reverted --yes --allow policy --server {}", enforcer.url), 3)
+        .mentions("enforcer reverted the exemption");
     user.run("fix reverted --yes --allow policy", 0);
     assert_gone(plane, "reverted");
 }
