@@ -77,7 +77,15 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
     std::thread::sleep(std::time::Duration::from_secs(61));
 
     dithering.on("", &["hm\r"]).on("is running", &[]).on(ASKS, &["q\r"]).ends(3);
-    agreeing.on("", YES).ends(3);
+    // What is new may be asked about before --timeout passes. The first answer must not cover it.
+    agreeing.on("", YES);
+    eventually("the run ends or asks again", || {
+        agreeing.child.try_wait().unwrap().is_some() || agreeing.unread.lock().unwrap().contains(ASKS)
+    });
+    if agreeing.child.try_wait().unwrap().is_none() {
+        agreeing.on(ASKS, &["q\r"]);
+    }
+    agreeing.ends(3);
     assert!(plane.exists(&widget));
 }
 

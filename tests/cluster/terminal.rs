@@ -13,6 +13,14 @@ pub struct Terminal {
     pub unread: Arc<Mutex<String>>,
 }
 
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if let (true, Ok(unread)) = (std::thread::panicking(), self.unread.lock()) {
+            eprintln!("The screen:\n{}", console::strip_ansi_codes(&unread));
+        }
+    }
+}
+
 impl Terminal {
     pub fn start(user: &User, line: &str) -> Self {
         Self::of(&user.command(line))
