@@ -84,6 +84,20 @@ fn only_what_was_looked_for_and_could_be_seen_is_fixed() {
 }
 
 #[test]
+fn what_was_mended_during_an_outage_is_fixed_by_the_next_audit_with_the_same_rights() {
+    let tenants_view = |cluster: Sketch| cluster.unreadable(&VOLUMES, FailureKind::Forbidden);
+    let calm = || Sketch::new().active("shop").add(widget("acme.test", "shop/w0"));
+    let outage = || tenants_view(calm()).unreadable(&LEASES, FailureKind::Forbidden);
+    let mended = tenants_view(calm().operator("ops/acme-operator", "acme.test", 1, 1));
+    let states = |after: &Sketch| {
+        let audit = |flag: &str| run(after, &format!("audit {flag}")).0.comparison.unwrap();
+        let comparison = since(&tenants_view(calm()), "", |first| since(&outage(), first, audit));
+        (comparison.fixed.len(), comparison.unseen.len())
+    };
+    assert_eq!([states(&outage()), states(&mended)], [(0, 1), (1, 0)]);
+}
+
+#[test]
 fn a_leftover_is_not_fixed_by_leaving_its_rule_out() {
     let rules = tempfile::NamedTempFile::new().unwrap();
     let owners = "[{resource: previews.acme.test, claims: [status.namespace]}]";

@@ -30,6 +30,9 @@ pub struct Earlier {
     pub severity: String,
     pub summary: String,
     pub object: ObjectRef,
+    /// The gaps of the audit that saw it. They did not hide it then, so do not now.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    despite: BTreeSet<String>,
     #[serde(default, skip_serializing)]
     #[schemars(skip)]
     resolved: bool,
@@ -132,24 +135,24 @@ impl Baseline {
     pub fn compare(&self, report: &mut Report, scope: &Scope) {
         let past = self.past(&report.cluster);
         let seen = past.into_iter().flat_map(|past| &past.findings).filter(|finding| !finding.resolved);
-        // A gap that was there when a finding was seen does not hide it now.
-        let old_gaps: BTreeSet<&str> =
-            past.into_iter().flat_map(|past| &past.gaps).map(|gap| gap.what.as_str()).collect();
-        let none = BTreeSet::new();
-        let carried = past.into_iter().flat_map(|past| &past.unseen).map(|finding| (finding, &none));
-        let earlier: Vec<_> = seen.map(|finding| (finding, &old_gaps)).chain(carried).collect();
-        let known: BTreeSet<&String> = earlier.iter().map(|(finding, _)| &finding.id).collect();
+        let old_gaps = BTreeSet::from_iter(past.into_iter().flat_map(|past| &past.gaps).map(|gap| gap.what.clone()));
+        let seen = seen.map(|finding| Earlier { despite: old_gaps.clone(), ..finding.clone() });
+        let earlier: Vec<Earlier> = seen.chain(past.into_iter().flat_map(|past| past.unseen.clone())).collect();
+        let known: BTreeSet<&String> = earlier.iter().map(|finding| &finding.id).collect();
         for finding in &mut report.findings {
             finding.baseline = Some(if known.contains(&finding.id) { Novelty::Known } else { Novelty::New });
         }
         let present: BTreeSet<&String> = report.findings.iter().map(|finding| &finding.id).collect();
         let mut comparison = Comparison::default();
-        for (finding, harmless) in earlier.into_iter().filter(|(finding, _)| !present.contains(&finding.id)) {
+        for finding in earlier.into_iter().filter(|finding| !present.contains(&finding.id)) {
             let is_hidden = report.gaps.iter().any(|gap| {
-                finding.is_in(&gap.what) || (!harmless.contains(gap.what.as_str()) && finding.rests_on(&gap.what))
+                finding.is_in(&gap.what) || (!finding.despite.contains(&gap.what) && finding.rests_on(&gap.what))
             });
-            let is_fixed = report.now.is_some() && finding.is_within(scope) && !is_hidden;
-            if is_fixed { &mut comparison.fixed } else { &mut comparison.unseen }.push(finding.clone());
+            if report.now.is_some() && finding.is_within(scope) && !is_hidden {
+                comparison.fixed.push(Earlier { despite: BTreeSet::new(), ..finding });
+            } else {
+                comparison.unseen.push(finding);
+            }
         }
         if !report.findings.is_empty() && past.is_none_or(|past| past.error.is_some() && past.unseen.is_empty()) {
             report.notes.push("The baseline has no audit of this cluster, so every finding is new.".into());
@@ -208,21 +211,20 @@ impl Earlier {
 }
 
 impl Comparison {
-    /// Each heading, with one line for each cause.
+    pub const FIXED: &str = "Fixed since the baseline";
+    pub const UNSEEN: &str = "In the baseline, and could not be checked";
+
+    /// Each heading, with its lines.
     pub fn sections(&self, names: usize) -> [(&'static str, Vec<String>); 2] {
-        let lines = |findings: &[Earlier]| {
-            let line = |group: &Vec<&Earlier>| {
-                Some(format!(
-                    "[{}] {}",
-                    group.first()?.cause,
-                    objects_phrase(group.iter().map(|finding| &finding.object), names)
-                ))
-            };
-            group_by(findings, |finding| &finding.cause).iter().filter_map(line).collect()
-        };
-        [
-            ("Fixed since the baseline", lines(&self.fixed)),
-            ("In the baseline, and could not be checked", lines(&self.unseen)),
-        ]
+        [(Self::FIXED, by_cause(&self.fixed, names)), (Self::UNSEEN, by_cause(&self.unseen, names))]
     }
+}
+
+/// One line for each cause.
+pub fn by_cause(findings: &[Earlier], names: usize) -> Vec<String> {
+    let line = |group: &Vec<&Earlier>| {
+        let objects = objects_phrase(group.iter().map(|finding| &finding.object), names);
+        Some(format!("[{}] {objects}", group.first()?.cause))
+    };
+    group_by(findings, |finding| &finding.cause).iter().filter_map(line).collect()
 }

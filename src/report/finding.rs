@@ -73,6 +73,11 @@ pub struct FindingReport {
 }
 
 impl FindingReport {
+    /// Whether another finding is its whole cause.
+    pub fn only_waits(&self) -> bool {
+        self.cause == Cause::Waiting && !self.waits_on.is_empty()
+    }
+
     pub fn new(finding: &Finding, command: Option<String>) -> Self {
         let lines = |evidence: &[Evidence]| evidence.iter().map(words::evidence).collect();
         let is_quote = |evidence: &&Evidence| matches!(evidence, Evidence::Quote(speaker, _) if *speaker != Speaker::NamespaceController || matches!(finding.problem, Problem::ControllerFails { .. }));

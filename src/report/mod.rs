@@ -214,25 +214,22 @@ impl Report {
 
     /// What a format has no place for.
     pub fn asides(&self, format: Format) -> Vec<String> {
-        let (opening, rest) = match &self.fleet {
-            Some(reports) if !reports.is_empty() => {
-                let sections = fleet::remarks(reports, 3).into_iter();
-                (
-                    fleet::headline(reports),
-                    sections
-                        .flat_map(|(heading, lines)| lines.into_iter().map(move |line| format!("{heading}: {line}")))
-                        .collect(),
-                )
-            }
-            _ => {
+        let fleet = self.fleet.as_deref().filter(|reports| !reports.is_empty());
+        let opening = || fleet.map_or_else(|| self.opening(), fleet::headline);
+        let rest = || -> Vec<String> {
+            let Some(reports) = fleet else {
                 let gaps = groups::gap_lines(&self.gaps, 6).into_iter().map(|line| format!("Not read: {line}"));
-                (self.opening(), gaps.chain(self.notes.clone()).collect())
-            }
+                return gaps.chain(self.notes.clone()).collect();
+            };
+            let sections = fleet::remarks(reports, 3).into_iter();
+            sections
+                .flat_map(|(heading, lines)| lines.into_iter().map(move |line| format!("{heading}: {line}")))
+                .collect()
         };
         match format {
-            Format::Name => [opening, rest].concat(),
-            Format::Csv => opening,
-            Format::Prometheus if self.fleet.is_some() => rest,
+            Format::Name => [opening(), rest()].concat(),
+            Format::Csv => opening(),
+            Format::Prometheus if self.fleet.is_some() => rest(),
             _ => Vec::new(),
         }
     }

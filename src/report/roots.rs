@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::groups::{Group, group_by, targets_phrase};
 use super::screen::clip;
 use super::{FindingReport, Screen};
-use crate::model::{Cause, Target};
+use crate::model::Target;
 
 pub struct Root<'a> {
     pub group: Group<'a>,
@@ -25,9 +25,7 @@ fn by_topic<'a>(findings: impl Iterator<Item = &'a FindingReport>) -> Vec<Group<
 impl<'a> Root<'a> {
     /// Those that hold most come first. What only waits for another finding is left out.
     pub fn of(findings: impl IntoIterator<Item = &'a FindingReport>) -> Vec<Self> {
-        let is_cause = |finding: &&FindingReport| {
-            !finding.resolved && (finding.cause != Cause::Waiting || finding.waits_on.is_empty())
-        };
+        let is_cause = |finding: &&FindingReport| !finding.resolved && !finding.only_waits();
         let groups = by_topic(findings.into_iter().filter(is_cause));
         let places: BTreeMap<&String, usize> = groups
             .iter()

@@ -136,10 +136,7 @@ fn causes(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> St
         let advised = root.groups().filter(|group| wide || (detail == Detail::Full && needs_a_person(group.first)));
         text.extend(advised.map(|group| advice(group, screen, wide)));
     }
-    let waiting = report
-        .findings
-        .iter()
-        .filter(|finding| wide && !finding.resolved && finding.cause == Cause::Waiting && !finding.waits_on.is_empty());
+    let waiting = report.findings.iter().filter(|finding| wide && !finding.resolved && finding.only_waits());
     text + &screen.section(
         "Waiting for those",
         Group::of(waiting).iter().map(|group| format!("{}: {}", group.objects(50), group.summary())),

@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::baseline::Novelty;
+use super::baseline::{Comparison, Novelty, by_cause};
 use super::groups::{Group, gap_lines, group_by};
 use super::{
     FLEET_SCHEMA, FindingReport, Format, Layout, Report, Screen, Totals, csv, html, json, names, prometheus, yaml,
 };
+use crate::model::TargetState;
 use crate::model::text::{age, count, some_of};
-use crate::model::{Cause, TargetState};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -156,7 +156,7 @@ pub fn shared(reports: &[Report]) -> Vec<Shared<'_>> {
         Some(Group { first: members.first()?.1, findings: members.iter().map(|(_, finding)| *finding).collect() })
     }
     let findings = reports.iter().flat_map(|report| report.findings.iter().map(move |finding| (report, finding)));
-    let causes = findings.filter(|(_, finding)| finding.cause != Cause::Waiting || finding.waits_on.is_empty());
+    let causes = findings.filter(|(_, finding)| !finding.only_waits());
     let mut shared = Vec::new();
     for members in group_by(causes, |(_, finding)| (finding.cause, finding.severity, &finding.topic)) {
         let places = members
@@ -212,15 +212,13 @@ pub fn remarks(reports: &[Report], names: usize) -> [(&'static str, Vec<String>)
         };
         (heading, group_by(all, |(_, line)| line.clone()).into_iter().filter_map(line).collect())
     };
-    let [fixed, unseen] = super::baseline::Comparison::default().sections(0).map(|(heading, _)| {
-        section(heading, &|report| {
-            let sections = report.comparison.iter().flat_map(|comparison| comparison.sections(names));
-            sections.filter(|(own, _)| *own == heading).flat_map(|(_, lines)| lines).collect()
-        })
-    });
     [
-        fixed,
-        unseen,
+        section(Comparison::FIXED, &|report| {
+            report.comparison.iter().flat_map(|past| by_cause(&past.fixed, names)).collect()
+        }),
+        section(Comparison::UNSEEN, &|report| {
+            report.comparison.iter().flat_map(|past| by_cause(&past.unseen, names)).collect()
+        }),
         section("Failed", &|report| Vec::from_iter(report.error.clone())),
         section("Not read, so it could hide more", &|report| gap_lines(&report.gaps, names)),
         section("Notes", &|report| report.notes.clone()),
