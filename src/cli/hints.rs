@@ -15,6 +15,9 @@ pub fn instead(error: &clap::Error) -> Option<String> {
         (ErrorKind::UnknownArgument, Some("--contexts" | "--all-contexts")) => {
             "only scan and audit read many clusters, and the flag comes after them. All else takes one --context"
         }
+        (ErrorKind::UnknownArgument, Some(word)) if ["--v", "-="].contains(&word) || word.parse::<i8>().is_ok() => {
+            "a switch takes no value. -v has one level, which says what is being read"
+        }
         (ErrorKind::InvalidSubcommand, Some("delete" | "rm")) => {
             "`unwedge teardown NAMESPACE` deletes a namespace, and `unwedge fix NAMESPACE` repairs one that is stuck"
         }
@@ -34,4 +37,26 @@ pub fn instead(error: &clap::Error) -> Option<String> {
         _ => return None,
     };
     Some(hint.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::instead;
+
+    #[test]
+    fn kubectls_habits_get_a_way_on() {
+        for (line, words) in [
+            ("scan -v=6", "one level"),
+            ("scan -v6", "one level"),
+            ("scan --v=6", "one level"),
+            ("fix shop --force", "--allow"),
+            ("fix shop --all-contexts", "one --context"),
+            ("delete shop", "unwedge teardown"),
+            ("shop", "unwedge explain shop"),
+        ] {
+            let error =
+                crate::cli::definition().try_get_matches_from(format!("unwedge {line}").split(' ')).unwrap_err();
+            assert!(instead(&error).is_some_and(|hint| hint.contains(words)), "{line}: {error}");
+        }
+    }
 }
