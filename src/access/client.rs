@@ -3,7 +3,6 @@
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use hyper::body::Incoming;
-use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::choice::Endpoint;
@@ -67,7 +66,7 @@ impl Client {
     }
 
     pub fn has_expired(&self) -> bool {
-        self.credentials.expires.is_some_and(|end| end <= Timestamp::now())
+        self.credentials.has_expired()
     }
 
     /// A request for a path on the server, with all that says who we are.

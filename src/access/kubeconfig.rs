@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::input::Source;
+use crate::model::text::some_of;
 
 fn text<'de, D: Deserializer<'de>, T: From<String>>(from: D) -> Result<Option<T>, D::Error> {
     Ok(Option::<String>::deserialize(from)?.filter(|text| !text.is_empty()).map(T::from))
@@ -140,16 +141,33 @@ pub(super) struct Context {
     pub namespace: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "T: Default + Deserialize<'de>")]
 pub(super) struct Named<T> {
-    #[serde(deserialize_with = "nullable")]
     pub name: String,
-    #[serde(alias = "cluster", alias = "user", alias = "context", deserialize_with = "nullable")]
     pub entry: T,
-    #[serde(skip)]
     pub file: PathBuf,
 }
+
+/// Defines how a list is read whose items have their content under `$key`. Other keys and `null` items mean nothing.
+macro_rules! named_list {
+    ($function:ident, $key:ident, $entry:ty) => {
+        fn $function<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Named<$entry>>, D::Error> {
+            #[derive(Default, Deserialize)]
+            #[serde(default)]
+            struct Item {
+                #[serde(deserialize_with = "nullable")]
+                name: String,
+                #[serde(deserialize_with = "nullable")]
+                $key: $entry,
+            }
+            let items = nullable::<_, Vec<Option<Item>>>(from)?.into_iter().flatten();
+            Ok(items.map(|item| Named { name: item.name, entry: item.$key, file: PathBuf::new() }).collect())
+        }
+    };
+}
+
+named_list!(clusters, cluster, Cluster);
+named_list!(users, user, User);
+named_list!(contexts, context, Context);
 
 /// All files in use. Of entries with one name, the first counts.
 #[derive(Default, Deserialize)]
@@ -157,11 +175,11 @@ pub(super) struct Named<T> {
 pub struct Kubeconfig {
     #[serde(deserialize_with = "text")]
     pub(super) current_context: Option<String>,
-    #[serde(deserialize_with = "nullable")]
+    #[serde(deserialize_with = "clusters")]
     pub(super) clusters: Vec<Named<Cluster>>,
-    #[serde(deserialize_with = "nullable")]
+    #[serde(deserialize_with = "users")]
     pub(super) users: Vec<Named<User>>,
-    #[serde(deserialize_with = "nullable")]
+    #[serde(deserialize_with = "contexts")]
     pub(super) contexts: Vec<Named<Context>>,
     /// Why no file was read.
     #[serde(skip)]
@@ -230,10 +248,15 @@ impl Kubeconfig {
 
 pub(super) fn find<'a, T>(what: &str, name: &str, all: &'a [Named<T>]) -> Result<&'a Named<T>> {
     all.iter().find(|named| named.name == name).ok_or_else(|| {
-        let names: Vec<&str> = all.iter().map(|named| named.name.as_str()).collect();
-        let hint = if names.is_empty() { "it has none".into() } else { format!("it has: {}", names.join(", ")) };
-        Error::new(format!("the kubeconfig has no {what} named \"{name}\"")).hint(hint)
+        let names = all.iter().map(|named| named.name.as_str());
+        Error::new(format!("the kubeconfig has no {what} named \"{name}\"")).hint(offer(names))
     })
+}
+
+/// The hint for a name that the kubeconfig lacks.
+pub fn offer<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names = some_of(names, 50);
+    format!("it has{}", if names.is_empty() { " none".into() } else { format!(": {names}") })
 }
 
 /// The content of a field that is given either as `FIELD-data` or as a file.

@@ -28,6 +28,10 @@ pub(super) struct Credentials {
 }
 
 impl Credentials {
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|end| end <= Timestamp::now())
+    }
+
     pub fn bearer(token: &str) -> Self {
         Self { authorization: Some(format!("Bearer {}", token.trim())), ..Self::default() }
     }
@@ -121,8 +125,7 @@ impl Logins {
     async fn run(&self, plugin: Plugin, endpoint: &Endpoint, stale: Option<&Credentials>) -> Result<Credentials> {
         let mut runs = self.turn.lock().await;
         let is_current = |credentials: &Credentials| {
-            stale.is_none_or(|stale| stale.serial != credentials.serial)
-                && credentials.expires.is_none_or(|end| end > Timestamp::now())
+            stale.is_none_or(|stale| stale.serial != credentials.serial) && !credentials.has_expired()
         };
         match runs.iter().rfind(|(known, _)| *known == plugin).map(|(_, outcome)| outcome) {
             Some(Ok(credentials)) if is_current(credentials) => return Ok(credentials.clone()),

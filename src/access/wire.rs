@@ -73,10 +73,10 @@ impl Wire {
             Protocol::Http if is_secure(route.url) => {
                 let tunnel = password
                     .into_iter()
-                    .fold(Tunnel::new(url.clone(), secure(tcp, &settings, None)), Tunnel::with_auth);
+                    .fold(Tunnel::new(url.clone(), secure(tcp, &settings, name.clone())), Tunnel::with_auth);
                 pooled(secure(tunnel, &settings, name))
             }
-            Protocol::Http => relayed(secure(tcp, &settings, None), url.clone(), password),
+            Protocol::Http => relayed(secure(tcp, &settings, name), url.clone(), password),
         };
         Ok(Self { sender, proxy: Some(url) })
     }

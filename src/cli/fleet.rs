@@ -13,6 +13,7 @@ use wildmatch::WildMatch;
 use super::candidates;
 use super::connect::{Environment, Member};
 use super::values::not_empty;
+use crate::access::offer;
 use crate::error::{Error, Exit, Result};
 use crate::model::text::{count, some_of};
 use crate::report::{Report, Ui};
@@ -43,9 +44,9 @@ impl Contexts {
     fn choose<'a>(&self, known: BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
         let matching = |pattern: &str| {
             let found: Vec<&str> = known.iter().copied().filter(|name| WildMatch::new(pattern).matches(name)).collect();
-            let hint = if known.is_empty() { "it has none".into() } else { format!("it has: {}", some_of(&known, 50)) };
             if found.is_empty() {
-                Err(Error::new(format!("no context of the kubeconfig matches \"{pattern}\"")).hint(hint))
+                Err(Error::new(format!("no context of the kubeconfig matches \"{pattern}\""))
+                    .hint(offer(known.iter().copied())))
             } else {
                 Ok(found)
             }

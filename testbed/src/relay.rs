@@ -1,6 +1,6 @@
 //! A corporate proxy on loopback, speaking HTTP and SOCKS5. Whatever host it is asked for, it connects to that port here.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::Worker;
+use crate::{Api, Worker};
 
 pub struct Relay {
     /// `127.0.0.1:PORT`.
@@ -21,6 +22,15 @@ pub struct Relay {
 
 impl Relay {
     pub fn start() -> Self {
+        Self::listen(None)
+    }
+
+    /// An `https://` proxy, with the plane's certificate.
+    pub fn tls(api: &Api) -> Self {
+        Self::listen(Some(api.serving.clone()))
+    }
+
+    fn listen(tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let (address, seen) = (listener.local_addr().unwrap().to_string(), Arc::new(Mutex::new(Vec::new())));
@@ -28,12 +38,38 @@ impl Relay {
         let acceptor = Worker::every(Duration::from_millis(3), move || {
             while let Ok((client, _)) = listener.accept() {
                 client.set_nonblocking(false).unwrap();
-                let record = record.clone();
-                thread::spawn(move || serve(client, &record));
+                let (record, tls) = (record.clone(), tls.clone());
+                thread::spawn(move || match tls {
+                    Some(tls) => serve(decrypted(client, tls)?, &record),
+                    None => serve(client, &record),
+                });
             }
         });
         Self { address, seen, _acceptor: acceptor }
     }
+}
+
+/// A socket that carries in the clear what the client sends and is sent.
+fn decrypted(client: TcpStream, tls: Arc<ServerConfig>) -> Option<TcpStream> {
+    fn pass(from: &mut impl Read, to: &mut impl Write) -> Option<()> {
+        let mut bytes = [0; 16384];
+        match from.read(&mut bytes) {
+            Ok(0) => None,
+            Ok(length) => to.write_all(&bytes[..length]).and_then(|()| to.flush()).ok(),
+            Err(error) => (error.kind() == ErrorKind::WouldBlock).then_some(()),
+        }
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").ok()?;
+    let mut clear = TcpStream::connect(listener.local_addr().ok()?).ok()?;
+    // One thread serves both directions, since a TLS stream cannot be split.
+    for socket in [&client, &clear] {
+        socket.set_read_timeout(Some(Duration::from_millis(1))).and_then(|()| socket.set_nodelay(true)).ok()?;
+    }
+    let mut secure = StreamOwned::new(ServerConnection::new(tls).ok()?, client);
+    thread::spawn(
+        move || while pass(&mut secure, &mut clear).and_then(|()| pass(&mut clear, &mut secure)).is_some() {},
+    );
+    Some(listener.accept().ok()?.0)
 }
 
 /// What a client wants, and what to send on to the server before the rest.

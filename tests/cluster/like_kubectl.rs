@@ -185,6 +185,10 @@ fn tokens_passwords_and_impersonation() {
     rig.user.write("sub/first", &format!("current-context: absent\n{yaml}"));
     let flags = "--user absent --user user --insecure-skip-tls-verify=1";
     rig.agree(&json!({"env": {"KUBECONFIG": "sub/first:sub/second"}, "flags": flags}), &Nobody);
+    // A slip of indentation leaves a key beside `context`, where it means nothing.
+    rig.user
+        .write("sub/first", &yaml.replace("contexts: [{name: c,", "contexts: [null, {name: c, cluster: x, user: y,"));
+    rig.agree(&json!({"env": {"KUBECONFIG": "sub/first:sub/second"}}), &Nobody);
     rig.user.write("sub/first", &yaml.replace("yes", "'yes'"));
     rig.agree(&json!({"env": {"KUBECONFIG": "sub/first:sub/second"}}), &Fails("expected true or false"));
 }
@@ -216,6 +220,22 @@ fn plugins() {
     rig.user.run("scan absent", 0);
 }
 
+/// kubectl has dropped this provider, so there is nothing to compare with.
+#[test]
+fn the_gcp_provider_takes_a_saved_token_or_asks_gcloud() {
+    let rig = Rig::new(shared());
+    rig.plugin("gcloud", r#"[ "$*" = "config config-helper" ] || exit 1"#, json!({"access_token": "fresh"}));
+    let sent = |expiry: &str, arguments: &str| {
+        let config = json!({"access-token": "saved", "expiry": expiry, "cmd-path": rig.user.file("gcloud"), "cmd-args": arguments, "token-key": "{.status.access_token}"});
+        rig.prepare(&rig.front.url, &json!({"user": {"auth-provider": {"name": "gcp", "config": config}}}));
+        rig.unwedge(&Value::Null)
+    };
+    assert_eq!(sent("2999-01-01T00:00:00Z", "").1, ["authorization: Bearer saved"]);
+    assert_eq!(sent("2001-01-01T00:00:00Z", "config config-helper").1, ["authorization: Bearer fresh"]);
+    let (failed, seen) = sent("2001-01-01T00:00:00Z", "");
+    assert_eq!((failed.mentions("gke-gcloud-auth-plugin").code, seen.len()), (1, 0));
+}
+
 #[test]
 fn proxies() {
     let rig = Rig::new(shared());
@@ -241,6 +261,18 @@ fn proxies() {
     }
     let own = json!({"cluster": {"proxy-url": format!("http://{relay}")}, "env": {"NO_PROXY": "*"}});
     assert_eq!(rig.both(own, Admin), ["CONNECT 127.0.0.1"]);
+    let secure = Relay::tls(rig.plane);
+    let through =
+        |host: &str| json!({"proxy-url": secure.address.replace("127.0.0.1", &format!("https://me:pass@{host}"))});
+    rig.prepare(&rig.plane.url, &json!({"cluster": through("127.0.0.1")}));
+    for run in [Rig::kubectl, Rig::unwedge] {
+        let run = run(&rig, &Value::Null).0;
+        let seen = BTreeSet::from_iter(secure.seen.lock().unwrap().drain(..));
+        assert_eq!((run.code, Vec::from_iter(seen).concat().as_str()), (0, "CONNECT 127.0.0.1 me:pass"), "{run}");
+    }
+    // The proxy's certificate is checked as the server's is, `tls-server-name` included.
+    rig.both(json!({"cluster": through("0.0.0.0")}), Fails("not valid for name"));
+    rig.both(json!({"cluster": through("0.0.0.0"), "flags": "--tls-server-name 127.0.0.1"}), Admin);
     let plain = json!({"server": format!("http://plain.test:{}", rig.plain_front.port())});
     assert_eq!(
         rig.both(json!({"cluster": plain, "env": {"HTTP_PROXY": format!("me:pass@{relay}")}}), Admin),
