@@ -140,7 +140,7 @@ impl Source {
 
     /// Every document that is not empty. JSON values may follow each other without `---`, as `cat` leaves them.
     pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        if !self.text.trim_start().starts_with(['{', '[']) {
+        if !self.looks_like_json() {
             return self.yaml();
         }
         let json = serde_json::Deserializer::from_str(&self.text).into_iter().collect::<Result<_, _>>();
@@ -154,7 +154,12 @@ impl Source {
     pub fn lax_documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut options = yaml_options();
         (options.strict_booleans, options.duplicate_keys) = (false, serde_saphyr::DuplicateKeyPolicy::LastWins);
-        serde_saphyr::from_str_multiple_with_options(&self.text, options).or_else(|_| self.documents())
+        serde_saphyr::from_str_multiple_with_options(&self.text, options)
+            .or_else(|error| if self.looks_like_json() { self.documents() } else { Err(self.yaml_error(0, &error)) })
+    }
+
+    fn looks_like_json(&self) -> bool {
+        self.text.trim_start().starts_with(['{', '['])
     }
 
     fn yaml<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
@@ -208,6 +213,15 @@ mod tests {
     #[test]
     fn comment_lines_in_json_are_passed_over() {
         assert_eq!(parse(b"// a\n{\n  // b\n  \"url\": \"https://c\"\n}"), Ok(vec![json!({"url": "https://c"})]));
+    }
+
+    #[test]
+    fn a_lax_reading_does_not_blame_what_it_allows() {
+        for allowed in ["a: yes\nb: no", "a: true\na: false"] {
+            let source = Source::built_in("f", &format!("{allowed}\nc: [1]\n"));
+            let error = source.lax_documents::<std::collections::BTreeMap<String, bool>>().unwrap_err();
+            assert!(error.message.starts_with("f, line 3:"), "{error}");
+        }
     }
 
     #[test]
