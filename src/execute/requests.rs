@@ -1,5 +1,7 @@
 //! The request for each action, and the last checks against the object as it is now.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::changes::{self, Stamp};
@@ -8,6 +10,7 @@ use crate::engine::Skip;
 use crate::model::FOREGROUND;
 use crate::model::HURRIED;
 use crate::model::resource::NAMESPACES;
+use crate::model::text::after;
 use crate::model::{Action, NUDGE_ANNOTATION, PROTECT_LABEL, Purpose, RECREATED_ANNOTATION, Stage};
 use crate::plan::Step;
 
@@ -53,7 +56,12 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
     };
     let mut spec = strings(&whole["spec"]["finalizers"]);
     match &remedy.action {
-        Action::Nudge => Ok(Write::merge(id, json!({"metadata": {"annotations": {NUDGE_ANNOTATION: stamp.now}}}))),
+        Action::Nudge => {
+            // A patch that changes nothing wakes nobody, and the server's clock as we know it can repeat itself.
+            let is_repeat = whole["metadata"]["annotations"][NUDGE_ANNOTATION] == json!(stamp.now);
+            let time = after(stamp.now, Duration::from_nanos(is_repeat.into()));
+            Ok(Write::merge(id, json!({"metadata": {"annotations": {NUDGE_ANNOTATION: time}}})))
+        }
         Action::RemoveFinalizer(name) => {
             only_if(deleting, "it is not being deleted")?;
             let write = remove(name)?;
