@@ -52,8 +52,10 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(20 * 60);
 /// How long a revived controller may take to become ready.
 const STARTING: Duration = Duration::from_secs(180);
 
-/// A Lease that lapsed longer ago than this is not the work of a holder whose clock is behind.
-const LARGEST_SKEW: Duration = Duration::from_secs(3600);
+/// A Lease that lapsed longer ago than this is seldom the work of a holder whose clock is behind.
+const USUAL_SKEW: Duration = Duration::from_secs(3600);
+/// Such a Lease is watched only for this long, in which a holder renews it twice.
+const GLIMPSE: Duration = Duration::from_secs(5);
 
 /// Judges finalizers. Searches and signs are shared by all like objects.
 pub struct Controllers<'a> {
@@ -136,13 +138,15 @@ pub fn control_plane(cx: &Context) -> ControllerState {
     }
 }
 
-/// A holder's clock may be behind, so a Lease that looks lapsed is watched for one term, as its rivals would.
+/// A holder's clock may be behind, so a Lease that looks lapsed is watched, as its rivals would. No verdict
+/// is acted on that has read it only once.
 fn lapses_confirmed(cx: &Context, found: &Found) -> Option<Timestamp> {
     let confirmed = |suspect: &Sighted| {
         let lease =
             suspect.object.lease().filter(|lease| suspect.vitals == Vitals::Expired && !lease.holder.is_empty())?;
         let since = cx.view.activity().unchanged_since(&suspect.object)?;
-        (cx.now() < after(lease.renewed?, LARGEST_SKEW)).then(|| cx.view.moment().time_of(since + lease.term()))
+        let is_recent = lease.renewed.is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
+        Some(cx.view.moment().time_of(since + if is_recent { lease.term() } else { GLIMPSE }))
     };
     found.suspects.iter().filter_map(confirmed).max()
 }
