@@ -6,12 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::searches::Searches;
+use super::turnover::Turnover;
 use crate::catalog::{Catalog, Runs};
 use crate::model::ChangeKind;
 use crate::model::Exception;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
-use crate::model::{Failure, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Resource, Target, Tick};
+use crate::model::{Failure, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Target, Tick};
 use crate::snapshot::View;
 
 /// What the diagnosis is for, which decides what is done with an Active namespace.
@@ -81,14 +82,11 @@ pub struct Memory {
     pub uids: BTreeMap<Target, String>,
     /// The first of each pair of namespaces serves the second.
     pub serves: BTreeSet<(String, String)>,
-    /// The uids that each namespace of a teardown held when it was first seen.
-    pub inhabitants: BTreeMap<String, BTreeSet<String>>,
+    pub turnover: Turnover,
     /// The uids of the workloads that a teardown has left to their namespace's deletion.
     pub lasting: BTreeSet<String>,
     /// The uids of what a teardown has deleted, to recognise what is put back.
     pub deleted: BTreeMap<Target, String>,
-    /// The looks, by their start, after which a teardown deleted newcomers of a type from a namespace.
-    pub newcomer_waves: BTreeMap<(String, Resource), BTreeSet<Tick>>,
     /// When the last look began that found something for `empty` to remove, machines aside.
     pub busy: Tick,
     /// How often each deployer has been held back.

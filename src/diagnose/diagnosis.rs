@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Leftover;
+use super::context::Context;
 use crate::model::Inventory;
-use crate::model::{Finding, Footing, Premise, Remedy, Stage, Target, TargetStatus};
+use crate::model::{Finding, Footing, Object, Premise, Remedy, Stage, Target, TargetStatus};
 use crate::snapshot::Read;
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub struct Diagnosis {
     pub strandable: BTreeSet<Target>,
     pub stages: BTreeMap<String, Stage>,
     pub serves: BTreeSet<(String, String)>,
-    /// The uids in each namespace of a teardown that is seen for the first time.
-    pub inhabitants: BTreeMap<String, BTreeSet<String>>,
+    /// The uids of what is to be deleted and is no newcomer, as far as the run has yet to hear of them.
+    pub inhabitants: Vec<String>,
     /// The uids of the workloads that a teardown needs to the end.
     pub lasting: BTreeSet<String>,
     /// What `empty` has yet to remove, and what it keeps.
@@ -40,6 +41,11 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    pub(super) fn note_inhabitants(&mut self, cx: &Context, objects: &[&Object]) {
+        let unsettled = objects.iter().filter(|object| cx.memory.turnover.is_unsettled(&object.id));
+        self.inhabitants.extend(unsettled.map(|object| object.id.uid.clone()));
+    }
+
     /// Adds a finding, or merges it into the same one found for another target. Returns its id.
     pub(super) fn add(&mut self, mut finding: Finding) -> String {
         let id = finding.id.clone();

@@ -26,6 +26,7 @@ mod target;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod turnover;
 mod webhooks;
 
 pub use changes::Leftover;

@@ -90,7 +90,7 @@ fn looked(state: &mut State, look: &Look, now: Moment) {
     }
     memory.serves.clone_from(&diagnosis.serves);
     memory.lasting.extend(diagnosis.lasting.iter().cloned());
-    memory.inhabitants.extend(diagnosis.inhabitants.clone());
+    memory.turnover.settle(diagnosis.inhabitants.iter().cloned());
     let mut findings: BTreeMap<&Target, Vec<String>> = BTreeMap::new();
     for finding in &diagnosis.findings {
         finding.blocks.iter().for_each(|target| findings.entry(target).or_default().push(finding.id.clone()));
@@ -240,10 +240,7 @@ fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
     }
     if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) = remedy.action {
         memory.deleted.entry(target.clone()).or_insert(id.uid.clone());
-        let home = id.namespace.clone().unwrap_or_default();
-        if memory.inhabitants.get(&home).is_some_and(|uids| !uids.contains(&id.uid)) {
-            memory.newcomer_waves.entry((home, id.resource.clone())).or_default().insert(state.looked);
-        }
+        memory.turnover.deleted(id, state.looked);
     }
     if remedy.followed && !state.targets.contains(&target) {
         memory.uids.insert(target.clone(), id.uid.clone());

@@ -27,6 +27,7 @@ use crate::diagnose::{Aim, Choice, Settings};
 use crate::engine::{Answer, Mode, Order, Proposal, Question, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Disk, Journal};
+use crate::model::text::some_of;
 use crate::model::{ClusterId, Managed, Target, Tick};
 use crate::plan::{Policy, Step};
 use crate::report::{Invocation, Report, Ui, Verbosity, group_by};
@@ -234,6 +235,20 @@ fn simulate(seed: u64, catalog: &Catalog, ui: &Ui, coverage: &mut Coverage) -> V
     verdict.map_err(|promise| format!("seed {seed}: {promise}\n  {schedule:?}"))
 }
 
+/// Each takes a coincidence that comes once in thousands of seeds.
+#[test]
+fn rare_schedules_break_no_promise() {
+    let (catalog, ui) = (crate::fixture::catalog(), Ui::new(Some(false), Verbosity::Quiet));
+    for (seed, what) in [
+        (5828, "a Lease that is hours slow is first read after the nudge has been watched"),
+        (8465, "two nudges have the same time"),
+        (26772, "the first list of Widgets fails, and then a deletion three times"),
+        (70228, "the same for a claim"),
+    ] {
+        assert_eq!(simulate(seed, &catalog, &ui, &mut Coverage::default()), Ok(()), "{what}");
+    }
+}
+
 #[test]
 fn no_schedule_makes_a_run_break_a_promise() {
     let seeds = std::env::var("UNWEDGE_TEST_SEEDS").unwrap_or_else(|_| "0..1000".into());
@@ -255,7 +270,14 @@ fn no_schedule_makes_a_run_break_a_promise() {
     let broken = broken.concat();
     let promise = |line: &String| line.lines().next().map(|first| first.replace(char::is_numeric, ""));
     let examples = Vec::from_iter(group_by(&broken, |line| promise(line)).into_iter().map(|like| like[0].as_str()));
-    assert!(broken.is_empty(), "{} of {} seeds broke a promise:\n{}", broken.len(), to - from, examples.join("\n"));
+    let all = some_of(broken.iter().filter_map(|line| line.split(':').next()), 50);
+    assert!(
+        broken.is_empty(),
+        "{} of {} seeds broke a promise: {all}\n{}",
+        broken.len(),
+        to - from,
+        examples.join("\n")
+    );
     let total = |count: fn(&Coverage) -> usize| coverages.iter().map(count).sum::<usize>() as u64;
     let totals = [
         total(|c| c.writes),

@@ -41,12 +41,7 @@ pub fn advance<'a>(case: &mut Case<'a, '_>, roster: Roster<'a>, unread: Option<F
         later = true;
     }
     case.diagnosis.is_busy = roster.stages.keys().any(|stage| !is_final(stage));
-    for object in roster.known {
-        let home = object.id.namespace.clone().unwrap_or_default();
-        if !cx.memory.inhabitants.contains_key(&home) {
-            case.diagnosis.inhabitants.entry(home).or_default().insert(object.id.uid.clone());
-        }
-    }
+    case.diagnosis.note_inhabitants(cx, &roster.known);
     let mut inventory = roster.inventory;
     // A Node and its claim name the same machine.
     let mut seen = BTreeSet::new();

@@ -6,7 +6,7 @@ use crate::diagnose::deployers;
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::resource::{CRDS, NAMESPACES};
 use crate::model::{Finding, Impasse, Inventory, Kept, KeptBecause, Leak, LeakClass, Object, Problem, Stage, Target};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// Newcomers of one type and namespace are deleted this often before they count as put back. A GitOps controller may
 /// have been half way through its work when it was suspended.
@@ -44,10 +44,7 @@ pub struct Roster<'a> {
 }
 
 fn is_back(cx: &Inquiry, object: &Object) -> bool {
-    let home = object.id.namespace.clone().unwrap_or_default();
-    let is_new = cx.memory.inhabitants.get(&home).is_some_and(|uids| !uids.contains(&object.id.uid));
-    let waves = cx.memory.newcomer_waves.get(&(home, object.id.resource.clone())).map_or(0, BTreeSet::len);
-    is_new && !object.is_deleting() && waves >= MOST_WAVES
+    !object.is_deleting() && cx.memory.turnover.waves_before(&object.id) >= MOST_WAVES
 }
 
 /// The object itself, where it is not known to hold anything else.

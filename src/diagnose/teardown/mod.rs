@@ -60,11 +60,7 @@ pub fn proceed(cx: &Inquiry, diagnosis: &mut Diagnosis) {
     for (namespace, contents, stages) in sorted.iter().filter(|(namespace, ..)| !namespace.is_deleting()) {
         let name = &namespace.id.name;
         diagnosis.lasting.extend(stages.servers.iter().cloned());
-        if !cx.memory.inhabitants.contains_key(name) {
-            diagnosis
-                .inhabitants
-                .insert(name.clone(), contents.found.iter().map(|object| object.id.uid.clone()).collect());
-        }
+        diagnosis.note_inhabitants(cx, &contents.found);
         let mut served = order::served_by(&diagnosis.serves, &namespace.id.name);
         served.retain(|other| states.get(other).is_some_and(|state| *state != TargetState::Gone));
         // Where it cannot be told whom its workloads serve, they outlast every cleanup that is not waiting for them.

@@ -41,10 +41,7 @@ const MOST_WAVES: usize = 3;
 fn is_back(cx: &Inquiry, object: &Object) -> bool {
     let (id, memory) = (&object.id, cx.memory);
     let namesake = memory.deleted.get(&Target::from(id)).is_some_and(|uid| *uid != id.uid);
-    let home = id.namespace.clone().unwrap_or_default();
-    let newcomer = memory.inhabitants.get(&home).is_some_and(|uids| !uids.contains(&id.uid));
-    let waves = || memory.newcomer_waves.get(&(home, id.resource.clone())).map_or(0, BTreeSet::len);
-    namesake || (newcomer && waves() >= MOST_WAVES)
+    namesake || memory.turnover.waves_before(id) >= MOST_WAVES
 }
 
 /// The objects of a namespace by uid.
