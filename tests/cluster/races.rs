@@ -1,6 +1,6 @@
 //! A cluster that is slow, wrong about the time, or changed by others while a run goes on.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
 use std::thread::sleep;
 use std::time::Duration;
@@ -137,6 +137,25 @@ fn what_keeps_coming_back_under_new_names_does_not_stall_a_teardown() {
     let teardown = user.run(&format!("teardown hydra --yes --timeout 90s --server {}", proxy.url), 0);
     assert!(teardown.mentions("was put back").did("delete").len() < 10);
     assert_gone(plane, "hydra");
+}
+
+#[test]
+fn a_claim_that_the_first_list_missed_and_that_will_not_go_keeps_its_namespace() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    plane.namespace("missed");
+    let claim = plane.create(claim("missed/data", "missed"));
+    let lists = AtomicUsize::new(0);
+    let proxy = intercept(plane, move |_, request| {
+        let is_struck = match request.method.as_str() {
+            "DELETE" => !request.path.contains("dryRun") && !String::from_utf8_lossy(&request.body).contains("dryRun"),
+            // A read is tried four times.
+            _ => request.path.contains("/missed/persistentvolumeclaims?") && lists.fetch_add(1, Ordering::SeqCst) < 4,
+        };
+        (is_struck && request.path.contains("/persistentvolumeclaims")).then(|| proxy::status(500, "etcd is busy"))
+    });
+    let teardown = user.run(&format!("teardown missed --yes --timeout 60s --server {}", proxy.url), 3);
+    assert!(teardown.mentions("etcd is busy").did("delete").is_empty() && plane.exists(&claim), "{teardown}");
+    assert_eq!(plane.get("/api/v1/namespaces/missed")["status"]["phase"], "Active");
 }
 
 #[test]
