@@ -1,13 +1,30 @@
 //! Text for a terminal: made printable, wrapped to its width, and perhaps coloured.
 
 use console::Style;
+use textwrap::WordSeparator;
+use textwrap::core::Word;
 
+use crate::model::ControllerState;
 use crate::model::text::printable;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
     pub width: usize,
     pub color: bool,
+}
+
+/// The pieces between which a line may break. A verdict such as `is gone` is one, so that a search finds it.
+fn pieces(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let is_state = |word: &Word| word.trim_end_matches([',', '.']).parse::<ControllerState>().is_ok();
+    let (mut words, mut rest) = (WordSeparator::AsciiSpace.find_words(line).peekable(), line);
+    Box::new(std::iter::from_fn(move || {
+        let first = words.next()?;
+        let state = words.next_if(|next| first.word == "is" && is_state(next));
+        let length = state.into_iter().chain([first]).map(|word| word.len() + word.whitespace.len()).sum();
+        let (piece, after) = rest.split_at_checked(length)?;
+        rest = after;
+        Some(Word::from(piece))
+    }))
 }
 
 /// At most this many columns, ending in an ellipsis if anything was cut.
@@ -50,7 +67,10 @@ impl Screen {
         let options = textwrap::Options::new(self.width).initial_indent(first).subsequent_indent(rest);
         textwrap::fill(
             &printable(text),
-            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+            options
+                .break_words(false)
+                .word_separator(WordSeparator::Custom(pieces))
+                .word_splitter(textwrap::WordSplitter::NoHyphenation),
         ) + "\n"
     }
 
@@ -147,6 +167,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn wrapping_loses_no_word_and_splits_no_verdict(before in "(is|gone|é|[a-z ]){0,30}", width in 12..40_usize) {
+            let text = format!("{before} is running, and is gone");
+            let shown = Screen { width, color: false }.wrap("", "  ", &text);
+            prop_assert!(shown.contains("is running") && shown.contains("is gone"), "{}", shown);
+            prop_assert!(shown.split_whitespace().eq(text.split_whitespace()), "{}", shown);
+        }
 
         #[test]
         fn a_continued_command_has_the_same_words(words in prop::collection::vec("[-a-z '\"\\\\$]{1,25}", 1..9)) {
