@@ -200,11 +200,20 @@ fn plugins() {
     exec["provideClusterInfo"] = true.into();
     let cluster =
         json!({"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]});
+    let asked_by_each = || {
+        [Rig::kubectl, Rig::unwedge].map(|run| {
+            rig.user.write("asked", "");
+            run(&rig, &Value::Null);
+            let asked = rig.read("asked");
+            Vec::<Value>::from_iter(serde_json::Deserializer::from_str(&asked).into_iter().map(Result::unwrap))
+        })
+    };
     rig.both_send(json!({"user": {"token": "", "exec": exec}, "cluster": cluster}), &["authorization: Bearer t"]);
+    // gcloud's kubectl is a wrapper, which logs in once more to learn the server's version.
+    let [theirs, ours] = asked_by_each();
+    assert_eq!(ours, [theirs.last().unwrap().clone()]);
     rig.both_send(json!({"user": {"token": "own", "exec": exec}}), &["authorization: Bearer own"]);
-    let asked: Vec<Value> =
-        serde_json::Deserializer::from_str(&rig.read("asked")).into_iter().map(Result::unwrap).collect();
-    assert_eq!((asked.len(), &asked[0]), (2, &asked[1]));
+    assert_eq!(asked_by_each().map(|asked| asked.len()), [0, 0]);
 
     rig.both(json!({"user": {"exec": rig.plugin("mute", "", json!({}))}}), Fails("printed no ExecCredential"));
     rig.both(json!({"user": {"exec": rig.plugin("broken", "exit 7", json!({}))}}), Fails("exit status: 7"));
