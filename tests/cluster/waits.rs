@@ -101,9 +101,13 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
         object("snapshot.storage.k8s.io/v1", "VolumeSnapshot", name, rest)
     };
     let mut clone = claim("sourced/clone", "");
+    // Without a class of its own, it would bind to any free volume, another test's too.
+    clone["spec"]["storageClassName"] = "sourced".into();
     clone["spec"]["dataSource"] = json!({"kind": "PersistentVolumeClaim", "name": "original"});
     let attached = json!({"spec": {"attacher": "files.csi.test", "nodeName": "elsewhere", "source": {"persistentVolumeName": "attached"}}});
     let bystander = plane.create(snapshot("sourced/finished", true));
+    let free = plane.create(volume("unclaimed", "Retain"));
+    eventually("a volume is free", || plane.get(&free)["status"]["phase"] == "Available");
     for (object, finalizer, holder, target) in [
         (
             claim("sourced/data", "a"),
@@ -138,7 +142,7 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
         user.obey(&fix.json["next"], 0);
         eventually("its controller lets go", || !plane.exists(&path));
     }
-    assert!(plane.exists(&bystander));
+    assert!(plane.exists(&bystander) && plane.get(&free)["status"]["phase"] == "Available");
 
     let overruled =
         plane.create(held(claim("sourced/data", "a"), &["snapshot.storage.kubernetes.io/pvc-as-source-protection"]));
