@@ -1,8 +1,8 @@
 //! The internals of the `unwedge` command. Nothing here is a public API, and any of it may change.
 //!
 //! ```text
-//! cluster or file → snapshot → diagnose → plan → engine: look | ask | write | wait | done → execute → journal, the write
-//!                       ↑           └── what else to read        └→ report
+//! cluster or file → snapshot → graph, diagnose → plan → engine: look | ask | write | wait | done → execute → journal, the write
+//!                       ↑                  └── what else to read        └→ report
 //! ```
 #![doc(hidden)]
 #![cfg_attr(
@@ -20,6 +20,7 @@ mod error;
 mod execute;
 #[cfg(test)]
 mod fixture;
+mod graph;
 mod input;
 mod journal;
 mod model;

@@ -1,5 +1,6 @@
-# Empties the release before Helm removes it. It needs deploy/rbac-repair.yaml in the cluster, and the value
-# unwedge.image: build the Dockerfile and push it to your own registry.
+# Empties the release before Helm removes it. It needs deploy/rbac-repair.yaml in the cluster, and two values:
+#   unwedge.image: build the Dockerfile and push it to your own registry.
+#   unwedge.provisioned: keep or delete, for the databases, buckets, snapshots and disks behind the operator's objects.
 {{- $name := printf "%s-empty" .Release.Name }}
 apiVersion: v1
 kind: ServiceAccount
@@ -54,6 +55,7 @@ spec:
             - --in-cluster
             - --yes
             - --managed=keep
+            - --provisioned={{ required "set unwedge.provisioned to keep or delete" .Values.unwedge.provisioned }}
             # Below the five minutes that Helm waits by default.
             - --timeout=4m
             - --audit-log=/log/audit.jsonl

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::FormatOne;
+use super::links::{LinkRule, Trail};
 use crate::model::Object;
 use crate::model::Resource;
-use crate::model::{FieldPath, LabelQuery, LeakClass, ObjectRef};
+use crate::model::{FieldPath, LabelQuery, LeakClass, ObjectRef, Retention};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +43,8 @@ pub enum Holds {
     LoadBalancer,
     Machine,
     MachineClass,
+    /// Something that holds no data, and that its controller makes again when it is needed.
+    Transient,
 }
 
 /// One program, how to recognise it, and the finalizers that it handles.
@@ -66,7 +69,11 @@ pub struct Controller {
     /// The types whose objects make it provision this cluster's own machines.
     #[serde(default)]
     pub pools: Vec<Resource>,
+    #[serde(default)]
     pub finalizers: Vec<Entry>,
+    #[serde(default)]
+    pub links: Vec<LinkRule>,
+    pub trails: Option<Trail>,
 }
 
 impl Controller {
@@ -91,16 +98,21 @@ pub struct FieldIs {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
 pub struct Setting {
-    path: FieldPath,
+    pub path: FieldPath,
     is: Option<String>,
     is_not: Option<Vec<String>>,
+    contains: Option<String>,
+    /// The annotation of the namespace that counts where the path has no value. `{group}` is the object's API group.
+    pub(super) inherits: Option<String>,
 }
 
 impl<'de> Deserialize<'de> for Setting {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let setting = Self::deserialize(deserializer)?;
-        if setting.is.is_some() == setting.is_not.is_some() {
-            return Err(serde::de::Error::custom(format!("{} needs either is or isNot", setting.path.as_str())));
+        let tests = [setting.is.is_some(), setting.is_not.is_some(), setting.contains.is_some()];
+        if tests.into_iter().filter(|given| *given).count() != 1 {
+            let path = setting.path.as_str();
+            return Err(serde::de::Error::custom(format!("{path} needs one of is, isNot and contains")));
         }
         Ok(setting)
     }
@@ -108,15 +120,42 @@ impl<'de> Deserialize<'de> for Setting {
 
 impl Setting {
     /// `None` if the object was read without this path.
-    fn holds(&self, object: &Object) -> Option<bool> {
-        let values = object.fields.get(self.path.as_str())?;
-        Some(match &self.is_not {
-            Some(excluded) => !values.is_empty() && !values.iter().any(|value| excluded.contains(value)),
-            None => values.iter().any(|value| Some(value) == self.is.as_ref()),
+    fn holds(&self, object: &Object, namespace: Option<&Object>) -> Option<bool> {
+        let mut values: Vec<&str> = object.fields.get(self.path.as_str())?.iter().map(String::as_str).collect();
+        if values.is_empty()
+            && let Some((key, namespace)) = self.inherits.as_ref().zip(namespace)
+        {
+            values.extend(namespace.annotation(&key.replace("{group}", &object.id.resource.group)));
+        }
+        Some(if let Some(excluded) = &self.is_not {
+            !values.is_empty() && !values.iter().any(|value| excluded.iter().any(|other| other == value))
+        } else if let Some(part) = &self.contains {
+            values.iter().any(|value| value.contains(part))
+        } else {
+            values.iter().any(|value| Some(*value) == self.is.as_deref())
         })
     }
 }
 
+/// The field, and its value, that make a cleanup leave its thing in place.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+struct Retain {
+    path: FieldPath,
+    value: serde_json::Value,
+}
+
+impl<'de> Deserialize<'de> for Retain {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let retain = Self::deserialize(deserializer)?;
+        if !retain.path.is_single() {
+            return Err(serde::de::Error::custom(format!("{} must name one field to set", retain.path.as_str())));
+        }
+        Ok(retain)
+    }
+}
+
+/// What is known of one finalizer.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Entry {
@@ -144,6 +183,23 @@ pub struct Entry {
     /// If there are any, the controller cleans up only under one of these.
     #[serde(default)]
     only_if: Vec<Setting>,
+    /// How to make one of those settings keep the thing.
+    retain: Option<Retain>,
+    /// Settings under which the controller refuses to clean up at all.
+    #[serde(default)]
+    locked_by: Vec<Setting>,
+    /// The cleanup destroys nothing. It holds the object for the sake of another, or shuts something down in order.
+    #[serde(default)]
+    pub guards: bool,
+    /// The cleanup only deletes the objects that this one takes by a link. What goes is theirs to say.
+    #[serde(default)]
+    pub delegates: bool,
+    /// Destroying its thing destroys those of the objects that it owns, whatever their own settings say.
+    #[serde(default)]
+    pub encloses: bool,
+    /// The cleanup deletes the claims that have the object's name in a label.
+    #[serde(default)]
+    pub deletes_claims: bool,
     /// The cleanup creates objects beside this one, which a Terminating namespace refuses.
     #[serde(default)]
     pub creates: bool,
@@ -175,7 +231,7 @@ impl Wait {
     }
 
     pub fn links(&self, other: &Object, held: &ObjectRef) -> bool {
-        let holds = |setting: &Setting| setting.holds(other) == Some(true);
+        let holds = |setting: &Setting| setting.holds(other, None) == Some(true);
         other.values(self.names.as_str()).contains(&held.name)
             && self.namespace.as_ref().is_none_or(|path| other.value(path.as_str()) == held.ns())
             && self.when.iter().all(holds)
@@ -218,15 +274,33 @@ impl Entry {
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &FieldPath> {
-        let settings = self.unless.iter().chain(&self.despite).chain(&self.only_if);
-        self.ids.iter().chain(settings.map(|setting| &setting.path))
+        self.ids.iter().chain(self.settings().map(|setting| &setting.path))
+    }
+
+    pub(super) fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.unless.iter().chain(&self.despite).chain(&self.only_if).chain(&self.locked_by)
+    }
+
+    /// Whether the object's namespace has a say in what the cleanup does.
+    pub fn inherits(&self) -> bool {
+        self.settings().any(|setting| setting.inherits.is_some())
+    }
+
+    pub fn retention(&self) -> Option<Retention> {
+        self.retain.as_ref().map(|retain| Retention::new(&retain.path, &retain.value))
+    }
+
+    /// The setting that makes the controller refuse to clean this object up.
+    pub fn lock(&self, object: &Object) -> Option<&Setting> {
+        self.locked_by.iter().find(|setting| setting.holds(object, None) == Some(true))
     }
 
     /// Whether the object is set to keep what the cleanup would delete. A setting that was not read keeps nothing.
-    pub fn keeps_on_purpose(&self, object: &Object) -> bool {
-        let none_holds = |settings: &[Setting]| settings.iter().all(|setting| setting.holds(object) == Some(false));
-        let excepted =
-            self.unless.iter().any(|setting| setting.holds(object) == Some(true)) && none_holds(&self.despite);
+    pub fn keeps_on_purpose(&self, object: &Object, namespace: Option<&Object>) -> bool {
+        let none_holds =
+            |settings: &[Setting]| settings.iter().all(|setting| setting.holds(object, namespace) == Some(false));
+        let excepted = self.unless.iter().any(|setting| setting.holds(object, namespace) == Some(true))
+            && none_holds(&self.despite);
         excepted || (!self.only_if.is_empty() && none_holds(&self.only_if))
     }
 }

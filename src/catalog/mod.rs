@@ -1,6 +1,7 @@
 //! What unwedge knows about other projects, kept as data: their finalizers, and the namespaces that they own.
 
 mod finalizers;
+mod links;
 mod rules;
 
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
+pub use links::{LinkRule, Relation};
 pub use rules::Rule;
 
 use crate::error::Result;
@@ -56,6 +58,10 @@ pub struct Catalog {
     pub interests: Interests,
     /// The paths that show what an object of each type holds up.
     awaited: BTreeMap<Resource, Vec<FieldPath>>,
+    /// The positions of the controllers that have links or leave a trail.
+    linking: Vec<usize>,
+    /// The annotations of a namespace that its objects inherit settings from.
+    inherited: Vec<finalizers::Pattern>,
     /// The entries whose pattern fits a finalizer, as positions of controller and entry. Matching them all is slow.
     fitting: RefCell<BTreeMap<String, Vec<(usize, usize)>>>,
 }
@@ -87,7 +93,12 @@ impl Catalog {
         {
             awaited.entry(wait.resource.clone()).or_default().extend(wait.paths().cloned());
         }
+        let has_links = |controller: &Controller| !controller.links.is_empty() || controller.trails.is_some();
+        let settings = controllers.iter().flat_map(|controller| &controller.finalizers).flat_map(Entry::settings);
+        let inherited = settings.filter_map(|setting| Some(setting.inherits.as_ref()?.replace("{group}", "*").into()));
         Ok(Self {
+            linking: controllers.iter().enumerate().filter(|(_, known)| has_links(known)).map(|(at, _)| at).collect(),
+            inherited: inherited.collect(),
             controllers,
             awaited,
             rules: rules.into_iter().flat_map(|file| file.rules).collect(),
@@ -116,6 +127,21 @@ impl Catalog {
         })
     }
 
+    /// The controllers that have links or leave a trail.
+    pub fn linking(&self) -> impl Iterator<Item = &Controller> {
+        self.linking.iter().filter_map(|position| self.controllers.get(*position))
+    }
+
+    /// The links that this object may have.
+    pub fn links(&self, object: &Object) -> impl Iterator<Item = &LinkRule> {
+        self.linking().flat_map(|controller| &controller.links).filter(|rule| rule.applies_to(object))
+    }
+
+    /// Whether objects take a setting from this annotation of their namespace.
+    pub fn is_inherited(&self, annotation: &str) -> bool {
+        finalizers::any_matches(&self.inherited, annotation)
+    }
+
     /// The paths whose values must be kept when this object is read whole.
     pub fn paths(&self, object: &Object) -> Vec<&FieldPath> {
         let entries = object.finalizers.iter().filter_map(|finalizer| self.lookup(finalizer, object));
@@ -124,6 +150,10 @@ impl Catalog {
         let is_held = !object.finalizers.is_empty() && !resource::is_built_in(own);
         let fields = self.interests.fields.iter().filter(|(group, _)| *group == own || (*group == "*" && is_held));
         paths.extend(fields.map(|(_, path)| path));
+        paths.extend(self.links(object).flat_map(LinkRule::paths));
+        if object.id.resource.may_be_balancer() {
+            paths.extend(self.linking().flat_map(|controller| &controller.trails).flat_map(|trail| &trail.ids));
+        }
         paths.extend(self.awaited.get(&object.id.resource).into_iter().flatten());
         for owner in self.rules.iter().flat_map(|rule| &rule.owners) {
             if owner.resource == object.id.resource {
@@ -187,9 +217,13 @@ mod tests {
     #[test]
     fn a_malformed_file_is_refused_with_its_line() {
         let head = "format: 1\ncontrollers:\n- owner: A\n  finalizers:\n  - name: a.test/x\n";
-        for tail in
-            ["    leak: huge\n", "    leeks: data\n", "    ids: [data.password]\n", "    unless: [{path: spec.a}]\n"]
-        {
+        for tail in [
+            "    leak: huge\n",
+            "    leeks: data\n",
+            "    ids: [data.password]\n",
+            "    unless: [{path: spec.a}]\n",
+            "    retain: {path: 'spec.a[]', value: b}\n",
+        ] {
             let source = Source::built_in("f", &format!("{head}{tail}"));
             let error = source.documents::<finalizers::File>().err().unwrap();
             assert!(error.message.starts_with("f, line 6:"), "{}", error.message);

@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::job::Job;
+use super::job::{Bounds, Job};
 use super::plan_file::{PlanFile, Verb};
 use super::writing::{Permitting, Writing};
 use crate::diagnose::{Aim, Choice};
@@ -43,7 +43,12 @@ impl Apply {
             },
             selection: Some(Selection::Saved(plan.uids().into_keys().collect(), choice)),
             piped: self.file == Path::new("-"),
-            except: &flags.except,
+            bounds: Bounds {
+                except: &flags.except,
+                provisioned: plan.provisioned(),
+                only_in: flags.namespace.clone(),
+                expect_uid: None,
+            },
             from: None,
             saved: Some((&self.file, &plan)),
             judging: &Judging::saved(flags),

@@ -4,10 +4,10 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::job::Job;
+use super::job::{Bounds, Job};
 use super::selection::{expand, is_piped, object};
 use super::values::not_empty;
-use super::writing::{Permitting, Writing};
+use super::writing::{Permitting, Provisioning, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
@@ -28,6 +28,8 @@ pub struct Empty {
     judging: Judging,
     #[command(flatten)]
     permitting: Permitting,
+    #[command(flatten)]
+    provisioning: Provisioning,
     #[command(flatten)]
     writing: Writing,
 }
@@ -62,13 +64,20 @@ impl Empty {
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let Self { judging, permitting, writing, except, .. } = self;
-        let selection = Some(self.selection(env.namespace()?)?);
+        let namespace = env.namespace()?;
+        let selection = self.selection(namespace.clone())?;
+        let names_crds = matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
         Job {
             verb: "empty",
             aim: Aim::Empty,
-            selection,
+            selection: Some(selection),
             piped: is_piped(&self.targets),
-            except,
+            bounds: Bounds {
+                except,
+                provisioned: self.provisioning.choice(),
+                only_in: namespace.filter(|_| names_crds),
+                expect_uid: None,
+            },
             from: None,
             saved: None,
             judging,

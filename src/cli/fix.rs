@@ -6,7 +6,7 @@ use clap_complete::ArgValueCandidates;
 use super::candidates;
 use super::connect::Environment;
 use super::flags::{From, Judging};
-use super::job::Job;
+use super::job::{Bounds, Job};
 use super::selection::{expand, is_piped, selection};
 use super::values::not_empty;
 use super::writing::{Permitting, Writing};
@@ -68,7 +68,7 @@ impl Fix {
             aim: Aim::Fix,
             selection: Some(selection),
             piped: is_piped(&self.targets),
-            except: &[],
+            bounds: Bounds::default(),
             from: from.from.as_deref(),
             saved: None,
             judging,

@@ -25,7 +25,7 @@ pub struct Judging {
     /// A catalog of your own operators' finalizers; repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     catalog: Vec<PathBuf>,
-    /// Make a finalizer whose cleanup is unknown need --allow leaks
+    /// Make a finalizer whose cleanup is unknown need --allow leaks, and not only unknown-leaks
     #[arg(long)]
     pub strict: bool,
 }
@@ -51,15 +51,9 @@ impl Judging {
     pub fn settings<'a>(&self, aim: Aim, catalog: &'a Catalog, choice: Choice, targets: &[Target]) -> Settings<'a> {
         let namespaces = targets.iter().filter(|target| target.is_namespace());
         Settings {
-            aim,
-            catalog,
-            grace: self.grace.unwrap_or(DEFAULT_GRACE),
-            managed: None,
-            except: Vec::new(),
             choice,
             targets: namespaces.map(|target| target.name.clone()).collect(),
-            dry_runs: aim != Aim::Audit,
-            deadline: Tick(DEFAULT_TIMEOUT),
+            ..Settings::new(aim, catalog, self.grace.unwrap_or(DEFAULT_GRACE), Tick(DEFAULT_TIMEOUT))
         }
     }
 

@@ -1,10 +1,11 @@
 //! One writing command from its flags to its report: the start of a session, and what follows it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::connect::Environment;
 use super::flags::{DEFAULT_TIMEOUT, Judging};
-use super::plan_file::{Flags, Pinned, PlanFile, SCHEMA, Verb, permits};
+use super::plan_file::{Flags, Pinned, PlanFile, SCHEMA, Verb, destroys, ends, permits};
 use super::values::spell;
 use super::writing::{Permitting, Writing};
 use crate::diagnose::{Aim, Choice, Settings};
@@ -13,11 +14,22 @@ use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Journal, local_user};
 use crate::model::resource::NAMESPACES;
 use crate::model::text::{count, shell};
-use crate::model::{ClusterId, Target, TargetState};
-use crate::plan::{Coverage, Doomed, Plan, Policy, Step};
+use crate::model::{Allowance, ClusterId, Discovery, Managed, Target, TargetState};
+use crate::plan::{Plan, Policy, Step};
 use crate::prompt::{Prompter, can_ask};
 use crate::report::{Invocation, Layout, Report, flag};
 use crate::run::{Clock, Person, Resume, Selection, Session, Terms, exceptions};
+
+/// The flags that say how far a command's deletions reach, where it has any.
+#[derive(Default)]
+pub struct Bounds<'a> {
+    pub except: &'a [String],
+    pub provisioned: Option<Managed>,
+    /// The `-n` of `empty crd/NAME`.
+    pub only_in: Option<String>,
+    /// The uid that the only target must have.
+    pub expect_uid: Option<&'a str>,
+}
 
 /// A command that writes, with its flags.
 pub struct Job<'a> {
@@ -26,7 +38,7 @@ pub struct Job<'a> {
     pub selection: Option<Selection>,
     /// Standard input held the names, so answers come from the terminal itself.
     pub piped: bool,
-    pub except: &'a [String],
+    pub bounds: Bounds<'a>,
     pub from: Option<&'a Path>,
     /// The plan that is being applied, and its file.
     pub saved: Option<(&'a Path, &'a PlanFile)>,
@@ -41,6 +53,9 @@ impl Job<'_> {
         let (permitting, writing) = (self.permitting, self.writing);
         let valued = [
             ("--managed", permitting.managed().map(|managed| managed.to_string())),
+            ("--provisioned", self.bounds.provisioned.map(|choice| choice.to_string())),
+            ("-n", self.bounds.only_in.clone()),
+            ("--expect-uid", self.bounds.expect_uid.map(Into::into)),
             ("--fail-on", permitting.fail_on.clone()),
             ("--timeout", writing.timeout.map(spell)),
             ("--reason", writing.reason.clone()),
@@ -48,9 +63,12 @@ impl Job<'_> {
         ];
         let valued =
             valued.into_iter().chain(permitting.finalizer.iter().map(|name| ("--finalizer", Some(name.clone()))));
-        let valued = valued.chain(self.except.iter().map(|what| ("--except", Some(what.clone()))));
-        let switches =
-            [("--yes", writing.yes && self.saved.is_none()), ("--backup-secrets", permitting.backup_secrets)];
+        let valued = valued.chain(self.bounds.except.iter().map(|what| ("--except", Some(what.clone()))));
+        let switches = [
+            ("--yes", writing.yes && self.saved.is_none()),
+            ("--keep-volumes", permitting.keep_volumes),
+            ("--backup-secrets", permitting.backup_secrets),
+        ];
         let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_owned());
         switches
             .chain(valued.filter_map(|(name, value)| Some(flag(name, &value?))).flatten())
@@ -93,6 +111,23 @@ impl Job<'_> {
             (false, true) => Mode::Flag,
             (false, false) if can_ask(self.piped) => Mode::Terminal,
             (false, false) => Mode::Nobody,
+        }
+    }
+
+    fn expected_uids(&self, targets: &[Target]) -> BTreeMap<Target, String> {
+        match self.saved {
+            Some((_, plan)) => plan.uids(),
+            None => targets.iter().cloned().zip(self.bounds.expect_uid.map(String::from)).collect(),
+        }
+    }
+
+    /// Whoever passes `-n` means less than the whole cluster, so must not be given that.
+    fn check_only_in(&self, targets: &[Target], discovery: &Discovery) -> Result<()> {
+        let is_global = |crd: &&Target| discovery.find(&crd.name.clone().into()).is_some_and(|of| !of.namespaced);
+        match targets.iter().find(is_global).filter(|_| self.bounds.only_in.is_some()) {
+            Some(crd) => Err(Error::usage(format!("{} are in no namespace, so -n cannot limit them", crd.name))
+                .hint("leave -n out to empty the type in the whole cluster")),
+            None => Ok(()),
         }
     }
 
@@ -142,13 +177,21 @@ impl Job<'_> {
             report.gaps = resolved.gaps;
             targets = resolved.targets;
         }
-        let except = opened.clock.guard(exceptions(self.except, &mut driver)).await?;
+        let except = opened.clock.guard(exceptions(self.bounds.except, &mut driver)).await?;
 
-        let saved = self.saved.map(|(_, plan)| Coverage::of(&plan.steps, &plan.destroys));
+        self.check_only_in(&targets, &driver.snapshot.discovery)?;
+
+        let saved = self.saved.map(|(_, plan)| plan.coverage());
         let (mode, policy) = (self.mode(), Policy { saved, ..permitting.policy(self.judging.strict) });
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let settings = Settings {
             managed: permitting.managed(),
+            provisioned: self.bounds.provisioned,
+            keep_volumes: permitting.keep_volumes,
+            accepts_leaks: policy.allow.contains(&Allowance::Leaks),
+            is_reviewed: self.saved.is_some() || permitting.plan_out.is_some(),
+            is_for_operator: self.aim == Aim::Empty && !targets.iter().any(Target::is_cluster),
+            only_in: self.bounds.only_in.clone(),
             except,
             dry_runs: mode != Mode::Nobody && writing.may_try_on_server(),
             deadline: driver.now().tick + opened.clock.remaining(),
@@ -157,7 +200,7 @@ impl Job<'_> {
         let allow = policy.allow.clone();
         let order = Order { run: report.run.clone(), aim: self.aim, named: settings.is_named(), policy, mode };
         let state = State::new(order, targets.clone(), driver.now().tick, opened.clock.remaining())
-            .expecting(self.saved.map(|(_, plan)| plan.uids()).unwrap_or_default());
+            .expecting(self.expected_uids(&targets));
         if let Some(journal) = &mut journal {
             journal.actor.cluster = report.cluster.clone();
         }
@@ -200,10 +243,13 @@ impl Job<'_> {
             timeout: writing.timeout.map(spell),
             allow: permitting.policy(false).allow.into_iter().collect(),
             managed: permitting.managed(),
+            provisioned: self.bounds.provisioned,
+            keep_volumes: permitting.keep_volumes,
+            namespace: self.bounds.only_in.clone(),
             selector: if let Choice::Matching(query) = &choice { Some(query.as_str().into()) } else { None },
             all: matches!(choice, Choice::All),
             finalizer: permitting.finalizer.clone(),
-            except: self.except.to_vec(),
+            except: self.bounds.except.to_vec(),
             fail_on_leaks: permitting.fail_on.is_some(),
             backup_secrets: permitting.backup_secrets,
             reason: writing.reason.clone(),
@@ -220,7 +266,8 @@ impl Job<'_> {
             cluster: report.cluster.clone(),
             flags,
             targets: report.targets.iter().map(Pinned::of).collect(),
-            destroys: report.billed.iter().filter_map(Doomed::of).collect(),
+            destroys: destroys(plan),
+            ends: Some(ends(plan)),
             steps: permits(plan),
             complete: true,
         };
@@ -232,7 +279,7 @@ impl Job<'_> {
             ""
         };
         report.notes.push(format!("Saved a plan of {} in {name}.{left_out}", count(writes, "write")));
-        if writes > 0 && !plan.needs_managed_choice && Invocation::wanted(plan).is_empty() {
+        if writes > 0 && plan.choices.is_empty() && Invocation::wanted(plan).is_empty() {
             report.next = Some(self.apply(path, invocation));
         } else if let Some(next) = &mut report.next {
             *next += &format!(" {}", shell([vec!["--dry-run".into()], flag("--plan-out", &name)].concat()));

@@ -1,6 +1,6 @@
 //! The file that `--plan-out` writes and `apply` reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,8 @@ use super::values::duration;
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::journal::open_private;
-use crate::model::{Allowance, ClusterId, Managed, Resource, Target, TargetStatus};
-use crate::plan::{Doomed, Permit, Plan, Step, Subject, is_implied};
+use crate::model::{Allowance, ClusterId, Impact, Managed, Resource, Target, TargetStatus};
+use crate::plan::{Coverage, Doomed, Permit, Plan, Review, Step, Subject, Witnessed, is_implied};
 use crate::report::{group_by, words, yaml};
 
 pub const SCHEMA: &str = "unwedge-plan/v1";
@@ -42,6 +42,12 @@ pub struct Flags {
     pub allow: Vec<Allowance>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub managed: Option<Managed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioned: Option<Managed>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_volumes: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -101,14 +107,32 @@ pub struct PlanFile {
     pub targets: Vec<Pinned>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub destroys: Vec<Doomed>,
+    /// The Secrets and claims that the steps end. 0.2.0 wrote none, and listed only what `empty` destroys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends: Option<Vec<Witnessed>>,
     pub steps: Vec<Permit>,
     /// The last field, so that a file which was cut short is noticed.
     pub complete: bool,
 }
 
+fn permitted(plan: &Plan) -> impl Iterator<Item = &Step> {
+    plan.all_steps().filter(|step| !step.is_refused() && !is_implied(step))
+}
+
+pub fn destroys(plan: &Plan) -> Vec<Doomed> {
+    Impact::destroyed_by(permitted(plan).flat_map(|step| &step.remedy.impacts)).into_iter().map(Doomed::of).collect()
+}
+
+pub fn ends(plan: &Plan) -> Vec<Witnessed> {
+    let impacts = Impact::distinct(permitted(plan).flat_map(|step| &step.remedy.impacts));
+    let ended: BTreeSet<Witnessed> =
+        impacts.flat_map(|impact| &impact.ends).map(|ended| Witnessed::of(&ended.object)).collect();
+    ended.into_iter().collect()
+}
+
 /// The permitted steps of a plan, like with like.
 pub fn permits(plan: &Plan) -> Vec<Permit> {
-    let steps = plan.all_steps().filter(|step| !step.is_refused() && !is_implied(step));
+    let steps = permitted(plan);
     let why = |step: &Step| words::reasons(&step.reason).into_iter().next().unwrap_or_default();
     let permit = |like: &Vec<&Step>| {
         let first = like.first()?;
@@ -170,6 +194,19 @@ impl PlanFile {
             })
     }
 
+    pub fn coverage(&self) -> Coverage {
+        let dated = Review::Dated { made: self.made, owns_contents: self.command != Verb::Empty };
+        Coverage::of(&self.steps, &self.destroys, self.ends.as_deref().map_or(dated, Review::listing))
+    }
+
+    /// An operator's plan from before `--provisioned` has made that choice by listing what it destroys.
+    pub fn provisioned(&self) -> Option<Managed> {
+        let is_operators =
+            self.command == Verb::Empty && !self.targets.iter().any(|pinned| pinned.target().is_cluster());
+        let is_implied = is_operators && self.ends.is_none() && self.flags.managed.is_none();
+        self.flags.provisioned.or(is_implied.then_some(Managed::Delete))
+    }
+
     pub fn uids(&self) -> BTreeMap<Target, String> {
         self.targets.iter().map(|pinned| (pinned.target(), pinned.uid.clone())).collect()
     }
@@ -206,9 +243,18 @@ mod tests {
     }
 
     #[test]
-    fn the_sample_opens_whole() {
-        let plan = PlanFile::parse(&Source::built_in("plan", SAMPLE)).unwrap();
-        assert_eq!(format!("{PREFACE}{}", yaml(&plan)), SAMPLE);
+    fn the_samples_open_whole() {
+        for sample in [SAMPLE, include_str!("../../tests/samples/plan-v1-teardown.yaml")] {
+            let plan = PlanFile::parse(&Source::built_in("plan", sample)).unwrap();
+            assert_eq!(format!("{PREFACE}{}", yaml(&plan)), sample);
+        }
+    }
+
+    #[test]
+    fn a_step_whose_last_object_was_struck_out_withholds_it() {
+        let (head, _) = SAMPLE.split_once("  - object: Service edge/front").unwrap();
+        let plan = PlanFile::parse(&Source::built_in("plan", &format!("{head}complete: true"))).unwrap();
+        assert!(plan.steps.last().unwrap().objects.is_empty());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::job::Job;
+use super::job::{Bounds, Job};
 use super::writing::{Permitting, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Exit, Result};
@@ -24,7 +24,7 @@ impl Restore {
             aim: Aim::Restore,
             selection: None,
             piped: false,
-            except: &[],
+            bounds: Bounds::default(),
             from: None,
             saved: None,
             judging,

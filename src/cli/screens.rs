@@ -78,7 +78,10 @@ fn a_findings_command_carries_only_what_it_needs_and_never_overrules_what_can_be
             report(&cluster, "scan").findings.into_iter().find(|finding| finding.object.kind == kind)?.command?;
         Some(command.split_once("--allow ")?.1.split(' ').next()?.to_owned())
     };
-    assert_eq!([allowed("Widget"), allowed("Service")], [None, Some("unverified,leaks".into())]);
+    assert_eq!(
+        [allowed("Widget"), allowed("Service")],
+        [Some("unknown-leaks".into()), Some("unverified,leaks".into())]
+    );
     for line in ["scan", "scan failing", "scan running", "scan stopped", "fix failing running stopped --dry-run"] {
         assert!(!report(&scenes::controllers(), line).next.unwrap().contains("live"), "{line}");
     }
@@ -137,7 +140,7 @@ fn a_teardown_foresees_what_will_stick() {
 #[test]
 fn the_summary_of_an_incident_is_a_few_lines() {
     let mut done = report(&scenes::incident(), "fix --all --dry-run --allow all,revive");
-    (done.dry_run, done.next) = (false, None);
+    (done.dry_run, done.next, done.destroyed) = (false, None, done.destroys.clone());
     done.steps.iter_mut().for_each(|step| step.outcome = Outcome::Done);
     done.findings.iter_mut().for_each(|finding| finding.resolved = true);
     done.targets.iter_mut().for_each(|status| (status.state, status.since) = (TargetState::Gone, None));

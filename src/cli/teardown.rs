@@ -4,10 +4,10 @@ use clap::Args;
 
 use super::connect::Environment;
 use super::flags::Judging;
-use super::job::Job;
+use super::job::{Bounds, Job};
 use super::selection::{expand, is_piped, namespaces};
 use super::values::{not_empty, prefixed_namespace};
-use super::writing::{Permitting, Writing};
+use super::writing::{Permitting, Provisioning, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
@@ -24,10 +24,15 @@ pub struct Teardown {
     /// The namespaces with these labels
     #[arg(short = 'l', long, conflicts_with = "namespaces")]
     selector: Option<LabelQuery>,
+    /// Leave the namespace alone, and count it as gone, if it has another uid
+    #[arg(long, value_name = "UID", value_parser = not_empty, conflicts_with = "selector")]
+    expect_uid: Option<String>,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
     permitting: Permitting,
+    #[command(flatten)]
+    provisioning: Provisioning,
     #[command(flatten)]
     writing: Writing,
 }
@@ -39,6 +44,9 @@ impl Teardown {
             let empty = ["unwedge", "empty", word].into_iter().chain(home.iter().flat_map(|home| ["-n", home]));
             return Err(Error::usage("teardown takes namespaces")
                 .hint(format!("to delete an operator's objects, run: {}", shell(empty))));
+        }
+        if self.expect_uid.is_some() && words.len() > 1 {
+            return Err(Error::usage("--expect-uid is the uid of one namespace").hint("tear them down one by one"));
         }
         match (&self.selector, &namespaces(&words)?[..], home) {
             (Some(query), _, None) => Ok(Selection::Matching(query.clone())),
@@ -61,7 +69,11 @@ impl Teardown {
             aim: Aim::Teardown,
             selection,
             piped: is_piped(&self.namespaces),
-            except: &[],
+            bounds: Bounds {
+                provisioned: self.provisioning.choice(),
+                expect_uid: self.expect_uid.as_deref(),
+                ..Bounds::default()
+            },
             from: None,
             saved: None,
             judging,

@@ -1,5 +1,6 @@
 //! The flags that `fix`, `teardown`, `empty`, `apply` and `restore` share.
 
+use crate::report::group_by;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -26,29 +27,64 @@ enum DryRun {
     None,
 }
 
+const ALL: &str = "all of these but revive, policy and hurry; for throwaway clusters";
+
+impl From<ManagedName> for Managed {
+    fn from(name: ManagedName) -> Self {
+        match name {
+            ManagedName::Keep => Self::Keep,
+            ManagedName::Delete => Self::Delete,
+        }
+    }
+}
+
 fn allowance_names() -> PossibleValuesParser {
     let each = Allowance::VARIANTS
         .iter()
         .map(|allowance| PossibleValue::new(<&str>::from(allowance)).help(allowance.permits()));
-    PossibleValuesParser::new(
-        each.chain([
-            PossibleValue::new("all").help("all of these but revive, policy and hurry; for throwaway clusters")
-        ]),
-    )
+    PossibleValuesParser::new(each.chain([PossibleValue::new("all").help(ALL)]))
+}
+
+fn allowances_by_risk() -> String {
+    let mut text = String::from("Permit riskier steps; a comma-separated list\n");
+    for group in group_by(Allowance::VARIANTS, |allowance| allowance.risk()) {
+        text.extend(group.first().map(|first| format!("\n{}:\n", first.risk())));
+        text.extend(group.iter().map(|allowance| format!("- {allowance}: {}\n", allowance.permits())));
+    }
+    text + &format!("\nall: {ALL}")
+}
+
+/// The flag of `teardown` and `empty` that `fix` has no use for.
+#[derive(Args)]
+#[command(next_help_heading = "Writing")]
+pub struct Provisioning {
+    /// What becomes of databases, buckets, snapshots and the like, and of an operator's disks [default: as --managed]
+    #[arg(long, value_name = "CHOICE")]
+    provisioned: Option<ManagedName>,
+}
+
+impl Provisioning {
+    pub fn choice(&self) -> Option<Managed> {
+        self.provisioned.map(Into::into)
+    }
 }
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Writing")]
 pub struct Permitting {
-    /// Permit riskier steps; a comma-separated list
+    /// Permit riskier steps, which --help explains; a comma-separated list
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = allowance_names())]
+    #[arg(long_help = allowances_by_risk(), hide_possible_values = true)]
     allow: Vec<String>,
-    /// Remove no finalizer but this one; repeatable
+    /// Remove no finalizer but this one, even if its cleanup is unknown; repeatable
     #[arg(long, value_name = "NAME", value_parser = not_empty)]
     pub finalizer: Vec<String>,
-    /// What becomes of the things that GitOps objects deployed, or that `empty` finds may be meant to stay
+    /// What becomes of the things that GitOps objects deployed, or that only carry an operator's finalizer
     #[arg(long, value_name = "CHOICE")]
     managed: Option<ManagedName>,
+    /// First set the volumes that would be reclaimed to Retain
+    #[arg(long)]
+    pub keep_volumes: bool,
     /// Exit 3 if a skipped cleanup left anything behind
     #[arg(long, value_name = "WHAT", value_parser = ["leaks"])]
     pub fail_on: Option<String>,
@@ -109,6 +145,7 @@ impl Permitting {
             }),
             fail_on: flags.fail_on_leaks.then(|| "leaks".into()),
             backup_secrets: flags.backup_secrets,
+            keep_volumes: flags.keep_volumes,
             plan_out: None,
         }
     }
@@ -128,9 +165,6 @@ impl Permitting {
     }
 
     pub fn managed(&self) -> Option<Managed> {
-        self.managed.map(|name| match name {
-            ManagedName::Keep => Managed::Keep,
-            ManagedName::Delete => Managed::Delete,
-        })
+        self.managed.map(Into::into)
     }
 }

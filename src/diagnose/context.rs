@@ -7,12 +7,14 @@ use jiff::Timestamp;
 
 use super::searches::Searches;
 use super::turnover::Turnover;
-use crate::catalog::{Catalog, Runs};
+use crate::catalog::{Catalog, Entry, Runs};
 use crate::model::ChangeKind;
 use crate::model::Exception;
-use crate::model::resource::{API_SERVICES, is_built_in};
+use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;
-use crate::model::{Failure, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Target, Tick};
+use crate::model::{
+    Action, Failure, KeptBecause, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Remedy, Target, Tick,
+};
 use crate::snapshot::View;
 
 /// What the diagnosis is for, which decides what is done with an Active namespace.
@@ -57,7 +59,17 @@ pub struct Settings<'a> {
     pub catalog: &'a Catalog,
     pub grace: Duration,
     pub managed: Option<Managed>,
+    pub provisioned: Option<Managed>,
+    pub keep_volumes: bool,
+    /// `--allow leaks` was given, so a run may end with a volume that is not reclaimed.
+    pub accepts_leaks: bool,
+    /// A plan is being saved or applied, so every Secret that a write ends has to be known.
+    pub is_reviewed: bool,
     pub except: Vec<Exception>,
+    /// `empty` was given an operator or its types, and not the cluster.
+    pub is_for_operator: bool,
+    /// The only namespace that `empty crd/NAME` is to empty.
+    pub only_in: Option<String>,
     pub choice: Choice,
     /// The namespaces that the command is about.
     pub targets: BTreeSet<String>,
@@ -66,7 +78,28 @@ pub struct Settings<'a> {
     pub deadline: Tick,
 }
 
-impl Settings<'_> {
+impl<'a> Settings<'a> {
+    /// The settings of a command with no flags but these.
+    pub fn new(aim: Aim, catalog: &'a Catalog, grace: Duration, deadline: Tick) -> Self {
+        Self {
+            aim,
+            catalog,
+            grace,
+            managed: None,
+            provisioned: None,
+            keep_volumes: false,
+            accepts_leaks: false,
+            is_reviewed: false,
+            except: Vec::new(),
+            is_for_operator: false,
+            only_in: None,
+            choice: Choice::Named,
+            targets: BTreeSet::new(),
+            dry_runs: aim != Aim::Audit,
+            deadline,
+        }
+    }
+
     pub fn is_named(&self) -> bool {
         matches!(self.choice, Choice::Named)
     }
@@ -87,10 +120,18 @@ pub struct Memory {
     pub lasting: BTreeSet<String>,
     /// The uids of what a teardown has deleted, to recognise what is put back.
     pub deleted: BTreeMap<Target, String>,
+    /// The same, and the namesakes that it has deleted since.
+    pub deleted_uids: BTreeSet<String>,
+    /// The uids of the volumes whose reclaiming the run has set off, or of claims whose volume could not be read.
+    pub reclaiming: BTreeSet<String>,
+    /// The uids of the volumes that the run has been allowed to leave behind.
+    pub given_up: BTreeSet<String>,
+    /// A program that has yet to remove what it made for deleted objects, and until when.
+    pub trailing: Option<(ObjectRef, Tick)>,
     /// When the last look began that found something for `empty` to remove, machines aside.
     pub busy: Tick,
-    /// How often each deployer has been held back.
-    pub held_back: BTreeMap<Target, u32>,
+    /// How often each deployer has been held back in each way.
+    pub held_back: BTreeMap<(Target, Action), u32>,
     /// Namespaces that this run has forced away, or may have, knowing what that strands.
     pub stranded: BTreeSet<Target>,
     /// Real writes that the server refused, by uid. They count for more than a dry run.
@@ -101,8 +142,9 @@ pub struct Memory {
     pub prodded: BTreeMap<String, Tick>,
     /// The exemptions that this run has made, with when.
     pub exempted: BTreeMap<Exemption, Tick>,
-    /// What the person at the terminal chose in place of `--managed`.
+    /// What the person at the terminal chose in place of `--managed`, and of `--provisioned`.
     pub managed: Option<Managed>,
+    pub provisioned: Option<Managed>,
     /// The uids of the objects for which that person has cut `--grace` short.
     pub waived: BTreeSet<String>,
     /// The forecast has been made, so need not be again.
@@ -110,6 +152,17 @@ pub struct Memory {
     /// The temporary changes of other runs have been looked for.
     pub searched: bool,
     pub searches: Searches,
+}
+
+impl Memory {
+    /// Whether this run has deleted all its owners, so that the garbage collector is about to delete it.
+    pub fn has_orphaned(&self, object: &Object) -> bool {
+        !object.owners.is_empty() && object.owners.iter().all(|owner| self.deleted_uids.contains(&owner.uid))
+    }
+
+    pub fn times_held_back(&self, remedy: &Remedy) -> u32 {
+        self.held_back.get(&(Target::from(&remedy.object), remedy.action.clone())).copied().unwrap_or(0)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +179,37 @@ impl<'a> Context<'a> {
 
     pub(super) fn managed(&self) -> Option<Managed> {
         self.settings.managed.or(self.memory.managed)
+    }
+
+    /// `fix` has no such choice: there, destroying anything takes `data-loss`.
+    pub(super) fn provisioned(&self) -> Option<Managed> {
+        let chosen = self.settings.provisioned.or(self.settings.managed).or(self.memory.provisioned);
+        if self.settings.aim.deletes() { chosen } else { None }
+    }
+
+    /// The flag that made `provisioned` say keep.
+    pub(super) fn keeping_flag(&self) -> KeptBecause {
+        let is_inherited = self.settings.provisioned.is_none() && self.settings.managed.is_some();
+        if is_inherited { KeptBecause::Managed } else { KeptBecause::Provisioned }
+    }
+
+    pub(super) fn is_excepted(&self, object: &Object) -> bool {
+        self.settings.except.iter().any(|exception| exception.covers(&object.id))
+    }
+
+    /// The catalog's entries for an object's finalizers.
+    pub(super) fn entries(&self, object: &Object) -> impl Iterator<Item = &'a Entry> {
+        let catalog = self.settings.catalog;
+        object.finalizers.iter().filter_map(move |finalizer| Some(catalog.lookup(finalizer, object)?.entry))
+    }
+
+    /// Whether an object, or its namespace, tells this cleanup to leave its thing in place.
+    pub(super) fn keeps_on_purpose(&self, entry: &Entry, object: &Object) -> bool {
+        let mut namespace = None;
+        if let Some(name) = object.id.ns().filter(|_| entry.inherits()) {
+            namespace = self.view.aside(|| self.view.get(&NAMESPACES, None, name)).found();
+        }
+        entry.keeps_on_purpose(object, namespace)
     }
 
     /// An aggregated server may not know dry runs, and would then really write.

@@ -1,11 +1,13 @@
 //! What one look at the targets yields.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
 
 use super::changes::Leftover;
 use super::context::Context;
 use crate::model::Inventory;
-use crate::model::{Finding, Footing, Object, Premise, Remedy, Stage, Target, TargetStatus};
+use crate::model::{Finding, Footing, Impact, Object, ObjectRef, Premise, Remedy, Stage, Target, TargetStatus};
 use crate::snapshot::Read;
 
 #[derive(Default)]
@@ -16,6 +18,14 @@ pub struct Diagnosis {
     pub settling: BTreeSet<Target>,
     /// The writes of a teardown, which no finding calls for.
     pub teardown: Vec<Remedy>,
+    /// The writes that make sure that something outlives the others.
+    pub safeguards: Vec<Remedy>,
+    /// What deleting the Active namespaces of a forecast would take with it.
+    pub forecast: Vec<Rc<Impact>>,
+    /// A program that will have something to remove once the deletions are done, and how long it may take to notice.
+    pub trailing: Option<(ObjectRef, Duration)>,
+    /// A target of `empty` that is absent as named, and one like it that is there.
+    pub misnamed: Option<(Target, Target)>,
     /// How each stuck namespace could be forced away.
     pub last_resorts: Vec<Remedy>,
     /// Those for which the server is not known to refuse that.
@@ -26,7 +36,7 @@ pub struct Diagnosis {
     pub inhabitants: Vec<String>,
     /// The uids of the workloads that a teardown needs to the end.
     pub lasting: BTreeSet<String>,
-    /// What `empty` has yet to remove, and what it keeps.
+    /// What `empty` has yet to remove, and what the run keeps.
     pub inventory: Inventory,
     /// It has more than machines to remove.
     pub is_busy: bool,
@@ -76,11 +86,12 @@ impl Diagnosis {
         self.blocked.contains(target)
     }
 
-    pub(super) fn remedies(&self) -> impl Iterator<Item = &Remedy> {
+    pub fn remedies(&self) -> impl Iterator<Item = &Remedy> {
         self.findings
             .iter()
             .flat_map(|finding| finding.repairs.iter().flatten())
             .chain(&self.teardown)
+            .chain(&self.safeguards)
             .chain(&self.last_resorts)
     }
 }

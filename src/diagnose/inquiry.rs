@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::rc::Rc;
 
+use super::contents::{self, Contents};
 use super::context::Context;
 use super::controller::Controllers;
 use super::webhooks::{self, Hook};
-use crate::model::Operation;
 use crate::model::Resource;
+use crate::model::{Object, Operation};
 use crate::snapshot::Acceptance;
 use crate::snapshot::Memo;
 
@@ -20,6 +22,11 @@ pub struct Inquiry<'a> {
     context: Context<'a>,
     pub controllers: Controllers<'a>,
     hooks: Memo<Vec<Hook<'a>>>,
+    contents: RefCell<BTreeMap<String, Option<Rc<Contents<'a>>>>>,
+    /// The workloads that are named after each storage driver.
+    pub drivers: RefCell<BTreeMap<String, Vec<&'a Object>>>,
+    /// The volumes of each namespace's claims.
+    pub volumes: Memo<BTreeMap<&'a str, Vec<&'a Object>>>,
     pub samples: RefCell<Samples<'a>>,
     pub finalize_forbidden: OnceCell<bool>,
     /// The first dry runs of each operation on each type that no webhook sees, one for each namespace.
@@ -32,10 +39,19 @@ impl<'a> Inquiry<'a> {
             context,
             controllers: Controllers::new(context),
             hooks: Memo::default(),
+            contents: RefCell::default(),
+            drivers: RefCell::default(),
+            volumes: Memo::default(),
             samples: RefCell::default(),
             unhooked: RefCell::default(),
             finalize_forbidden: OnceCell::new(),
         }
+    }
+
+    /// `None` while some of it has only been asked for.
+    pub fn contents(&self, namespace: &str) -> Option<Rc<Contents<'a>>> {
+        let mut known = self.contents.borrow_mut();
+        known.entry(namespace.into()).or_insert_with(|| contents::read(self, namespace).map(Rc::new)).clone()
     }
 
     pub fn hooks(&self) -> &[Hook<'a>] {

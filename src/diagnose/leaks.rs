@@ -17,12 +17,12 @@ const BY_HAND: [&str; 2] = ["kubectl-edit", "kubectl-patch"];
 pub fn of_finalizer(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
     let Some(deployed) = deployers::deployed(cx, object, finalizer) else { return of_cleanup(cx, object, finalizer) };
     let more = if deployed.may_do_more { of_cleanup(cx, object, finalizer) } else { Vec::new() };
-    deployed.leaks.into_iter().chain(more.into_iter().filter(|leak| leak.class < LeakClass::InCluster)).collect()
+    deployed.leaks.into_iter().chain(more.into_iter().filter(|leak| leak.class != LeakClass::InCluster)).collect()
 }
 
 fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
     let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
-    if entry.is_some_and(|entry| entry.leak == LeakClass::None || entry.keeps_on_purpose(object)) {
+    if entry.is_some_and(|entry| entry.leak == LeakClass::None || cx.keeps_on_purpose(entry, object)) {
         return Vec::new();
     }
     if entry.is_none_or(|entry| entry.leak == LeakClass::Unknown)
@@ -33,11 +33,22 @@ fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
     catalogued(entry, object, finalizer)
 }
 
+/// What one cleanup destroys outside the cluster when it runs, or may.
+pub fn destroyed_by(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
+    let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
+    match entry.map_or(LeakClass::Unknown, |entry| entry.leak) {
+        _ if entry.is_some_and(|entry| entry.guards || cx.keeps_on_purpose(entry, object)) => Vec::new(),
+        LeakClass::InCluster | LeakClass::None => Vec::new(),
+        LeakClass::Unknown if !object.outside.is_empty() => named_outside(object),
+        LeakClass::Data | LeakClass::External | LeakClass::Unknown => catalogued(entry, object, finalizer),
+    }
+}
+
 /// What an object's own settings tell its cleanups to leave in place.
 pub fn retained(cx: &Context, object: &Object) -> Vec<Leak> {
     let of = |finalizer: &String| {
         let entry = cx.settings.catalog.lookup(finalizer, object)?.entry;
-        (entry.leak < LeakClass::InCluster && entry.keeps_on_purpose(object))
+        (entry.leak < LeakClass::InCluster && !entry.guards && cx.keeps_on_purpose(entry, object))
             .then(|| catalogued(Some(entry), object, finalizer))
     };
     object.finalizers.iter().filter_map(of).flatten().collect()
@@ -64,8 +75,12 @@ fn by_object(object: &Object, finalizer: &str) -> Option<Vec<Leak>> {
         let what = format!("loss of a {} that a person protected", object.id.kind);
         return Some(vec![Leak::new(LeakClass::Data, &what, object.id.path(), object)]);
     }
+    Some(named_outside(object)).filter(|leaks| !leaks.is_empty())
+}
+
+fn named_outside(object: &Object) -> Vec<Leak> {
     let leak = |outside: &Outside| Leak::new(LeakClass::External, &outside.kind.to_string(), &outside.id, object);
-    Some(object.outside.iter().map(leak).collect()).filter(|leaks: &Vec<Leak>| !leaks.is_empty())
+    object.outside.iter().map(leak).collect()
 }
 
 /// The cleanups that never run if an object is left as it is.
@@ -97,7 +112,12 @@ mod tests {
 
     fn leaks_in(cluster: Sketch) -> Vec<(LeakClass, String)> {
         let findings = cluster.diagnose(Aim::Scan, "shop").0.findings;
-        findings.into_iter().flat_map(|finding| finding.leaks).map(|leak| (leak.class, leak.id)).collect()
+        findings
+            .into_iter()
+            .filter(|finding| !finding.forecast)
+            .flat_map(|finding| finding.leaks)
+            .map(|leak| (leak.class, leak.id))
+            .collect()
     }
 
     fn leaks(object: Value) -> Vec<(LeakClass, String)> {
@@ -141,7 +161,7 @@ mod tests {
     #[test]
     fn an_inventory_names_what_was_deployed() {
         let status = json!({"status": {"inventory": {"entries": [{"id": "apps_front_apps_Deployment"}]}}});
-        assert_eq!(leaks(gadget(status.clone())), [(InCluster, "apps/front".into())]);
+        assert_eq!(leaks(gadget(status.clone())), [(InCluster, "apps/front".into()), (Unknown, "shop/w".into())]);
         let both = with(status, json!({"spec": {"providerID": "metal://rack-7"}}));
         assert_eq!(leaks(gadget(both)), [(InCluster, "apps/front".into()), (External, "metal://rack-7".into())]);
     }

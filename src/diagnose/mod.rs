@@ -15,7 +15,10 @@ mod diagnosis;
 mod empty;
 mod explain;
 mod hindrance;
+mod hold_back;
+mod impact;
 mod inquiry;
+mod interests;
 mod leaks;
 pub mod live;
 mod namespace;
@@ -27,10 +30,11 @@ mod teardown;
 #[cfg(test)]
 mod tests;
 mod turnover;
+mod volumes;
 mod webhooks;
 
 pub use changes::Leftover;
 pub use context::{Aim, Choice, Context, Memory, Settings};
-pub use deployers::interests;
 pub use diagnosis::Diagnosis;
+pub use interests::interests;
 pub use target::{diagnose, identify};

@@ -7,7 +7,7 @@ use super::context::Aim;
 use super::causes::{controller_fails, reported, versions};
 use super::controller;
 use super::explain::explain;
-use super::{contents, leaks};
+use super::leaks;
 use crate::model::ControllerState;
 use crate::model::resource::PODS;
 use crate::model::{Action, Emptiness, Object, Operation, Remedy, TargetStatus};
@@ -15,7 +15,7 @@ use crate::model::{Action, Emptiness, Object, Operation, Remedy, TargetStatus};
 pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut TargetStatus) {
     // Asked for now, so that they arrive together with the contents.
     case.cx.hooks();
-    let Some(contents) = contents::read(case.cx, &namespace.id.name) else { return };
+    let Some(contents) = case.cx.contents(&namespace.id.name) else { return };
     let empty = contents.is_shown_empty();
     status.partly_read = !contents.is_complete();
     status.objects = Some(contents.found.len()).filter(|seen| *seen > 0 || contents.is_complete());
@@ -78,6 +78,7 @@ pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut 
             case.diagnosis.strandable.extend(case.target.clone());
         }
         let remedy = Remedy::new(Action::Strand, namespace).leaking(leaks::of_stranding(case.cx, namespace, &contents));
-        case.diagnosis.last_resorts.push(Remedy { serves: Vec::from_iter(case.target.clone()), ..remedy });
+        let also_save = contents.found.iter().map(|object| object.id.clone()).collect();
+        case.diagnosis.last_resorts.push(Remedy { also_save, serves: Vec::from_iter(case.target.clone()), ..remedy });
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::case::Case;
-use super::contents;
+
 use super::context::{Aim, Context};
 use super::diagnosis::Diagnosis;
 use super::empty;
 use super::inquiry::Inquiry;
-use super::{causes, changes, explain, namespace, premises, teardown};
+use super::{causes, changes, explain, impact, namespace, premises, teardown, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
 use crate::snapshot::{Presence, View};
@@ -34,8 +34,8 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     if targets.iter().any(Target::is_namespace) {
         causes::versions::unserved(&mut Case::new(cx, &mut diagnosis, None));
     }
-    if cx.settings.aim == Aim::Teardown {
-        teardown::proceed(cx, &mut diagnosis);
+    if cx.settings.aim != Aim::Empty {
+        weigh(cx, &mut diagnosis);
     }
     for repair in diagnosis.findings.iter_mut().flat_map(|finding| &mut finding.repairs) {
         repair.retain(|remedy| {
@@ -47,6 +47,31 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
         diagnosis.leftovers = changes::search(**cx);
     }
     diagnosis
+}
+
+/// Goes on from the targets' findings by the deletion graph: the forecast, a teardown's deletions, and what each write
+/// takes with it.
+pub(super) fn weigh(cx: &Inquiry, diagnosis: &mut Diagnosis) {
+    let aim = cx.settings.aim;
+    if aim.writes() {
+        teardown::aftermath(cx, diagnosis);
+    }
+    let Some(mut impacts) = impact::of_targets(cx, diagnosis) else { return };
+    if matches!(aim, Aim::Forecast | Aim::Teardown) && !cx.memory.warned {
+        teardown::foresee_abandoned(&mut Case::new(cx, diagnosis, None), &impacts);
+    }
+    if aim.writes() {
+        let released = volumes::released_by_targets(cx, diagnosis);
+        impacts.retain(cx, diagnosis, &released);
+        impacts.hold_back_deployers(cx, diagnosis);
+    }
+    if aim == Aim::Teardown {
+        teardown::proceed(cx, &impacts, diagnosis);
+    }
+    if aim == Aim::Forecast {
+        diagnosis.forecast = impacts.of_active_namespaces(cx);
+    }
+    impacts.annotate(cx, diagnosis);
 }
 
 pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
@@ -99,7 +124,7 @@ fn unseen(case: &mut Case, target: &Target) {
     let cx = case.cx;
     let read = || cx.view.attempt(|| cx.view.get(&NAMESPACES, None, &target.name));
     if target.is_namespace() && read().gap().is_some_and(|gap| gap.why.is_lasting()) {
-        let found = contents::read(cx, &target.name).map(|contents| contents.found).unwrap_or_default();
+        let found = cx.contents(&target.name).map(|contents| contents.found.clone()).unwrap_or_default();
         found.into_iter().filter(|object| object.is_deleting()).for_each(|object| drop(explain::explain(case, object)));
     }
 }

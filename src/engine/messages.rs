@@ -1,6 +1,6 @@
 //! What the engine asks for, and what it is told.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::consent::Consent;
 use crate::diagnose::Diagnosis;
 use crate::model::Inventory;
-use crate::model::{Failure, Finding, Gap, Managed, Moment, Refresh, Target, Tick};
+use crate::model::{ChoiceFlag, Failure, Finding, Gap, Managed, Moment, Refresh, Target, Tick};
 use crate::plan::Step;
 
 /// One finished diagnosis.
@@ -37,7 +37,7 @@ pub enum Next {
 
 #[derive(Debug)]
 pub enum Question {
-    /// What `--managed` is to be, for these findings.
+    /// What `--managed` or `--provisioned` is to be, for these findings.
     Managed(Vec<Finding>),
     Steps(Box<Proposal>),
 }
@@ -58,8 +58,13 @@ pub struct Proposal {
 #[derive(Debug)]
 pub enum Answer {
     Quit,
-    Managed(Managed),
-    Steps { torn_down: Vec<Target>, approved: Vec<Step>, declined: Vec<Step> },
+    /// For the flags that were asked about.
+    Managed(Managed, BTreeSet<ChoiceFlag>),
+    Steps {
+        torn_down: Vec<Step>,
+        approved: Vec<Step>,
+        declined: Vec<Step>,
+    },
 }
 
 /// A step that is cleared to be sent.
@@ -101,6 +106,8 @@ pub struct Pause {
 pub enum Objection {
     Protected(Target),
     Active(Target),
+    /// The first does not exist, and the second does.
+    Misnamed(Target, Box<Target>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

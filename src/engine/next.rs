@@ -56,6 +56,9 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
     {
         return Next::Close(Ending::Objected(objection));
     }
+    if let Some((named, meant)) = look.diagnosis.misnamed.clone().filter(|_| state.looks == 1) {
+        return Next::Close(Ending::Objected(Objection::Misnamed(named, meant.into())));
+    }
     if mode == Mode::DryRun {
         let due: Vec<Step> = plan.steps.into_iter().filter(|step| step.is_due() && !state.rehearsed).collect();
         return if due.is_empty() { Next::Close(Ending::Finished) } else { Next::Rehearse(due) };
@@ -63,8 +66,8 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
     if mode == Mode::Nobody && !plan.steps.is_empty() {
         return Next::Close(Ending::NobodyToAsk);
     }
-    if plan.needs_managed_choice {
-        let deployers = look.diagnosis.findings.iter().filter(|finding| finding.needs_managed_choice);
+    if plan.needs_choice {
+        let deployers = look.diagnosis.findings.iter().filter(|finding| finding.needs_choice.is_some());
         return match mode {
             Mode::Terminal if state.order.policy.saved.is_none() => {
                 Next::Ask(Question::Managed(deployers.cloned().collect()))
@@ -131,7 +134,9 @@ fn question(state: &State, look: &Look, plan: &Plan, settled: bool) -> Option<Qu
         return None;
     }
     // A nudge that tests a controller is part of the removal that it is for.
-    let lacks_consent = |step: &Step| !step.is_refused() && step.tests.is_empty() && state.consent(step).is_none();
+    let lacks_consent = |step: &Step| {
+        (!step.is_refused() || step.is_held_with_others()) && step.tests.is_empty() && state.consent(step).is_none()
+    };
     let is_grantable = |step: &Step| !step.missing().is_empty() && !step.missing().contains(&Allowance::Strand);
     let is_needed = |step: &Step| step.unavoidable && is_grantable(step);
     // A write takes a moment to show its effect, and until then a refusal may be out of date.
@@ -161,7 +166,9 @@ fn question(state: &State, look: &Look, plan: &Plan, settled: bool) -> Option<Qu
         repairs: repairs.into_iter().cloned().collect(),
         withheld: rest
             .into_iter()
-            .filter(|step| step.is_refused() && !step.is_declined() && !is_part_of_teardown(step))
+            .filter(|step| {
+                step.is_refused() && !step.is_declined() && !step.is_held_with_others() && !is_part_of_teardown(step)
+            })
             .cloned()
             .collect(),
         findings: look.diagnosis.findings.iter().map(Finding::bare).collect(),

@@ -1,16 +1,19 @@
 //! What a reply changes.
 
+use crate::model::resource::VOLUMES;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::consent::Agreed;
+use super::consent::{Agreed, Mode};
 use super::messages::{Answer, Ending, Fate, Look, Reply, Skip};
 use super::next::is_shaky;
 use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::{Aim, Leftover};
 use crate::model::ChangeKind;
-use crate::model::{Action, Class, FailureKind, Footing, Moment, Purpose, Refresh, Target, TargetState, Tick};
-use crate::plan::{Custody, Step};
+use crate::model::{
+    Action, ChoiceFlag, Class, FailureKind, Footing, Moment, Purpose, Refresh, Stake, Target, TargetState, Tick,
+};
+use crate::plan::{Custody, Step, destroyed_by};
 use crate::snapshot::Read;
 
 /// While waiting, the evidence is read this often, or less on a cluster where reading it is slow.
@@ -83,8 +86,15 @@ fn looked(state: &mut State, look: &Look, now: Moment) {
     let is_stale = |footing: &Footing| matches!(footing, Footing::Holds(read) if *read + SHELF_LIFE <= now.tick);
     state.too_slow |= diagnosis.premises.values().any(is_stale);
 
+    if state.order.mode == Mode::Terminal {
+        state.agreed.withdraw_outgrown(&mut state.history, diagnosis);
+    }
+
     let memory = &mut state.memory;
     memory.warned = true;
+    if let Some((remover, delay)) = &diagnosis.trailing {
+        memory.trailing = Some((remover.clone(), now.tick + *delay));
+    }
     if diagnosis.is_busy {
         memory.busy = now.tick;
     }
@@ -139,11 +149,20 @@ fn answered(state: &mut State, answer: Answer, now: Tick) {
     match answer {
         Answer::Quit => close(state, Ending::Quit, now),
         // What can be foreseen depends on it.
-        Answer::Managed(managed) => (state.memory.managed, state.memory.warned) = (Some(managed), false),
+        Answer::Managed(choice, flags) => {
+            state.memory.warned = false;
+            for flag in flags {
+                match flag {
+                    ChoiceFlag::Managed => state.memory.managed = Some(choice),
+                    ChoiceFlag::Provisioned => state.memory.provisioned = Some(choice),
+                }
+            }
+        }
         Answer::Steps { torn_down, approved, declined } => {
-            let Agreed { repairs, teardowns } = &mut state.agreed;
-            repairs.extend(torn_down.iter().chain(approved.iter().flat_map(|step| &step.remedy.serves)).cloned());
-            teardowns.extend(torn_down);
+            let Agreed { repairs, teardowns, destroys } = &mut state.agreed;
+            repairs.extend(torn_down.iter().chain(&approved).flat_map(|step| &step.remedy.serves).cloned());
+            teardowns.extend(torn_down.iter().flat_map(|step| &step.remedy.serves).cloned());
+            destroys.extend(destroyed_by(torn_down.iter().chain(&approved)).into_iter().map(|thing| thing.id.clone()));
             approved.iter().for_each(|step| state.history.grant(step.key(), &step.needs));
             declined.iter().for_each(|step| state.history.decline(step.key()));
             state.history.spurned.extend(declined.into_iter().flat_map(|step| step.remedy.serves));
@@ -216,7 +235,7 @@ fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
     if *fate != Fate::Done {
         state.lost_reply = Some(now);
     } else if profile.class == Class::HoldBack {
-        *memory.held_back.entry(target.clone()).or_default() += 1;
+        *memory.held_back.entry((target.clone(), remedy.action.clone())).or_default() += 1;
     }
     if *fate == Fate::Done {
         if remedy.action == Action::Hurry || (remedy.action == Action::Nudge && target.is_namespace()) {
@@ -240,8 +259,16 @@ fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
     }
     if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) = remedy.action {
         memory.deleted.entry(target.clone()).or_insert(id.uid.clone());
+        memory.deleted_uids.insert(id.uid.clone());
         memory.turnover.deleted(id, state.looked);
     }
+    let disks = state
+        .noted
+        .fresh(&remedy.impacts)
+        .flat_map(|impact| &impact.destroys)
+        .filter(|destroyed| destroyed.stake == Stake::Disk);
+    memory.reclaiming.extend(disks.map(|disk| disk.thing.from.uid.clone()));
+    memory.given_up.extend(remedy.all_leaks().filter(|leak| leak.from.is(&VOLUMES)).map(|leak| leak.from.uid.clone()));
     if remedy.followed && !state.targets.contains(&target) {
         memory.uids.insert(target.clone(), id.uid.clone());
         state.targets.push(target);

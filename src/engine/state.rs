@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::consent::{Agreed, Consent, Mode};
 use super::messages::{Ending, Look};
 use crate::diagnose::{Aim, Memory};
-use crate::model::{ChangeId, Failure, Gap, ObjectRef, Refresh, Target, TargetState, Tick};
+use crate::model::{ChangeId, Failure, Gap, Noted, ObjectRef, Refresh, Target, TargetState, Tick};
 use crate::plan::{Custody, History, Plan, Planner, Policy, Step};
 
 /// A write goes out within this long of reading what it rests on.
@@ -72,6 +72,8 @@ pub struct State {
     /// The writes of the latest batch that were sent, and that came too late.
     pub(super) sent: usize,
     pub(super) late: usize,
+    /// The impacts of the writes so far.
+    pub(super) noted: Noted,
     pub(super) rehearsed: bool,
     pub(super) outage: Option<Failure>,
     pub(super) too_slow: bool,
@@ -101,6 +103,7 @@ impl State {
             batch_limit: usize::MAX,
             sent: 0,
             late: 0,
+            noted: Noted::default(),
             rehearsed: false,
             outage: None,
             too_slow: false,

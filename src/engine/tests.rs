@@ -6,7 +6,7 @@ use super::*;
 use crate::diagnose::{Aim, Context, diagnose, identify};
 use crate::fixture::{NOW, Sketch, catalog, json, namespace, scenes, settings, to_service, webhook, widget, with};
 use crate::model::{Allowance, Failure, FailureKind, Moment, Target, Tick};
-use crate::plan::{Coverage, Permit, Policy, Subject, is_implied};
+use crate::plan::{Coverage, Permit, Policy, Review, Subject, is_implied};
 use crate::snapshot::View;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -32,7 +32,9 @@ fn hooked() -> Sketch {
 
 impl Run {
     fn of(cluster: Sketch, mode: Mode, allow: &[Allowance]) -> Self {
-        let policy = Policy { allow: allow.iter().copied().collect(), ..Policy::default() };
+        // The Widgets' finalizer is in no catalog.
+        let policy =
+            Policy { allow: allow.iter().copied().chain([Allowance::UnknownLeaks]).collect(), ..Policy::default() };
         let order = Order { run: "run".into(), aim: Aim::Fix, named: false, policy, mode };
         let state = State::new(order, vec![Target::of_namespace("shop")], Tick::default(), TIMEOUT);
         Self { cluster, state, look: None, tick: Tick::default(), outage: None }
@@ -244,7 +246,7 @@ fn a_saved_plan_covers_a_finalize_that_it_foresaw_and_nothing_that_was_struck_ou
     let permits = Vec::from_iter(kept.map(|step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) }));
 
     let mut run = Run::of(cluster, Mode::Terminal, &[]);
-    run.state.order.policy.saved = Some(Coverage::of(&permits, &[]));
+    run.state.order.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
     assert_eq!(
         Vec::from_iter(run.asked().repairs.iter().map(|step| step.remedy.object.name.clone())),
         ["w0", "w2", "shop"]
@@ -272,6 +274,6 @@ fn a_repair_that_is_declined_or_not_in_the_saved_plan_does_not_make_way_for_forc
         Vec::from_iter(steps.iter().map(|step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) }));
     assert_eq!(permits[0].action, "strand");
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[Allowance::Strand]);
-    run.state.order.policy.saved = Some(Coverage::of(&permits, &[]));
+    run.state.order.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
     assert_eq!(run.close(), Ending::Finished);
 }

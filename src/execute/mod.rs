@@ -18,7 +18,7 @@ use crate::engine::{Batch, Dispatch, Fate, Skip};
 use crate::error::Result;
 use crate::journal::{Draft, Intent, Journal, Journaled, WriteResult};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Class, Failure, FailureKind, ObjectRef, Operation, Target};
+use crate::model::{Action, Class, Failure, FailureKind, Impact, Noted, ObjectRef, Operation, Target};
 use crate::plan::{Step, StepKey};
 use crate::report::words;
 
@@ -210,10 +210,7 @@ impl<'a, A: Api> Executor<'a, A> {
 
     /// The objects that a step strands or destroys without naming them, except those that can never be read.
     async fn inventory(&self, step: &Step) -> Result<Vec<Value>, Failure> {
-        let remedy = &step.remedy;
-        let ids: BTreeSet<&ObjectRef> =
-            remedy.leaks.iter().map(|leak| &leak.from).filter(|id| **id != remedy.object).collect();
-        let ids: Vec<&ObjectRef> = ids.into_iter().chain(&remedy.also_save).collect();
+        let ids = Vec::from_iter(step.remedy.also_save.iter().filter(|id| **id != step.remedy.object));
         let copies = self.api.current(&ids).await.into_iter();
         copies
             .filter(|copy| !copy.as_ref().is_err_and(|failure| failure.kind.is_lasting()))
@@ -241,7 +238,9 @@ impl<'a, A: Api> Executor<'a, A> {
         if writes.is_empty() {
             return Ok(());
         }
-        let drafts = writes.into_iter().zip(&sent).map(|(write, (dispatch, copies))| draft(dispatch, write, copies));
+        let mut noted = Noted::default();
+        let drafts =
+            writes.into_iter().zip(&sent).map(|(write, (dispatch, copies))| draft(dispatch, write, copies, &mut noted));
         let journaled = journal.intend(drafts.collect())?;
         let saved = sent.iter().flat_map(|(_, copies)| copies).filter(|copy| copy["kind"] == "Namespace");
         saved_homes.extend(saved.filter_map(|copy| copy["metadata"]["name"].as_str().map(String::from)));
@@ -313,7 +312,8 @@ impl<'a, A: Api> Executor<'a, A> {
     }
 }
 
-fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value]) -> Draft<'c, Write> {
+/// Of the writes that go out together, the first to set something off names it.
+fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value], noted: &mut Noted) -> Draft<'c, Write> {
     let Dispatch { step, consent, .. } = dispatch;
     let intent = Intent {
         action: step.remedy.action.name().into(),
@@ -323,7 +323,8 @@ fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value]) -> Draft<'c
         needs: step.needs.iter().map(ToString::to_string).collect(),
         evidence: words::reasons(&step.reason),
         request: Value::Null,
-        leaks: step.remedy.leaks.clone(),
+        leaks: step.remedy.all_leaks().cloned().collect(),
+        destroys: Impact::destroyed_by(noted.fresh(&step.remedy.impacts)).into_iter().cloned().collect(),
         backups: Vec::new(),
     };
     Draft { write, intent, copies, restorable: step.remedy.action.profile().restorable }

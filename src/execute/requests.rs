@@ -92,7 +92,10 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
             Ok(Write::delete_unchanged(id, &remedy.seen_version))
         }
         Action::Delete(Purpose::Parent) => Ok(Write::delete_unchanged(id, &remedy.seen_version).orphaning()),
+        // Somebody may have undone the setting that keeps its data.
+        Action::Delete(_) if remedy.is_pinned && !deleting => Ok(Write::delete_unchanged(id, &remedy.seen_version)),
         Action::Delete(_) => only_if(!deleting, "it is already being deleted").map(|()| Write::delete(id)),
+        Action::Retain(retention) => Ok(Write::merge(id, retention.patch())),
         Action::Suspend => Ok(Write::merge(id, json!({"spec": {"suspend": true}}))),
         Action::Pause(switch) => Ok(Write::merge(id, switch.patch(Some(stamp.run)))),
         Action::RecreateNamespace => Err(Skip::Moot("it exists again")),

@@ -242,6 +242,7 @@ mod tests {
             request: serde_json::Value::Null,
             leaks: Vec::new(),
             backups: Vec::new(),
+            destroys: Vec::new(),
         };
         for receipt in journal.intend(vec![Draft { write: Nothing, intent, copies: &[], restorable: true }]).unwrap() {
             journal.conclude(receipt.spend().1, WriteResult::Done, None).unwrap();

@@ -39,6 +39,8 @@ pub struct Intent {
     pub evidence: Vec<String>,
     pub request: Value,
     pub leaks: Vec<Leak>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destroys: Vec<Leak>,
     /// The SHA-256 of each line that this write added to the run's backup file.
     pub backups: Vec<String>,
 }
@@ -68,6 +70,9 @@ pub struct Closing {
     /// What the run left behind that no single write accounts for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<Leak>,
+    /// What its writes destroyed, as far as its last look showed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub destroys: Vec<Leak>,
     /// What `empty` was to remove, and is still there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remaining: Vec<Leak>,

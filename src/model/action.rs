@@ -1,7 +1,7 @@
 //! The writes that unwedge can make. `Action::profile` is the one table of what each needs, backs up and says.
 
 use super::Switch;
-use super::{Allowance, ChangeId, ChangeKind, ObjectRef};
+use super::{Allowance, ChangeId, ChangeKind, FieldPath, ObjectRef};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
 /// The grace period that a hurried pod is left with, in seconds.
@@ -24,6 +24,8 @@ pub enum Stage {
     Pods,
     #[strum(to_string = "4/5 claims and their volumes")]
     Claims,
+    #[strum(to_string = "4/5 servers with disks")]
+    Servers,
     #[strum(to_string = "5/5 the namespace")]
     Namespace,
 
@@ -95,6 +97,31 @@ impl std::fmt::Display for Operation {
     }
 }
 
+/// The setting that makes an object's cleanup leave its disk or its cloud resource in place.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Retention {
+    /// Such as `spec.deletionPolicy to Orphan`.
+    pub says: String,
+    /// The merge patch, as JSON.
+    patch: String,
+}
+
+impl Retention {
+    pub fn new(path: &FieldPath, value: &serde_json::Value) -> Self {
+        let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
+        Self { says: format!("{} to {shown}", path.as_str()), patch: path.patch(value.clone()).to_string() }
+    }
+
+    pub fn patch(&self) -> serde_json::Value {
+        serde_json::from_str(&self.patch).unwrap_or_default()
+    }
+
+    pub fn of_volume() -> Self {
+        let patch = serde_json::json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
+        Self { says: "the reclaim policy to Retain".into(), patch: patch.to_string() }
+    }
+}
+
 /// One kind of write.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -124,6 +151,8 @@ pub enum Action {
     Pause(Switch),
     /// Removes the finalizer that would make Argo CD delete what an application deployed.
     Detach(String),
+    /// Sets an object's own policy, so that what it stands for outlives it.
+    Retain(Retention),
     Exempt {
         webhook: String,
         namespace: ObjectRef,
@@ -275,6 +304,11 @@ impl Action {
                 reads: Refresh::Everything,
                 operation: Some(Operation::Update),
                 ..passing("suspend", Need::Nothing, Class::HoldBack)
+            },
+            Self::Retain(retention) => Profile {
+                reads: Refresh::Machinery,
+                operation: Some(Operation::Update),
+                ..passing(&format!("set {} on", retention.says), Need::Nothing, Class::Repair)
             },
             Self::Suspend => Profile { class: Class::HoldBack, ..repair("suspend", Need::Nothing) },
             Self::Detach(name) => Profile { class: Class::HoldBack, ..release(name.as_str(), Need::Nothing) },

@@ -1,4 +1,4 @@
-//! What `empty` destroys, what it leaves on purpose, and how it stops GitOps.
+//! What `empty` destroys, what a run leaves on purpose, and how it stops GitOps.
 
 use super::resource::NAMESPACES;
 use super::{Leak, Object, ObjectRef, Resource, SUSPENDED_ANNOTATION};
@@ -29,10 +29,16 @@ impl Exception {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeptBecause {
-    /// `--except` names it, or its owner.
+    /// `--except` names it, or something that takes or needs it.
     Excepted,
     /// `--managed keep`.
     Managed,
+    /// `--provisioned keep`.
+    Provisioned,
+    /// `--keep-volumes`.
+    KeepVolumes,
+    /// Another controller than the one that is being emptied serves it.
+    Foreign,
     /// Its reclaim or deletion policy says so.
     Policy,
     /// It is a volume that no claim is bound to.
@@ -54,6 +60,8 @@ pub struct Inventory {
     /// What is still there, and not meant to stay.
     pub billed: Vec<Leak>,
     pub kept: Vec<Kept>,
+    /// The part of that whose cleanup has begun already, so that setting it to stay may come too late.
+    pub late: Vec<Leak>,
 }
 
 /// The field that tells a GitOps controller to leave an object alone, as a path. An annotation ends it in brackets.

@@ -262,6 +262,13 @@ pub struct Volume {
     pub deletion_secret: DeletionSecret,
 }
 
+impl Volume {
+    /// Whether the claim that it names is, or is about to be, its own.
+    pub fn is_bound(&self) -> bool {
+        self.claim.is_some() && !matches!(self.phase, Phase::Released | Phase::Failed)
+    }
+}
+
 /// The Secret that a provisioner needs to delete a volume.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -85,6 +85,31 @@ impl FieldPath {
         &self.text
     }
 
+    /// The key, if this is the path of a label. Labels are known of an object that was not read whole.
+    pub fn label(&self) -> Option<&str> {
+        match &self.segments[..] {
+            [Segment::Key(root), Segment::Key(field), Segment::Key(key)] if root == "metadata" && field == "labels" => {
+                Some(key)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it names a single field, and not the elements of a list.
+    pub fn is_single(&self) -> bool {
+        self.segments.iter().all(|segment| matches!(segment, Segment::Key(_)))
+    }
+
+    /// The merge patch that sets a single field.
+    pub fn patch(&self, mut value: Value) -> Value {
+        for segment in self.segments.iter().rev() {
+            if let Segment::Key(key) = segment {
+                value = Value::from_iter([(key.clone(), value)]);
+            }
+        }
+        value
+    }
+
     /// The strings, numbers and booleans at this path. Maps and lists are never taken whole.
     pub fn pick(&self, object: &Value) -> Vec<String> {
         let mut here = vec![object];

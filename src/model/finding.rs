@@ -1,12 +1,17 @@
 //! What a diagnosis says.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::object::PauseMark;
-use super::{Evidence, FailureKind, Object, ObjectRef, Problem, Remedy, Speaker, Target};
+use super::{
+    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy, Speaker, Target,
+};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
@@ -134,7 +139,7 @@ pub enum LeakClass {
     None,
 }
 
-/// Something that a skipped cleanup leaves behind.
+/// Something that a skipped cleanup leaves behind, or that a cleanup destroys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Leak {
     pub class: LeakClass,
@@ -142,6 +147,9 @@ pub struct Leak {
     /// How to find it: a hostname, a handle, an ARN, or else the object's own name.
     pub id: String,
     pub from: ObjectRef,
+    /// The fields of that object which look like identifiers, by path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub identifiers: BTreeMap<String, String>,
 }
 
 impl Leak {
@@ -158,7 +166,12 @@ impl Leak {
     }
 
     pub fn new(class: LeakClass, what: &str, id: impl Into<String>, from: &Object) -> Self {
-        Self { class, what: what.into(), id: id.into(), from: from.id.clone() }
+        Self { class, what: what.into(), id: id.into(), from: from.id.clone(), identifiers: from.identifiers.clone() }
+    }
+
+    /// Whether it is known to be outside the cluster, or to be data.
+    pub fn is_costly(&self) -> bool {
+        self.class < LeakClass::InCluster
     }
 }
 
@@ -216,8 +229,12 @@ pub struct Finding {
     /// The same for a layer that is still hidden. They are shown and agreed to, and never sent as they are.
     pub foreseen: Vec<Vec<Remedy>>,
     pub outlook: Outlook,
-    /// Nothing may be written for the target until `--managed` is given.
-    pub needs_managed_choice: bool,
+    /// What its controller would destroy if a nudge woke it.
+    pub woken: Vec<Rc<Impact>>,
+    /// Nothing may be written until this flag is given.
+    pub needs_choice: Option<ChoiceFlag>,
+    /// No write repairs it, but with this allowance the run may end in spite of it.
+    pub accepted_with: Option<Allowance>,
 }
 
 impl Outlook {
@@ -260,7 +277,9 @@ impl Finding {
             repairs: Vec::new(),
             foreseen: Vec::new(),
             outlook: Outlook::Stuck,
-            needs_managed_choice: false,
+            woken: Vec::new(),
+            needs_choice: None,
+            accepted_with: None,
         }
     }
 

@@ -9,6 +9,7 @@ mod facts;
 mod failure;
 mod field_path;
 mod finding;
+mod impact;
 mod labels;
 mod object;
 mod problem;
@@ -20,8 +21,8 @@ mod target;
 pub mod text;
 mod time;
 
-pub use action::{Action, Class, FOREGROUND, HURRIED, Need, Operation, Purpose, Refresh, Stage, Strands};
-pub use allowance::{Allowance, Managed};
+pub use action::{Action, Class, FOREGROUND, HURRIED, Need, Operation, Purpose, Refresh, Retention, Stage, Strands};
+pub use allowance::{Allowance, ChoiceFlag, Managed};
 pub use change::{
     CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION,
     SUSPENDED_ANNOTATION,
@@ -32,8 +33,9 @@ pub use facts::*;
 pub use failure::{Failure, FailureKind};
 pub use field_path::FieldPath;
 pub use finding::{AND, Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict};
+pub use impact::{Destroyed, Ended, Impact, Noted, Place, Stake};
 pub use labels::Labels;
-pub use object::{Condition, Like, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark};
+pub use object::{Condition, Like, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark, Reference};
 pub use problem::{
     Culprit, Denier, Health, HookRef, Impasse, Kubelet, Problem, Relation, Risk, Unconverted, VolumeFate,
 };

@@ -1,5 +1,6 @@
 //! A cluster object, cut down to the fields that a diagnosis needs.
 
+use super::resource::CLAIMS;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Labels;
 use super::NamespacedName;
 use super::resource::{self, Resource};
-use super::{Facts, PROTECT_LABEL};
+use super::{Facts, FieldPath, PROTECT_LABEL};
 
 /// Names one object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -136,6 +137,23 @@ pub struct Outside {
     pub id: String,
 }
 
+/// Another object that an object names in its spec, status or annotations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reference {
+    Named {
+        /// In lower case: the kind beside the name or, failing that, what the field is called.
+        kind: String,
+        /// The field is called a reference and does not state a kind, so it may name an object of any.
+        loose: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        namespace: Option<String>,
+        name: String,
+    },
+    /// The address, certificate or security group that a load balancer uses, as its cloud names it.
+    Id(String),
+}
+
 /// What tells an object's controller to leave it alone, by its key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -185,6 +203,12 @@ pub struct Object {
     /// Looked for only on an object with a finalizer or a load balancer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outside: Vec<Outside>,
+    /// The fields that look like identifiers, by path. Looked for only on a custom object with a finalizer.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub identifiers: BTreeMap<String, String>,
+    /// Looked for only on a custom object or a load balancer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Reference>,
     /// Looked for only on an object with a finalizer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Box<PauseMark>>,
@@ -232,6 +256,18 @@ impl Object {
         self.values(path).first().map(String::as_str)
     }
 
+    /// The values at a path that the catalog asked for.
+    pub fn at(&self, path: &FieldPath) -> Vec<&str> {
+        match path.label() {
+            Some(key) => Vec::from_iter(self.label(key)),
+            None => self.values(path.as_str()).iter().map(String::as_str).collect(),
+        }
+    }
+
+    pub fn is_custom(&self) -> bool {
+        !resource::is_built_in(&self.id.resource.group)
+    }
+
     pub fn is_protected(&self) -> bool {
         self.label(PROTECT_LABEL) == Some("true")
     }
@@ -250,14 +286,23 @@ impl Object {
         })
     }
 
+    /// Whether it stays when its release is uninstalled.
+    pub fn is_kept_by_helm(&self) -> bool {
+        self.annotation("helm.sh/resource-policy") == Some("keep")
+    }
+
     /// The Helm release that this Secret or ConfigMap records a revision of.
     pub fn recorded_release(&self) -> Option<NamespacedName> {
         let name = self.label("name").filter(|_| self.is_helm_record())?.into();
         Some(NamespacedName { namespace: self.id.namespace.clone()?, name })
     }
 
-    /// Whether an audit has any use for this object outside a namespace that is in trouble.
+    /// Whether an audit or the deletion graph has any use for this object outside a namespace that is in question.
     pub fn is_notable(&self) -> bool {
-        self.is_deleting() || !self.finalizers.is_empty() || self.is_helm_record()
+        self.is_deleting()
+            || !self.finalizers.is_empty()
+            || self.is_helm_record()
+            || self.id.is(&CLAIMS)
+            || self.owners.iter().any(|owner| self.id.resource.matters_when_owned_by(&owner.kind))
     }
 }

@@ -1,5 +1,6 @@
 //! What a finding says is wrong, as data. `report::words` has the sentences.
 
+use super::KeptBecause;
 use super::{
     Backend, Cause, Change, GroupVersion, NamespacedName, ObjectRef, Operation, Resource, SecretRef, ServiceRef,
 };
@@ -120,6 +121,18 @@ pub enum Impasse {
     /// With whatever is known to make it.
     ComesBack(Option<String>),
     MayOutlive,
+    /// It belongs to this object of a protected namespace, or that needs it.
+    ProtectedWith(Box<ObjectRef>),
+    /// Deleting it destroys data, and nobody has chosen whether that is to go.
+    HoldsData,
+    /// What it stands for is to be kept by this flag, and no setting is known that would make its cleanup leave that.
+    Unretainable(KeptBecause),
+    /// Its controller refuses to clean up while this field says so.
+    Locked(String),
+    /// Another controller serves it, and uninstalling the release would delete its CRD.
+    AnothersObject,
+    /// It removes what it made for deleted objects only when it next looks.
+    Lagging,
     /// It is not of the operator's types, and has its finalizer.
     Carrier,
     /// The finding's object is a CRD.
@@ -236,6 +249,10 @@ pub enum Problem {
     PutBack,
     /// Names the GitOps object, with its project.
     WouldBePutBack(String),
+    /// Deleting the finding's namespace would end or break this, which is kept.
+    WouldHarm(Box<ObjectRef>),
+    /// It is being deleted, and its controller runs in a namespace that is to go.
+    StillNeedsController,
     ManagedUnchosen,
     CannotHoldBack,
     HoldBackUndone,
@@ -296,11 +313,13 @@ impl Problem {
             | OrderUnknown(_)
             | PutBack
             | WouldBePutBack(_)
+            | WouldHarm(_)
             | ManagedUnchosen
             | CannotHoldBack
             | HoldBackUndone
-            | ReleaseInTarget(..)
-            | Emptying(_) => Cause::Other,
+            | ReleaseInTarget(..) => Cause::Other,
+            Emptying(Impasse::Lagging) => Cause::Waiting,
+            Emptying(_) => Cause::Other,
             ExemptionPending(_)
             | PodWithinGrace
             | LongGrace(_)
@@ -312,6 +331,7 @@ impl Problem {
             | HeldBy { .. }
             | ControlPlaneToRelease(_)
             | JobToRelease
+            | StillNeedsController
             | GoesAfter(_)
             | MayServe(_) => Cause::Waiting,
             RecreationUnfinished | LeftoverChange(_) => Cause::LeftoverChange,

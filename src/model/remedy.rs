@@ -1,8 +1,10 @@
 //! A write that a diagnosis proposes, with whom it is for and what must hold for it to be right.
 
+use std::rc::Rc;
+
 use jiff::Timestamp;
 
-use super::{Action, Class, Leak, Object, ObjectRef, Target, Tick};
+use super::{Action, Class, Impact, Leak, Object, ObjectRef, Target, Tick};
 
 /// Something that is read again just before a write, because a change to it would make the write wrong.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +61,10 @@ pub struct Remedy {
     pub rests_on: Vec<Premise>,
     /// What the write would leave behind.
     pub leaks: Vec<Leak>,
+    /// What it takes with it.
+    pub impacts: Vec<Rc<Impact>>,
+    /// It is right only while its object is exactly as it was seen.
+    pub is_pinned: bool,
     /// Other objects that the write ends, and that are backed up with it.
     pub also_save: Vec<ObjectRef>,
     pub not_before: Option<Timestamp>,
@@ -98,6 +104,8 @@ impl Remedy {
             seen_version: String::new(),
             serves: Vec::new(),
             leaks: Vec::new(),
+            impacts: Vec::new(),
+            is_pinned: false,
             also_save: Vec::new(),
             not_before: None,
             grace_ends: None,
@@ -111,6 +119,11 @@ impl Remedy {
 
     pub fn nudge(object: &Object, attempts: u32) -> Self {
         Self { attempts, ..Self::new(Action::Nudge, object) }
+    }
+
+    /// What it leaves behind, by a cleanup that it skips or that it makes impossible.
+    pub fn all_leaks(&self) -> impl Iterator<Item = &Leak> {
+        self.leaks.iter().chain(self.impacts.iter().flat_map(|impact| &impact.abandons))
     }
 
     pub fn leaking(self, leaks: Vec<Leak>) -> Self {

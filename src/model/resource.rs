@@ -106,6 +106,17 @@ impl Resource {
         [&SECRETS, &CONFIG_MAPS, &SERVICE_ACCOUNTS, &ROLES, &ROLE_BINDINGS].contains(&self)
     }
 
+    /// Whether objects of this type can stand for a load balancer.
+    pub fn may_be_balancer(&self) -> bool {
+        [&SERVICES, &INGRESSES, &GATEWAYS].contains(&self)
+    }
+
+    /// Whether an object of this type can go with such an owner, though something kept needs it or a teardown is
+    /// elsewhere. Leaving out the others spares a sweep every pod and ReplicaSet.
+    pub fn matters_when_owned_by(&self, kind: &str) -> bool {
+        kind == "Namespace" || !is_built_in(&self.group) || [&CONFIG_MAPS, &SECRETS, &SERVICES].contains(&self)
+    }
+
     /// Whether objects of this type make pods.
     pub fn is_workload(&self) -> bool {
         [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &REPLICA_SETS, &REPLICATION_CONTROLLERS, &JOBS, &CRON_JOBS]

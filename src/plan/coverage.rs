@@ -2,14 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::step::{Reason, Step};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Allowance, ChangeKind, Class, Leak, LeakClass, Purpose, Target};
+use crate::model::{
+    Action, Allowance, ChangeKind, Class, Destroyed, Impact, Leak, LeakClass, ObjectRef, Place, Purpose, Target,
+};
 
 fn is_false(value: &bool) -> bool {
     !value
+}
+
+/// Deleting the last entry of a YAML list leaves its key with no value.
+fn none_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Subject>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// One kind of write, on the objects that it lists.
@@ -29,6 +37,7 @@ pub struct Permit {
     pub why: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<Allowance>,
+    #[serde(deserialize_with = "none_if_null")]
     pub objects: Vec<Subject>,
 }
 
@@ -53,7 +62,7 @@ pub struct Loss {
     pub id: String,
 }
 
-/// Something outside the cluster that `empty` is to destroy, with the uid of the object that stands for it.
+/// Something that the steps are to destroy, with the uid of the object that stands for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Doomed {
@@ -63,12 +72,37 @@ pub struct Doomed {
 }
 
 impl Doomed {
-    pub fn of(thing: &Leak) -> Option<Self> {
-        (thing.class < LeakClass::InCluster).then(|| Self {
-            what: thing.what.clone(),
-            id: thing.id.clone(),
-            uid: thing.from.uid.clone(),
-        })
+    pub fn of(thing: &Leak) -> Self {
+        Self { what: thing.what.clone(), id: thing.id.clone(), uid: thing.from.uid.clone() }
+    }
+}
+
+/// A Secret or a claim that the steps are to end.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Witnessed {
+    object: String,
+    uid: String,
+}
+
+impl Witnessed {
+    pub fn of(id: &ObjectRef) -> Self {
+        Self { object: id.to_string(), uid: id.uid.clone() }
+    }
+}
+
+/// How a plan tells what was reviewed from what came later.
+#[derive(Clone, Debug)]
+pub enum Review {
+    /// It lists all that its steps destroy and end. With the uids of those Secrets and claims.
+    Listed(BTreeSet<String>),
+    /// It has no `ends`, so only the time shows it. `owns_contents` says that naming its targets showed what they hold.
+    Dated { made: Timestamp, owns_contents: bool },
+}
+
+impl Review {
+    pub fn listing(ends: &[Witnessed]) -> Self {
+        Self::Listed(ends.iter().map(|ended| ended.uid.clone()).collect())
     }
 }
 
@@ -100,7 +134,7 @@ impl Subject {
     pub fn of(step: &Step) -> Self {
         let remedy = &step.remedy;
         // That its own cleanup is skipped goes without saying.
-        let told = remedy.leaks.iter().filter(|leak| leak.unknown_finalizer().is_none() || leak.from != remedy.object);
+        let told = remedy.all_leaks().filter(|leak| leak.unknown_finalizer().is_none() || leak.from != remedy.object);
         Self {
             object: remedy.object.to_string(),
             uid: remedy.object.uid.clone(),
@@ -119,8 +153,10 @@ pub fn is_implied(step: &Step) -> bool {
     !step.tests.is_empty() || matches!(step.reason, Reason::Temporary)
 }
 
-#[derive(Clone, Debug, Default)]
+/// The writes of a saved plan, and how far they may reach.
+#[derive(Clone, Debug)]
 pub struct Coverage {
+    review: Review,
     /// By uid.
     permits: BTreeMap<String, Vec<(Permit, Subject)>>,
     /// The identifiers and the uids of what is to be destroyed. Either may change as it goes.
@@ -128,20 +164,40 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn of(permits: &[Permit], doomed: &[Doomed]) -> Self {
+    pub fn of(permits: &[Permit], doomed: &[Doomed], review: Review) -> Self {
         let doomed = doomed.iter().flat_map(|thing| [thing.id.clone(), thing.uid.clone()]).collect();
-        let mut coverage = Self { doomed, ..Self::default() };
+        let mut coverage = Self { doomed, review, permits: BTreeMap::new() };
         for permit in permits {
             let kind = Permit { objects: Vec::new(), ..permit.clone() };
             for subject in &permit.objects {
+                let lost = subject.leaks.iter().filter(|loss| loss.class == LeakClass::Data);
+                coverage.doomed.extend(lost.map(|loss| loss.id.clone()));
                 coverage.permits.entry(subject.uid.clone()).or_default().push((kind.clone(), subject.clone()));
             }
         }
         coverage
     }
 
-    pub fn may_destroy(&self, thing: &Leak) -> bool {
-        Doomed::of(thing).is_none_or(|thing| self.doomed.contains(&thing.id) || self.doomed.contains(&thing.uid))
+    /// Whether the review saw all that an impact destroys and ends.
+    pub fn shows(&self, impact: &Impact) -> bool {
+        let is_listed = |Destroyed { thing, .. }: &Destroyed| {
+            self.doomed.contains(&thing.id) || self.doomed.contains(&thing.from.uid)
+        };
+        match &self.review {
+            Review::Listed(ends) => {
+                impact.destroys.iter().all(is_listed)
+                    && impact.ends.iter().all(|ended| ends.contains(&ended.object.uid))
+            }
+            &Review::Dated { made, owns_contents } => {
+                let was_there = |created: Option<Timestamp>| created.is_some_and(|created| created <= made);
+                let was_implied = |destroyed: &Destroyed| {
+                    let is_own = owns_contents && destroyed.place == Place::Inside && !impact.loses_data;
+                    was_there(destroyed.created) && (is_own || !destroyed.stake.holds_data())
+                };
+                impact.destroys.iter().all(|destroyed| is_listed(destroyed) || was_implied(destroyed))
+                    && impact.ends.iter().all(|ended| was_there(ended.created))
+            }
+        }
     }
 
     /// A step that needs more, or would leave more behind, than was agreed to is not covered.
@@ -164,7 +220,7 @@ impl Coverage {
                     let agreed = BTreeSet::from_iter(listed.leaks.iter().map(|loss| (loss.class, &loss.id)));
                     permit.is_like(&kind)
                         && listed.for_namespace == subject.for_namespace
-                        && kind.needs.iter().all(|need| permit.needs.contains(need))
+                        && kind.needs.iter().all(|need| *need == Allowance::UnknownLeaks || permit.needs.contains(need))
                         && subject.leaks.iter().all(|loss| agreed.contains(&(loss.class, &loss.id)))
                 })
             }

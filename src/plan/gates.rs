@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::coverage::Coverage;
 use super::history::{History, Test};
-use super::needs;
 use super::step::{Checked, Gate, Reason, Refusal, Step};
+use super::{SETTLE, needs};
 use crate::diagnose::Diagnosis;
-use crate::model::{Action, Allowance, ControllerState, Footing, Moment, Premise, Remedy, Target};
+use crate::model::{Action, Allowance, Class, ControllerState, Footing, Moment, Premise, Remedy, Target};
 
 /// How long a nudged object is watched before its controller counts as silent.
 const WATCH: Duration = Duration::from_secs(5);
@@ -43,7 +43,7 @@ impl Planner<'_> {
         let verdict = if let Reason::Finding(finding) = &step.reason { finding.controller.as_ref() } else { None };
         let test = step.watches.as_ref().map(|like| self.history.test(like));
         let untested = matches!(test, Some(Test::Refused(_)));
-        step.needs = needs::of(&step.remedy, verdict, untested, self.policy.strict, self.diagnosis);
+        step.needs = needs::of(&step.remedy, verdict, untested, self.policy, self.diagnosis);
         let settling = step.watches.is_some() && verdict.is_some_and(|verdict| verdict.is_settling());
         let off_limits = self.off_limits(&step.remedy);
         if off_limits.is_none() {
@@ -52,7 +52,7 @@ impl Planner<'_> {
         step.checked = self.checked(&step.remedy);
         step.gate = match off_limits.or_else(|| self.refusal(&step)) {
             Some(refusal) => Gate::Refused(refusal),
-            None if behind => Gate::Behind,
+            None if behind || step.remedy.impacts.iter().any(|impact| impact.awaits_safeguard) => Gate::Behind,
             None => self.timing(&step, test, settling),
         };
         step
@@ -86,7 +86,12 @@ impl Planner<'_> {
 
     pub(super) fn lacking(&self, step: &Step) -> Vec<Allowance> {
         let granted = self.history.granted(&step.key()).unwrap_or_default();
-        step.needs.iter().copied().filter(|need| !self.policy.allow.contains(need) && !granted.contains(need)).collect()
+        // Plans were saved before skipping an unknown cleanup took an allowance, and a plan names each such finalizer.
+        let is_reviewed = |need: Allowance| {
+            need == Allowance::UnknownLeaks && self.policy.saved.as_ref().is_some_and(|saved| saved.covers(step))
+        };
+        let is_given = |need: Allowance| need.is_among(self.policy.allow.iter().chain(granted)) || is_reviewed(need);
+        step.needs.iter().copied().filter(|need| !is_given(*need)).collect()
     }
 
     fn refusal(&self, step: &Step) -> Option<Refusal> {
@@ -97,6 +102,12 @@ impl Planner<'_> {
         };
         if unlisted && !self.policy.only.is_empty() {
             return Some(Refusal::NotListed);
+        }
+        // No finalizer goes untested, and the object that it holds is being deleted whatever the test does.
+        if let Some(kept) =
+            remedy.impacts.iter().find_map(|impact| impact.harms.as_ref()).filter(|_| step.tests.is_empty())
+        {
+            return Some(Refusal::Harms(kept.to_string()));
         }
         if self.policy.saved.as_ref().is_some_and(|saved| !saved.covers(step)) {
             return Some(Refusal::Uncovered);
@@ -117,6 +128,10 @@ impl Planner<'_> {
         let mut earliest = step.remedy.not_before.map(|time| self.now.tick_of(time));
         if step.tests.is_empty() {
             earliest = earliest.max(self.history.attempts(&step.key()).map(|tried| tried.again));
+        }
+        // A composite or a GitOps controller that undoes a retention gets the time to show that.
+        if step.class() == Class::Teardown {
+            earliest = earliest.max(self.history.retained.map(|at| at + SETTLE));
         }
         for like in &step.tests {
             if let Test::Trying { again, .. } = self.history.test(like) {

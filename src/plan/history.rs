@@ -58,6 +58,8 @@ pub struct History {
     pub changes: BTreeMap<(ObjectRef, ChangeId), Custody>,
     /// When this run last wrote something or saw the findings change.
     pub changed: Option<Tick>,
+    /// When it last set an object to keep its data.
+    pub retained: Option<Tick>,
 }
 
 impl History {
@@ -66,6 +68,9 @@ impl History {
     }
 
     pub fn tried(&mut self, remedy: &Remedy, now: Tick) {
+        if matches!(remedy.action, Action::Retain(_)) {
+            self.retained = Some(now);
+        }
         let key = StepKey::of(remedy);
         let count = self.attempts(&key).map_or(0, |attempts| attempts.count) + 1;
         let pause = if remedy.action == Action::Nudge { BETWEEN_NUDGES } else { BETWEEN_TRIES };
@@ -110,6 +115,10 @@ impl History {
     /// Allowances given at a prompt hold for the steps shown there, and no others.
     pub fn grant(&mut self, key: StepKey, needs: &[Allowance]) {
         self.granted.insert(key, needs.to_vec());
+    }
+
+    pub fn withdraw(&mut self, key: &StepKey) {
+        self.granted.remove(key);
     }
 
     pub fn is_declined(&self, key: &StepKey) -> bool {

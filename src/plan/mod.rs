@@ -4,8 +4,11 @@ mod companions;
 mod coverage;
 mod gates;
 mod history;
+#[cfg(test)]
+mod impact_tests;
 mod needs;
 mod repairs;
+mod stakes;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -14,14 +17,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::diagnose::Diagnosis;
-use crate::model::resource::CLAIMS;
-use crate::model::{Action, Allowance, Finding, Moment, Purpose, Remedy, Stage, Target, Turn};
+
+use crate::model::{
+    Action, Allowance, ChoiceFlag, Finding, Impasse, KeptBecause, Leak, Managed, Moment, Problem, Purpose, Remedy,
+    Stage, Target, Turn,
+};
 
 pub use companions::last_restore;
-pub use coverage::{Coverage, Doomed, Permit, Subject, is_implied};
+pub use coverage::{Coverage, Doomed, Permit, Review, Subject, Witnessed, is_implied};
 pub use gates::{Planner, Policy};
 pub use history::{Custody, History};
-pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey};
+pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
 
 /// How long nothing must have changed before a run gives up or resorts to force.
 pub const SETTLE: Duration = Duration::from_secs(3);
@@ -37,13 +43,22 @@ pub struct Plan {
     pub wanted: BTreeMap<String, BTreeSet<Allowance>>,
     /// Something may get better without a write.
     pub worth_waiting: bool,
-    /// No step may run until `--managed` is chosen.
-    pub needs_managed_choice: bool,
+    /// No step may run until `--managed` or `--provisioned` is chosen.
+    pub needs_choice: bool,
+    /// The choices with which a run would get further.
+    pub choices: BTreeMap<ChoiceFlag, Managed>,
+    /// The allowances with which a run could end in spite of what no write repairs.
+    pub accepting: BTreeSet<Allowance>,
 }
 
 impl Plan {
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().chain(&self.foreseen)
+    }
+
+    /// All that the steps would destroy, whether or not they may.
+    pub fn destroys(&self) -> BTreeSet<&Leak> {
+        destroyed_by(self.all_steps())
     }
 
     /// Each step that is permitted or worth permitting and waits for `--grace`, with how long that is from `now`.
@@ -78,8 +93,13 @@ impl Planner<'_> {
             plan.wanted.extend((!wanted.is_empty()).then(|| (finding.id.clone(), wanted)));
             let is_revival = |remedy: &Remedy| matches!(remedy.action, Action::Revive { .. });
             let revives = chosen.iter().any(|step| is_revival(&step.remedy) && !step.is_refused());
-            plan.needs_managed_choice |=
-                finding.needs_managed_choice && (revives || !finding.repairs.iter().flatten().any(is_revival));
+            if revives || !finding.repairs.iter().flatten().any(is_revival) {
+                plan.needs_choice |= finding.needs_choice.is_some();
+                plan.choices.extend(suggested_choice(finding));
+            }
+            if !finding.blocks.is_empty() && !finding.outlook.is_hopeful(self.now.server) {
+                plan.accepting.extend(finding.accepted_with);
+            }
             let declined = chosen.iter().any(Step::is_declined);
             if finding.waits_on.is_empty() && finding.outlook.is_hopeful(self.now.server) && !declined {
                 busy.extend(&finding.blocks);
@@ -94,9 +114,12 @@ impl Planner<'_> {
             };
             steps.push(self.unprompted(remedy.clone(), reason));
         }
-        self.hold_if_overgrown(&mut steps);
+        steps.extend(self.diagnosis.safeguards.iter().map(|remedy| self.safeguard(remedy)));
         let mut steps = merge(steps);
-        steps.extend(self.last_resorts(&steps, &busy));
+        self.weigh(&mut steps);
+        let mut last_resorts = self.last_resorts(&steps, &busy);
+        self.weigh(&mut last_resorts);
+        steps.extend(last_resorts);
         let nudges = self.nudges(&steps);
         let sampled: BTreeSet<StepKey> = nudges.iter().filter(|nudge| nudge.is_due()).map(Step::key).collect();
         steps.retain(|step| !sampled.contains(&step.key()));
@@ -106,6 +129,10 @@ impl Planner<'_> {
         let restores = self.restores(&steps);
         plan.steps =
             nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).chain(restores).collect();
+        let harmful = plan.steps.iter().filter(|step| matches!(step.gate, Gate::Refused(Refusal::Harms(_))));
+        if harmful.flat_map(|step| &step.remedy.impacts).any(|impact| impact.awaits_choice) {
+            plan.choices.insert(ChoiceFlag::Provisioned, Managed::Delete);
+        }
         let is_collecting = self.history.changed.is_some_and(|at| self.now.tick < at + COLLECTION);
         let is_collected = |step: &Step| {
             is_collecting && step.is_uncovered() && step.remedy.is_owned && matches!(step.reason, Reason::Stage(_))
@@ -114,17 +141,9 @@ impl Planner<'_> {
         plan
     }
 
-    /// Deleting an owner ends what it owns, so no stage of a saved plan runs while that could be more than was reviewed.
-    fn hold_if_overgrown(&self, steps: &mut [Step]) {
-        let Some(saved) = &self.policy.saved else { return };
-        let is_at_risk = |step: &Step| step.is_uncovered() && step.remedy.is_owned && step.remedy.object.is(&CLAIMS);
-        if steps.iter().any(is_at_risk) || !self.diagnosis.inventory.billed.iter().all(|thing| saved.may_destroy(thing))
-        {
-            steps
-                .iter_mut()
-                .filter(|step| matches!(step.reason, Reason::Stage(_)))
-                .for_each(|step| step.gate = Gate::Refused(Refusal::Uncovered));
-        }
+    fn safeguard(&self, remedy: &Remedy) -> Step {
+        let reason = if matches!(remedy.action, Action::Retain(_)) { Reason::Safeguard } else { Reason::Keep };
+        Step { is_safeguard: true, ..self.unprompted(remedy.clone(), reason) }
     }
 
     /// A step that no finding calls for.
@@ -135,7 +154,11 @@ impl Planner<'_> {
             finding.outlook.is_hopeful(self.now.server)
                 && step.remedy.serves.iter().any(|target| finding.blocks.contains(target))
         };
-        step.unavoidable = step.needs.is_empty() || !(later || self.diagnosis.findings.iter().any(hopeful));
+        // Waiting does not change what a deletion takes with it.
+        let is_by_impact = step.missing().iter().all(|need| needs::by_impact(&step.remedy).contains(need));
+        step.unavoidable = step.needs.is_empty()
+            || (is_by_impact && !step.missing().is_empty())
+            || !(later || self.diagnosis.findings.iter().any(hopeful));
         step
     }
 
@@ -161,17 +184,32 @@ impl Planner<'_> {
     }
 }
 
-/// Several findings may call for one write. It then waits for the last of them.
+/// Keeping is suggested wherever the job gets done with it.
+fn suggested_choice(finding: &Finding) -> Option<(ChoiceFlag, Managed)> {
+    match finding.problem {
+        Problem::Emptying(Impasse::HoldsData | Impasse::Unretainable(KeptBecause::Managed)) => {
+            Some((ChoiceFlag::Provisioned, Managed::Delete))
+        }
+        _ => Some((finding.needs_choice?, Managed::Keep)),
+    }
+}
+
+/// Several findings may call for one write. It then waits for the last of them, and sets off what each of them does.
 fn merge(steps: Vec<Step>) -> Vec<Step> {
     let mut positions = BTreeMap::new();
     let mut merged: Vec<Step> = Vec::new();
-    for step in steps {
+    for mut step in steps {
         let position = *positions.entry(step.key()).or_insert(merged.len());
-        match merged.get_mut(position) {
-            Some(known) if step.gate > known.gate => *known = step,
-            Some(_) => {}
-            None => merged.push(step),
+        let Some(known) = merged.get_mut(position) else {
+            merged.push(step);
+            continue;
+        };
+        let mut impacts = std::mem::take(&mut known.remedy.impacts);
+        impacts.append(&mut step.remedy.impacts);
+        if step.gate > known.gate {
+            *known = step;
         }
+        known.remedy.impacts = impacts;
     }
     merged
 }

@@ -1,9 +1,10 @@
 //! Which allowances a write takes. This is the only place that decides it.
 
+use super::gates::Policy;
 use crate::diagnose::Diagnosis;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus, Turn, Verdict,
+    Action, Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus, Turn, Verdict,
 };
 
 /// `untested` says that the controller could not be nudged, so that its silence shows nothing.
@@ -11,22 +12,27 @@ pub fn of(
     remedy: &Remedy,
     verdict: Option<&Verdict>,
     untested: bool,
-    strict: bool,
+    policy: &Policy,
     diagnosis: &Diagnosis,
 ) -> Vec<Allowance> {
     let profile = remedy.action.profile();
-    let mut needs = Vec::from_iter(match profile.needs {
-        Need::Only(allowance) => return vec![allowance],
+    let mut needs = by_impact(remedy);
+    needs.extend(match profile.needs {
         Need::Nothing => None,
-        Need::Allowance(allowance) => Some(allowance),
+        Need::Only(allowance) | Need::Allowance(allowance) => Some(allowance),
         Need::ByVerdict => overruling(verdict, untested),
     });
-    needs.extend(remedy.leaks.iter().filter_map(|leak| match leak.class {
-        LeakClass::External => Some(Allowance::Leaks),
-        LeakClass::Data => Some(Allowance::DataLoss),
-        LeakClass::Unknown if strict && profile.finalizer.is_some() => Some(Allowance::Leaks),
-        LeakClass::InCluster | LeakClass::Unknown | LeakClass::None => None,
-    }));
+    if !matches!(profile.needs, Need::Only(_)) {
+        needs.extend(remedy.leaks.iter().filter_map(|leak| match leak.class {
+            LeakClass::External => Some(Allowance::Leaks),
+            LeakClass::Data => Some(Allowance::DataLoss),
+            LeakClass::Unknown => for_unknown_cleanup(&remedy.action, policy),
+            LeakClass::InCluster | LeakClass::None => None,
+        }));
+    }
+    if needs.contains(&Allowance::Leaks) {
+        needs.retain(|need| *need != Allowance::UnknownLeaks);
+    }
     if remedy.object.is(&NAMESPACES)
         && remedy.turn != Turn::OnceEmpty
         && could_strand(remedy, profile.strands, &diagnosis.targets)
@@ -36,6 +42,23 @@ pub fn of(
     needs.sort();
     needs.dedup();
     needs
+}
+
+/// What it takes to destroy, or to leave without a controller, what the write takes with it.
+pub(super) fn by_impact(remedy: &Remedy) -> Vec<Allowance> {
+    let loses_data = remedy.impacts.iter().any(|impact| impact.loses_data);
+    let leaks = remedy.impacts.iter().any(|impact| impact.leaks_outside);
+    leaks.then_some(Allowance::Leaks).into_iter().chain(loses_data.then_some(Allowance::DataLoss)).collect()
+}
+
+/// Whoever names a finalizer has looked at it, and `--managed keep` asks for a deployer's cleanup to be skipped.
+fn for_unknown_cleanup(action: &Action, policy: &Policy) -> Option<Allowance> {
+    let finalizer = action.finalizer()?;
+    if policy.strict {
+        return Some(Allowance::Leaks);
+    }
+    let is_asked_for = matches!(action, Action::Detach(_)) || policy.only.iter().any(|only| only == finalizer);
+    (!is_asked_for).then_some(Allowance::UnknownLeaks)
 }
 
 fn overruling(verdict: Option<&Verdict>, untested: bool) -> Option<Allowance> {

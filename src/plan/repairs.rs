@@ -56,7 +56,8 @@ impl Planner<'_> {
 
     /// The user would have had this step. That it is off limits must not make a graver one eligible.
     pub(super) fn is_only_off_limits(&self, step: &Step) -> bool {
-        matches!(step.gate, Gate::Refused(Refusal::OffLimits(..) | Refusal::Uncovered)) && self.lacking(step).is_empty()
+        matches!(step.gate, Gate::Refused(Refusal::OffLimits(..) | Refusal::Uncovered | Refusal::Harms(_)))
+            && self.lacking(step).is_empty()
     }
 
     fn steps(&self, finding: &Finding, reason: &Reason, repair: &[Remedy]) -> Vec<Step> {
@@ -91,6 +92,7 @@ impl Planner<'_> {
 pub(super) fn nudge_of(removal: &Step) -> Step {
     let remedy = Remedy {
         serves: removal.remedy.serves.clone(),
+        impacts: removal.finding().map(|finding| finding.woken.clone()).unwrap_or_default(),
         ..Remedy::unseen(Action::Nudge, removal.remedy.object.clone())
     };
     Step { unavoidable: removal.unavoidable, ..Step::new(remedy, removal.reason.clone()) }

@@ -1,10 +1,11 @@
 //! A step: a remedy with what the planner has decided about it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use crate::model::resource::{NAMESPACES, SECRETS};
 use crate::model::{
-    Action, Allowance, Bar, Class, ControllerState, Finding, Like, Refresh, Remedy, Stage, Tick, Verdict,
+    Action, Allowance, Bar, Class, ControllerState, Finding, Impact, Leak, Like, Refresh, Remedy, Stage, Tick, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +14,10 @@ pub enum Refusal {
     NotListed,
     /// The saved plan does not cover it.
     Uncovered,
+    /// It would end or break this, which is kept.
+    Harms(String),
+    /// Another step of the same teardown is refused, and half a teardown is worse than none.
+    Incomplete,
     /// With the namespace.
     OffLimits(String, Bar),
     Declined,
@@ -40,6 +45,8 @@ pub enum Reason {
     LastResort,
     /// `--managed keep`.
     Keep,
+    /// Something is to outlive the other writes.
+    Safeguard,
     /// This other run left a temporary change.
     LeftBy(String),
     /// It takes back this run's own temporary change.
@@ -88,6 +95,8 @@ pub struct Step {
     pub tests: Vec<Like>,
     /// Waiting will not make this step unnecessary, so it is worth asking for what it needs.
     pub unavoidable: bool,
+    /// Other writes wait for it, since it makes something outlive them.
+    pub is_safeguard: bool,
 }
 
 impl Step {
@@ -102,6 +111,7 @@ impl Step {
             watches: None,
             tests: Vec::new(),
             unavoidable: true,
+            is_safeguard: false,
         }
     }
 
@@ -166,6 +176,11 @@ impl Step {
         self.gate == Gate::Refused(Refusal::Uncovered)
     }
 
+    /// It is refused only because another step of its teardown is.
+    pub fn is_held_with_others(&self) -> bool {
+        self.gate == Gate::Refused(Refusal::Incomplete)
+    }
+
     pub fn is_declined(&self) -> bool {
         self.gate == Gate::Refused(Refusal::Declined)
     }
@@ -175,4 +190,15 @@ impl Step {
         let reads = self.remedy.action.profile().reads;
         if reads > Refresh::Targets && self.remedy.object.is(&NAMESPACES) { Refresh::Everything } else { reads }
     }
+}
+
+/// All that these steps destroy, in order. An unknown cleanup whose controller has gone is skipped, and so left out.
+pub fn destroyed_by<'a>(steps: impl IntoIterator<Item = &'a Step>) -> BTreeSet<&'a Leak> {
+    let steps: Vec<&Step> = steps.into_iter().collect();
+    let mut things = Impact::destroyed_by(steps.iter().flat_map(|step| &step.remedy.impacts));
+    let removals = steps.iter().filter(|step| step.controller() == Some(ControllerState::Gone));
+    for skipped in removals.flat_map(|step| &step.remedy.leaks).filter(|leak| !leak.is_costly()) {
+        things.remove(skipped);
+    }
+    things
 }

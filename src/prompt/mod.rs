@@ -119,11 +119,7 @@ impl<'a> Prompter<'a> {
                 if chosen.contains(&index) { &mut approved } else { &mut declined }.push((*step).clone());
             }
         }
-        Ok(Answer::Steps {
-            torn_down: teardown.iter().flat_map(|step| step.remedy.serves.clone()).collect(),
-            approved,
-            declined,
-        })
+        Ok(Answer::Steps { torn_down: proposal.teardown.clone(), approved, declined })
     }
 
     async fn cause(&self, item: &Item<'_>) -> Result<Decision> {
@@ -174,11 +170,12 @@ impl<'a> Prompter<'a> {
 
     async fn managed(&self, findings: &[Finding]) -> Result<Answer> {
         self.ui.show(&proposal::managed(findings, self.ui.err));
+        let flags = findings.iter().filter_map(|finding| finding.needs_choice).collect();
         loop {
             let typed = keyboard::line(self.ui, "What is to become of those? [keep, delete, q Quit] ").await?;
             match typed.unwrap_or_default().to_lowercase().as_str() {
-                "k" | "keep" => return Ok(Answer::Managed(Managed::Keep)),
-                "delete" => return Ok(Answer::Managed(Managed::Delete)),
+                "k" | "keep" => return Ok(Answer::Managed(Managed::Keep, flags)),
+                "delete" => return Ok(Answer::Managed(Managed::Delete, flags)),
                 "" | "q" | "quit" | "n" | "no" => return Ok(Answer::Quit),
                 _ => self.ui.show("That is none of those.\n"),
             }

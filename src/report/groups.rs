@@ -113,8 +113,10 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
         let first = group.first()?;
         // Nobody can act on the name of an object that is about to go; a real identifier is never cut off.
         let ids = if first.id == first.from.path() { ids.min(2) } else { ids };
-        let names =
-            if ids == 0 { format!("{} of them", group.len()) } else { some_of(group.iter().map(|leak| &leak.id), ids) };
+        // A Node and its claim name the same machine.
+        let mut names: Vec<&String> = group.iter().map(|leak| &leak.id).collect();
+        names.dedup();
+        let names = if ids == 0 { format!("{} of them", names.len()) } else { some_of(names, ids) };
         Some(format!("{}{}: {names}", first.what, whereabouts(first.class)))
     };
     let mut lines: Vec<String> = group_by(known, |leak| (leak.class, &leak.what)).iter().filter_map(line).collect();
@@ -126,7 +128,9 @@ pub fn leak_lines<'a>(leaks: impl IntoIterator<Item = &'a Leak>, ids: usize) -> 
         number if ids >= number && number <= 3 => format!("{} guard", some_of(&finalizers, 3)),
         number => format!("{number} finalizers guard"),
     };
-    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose} for {objects}")));
+    let clues: BTreeSet<&String> = unknown.iter().flat_map(|leak| leak.identifiers.values()).collect();
+    let clues = if ids == 0 || clues.is_empty() { String::new() } else { format!(", such as {}", some_of(clues, ids)) };
+    lines.extend((!unknown.is_empty()).then(|| format!("anything that {whose} for {objects}{clues}")));
     lines
 }
 
@@ -149,6 +153,16 @@ pub fn inventory_lines<'a>(things: impl IntoIterator<Item = &'a Leak>, ids: usiz
         Some(format!("{objects}{what}: {}", some_of(group.iter().map(|thing| &thing.id), ids)))
     };
     groups.iter().filter_map(line).collect()
+}
+
+/// What `empty` has on its bill, and then whatever else is destroyed.
+pub fn destroy_lines<'a>(billed: &[Leak], destroys: impl IntoIterator<Item = &'a Leak>) -> Vec<String> {
+    [inventory_lines(billed, usize::MAX), leak_lines(unbilled(billed, destroys), usize::MAX)].concat()
+}
+
+pub fn unbilled<'a>(billed: &[Leak], destroys: impl IntoIterator<Item = &'a Leak>) -> Vec<&'a Leak> {
+    let billed: BTreeSet<(&String, &String)> = billed.iter().map(|thing| (&thing.what, &thing.id)).collect();
+    destroys.into_iter().filter(|thing| !billed.contains(&(&thing.what, &thing.id))).collect()
 }
 
 pub fn kept_lines(kept: &[Kept], ids: usize) -> Vec<String> {

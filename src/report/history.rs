@@ -72,6 +72,7 @@ pub fn show(summary: &Summary, run: &Run, screen: Screen) -> String {
                 .into_iter()
                 .chain(evidence)
                 .chain(leaks)
+                .chain(leak_lines(&intent.destroys, usize::MAX).into_iter().map(|line| format!("Destroys {line}")))
                 .map(|line| screen.wrap("  - ", "    ", &line)),
         );
         explained = &intent.evidence;
@@ -153,6 +154,10 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
         &section("## What was done", capped(group_by(told, likeness).iter().filter_map(|like| deed(like)).collect()));
 
     let made = writes.iter().filter(|(_, result)| matches!(result, WriteResult::Done | WriteResult::Unknown));
+    // Only the end of a run knows which cleanups ran. One that was cut short has what its writes set off.
+    let set_off = made.clone().filter(|_| closing.is_none()).flat_map(|(intent, _)| &intent.destroys);
+    let destroyed = set_off.chain(closing.iter().flat_map(|closing| &closing.destroys));
+    text += &section("## Destroyed", capped(leak_lines(destroyed, 2 * MOST_ITEMS)));
     let leaks = made.flat_map(|(intent, _)| &intent.leaks).chain(closing.iter().flat_map(|closing| &closing.leaks));
     let lines = leak_lines(leaks, 2 * MOST_ITEMS);
     text += &section(
@@ -179,9 +184,11 @@ pub fn leaks(open: &[Outstanding], screen: Screen, wide: bool) -> String {
             "\n{}",
             screen.bold(&screen.paragraph(&format!("{} ({}), {}", first.leak.what, first.leak.class, origin(first))))
         );
-        text.extend(
-            like.iter().map(|left| screen.wrap("  ", "    ", &format!("{}  from {}", left.leak.id, left.leak.from))),
-        );
+        for Outstanding { leak, .. } in like {
+            text += &screen.wrap("  ", "    ", &format!("{}  from {}", leak.id, leak.from));
+            let others = leak.identifiers.iter().filter(|(_, value)| **value != leak.id);
+            text.extend(others.map(|(path, value)| screen.wrap("    ", "      ", &format!("{path}: {value}"))));
+        }
     }
     for like in group_by(open.iter().filter(|left| !is_listed(left)), |left| &left.run) {
         let heading = like

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Report;
 use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines};
-use super::groups::{inventory_lines, kept_lines};
+use super::groups::{inventory_lines, kept_lines, unbilled};
 use super::tree::{self, Node};
 use crate::model::Leak;
 use crate::model::text::{printable, some_of};
@@ -93,6 +93,11 @@ pub fn render(report: &Report) -> String {
     );
     let billed: BTreeSet<&Leak> = report.billed.iter().collect();
     text += &section("## Still there, and meant to go", inventory_lines(&report.billed, usize::MAX));
+    text += &section("## Destroyed", leak_lines(&report.destroyed, usize::MAX));
+    text += &section(
+        "## What going on would destroy",
+        leak_lines(unbilled(&report.billed, report.undestroyed()), usize::MAX),
+    );
     text += &section("## Kept", kept_lines(&report.kept, usize::MAX));
     text += &section(
         "## What stays behind if a cleanup is skipped",

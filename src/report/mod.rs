@@ -21,6 +21,7 @@ mod tree;
 mod ui;
 pub mod words;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -34,7 +35,7 @@ use crate::plan::{Gate, Step};
 
 pub use baseline::{Baseline, Novelty, Scope};
 pub use finding::FindingReport;
-pub use groups::{group_by, inventory_lines, kept_lines, objects_phrase};
+pub use groups::{destroy_lines, group_by, kept_lines, objects_phrase};
 pub use roots::Root;
 pub use screen::{Screen, clip};
 pub use suggest::{Invocation, flag};
@@ -161,8 +162,16 @@ pub struct Report {
     pub steps: Vec<StepReport>,
     /// What the steps left behind; without steps, what forcing would. For `empty`, also all that has yet to go.
     pub leaks: Vec<Leak>,
-    /// What `empty` leaves on purpose.
+    /// What the steps destroy, or would: disks, snapshots, databases, load balancers, machines, and unknown cleanups.
+    pub destroys: Vec<Leak>,
+    /// The part of `destroys` that the run has set off, and that was no longer there at its last look.
+    #[serde(skip)]
+    pub destroyed: Vec<Leak>,
+    /// What stays on purpose.
     pub kept: Vec<Kept>,
+    /// What was to stay, but whose cleanup had begun before it could be told so.
+    #[serde(skip)]
+    pub doubted: Vec<Leak>,
     /// The part of `leaks` that `empty` has yet to remove.
     #[serde(skip)]
     pub billed: Vec<Leak>,
@@ -199,6 +208,12 @@ impl Report {
     /// The targets, and the stuck objects in those that are Active.
     pub fn statuses(&self) -> impl Iterator<Item = &TargetStatus> {
         self.targets.iter().chain(&self.inside)
+    }
+
+    /// The part of `destroys` that is still there.
+    fn undestroyed(&self) -> Vec<&Leak> {
+        let destroyed: BTreeSet<&Leak> = self.destroyed.iter().collect();
+        self.destroys.iter().filter(|thing| !destroyed.contains(thing)).collect()
     }
 
     /// The heading above `next`.

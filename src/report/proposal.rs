@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{
-    group_by, inventory_lines, kept_lines, leak_lines, objects_phrase, short_leak_lines, step_lines, targets_phrase,
+    destroy_lines, group_by, inventory_lines, kept_lines, leak_lines, objects_phrase, short_leak_lines, step_lines,
+    targets_phrase,
 };
 use super::roots::Root;
 use super::{FindingReport, Outcome, Screen, StepReport, words};
 use crate::engine::Proposal;
 use crate::model::text::some_of;
 use crate::model::{Action, Allowance, Cause, Finding, Leak, Problem, Purpose, Stage, Target};
-use crate::plan::Step;
+use crate::plan::{Step, destroyed_by};
 
 /// One round of questions.
 pub struct Agenda<'a> {
@@ -101,7 +102,11 @@ fn labelled(screen: Screen, label: &str, lines: impl IntoIterator<Item = String>
 }
 
 fn leaks<'a>(steps: &[&'a Step]) -> Vec<&'a Leak> {
-    steps.iter().flat_map(|step| &step.remedy.leaks).collect()
+    steps.iter().flat_map(|step| step.remedy.all_leaks()).collect()
+}
+
+fn destroys<'a>(steps: &[&'a Step]) -> Vec<&'a Leak> {
+    destroyed_by(steps.iter().copied()).into_iter().collect()
 }
 
 impl Item<'_> {
@@ -148,6 +153,7 @@ impl Item<'_> {
                 line.strip_prefix("then ").map_or(("  Will: ", line.as_str()), |rest| ("  Then: ", rest));
             text += &screen.wrap(label, "    ", line);
         }
+        text += &labelled(screen, "Destroys: ", leak_lines(destroys(&self.steps), 10));
         text += &labelled(screen, "Leaves behind: ", leak_lines(leaks(&self.steps), 10));
         text +=
             &labelled(screen, "You allow: ", self.needs().iter().map(|need| format!("{} ({need})", need.permits())));
@@ -160,6 +166,7 @@ impl Item<'_> {
         let steps = self.steps.iter().map(|step| format!("{} (uid {})", words::step(step), step.remedy.object.uid));
         labelled(screen, "- ", evidence)
             + &labelled(screen, "", steps)
+            + &labelled(screen, "Destroys: ", leak_lines(destroys(&self.steps), usize::MAX))
             + &labelled(screen, "Leaves behind: ", leak_lines(leaks(&self.steps), usize::MAX))
     }
 }
@@ -172,6 +179,8 @@ fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) -> S
         text.extend(item.actions(0).iter().map(|line| screen.line(&format!("   {line}"))));
     }
     let all: Vec<&Step> = asked.iter().flat_map(|item| item.steps.iter().copied()).collect();
+    let costly: Vec<&Leak> = destroys(&all).into_iter().filter(|thing| thing.is_costly()).collect();
+    text.extend(short_leak_lines(&costly, "Destroys ", screen));
     text.extend(short_leak_lines(&leaks(&all), "Leaves ", screen));
     for item in unasked {
         text += &item.heading("Not asked: ", screen);
@@ -218,11 +227,11 @@ fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
     screen.bold(&screen.paragraph(&format!("{prefix}{title}")))
         + &labelled(screen, "", stages.into_iter().filter_map(line))
         + &labelled(screen, "Leaves behind: ", leak_lines(leaks(&steps), 10))
-        + &labelled(screen, "Destroys ", inventory_lines(&proposal.inventory.billed, usize::MAX))
+        + &labelled(screen, "Destroys ", destroy_lines(&proposal.inventory.billed, destroys(&steps)))
         + &labelled(screen, "Keeps ", kept_lines(&proposal.inventory.kept, usize::MAX))
 }
 
-/// What `--managed` is to be chosen for.
+/// What `--managed` or `--provisioned` is to be chosen for.
 pub fn managed(findings: &[Finding], screen: Screen) -> String {
     let (found, deployers): (Vec<&Finding>, Vec<&Finding>) =
         findings.iter().partition(|finding| matches!(finding.problem, Problem::Emptying(_)));

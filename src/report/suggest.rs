@@ -68,7 +68,7 @@ impl Invocation {
 
     /// The allowances that the plan lacks, and that neither waiting nor mending will make unnecessary.
     pub fn wanted(plan: &Plan) -> BTreeSet<Allowance> {
-        plan.all_steps().flat_map(Step::wanted).copied().collect()
+        plan.all_steps().flat_map(Step::wanted).chain(&plan.accepting).copied().collect()
     }
 
     /// The gentlest allowances with which any target gets further. `None` if none has a repair.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use console::Style;
 
 use super::groups::{
-    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line, target_lines,
+    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line, target_lines, unbilled,
 };
 use super::roots::Root;
 use super::{FindingReport, Layout, Report, Screen, steps, tree};
@@ -66,8 +66,13 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
     text += &steps::render(report, screen, wide);
     match report.layout {
         Layout::Emptying => text += &inventory(report, screen),
-        Layout::Causes | Layout::Steps => text += &cost(report, screen, detail),
-        Layout::Tree | Layout::Audit => {}
+        Layout::Causes | Layout::Steps => {
+            text += &destruction(report, screen, detail);
+            text += &cost(report, screen, detail);
+            text += &screen.section("Kept", kept_lines(&report.kept, usize::MAX));
+        }
+        Layout::Tree => text += &destruction(report, screen, detail),
+        Layout::Audit => {}
     }
     let gaps = gap_lines(&report.gaps, if wide { usize::MAX } else { names });
     text += &list(screen, detail, "Not read, so it could hide more", gaps);
@@ -98,24 +103,36 @@ fn list(screen: Screen, detail: Detail, heading: &str, items: Vec<String>) -> St
     format!("\n{}{lines}", screen.bold(&screen.line(&format!("{heading}{}", more.unwrap_or_default()))))
 }
 
+fn thing_lines(things: &[&Leak], screen: Screen, detail: Detail) -> Vec<String> {
+    match detail {
+        Detail::Wide => leak_lines(things.iter().copied(), usize::MAX),
+        Detail::Full => leak_lines(things.iter().copied(), 6),
+        Detail::Brief | Detail::Tight | Detail::Cut => {
+            short_leak_lines(things, "  ", screen).iter().map(|line| line.trim().to_owned()).collect()
+        }
+    }
+}
+
+fn destruction(report: &Report, screen: Screen, detail: Detail) -> String {
+    let mut ahead = report.undestroyed();
+    if report.layout == Layout::Steps {
+        let heading = if report.dry_run { "It would destroy" } else { "Going on would destroy" };
+        return screen.section("Destroyed", leak_lines(&report.destroyed, usize::MAX))
+            + &screen.section(heading, leak_lines(ahead, usize::MAX));
+    }
+    // A first look is no plan, and has no room for every cleanup that a deletion sets off.
+    ahead.retain(|thing| detail == Detail::Wide || thing.is_costly());
+    list(screen, detail, "Going on would destroy", thing_lines(&ahead, screen, detail))
+}
+
 fn cost(report: &Report, screen: Screen, detail: Detail) -> String {
     if report.layout == Layout::Steps && !report.dry_run {
+        let left: BTreeSet<&Leak> = report.leaks.iter().collect();
         let ahead = report.findings.iter().filter(|finding| !finding.resolved).flat_map(|finding| &finding.leaks);
         return screen.section("Left behind", leak_lines(&report.leaks, usize::MAX))
-            + &screen.section(
-                "Going on would leave behind",
-                leak_lines(ahead.filter(|leak| !report.leaks.contains(leak)), 6),
-            );
+            + &screen.section("Going on would leave behind", leak_lines(ahead.filter(|leak| !left.contains(leak)), 6));
     }
-    let lines = match detail {
-        Detail::Wide => leak_lines(&report.leaks, usize::MAX),
-        Detail::Full => leak_lines(&report.leaks, 6),
-        Detail::Brief | Detail::Tight | Detail::Cut => short_leak_lines(&Vec::from_iter(&report.leaks), "  ", screen)
-            .iter()
-            .map(|line| line.trim().to_owned())
-            .collect(),
-    };
-    list(screen, detail, "Forcing would leave behind", lines)
+    list(screen, detail, "Forcing would leave behind", thing_lines(&Vec::from_iter(&report.leaks), screen, detail))
 }
 
 /// Each root cause once, however many targets it holds.
@@ -172,7 +189,10 @@ fn inventory(report: &Report, screen: Screen) -> String {
     } else {
         ["Still there", "Left behind"]
     };
-    screen.section(there, inventory_lines(&report.billed, usize::MAX))
+    screen.section("Destroyed", leak_lines(&report.destroyed, usize::MAX))
+        + &screen.section(there, inventory_lines(&report.billed, usize::MAX))
+        + &screen
+            .section("That would also destroy", leak_lines(unbilled(&report.billed, report.undestroyed()), usize::MAX))
         + &screen.section(left, leak_lines(skipped, usize::MAX))
         + &screen.section("Kept", kept_lines(&report.kept, usize::MAX))
 }

@@ -13,8 +13,8 @@ use crate::journal::Closing;
 use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
 use crate::model::{
-    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, LeakClass, Outlook, Standing, Target,
-    TargetState, TargetStatus, Verdict,
+    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, Leak, Outlook, Standing, TargetState,
+    TargetStatus, Verdict,
 };
 use crate::plan::{Plan, Step};
 use crate::report::{Invocation, Report, StepReport};
@@ -31,7 +31,8 @@ pub struct Terms<'a> {
 
 impl Terms<'_> {
     fn again(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
-        let is_enough = !plan.needs_managed_choice && !plan.steps.iter().any(Step::is_uncovered);
+        let is_enough =
+            plan.choices.is_empty() && plan.accepting.is_empty() && !plan.steps.iter().any(Step::is_uncovered);
         self.reapply.clone().filter(|_| is_enough).unwrap_or_else(|| self.resume.command(plan, wanted))
     }
 
@@ -51,31 +52,33 @@ impl<A: Api> Session<'_, A> {
         let forbidden = self.ledger.forbidden.take();
         let plan = look.as_ref().map(|look| self.state.plan(look)).unwrap_or_default();
         let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look, &plan));
-        let mut orphaned = Vec::new();
+        let has_skipped = self.ledger.has_skipped_a_cleanup;
+        let mut unaccounted = Vec::new();
         if let Some(Look { diagnosis, gaps, .. }) = look {
             publish(report, self.driver.snapshot.moment(), diagnosis, gaps, &plan, terms.resume.invocation);
-            orphaned = std::mem::take(&mut self.ledger).close(report, &plan.steps);
+            unaccounted = std::mem::take(&mut self.ledger).close(report, &plan.steps);
         }
         let exit = if self.state.order().mode == Mode::DryRun {
             self.previewed(terms, &plan, report)
         } else {
-            let exit = self.worked(terms, &plan, report);
+            let exit = self.worked(terms, &plan, report, has_skipped);
             if exit == Exit::Stuck {
                 self.point_the_way(terms, &plan, report, forbidden, strandable);
             }
             exit
         };
         if self.state.order().aim == Aim::Empty {
-            report
-                .leaks
-                .extend(report.billed.iter().filter(|leak| !report.leaks.contains(leak)).cloned().collect::<Vec<_>>());
+            let known: BTreeSet<&Leak> = report.leaks.iter().collect();
+            let billed: Vec<Leak> = report.billed.iter().filter(|thing| !known.contains(thing)).cloned().collect();
+            report.leaks.extend(billed);
+            let onward = terms.onward(&plan);
             // Its targets are nothing that `fix` takes.
             for finding in report
                 .findings
                 .iter_mut()
                 .filter(|finding| !finding.has_own_command && !finding.resolved && !finding.blocks.is_empty())
             {
-                finding.command = Some(terms.onward(&plan));
+                finding.command = Some(onward.clone());
             }
         }
         if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != Aim::Restore) {
@@ -100,7 +103,8 @@ impl<A: Api> Session<'_, A> {
         let closing = Closing {
             finished: names(true),
             unfinished: names(false),
-            leaks: orphaned,
+            leaks: unaccounted,
+            destroys: report.destroyed.clone(),
             remaining: report.billed.clone(),
             cleaned: Vec::new(),
         };
@@ -114,17 +118,20 @@ impl<A: Api> Session<'_, A> {
 
     fn previewed(&self, terms: &Terms, plan: &Plan, report: &mut Report) -> Exit {
         report.steps.extend(plan.foreseen.iter().map(|step| StepReport { foreseen: true, ..StepReport::unsent(step) }));
-        report.leaks = plan.all_steps().flat_map(|step| step.remedy.leaks.clone()).collect();
+        let mut seen = BTreeSet::new();
         let orphans = report.findings.iter().filter(|finding| finding.cause == Cause::OrphanedFinalizer);
-        report.leaks.extend(orphans.flat_map(|finding| finding.leaks.clone()).collect::<Vec<_>>());
-        report.next = (!plan.steps.is_empty() || plan.needs_managed_choice).then(|| terms.onward(plan));
+        let leaks =
+            plan.all_steps().flat_map(|step| step.remedy.all_leaks()).chain(orphans.flat_map(|finding| &finding.leaks));
+        report.leaks = leaks.filter(|leak| seen.insert(*leak)).cloned().collect();
+        report.next = (!plan.steps.is_empty() || !plan.choices.is_empty()).then(|| terms.onward(plan));
         match self.state.order().aim {
             Aim::Restore if !plan.steps.is_empty() => Exit::Stuck,
             aim => verdict(report, aim, true),
         }
     }
 
-    fn worked(&self, terms: &Terms, plan: &Plan, report: &mut Report) -> Exit {
+    /// `has_skipped` says that the run has removed a finalizer whose cleanup had something to do.
+    fn worked(&self, terms: &Terms, plan: &Plan, report: &mut Report, has_skipped: bool) -> Exit {
         let (aim, ending) = (self.state.order().aim, self.state.ending());
         let timed_out = ending == Some(&Ending::TimedOut);
         let was_stranded = |status: &TargetStatus| {
@@ -134,15 +141,23 @@ impl<A: Api> Session<'_, A> {
         let exit = match verdict(report, aim, false) {
             _ if timed_out || ending == Some(&Ending::Quit) => Exit::Stuck,
             _ if terms.fail_on_leaks && !report.leaks.is_empty() => Exit::Stuck,
-            _ if self.state.targets().iter().any(Target::is_cluster)
-                && report.leaks.iter().any(|leak| leak.class < LeakClass::InCluster) =>
-            {
-                Exit::Stuck
-            }
+            _ if aim == Aim::Empty && (has_skipped || report.leaks.iter().any(Leak::is_costly)) => Exit::Stuck,
+            _ if plan.steps.iter().any(|step| step.is_safeguard) => Exit::Stuck,
             _ if aim == Aim::Restore && !plan.steps.is_empty() => Exit::Stuck,
-            Exit::Clear if stranded => Exit::Uncertain,
+            Exit::Clear if stranded || !report.doubted.is_empty() => Exit::Uncertain,
             exit => exit,
         };
+        if !report.doubted.is_empty() {
+            let ids = some_of(report.doubted.iter().map(|thing| &thing.id), usize::MAX);
+            report.notes.push(format!(
+                "The cleanup of these had begun before they could be set to stay, so check that they exist: {ids}"
+            ));
+        }
+        if aim == Aim::Empty && has_skipped {
+            report.notes.push(
+                "A cleanup was skipped, so this is no success. `unwedge log leaks` lists what to look for.".into(),
+            );
+        }
         if timed_out {
             report.notes.push("--timeout passed before the work was done. Running again goes on from here.".into());
         }
@@ -200,7 +215,7 @@ impl<A: Api> Session<'_, A> {
         } else if is_declined {
             report.notes.push("What you declined was not done. The next command asks again.".into());
             report.next = Some(terms.again(plan, BTreeSet::new()));
-        } else if plan.needs_managed_choice || !Invocation::wanted(plan).is_empty() || (timed_out && mend.is_none()) {
+        } else if !plan.choices.is_empty() || !Invocation::wanted(plan).is_empty() || (timed_out && mend.is_none()) {
             report.next = Some(terms.onward(plan));
         } else if mend.is_some() {
             report.next = mend;
@@ -264,6 +279,11 @@ fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
             let home = target.home().unwrap_or_default();
             Error::usage(format!("namespace {home} is protected by the label unwedge.io/protect=true"))
                 .hint("leave it out, or take the label off first")
+        }
+        Objection::Misnamed(named, meant) => {
+            let words = [vec!["unwedge".into(), "empty".into()], meant.arguments(), vec!["--dry-run".into()]].concat();
+            Error::new(format!("{named} does not exist, but {meant} does, so nothing was changed"))
+                .hint(format!("if that is the one, run: {}", invocation.command(&words)))
         }
         Objection::Active(target) => {
             let error = Error::usage(format!("{target} is Active, and fix only repairs what is already being deleted"));

@@ -1,5 +1,6 @@
 //! Says on stderr what a run is about to do, or is waiting for.
 
+use crate::plan::destroyed_by;
 use std::collections::BTreeMap;
 
 use super::board::Board;
@@ -8,7 +9,7 @@ use crate::cluster::Api;
 use crate::engine::{Answer, Awaited, Ending, Look, Mode, Next, Pause, State};
 use crate::model::text::{count, shell};
 use crate::model::{Cause, Finding, Problem, Severity, Stage};
-use crate::report::{FindingReport, Ui, group_by, inventory_lines, kept_lines, objects_phrase, words};
+use crate::report::{FindingReport, Ui, destroy_lines, group_by, kept_lines, objects_phrase, words};
 
 #[derive(Default)]
 pub struct Narrator {
@@ -50,9 +51,11 @@ impl Narrator {
             && state.order().mode == Mode::Flag
             && !std::mem::replace(&mut self.showed_inventory, true)
         {
-            inventory_lines(&look.diagnosis.inventory.billed, usize::MAX)
-                .iter()
-                .for_each(|line| ui.say(&format!("to destroy: {line}")));
+            let plan = state.plan(look);
+            let destroys = destroyed_by(plan.all_steps().filter(|step| !step.is_refused()));
+            for line in destroy_lines(&look.diagnosis.inventory.billed, destroys) {
+                ui.say(&format!("to destroy: {line}"));
+            }
             kept_lines(&look.diagnosis.inventory.kept, usize::MAX)
                 .iter()
                 .for_each(|line| ui.say(&format!("to keep: {line}")));

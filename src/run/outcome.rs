@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::{Aim, Diagnosis};
 use crate::error::Exit;
-use crate::model::{Allowance, Cause, FailureKind, Gap, Moment, Severity, TargetState};
+use crate::model::{Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, TargetState};
 use crate::plan::{Plan, Step};
 use crate::report::{FindingReport, Invocation, Layout, Outcome, Report};
 
@@ -23,8 +23,12 @@ impl Resume<'_> {
         if !allow.is_empty() {
             words.extend(["--allow".into(), Allowance::list(&allow)]);
         }
-        if plan.needs_managed_choice {
-            words.extend(["--managed".into(), "keep".into()]);
+        let keeps_all = plan.choices.contains_key(&ChoiceFlag::Managed);
+        for (flag, choice) in &plan.choices {
+            // `--provisioned` follows `--managed`.
+            if !(keeps_all && (*flag, *choice) == (ChoiceFlag::Provisioned, Managed::Keep)) {
+                words.extend([flag.to_string(), choice.to_string()]);
+            }
         }
         if plan.all_steps().any(Step::loses_a_secret) && !words.iter().any(|word| word == "--backup-secrets") {
             words.push("--backup-secrets".into());
@@ -44,6 +48,8 @@ pub fn publish(
 ) {
     report.now = Some(now.server);
     report.wait = plan.in_grace(now).map(|(_, wait)| wait).max();
+    let foretold = Impact::destroyed_by(&diagnosis.forecast);
+    report.destroys = plan.destroys().union(&foretold).map(|thing| (*thing).clone()).collect();
     report.targets = diagnosis.targets;
     report.kept = diagnosis.inventory.kept;
     report.billed = diagnosis.inventory.billed;
@@ -56,9 +62,11 @@ pub fn publish(
     if is_barred && report.targets.iter().any(|status| status.state == TargetState::Unknown) {
         report.notes.push("You may not read the namespace, so only an administrator can repair it. Rights that came from a RoleBinding in it end when its deletion reaches that.".into());
     }
-    if plan.needs_managed_choice {
+    if plan.needs_choice && plan.choices.contains_key(&ChoiceFlag::Managed) {
         let what = if report.layout == Layout::Emptying { "those" } else { "what GitOps deployed" };
         report.notes.push(format!("Pass --managed keep to leave {what}, or --managed delete to have it all removed."));
+    } else if plan.needs_choice {
+        report.notes.push("Pass --provisioned delete to have those destroyed, or --provisioned keep to leave them. --managed keep and --managed delete choose that too.".into());
     }
 }
 

@@ -125,7 +125,7 @@ impl<'a, A: Api> Session<'a, A> {
             Next::Look(refresh) => match self.look(refresh).await {
                 Ok(look) => {
                     self.record(Reply::Looked(&look));
-                    self.ledger.keep(&look.diagnosis.findings, self.look.is_none());
+                    self.ledger.keep(&look.diagnosis, self.look.is_none());
                     self.driver.show_reads = false;
                     self.look = Some(look);
                 }
@@ -170,7 +170,8 @@ impl<'a, A: Api> Session<'a, A> {
         if let Some(api) = driver.api.filter(|_| self.look.is_some()) {
             api.try_again();
             let snapshot = &mut driver.snapshot;
-            snapshot.forget(refresh, &settings.targets);
+            let homes = state.targets().iter().filter_map(|target| target.namespace.clone()).collect();
+            snapshot.forget(refresh, &settings.targets, &homes);
             if refresh == Refresh::Everything || (refresh > Refresh::Targets && !snapshot.discovery.broken.is_empty()) {
                 snapshot.discovery = api.discover().await?;
             }

@@ -24,6 +24,16 @@ pub struct Named {
     pub name: String,
 }
 
+impl Named {
+    pub fn is_crd(&self) -> bool {
+        let spelling = self.spelling.to_lowercase();
+        matches!(
+            spelling.split('.').next(),
+            Some("crd" | "crds" | "customresourcedefinition" | "customresourcedefinitions")
+        )
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Selection {
     Namespaces(Vec<String>),

@@ -8,6 +8,7 @@ mod promises;
 mod schedule;
 mod server;
 mod store;
+mod tangle;
 mod world;
 
 use std::cell::Cell;
@@ -28,7 +29,7 @@ use crate::engine::{Answer, Mode, Order, Proposal, Question, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Disk, Journal};
 use crate::model::text::some_of;
-use crate::model::{ClusterId, Managed, Target, Tick};
+use crate::model::{Allowance, ClusterId, Discovery, Managed, Target, Tick};
 use crate::plan::{Policy, Step};
 use crate::report::{Invocation, Report, Ui, Verbosity, group_by};
 use crate::run::{Driver, Person, Resume, Session, Terms};
@@ -49,24 +50,28 @@ impl Disk for Tally {
 }
 
 /// Agrees to whatever the flags would have allowed, in their own time.
-struct Sre<'a> {
-    schedule: &'a Schedule,
+#[derive(Default)]
+struct Sre {
+    allow: Vec<Allowance>,
+    thinking: Seconds,
     interrupts: Cell<Option<Instant>>,
 }
 
-impl Person for Sre<'_> {
+impl Person for Sre {
     async fn answer(&self, question: Question) -> Result<Answer> {
-        sleep(Duration::from_secs_f64(self.schedule.thinking.unwrap_or_default())).await;
-        let Question::Steps(proposal) = question else { return Ok(Answer::Managed(Managed::Keep)) };
-        let Proposal { teardown, repairs, .. } = *proposal;
-        let (approved, declined) = repairs
-            .into_iter()
-            .partition(|step: &Step| step.needs.iter().all(|need| self.schedule.allow.contains(need)));
-        Ok(Answer::Steps {
-            torn_down: teardown.into_iter().flat_map(|step| step.remedy.serves).collect(),
-            approved,
-            declined,
-        })
+        sleep(Duration::from_secs_f64(self.thinking)).await;
+        let Proposal { teardown, repairs, .. } = match question {
+            Question::Steps(proposal) => *proposal,
+            Question::Managed(findings) => {
+                return Ok(Answer::Managed(
+                    Managed::Keep,
+                    findings.iter().filter_map(|finding| finding.needs_choice).collect(),
+                ));
+            }
+        };
+        let (approved, declined) =
+            repairs.into_iter().partition(|step: &Step| step.needs.iter().all(|need| self.allow.contains(need)));
+        Ok(Answer::Steps { torn_down: teardown, approved, declined })
     }
 
     fn is_present(&self) -> bool {
@@ -101,6 +106,37 @@ struct Coverage {
     crashes: usize,
 }
 
+/// A session that is ready to run, and the number of intents that it has put on record.
+fn start<'a, 's>(
+    server: &'a Server<'s>,
+    discovery: Discovery,
+    settings: &'a Settings<'a>,
+    ui: &'a Ui,
+    (name, policy, mode): (&str, Policy, Mode),
+    targets: Vec<Target>,
+    timeout: Seconds,
+) -> (Session<'a, Server<'s>>, Rc<Cell<usize>>) {
+    let order = Order { run: name.into(), aim: settings.aim, named: settings.is_named(), policy, mode };
+    let state = State::new(order, targets, server.now().tick, Duration::from_secs_f64(timeout));
+    let snapshot = Snapshot::new(ClusterId::default(), discovery);
+    let driver = Driver { api: Some(server), snapshot, catalog: settings.catalog, ui, show_reads: false };
+    let intents = Rc::new(Cell::new(0));
+    let journal = Journal::on(Box::new(Tally(intents.clone())), "log".into(), name, Actor::default(), false);
+    (Session::new(state, driver, settings, Some(journal).filter(|_| mode != Mode::DryRun)), intents)
+}
+
+fn conclude(session: Session<Server>) -> Report {
+    let invocation = Invocation { program: vec!["unwedge".into()], ..Invocation::default() };
+    let resume = Resume { invocation: &invocation, words: vec!["unwedge".into()], allow: BTreeSet::new() };
+    let terms =
+        Terms { fail_on_leaks: false, reapply: None, resume, restore: vec!["unwedge".into(), "restore".into()] };
+    let mut report = Report::default();
+    let result = session.conclude(&terms, &mut report);
+    report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
+    report.error = result.err().map(|error| error.to_string());
+    report
+}
+
 struct Trial<'a> {
     schedule: &'a Schedule,
     server: &'a Server<'a>,
@@ -121,41 +157,29 @@ impl Trial<'_> {
         server.witness.take();
         let at =
             |kind| stop.filter(|(_, stop)| *stop == kind).map(|(at, _)| Instant::now() + Duration::from_secs_f64(at));
-        let (crash, sre) = (at(Stop::Crash), Sre { schedule, interrupts: Cell::new(at(Stop::Signal)) });
+        let (crash, sre) = (
+            at(Stop::Crash),
+            Sre {
+                allow: schedule.allow.clone(),
+                thinking: schedule.thinking.unwrap_or_default(),
+                interrupts: Cell::new(at(Stop::Signal)),
+            },
+        );
         let Ok(discovery) = server.discover().await else { return Ok(None) };
         let is_emptying = schedule.aim == Aim::Empty;
         let target = if is_emptying { Target::of_cluster(&ClusterId::default()) } else { Target::of_namespace("shop") };
         let choice = if schedule.by_selector { Choice::Matching("env=preview".parse()?) } else { Choice::Named };
         let settings = Settings {
-            aim: schedule.aim,
-            catalog,
-            grace: Duration::from_secs(5),
             managed: schedule.thinking.is_none().then_some(Managed::Keep),
-            except: Vec::new(),
             choice,
             targets: target.home().map(Into::into).into_iter().collect(),
-            dry_runs: true,
-            deadline: Tick(Duration::MAX),
+            ..Settings::new(schedule.aim, catalog, Duration::from_secs(5), Tick(Duration::MAX))
         };
         let policy = Policy { allow: schedule.allow.iter().copied().collect(), ..Policy::default() };
-        let order = Order { run: name.into(), aim: schedule.aim, named: settings.is_named(), policy, mode };
         let slowness = schedule.faults.slow_list.as_ref().map_or(0.0, |(_, seconds)| *seconds);
-        let timeout = Duration::from_secs_f64(if schedule.calm {
-            300.0
-        } else {
-            8.0 * slowness + if is_emptying { 90.0 } else { 45.0 }
-        });
-        let state = State::new(order, vec![target], server.now().tick, timeout);
-        let driver = Driver {
-            api: Some(server),
-            snapshot: Snapshot::new(ClusterId::default(), discovery),
-            catalog,
-            ui,
-            show_reads: false,
-        };
-        let intents = Rc::new(Cell::new(0));
-        let journal = Journal::on(Box::new(Tally(intents.clone())), "log".into(), name, Actor::default(), false);
-        let mut session = Session::new(state, driver, &settings, Some(journal).filter(|_| mode != Mode::DryRun));
+        let timeout = if schedule.calm { 300.0 } else { 8.0 * slowness + if is_emptying { 90.0 } else { 45.0 } };
+        let (mut session, intents) =
+            start(server, discovery, &settings, ui, (name, policy, mode), vec![target], timeout);
         let crashed = tokio::select! {
             biased;
             () = until(crash) => true,
@@ -174,14 +198,7 @@ impl Trial<'_> {
             coverage.crashes += 1;
             return Ok(None);
         }
-        let invocation = Invocation { program: vec!["unwedge".into()], ..Invocation::default() };
-        let resume = Resume { invocation: &invocation, words: vec!["unwedge".into()], allow: BTreeSet::new() };
-        let terms =
-            Terms { fail_on_leaks: false, reapply: None, resume, restore: vec!["unwedge".into(), "restore".into()] };
-        let mut report = Report::default();
-        let result = session.conclude(&terms, &mut report);
-        report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
-        report.error = result.err().map(|error| error.to_string());
+        let report = conclude(session);
         if mode != Mode::DryRun {
             witness.judge(&world, &report, report.exit_code)?;
             coverage.successes += usize::from(report.exit_code == 0);
@@ -224,15 +241,19 @@ impl Trial<'_> {
     }
 }
 
-fn simulate(seed: u64, catalog: &Catalog, ui: &Ui, coverage: &mut Coverage) -> Verdict {
-    fastrand::seed(seed);
-    let schedule = Schedule::of(seed);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let verdict = runtime.block_on(async {
+fn on_virtual_clock<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
+}
+
+fn simulate(seed: u64, catalog: &Catalog, ui: &Ui) -> Result<[usize; 5], String> {
+    let (schedule, mut coverage) = (Schedule::of(seed), Coverage::default());
+    let verdict = on_virtual_clock(async {
         let server = Server::new(World::new(schedule.clone(), catalog), seed);
-        Trial { schedule: &schedule, server: &server, catalog, ui }.play(coverage).await
+        Trial { schedule: &schedule, server: &server, catalog, ui }.play(&mut coverage).await
     });
-    verdict.map_err(|promise| format!("seed {seed}: {promise}\n  {schedule:?}"))
+    verdict.map_err(|promise| format!("seed {seed}: {promise}\n  {schedule:?}"))?;
+    let Coverage { writes, removals, successes, emptyings, crashes } = coverage;
+    Ok([writes, removals, successes, emptyings, crashes])
 }
 
 /// Each takes a coincidence that comes once in thousands of seeds.
@@ -245,12 +266,18 @@ fn rare_schedules_break_no_promise() {
         (26772, "the first list of Widgets fails, and then a deletion three times"),
         (70228, "the same for a claim"),
     ] {
-        assert_eq!(simulate(seed, &catalog, &ui, &mut Coverage::default()), Ok(()), "{what}");
+        fastrand::seed(seed);
+        assert_eq!(simulate(seed, &catalog, &ui).err(), None, "{what}");
     }
 }
 
 #[test]
 fn no_schedule_makes_a_run_break_a_promise() {
+    each_seed("writes, removals, successes, emptied clusters, crashes", simulate);
+}
+
+/// Fails if any seed breaks a promise, or if the seeds together do too little of any of the things that are `counted`.
+fn each_seed<const N: usize>(counted: &str, simulate: fn(u64, &Catalog, &Ui) -> Result<[usize; N], String>) {
     let seeds = std::env::var("UNWEDGE_TEST_SEEDS").unwrap_or_else(|_| "0..1000".into());
     let (from, to) =
         seeds.split_once("..").map(|(from, to)| (from.parse::<u64>().unwrap(), to.parse::<u64>().unwrap())).unwrap();
@@ -258,17 +285,19 @@ fn no_schedule_makes_a_run_break_a_promise() {
     let work = |thread: usize| {
         // With a single seed, the run tells its story.
         let ui = Ui::new(Some(false), if to - from == 1 { Verbosity::Normal } else { Verbosity::Quiet });
-        let (catalog, mut coverage) = (crate::fixture::catalog(), Coverage::default());
-        let seeds = (from..to).skip(thread).step_by(threads);
-        let broken: Vec<String> = seeds.filter_map(|seed| simulate(seed, &catalog, &ui, &mut coverage).err()).collect();
-        (coverage, broken)
+        let catalog = crate::fixture::catalog();
+        let run = |seed| {
+            fastrand::seed(seed);
+            simulate(seed, &catalog, &ui)
+        };
+        Vec::from_iter((from..to).skip(thread).step_by(threads).map(run))
     };
-    let (coverages, broken): (Vec<Coverage>, Vec<Vec<String>>) = std::thread::scope(|scope| {
+    let results: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..threads).map(|thread| scope.spawn(move || work(thread))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).unzip()
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let broken = broken.concat();
-    let promise = |line: &String| line.lines().next().map(|first| first.replace(char::is_numeric, ""));
+    let broken: Vec<String> = results.iter().filter_map(|result| result.clone().err()).collect();
+    let promise = |line: &String| line.split([':', '\n']).nth(1).map(|first| first.replace(char::is_numeric, ""));
     let examples = Vec::from_iter(group_by(&broken, |line| promise(line)).into_iter().map(|like| like[0].as_str()));
     let all = some_of(broken.iter().filter_map(|line| line.split(':').next()), 50);
     assert!(
@@ -278,14 +307,7 @@ fn no_schedule_makes_a_run_break_a_promise() {
         to - from,
         examples.join("\n")
     );
-    let total = |count: fn(&Coverage) -> usize| coverages.iter().map(count).sum::<usize>() as u64;
-    let totals = [
-        total(|c| c.writes),
-        total(|c| c.removals),
-        total(|c| c.successes),
-        total(|c| c.emptyings),
-        total(|c| c.crashes),
-    ];
-    println!("{} seeds; writes, removals, successes, emptied clusters, crashes: {totals:?}", to - from);
+    let totals: [u64; N] = std::array::from_fn(|at| results.iter().flatten().map(|counts| counts[at] as u64).sum());
+    println!("{} seeds; {counted}: {totals:?}", to - from);
     assert!(totals.iter().all(|total| *total >= (to - from) / 100), "the seeds exercise too little: {totals:?}");
 }

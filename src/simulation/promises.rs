@@ -18,7 +18,7 @@ const RENEWAL: Seconds = 2.0;
 
 pub type Verdict = Result<(), String>;
 
-fn promise(kept: bool, broken: &str) -> Verdict {
+pub fn promise(kept: bool, broken: &str) -> Verdict {
     if kept { Ok(()) } else { Err(broken.into()) }
 }
 
@@ -47,6 +47,12 @@ impl Witness {
         let takes_back = at == REVIVED || (at == HOOK && world.is_exempt());
         if !after.is_some_and(nudge) {
             self.changed.insert(at.into());
+        }
+        if world.tangle.is_some() {
+            let is_skipped = after.is_some_and(|after| {
+                after["metadata"]["finalizers"].as_array().map_or(0, Vec::len) < before.finalizers.len()
+            });
+            return promise(!is_skipped || before.id.is(&PODS), "skipped a cleanup whose controller was at work");
         }
         if takes_back {
             return promise(after.is_some(), "deleted what it had only changed for a while");

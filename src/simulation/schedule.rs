@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
+use super::tangle::Layout;
 use crate::diagnose::Aim;
 use crate::model::resource::{DEPLOYMENTS, LEASES, NAMESPACES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
 use crate::model::{Allowance, FailureKind, Resource};
@@ -84,6 +85,8 @@ pub struct Schedule {
     pub faults: Faults,
     /// Nothing goes wrong, so the run has to succeed.
     pub calm: bool,
+    /// In place of all the above, a cluster whose objects are tied together at random.
+    pub layout: Option<Layout>,
 }
 
 fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
@@ -169,7 +172,8 @@ impl Schedule {
             controller.cleanup = controller.cleanup.min(12.0);
         }
         let dead_webhook = random.u32(..4) == 0;
-        let mut allow = Vec::from_iter(sometimes(random, 6, |_| Allowance::Unverified));
+        let mut allow = vec![Allowance::UnknownLeaks];
+        allow.extend(sometimes(random, 6, |_| Allowance::Unverified));
         if dead_webhook {
             allow.push(Allowance::Exempt);
         }
@@ -186,6 +190,7 @@ impl Schedule {
             controller,
             faults,
             calm,
+            layout: None,
         }
     }
 
@@ -193,7 +198,7 @@ impl Schedule {
         Self {
             aim,
             by_selector: false,
-            allow: Vec::new(),
+            allow: vec![Allowance::UnknownLeaks],
             thinking: None,
             widgets: 1,
             dead_webhook: false,
@@ -203,7 +208,14 @@ impl Schedule {
             controller,
             faults,
             calm: false,
+            layout: None,
         }
+    }
+
+    pub fn of_tangle(layout: Layout) -> Self {
+        let (aim, controller) =
+            (layout.command.aim, Controller { home: Home::Elsewhere, up: Vec::new(), cleanup: 0.0, marks: false });
+        Self { layout: Some(layout), ..Self::plain(aim, controller, Faults::default()) }
     }
 
     /// A controller that comes back during removals which outlast what they rest on. Chance alone seldom arranges that.

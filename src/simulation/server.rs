@@ -112,7 +112,8 @@ impl<'a> Server<'a> {
         let failing = failing.or_else(|| (self.is_flaky() && self.is_flaky()).then_some(FailureKind::ServerError));
         let cut = |mut object: Object| {
             if depth == Depth::Metadata {
-                (object.facts, object.fields) = Default::default();
+                (object.facts, object.fields, object.references, object.identifiers, object.outside) =
+                    Default::default();
             }
             object
         };

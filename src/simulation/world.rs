@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::cloud::Cloud;
 use super::schedule::{Home, Meddling, Schedule, Seconds};
 use super::store::Store;
+use super::tangle::Tangle;
 use crate::catalog::Catalog;
 use crate::diagnose::Aim;
 use crate::fixture::*;
@@ -45,6 +46,7 @@ pub struct World<'a> {
     pub meddled: Option<Seconds>,
     released: Option<Seconds>,
     cloud: Cloud,
+    pub tangle: Option<Tangle>,
 }
 
 fn labelled(name: &str) -> Value {
@@ -56,6 +58,9 @@ fn deployment(name: &str) -> Value {
 }
 
 fn sketch(schedule: &Schedule) -> Sketch {
+    if let Some(layout) = &schedule.layout {
+        return layout.sketch();
+    }
     if schedule.aim == Aim::Empty {
         return scenes::billed();
     }
@@ -96,6 +101,7 @@ impl<'a> World<'a> {
         let (sketch, mut store) = (sketch(&schedule), Store::new(catalog));
         sketch.manifests().for_each(|manifest| store.create(manifest.clone()));
         let mut world = Self {
+            tangle: schedule.layout.clone().map(|layout| Tangle::new(layout, &mut store)),
             schedule,
             store,
             discovery: sketch.discovery(),
@@ -134,6 +140,18 @@ impl<'a> World<'a> {
     }
 
     fn step(&mut self) {
+        let time = self.time();
+        match &mut self.tangle {
+            Some(tangle) => tangle.step(&mut self.store, self.now, time),
+            None => self.run_everybody(),
+        }
+        if self.steps.is_multiple_of(40) {
+            self.store.patch(MANAGER_LEASE, json!({"spec": {"renewTime": time}}));
+        }
+        self.steps += 1;
+    }
+
+    fn run_everybody(&mut self) {
         self.meddle();
         if self.schedule.aim == Aim::Empty {
             let (time, controller) = (self.time(), &self.schedule.controller);
@@ -144,10 +162,6 @@ impl<'a> World<'a> {
         self.run_provisioner();
         self.run_argo();
         self.run_namespace_controller();
-        if self.steps.is_multiple_of(40) {
-            self.store.patch(MANAGER_LEASE, json!({"spec": {"renewTime": self.time()}}));
-        }
-        self.steps += 1;
     }
 
     pub fn is_exempt(&self) -> bool {

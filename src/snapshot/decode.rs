@@ -1,5 +1,6 @@
 //! Turns the items of a list into objects, passing over as much of each as cannot matter.
 
+use crate::model::Resource;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -11,7 +12,7 @@ use super::listing::{Depth, Scope};
 use super::pick::{Metadata, pick};
 use super::pods::PodFilter;
 use crate::catalog::Catalog;
-use crate::model::resource::{CRDS, PODS};
+use crate::model::resource::{CLAIMS, CRDS, PODS};
 use crate::model::{ApiType, Object};
 
 /// The value that some bytes begin with, and its length.
@@ -123,6 +124,14 @@ struct Glance<'b> {
     deletion_timestamp: Option<IgnoredAny>,
     finalizers: Option<IgnoredAny>,
     labels: Option<Marks>,
+    #[serde(borrow)]
+    owner_references: Option<Vec<OwnerKind<'b>>>,
+}
+
+#[derive(Deserialize)]
+struct OwnerKind<'b> {
+    #[serde(borrow)]
+    kind: Option<Text<'b>>,
 }
 
 #[derive(Deserialize)]
@@ -134,11 +143,17 @@ struct Marks {
 }
 
 impl Glance<'_> {
-    fn may_be_in(&self, scope: &Scope) -> bool {
+    fn has_owner_that_matters(&self, resource: &Resource) -> bool {
+        let mut kinds = self.owner_references.iter().flatten().filter_map(|owner| owner.kind.as_ref());
+        kinds.any(|kind| resource.matters_when_owned_by(&kind.0))
+    }
+
+    fn may_be_in(&self, scope: &Scope, resource: &Resource) -> bool {
         let namespace = self.namespace.as_ref().map(|text| &*text.0).filter(|name| !name.is_empty());
         let has = |test: fn(&Marks) -> bool| self.labels.as_ref().is_some_and(test);
         match scope {
             Scope::Sweep(_) if self.deletion_timestamp.is_some() || self.finalizers.is_some() => true,
+            Scope::Sweep(_) if *resource == CLAIMS || self.has_owner_that_matters(resource) => true,
             Scope::Sweep(_) => namespace.is_none() || has(|marks| marks.owner.is_some()) || scope.has_all_of(namespace),
             Scope::Pods(PodFilter::Loose) => {
                 !has(|marks| marks.pod_template_hash.or(marks.controller_revision_hash).is_some())
@@ -164,7 +179,7 @@ impl Decoder<'_> {
     pub fn item(&self, bytes: &[u8]) -> Result<(Option<Object>, usize)> {
         if self.sifts {
             let (item, length) = leading::<Item<Glance>>(bytes)?;
-            if !item.metadata.may_be_in(self.scope) {
+            if !item.metadata.may_be_in(self.scope, &self.of.resource) {
                 return Ok((None, length));
             }
         }
@@ -200,7 +215,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::fixture::{catalog, json, object, pod_spec, scenes, type_of, with, workload};
+    use crate::fixture::{catalog, config_map, json, namespace, object, pod_spec, scenes, type_of, with, workload};
 
     #[test]
     fn passing_over_fields_and_items_changes_nothing_that_is_kept() {
@@ -221,6 +236,7 @@ mod tests {
             ),
             object("v1", "Secret", "ops/release", json!({"metadata": {"labels": {"owner": "helm"}}})),
         ];
+        let more = more.into_iter().chain([scenes::owned(config_map("ops/made"), &namespace("ops"))]);
         let sketches =
             [scenes::controllers(), scenes::machinery(), scenes::doomed(), scenes::leftovers().add_all(more)];
         let healthy = Arc::new(["ops".to_owned(), "apps".into()].into());

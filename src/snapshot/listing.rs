@@ -44,6 +44,10 @@ impl Scope {
             }
     }
 
+    fn avoids(&self, namespaces: &BTreeSet<String>) -> bool {
+        matches!(self, Self::Namespaces(inside) if inside.is_disjoint(namespaces))
+    }
+
     /// Whether every object of this namespace, or with `None` of the cluster, is in scope.
     pub fn has_all_of(&self, namespace: Option<&str>) -> bool {
         match (self, namespace) {
@@ -109,15 +113,24 @@ impl Listing {
 
     /// Whether the listing is kept through a refresh. A Terminating namespace takes no new objects, so a type
     /// that was empty there stays so.
-    pub(super) fn outlasts(&mut self, resource: &Resource, refresh: Refresh, targets: &BTreeSet<String>) -> bool {
+    pub(super) fn outlasts(
+        &mut self,
+        resource: &Resource,
+        refresh: Refresh,
+        targets: &BTreeSet<String>,
+        homes: &BTreeSet<String>,
+    ) -> bool {
         let inside_targets = matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
         self.stale = !matches!(self.scope, Scope::Namespaces(_));
         let empty = self.objects.is_empty();
         match refresh {
-            Refresh::Targets => self.stale || empty,
-            // A sweep only says where to look, unless something in it is on its way out.
+            Refresh::Targets => {
+                self.stale || empty || (!targets.is_empty() && self.scope.avoids(targets) && self.scope.avoids(homes))
+            }
+            // A sweep only says where to look, unless something in it is on its way out. The targets are listed by themselves.
             Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
-                self.failure.is_none() && !self.objects.iter().any(Object::is_deleting)
+                let is_elsewhere = |object: &&Object| !object.id.home().is_some_and(|home| targets.contains(home));
+                self.failure.is_none() && !self.objects.iter().filter(is_elsewhere).any(Object::is_deleting)
             }
             Refresh::Machinery if self.stale && self.failure.is_none() => {
                 SURVEYED.contains(&resource) || *resource == CRDS || self.scope == Scope::Pods(PodFilter::Loose)

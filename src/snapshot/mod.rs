@@ -6,6 +6,7 @@ mod describe;
 mod dump;
 mod facts;
 mod file;
+mod identifiers;
 mod listing;
 mod outside;
 mod pause;
@@ -13,6 +14,7 @@ mod pick;
 mod pods;
 mod query;
 mod read;
+mod references;
 mod trail;
 mod view;
 
@@ -137,14 +139,15 @@ impl Snapshot {
         self.singles.retain(|key, _| key.split('/').next().is_some_and(|name| served(&name.to_owned().into())));
     }
 
-    /// Drops what is to be read anew. `targets` are the namespaces that are being emptied.
-    pub fn forget(&mut self, refresh: Refresh, targets: &BTreeSet<String>) {
+    /// Drops what is to be read anew. `targets` are the namespaces that are being emptied, and `homes` those that
+    /// the other targets are in.
+    pub fn forget(&mut self, refresh: Refresh, targets: &BTreeSet<String>, homes: &BTreeSet<String>) {
         self.singles.clear();
         if refresh > Refresh::Targets {
             self.probes.clear();
         }
         for (resource, listings) in &mut self.lists {
-            listings.retain_mut(|listing| listing.outlasts(resource, refresh, targets));
+            listings.retain_mut(|listing| listing.outlasts(resource, refresh, targets, homes));
         }
     }
 }

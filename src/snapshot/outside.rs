@@ -11,6 +11,23 @@ const MOST: usize = 20;
 /// These hold a pod's settings or a controller's prose.
 const PASSED_OVER: [&str; 3] = ["conditions", "containers", "env"];
 
+/// How the ids of what AWS bills begin, and of the networks that those things use.
+const AWS_PREFIXES: [&str; 11] = ["i", "vol", "snap", "fs", "fsap", "nat", "eipalloc", "eni", "vpc", "sg", "subnet"];
+
+/// Such as `i-0123456789abcdef0`.
+fn is_aws_id(value: &str) -> bool {
+    value.split_once('-').is_some_and(|(prefix, number)| {
+        AWS_PREFIXES.contains(&prefix)
+            && matches!(number.len(), 8 | 17)
+            && number.bytes().all(|c| c.is_ascii_hexdigit())
+    })
+}
+
+/// Whether it has the shape of a cloud's name for something.
+pub fn is_id(value: &str) -> bool {
+    kind_of_value(value).is_some()
+}
+
 fn kind_of_value(value: &str) -> Option<OutsideKind> {
     let path = value.strip_prefix("https:").unwrap_or(value);
     let segments = || path.split('/').filter(|segment| !segment.is_empty());
@@ -21,7 +38,7 @@ fn kind_of_value(value: &str) -> Option<OutsideKind> {
     };
     if value.contains(char::is_whitespace) {
         None
-    } else if value.starts_with("arn:") && value.split(':').count() >= 6 {
+    } else if (value.starts_with("arn:") && value.split(':').count() >= 6) || is_aws_id(value) {
         Some(OutsideKind::Aws)
     } else if value.starts_with('/')
         && segments().next().is_some_and(|root| root.eq_ignore_ascii_case("subscriptions"))
@@ -40,7 +57,7 @@ fn kind_of_key(key: &str, is_status: bool) -> Option<OutsideKind> {
     let name = key.rsplit('/').next().unwrap_or(key).replace(['-', '_'], "").to_lowercase();
     match name.as_str() {
         "providerid" | "provideridlist" => Some(OutsideKind::Machine),
-        "externalname" | "externalref" => Some(OutsideKind::Other),
+        "externalname" | "externalref" | "volumehandle" | "snapshothandle" => Some(OutsideKind::Other),
         "externalid" if is_status => Some(OutsideKind::Other),
         _ => None,
     }
@@ -126,6 +143,8 @@ mod tests {
             (json!({"status": {"link": google}}), &format!("Google Cloud resource: {google}")),
             (json!({"spec": {"topic": "projects/p/topics/t"}}), "Google Cloud resource: projects/p/topics/t"),
             (json!({"spec": {"providerID": "metal://7"}}), "machine: metal://7"),
+            (json!({"status": {"server": "i-0123456789abcdef0"}}), "AWS resource: i-0123456789abcdef0"),
+            (json!({"spec": {"csi": {"volumeHandle": "disk-7"}}}), "external resource: disk-7"),
             (json!({"annotations": {"acme.test/external-name": "db-7"}}), "external resource: db-7"),
         ] {
             assert_eq!(named(whole), [name]);

@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::facts::{facts, items, text};
-use super::outside;
 use super::pause;
+use super::{identifiers, outside, references};
 use crate::catalog::Catalog;
 use crate::model::Labels;
 use crate::model::resource::NAMESPACES;
@@ -17,7 +17,7 @@ use crate::model::resource::is_built_in;
 use crate::model::{ApiType, Condition, Manager, Object, ObjectRef, Owner, redact, text::shorten};
 
 /// Annotations can hold whole objects, Secrets included, so only these and those that a deployer names are kept.
-const ANNOTATIONS: [&str; 2] = ["unwedge.io/", "meta.helm.sh/"];
+const ANNOTATIONS: [&str; 3] = ["unwedge.io/", "meta.helm.sh/", "helm.sh/resource-policy"];
 
 /// An object's `metadata`, as the server sends it.
 #[derive(Default, Deserialize)]
@@ -90,10 +90,11 @@ impl Metadata {
         let pause =
             (!finalizers.is_empty()).then(|| pause::in_metadata(self.annotations.iter().flatten(), labels.iter()));
         let prefixes = || ANNOTATIONS.iter().chain(&catalog.interests.annotations);
+        let is_kept = |key: &str| {
+            prefixes().any(|prefix| key.starts_with(prefix)) || (of.resource == NAMESPACES && catalog.is_inherited(key))
+        };
         let annotations = self.annotations.into_iter().flatten().filter_map(|(key, value)| match value {
-            Value::String(value) if prefixes().any(|prefix| key.starts_with(prefix)) => {
-                Some((key, redact(&value).into_owned()))
-            }
+            Value::String(value) if is_kept(&key) => Some((key, redact(&value).into_owned())),
             _ => None,
         });
         Object {
@@ -149,6 +150,10 @@ pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -
         let in_spec = || pause::in_spec(&whole["spec"]).filter(|_| !is_built_in(&of.resource.group)).map(Box::new);
         object.pause = object.pause.take().or_else(in_spec);
     }
+    if object.is_custom() && !object.finalizers.is_empty() {
+        object.identifiers = identifiers::in_object(whole);
+    }
+    object.references = references::in_object(&object, whole);
     let paths = catalog.paths(&object).into_iter();
     object.fields = paths.map(|path| (path.as_str().to_owned(), path.pick(whole))).collect();
     Ok(object)

@@ -150,6 +150,14 @@ impl<'a> View<'a> {
         listing.map(|listing| listing.within(object.id.ns())).into_iter().flatten()
     }
 
+    /// The whole of an object, if that happens to have been read. Nothing is asked for.
+    pub fn whole(&self, object: &Object) -> Option<&'a Object> {
+        let id = &object.id;
+        let listings = self.listings(&id.resource).filter(|listing| listing.depth == Depth::Whole);
+        let copies = listings.filter_map(|listing| Some((listing.read, listing.named(id.ns(), &id.name)?)));
+        copies.filter(|(_, copy)| copy.id.uid == id.uid).max_by_key(|(read, _)| *read).map(|(_, copy)| copy)
+    }
+
     /// Every object of a type, whole.
     pub fn all(&self, resource: &Resource) -> List<'a> {
         self.list(resource, None, Depth::Whole)
@@ -183,7 +191,15 @@ impl<'a> View<'a> {
 
     /// At least the notable objects of a type, and all of those outside the `healthy` namespaces.
     pub fn sweep(&self, resource: &Resource, healthy: &Arc<BTreeSet<String>>) -> List<'a> {
-        let fitting = self.listings(resource).filter(|listing| matches!(listing.scope, Scope::All | Scope::Sweep(_)));
+        self.sweep_with(resource, healthy, &[])
+    }
+
+    /// The same, where a sweep that was made for another purpose will do only if it has all of these namespaces.
+    pub fn sweep_with(&self, resource: &Resource, healthy: &Arc<BTreeSet<String>>, in_full: &[&str]) -> List<'a> {
+        let fitting = self.listings(resource).filter(|listing| {
+            matches!(listing.scope, Scope::All | Scope::Sweep(_))
+                && in_full.iter().all(|namespace| listing.scope.has_all_of(Some(namespace)))
+        });
         if let Some(listing) = fitting.max_by_key(|listing| (listing.failure.is_none(), listing.depth)) {
             return self.answer(resource, listing, None);
         }

@@ -15,6 +15,7 @@ pub mod proxy;
 pub mod relay;
 pub mod scenes;
 pub mod server;
+pub mod storage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -41,7 +41,7 @@ fn flag_table(command: &clap::Command, top: bool) -> String {
             let choices: Vec<String> =
                 argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
             let choices = if choices.is_empty()
-                || argument.is_hide_possible_values_set()
+                || (argument.is_hide_possible_values_set() && argument.get_long_help().is_none())
                 || !argument.get_action().takes_values()
             {
                 String::new()
@@ -107,7 +107,7 @@ fn the_manuals_commands_and_files_are_real() {
                 .collect::<Vec<_>>()
         };
         for line in blocks("sh").iter().flat_map(|block| block.lines()).filter(|line| line.starts_with("unwedge ")) {
-            let words = shlex::split(line)
+            let words = shlex::split(&line.replace("$MANAGED", "keep").replace("$PROVISIONED", "keep"))
                 .unwrap()
                 .into_iter()
                 .take_while(|word| !["|", ">", "||", "&&"].contains(&word.as_str()));
@@ -143,10 +143,10 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn dependencies_point_one_way_and_only_execute_writes() {
     let layers = [
-        "model", "error", "input", "catalog", "snapshot", "journal", "access", "cluster", "diagnose", "plan", "engine",
-        "report", "prompt", "execute", "run", "cli",
+        "model", "error", "input", "catalog", "snapshot", "journal", "access", "cluster", "graph", "diagnose", "plan",
+        "engine", "report", "prompt", "execute", "run", "cli",
     ];
-    let pure = ["diagnose", "plan", "engine"];
+    let pure = ["graph", "diagnose", "plan", "engine"];
     for (level, layer) in layers.iter().enumerate() {
         let place = root().join("src").join(layer);
         for path in if place.is_dir() { files(&place, "rs") } else { vec![place.with_extension("rs")] } {

@@ -212,8 +212,9 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
     eventually("the first ones have gone", || plane.list(&format!("{}/pods", ns("kube-system"))).len() == 2);
     let orphaned = ["disk-data-db-0", "lb-front.cloud.test"];
     assert_eq!(user.run("teardown addons --dry-run", 3).leaks(), orphaned);
+    user.run("teardown addons --yes", 3).mentions("needs --allow leaks");
     assert_eq!(
-        user.run("teardown addons --yes --fail-on leaks", 3).mentions("unwedge empty cluster").leaks(),
+        user.run("teardown addons --yes --allow leaks --fail-on leaks", 3).mentions("unwedge empty cluster").leaks(),
         orphaned
     );
     assert_gone(plane, "addons");

@@ -100,7 +100,7 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     chart(&user, "birch", "templates");
     user.write("main.tf", include_str!("../../examples/terraform/empty-release/main.tf"));
     user.write("plain", &plane.kubeconfig("admin-token").to_string());
-    let variables = json!({"kubeconfig": user.file("plain"), "context": "testbed", "chart": "./birch", "name": "birch", "timeout": 15});
+    let variables = json!({"kubeconfig": user.file("plain"), "context": "testbed", "chart": "./birch", "name": "birch", "timeout": 15, "provisioned": "keep"});
     user.write("terraform.tfvars.json", &variables.to_string());
     let running = Operator::of_widgets("birch.test", Some("birch/birch-operator"), 3).start(plane);
     let definition = path(&crd("birch.test", "Widget"));
@@ -131,7 +131,11 @@ fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
     apply(&user, include_str!("../../deploy/rbac-repair.yaml"));
     chart(&user, "cedar", "templates");
     user.write("cedar/templates/hook.yaml", include_str!("../../examples/helm/pre-delete.yaml"));
-    helm(&user, "install cedar ./cedar -n cedar --create-namespace --wait --set unwedge.image=unwedge", 0);
+    helm(
+        &user,
+        "install cedar ./cedar -n cedar --create-namespace --wait --set unwedge.image=unwedge,unwedge.provisioned=keep",
+        0,
+    );
     plane.create(widget("cedar.test", "default/w"));
     let running = Operator::of_widgets("cedar.test", Some("cedar/cedar-operator"), 2).start(plane);
     let uninstall =

@@ -160,9 +160,11 @@ fn no_secret_value_appears_in_any_output_or_file() {
     }
     plane.wedge(&["vault"]);
     let mut seen = String::new();
-    for line in
-        ["scan vault -o json -v", "explain vault -o markdown", "fix vault --yes --finalizer vault.test/one -o yaml"]
-    {
+    for line in [
+        "scan vault -o json -v",
+        "explain vault -o markdown",
+        "fix vault --yes --finalizer vault.test/one --allow data-loss -o yaml",
+    ] {
         seen += &user.text(line, 3).to_string();
     }
     seen += &user.text("snapshot vault -f -", 0).stdout;
@@ -172,7 +174,7 @@ fn no_secret_value_appears_in_any_output_or_file() {
     assert!(seen.contains("vault.test/one") && !seen.contains("hunter2") && !seen.contains("aHVudGVyMmh1bnRlcjI"));
     assert!(!seen.contains("admin-token"));
 
-    user.run("fix vault --yes --backup-secrets", 0);
+    user.run("fix vault --yes --allow data-loss --backup-secrets", 0);
     user.text("log backup last", 0).mentions("aHVudGVyMmh1bnRlcjI");
 }
 
@@ -204,6 +206,6 @@ fn kubectl_runs_it_as_a_plugin_and_short_names_work() {
     let kubectl = |line: &str| Started::of(user.tool(testbed::programs::find("kubectl")).args(line.split(' ')));
     kubectl("unwedge scan plugin --grace 1h").ends(0).mentions("Not being deleted: plugin");
     kubectl("unwedge explain cm/c -n plugin --grace 0s").ends(3).mentions("kubectl unwedge fix configmaps/c -n plugin");
-    kubectl("unwedge fix cm/c -n plugin --grace 0s --yes").ends(0);
+    kubectl("unwedge fix cm/c -n plugin --grace 0s --yes --allow unknown-leaks").ends(0);
     assert!(!plane.exists(&path) && !plane.is_deleting(&ns("plugin")));
 }

@@ -25,7 +25,7 @@ fn core_what_is_stuck_in_a_live_namespace_is_found_and_nothing_new_is_deleted() 
     user.assert_wrote_nothing();
 
     assert_eq!(user.run("fix widgets.lively.test w1 w2 -n lively --yes", 0).did("remove-finalizer"), ["w1", "w2"]);
-    assert_eq!(user.run("-n lively fix --yes --grace 0s", 0).did("remove-finalizer").len(), 10);
+    assert_eq!(user.run("-n lively fix --yes --grace 0s --allow unknown-leaks", 0).did("remove-finalizer").len(), 10);
     assert!(
         !plane.exists(&claim)
             && !plane.is_deleting(&widgets[0])
@@ -33,7 +33,10 @@ fn core_what_is_stuck_in_a_live_namespace_is_found_and_nothing_new_is_deleted() 
             && plane.exists(&elsewhere)
     );
     assert!(user.writes().iter().all(|write| write.path.contains("/lively/")));
-    user.obey(&"unwedge scan lively-too -o name --grace 0s | unwedge fix - --yes --grace 0s".into(), 0);
+    user.obey(
+        &"unwedge scan lively-too -o name --grace 0s | unwedge fix - --yes --grace 0s --allow unknown-leaks".into(),
+        0,
+    );
     assert!(!plane.exists(&elsewhere));
 }
 

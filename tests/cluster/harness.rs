@@ -40,11 +40,17 @@ pub struct User<'a> {
     plane: &'a Plane,
     pub name: String,
     pub home: tempfile::TempDir,
+    is_bare: bool,
 }
 
 impl<'a> User<'a> {
     pub fn admin(plane: &'a Plane) -> Self {
         Self::new(plane, &["system:masters"])
+    }
+
+    /// An administrator who allows nothing but what each line says.
+    pub fn bare(plane: &'a Plane) -> Self {
+        Self { is_bare: true, ..Self::admin(plane) }
     }
 
     /// A user who holds these ClusterRoles and nothing else.
@@ -59,7 +65,12 @@ impl<'a> User<'a> {
     }
 
     fn new(plane: &'a Plane, groups: &[&str]) -> Self {
-        let user = Self { plane, name: format!("user-{:x}", fastrand::u64(..)), home: tempfile::tempdir().unwrap() };
+        let user = Self {
+            plane,
+            name: format!("user-{:x}", fastrand::u64(..)),
+            home: tempfile::tempdir().unwrap(),
+            is_bare: false,
+        };
         let mut config = plane.kubeconfig("admin-token");
         config["users"][0]["user"] = json!({"token": "admin-token", "as": user.name, "as-groups": groups});
         user.write("kubeconfig", &config.to_string());
@@ -84,7 +95,8 @@ impl<'a> User<'a> {
         command
     }
 
-    /// Deletions in tests are seconds old, so there is no grace period unless one is given.
+    /// Deletions in tests are seconds old, so there is no grace period unless one is given. Their finalizers are made up,
+    /// so their cleanups are unknown, and a writing command may skip those unless the user `is_bare`.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.tool(program());
         command.args(shlex::split(line).unwrap());
@@ -92,8 +104,12 @@ impl<'a> User<'a> {
         if judges && !line.contains("--grace") {
             command.args(["--grace", "0s"]);
         }
-        if ["fix", "teardown", "empty"].iter().any(|verb| line.starts_with(verb)) && !line.contains("--timeout") {
+        let writes = ["fix", "teardown", "empty"].iter().any(|verb| line.starts_with(verb));
+        if writes && !line.contains("--timeout") {
             command.args(["--timeout", "150s"]);
+        }
+        if writes && !self.is_bare {
+            command.args(["--allow", "unknown-leaks"]);
         }
         command
     }
@@ -299,6 +315,10 @@ impl Run {
         sorted(items(&self.json["leaks"]).iter().map(|leak| text(&leak["id"])))
     }
 
+    pub fn destroys(&self) -> Vec<String> {
+        sorted(items(&self.json["destroys"]).iter().map(|thing| text(&thing["id"])))
+    }
+
     pub fn kept(&self) -> Vec<String> {
         sorted(items(&self.json["kept"]).iter().map(|kept| text(&kept["id"])))
     }
@@ -371,4 +391,26 @@ pub fn policy_webhook(
 
 pub fn denial(message: &str) -> Value {
     json!({"allowed": false, "status": {"message": message}})
+}
+
+/// The metadata that makes the object at this path the owner of another.
+pub fn owned_by(api: &Api, path: &str) -> Value {
+    let owner = api.get(path);
+    let metadata = &owner["metadata"];
+    json!({"ownerReferences": [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]}]})
+}
+
+/// A manifest with more fields merged in.
+pub fn with(mut manifest: Value, more: Value) -> Value {
+    json_patch::merge(&mut manifest, &more);
+    manifest
+}
+
+/// A Widget that stands for a cloud database, with the ARN `arn:aws:rds:::NAMESPACE/NAME`.
+pub fn database(group: &str, name: &str) -> Value {
+    with(widget(group, name), json!({"status": {"arn": format!("arn:aws:rds:::{name}")}}))
+}
+
+pub fn is_live(api: &Api, path: &str) -> bool {
+    api.exists(path) && !api.is_deleting(path)
 }

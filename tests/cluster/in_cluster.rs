@@ -83,7 +83,10 @@ fn the_cron_job_reports_and_the_job_tears_down() {
     assert!(widgets.iter().all(|path| plane.exists(path)));
 
     let pod = &plane.get(&format!("{jobs}/jobs/unwedge-teardown"))["spec"]["template"]["spec"];
-    run_pod(plane, root.path(), pod, &pod["containers"][0]).ends(0);
+    let mut container = pod["containers"][0].clone();
+    run_pod(plane, root.path(), pod, &container).ends(3);
+    container["args"].as_array_mut().unwrap().push("--allow=unknown-leaks".into());
+    run_pod(plane, root.path(), pod, &container).ends(0);
     assert_gone(plane, "shop");
     assert!(plane.exists(&bystander));
     let log = fs::read_to_string(root.path().join("var/log/unwedge/audit.jsonl")).unwrap();

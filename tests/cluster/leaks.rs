@@ -32,6 +32,6 @@ fn an_unknown_object_with_an_inventory_is_a_deployer() {
     user.run("teardown applier --yes", 3).mentions("--managed");
     user.run("teardown applier --yes --managed keep", 3).mentions("cannot hold it back");
     user.assert_wrote_nothing();
-    assert_eq!(user.run("teardown applier --yes --managed delete", 0).leaks(), ["default/site"]);
+    assert_eq!(user.run("teardown applier --yes --managed delete", 0).leaks(), ["applier/w0", "default/site"]);
     assert_gone(plane, "applier");
 }

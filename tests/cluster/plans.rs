@@ -70,12 +70,14 @@ fn a_saved_teardown_covers_its_hidden_layers_and_stops_at_a_newcomer() {
     let lacking = user.run("teardown planned --dry-run --plan-out plan.yaml", 3);
     assert!(text(&lacking.json["next"]).contains("--allow exempt"), "{lacking}");
     user.obey(&lacking.json["next"], 3);
-    let newcomer = plane.create(claim("planned/fresh", "absent"));
+    let newcomer =
+        plane.create(object("v1", "Pod", "planned/fresh", json!({"spec": pod_spec(testbed::kubelet::NODE, None)})));
     let stopped = user.run("apply plan.yaml --yes", 3);
     assert_eq!(stopped.mentions("not in the saved plan").did("remove-finalizer"), ["w0", "w1"]);
     assert!(!plane.is_deleting(&newcomer) && !plane.is_deleting(&ns("planned")) && !plane.exists(&app));
 
     plane.delete(&newcomer);
+    eventually("the newcomer has gone", || !plane.exists(&newcomer));
     user.run("apply plan.yaml --yes", 0);
     assert_gone(plane, "planned");
     assert_eq!(plane.get(&hook)["webhooks"], before);

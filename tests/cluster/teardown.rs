@@ -185,10 +185,19 @@ fn the_terraform_examples_work_with_the_real_tofu() {
     assert_gone(plane, "tofu");
     user.tofu("apply -auto-approve", 0);
 
+    // The namespace is restored from a backup, and a routine apply follows.
+    plane.delete(&ns("tofu"));
+    eventually("the namespace has gone", || !plane.exists(&ns("tofu")));
+    plane.namespace("tofu");
+    let key = plane.create(secret("tofu/signing-key", "only copy"));
+    user.tofu("apply -auto-approve", 0);
+    assert!(plane.exists(&key) && !plane.is_deleting(&ns("tofu")));
+
     plane.create(widget("tofu.test", "tofu/w1"));
     plane.wedge(&["tofu"]);
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/terraform/after-destroy.sh");
-    Started::of(user.tool(script).args(["tofu", "--grace", "0s"])).ends(0);
+    Started::of(user.tool(script).args(["tofu", "--grace", "0s"])).ends(3);
+    Started::of(user.tool(script).args(["tofu", "--grace", "0s", "--allow", "unknown-leaks"])).ends(0);
     assert_gone(plane, "tofu");
 }
 

@@ -31,6 +31,16 @@ variable "name" {
   type        = string
 }
 
+variable "provisioned" {
+  description = "What becomes of the databases, buckets, snapshots and disks behind the operator's objects."
+  type        = string
+
+  validation {
+    condition     = contains(["keep", "delete"], var.provisioned)
+    error_message = "Choose keep or delete."
+  }
+}
+
 variable "timeout" {
   description = "How many seconds Helm waits."
   type        = number
@@ -57,24 +67,26 @@ resource "helm_release" "operator" {
 resource "terraform_data" "empty" {
   # A destroy-time provisioner can refer only to its own resource.
   input = {
-    kubeconfig = pathexpand(var.kubeconfig)
-    context    = var.context
-    release    = helm_release.operator.name
-    namespace  = helm_release.operator.namespace
+    kubeconfig  = pathexpand(var.kubeconfig)
+    context     = var.context
+    provisioned = var.provisioned
+    release     = helm_release.operator.name
+    namespace   = helm_release.operator.namespace
   }
 
   provisioner "local-exec" {
     when    = destroy
     command = <<-EOT
-      unwedge empty "release/$EMPTY_RELEASE" -n "$EMPTY_NAMESPACE" --yes --managed keep \
+      unwedge empty "release/$EMPTY_RELEASE" -n "$EMPTY_NAMESPACE" --yes --managed keep --provisioned "$EMPTY_PROVISIONED" \
         --kubeconfig "$EMPTY_KUBECONFIG" --context "$EMPTY_CONTEXT"
     EOT
 
     environment = {
-      EMPTY_KUBECONFIG = self.input.kubeconfig
-      EMPTY_CONTEXT    = self.input.context
-      EMPTY_RELEASE    = self.input.release
-      EMPTY_NAMESPACE  = self.input.namespace
+      EMPTY_KUBECONFIG  = self.input.kubeconfig
+      EMPTY_CONTEXT     = self.input.context
+      EMPTY_PROVISIONED = self.input.provisioned
+      EMPTY_RELEASE     = self.input.release
+      EMPTY_NAMESPACE   = self.input.namespace
     }
   }
 }

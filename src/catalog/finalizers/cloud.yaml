@@ -3,7 +3,23 @@ format: 1
 controllers:
 
 - owner: a Crossplane provider
+  links:
+  - finalizer: finalizer.managedresource.crossplane.io
+    relation: needs
+    kind: ProviderConfig
+    kindFrom: spec.providerConfigRef.kind
+    nameFrom: spec.providerConfigRef.name
   finalizers:
+  # The namespaced resources of Crossplane 2 have no deletionPolicy.
+  - name: finalizer.managedresource.crossplane.io
+    groups: ["*.m.*"]
+    cleans: deletes the external resource
+    leak: external
+    leaves: Crossplane external resource
+    ids: ["metadata.annotations[crossplane.io/external-name]"]
+    unless:
+    - {path: "spec.managementPolicies[]", isNot: [Delete, "*"]}
+    retain: {path: spec.managementPolicies, value: [Observe]}
   - name: finalizer.managedresource.crossplane.io
     cleans: deletes the external resource
     leak: external
@@ -14,21 +30,30 @@ controllers:
     - {path: "spec.managementPolicies[]", isNot: [Delete, "*"]}
     despite:
     - {path: "spec.managementPolicies[]", is: Delete}
+    retain: {path: spec.deletionPolicy, value: Orphan}
   - name: in-use.crossplane.io
     cleans: keeps the config while resources use it
     leak: external
     leaves: managed resources that can no longer be deleted
+    guards: true
 
 - owner: Crossplane
   workloads: [crossplane]
+  links:
+  - finalizer: finalizer.apiextensions.crossplane.io
+    relation: takes
+    kindFrom: spec.resourceRef.kind
+    nameFrom: spec.resourceRef.name
   finalizers:
   - name: finalizer.apiextensions.crossplane.io
     cleans: deletes the claim's composite
     leak: external
     leaves: composite and what it provisioned
     ids: ["spec.resourceRef.{kind,name}"]
+    delegates: true
   - name: composite.apiextensions.crossplane.io
     cleans: stops tracking the composite
+    guards: true
   - name: defined.apiextensions.crossplane.io
     cleans: deletes the composite CRD
     leak: in-cluster
@@ -39,6 +64,7 @@ controllers:
     leaves: generated CRD and its claims
   - name: usage.apiextensions.crossplane.io
     cleans: waits until the using resource has gone
+    guards: true
   - name: revision.pkg.crossplane.io
     cleans: removes the revision from the Lock
     leak: in-cluster
@@ -112,22 +138,44 @@ controllers:
 
 - owner: AWS Load Balancer Controller
   workloads: ["*aws-load-balancer-controller"]
+  links:
+  - groups: [elbv2.k8s.aws]
+    kinds: [TargetGroupBinding]
+    relation: taken-by
+    kind: Ingress
+    nameFrom: "metadata.labels[ingress.k8s.aws/stack-name]"
+    namespaceFrom: "metadata.labels[ingress.k8s.aws/stack-namespace]"
+  - groups: [elbv2.k8s.aws]
+    kinds: [TargetGroupBinding]
+    relation: taken-by
+    kind: Service
+    nameFrom: "metadata.labels[service.k8s.aws/stack-name]"
+    namespaceFrom: "metadata.labels[service.k8s.aws/stack-namespace]"
   finalizers:
   - name: ingress.k8s.aws/resources
     cleans: deletes the load balancer with its target and security groups
     leak: external
     leaves: load balancer
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
+    lockedBy:
+    - path: "metadata.annotations[alb.ingress.kubernetes.io/load-balancer-attributes]"
+      contains: deletion_protection.enabled=true
   - name: "group.ingress.k8s.aws/*"
     cleans: removes the Ingress's rules from a shared load balancer
     leak: external
     leaves: rules on a shared load balancer
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
+    lockedBy:
+    - path: "metadata.annotations[alb.ingress.kubernetes.io/load-balancer-attributes]"
+      contains: deletion_protection.enabled=true
   - name: service.k8s.aws/resources
     cleans: deletes the load balancer with its target groups
     leak: external
     leaves: load balancer
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
+    lockedBy:
+    - path: "metadata.annotations[service.beta.kubernetes.io/aws-load-balancer-attributes]"
+      contains: deletion_protection.enabled=true
   - name: elbv2.k8s.aws/resources
     holds: load-balancer
     cleans: deregisters the targets and closes their security group rules
@@ -167,7 +215,9 @@ controllers:
     leaves: AWS resource
     ids: [status.ackResourceMetadata.arn, spec.name]
     unless:
-    - {path: "metadata.annotations[services.k8s.aws/deletion-policy]", is: retain}
+    - {path: "metadata.annotations[services.k8s.aws/deletion-policy]", is: retain, inherits: "{group}/deletion-policy"}
+    - {path: "metadata.annotations[services.k8s.aws/read-only]", is: "true"}
+    retain: {path: "metadata.annotations[services.k8s.aws/deletion-policy]", value: retain}
 
 - owner: Karpenter
   runs: unseen
@@ -198,6 +248,7 @@ controllers:
     ids: [status.externalRef, status.selfLink, spec.resourceID]
     unless:
     - {path: "metadata.annotations[cnrm.cloud.google.com/deletion-policy]", is: abandon}
+    retain: {path: "metadata.annotations[cnrm.cloud.google.com/deletion-policy]", value: abandon}
 
 - owner: Config Connector
   workloads: ["cnrm-deletiondefender*"]
@@ -207,6 +258,9 @@ controllers:
     leak: data
     leaves: a cloud resource that a live controller may now delete
     ids: [status.externalRef, status.selfLink, spec.resourceID]
+    unless:
+    - {path: "metadata.annotations[cnrm.cloud.google.com/deletion-policy]", is: abandon}
+    guards: true
 
 - owner: Config Connector
   workloads: ["configconnector-operator*"]
@@ -225,8 +279,14 @@ controllers:
     leaves: Azure resource
     ids: [status.id, "metadata.annotations[serviceoperator.azure.com/resource-id]"]
     unless:
-    - {path: "metadata.annotations[serviceoperator.azure.com/reconcile-policy]", is: skip}
-    - {path: "metadata.annotations[serviceoperator.azure.com/reconcile-policy]", is: detach-on-delete}
+    - path: "metadata.annotations[serviceoperator.azure.com/reconcile-policy]"
+      inherits: serviceoperator.azure.com/reconcile-policy
+      is: skip
+    - path: "metadata.annotations[serviceoperator.azure.com/reconcile-policy]"
+      inherits: serviceoperator.azure.com/reconcile-policy
+      is: detach-on-delete
+    retain: {path: "metadata.annotations[serviceoperator.azure.com/reconcile-policy]", value: detach-on-delete}
+    encloses: true
 
 - owner: GKE's load balancer controller
   runs: unseen
@@ -267,11 +327,13 @@ controllers:
     onlyIf:
     - {path: spec.destroyResourcesOnDeletion, is: "true"}
     creates: true
+    retain: {path: spec.destroyResourcesOnDeletion, value: false}
   - name: "tf.dependency.of.*"
     groups: [infra.contrib.fluxcd.io]
     cleans: keeps the object until the one that depends on it has gone
     leak: external
     leaves: dependent infrastructure that may no longer be destroyed
+    guards: true
 
 # hashicorp/hcp-terraform-operator
 - owner: HCP Terraform operator
@@ -284,6 +346,7 @@ controllers:
     ids: [status.workspaceID, spec.name]
     unless:
     - {path: spec.deletionPolicy, is: retain}
+    retain: {path: spec.deletionPolicy, value: retain}
   - name: module.app.terraform.io/finalizer
     cleans: starts a destroy run in the workspace
     leak: external
@@ -299,12 +362,14 @@ controllers:
     ids: [status.agentPoolID, spec.name]
     unless:
     - {path: spec.deletionPolicy, is: retain}
+    retain: {path: spec.deletionPolicy, value: retain}
   - name: agenttoken.app.terraform.io/finalizer
     cleans: revokes the agent tokens
     leak: external
     leaves: live agent tokens
     unless:
     - {path: spec.deletionPolicy, is: retain}
+    retain: {path: spec.deletionPolicy, value: retain}
   - name: project.app.terraform.io/finalizer
     cleans: deletes the project
     leak: external
@@ -312,6 +377,7 @@ controllers:
     ids: [status.id, spec.name]
     unless:
     - {path: spec.deletionPolicy, is: retain}
+    retain: {path: spec.deletionPolicy, value: retain}
 
 # pulumi/pulumi-kubernetes-operator
 - owner: Pulumi operator
@@ -327,6 +393,7 @@ controllers:
     unless:
     - {path: spec.preview, is: "true"}
     creates: true
+    retain: {path: spec.destroyOnFinalize, value: false}
 
 # GalleyBytes/terraform-operator
 # Its runner pods carry its name as a label too, so only a selector tells it apart.
@@ -340,12 +407,14 @@ controllers:
     unless:
     - {path: spec.ignoreDelete, is: "true"}
     creates: true
+    retain: {path: spec.ignoreDelete, value: true}
   - name: "finalizer.tf.galleybytes.com/*"
     groups: [""]
     kinds: [Secret]
     cleans: keeps the credentials that a destroy needs to fetch its module
     leak: external
     leaves: infrastructure that can no longer be destroyed
+    guards: true
 
 # kubernetes-sigs/cluster-api-provider-aws
 - owner: Cluster API for AWS
@@ -434,6 +503,7 @@ controllers:
     cleans: keeps the identity while a cluster uses it
     leak: external
     leaves: a cluster that can no longer be deleted
+    guards: true
 
 # kubernetes-sigs/cluster-api-provider-gcp
 - owner: Cluster API for Google Cloud
@@ -491,10 +561,12 @@ controllers:
     cleans: keeps the vCenter credentials while they are in use
     leak: external
     leaves: virtual machines that can no longer be deleted
+    guards: true
   - name: vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection
     cleans: keeps the address until its virtual machine has gone
     leak: external
     leaves: a virtual machine whose address may be handed out again
+    guards: true
 
 # kubernetes-sigs/cluster-api-provider-openstack
 - owner: Cluster API for OpenStack
@@ -559,6 +631,7 @@ controllers:
     cleans: keeps the credentials while a cluster uses them
     leak: external
     leaves: servers that can no longer be deleted
+    guards: true
 
 # kubernetes-sigs/cluster-api-provider-digitalocean
 - owner: Cluster API for DigitalOcean
@@ -620,6 +693,7 @@ controllers:
     ids: [status.imageID]
     unless:
     - {path: spec.deletePolicy, is: retain}
+    retain: {path: spec.deletePolicy, value: retain}
 
 # oracle/cluster-api-provider-oci
 - owner: Cluster API for Oracle Cloud
@@ -672,10 +746,12 @@ controllers:
     cleans: waits for the cluster's machines, then frees its credentials
     leak: external
     leaves: virtual machines that can no longer be deleted
+    guards: true
   - name: proxmoxcluster.infrastructure.cluster.x-k8s.io/secret
     cleans: keeps the credentials while a cluster uses them
     leak: external
     leaves: virtual machines that can no longer be deleted
+    guards: true
 
 # linode/cluster-api-provider-linode
 - owner: Cluster API for Linode
@@ -698,6 +774,7 @@ controllers:
     ids: [spec.vpcID]
     unless:
     - {path: spec.retain, is: "true"}
+    retain: {path: spec.retain, value: true}
   - name: linodefirewall.infrastructure.cluster.x-k8s.io
     cleans: deletes the firewall
     leak: external
@@ -715,6 +792,7 @@ controllers:
     ids: [status.hostname]
     onlyIf:
     - {path: spec.forceDeleteBucket, is: "true"}
+    retain: {path: spec.forceDeleteBucket, value: false}
   - name: linodeobjectstoragekey.infrastructure.cluster.x-k8s.io
     cleans: revokes the access key
     leak: external
@@ -749,6 +827,7 @@ controllers:
     cleans: keeps the Secret while a host needs it
     leak: external
     leaves: a host that can no longer be deprovisioned
+    guards: true
 
 # openshift/machine-api-operator
 - owner: OpenShift Machine API
@@ -773,6 +852,7 @@ controllers:
     unless:
     - {path: spec.preserveOnDelete, is: "true"}
     creates: true
+    retain: {path: spec.preserveOnDelete, value: true}
   - name: hive.openshift.io/dnszone
     kinds: [DNSZone]
     cleans: deletes the zone at the cloud
@@ -781,6 +861,7 @@ controllers:
     ids: [spec.zone]
     unless:
     - {path: spec.preserveOnDelete, is: "true"}
+    retain: {path: spec.preserveOnDelete, value: true}
   - name: hive.openshift.io/clusters
     kinds: [ClusterPool]
     cleans: deletes the pool's unclaimed clusters
@@ -898,12 +979,14 @@ controllers:
     cleans: keeps the class while machines use it
     leak: external
     leaves: machines that can no longer be deleted
+    guards: true
   - name: machine.sapcloud.io/machine-controller
     groups: [""]
     kinds: [Secret]
     cleans: keeps the credentials while a machine class uses them
     leak: external
     leaves: machines that can no longer be deleted
+    guards: true
 
 # kubermatic/machine-controller
 - owner: Kubermatic machine-controller
@@ -955,6 +1038,7 @@ controllers:
     cleans: keeps the datastore login until the tenant's data is dropped
     leak: data
     leaves: tenant data that may no longer be dropped
+    guards: true
 
 # Google runs it, and its source is not public.
 - owner: GKE's Gateway controller
@@ -1042,6 +1126,7 @@ controllers:
     cleans: keeps a mesh or gateway until its members have gone
     leak: external
     leaves: App Mesh resources that can no longer be deleted
+    guards: true
 
 # aws/amazon-vpc-resource-controller-k8s
 - owner: AWS VPC resource controller
@@ -1051,6 +1136,7 @@ controllers:
     cleans: deletes the network interfaces that a node left
     leak: external
     leaves: network interfaces
+    holds: transient
 
 # kubernetes/cloud-provider-alibaba-cloud
 - owner: Alibaba Cloud's load balancer controller
@@ -1117,6 +1203,7 @@ controllers:
     cleans: keeps the Secret while OpenStack objects use it
     leak: external
     leaves: OpenStack resources that can no longer be deleted
+    guards: true
   - name: "openstack.k-orc.cloud/*"
     groups: [openstack.k-orc.cloud]
     cleans: deletes the OpenStack resource once nothing depends on it
@@ -1126,6 +1213,7 @@ controllers:
     unless:
     - {path: spec.managementPolicy, is: unmanaged}
     - {path: spec.managedOptions.onDelete, is: detach}
+    retain: {path: spec.managedOptions.onDelete, value: detach}
 
 # Twingate/kubernetes-operator
 - owner: Twingate operator
@@ -1179,6 +1267,7 @@ controllers:
     ids: [spec.domain, status.id]
     unless:
     - {path: spec.reclaimPolicy, is: Retain}
+    retain: {path: spec.reclaimPolicy, value: Retain}
   - name: "*ngrok.com/finalizer"
     groups: [ingress.k8s.ngrok.com, ngrok.k8s.ngrok.com]
     kinds: [CloudEndpoint, IPPolicy, KubernetesOperator]
@@ -1311,6 +1400,7 @@ controllers:
     cleans: keeps the login while Konnect entities use it
     leak: external
     leaves: Konnect entities that can no longer be deleted
+    guards: true
 
 # DataDog/datadog-operator
 - owner: Datadog Operator
@@ -1390,6 +1480,29 @@ controllers:
     leak: external
     leaves: Checkly check, group or alert channel
     ids: [status.id, status.ID]
+
+# kubernetes-sigs/external-dns
+# It looks once a minute. Its annotations have had two prefixes.
+- owner: ExternalDNS
+  workloads: ["*external-dns*"]
+  trails:
+    leaves: DNS record, if ExternalDNS's policy is sync
+    seconds: 65
+    ids:
+    - "metadata.annotations[external-dns.kubernetes.io/hostname]"
+    - "metadata.annotations[external-dns.alpha.kubernetes.io/hostname]"
+    - "spec.rules[].host"
+    - "spec.listeners[].hostname"
+
+# envoyproxy/gateway
+- owner: Envoy Gateway
+  links:
+  - groups: [""]
+    kinds: [Service]
+    relation: taken-by
+    kind: Gateway
+    nameFrom: "metadata.labels[gateway.envoyproxy.io/owning-gateway-name]"
+    namespaceFrom: "metadata.labels[gateway.envoyproxy.io/owning-gateway-namespace]"
 
 # The naming that the providers above share. This must stay behind every provider's own entries.
 - owner: a Cluster API infrastructure provider

@@ -9,6 +9,7 @@ controllers:
     cleans: guards what a recovery of the Ceph cluster needs
     leak: data
     leaves: a Ceph cluster without its monitor keys and addresses
+    guards: true
   - name: cephcluster.ceph.rook.io
     cleans: "waits for the cluster's users, then removes it"
     leak: data
@@ -74,14 +75,17 @@ controllers:
     cleans: shuts the database down one pod at a time
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
   - name: percona.com/delete-pxc-pvc
     cleans: deletes the database's claims
     leak: in-cluster
     leaves: database claims and disks
+    deletesClaims: true
   - name: percona.com/delete-proxysql-pvc
     cleans: deletes ProxySQL's claims
     leak: in-cluster
     leaves: ProxySQL claims and disks
+    deletesClaims: true
   - name: percona.com/delete-ssl
     groups: [pxc.percona.com]
     cleans: deletes the certificates
@@ -104,6 +108,7 @@ controllers:
     ids: [spec.name]
     onlyIf:
     - {path: spec.databaseReclaimPolicy, is: delete}
+    retain: {path: spec.databaseReclaimPolicy, value: retain}
   - name: cnpg.io/deletePublication
     cleans: drops the publication
     leak: data
@@ -111,6 +116,7 @@ controllers:
     ids: [spec.name]
     onlyIf:
     - {path: spec.publicationReclaimPolicy, is: delete}
+    retain: {path: spec.publicationReclaimPolicy, value: retain}
   - name: cnpg.io/deleteSubscription
     cleans: drops the subscription
     leak: data
@@ -118,6 +124,7 @@ controllers:
     ids: [spec.name]
     onlyIf:
     - {path: spec.subscriptionReclaimPolicy, is: delete}
+    retain: {path: spec.subscriptionReclaimPolicy, value: retain}
   - name: cnpg.io/cleanupPlugin
     cleans: nothing any more
     leak: none
@@ -159,6 +166,7 @@ controllers:
     ids: [spec.deploymentSpec.name, spec.flexSpec.name, spec.serverlessSpec.name]
     unless:
     - {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", is: keep}
+    retain: {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", value: keep}
   - name: mongodbatlas/finalizer
     kinds: [AtlasDatabaseUser]
     cleans: deletes the user at Atlas if deletion protection is off
@@ -167,6 +175,7 @@ controllers:
     ids: [spec.username]
     unless:
     - {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", is: keep}
+    retain: {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", value: keep}
   - name: mongodbatlas/finalizer
     kinds:
     - AtlasProject
@@ -182,9 +191,11 @@ controllers:
     ids: [status.id, status.serviceId, spec.name]
     unless:
     - {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", is: keep}
+    retain: {path: "metadata.annotations[mongodb.com/atlas-resource-policy]", value: keep}
   - name: mongodbatlas/finalizer
     kinds: [AtlasBackupPolicy, AtlasBackupSchedule, AtlasSearchIndexConfig, AtlasStreamConnection]
     cleans: keeps the settings while another Atlas object uses them
+    guards: true
   - name: mongodbatlas/finalizer
     leak: external
     leaves: Atlas resource
@@ -200,6 +211,7 @@ controllers:
     leaves: Aiven service
     unless:
     - {path: "metadata.annotations[controllers.aiven.io/deletion-policy]", is: Orphan}
+    retain: {path: "metadata.annotations[controllers.aiven.io/deletion-policy]", value: Orphan}
   - name: finalizers.aiven.io/delete-remote-resource
     cleans: deletes the resource at Aiven
     leak: external
@@ -207,10 +219,12 @@ controllers:
     ids: [status.id, spec.topicName]
     unless:
     - {path: "metadata.annotations[controllers.aiven.io/deletion-policy]", is: Orphan}
+    retain: {path: "metadata.annotations[controllers.aiven.io/deletion-policy]", value: Orphan}
   - name: finalizers.aiven.io/needed-to-delete-services
     cleans: keeps the token while Aiven objects use it
     leak: external
     leaves: Aiven services that can no longer be deleted
+    guards: true
 
 # mariadb-operator/mariadb-operator
 # Its webhook and its certificate controller run the same image, so only the label tells it apart.
@@ -224,6 +238,7 @@ controllers:
     ids: [spec.name]
     unless:
     - {path: spec.cleanupPolicy, is: Skip}
+    retain: {path: spec.cleanupPolicy, value: Skip}
   - name: user.k8s.mariadb.com/finalizer
     cleans: drops the user
     leak: data
@@ -231,16 +246,19 @@ controllers:
     ids: [spec.name]
     unless:
     - {path: spec.cleanupPolicy, is: Skip}
+    retain: {path: spec.cleanupPolicy, value: Skip}
   - name: grant.k8s.mariadb.com/finalizer
     cleans: revokes the privileges
     leak: data
     leaves: MariaDB privileges
     unless:
     - {path: spec.cleanupPolicy, is: Skip}
+    retain: {path: spec.cleanupPolicy, value: Skip}
   - name: maxscale.k8s.mariadb.com/finalizer
     cleans: deletes MaxScale's claims and any settings that it keeps in the database
     leak: in-cluster
     leaves: MaxScale claims and settings
+    deletesClaims: true
 
 # percona/percona-server-mongodb-operator
 - owner: Percona MongoDB operator
@@ -268,11 +286,13 @@ controllers:
     cleans: shuts the database's pods down in order
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
   - name: "*delete-psmdb-pvc"
     groups: [psmdb.percona.com]
     cleans: deletes the database's claims and Secrets
     leak: in-cluster
     leaves: database claims and disks
+    deletesClaims: true
   - name: internal.percona.com/release-lock
     groups: [psmdb.percona.com]
     cleans: releases the backup's lock
@@ -293,6 +313,7 @@ controllers:
     cleans: deletes the database's claims and its users' Secrets
     leak: in-cluster
     leaves: database claims and disks
+    deletesClaims: true
   - name: percona.com/delete-ssl
     groups: [pgv2.percona.com]
     cleans: deletes the certificates
@@ -321,6 +342,7 @@ controllers:
     cleans: stops the instances and deletes Patroni's objects
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
 
 # percona/percona-server-mysql-operator
 - owner: Percona MySQL operator
@@ -337,10 +359,12 @@ controllers:
     cleans: shuts the database's pods down in order
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
   - name: percona.com/delete-mysql-pvc
     cleans: deletes the database's claims and Secrets
     leak: in-cluster
     leaves: database claims and disks
+    deletesClaims: true
   - name: percona.com/delete-ssl
     groups: [ps.percona.com]
     cleans: deletes the certificates
@@ -351,6 +375,7 @@ controllers:
     cleans: keeps the cluster while it belongs to a ClusterSet
     leak: data
     leaves: a ClusterSet that loses a member
+    guards: true
 
 # CrunchyData/postgres-operator
 # Percona's fork has served the same API group.
@@ -364,6 +389,7 @@ controllers:
     cleans: stops the instances and deletes Patroni's objects
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
   - name: crunchybridgecluster.postgres-operator.crunchydata.com/finalizer
     cleans: deletes the cluster at Crunchy Bridge
     leak: external
@@ -379,6 +405,7 @@ controllers:
     cleans: deletes the cluster's StatefulSet and Services, and its claims and Secrets if set to
     leak: in-cluster
     leaves: "database pods, Services and claims"
+    deletesClaims: true
 
 # movetokube/postgres-operator
 - owner: movetokube Postgres operator
@@ -392,6 +419,7 @@ controllers:
     ids: [spec.database]
     onlyIf:
     - {path: spec.dropOnDelete, is: "true"}
+    retain: {path: spec.dropOnDelete, value: false}
   - name: finalizer.db.movetokube.com
     kinds: [PostgresUser]
     cleans: drops the role
@@ -412,12 +440,14 @@ controllers:
     ids: [status.database]
     unless:
     - {path: spec.deletionProtected, is: "true"}
+    retain: {path: spec.deletionProtected, value: true}
   - name: "dbuser.*"
     groups: [kinda.rocks]
     kinds: [Database]
     cleans: keeps the database while a DbUser refers to it
     leak: external
     leaves: database users that can no longer be dropped
+    guards: true
   - name: "dbuser.*"
     groups: [kinda.rocks]
     kinds: [DbUser]
@@ -433,6 +463,7 @@ controllers:
     cleans: keeps the cluster until its last pod has stopped
     leak: data
     leaves: volumes of a database that was not shut down in order
+    guards: true
   - name: mysql.oracle.com/membership
     cleans: takes the pod out of its replication group
     leak: in-cluster
@@ -484,6 +515,7 @@ controllers:
     despite:
     - {path: spec.backupMode, is: log}
     creates: true
+    retain: {path: spec.cleanPolicy, value: Retain}
 
 # k8ssandra/k8ssandra-operator
 - owner: K8ssandra
@@ -506,6 +538,7 @@ controllers:
     cleans: stops or decommissions the datacenter, then deletes its claims
     leak: data
     leaves: claims of a datacenter that may still be in the ring
+    deletesClaims: true
 
 # Altinity/clickhouse-operator
 - owner: Altinity ClickHouse operator
@@ -515,6 +548,7 @@ controllers:
     cleans: removes the hosts, with their tables and claims unless those are retained
     leak: data
     leaves: ClickHouse tables and claims
+    deletesClaims: true
 
 # opensearch-project/opensearch-k8s-operator
 - owner: OpenSearch operator
@@ -545,6 +579,7 @@ controllers:
     leaves: Solr claims and disks
     onlyIf:
     - {path: spec.dataStorage.persistent.reclaimPolicy, is: Delete}
+    deletesClaims: true
 
 # OT-CONTAINER-KIT/redis-operator
 - owner: Opstree Redis operator
@@ -562,6 +597,7 @@ controllers:
     leaves: Redis claims and disks
     unless:
     - {path: spec.storage.keepAfterDelete, is: "true"}
+    deletesClaims: true
 
 # apecloud/kubeblocks
 - owner: KubeBlocks
@@ -577,6 +613,7 @@ controllers:
     unless:
     - {path: spec.deletionPolicy, is: Retain}
     creates: true
+    retain: {path: spec.deletionPolicy, value: Retain}
   - name: dataprotection.kubeblocks.io/finalizer
 
 # apecloud/kubeblocks
@@ -655,6 +692,7 @@ controllers:
     cleans: keeps the connection while tenants, namespaces or topics use it
     leak: data
     leaves: Pulsar entities that can no longer be deleted
+    guards: true
   - name: cloud.streamnative.io/finalizer
     groups: [resource.streamnative.io]
     cleans: deletes the entity from Pulsar
@@ -663,30 +701,35 @@ controllers:
     ids: [spec.name]
     unless:
     - {path: spec.lifecyclePolicy, is: KeepAfterDeletion}
+    retain: {path: spec.lifecyclePolicy, value: KeepAfterDeletion}
   - name: resource.streamnative.io/flinkdeployment-finalizer
     cleans: deletes the deployment at StreamNative Cloud
     leak: external
     leaves: hosted Flink deployment
     unless:
     - {path: spec.lifecyclePolicy, is: KeepAfterDeletion}
+    retain: {path: spec.lifecyclePolicy, value: KeepAfterDeletion}
   - name: resource.streamnative.io/workspace-finalizer
     cleans: deletes the workspace at StreamNative Cloud
     leak: external
     leaves: hosted workspace
     unless:
     - {path: spec.lifecyclePolicy, is: KeepAfterDeletion}
+    retain: {path: spec.lifecyclePolicy, value: KeepAfterDeletion}
   - name: resource.streamnative.io/secret-finalizer
     cleans: deletes the secret at StreamNative Cloud
     leak: external
     leaves: credential in an external store
     unless:
     - {path: spec.lifecyclePolicy, is: KeepAfterDeletion}
+    retain: {path: spec.lifecyclePolicy, value: KeepAfterDeletion}
   - name: "*.resource.streamnative.io/finalizer"
     cleans: deletes the key, account or binding at StreamNative Cloud
     leak: external
     leaves: access to StreamNative Cloud
     unless:
     - {path: spec.lifecyclePolicy, is: KeepAfterDeletion}
+    retain: {path: spec.lifecyclePolicy, value: KeepAfterDeletion}
 
 # nats-io/nack
 - owner: NATS NACK
@@ -699,6 +742,7 @@ controllers:
     ids: [spec.name]
     unless:
     - {path: spec.preventDelete, is: "true"}
+    retain: {path: spec.preventDelete, value: true}
   - name: consumer.nats.io/finalizer
     cleans: deletes the consumer from the server
     leak: data
@@ -706,6 +750,7 @@ controllers:
     ids: ["spec.{streamName,durableName}"]
     unless:
     - {path: spec.preventDelete, is: "true"}
+    retain: {path: spec.preventDelete, value: true}
   - name: kv.nats.io/finalizer
     cleans: deletes the bucket from the server
     leak: data
@@ -713,6 +758,7 @@ controllers:
     ids: [spec.bucket]
     unless:
     - {path: spec.preventDelete, is: "true"}
+    retain: {path: spec.preventDelete, value: true}
   - name: objectstore.nats.io/finalizer
     cleans: deletes the bucket from the server
     leak: data
@@ -720,10 +766,12 @@ controllers:
     ids: [spec.bucket]
     unless:
     - {path: spec.preventDelete, is: "true"}
+    retain: {path: spec.preventDelete, value: true}
   - name: account.nats.io/finalizer
     cleans: keeps the account while other objects connect through it
     leak: data
     leaves: streams that can no longer be deleted
+    guards: true
 
 # pravega/zookeeper-operator
 - owner: Pravega ZooKeeper operator
@@ -736,6 +784,7 @@ controllers:
     leaves: ZooKeeper claims and disks
     unless:
     - {path: spec.persistence.reclaimPolicy, is: Retain}
+    deletesClaims: true
 
 # zilliztech/milvus-operator
 - owner: Milvus operator
@@ -745,6 +794,7 @@ controllers:
     cleans: uninstalls the dependencies that are set to Delete, with their claims if asked
     leak: in-cluster
     leaves: "Helm releases of etcd, MinIO and the queue"
+    deletesClaims: true
 
 # arangodb/kube-arangodb
 - owner: ArangoDB operator
@@ -764,15 +814,18 @@ controllers:
     cleans: keeps the pod until its server is drained
     leak: data
     leaves: shards on a server that was not drained
+    guards: true
   - name: agent.database.arangodb.com/agency-serving
     cleans: keeps the pod until enough other agents serve
     leak: data
     leaves: an agency that may lose its quorum
+    guards: true
   - name: pvc.database.arangodb.com/member-exists
     cleans: keeps the claim for as long as its member exists
     leak: data
     leaves: a member without its volume
     ids: [spec.volumeName]
+    guards: true
 
 # VictoriaMetrics/operator
 - owner: VictoriaMetrics operator
@@ -795,6 +848,7 @@ controllers:
   - name: druid.gardener.cloud/etcd-druid
     kinds: [Secret]
     cleans: keeps the Secret while an Etcd refers to it
+    guards: true
 
 # kube-object-storage/lib-bucket-provisioner
 # This is a library that Rook, NooBaa and others build in.
@@ -809,16 +863,20 @@ controllers:
   - name: objectbucket.io/finalizer
     kinds: [Secret, ConfigMap]
     cleans: keeps the bucket's address and keys until its claim is released
+    guards: true
 
 # kubernetes-sigs/container-object-storage-interface
 # The work is shared between its controller and each driver's sidecar.
 - owner: COSI
+  links:
+  - {finalizer: cosi.objectstorage.k8s.io/bucketclaim-protection, relation: takes, kind: Bucket, nameFrom: status.bucketName}
   finalizers:
   - name: cosi.objectstorage.k8s.io/bucketclaim-protection
     cleans: deletes the claim's Bucket
     leak: external
     leaves: bucket
     ids: [status.bucketName]
+    delegates: true
   - name: cosi.objectstorage.k8s.io/bucket-protection
     cleans: has the driver delete the bucket
     leak: external
@@ -826,6 +884,7 @@ controllers:
     ids: [status.bucketID]
     unless:
     - {path: spec.deletionPolicy, is: Retain}
+    retain: {path: spec.deletionPolicy, value: Retain}
   - name: cosi.objectstorage.k8s.io/bucketaccess-protection
     cleans: has the driver revoke the access
     leak: external
@@ -834,8 +893,10 @@ controllers:
     cleans: keeps the bucket until access to it is withdrawn
     leak: external
     leaves: access to a bucket
+    guards: true
   - name: cosi.objectstorage.k8s.io/secret-protection
     cleans: keeps the keys until their access is revoked
+    guards: true
 
 # noobaa/noobaa-operator
 - owner: NooBaa
@@ -845,6 +906,7 @@ controllers:
     cleans: keeps the system while it has buckets
     leak: data
     leaves: buckets that lose their NooBaa system
+    guards: true
   - name: noobaa.io/finalizer
     kinds: [BackingStore, NamespaceStore]
     cleans: removes the store from NooBaa once no bucket uses it
@@ -867,6 +929,7 @@ controllers:
     cleans: guards Trident's record of what is on the storage system
     leak: data
     leaves: storage that Trident no longer knows of
+    guards: true
   - name: trident.netapp.io
     groups: [trident.netapp.io]
     kinds:
@@ -942,6 +1005,7 @@ controllers:
     cleans: keeps the volume until its PersistentVolume is deleted
     leak: data
     leaves: a volume purged while it is still claimed
+    guards: true
 
 # piraeusdatastore/piraeus-operator
 - owner: Piraeus
@@ -951,6 +1015,7 @@ controllers:
     cleans: moves the volumes off the node, then removes it from LINSTOR
     leak: data
     leaves: replicas on a node that was not evacuated
+    guards: true
 
 # juicedata/juicefs-csi-driver
 - owner: JuiceFS CSI driver
@@ -961,6 +1026,7 @@ controllers:
     cleans: keeps the credentials while volumes need them
     leak: data
     leaves: volumes whose files can no longer be deleted
+    guards: true
 
 # juicedata/juicefs-csi-driver
 - owner: JuiceFS CSI driver
@@ -979,11 +1045,13 @@ controllers:
     cleans: turns the volume's replication off
     leak: external
     leaves: replication on the storage system
+    holds: transient
   - name: replication.storage.openshift.io/pvc-protection
     cleans: keeps the claim until its replication is off
     leak: external
     leaves: replication on the storage system
     ids: [spec.volumeName]
+    guards: true
 
 # stashed/stash
 # Backed-up workloads run its image as a sidecar, so it has no workload pattern.
@@ -1001,3 +1069,4 @@ controllers:
     - spec.backend.azure.{container,prefix}
     onlyIf:
     - {path: spec.wipeOut, is: "true"}
+    retain: {path: spec.wipeOut, value: false}

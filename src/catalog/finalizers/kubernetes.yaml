@@ -4,6 +4,14 @@ controllers:
 
 - owner: Kubernetes
   runs: control-plane
+  links:
+  - {groups: [networking.k8s.io], kinds: [Ingress], relation: needs, kind: Service, nameFrom: spec.defaultBackend.service.name}
+  - groups: [networking.k8s.io]
+    kinds: [Ingress]
+    relation: needs
+    kind: Service
+    nameFrom: "spec.rules[].http.paths[].backend.service.name"
+  - {groups: [networking.k8s.io], kinds: [Ingress], relation: needs, kind: IngressClass, nameFrom: spec.ingressClassName}
   finalizers:
   - name: foregroundDeletion
     cleans: keeps an owner until its dependents have gone
@@ -12,11 +20,13 @@ controllers:
     cleans: unlinks the dependents so that they survive
     leak: data
     leaves: dependents that were meant to survive may be collected
+    guards: true
   - name: kubernetes.io/pvc-protection
     cleans: keeps a claim for as long as a pod names it
     leak: data
     leaves: a volume reclaimed under a running pod
     ids: [spec.volumeName]
+    guards: true
   - name: kubernetes.io/pv-protection
     cleans: keeps a volume for as long as it is bound
     leak: external
@@ -27,6 +37,7 @@ controllers:
     - spec.gcePersistentDisk.pdName
     - spec.azureDisk.diskURI
     - spec.azureFile.shareName
+    guards: true
   - name: kubernetes.io/pv-controller
     cleans: deletes an in-tree volume's storage
     leak: external
@@ -46,10 +57,13 @@ controllers:
     leaves: instances left in etcd
   - name: networking.k8s.io/service-cidr-finalizer
     cleans: keeps the range while a Service has an address in it
+    guards: true
   - name: kubernetes.io/vac-protection
     cleans: keeps the class while a volume uses it
+    guards: true
   - name: resource.kubernetes.io/delete-protection
     cleans: keeps a ResourceClaim while it is allocated
+    guards: true
 
 - owner: the cloud provider
   runs: unseen
@@ -64,6 +78,28 @@ controllers:
 - owner: CSI snapshots
   runs: unseen
   workloads: ["*snapshot-controller*", csi-snapshotter]
+  links:
+  - groups: [snapshot.storage.k8s.io]
+    kinds: [VolumeSnapshot]
+    relation: takes
+    kind: VolumeSnapshotContent
+    nameFrom: status.boundVolumeSnapshotContentName
+  - groups: [snapshot.storage.k8s.io]
+    kinds: [VolumeSnapshotContent]
+    relation: taken-by
+    kind: VolumeSnapshot
+    nameFrom: spec.volumeSnapshotRef.name
+    namespaceFrom: spec.volumeSnapshotRef.namespace
+  - groups: [groupsnapshot.storage.k8s.io]
+    relation: takes
+    kind: VolumeGroupSnapshotContent
+    nameFrom: status.boundVolumeGroupSnapshotContentName
+  # A snapshot is there to outlive the claim that it was taken of.
+  - groups: [snapshot.storage.k8s.io]
+    kinds: [VolumeSnapshot]
+    relation: none
+    kind: PersistentVolumeClaim
+    nameFrom: spec.source.persistentVolumeClaimName
   finalizers:
   - name: snapshot.storage.kubernetes.io/volumesnapshot-bound-protection
     cleans: deletes the snapshot's content object
@@ -76,6 +112,7 @@ controllers:
       namespace: spec.volumeSnapshotRef.namespace
       when:
       - {path: metadata.deletionTimestamp, isNot: []}
+    delegates: true
   - name: snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection
     cleans: keeps the content until its snapshot is dealt with
     leak: external
@@ -83,6 +120,7 @@ controllers:
     ids: [status.snapshotHandle]
     unless:
     - {path: spec.deletionPolicy, is: Retain}
+    retain: {path: spec.deletionPolicy, value: Retain}
   - name: snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection
     cleans: keeps the snapshot during a restore
     leak: data
@@ -93,10 +131,12 @@ controllers:
       when:
       - {path: spec.dataSource.kind, is: VolumeSnapshot}
       - {path: status.phase, is: Pending}
+    guards: true
   - name: snapshot.storage.kubernetes.io/volumesnapshot-in-group-protection
     cleans: keeps a snapshot that belongs to a group
     leak: data
     leaves: an incomplete group snapshot
+    guards: true
   - name: snapshot.storage.kubernetes.io/pvc-as-source-protection
     cleans: keeps the claim until its snapshot is ready
     leak: data
@@ -106,16 +146,21 @@ controllers:
       names: spec.source.persistentVolumeClaimName
       unless:
       - {path: status.readyToUse, is: "true"}
+    guards: true
   - name: groupsnapshot.storage.kubernetes.io/volumegroupsnapshot-bound-protection
     cleans: deletes the group's content object
     leak: external
     leaves: storage group snapshot
     ids: [status.boundVolumeGroupSnapshotContentName]
+    delegates: true
   - name: groupsnapshot.storage.kubernetes.io/volumegroupsnapshotcontent-bound-protection
     cleans: keeps the content until its group is dealt with
     leak: external
     leaves: storage group snapshot
     ids: [status.volumeGroupSnapshotHandle]
+    unless:
+    - {path: spec.deletionPolicy, is: Retain}
+    retain: {path: spec.deletionPolicy, value: Retain}
 
 - owner: CSI provisioner
   runs: unseen
@@ -131,6 +176,7 @@ controllers:
       when:
       - {path: spec.dataSource.kind, is: PersistentVolumeClaim}
       - {path: status.phase, is: Pending}
+    guards: true
   - name: provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection
     cleans: keeps the snapshot while a volume is made from it
     leak: data
@@ -141,6 +187,7 @@ controllers:
       when:
       - {path: spec.dataSource.kind, is: VolumeSnapshot}
       - {path: status.phase, is: Pending}
+    guards: true
   - name: external-provisioner.volume.kubernetes.io/finalizer
     cleans: deletes the volume's storage
     leak: external
@@ -166,14 +213,18 @@ controllers:
     ids: [spec.csi.volumeHandle]
     waitsFor:
     - {resource: volumeattachments.storage.k8s.io, names: spec.source.persistentVolumeName}
+    guards: true
   - name: "external-attacher/*"
     cleans: detaches the disk from its node
     leak: external
     leaves: attached disk
     ids: [spec.source.persistentVolumeName]
+    holds: transient
 
 - owner: Gateway API
   runs: unseen
+  links:
+  - {groups: [gateway.networking.k8s.io], kinds: [Gateway], relation: needs, kind: GatewayClass, nameFrom: spec.gatewayClassName}
   finalizers:
   - name: gateway-exists-finalizer.gateway.networking.k8s.io
     cleans: keeps the class while a Gateway uses it

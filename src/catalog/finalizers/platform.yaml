@@ -108,6 +108,7 @@ controllers:
     ids: [spec.dnsName]
     unless:
     - {path: spec.type, is: HTTP-01}
+    holds: transient
   - name: finalizer.acme.cert-manager.io
     cleans: withdraws the ACME challenge
     leak: external
@@ -115,6 +116,7 @@ controllers:
     ids: [spec.dnsName]
     unless:
     - {path: spec.type, is: HTTP-01}
+    holds: transient
 
 - owner: Rancher
   runs: unseen
@@ -195,6 +197,7 @@ controllers:
     leaves: KubeVirt's APIServices and webhooks
   - name: kubevirt.io/virtOperatorFinalizer
     cleans: orders the steps of an uninstall
+    guards: true
 
 - owner: KubeVirt
   workloads: [virt-controller]
@@ -230,10 +233,12 @@ controllers:
     cleans: keeps the store while PushSecrets need it
     leak: external
     leaves: pushed credentials that can no longer be deleted
+    guards: true
   - name: generatorstate.externalsecrets.io/finalizer
     cleans: revokes what the generator made
     leak: external
     leaves: generated credential
+    holds: transient
 
 - owner: Operator Lifecycle Manager
   workloads: [olm-operator]
@@ -255,6 +260,7 @@ controllers:
     cleans: archives the run
     leak: data
     leaves: a run missing from the history
+    guards: true
 
 - owner: Actions Runner Controller
   workloads: ["*gha-rs-controller"]
@@ -265,6 +271,7 @@ controllers:
     leak: external
     leaves: runner scale set at GitHub
     ids: ["metadata.annotations[runner-scale-set-id]"]
+    holds: transient
   - name: autoscalinglistener.actions.github.com/finalizer
     cleans: deletes the listener's pod and rights
     leak: in-cluster
@@ -282,10 +289,12 @@ controllers:
     leak: external
     leaves: runner registered at GitHub
     ids: [status.runnerName]
+    holds: transient
   - name: actions.github.com/cleanup-protection
     cleans: keeps credentials until the runners are deregistered
     leak: external
     leaves: runners that can no longer be deregistered
+    guards: true
 
 - owner: "Actions Runner Controller (legacy)"
   workloads: [actions-runner-controller]
@@ -360,6 +369,7 @@ controllers:
     cleans: "waits for the bus's users, then deletes its claims"
     leak: in-cluster
     leaves: event bus claims and disks
+    deletesClaims: true
   - name: eventsource-controller
     groups: [argoproj.io]
     cleans: lets go at once
@@ -474,6 +484,7 @@ controllers:
     leak: data
     leaves: objects that were meant to survive may be deleted
     role: applier
+    guards: true
   - name: resourcetracker.core.oam.dev/finalizer
     cleans: keeps the tracker until its objects have gone
     leak: in-cluster
@@ -528,11 +539,13 @@ controllers:
     leaves: objects in a managed cluster
     unless:
     - {path: spec.deleteOption.propagationPolicy, is: Orphan}
+    retain: {path: spec.deleteOption.propagationPolicy, value: Orphan}
   - name: cluster.open-cluster-management.io/manifest-work-cleanup
     kinds: [RoleBinding]
     cleans: keeps the agent's rights until its ManifestWorks have gone
     leak: external
     leaves: objects that the managed cluster's agent can no longer clean up
+    guards: true
   - name: work.open-cluster-management.io/manifest-work-cleanup
     cleans: deletes the set's ManifestWorks
     leak: external
@@ -550,6 +563,7 @@ controllers:
     leaves: objects in a member cluster
     unless:
     - {path: spec.preserveResourcesOnDeletion, is: "true"}
+    retain: {path: spec.preserveResourcesOnDeletion, value: true}
   - name: karmada.io/binding-controller
     cleans: deletes the binding's Works
     leak: external
@@ -594,6 +608,7 @@ controllers:
     leak: external
     leaves: credential that works until its lease ends
     ids: ["spec.{mount,path}"]
+    holds: transient
   - name: vaultpkisecrets.secrets.hashicorp.com/finalizer
     cleans: revokes the certificate
     leak: external
@@ -601,6 +616,7 @@ controllers:
     ids: [status.serialNumber]
     onlyIf:
     - {path: spec.revoke, is: "true"}
+    holds: transient
   - name: vaultstaticsecret.secrets.hashicorp.com/finalizer
     cleans: stops watching the secret
     leak: none
@@ -633,6 +649,7 @@ controllers:
     leaves: secret in Vault
     unless:
     - {path: spec.kvSecretRetainPolicy, is: Retain}
+    retain: {path: spec.kvSecretRetainPolicy, value: Retain}
   - name: controller-secretenginemount
     groups: [redhatcop.redhat.io]
     cleans: unmounts the secrets engine
@@ -691,6 +708,7 @@ controllers:
     ids: [spec.dynamicSecret.secretName]
     onlyIf:
     - {path: spec.leaseRevocationPolicy, is: Revoke}
+    holds: transient
   - name: secrets.finalizers.infisical.com
     cleans: nothing any more
     leak: none
@@ -707,6 +725,7 @@ controllers:
     ids: [spec.realmName]
     unless:
     - {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", is: "true"}
+    retain: {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", value: "true"}
   - name: "keycloak.*.operator.finalizer.name"
     groups: [v1.edp.epam.com]
     cleans: deletes its counterpart from Keycloak
@@ -715,6 +734,7 @@ controllers:
     ids: [spec.clientId, spec.username, spec.alias, spec.name]
     unless:
     - {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", is: "true"}
+    retain: {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", value: "true"}
   - name: v1.edp.epam.com/finalizer
     kinds:
     - KeycloakAuthFlow
@@ -728,6 +748,7 @@ controllers:
     ids: [spec.alias, spec.name]
     unless:
     - {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", is: "true"}
+    retain: {path: "metadata.annotations[edp.epam.com/preserve-resources-on-deletion]", value: "true"}
 
 # ory/hydra-maester
 - owner: Hydra Maester
@@ -740,6 +761,7 @@ controllers:
     ids: [spec.clientName]
     unless:
     - {path: spec.deletionPolicy, is: orphan}
+    retain: {path: spec.deletionPolicy, value: orphan}
 
 # hashicorp/consul-k8s
 - owner: Consul on Kubernetes
@@ -822,6 +844,7 @@ controllers:
     onlyIf:
     - {path: "metadata.annotations[pipelinesascode.tekton.dev/state]", is: queued}
     - {path: "metadata.annotations[pipelinesascode.tekton.dev/state]", is: started}
+    holds: transient
 
 # kubeflow/katib
 - owner: Katib
@@ -978,6 +1001,7 @@ controllers:
     leaves: "role, user or other entry in Teleport"
     unless:
     - {path: "metadata.annotations[teleport.dev/keep]", is: "true"}
+    retain: {path: "metadata.annotations[teleport.dev/keep]", value: "true"}
 
 # akuity/kargo
 - owner: Kargo
@@ -1095,6 +1119,7 @@ controllers:
     cleans: keeps Kafka's credentials until the broker's topic is deleted
     leak: data
     leaves: a Kafka topic that can no longer be deleted
+    guards: true
 
 # knative-extensions/eventing-kafka-broker
 # Any class of broker may use this name, so no workload is given.
@@ -1151,6 +1176,7 @@ controllers:
     leak: external
     leaves: a machine with the fault still in place
     ids: [spec.ec2Instance, spec.vmName, spec.instance]
+    holds: transient
   - name: chaos-mesh/records
     cleans: undoes the fault that it injected
     leak: in-cluster

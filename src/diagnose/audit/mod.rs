@@ -4,6 +4,7 @@ mod machinery;
 mod namespaces;
 pub mod releases;
 
+use super::volumes;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -11,8 +12,8 @@ use super::case::Case;
 use super::context::Context;
 use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
-use super::target::examine;
-use super::{contents, leaks, teardown};
+use super::target::{examine, weigh};
+use super::{contents, leaks};
 use crate::input::desired::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{
@@ -59,6 +60,7 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
         }
     }
 
+    weigh(cx, &mut diagnosis);
     let mut case = Case::new(cx, &mut diagnosis, None);
     storage(&mut case);
     namespaces::find(&mut case, &namespaces);
@@ -132,7 +134,7 @@ fn storage(case: &mut Case) {
             continue;
         };
         if only.is_empty() || volume.claim.as_ref().is_some_and(|claim| only.contains(&claim.namespace)) {
-            case.remark(teardown::volumes::leftover(object, volume));
+            case.remark(volumes::leftover(object, volume));
         }
     }
     let scopes: Vec<Option<&str>> =

@@ -13,8 +13,8 @@ use crate::model::Target;
 use crate::model::Verdict;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, ControllerState, Evidence, Finding, Managed, Object, Operation, Outlook, Problem, Remedy, Risk, Severity,
-    Turn,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, Managed, Object, Operation, Outlook, Problem, Remedy, Risk,
+    Severity, Turn,
 };
 
 /// A finalizer in `metadata`.
@@ -91,7 +91,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
             .is_some_and(Object::is_deleting)
         {
             judgement.verdict.standing = Standing::Trapped(workload);
-        } else if deployed.as_ref().is_some_and(|deployed| !deployed.leaks.is_empty())
+        } else if deployed.as_ref().is_some_and(|deployed| !deployed.things.is_empty())
             && cx.managed() != Some(Managed::Delete)
         {
             judgement.verdict.standing = Standing::IdleDeployer(workload);
@@ -131,13 +131,14 @@ fn with_deployed(
 ) -> Finding {
     let managed = case.cx.managed();
     let gone = judgement.verdict.state == ControllerState::Gone || judgement.verdict.is_settling();
-    let destructive = !deployed.leaks.is_empty();
+    let destructive = !deployed.things.is_empty();
     finding.evidence.extend(deployed.evidence);
-    finding.needs_managed_choice =
-        destructive && managed.is_none() && (case.cx.settings.aim.deletes() || revive.is_some());
+    if destructive && managed.is_none() && (case.cx.settings.aim.deletes() || revive.is_some()) {
+        finding.needs_choice = Some(ChoiceFlag::Managed);
+    }
     match (managed, deployed.hold_back) {
         (Some(Managed::Delete), _) if gone => {
-            removal.leaks.retain(|leak| leak.class < LeakClass::InCluster);
+            removal.leaks.retain(|leak| leak.class != LeakClass::InCluster);
             removal.leaks.extend(deployed.beyond_reach);
             removal.turn = Turn::Last;
             let prunes = deployed

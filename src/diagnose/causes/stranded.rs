@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use super::finalizer;
 use super::not_progressing::PATIENT;
 use crate::diagnose::case::Case;
-use crate::diagnose::contents;
+use crate::diagnose::context::Aim;
+
 use crate::diagnose::leaks;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
@@ -31,7 +33,7 @@ fn loss(object: &Object) -> Option<Leak> {
 
 pub fn find(case: &mut Case, name: &str) {
     let cx = case.cx;
-    let Some(contents) = contents::read(cx, name) else { return };
+    let Some(contents) = cx.contents(name) else { return };
     // A namespace that was created while its types were being listed makes its new objects look stranded.
     if contents.found.is_empty() || !cx.view.confirm(&NAMESPACES, None, name, Duration::ZERO).is_absent() {
         return;
@@ -41,11 +43,16 @@ pub fn find(case: &mut Case, name: &str) {
     // Deleting the namespace again takes everything in it, so that step carries every loss that is still to come.
     let mut recreate = Remedy { attempts: 2, ..Remedy::unseen(Action::RecreateNamespace, namespace.clone()) };
     recreate.leaks = contents.found.iter().filter_map(|object| loss(object)).collect();
-    recreate.also_save =
-        contents.found.iter().filter(|object| loss(object).is_none()).map(|object| object.id.clone()).collect();
+    recreate.also_save = contents.found.iter().map(|object| object.id.clone()).collect();
     if !contents.is_complete() {
         let what = "loss of stranded objects that could not be listed".into();
-        recreate.leaks.push(Leak { class: LeakClass::Data, what, id: name.into(), from: namespace });
+        recreate.leaks.push(Leak {
+            class: LeakClass::Data,
+            what,
+            id: name.into(),
+            from: namespace,
+            identifiers: Default::default(),
+        });
     }
     let mut recreate = (!contents.found.iter().any(|object| deletable(object))).then_some(recreate);
     for object in &contents.found {
@@ -57,7 +64,10 @@ pub fn find(case: &mut Case, name: &str) {
             let remedy = if deletable(object) { Some(delete()) } else { recreate.take() };
             finding = finding.repair(remedy);
         }
-        case.add(finding);
+        let id = case.add(finding);
+        if cx.settings.is_named() && cx.settings.aim != Aim::Audit && !cx.memory.warned {
+            finalizer::forecast(case, object, None, &[id]);
+        }
     }
 }
 
@@ -66,7 +76,7 @@ pub fn finish_recreation(case: &mut Case, namespace: &Object) -> bool {
     if namespace.annotation(RECREATED_ANNOTATION).is_none() {
         return false;
     }
-    let Some(contents) = contents::read(case.cx, &namespace.id.name) else { return true };
+    let Some(contents) = case.cx.contents(&namespace.id.name) else { return true };
     let automatic = |object: &Object| {
         (object.id.is(&SERVICE_ACCOUNTS) && object.id.name == "default")
             || (object.id.is(&CONFIG_MAPS) && object.id.name == "kube-root-ca.crt")
@@ -84,8 +94,12 @@ pub fn finish_recreation(case: &mut Case, namespace: &Object) -> bool {
             namespace,
         ));
     }
-    let delete =
-        Remedy { attempts: PATIENT, ..Remedy::new(Action::Delete(Purpose::Stranded), namespace).leaking(losses) };
+    let also_save = losses.iter().map(|loss| loss.from.clone()).filter(|id| *id != namespace.id).collect();
+    let delete = Remedy {
+        attempts: PATIENT,
+        also_save,
+        ..Remedy::new(Action::Delete(Purpose::Stranded), namespace).leaking(losses)
+    };
     let finding = Finding::new(Problem::RecreationUnfinished, &namespace.id, "recreated");
     case.target.get_or_insert_with(|| Target::from(&namespace.id));
     case.add(finding.repair(case.cx.settings.is_named().then_some(delete)));

@@ -26,7 +26,7 @@ use clues::Clues;
 
 use finder::{Finder, Found, MOST_FOLLOWED, Sighted};
 pub use names::{Brand, is_distinctive, words};
-pub use rights::{Reach, WRITE, groups};
+pub use rights::{Reach, WRITE, Writers, groups};
 use signs::Signs;
 pub use survey::Runner;
 use survey::Survey;

@@ -1,9 +1,9 @@
 //! Argo CD: an Application with the resources finalizer deletes everything that it deployed.
 
-use super::deployer::{Deployed, Deployer, HoldBack};
+use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
 use crate::model::Switch;
-use crate::model::resource::NAMESPACES;
+use crate::model::resource::{CRDS, NAMESPACES};
 use crate::model::{Action, Object, Remedy, Resource};
 use crate::snapshot::Depth;
 
@@ -12,11 +12,28 @@ const RESOURCES: &str = "status.resources[].{kind,namespace,name}";
 const GROUPED: &str = "status.resources[].{group,kind,namespace,name}";
 const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const SKIP: &str = "metadata.annotations[argocd.argoproj.io/skip-reconcile]";
 /// An ApplicationSet takes off its Applications whatever its template lacks.
 const SKIP_ALL: &str = "spec.template.metadata.annotations[argocd.argoproj.io/skip-reconcile]";
 
+const PRUNES: &str = "resources-finalizer.argocd.argoproj.io";
+/// These run a chart's uninstall hooks, with or without the resources finalizer. Each has a `/cleanup` twin.
+const RUN_HOOKS: [&str; 2] = ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+
 pub struct ArgoCd;
+
+/// A refresh of the Application puts a hook's finalizer back (controller/appcontroller.go), so it is paused first.
+fn hooks(object: &Object, finalizer: &str) -> Deployed {
+    let switch = Switch(SKIP);
+    Deployed {
+        things: vec![("the uninstall hooks of".into(), object.id.path())],
+        may_do_more: true,
+        hold_back: HoldBack::Detach(Remedy::new(Action::Detach(finalizer.into()), object)),
+        pause_first: (!switch.is_on(object)).then(|| Remedy::new(Action::Pause(switch), object)),
+        ..Deployed::default()
+    }
+}
 
 fn remote_cluster(object: &Object) -> Option<&str> {
     let destination = object.value("spec.destination.name").or(object.value("spec.destination.server"));
@@ -29,7 +46,7 @@ impl Deployer for ArgoCd {
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[TRACKING]
+        &[TRACKING, SYNC_OPTIONS]
     }
 
     fn may_prune(&self, resource: &Resource) -> bool {
@@ -41,7 +58,10 @@ impl Deployer for ArgoCd {
     }
 
     fn deployed(&self, _: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
-        if !self.applies(object) || !finalizer.starts_with("resources-finalizer.argocd.argoproj.io") {
+        if self.applies(object) && RUN_HOOKS.iter().any(|hook| finalizer.starts_with(hook)) {
+            return Some(hooks(object, finalizer));
+        }
+        if !self.applies(object) || !finalizer.starts_with(PRUNES) {
             return None;
         }
         let place = remote_cluster(object).map(|place| format!(" to {place}")).unwrap_or_default();
@@ -59,6 +79,23 @@ impl Deployer for ArgoCd {
     }
 
     /// A destination's name or address may well be this cluster's, as it is when Argo CD runs outside.
+    fn inventory(&self, object: &Object) -> Vec<Applied> {
+        let entries = object.values(RESOURCES).iter().filter_map(|entry| entry.split_once('/'));
+        entries.map(|(kind, path)| Applied::at(kind, path)).collect()
+    }
+
+    fn prunes(&self, _: &Context, object: &Object) -> bool {
+        object.finalizers.iter().any(|finalizer| finalizer.starts_with(PRUNES))
+    }
+
+    /// As `shouldBeDeleted` in controller/appcontroller.go does.
+    fn spares(&self, _: &Object, applied: &Object) -> bool {
+        let options = applied.annotation(SYNC_OPTIONS).unwrap_or_default();
+        applied.id.is(&CRDS)
+            || applied.is_kept_by_helm()
+            || options.split(',').any(|option| option.trim() == "Delete=false")
+    }
+
     fn awaited<'a>(&self, cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
         let since = object.deleting_since()?;
         let child = |entry: &String| {
@@ -75,10 +112,8 @@ impl Deployer for ArgoCd {
     }
 
     /// An ApplicationSet, or an application of applications, puts its children's finalizers back.
-    fn restores(&self, parent: &Object, child: &Object) -> bool {
-        let owned = || child.owners.iter().any(|owner| owner.uid == parent.id.uid);
-        let deployed = || parent.values(RESOURCES).contains(&format!("{}/{}", child.id.kind, child.id.path()));
-        self.applies(parent) && self.applies(child) && (owned() || deployed())
+    fn restores(&self, object: &Object) -> bool {
+        self.applies(object)
     }
 
     fn switch(&self, object: &Object) -> Option<Switch> {

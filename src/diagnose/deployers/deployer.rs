@@ -22,6 +22,21 @@ pub trait Deployer: Sync {
     /// What this finalizer would delete. `None` if it is not this product's, or that cannot be told.
     fn deployed(&self, cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed>;
 
+    /// What the object has applied to this cluster, by its own account. It reads nothing.
+    fn inventory(&self, _object: &Object) -> Vec<Applied> {
+        Vec::new()
+    }
+
+    /// Whether deleting the object as it is would delete its inventory.
+    fn prunes(&self, _cx: &Context, _object: &Object) -> bool {
+        false
+    }
+
+    /// Whether it leaves this one of its inventory alone even then.
+    fn spares(&self, _object: &Object, _applied: &Object) -> bool {
+        false
+    }
+
     /// Something that a deleting object deployed, and that began deleting after it did for no other reason.
     fn awaited<'a>(&self, _cx: &Context<'a>, _object: &Object) -> Option<&'a Object> {
         None
@@ -32,8 +47,8 @@ pub trait Deployer: Sync {
         None
     }
 
-    /// Whether `parent` would undo holding `child` back.
-    fn restores(&self, _parent: &Object, _child: &Object) -> bool {
+    /// Whether it would undo holding back another such object that it made.
+    fn restores(&self, _object: &Object) -> bool {
         false
     }
 
@@ -50,6 +65,36 @@ pub trait Deployer: Sync {
     /// Whether a Helm record, or something that a release holds, bears this product's mark.
     fn has_marked(&self, _object: &Object) -> bool {
         false
+    }
+}
+
+/// One entry of an inventory.
+pub enum Applied {
+    Object {
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    },
+    /// All the objects of a Helm release.
+    Release(NamespacedName),
+}
+
+impl Applied {
+    /// `path` is `namespace/name`, or a name alone.
+    pub(super) fn at(kind: &str, path: &str) -> Self {
+        let (namespace, name) = path.split_once('/').unwrap_or(("", path));
+        Self::Object {
+            kind: kind.into(),
+            namespace: (!namespace.is_empty()).then(|| namespace.into()),
+            name: name.into(),
+        }
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Object { namespace, .. } => namespace.as_deref(),
+            Self::Release(release) => Some(&release.namespace),
+        }
     }
 }
 
@@ -78,6 +123,8 @@ pub struct Deployed {
     /// Nothing shows that deleting those is all that its cleanup does.
     pub may_do_more: bool,
     pub hold_back: HoldBack,
+    /// The controller would put the finalizer back, unless it is stopped first with this.
+    pub pause_first: Option<Remedy>,
     /// The kind and the name of each thing that the controller would delete.
     pub things: Vec<(String, String)>,
     pub evidence: Vec<Evidence>,

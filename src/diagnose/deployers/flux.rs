@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::deployer::{Deployed, Deployer, HoldBack};
+use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
 use crate::model::Switch;
 use crate::model::resource::{NAMESPACES, SERVICE_ACCOUNTS};
@@ -16,6 +16,8 @@ const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
 const HELM: &str = "helm.toolkit.fluxcd.io";
 const OPT_OUTS: [(&str, &str); 3] = [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")];
 
+const FINALIZER: &str = "finalizers.fluxcd.io";
+const INVENTORY: &str = "status.inventory.entries[].id";
 const KUSTOMIZE_FIELDS: &[&str] = &[
     "spec.prune",
     "spec.suspend",
@@ -23,7 +25,7 @@ const KUSTOMIZE_FIELDS: &[&str] = &[
     "spec.serviceAccountName",
     "spec.kubeConfig.secretRef.name",
     "spec.kubeConfig.configMapRef.name",
-    "status.inventory.entries[].id",
+    INVENTORY,
 ];
 const HELM_FIELDS: &[&str] = &[
     "spec.suspend",
@@ -74,19 +76,41 @@ impl Deployer for Flux {
         })
     }
 
+    fn inventory(&self, object: &Object) -> Vec<Applied> {
+        if remote_cluster(object).is_some() {
+            return Vec::new();
+        }
+        if object.id.resource.group == HELM {
+            // Helm marks its objects with the namespace that the release is for, wherever it is stored.
+            let namespace = object.value("spec.targetNamespace").or(object.id.ns()).unwrap_or_default().into();
+            return vec![Applied::Release(NamespacedName { namespace, ..helm_release(object) })];
+        }
+        let entries = object.values(INVENTORY).iter().filter_map(|id| entry(id));
+        entries
+            .map(|entry| Applied::Object {
+                kind: entry.kind.into(),
+                namespace: entry.namespace.map(Into::into),
+                name: entry.name,
+            })
+            .collect()
+    }
+
+    fn prunes(&self, _: &Context, object: &Object) -> bool {
+        object.has_finalizer(FINALIZER) && object.value("spec.suspend") != Some("true") && is_set_to_prune(object)
+    }
+
+    fn spares(&self, object: &Object, applied: &Object) -> bool {
+        if object.id.resource.group == HELM { applied.is_kept_by_helm() } else { !is_pruned_by(applied, object) }
+    }
+
     fn deployed(&self, cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
         // Without the whole object there is nothing to go by, and the catalog's general answer stands.
-        if finalizer != "finalizers.fluxcd.io" || !self.applies(object) || object.fields.is_empty() {
+        if finalizer != FINALIZER || !self.applies(object) || object.fields.is_empty() {
             return None;
         }
-        let inventory = object.values("status.inventory.entries[].id");
-        let prunes = match object.value("spec.deletionPolicy") {
-            _ if object.id.resource.group == HELM => true,
-            None | Some("MirrorPrune") => object.value("spec.prune") == Some("true"),
-            Some(policy) => matches!(policy, "Delete" | "WaitForTermination"),
-        };
+        let inventory = object.values(INVENTORY);
         let suspended = object.value("spec.suspend") == Some("true");
-        if suspended || !prunes {
+        if suspended || !is_set_to_prune(object) {
             let evidence = Evidence::WouldNotPrune { suspended, objects: inventory.len() };
             return Some(Deployed { evidence: vec![evidence], ..Deployed::default() });
         }
@@ -94,6 +118,14 @@ impl Deployer for Flux {
             if object.id.resource.group == HELM { release(object) } else { prunable(cx, object, inventory) };
         deployed.hold_back = HoldBack::Pause(Remedy::new(Action::Suspend, object).leaking(deployed.leaks.clone()));
         Some(deployed)
+    }
+}
+
+fn is_set_to_prune(object: &Object) -> bool {
+    match object.value("spec.deletionPolicy") {
+        _ if object.id.resource.group == HELM => true,
+        None | Some("MirrorPrune") => object.value("spec.prune") == Some("true"),
+        Some(policy) => matches!(policy, "Delete" | "WaitForTermination"),
     }
 }
 

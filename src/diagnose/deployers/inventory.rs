@@ -1,6 +1,6 @@
 //! Any other object that keeps an inventory of what it applied. Nothing is known of how to hold it back.
 
-use super::deployer::{Deployed, Deployer, HoldBack};
+use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::catalog::Role;
 use crate::diagnose::context::Context;
 use crate::model::{LeakClass, Object, Resource};
@@ -44,6 +44,15 @@ impl Deployer for Inventory {
         things(object).next().is_some()
     }
 
+    fn inventory(&self, object: &Object) -> Vec<Applied> {
+        things(object).map(|(kind, path)| Applied::at(&kind, &path)).collect()
+    }
+
+    fn prunes(&self, cx: &Context, object: &Object) -> bool {
+        let mut deployed = object.finalizers.iter().filter_map(|finalizer| self.deployed(cx, object, finalizer));
+        deployed.any(|deployed| !deployed.things.is_empty())
+    }
+
     fn deployed(&self, cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
         let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
         let does_other_work =
@@ -54,7 +63,7 @@ impl Deployer for Inventory {
         {
             return None;
         }
-        if entry.is_some_and(|entry| entry.keeps_on_purpose(object)) {
+        if entry.is_some_and(|entry| cx.keeps_on_purpose(entry, object)) {
             return Some(Deployed::default());
         }
         let mut deployed = Deployed { hold_back: HoldBack::Impossible, may_do_more: true, ..Deployed::default() };

@@ -6,27 +6,29 @@ mod fleet;
 mod flux;
 mod inventory;
 
-use deployer::Deployer;
+use std::collections::BTreeMap;
+
+use deployer::{Applied, Deployer};
 pub use deployer::{Deployed, HoldBack};
 
 use super::context::Context;
-use crate::catalog::{Interests, Role};
+use crate::catalog::Role;
+use crate::graph::{Builder, Link};
 use crate::model::Switch;
+use crate::model::resource::NAMESPACES;
 use crate::model::{NamespacedName, Object, Resource};
 
 /// The first that knows an object speaks for it.
 static DEPLOYERS: [&dyn Deployer; 4] = [&flux::Flux, &argo::ArgoCd, &fleet::Fleet, &inventory::Inventory];
 
-fn field_names() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let groups = DEPLOYERS.iter().flat_map(|deployer| deployer.fields());
-    groups.flat_map(|(group, paths)| paths.iter().map(move |path| (*group, *path)))
+/// The paths that the deployers read, by API group.
+pub fn fields() -> impl Iterator<Item = &'static (&'static str, &'static [&'static str])> {
+    DEPLOYERS.iter().flat_map(|deployer| deployer.fields())
 }
 
-pub fn interests() -> Interests {
-    Interests {
-        fields: field_names().filter_map(|(group, path)| Some((group, path.to_owned().try_into().ok()?))).collect(),
-        annotations: DEPLOYERS.iter().flat_map(|deployer| deployer.annotations()).copied().collect(),
-    }
+/// The prefixes of the annotations that they read.
+pub fn annotations() -> Vec<&'static str> {
+    DEPLOYERS.iter().flat_map(|deployer| deployer.annotations()).copied().collect()
 }
 
 pub fn deployed(cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
@@ -48,8 +50,54 @@ pub fn switch(object: &Object) -> Option<Switch> {
     DEPLOYERS.iter().find_map(|deployer| deployer.switch(object))
 }
 
-pub fn restores(parent: &Object, child: &Object) -> bool {
-    parent.id.uid != child.id.uid && DEPLOYERS.iter().any(|deployer| deployer.restores(parent, child))
+/// Whether it would undo holding back another such object that it made.
+pub fn restores(object: &Object) -> bool {
+    DEPLOYERS.iter().any(|deployer| deployer.restores(object))
+}
+
+/// Links each deployer to its inventory. Where `is_partial`, an entry that is not in the graph may yet exist, so a
+/// protected namespace stands in for what it holds.
+pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
+    let objects: Vec<&Object> = builder.objects().collect();
+    let mut releases: BTreeMap<NamespacedName, Vec<&Object>> = BTreeMap::new();
+    for &object in &objects {
+        if let Some(release) = object.release() {
+            releases.entry(release).or_default().push(object);
+        }
+    }
+    for object in objects.into_iter().filter(|object| object.is_custom()) {
+        let Some(deployer) = DEPLOYERS.iter().find(|deployer| deployer.applies(object)) else { continue };
+        let prunes = deployer.prunes(cx, object);
+        for applied in deployer.inventory(object) {
+            match &applied {
+                Applied::Object { kind, namespace, name } => {
+                    let namespace = namespace.as_deref();
+                    if deployer.restores(object) {
+                        builder.link_named(object, Link::Restores, namespace, name, |child| {
+                            child.id.kind == *kind && deployer.restores(child)
+                        });
+                    }
+                    if prunes {
+                        builder.link_named(object, Link::Deploys, namespace, name, |found| {
+                            found.id.kind == *kind && !deployer.spares(object, found)
+                        });
+                    }
+                }
+                Applied::Release(release) => {
+                    for found in releases.get(release).into_iter().flatten() {
+                        if prunes && !deployer.spares(object, found) {
+                            builder.link(object, Link::Deploys, found);
+                        }
+                    }
+                }
+            }
+            if let Some(home) = applied.namespace().filter(|_| prunes && is_partial) {
+                builder.link_named(object, Link::Deploys, None, home, |found| {
+                    found.id.is(&NAMESPACES) && found.is_protected()
+                });
+            }
+        }
+    }
 }
 
 pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
@@ -66,14 +114,4 @@ pub fn releases(cx: &Context) -> Vec<NamespacedName> {
 
 pub fn have_marked(object: &Object) -> bool {
     DEPLOYERS.iter().any(|deployer| deployer.has_marked(object))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_field_parses() {
-        assert_eq!(interests().fields.len(), field_names().count());
-    }
 }

@@ -1,58 +1,82 @@
 //! Waits for the current stage, and lists the deletions of this stage and the later ones.
 
+use crate::diagnose::hold_back::hold_back;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use super::disks;
-use super::lineage;
-use super::roster::{Member, Roster};
+use super::roster::Roster;
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::finalizer;
 use crate::diagnose::explain::explain;
+use crate::diagnose::impact::trails;
 use crate::diagnose::teardown;
-use crate::model::Outlook;
-use crate::model::Problem;
+use crate::graph::Member;
 use crate::model::resource::VOLUMES;
-use crate::model::{Action, Finding, Object, Purpose, Remedy, Stage};
-use std::collections::BTreeSet;
-use std::time::Duration;
+use crate::model::{Action, Finding, Impasse, Inventory, Object, Outlook, Problem, Purpose, Remedy, Stage};
 
 /// Whatever is going to be put back has been by then, while its controller still has a machine.
 const QUIET: Duration = Duration::from_secs(4);
 
+fn is_final(stage: Stage) -> bool {
+    matches!(stage, Stage::Machines | Stage::MachineClasses)
+}
+
 /// `unread` is the finding for a type that could not be read, and that only the machines have to wait for.
 pub fn advance<'a>(case: &mut Case<'a, '_>, roster: Roster<'a>, unread: Option<Finding>, mut later: bool) {
     let cx = case.cx;
-    let is_final = |stage: &Stage| matches!(stage, Stage::Machines | Stage::MachineClasses);
-    let unread = unread.filter(|_| roster.stages.keys().any(is_final));
-    let is_anything_left = !roster.left.is_empty() || unread.is_some();
-    later |= roster.left.iter().any(|finding| finding.needs_managed_choice);
-    for finding in roster.left.into_iter().chain(unread) {
+    let Roster { mut impacts, order, left, leaves_a_cleanup, to_retain, known, inventory, .. } = roster;
+    let rounds = order.rounds(&impacts.graph);
+    let unread = unread.filter(|_| rounds.keys().any(|rank| is_final(rank.stage)));
+    let lagging = lagging(case, impacts.ending());
+    let is_anything_left = !left.is_empty() || unread.is_some() || lagging.is_some();
+    later |= left.iter().any(|finding| finding.needs_choice.is_some());
+    for finding in left.into_iter().chain(unread).chain(lagging) {
         case.add(finding);
     }
-    let appliers: Vec<&Object> =
-        roster.stages.get(&Stage::Appliers).into_iter().flatten().map(|member| member.object).collect();
-    later |= teardown::hold_back(case, &appliers, &[], later);
-    for (stage, members) in &roster.stages {
-        later |= is_final(stage) && is_anything_left;
+    case.diagnosis.inventory = inventory;
+    impacts.retain(cx, case.diagnosis, &to_retain);
+    later |= !case.diagnosis.safeguards.is_empty();
+    later |= !hold_back(case, &impacts.graph, impacts.ending(), &[], later).is_empty();
+    for (rank, members) in &rounds {
+        // What is left still needs its machines, and its cleanup the operator's settings.
+        later |= (is_final(rank.stage) && is_anything_left) || (rank.stage == Stage::Settings && leaves_a_cleanup);
         if let Some(target) = case.target.as_ref().filter(|_| !later) {
-            case.diagnosis.stages.insert(target.name.clone(), *stage);
+            case.diagnosis.stages.insert(target.name.clone(), rank.stage);
         }
         for member in members {
-            proceed(case, *stage, member, later);
+            proceed(case, member, later);
         }
         later = true;
     }
-    case.diagnosis.is_busy = roster.stages.keys().any(|stage| !is_final(stage));
-    case.diagnosis.note_inhabitants(cx, &roster.known);
-    let mut inventory = roster.inventory;
-    // A Node and its claim name the same machine.
-    let mut seen = BTreeSet::new();
-    inventory.billed.retain(|leak| seen.insert((leak.what.clone(), leak.id.clone())));
-    inventory.kept.retain(|kept| seen.insert((kept.thing.what.clone(), kept.thing.id.clone())));
-    inventory.billed.sort();
-    inventory.kept.sort();
-    case.diagnosis.inventory = inventory;
+    case.diagnosis.is_busy = rounds.keys().any(|rank| !is_final(rank.stage));
+    case.diagnosis.note_inhabitants(cx, &known);
+    tidy(&mut case.diagnosis.inventory);
+    impacts.annotate(cx, case.diagnosis);
 }
 
-fn proceed<'a>(case: &mut Case<'a, '_>, stage: Stage, &Member { object, first }: &Member<'a>, later: bool) {
+/// Notes a program that has yet to hear of these deletions. Once they are done, returns the finding that waits for it.
+fn lagging<'a>(case: &mut Case<'a, '_>, ending: &[&'a Object]) -> Option<Finding> {
+    let cx = case.cx;
+    if let Some(trail) = ending.iter().find_map(|object| trails::of(cx, object)) {
+        case.diagnosis.trailing = Some((trail.remover.id.clone(), trail.delay));
+        return None;
+    }
+    let (remover, until) = cx.memory.trailing.as_ref().filter(|(_, until)| cx.view.moment().tick < *until)?;
+    let finding = Finding::new(Problem::Emptying(Impasse::Lagging), remover, "trail");
+    Some(finding.outlook(Outlook::Until(cx.view.moment().time_of(*until))))
+}
+
+/// Lists each thing once: a Node and its claim name the same machine. What is to be retained is not to go.
+fn tidy(inventory: &mut Inventory) {
+    let mut seen = BTreeSet::new();
+    inventory.kept.retain(|kept| seen.insert((kept.thing.what.clone(), kept.thing.id.clone())));
+    inventory.billed.retain(|thing| seen.insert((thing.what.clone(), thing.id.clone())));
+    inventory.billed.sort();
+    inventory.kept.sort();
+}
+
+fn proceed<'a>(case: &mut Case<'a, '_>, &Member { object, stage, leads, .. }: &Member<'a>, later: bool) {
     let cx = case.cx;
     if object.is_deleting() {
         if !later {
@@ -63,7 +87,7 @@ fn proceed<'a>(case: &mut Case<'a, '_>, stage: Stage, &Member { object, first }:
     if !cx.memory.warned && !object.id.is(&VOLUMES) {
         finalizer::forecast(case, object, None, &[]);
     }
-    if first {
+    if leads {
         let mut remedy = Remedy::new(Action::Delete(Purpose::Teardown(stage)), object);
         if stage == Stage::Machines {
             remedy.not_before = Some(cx.view.moment().time_of(cx.memory.busy + QUIET));
@@ -71,7 +95,7 @@ fn proceed<'a>(case: &mut Case<'a, '_>, stage: Stage, &Member { object, first }:
         teardown::delete(case, remedy, object, later);
     } else if let Some(finding) = disks::awaited(cx, object).filter(|_| !later) {
         case.add(finding);
-    } else if !later && lineage::is_forsaken(cx, object) {
+    } else if !later && cx.memory.has_orphaned(object) {
         case.add(Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Progressing));
     }
 }

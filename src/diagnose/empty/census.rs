@@ -20,10 +20,6 @@ pub struct Census<'a> {
     pub is_pending: bool,
 }
 
-pub fn is_excepted(cx: &Inquiry, object: &Object) -> bool {
-    cx.settings.except.iter().any(|exception| exception.covers(&object.id))
-}
-
 /// Reads a list. Where its whole type is excepted, a failure hides nothing that is to go.
 pub fn unless_excepted<'a>(cx: &Inquiry<'a>, resource: &Resource, read: impl FnOnce() -> List<'a>) -> &'a [Object] {
     let is_whole = |exception: &Exception| exception.resource == *resource && exception.name.is_none();
@@ -55,7 +51,7 @@ impl<'a> Census<'a> {
             .filter(|namespace| namespace.is_protected())
             .map(|namespace| &*namespace.id.name)
             .collect();
-        for (of, list) in contents::sweep(cx, |namespace| namespace.is_protected() || is_excepted(cx, namespace)) {
+        for (of, list) in contents::sweep(cx, |namespace| namespace.is_protected() || cx.is_excepted(namespace)) {
             let (resource, is_custom) = (&of.resource, !is_built_in(&of.resource.group));
             let swept = census.note(cx.view.attempt(|| unless_excepted(cx, resource, || list.clone())), is_custom);
             census.is_pending |= list.is_pending();

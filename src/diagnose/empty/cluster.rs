@@ -1,15 +1,26 @@
 //! Sorts all that a cluster holds outside itself into stages.
 
-use super::census::{Census, is_excepted, unless_excepted};
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::census::{Census, unless_excepted};
+use super::machines::{self, Machines};
 use super::roster::{Roster, Stay};
-use super::{disks, lineage, machines, suspension};
+use super::{disks, material, suspension};
 use crate::catalog::Holds;
 use crate::diagnose::controller::{self, Reach, WRITE};
+use crate::diagnose::impact::{Why, stakes};
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::{deployers, leaks};
-use crate::model::resource::{CLAIMS, GATEWAYS, INGRESSES, NAMESPACES, NODES, PODS, SERVICES, VOLUMES, is_built_in};
-use crate::model::{Impasse, KeptBecause, Leak, LeakClass, Managed, Object, OutsideKind, Stage};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::model::resource::{CLAIMS, GATEWAYS, INGRESSES, NAMESPACES, NODES, PODS, SERVICES, VOLUMES};
+use crate::model::{Impasse, KeptBecause, Leak, LeakClass, Managed, Object, Stage, Stake};
+
+/// An object whose cleanup destroys something, or may.
+struct Candidate<'a> {
+    object: &'a Object,
+    /// It, and what would make it again.
+    line: Vec<&'a Object>,
+    things: Vec<Leak>,
+}
 
 pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Roster<'a> {
     if let Some(gap) = &census.grave_gap {
@@ -17,53 +28,136 @@ pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Roster<'a> {
     }
     // No order is known without these either.
     suspension::appliers(cx, census);
-    let mut roster = Roster::new(cx, census);
-    controllers(cx, census).into_iter().for_each(|workload| roster.spare(cx, workload));
-    let machines = machines::find(cx, census, &mut roster);
     let balancers = balancers(cx, census);
-    let is_staged = |object: &&Object| balancers.contains_key(&*object.id.uid) || machines.has(object);
-    // What a load balancer or a machine owns is part of it.
-    let candidates =
-        census.held.iter().filter(|object| may_be_provisioned(object)).map(|object| lineage::line(cx, object));
-    let (mut provisioned, mut unknown) = (Vec::new(), Vec::new());
-    for line in candidates.filter(|line| !line.iter().any(is_staged)) {
-        let Some(&object) = line.first() else { continue };
-        roster.keep(KeptBecause::Policy, leaks::retained(cx, object));
-        let (outside, rest): (Vec<Leak>, Vec<Leak>) =
-            leaks::of_object(cx, object).into_iter().partition(|leak| leak.class < LeakClass::InCluster);
-        let is_custom = !is_built_in(&object.id.resource.group);
-        if outside.iter().any(|leak| is_custom || leak.class == LeakClass::External) {
-            provisioned.push((line, outside));
-        } else if is_custom
-            && deployers::role(cx, object).is_none()
-            && rest.iter().any(|leak| leak.class == LeakClass::Unknown)
-        {
-            unknown.push((line, rest));
-        }
+    let backends = unless_excepted(cx, &SERVICES, || cx.view.all(&SERVICES));
+    let chosen: Vec<&Object> =
+        balancers.values().copied().chain(backends).chain(machines::nodes_and_pools(cx)).collect();
+    let mut roster = Roster::new(material::impacts(cx, census, &chosen));
+    roster.spare_namespaces_and_crds();
+    for workload in controllers(cx, census) {
+        roster.spare(workload);
     }
-    for (line, leaks) in provisioned {
-        if let Some(object) = decide(cx, census, &mut roster, Stage::Provisioned, &line, leaks) {
-            roster.spare(cx, object);
-        }
-    }
+    let machines = machines::find(cx, census, &mut roster);
+    let (provisioned, unknown) = candidates(cx, census, &mut roster, &balancers, &machines);
+    sort_provisioned(cx, &mut roster, provisioned);
     for object in balancers.values() {
-        roster.doom(cx, census, Stage::Balancers, &lineage::line(cx, object), of_balancer(cx, object));
+        let mut things = roster.things(cx, object);
+        things.retain(Leak::is_costly);
+        if things.is_empty() {
+            things.push(Leak::new(LeakClass::External, "load balancer", object.id.path(), object));
+        }
+        roster.doom(cx, Stage::Balancers, &roster.line(cx, object), things);
     }
     disks::sort(cx, census, &mut roster);
-    machines.sort(cx, census, &mut roster);
-    for (line, leaks) in unknown {
-        if line.iter().any(|object| roster.is_placed(object)) {
+    machines.sort(cx, &mut roster);
+    sort_unknown(cx, &mut roster, unknown);
+    roster
+}
+
+/// The objects that stand for something outside the cluster, and those whose cleanup is unknown. What a load balancer,
+/// a machine or a Node owns is a part of that, unless it holds data.
+fn candidates<'a>(
+    cx: &Inquiry<'a>,
+    census: &Census<'a>,
+    roster: &mut Roster<'a>,
+    balancers: &BTreeMap<&str, &Object>,
+    machines: &Machines,
+) -> (Vec<Candidate<'a>>, Vec<Candidate<'a>>) {
+    let is_balancer = |object: &&Object| balancers.contains_key(object.id.uid.as_str());
+    let (mut provisioned, mut unknown) = (Vec::new(), Vec::new());
+    for &object in census.held.iter().filter(|object| may_be_provisioned(object) && !is_balancer(object)) {
+        let (line, stakes) = (roster.line(cx, object), roster.impacts.stakes(cx, object));
+        let is_part =
+            line.iter().any(is_balancer) || roster.impacts.graph.owners(object).any(|owner| owner.id.is(&NODES));
+        let holds_data = stakes.iter().any(|at_stake| at_stake.stake == Stake::Provisioned);
+        if (is_part && !holds_data) || line.iter().any(|owner| machines.has(owner)) {
             continue;
         }
-        if line.last().is_some_and(|leader| roster.is_spared(leader))
-            && !line.iter().any(|object| is_excepted(cx, object) || census.is_protected(object))
-        {
-            roster.keep(KeptBecause::Infrastructure, leaks);
-        } else {
-            decide(cx, census, &mut roster, Stage::Unknown, &line, leaks);
+        roster.keep(KeptBecause::Policy, leaks::retained(cx, object));
+        let (costly, rest): (Vec<Leak>, Vec<Leak>) =
+            stakes.into_iter().map(|at_stake| at_stake.thing).partition(Leak::is_costly);
+        if costly.iter().any(|thing| object.is_custom() || thing.class == LeakClass::External) {
+            provisioned.push(Candidate { object, line, things: costly });
+        } else if object.is_custom() && !rest.is_empty() && deployers::role(cx, object).is_none() {
+            unknown.push(Candidate { object, line, things: rest });
         }
     }
-    roster
+    (provisioned, unknown)
+}
+
+/// Whether it is too late to choose, or has been chosen by `--except` or by protection.
+fn is_decided(cx: &Inquiry, roster: &Roster, candidate: &Candidate) -> bool {
+    let is_excepted = roster.kept_whole(candidate.object).is_some_and(|hold| hold.why != Why::Protected);
+    is_excepted || candidate.line.iter().any(|object| object.is_deleting()) || cx.memory.has_orphaned(candidate.object)
+}
+
+fn doom<'a>(
+    cx: &Inquiry<'a>,
+    roster: &mut Roster<'a>,
+    stage: Stage,
+    Candidate { object, line, things }: Candidate<'a>,
+) {
+    if cx.memory.has_orphaned(object) && !object.is_deleting() {
+        roster.wait_for(stage, object, things);
+    } else {
+        roster.doom(cx, stage, &line, things);
+    }
+}
+
+/// What stays by `--provisioned` stays with all that it needs, so that is settled before anything is doomed.
+fn sort_provisioned<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, candidates: Vec<Candidate<'a>>) {
+    let choice = cx.provisioned();
+    let (going, staying): (Vec<_>, Vec<_>) = candidates
+        .into_iter()
+        .partition(|candidate| choice == Some(Managed::Delete) || is_decided(cx, roster, candidate));
+    if choice == Some(Managed::Keep) {
+        let objects: Vec<&Object> = staying.iter().map(|candidate| candidate.object).collect();
+        roster.impacts.keep(&objects, Why::Kept(cx.keeping_flag()));
+    }
+    for candidate in staying {
+        roster.spare(candidate.object);
+        keep_or_ask(cx, roster, candidate);
+    }
+    for candidate in going {
+        doom(cx, roster, Stage::Provisioned, candidate);
+    }
+}
+
+fn keep_or_ask<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, Candidate { object, things, .. }: Candidate<'a>) {
+    match cx.provisioned() {
+        Some(_) => roster.keep(cx.keeping_flag(), things),
+        None => roster.leave(cx, Stay::Against(Impasse::MayOutlive), object, things),
+    }
+}
+
+/// An unknown cleanup holds nothing else back. One that goes with a load balancer or a claim is neither kept nor asked about.
+fn sort_unknown<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, candidates: Vec<Candidate<'a>>) {
+    let members: Vec<&Object> = roster.order.members().iter().map(|member| member.object).collect();
+    let ending: BTreeSet<&str> =
+        roster.impacts.ended_with(&members).iter().map(|object| object.id.uid.as_str()).collect();
+    let mut staying = Vec::new();
+    for candidate in candidates {
+        if ending.contains(candidate.object.id.uid.as_str())
+            || candidate.line.iter().any(|object| roster.order.has(object))
+        {
+            continue;
+        }
+        if roster.kept_whole(candidate.object).is_none()
+            && candidate.line.last().is_some_and(|leader| roster.is_structure(leader))
+        {
+            roster.keep(KeptBecause::Infrastructure, candidate.things);
+        } else if cx.provisioned() == Some(Managed::Delete) || is_decided(cx, roster, &candidate) {
+            doom(cx, roster, Stage::Unknown, candidate);
+        } else {
+            staying.push(candidate);
+        }
+    }
+    roster.settle(cx);
+    for candidate in staying {
+        if !roster.impacts.is_ending(candidate.object) {
+            keep_or_ask(cx, roster, candidate);
+        }
+    }
 }
 
 /// Other stages deal with these types, or nothing does.
@@ -74,55 +168,16 @@ fn may_be_provisioned(object: &Object) -> bool {
         && resource.group != "storage.k8s.io"
 }
 
-/// Puts something that may be meant to outlive the cluster to `--managed`. Returns it if it stays by that.
-fn decide<'a>(
-    cx: &Inquiry<'a>,
-    census: &Census,
-    roster: &mut Roster<'a>,
-    stage: Stage,
-    line: &[&'a Object],
-    leaks: Vec<Leak>,
-) -> Option<&'a Object> {
-    let object = *line.first()?;
-    let is_decided = line.iter().any(|object| object.is_deleting() || is_excepted(cx, object));
-    if !is_decided && lineage::is_forsaken(cx, object) {
-        roster.wait_for(stage, object, leaks);
-        return None;
-    }
-    match cx.managed() {
-        Some(Managed::Keep) if !is_decided => roster.keep(KeptBecause::Managed, leaks),
-        None if !is_decided => roster.leave(Stay::Against(Impasse::MayOutlive), object, leaks),
-        _ => {
-            roster.doom(cx, census, stage, line, leaks);
-            return None;
-        }
-    }
-    Some(object)
-}
-
 fn balancers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> BTreeMap<&'a str, &'a Object> {
-    let has_address = |object: &Object| object.outside.iter().any(|outside| outside.kind == OutsideKind::LoadBalancer);
-    let is_cleaned =
-        |object: &Object| leaks::of_object(cx, object).iter().any(|leak| leak.class == LeakClass::External);
+    let is_cleaned = |object: &Object| match object.service() {
+        Some(_) => leaks::of_object(cx, object).iter().any(|leak| leak.class == LeakClass::External),
+        None => !cx.foreign_finalizers(object).is_empty(),
+    };
     let listed =
         [&SERVICES, &INGRESSES, &GATEWAYS].into_iter().flat_map(|of| unless_excepted(cx, of, || cx.view.all(of)));
-    let listed = listed.filter(|object| match object.service() {
-        Some(service) => service.balanced || is_cleaned(object),
-        None => has_address(object) || !cx.foreign_finalizers(object).is_empty(),
-    });
-    let is_part = |object: &&Object| machines::holds(cx, object) == Some(Holds::LoadBalancer);
+    let listed = listed.filter(|object| stakes::is_balancer(object) || is_cleaned(object));
+    let is_part = |object: &&Object| stakes::holds(cx, object) == Some(Holds::LoadBalancer);
     listed.chain(census.held.iter().copied().filter(is_part)).map(|object| (&*object.id.uid, object)).collect()
-}
-
-fn of_balancer(cx: &Inquiry, object: &Object) -> Vec<Leak> {
-    let mut leaks = leaks::of_object(cx, object);
-    leaks.retain(|leak| leak.class < LeakClass::InCluster);
-    if !leaks.is_empty() {
-        return leaks;
-    }
-    let addresses = object.outside.iter().map(|outside| outside.id.clone());
-    let ids = addresses.chain(object.outside.is_empty().then(|| object.id.path()));
-    ids.map(|id| Leak::new(LeakClass::External, "load balancer", id, object)).collect()
 }
 
 /// The workloads that handle a finalizer, or that have a controller's rights across the cluster.

@@ -1,9 +1,10 @@
 //! The machines that a controller in the cluster provisions for it, and the pools that would make more.
 
 use super::census::{Census, unless_excepted};
-use super::lineage;
+
 use super::roster::Roster;
 use crate::catalog::Holds;
+use crate::diagnose::impact::stakes::holds;
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::leaks;
 use crate::model::resource::{NODES, is_built_in};
@@ -21,9 +22,14 @@ pub struct Machines<'a> {
     uids: BTreeSet<&'a str>,
 }
 
-/// What the catalog says that an object stands for.
-pub fn holds(cx: &Inquiry, object: &Object) -> Option<Holds> {
-    object.finalizers.iter().find_map(|finalizer| cx.settings.catalog.lookup(finalizer, object)?.entry.holds)
+/// The types whose objects make a controller provision machines.
+fn pool_types<'a>(cx: &Inquiry<'a>) -> BTreeSet<&'a Resource> {
+    cx.settings.catalog.controllers.iter().flat_map(|controller| &controller.pools).collect()
+}
+
+pub fn nodes_and_pools<'a>(cx: &Inquiry<'a>) -> Vec<&'a Object> {
+    let types = [&NODES].into_iter().chain(pool_types(cx));
+    types.flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))).collect()
 }
 
 fn provider_ids(object: &Object) -> impl Iterator<Item = &String> {
@@ -57,7 +63,7 @@ pub fn find<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) 
     };
     let custom =
         census.held.iter().copied().filter(|object| !is_built_in(&object.id.resource.group) && is_ours(object));
-    let lines = custom.chain(nodes).map(|object| lineage::line(cx, object));
+    let lines = custom.chain(nodes).map(|object| roster.line(cx, object));
     let is_provisioned = |line: &Vec<&Object>| match line[..] {
         [node] if node.id.is(&NODES) => holds(cx, node) == Some(Holds::Machine),
         _ => true,
@@ -74,7 +80,7 @@ pub fn find<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) 
         }
         for object in line {
             roster.keep(KeptBecause::Infrastructure, leaks_of(cx, object));
-            roster.spare(cx, object);
+            roster.spare(object);
         }
     }
     machines.add_pools(cx);
@@ -87,9 +93,7 @@ pub fn find<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) 
 impl<'a> Machines<'a> {
     /// A pool with no machine would make one for the first pod that loses its own.
     fn add_pools(&mut self, cx: &Inquiry<'a>) {
-        let catalogued: BTreeSet<&Resource> =
-            cx.settings.catalog.controllers.iter().flat_map(|controller| &controller.pools).collect();
-        for pool in catalogued.into_iter().flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))) {
+        for pool in pool_types(cx).into_iter().flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))) {
             if self.uids.insert(&pool.id.uid) {
                 self.lines.push(vec![pool]);
             }
@@ -100,10 +104,10 @@ impl<'a> Machines<'a> {
         self.uids.contains(&*object.id.uid)
     }
 
-    pub fn sort(&self, cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) {
+    pub fn sort(&self, cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
         for line in &self.lines {
             let leaks = line.first().map(|machine| leaks_of(cx, machine)).unwrap_or_default();
-            roster.doom(cx, census, Stage::Machines, line, leaks);
+            roster.doom(cx, Stage::Machines, line, leaks);
         }
         // A class waits for the machines that use it.
         let is_any_kept =
@@ -112,7 +116,7 @@ impl<'a> Machines<'a> {
             if is_any_kept {
                 roster.keep(KeptBecause::Excepted, leaks_of(cx, class));
             } else {
-                roster.doom(cx, census, Stage::MachineClasses, &[class], leaks_of(cx, class));
+                roster.doom(cx, Stage::MachineClasses, &[class], leaks_of(cx, class));
             }
         }
     }

@@ -6,8 +6,10 @@ mod advance;
 mod census;
 mod cluster;
 mod disks;
-mod lineage;
+
 mod machines;
+mod material;
+mod misnamed;
 mod operator;
 mod ownership;
 mod roster;
@@ -24,6 +26,7 @@ use crate::model::{
 };
 use crate::snapshot::Read;
 use census::Census;
+pub use ownership::FIELDS;
 use roster::Roster;
 
 pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
@@ -40,6 +43,8 @@ pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
         Read::Pending => return,
     };
     diagnosis.targets = targets.iter().map(|target| status(cx, target, &roster, gap.is_none())).collect();
+    diagnosis.misnamed =
+        roster.absent.iter().find_map(|target| Some((target.clone(), misnamed::meant(cx, &census, target, targets)?)));
     let mut case = Case::new(cx, diagnosis, Some(first.clone()));
     let mut later = roster.is_refused;
     if let Some(gap) = gap {
@@ -47,14 +52,14 @@ pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
         later = true;
     }
     if first.is_cluster() {
-        later |= suspension::suspend(&mut case, &census, !roster.stages.is_empty(), later);
+        later |= suspension::suspend(&mut case, &census, !roster.order.members().is_empty(), later);
     }
     advance::advance(&mut case, roster, census.gap.as_ref().map(unread), later);
     // Several CRDs are emptied as one.
     for finding in diagnosis.findings.iter_mut().filter(|finding| !finding.blocks.is_empty()) {
         finding.blocks = targets.to_vec();
     }
-    diagnosis.teardown.iter_mut().for_each(|remedy| remedy.serves = targets.to_vec());
+    diagnosis.teardown.iter_mut().chain(&mut diagnosis.safeguards).for_each(|remedy| remedy.serves = targets.to_vec());
 }
 
 fn unread(gap: &Gap) -> Finding {

@@ -1,13 +1,21 @@
 //! Which custom types are an operator's own. Having the right to write to one is not enough: a client has that too.
 
 use super::census::{Census, unless_excepted};
-use crate::diagnose::controller::{self, Brand, Reach, Runner, WRITE};
+use crate::diagnose::controller::{self, Brand, Reach, Runner, WRITE, Writers};
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::resource::{CRDS, is_built_in};
-use crate::model::{ApiType, NamespacedName, Object, ObjectRef};
+use crate::model::{ApiType, NamespacedName, Object, ObjectRef, Resource};
 use crate::snapshot::Depth;
 use std::collections::BTreeSet;
 
+/// Many controllers share the Gateway API's types, and each object says which of them serves it.
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
+const CLASS: &str = "spec.gatewayClassName";
+const CONTROLLERS: [&str; 2] = ["spec.controllerName", "status.parents[].controllerName"];
+/// The fields to keep for that, by API group.
+pub const FIELDS: (&str, &[&str]) = (GATEWAY_API, &[CLASS, CONTROLLERS[0], CONTROLLERS[1]]);
+
+/// The workloads that the user named.
 pub struct Operator<'a, 's> {
     pub runners: Vec<&'s Runner<'a>>,
     /// The Helm release, if that is what was named.
@@ -24,8 +32,14 @@ pub enum Whose {
 }
 
 /// What the cluster shows about one type.
-struct Ties<'a> {
-    of: &'a ApiType,
+pub struct Ties<'a> {
+    pub of: &'a ApiType,
+    /// The only namespaces in which the operator has a right to it.
+    scope: Option<BTreeSet<&'a str>>,
+    /// The operator is named after the type's vendor.
+    is_named: bool,
+    /// Uninstalling the release deletes its CRD.
+    pub goes_with_release: bool,
     /// The release installed its CRD.
     shipped: bool,
     /// That, or the operator's names or rights are those of the type's own controller.
@@ -44,7 +58,69 @@ fn repositories<'r>(runner: &Runner<'r>) -> BTreeSet<&'r str> {
     runner.template.images.iter().filter_map(repository).collect()
 }
 
+pub fn names_its_controller(resource: &Resource) -> bool {
+    resource.group == GATEWAY_API
+}
+
+/// The controllers that an object, or its class, says serve it.
+fn stated_controllers<'a>(cx: &Inquiry<'a>, object: &'a Object) -> Vec<&'a String> {
+    let class = object
+        .value(CLASS)
+        .and_then(|name| cx.view.all(&Resource::new(GATEWAY_API, "gatewayclasses")).named(name).found());
+    [object]
+        .into_iter()
+        .chain(class)
+        .flat_map(|object| CONTROLLERS.iter().flat_map(|path| object.values(path)))
+        .collect()
+}
+
+/// The only namespaces in which these workloads hold a right. `None` if they hold it everywhere, or nowhere.
+fn scope<'a>(writers: &Writers<'a>, runners: &[&Runner<'a>]) -> Option<BTreeSet<&'a str>> {
+    let grants = runners.iter().flat_map(|runner| writers.grants(runner.account()));
+    grants.map(|grant| grant.binding.id.ns()).collect::<Option<BTreeSet<_>>>().filter(|scope| !scope.is_empty())
+}
+
+fn is_within(scope: Option<&BTreeSet<&str>>, object: &Object) -> bool {
+    scope.zip(object.id.ns()).is_none_or(|(scope, home)| scope.contains(home))
+}
+
 impl<'a> Operator<'a, '_> {
+    pub fn handles(&self, cx: &Inquiry<'a>, object: &Object, finalizer: &str) -> bool {
+        cx.controllers.judge(object, finalizer).workloads().iter().any(|workload| self.includes(workload))
+    }
+
+    /// Whether a finalizer or a controller's name has the operator's brand, or is the catalog's for it.
+    fn answers_to(&self, cx: &Inquiry, object: &Object, name: &str) -> bool {
+        let known = cx.settings.catalog.lookup(name, object).map(|known| known.controller);
+        let brands = Brand::of_finalizer(name)
+            .into_iter()
+            .chain(object.adder_of(name).and_then(|adder| Brand::of_manager(&adder.name)));
+        let brands: Vec<Brand> = brands.collect();
+        self.runners.iter().any(|runner| {
+            known.is_some_and(|known| known.is_named(&runner.object.id.name))
+                || brands.iter().any(|brand| runner.portrait().resembles(brand))
+        })
+    }
+
+    /// Whether this object of one of its types is the operator's to clean up. A chart may ship a type that others share.
+    pub fn serves(&self, cx: &Inquiry<'a>, ties: &Ties, object: &'a Object) -> bool {
+        if !is_within(ties.scope.as_ref(), object) {
+            return false;
+        }
+        if self.runners.is_empty() || (ties.is_named && !names_its_controller(&ties.of.resource)) {
+            return true;
+        }
+        // A finalizer of the type's own vendor does not say which controller added it.
+        let is_telling = |finalizer: &&String| {
+            Brand::of_finalizer(finalizer).is_some_and(|brand| !brand.covers_host(&ties.of.resource.group))
+        };
+        let mut signs = stated_controllers(cx, object);
+        let finalizers = cx.foreign_finalizers(object);
+        if signs.is_empty() && finalizers.iter().all(is_telling) {
+            signs = finalizers;
+        }
+        signs.is_empty() || signs.iter().any(|name| self.answers_to(cx, object, name))
+    }
     pub fn includes(&self, workload: &ObjectRef) -> bool {
         self.runners.iter().any(|runner| runner.object.id.uid == workload.uid)
     }
@@ -64,6 +140,7 @@ impl<'a> Operator<'a, '_> {
         let own_reach = self.runners.iter().filter_map(|runner| reach(runner)).max();
         let crd = cx.view.list(&CRDS, None, Depth::Metadata).named(&of.resource.to_string()).found();
         let shipped = self.release.is_some() && crd.and_then(Object::release) == self.release;
+        let own_scope = scope(&writers, &self.runners);
         let vendor = Brand::of_domain(group);
         let is_named = vendor.as_ref().is_some_and(|vendor| {
             self.runners.iter().any(|runner| reach(runner).is_some() && runner.portrait().resembles(vendor))
@@ -71,7 +148,7 @@ impl<'a> Operator<'a, '_> {
         let held: Vec<(&Object, &String)> = census
             .held
             .iter()
-            .filter(|object| object.id.is(&of.resource))
+            .filter(|object| object.id.is(&of.resource) && is_within(own_scope.as_ref(), object))
             .flat_map(|object| cx.foreign_finalizers(object).into_iter().map(|name| (*object, name)))
             .collect();
         if !shipped && !is_named && own_reach <= Some(Reach::Broad) && held.is_empty() {
@@ -87,8 +164,8 @@ impl<'a> Operator<'a, '_> {
         let unaccounted = !held.is_empty() && handlers.is_empty() && own_reach.is_some();
         let handles = handlers.iter().any(|workload| self.includes(workload));
         if !has_own {
-            let sample =
-                unless_excepted(cx, &of.resource, || cx.view.list(&of.resource, None, Depth::Metadata)).first();
+            let objects = unless_excepted(cx, &of.resource, || cx.view.list(&of.resource, None, Depth::Metadata));
+            let sample = objects.iter().find(|object| is_within(own_scope.as_ref(), object)).or(objects.first());
             let by_group = cx.controllers.judge(&Object { id: sample?.id.clone(), ..Object::default() }, group);
             if !by_group.workloads().is_empty() {
                 handlers = by_group.workloads().iter().cloned().collect();
@@ -104,7 +181,10 @@ impl<'a> Operator<'a, '_> {
                     && repositories(own) == repositories(other)
                     && (own_reach > Some(Reach::Broad) || own.object.id.name == other.object.id.name)
             };
+            let is_apart =
+                own_scope.as_ref().zip(scope(&writers, &[other])).is_some_and(|(own, theirs)| own.is_disjoint(&theirs));
             !self.includes(&other.object.id)
+                && !is_apart
                 && own_reach.is_some()
                 && reach(other) >= own_reach
                 && self.runners.iter().any(resembles)
@@ -117,31 +197,35 @@ impl<'a> Operator<'a, '_> {
             others: handlers.into_iter().filter(|workload| !self.includes(workload)).collect(),
             twins: survey.runners.iter().filter(is_twin).map(|twin| twin.object.id.clone()).collect(),
             unaccounted,
+            is_named,
+            goes_with_release: shipped && !crd.is_some_and(Object::is_kept_by_helm),
+            scope: own_scope,
         })
     }
 
-    pub fn types(&self, cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<(&'a ApiType, Whose)> {
+    pub fn types(&self, cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<(Ties<'a>, Whose)> {
         let custom = cx.view.discovery().stored().filter(|of| !is_built_in(&of.resource.group));
         let all: Vec<Ties> = custom.filter_map(|of| self.ties(cx, census, of)).collect();
         let has_types = all.iter().any(|ties| ties.claimed);
-        all.into_iter().map(|ties| (ties.of, ties.whose(has_types, self.runners.is_empty()))).collect()
+        let whose: Vec<Whose> = all.iter().map(|ties| ties.whose(has_types, self.runners.is_empty())).collect();
+        all.into_iter().zip(whose).collect()
     }
 }
 
 impl Ties<'_> {
     /// `has_types` says that the operator's own types are known, and `is_bare` that it is a release of CRDs alone.
-    fn whose(self, has_types: bool, is_bare: bool) -> Whose {
+    fn whose(&self, has_types: bool, is_bare: bool) -> Whose {
         if !self.claimed {
             let may_be = !has_types && (self.leads_here || self.unaccounted);
             return if may_be { Whose::Unclear } else { Whose::Foreign };
         }
         match (self.leads_here, &self.others[..]) {
             _ if is_bare => Whose::Ours,
-            _ if !self.twins.is_empty() => Whose::Shared(self.twins),
+            _ if !self.twins.is_empty() => Whose::Shared(self.twins.clone()),
             (_, []) => Whose::Ours,
             // It is another program's, of the same project.
             (false, _) if !self.shipped => Whose::Foreign,
-            _ => Whose::Shared(self.others),
+            _ => Whose::Shared(self.others.clone()),
         }
     }
 }

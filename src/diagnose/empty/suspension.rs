@@ -1,13 +1,13 @@
 //! Stops the GitOps objects that would put back what is deleted, and says how to resume them.
 
-use super::census::{Census, is_excepted, unless_excepted};
+use super::census::{Census, unless_excepted};
 use crate::catalog::Role;
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::admission;
 use crate::diagnose::deployers;
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::{
-    Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage, Target,
+    Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
 };
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool,
             }
             continue;
         }
-        if !is_to_go || is_excepted(cx, object) {
+        if !is_to_go || cx.is_excepted(object) {
             continue;
         }
         let Some(switch) = switch.filter(|_| !census.is_protected(object)) else {
@@ -46,11 +46,12 @@ pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool,
             continue;
         };
         unready = true;
-        if cx.memory.held_back.get(&Target::from(&object.id)) >= Some(&MOST_TRIES) {
+        let pause = Remedy::new(Action::Pause(switch), object);
+        if cx.memory.times_held_back(&pause) >= MOST_TRIES {
             case.add(finding(Impasse::SuspensionUndone));
         } else {
             let is_refused = !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
-            case.schedule(Remedy::new(Action::Pause(switch), object), later || is_refused);
+            case.schedule(pause, later || is_refused);
         }
     }
     if let Some(target) = case.target.as_ref().filter(|_| unready && !later) {

@@ -10,8 +10,13 @@ use testbed::cloud::proxy;
 
 fn look(cluster: &Sketch, target: Target, managed: Option<Managed>, except: &[Exception]) -> Diagnosis {
     let (snapshot, catalog) = (cluster.snapshot(), catalog());
-    let settings =
-        Settings { managed, except: except.to_vec(), targets: [].into(), ..settings(Aim::Empty, &catalog, "") };
+    let settings = Settings {
+        managed,
+        is_for_operator: !target.is_cluster(),
+        except: except.to_vec(),
+        targets: [].into(),
+        ..settings(Aim::Empty, &catalog, "")
+    };
     diagnose(Context { view: &View::new(&snapshot), settings: &settings, memory: &Memory::default() }, &[target])
 }
 

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use super::releases;
 use super::servers::{apis_served_by, is_inside};
-use super::{orphans, releases, volumes};
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
-use crate::diagnose::contents::{self, Contents};
+use crate::diagnose::contents::Contents;
+use crate::diagnose::volumes;
 use crate::diagnose::{backend, deployers, webhooks};
 use crate::model::resource::SECRETS;
 use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
 
 pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
-    let Some(contents) = contents::read(cx, &namespace.id.name) else { return };
+    let Some(contents) = cx.contents(&namespace.id.name) else { return };
     for &object in contents.found.iter().chain([&namespace]) {
         finalizer::forecast(case, object, Some(namespace), &[]);
         admission(case, object, namespace);
@@ -42,7 +43,7 @@ pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     } else {
         cx.view.aside(|| storage(case, namespace, &contents));
     }
-    orphans::find(case, namespace, &contents);
+
     releases::find(case, namespace, &contents);
 }
 
@@ -84,9 +85,11 @@ fn apis(case: &mut Case, namespace: &Object, contents: &Contents) {
 fn storage<'a>(case: &mut Case<'a, '_>, namespace: &Object, contents: &Contents<'a>) {
     let (cx, name) = (case.cx, &namespace.id.name);
 
-    let provisioners = volumes::provisioners(cx, name, contents);
+    let provisioners = volumes::provisioners(cx, name);
     let provisioner_dies =
         !provisioners.is_empty() && provisioners.iter().all(|workload| is_inside(&workload.id, namespace));
+    let secrets: BTreeSet<&String> =
+        contents.found.iter().filter(|object| object.id.is(&SECRETS)).map(|secret| &secret.id.name).collect();
     for (object, volume) in volumes::of(cx, name) {
         let secret = volumes::deletion_secret(cx, object, volume).filter(|secret| secret.namespace == *name);
         let fate = match secret {
@@ -94,11 +97,7 @@ fn storage<'a>(case: &mut Case<'a, '_>, namespace: &Object, contents: &Contents<
                 case.foresee(volumes::retained(object, volume));
                 continue;
             }
-            Some(secret)
-                if contents.found.iter().any(|object| object.id.is(&SECRETS) && object.id.name == secret.name) =>
-            {
-                VolumeFate::SecretGoesFirst(secret)
-            }
+            Some(secret) if secrets.contains(&secret.name) => VolumeFate::SecretGoesFirst(secret),
             _ if provisioner_dies => VolumeFate::ProvisionerGoesFirst,
             _ if volumes::driver_runs(cx, volume) => continue,
             _ => {

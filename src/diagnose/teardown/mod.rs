@@ -2,38 +2,42 @@
 //!
 //! The current stage is worked out from the cluster in every round, so an interrupted teardown simply resumes.
 
+mod aftermath;
 mod forecast;
-mod keep;
+
 mod order;
 mod orphans;
 mod releases;
 mod servers;
 mod stages;
-pub mod volumes;
 
 use std::collections::BTreeMap;
 
+pub use aftermath::aftermath;
 pub use forecast::forecast;
-pub use keep::hold_back;
+
+pub use orphans::foresee_abandoned;
 pub use releases::helm;
 
 use self::stages::Stages;
-use super::backend;
+
 use super::case::Case;
-use super::causes::{admission, api_unavailable, webhook_down};
-use super::contents::{self, Contents, Trouble};
+use super::causes::admission;
+use super::contents::{Contents, Trouble};
 use super::deployers;
 use super::diagnosis::Diagnosis;
 use super::explain::explain;
+use super::hold_back::hold_back;
+use super::impact::Impacts;
 use super::inquiry::Inquiry;
+use super::volumes;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Finding, Object, Operation, Outlook, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target,
-    TargetState,
+    Action, Finding, Object, Operation, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target, TargetState,
 };
 
-/// Adds the next deletions for every target that is still Active, and what the others have left.
-pub fn proceed(cx: &Inquiry, diagnosis: &mut Diagnosis) {
+/// Adds the next deletions for every target that is still Active.
+pub fn proceed<'a>(cx: &Inquiry<'a>, impacts: &Impacts<'a>, diagnosis: &mut Diagnosis) {
     let states: BTreeMap<String, TargetState> = diagnosis
         .targets
         .iter()
@@ -42,18 +46,14 @@ pub fn proceed(cx: &Inquiry, diagnosis: &mut Diagnosis) {
         .collect();
     let mut present = Vec::new();
     for (name, state) in &states {
-        match (state, cx.view.get(&NAMESPACES, None, name).found()) {
-            (TargetState::Gone, None) => aftermath(&mut Case::new(cx, diagnosis, None), name),
-            (TargetState::Active | TargetState::Terminating, Some(namespace)) => {
-                present.extend(contents::read(cx, name).map(|contents| (namespace, contents)));
-            }
-            _ => {}
+        if matches!(state, TargetState::Active | TargetState::Terminating) {
+            present.extend(cx.view.get(&NAMESPACES, None, name).found().zip(cx.contents(name)));
         }
     }
     diagnosis.serves = order::serves(cx, &present, &states);
     let sorted: Vec<_> = present
         .iter()
-        .map(|(namespace, contents)| (*namespace, contents, stages::assign(cx, namespace, contents)))
+        .map(|(namespace, contents)| (*namespace, contents, stages::assign(cx, &impacts.graph, namespace, contents)))
         .collect();
     let needy = sorted.iter().filter(|(namespace, _, stages)| stages.needs_controllers(cx, namespace));
     let needy: Vec<&String> = needy.map(|(namespace, ..)| &namespace.id.name).collect();
@@ -74,13 +74,14 @@ pub fn proceed(cx: &Inquiry, diagnosis: &mut Diagnosis) {
         };
         let mut case = Case::new(cx, diagnosis, Some(Target::from(&namespace.id)));
         let later = wait.map(|problem| case.add(Finding::new(problem, &namespace.id, "order"))).is_some();
-        advance(&mut case, namespace, contents, stages, later);
+        advance(&mut case, impacts, namespace, contents, stages, later);
     }
 }
 
 /// Waits for the current stage, and lists the deletions of this stage and the later ones.
 fn advance<'a>(
     case: &mut Case<'a, '_>,
+    impacts: &Impacts<'a>,
     namespace: &'a Object,
     contents: &Contents<'a>,
     plan: &Stages<'a>,
@@ -101,26 +102,32 @@ fn advance<'a>(
             unready = true;
         }
     }
-    later |= unready;
-    later |= keep::hold_back(case, &contents.found, &plan.put_back, later);
-    for (stage, members) in &plan.stages {
+    for objection in impacts.objections(case.cx, namespace) {
+        case.add(objection);
+        unready = true;
+    }
+    later |= unready || impacts.awaits_safeguard(namespace);
+    // A GitOps object elsewhere that goes with the namespace would prune as well.
+    let ending = impacts.ended_with(&[namespace]);
+    later |= !hold_back(case, &impacts.graph, &ending, &plan.put_back, later).is_empty();
+    for (rank, members) in &plan.stages {
+        if rank.stage >= Stage::Workloads && !later {
+            later = orphans::wait(case, impacts, namespace);
+        }
         if !later {
-            case.diagnosis.stages.insert(namespace.id.name.clone(), *stage);
+            case.diagnosis.stages.insert(namespace.id.name.clone(), rank.stage);
         }
         for member in members {
             if member.object.is_deleting() {
                 explain(case, member.object);
-            } else if member.first {
-                delete(
-                    case,
-                    Remedy::new(Action::Delete(Purpose::Teardown(*stage)), member.object),
-                    member.object,
-                    later,
-                );
+            } else if member.leads {
+                let remedy = Remedy::new(Action::Delete(Purpose::Teardown(member.stage)), member.object);
+                delete(case, remedy, member.object, later);
             }
         }
         later = true;
     }
+    later = later || orphans::wait(case, impacts, namespace);
     let mut last = Remedy::new(Action::Delete(Purpose::Teardown(Stage::Namespace)), namespace);
     let waiting = volumes::wait(case, namespace, contents, &mut last);
     if !later {
@@ -133,30 +140,4 @@ fn advance<'a>(
 pub fn delete<'a>(case: &mut Case<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
     let blocked = !later && !admission::obstacles(case, object, &Operation::Delete).is_empty();
     case.schedule(remedy, later || blocked);
-}
-
-/// What a vanished namespace leaves broken or behind. None of it blocks the teardown.
-fn aftermath(case: &mut Case, name: &str) {
-    let cx = case.cx;
-    let mut findings = volumes::left_by(cx, name);
-    cx.view.aside(|| {
-        for hook in cx.hooks() {
-            let served_here = hook.webhook.backend.service().is_some_and(|service| service.namespace == name);
-            if served_here {
-                findings.extend(webhook_down::standing(cx, hook));
-            }
-        }
-        for (registration, version) in servers::apis_served_by(cx, name) {
-            let dead =
-                registration.api_service().into_iter().flatten().any(|s| backend::service_health(cx, s).is_down());
-            if dead {
-                findings.push(api_unavailable::finding(cx, &version));
-            }
-        }
-    });
-    for finding in &mut findings {
-        finding.outlook = Outlook::Stuck;
-        finding.repairs.iter_mut().flatten().for_each(|remedy| remedy.optional = true);
-    }
-    findings.into_iter().for_each(|finding| case.remark(finding));
 }

@@ -1,11 +1,12 @@
 //! Among several namespaces, those whose controllers, webhooks or APIs serve the others go last.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::servers::{self, apis_served_by};
-use super::volumes;
 use crate::diagnose::contents::Contents;
 use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::volumes;
 use crate::diagnose::webhooks;
 use crate::model::{Object, TargetState};
 
@@ -14,7 +15,7 @@ type Edges = BTreeSet<(String, String)>;
 /// The pairs of targets in which the first serves the second, now or earlier in the run.
 pub fn serves<'a>(
     cx: &Inquiry<'a>,
-    present: &[(&'a Object, Contents<'a>)],
+    present: &[(&'a Object, Rc<Contents<'a>>)],
     targets: &BTreeMap<String, TargetState>,
 ) -> Edges {
     let mut edges = cx.memory.serves.clone();
@@ -26,7 +27,7 @@ pub fn serves<'a>(
     for (namespace, contents) in present {
         let name = &namespace.id.name;
         let mut hosts: BTreeSet<String> = api_hosts.iter().map(|host| (*host).to_owned()).collect();
-        let provisioners = volumes::provisioners(cx, name, contents);
+        let provisioners = volumes::provisioners(cx, name);
         let mut workloads = Vec::from_iter(provisioners.into_iter().map(|workload| workload.id.clone()));
         workloads.extend(servers::controllers(cx, namespace, contents));
         let hooks = contents

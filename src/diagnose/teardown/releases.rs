@@ -28,7 +28,7 @@ pub fn find(case: &mut Case, namespace: &Object, contents: &Contents) {
     if releases.is_empty() {
         return;
     }
-    let lists = contents::sweep(cx, |_| false);
+    let lists = contents::sweep(cx, Object::is_protected);
     let unscoped = lists.iter().filter(|(of, _)| !of.namespaced).flat_map(|(_, list)| list.clone().at_least());
     let installed: Vec<_> = unscoped
         .filter(|object| object.id != namespace.id)

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::volumes;
 use crate::diagnose::contents::Contents;
 use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::volumes;
 use crate::model::resource::{API_SERVICES, CRDS, PODS, SERVICES};
 use crate::model::{GroupVersion, Object, ObjectRef, ServiceRef};
 
@@ -49,7 +49,7 @@ pub fn controllers(cx: &Inquiry, namespace: &Object, contents: &Contents) -> Vec
 /// The workloads that are needed to the end: provisioners, and servers that the API server calls.
 pub fn needed_to_the_end<'a>(cx: &Inquiry<'a>, namespace: &'a Object, contents: &Contents<'a>) -> BTreeSet<&'a str> {
     let name = &namespace.id.name;
-    let mut needed: Vec<&Object> = volumes::provisioners(cx, name, contents);
+    let mut needed: Vec<&Object> = volumes::provisioners(cx, name);
     let hooks = cx.hooks().iter().filter_map(|hook| hook.webhook.backend.service());
     let apis =
         apis_served_by(cx, name).into_iter().filter_map(|(registration, _)| registration.api_service()?.as_ref());

@@ -3,23 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::servers::{self, runs_pods};
-use super::volumes;
 use crate::catalog::Role;
 use crate::diagnose::contents::Contents;
 use crate::diagnose::deployers;
 use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::volumes;
+use crate::graph::{Graph, Link, Member, Order, Rank};
 use crate::model::resource::{CLAIMS, PODS};
 use crate::model::{Object, Stage, Target};
 
-pub struct Member<'a> {
-    pub object: &'a Object,
-    /// No owner in the namespace goes before it. The others are only waited for.
-    pub first: bool,
-}
-
+/// What is left to delete in one namespace, and in which order.
 pub struct Stages<'a> {
-    /// Only the stages that have anything left.
-    pub stages: BTreeMap<Stage, Vec<Member<'a>>>,
+    /// Only the rounds that have anything left.
+    pub stages: BTreeMap<Rank, Vec<Member<'a>>>,
     /// Deleted once already, and there again under the same name or a new one.
     pub put_back: Vec<&'a Object>,
     /// The uids of the workloads that are needed to the end. They stay even once their work is done.
@@ -44,102 +40,143 @@ fn is_back(cx: &Inquiry, object: &Object) -> bool {
     namesake || memory.turnover.waves_before(id) >= MOST_WAVES
 }
 
-/// The objects of a namespace by uid.
-struct Family<'a>(BTreeMap<&'a str, &'a Object>);
+fn uids<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<&'a str> {
+    objects.into_iter().map(|object| object.id.uid.as_str()).collect()
+}
 
-impl<'a> Family<'a> {
-    /// The object, its owner, that one's owner and so on, as far as they are in the namespace.
+/// The workloads of a namespace that cannot go with the others.
+struct Needed<'a, 'g> {
+    graph: &'g Graph<'a>,
+    /// Those that stay until the namespace goes.
+    lasting: BTreeSet<&'a str>,
+    /// Those, and the controllers of the finalizers that remain.
+    for_now: BTreeSet<&'a str>,
+    /// The same, with all that owns them.
+    with_owners: BTreeSet<&'a str>,
+    /// Servers that would be needed to the end, were it not that their disks can only be reclaimed before then.
+    last: BTreeSet<&'a str>,
+    /// Where it cannot be told what workloads are for: those that keep a claim from going, with their owners.
+    mounters_in_doubt: Option<BTreeSet<&'a str>>,
+}
+
+impl<'a> Needed<'a, '_> {
+    /// The object, what would make it again, and so on within its namespace.
     fn line(&self, object: &'a Object) -> Vec<&'a Object> {
-        let mut line = vec![object];
-        let is_new = |line: &[&Object], owner: &Object| !line.iter().any(|known| known.id.uid == owner.id.uid);
-        while let Some(owner) = line.last().and_then(|last| {
-            last.owners.iter().filter_map(|owner| self.0.get(owner.uid.as_str())).find(|owner| is_new(&line, owner))
-        }) {
-            line.push(owner);
-        }
-        line
+        self.graph.line(object, |maker| maker.id.ns() == object.id.ns())
+    }
+
+    /// Deleting an owner would take a needed workload with it, and deleting its pods would stop it.
+    fn stays(&self, object: &'a Object) -> bool {
+        self.with_owners.contains(object.id.uid.as_str()) || self.is_run_by(object, &self.for_now)
+    }
+
+    fn is_run_by(&self, object: &'a Object, workloads: &BTreeSet<&str>) -> bool {
+        runs_pods(object) && self.line(object).iter().any(|owner| workloads.contains(owner.id.uid.as_str()))
+    }
+
+    /// Any workload may be a provisioner or a controller, so only those go early that keep a claim from going.
+    fn is_unknown(&self, object: &'a Object) -> bool {
+        self.mounters_in_doubt.as_ref().is_some_and(|mounters| {
+            runs_pods(object)
+                && !self.line(object).iter().any(|own| runs_pods(own) && mounters.contains(own.id.uid.as_str()))
+        })
+    }
+
+    fn is_mounted_for_now(&self, claim: &Object) -> bool {
+        let mounts = |user: &Object| user.template().is_some_and(|template| template.claims.contains(&claim.id.name));
+        self.graph.links_to(claim).any(|(link, user)| link == Link::Uses && mounts(user) && self.stays(user))
     }
 }
 
-pub fn assign<'a>(cx: &Inquiry<'a>, namespace: &'a Object, contents: &Contents<'a>) -> Stages<'a> {
-    let family = Family(contents.found.iter().map(|object| (object.id.uid.as_str(), *object)).collect());
-    let put_back: Vec<&Object> = contents.found.iter().copied().filter(|object| is_back(cx, object)).collect();
+/// The workloads that mount a claim whose disk is at risk, provisioners aside.
+fn mounting_risky_claims<'a>(
+    cx: &Inquiry<'a>,
+    graph: &Graph<'a>,
+    namespace: &str,
+    contents: &Contents<'a>,
+) -> BTreeSet<&'a str> {
+    let (at_risk, provisioners) = (volumes::at_risk(cx, namespace), uids(volumes::provisioners(cx, namespace)));
+    let mut mounters = BTreeSet::new();
+    for claim in contents.found.iter().filter(|object| object.id.is(&CLAIMS) && at_risk.contains(&object.id.name)) {
+        for (_, user) in graph.links_to(claim).filter(|(link, _)| *link == Link::Uses) {
+            let line = uids(graph.line(user, runs_pods));
+            if line.is_disjoint(&provisioners) {
+                mounters.extend(line);
+            }
+        }
+    }
+    mounters
+}
+
+pub fn assign<'a>(cx: &Inquiry<'a>, graph: &Graph<'a>, namespace: &'a Object, contents: &Contents<'a>) -> Stages<'a> {
+    let objects = || contents.found.iter().copied();
+    let put_back: Vec<&Object> = objects().filter(|object| is_back(cx, object)).collect();
     let known = cx.view.attempt(|| {
         (servers::needed_to_the_end(cx, namespace, contents), servers::controllers(cx, namespace, contents))
     });
     let in_doubt = !known.is_complete() || !contents.is_complete();
     let (mut lasting, controllers) = known.at_least();
     let servers = lasting.iter().map(|uid| (*uid).to_owned()).collect();
-    lasting.extend(
-        contents.found.iter().map(|object| object.id.uid.as_str()).filter(|uid| cx.memory.lasting.contains(*uid)),
-    );
-    lasting.extend(put_back.iter().map(|object| object.id.uid.as_str()));
-    let mut needed = lasting.clone();
-    needed.extend(controllers.iter().map(|workload| workload.uid.as_str()));
-    // Any workload may be a provisioner or a controller, so only those go early that keep a claim from going.
-    let mounts = |object: &&&Object| object.template().is_some_and(|template| !template.claims.is_empty());
-    let users: BTreeSet<&str> = contents
-        .found
-        .iter()
-        .filter(mounts)
-        .flat_map(|user| family.line(user))
-        .map(|user| user.id.uid.as_str())
-        .collect();
-    let is_unknown = |object: &'a Object| {
-        in_doubt
-            && runs_pods(object)
-            && !family.line(object).iter().any(|own| runs_pods(own) && users.contains(own.id.uid.as_str()))
+    lasting.extend(uids(objects()).into_iter().filter(|uid| cx.memory.lasting.contains(*uid)));
+    let mut last = BTreeSet::new();
+    if !in_doubt && !cx.settings.keep_volumes {
+        last = &lasting & &mounting_risky_claims(cx, graph, &namespace.id.name, contents);
+        lasting = &lasting - &last;
+    }
+    lasting.extend(uids(put_back.iter().copied()));
+    let mut for_now = lasting.clone();
+    for_now.extend(uids(controllers.iter().filter_map(|workload| graph.find(&workload.uid))));
+    let mounters = objects().filter(|object| object.template().is_some_and(|template| !template.claims.is_empty()));
+    let needed = Needed {
+        graph,
+        with_owners: uids(graph.with_owners(for_now.iter().filter_map(|uid| graph.find(uid)))),
+        mounters_in_doubt: in_doubt.then(|| uids(graph.with_owners(mounters))),
+        lasting,
+        for_now,
+        last,
     };
-    // Deleting an owner would take the needed workload with it, and deleting its pods would stop it.
-    let owners: BTreeSet<&str> = needed
-        .iter()
-        .filter_map(|uid| family.0.get(uid))
-        .flat_map(|o| family.line(o))
-        .map(|o| o.id.uid.as_str())
-        .collect();
-    let stays = |object: &'a Object| {
-        owners.contains(object.id.uid.as_str())
-            || (runs_pods(object) && family.line(object).iter().any(|owner| needed.contains(owner.id.uid.as_str())))
-    };
-    let staying = contents.found.iter().filter(|object| stays(object)).filter_map(|object| object.template());
-    let mounted: BTreeSet<&String> = staying.flat_map(|template| &template.claims).collect();
+    Stages {
+        stages: order(cx, &needed, contents).rounds(graph),
+        keeps_unknown_workloads: objects().any(|object| needed.is_unknown(object)),
+        put_back,
+        servers,
+    }
+}
 
-    let mut stages: BTreeMap<Stage, Vec<Member>> = BTreeMap::new();
-    let mut placed = BTreeSet::new();
+fn order<'a>(cx: &Inquiry<'a>, needed: &Needed<'a, '_>, contents: &Contents<'a>) -> Order<'a> {
     let mut staged: Vec<(Stage, &Object)> = Vec::new();
     for &object in &contents.found {
-        let stage = stage_of(cx, object).filter(|stage| *stage == Stage::GitOps || !stays(object));
-        let pinned = object.id.is(&CLAIMS) && mounted.contains(&object.id.name);
-        let stage = stage.filter(|_| !pinned && !is_back(cx, object) && !is_unknown(object));
-        staged.extend(stage.map(|stage| (stage, object)));
+        let Some(stage) = stage_of(cx, object) else { continue };
+        let stays = (stage != Stage::GitOps && needed.stays(object))
+            || (stage == Stage::Claims && needed.is_mounted_for_now(object));
+        if !stays && !is_back(cx, object) && !needed.is_unknown(object) {
+            staged.push((if needed.is_run_by(object, &needed.last) { Stage::Servers } else { stage }, object));
+        }
     }
     staged.sort_by_key(|(stage, _)| *stage);
+    let last_owners = uids(needed.graph.with_owners(needed.last.iter().filter_map(|uid| needed.graph.find(uid))));
+    let mut order = Order::default();
     for (stage, object) in staged {
         // Owners go first, or they would put the object back. Before the third stage, no workload counts as one.
         let may_lead = |owner: &&'a Object| {
-            !stays(owner) && (stage >= Stage::Workloads || !runs_pods(owner)) && stage > Stage::Sources
+            stage > Stage::Sources
+                && !needed.stays(owner)
+                && (stage >= Stage::Workloads || !runs_pods(owner))
+                && (stage == Stage::Servers || !last_owners.contains(owner.id.uid.as_str()))
         };
-        let leader = family.line(object).into_iter().skip(1).take_while(may_lead).last().unwrap_or(object);
-        for (member, first) in [(leader, true), (object, false)] {
-            if placed.insert(&member.id.uid) {
-                stages.entry(stage).or_default().push(Member { object: member, first });
+        let leader = needed.line(object).into_iter().skip(1).take_while(may_lead).last().unwrap_or(object);
+        order.place(stage, leader, object);
+    }
+    // A controller that the early stages need still belongs in the plan: it goes with the other workloads.
+    if order.members().iter().any(|member| member.stage < Stage::Workloads) {
+        for &object in contents.found.iter().filter(|object| object.id.resource.is_workload()) {
+            let uid = object.id.uid.as_str();
+            if needed.for_now.contains(uid) && !needed.lasting.contains(uid) && !needed.is_unknown(object) {
+                order.place(if needed.last.contains(uid) { Stage::Servers } else { Stage::Workloads }, object, object);
             }
         }
     }
-    // A controller that the early stages need still belongs in the plan: it goes with the other workloads.
-    if stages.keys().any(|stage| *stage < Stage::Workloads) {
-        let controllers =
-            contents.found.iter().filter(|o| o.id.resource.is_workload() && needed.contains(o.id.uid.as_str()));
-        let unplaced = controllers
-            .filter(|o| !placed.contains(&o.id.uid) && !lasting.contains(o.id.uid.as_str()) && !is_unknown(o));
-        unplaced.for_each(|object| stages.entry(Stage::Workloads).or_default().push(Member { object, first: true }));
-    }
-    Stages {
-        stages,
-        put_back,
-        servers,
-        keeps_unknown_workloads: contents.found.iter().any(|object| is_unknown(object)),
-    }
+    order
 }
 
 fn stage_of(cx: &Inquiry, object: &Object) -> Option<Stage> {

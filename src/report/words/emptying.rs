@@ -8,6 +8,9 @@ pub fn kept(why: KeptBecause) -> &'static str {
     match why {
         KeptBecause::Excepted => "--except",
         KeptBecause::Managed => "--managed keep",
+        KeptBecause::Provisioned => "--provisioned keep",
+        KeptBecause::KeepVolumes => "--keep-volumes",
+        KeptBecause::Foreign => "another controller serves it",
         KeptBecause::Policy => "by its own reclaim or deletion policy",
         KeptBecause::Unclaimed => "no claim is bound to it",
         KeptBecause::Infrastructure => "part of the cluster itself",
@@ -21,13 +24,23 @@ pub(super) fn impasse(impasse: &Impasse) -> Words {
         Impasse::Protected => say("is left, since its namespace is labelled unwedge.io/protect=true")
             .advise("Take the label off, or keep it on purpose with --except."),
         Impasse::Entangled { leader, spared } => {
-            let harm = if leader == spared { "which is to stay".into() } else { format!("and that would end {spared}") };
+            let harm = if leader == spared { "which is to stay".into() } else { format!("and that would end or break {spared}") };
             say(format!("can go only together with {leader}, {harm}"))
                 .advise("Controllers, namespaces and what is kept are never deleted. Release it by hand, or keep it on purpose with --except.")
         }
         Impasse::ComesBack(maker) => say(format!("is put back by {} when it is deleted", maker.as_deref().unwrap_or("something")))
             .advise("Stop whatever makes it, or take it out of that source; then run again."),
-        Impasse::MayOutlive => say("may be meant to outlive the cluster; choose --managed keep or --managed delete"),
+        Impasse::ProtectedWith(root) => say(format!("is left for the sake of {root}, whose namespace is labelled unwedge.io/protect=true"))
+            .advise("Take the label off, or keep it on purpose with --except."),
+        Impasse::MayOutlive => say("may be meant to outlive the cluster; choose --provisioned keep or --provisioned delete"),
+        Impasse::HoldsData => say("holds data that would be destroyed; choose --provisioned delete or --provisioned keep"),
+        Impasse::Unretainable(why) => say(format!("its deletion would destroy data that is to be kept ({}), and no setting is known that prevents that", kept(*why)))
+            .advise("Set its own deletion policy first, or tell unwedge of that setting in a catalog. Data that lives on the cluster's disks also takes --keep-volumes. --provisioned delete lets it go."),
+        Impasse::Locked(field) => say(format!("has deletion protection in {field}, so its controller would refuse to clean up"))
+            .advise("Turn that off, give the controller time to act on it, and run again."),
+        Impasse::AnothersObject => say("another controller serves it, and uninstalling the release would delete its CRD")
+            .advise("Move it away first, or annotate the CRD with helm.sh/resource-policy=keep in the chart. --except accepts it."),
+        Impasse::Lagging => say("removes what it made for the load balancers only when it next looks"),
         Impasse::Carrier => say("only carries the operator's finalizer; choose --managed keep or --managed delete"),
         Impasse::WhoseType => say("cannot tell whether this type is the operator's own")
             .advise("If it is, empty it by its CRD. If not, name it with --except."),

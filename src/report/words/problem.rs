@@ -193,7 +193,10 @@ Relation::BoundTo => "is bound to",
         PutBack => say("was put back after it was deleted, and is left to the namespace's deletion"),
         WouldBePutBack(manager) => say(format!("{manager} would put back what is deleted"))
             .advise("Take the namespace out of that source first."),
-        ManagedUnchosen => say("manages other objects; choose --managed keep or --managed delete"),
+        WouldHarm(kept) => say(format!("its deletion would end or break {kept}, which is protected or is to be kept"))
+ .advise("Cut that tie first, or take the label unwedge.io/protect off. For what GitOps deployed, --managed keep leaves it alone."),
+StillNeedsController => say("its cleanup is under way, and its controller runs in a namespace that is to go"),
+ManagedUnchosen => say("manages other objects; choose --managed keep or --managed delete"),
         CannotHoldBack => say("would delete what it deployed, and unwedge cannot hold it back")
             .advise("Detach it in its own project's way first, or pass --managed delete."),
         HoldBackUndone => say("would delete what it deployed, and something keeps undoing what holds it back")

@@ -68,6 +68,7 @@ pub fn reasons(reason: &Reason) -> Vec<String> {
         Reason::Stage(stage) => format!("stage {stage}"),
         Reason::LastResort => "nothing else that is allowed can end it".into(),
         Reason::Keep => "--managed keep".into(),
+        Reason::Safeguard => "its data is to be kept".into(),
         Reason::LeftBy(run) => format!("run {run} left it"),
         Reason::Temporary => "the change was temporary".into(),
     }]
@@ -93,6 +94,8 @@ pub fn refusal(refusal: &Refusal) -> String {
         Refusal::OffLimits(name, Bar::Protected) => format!("namespace {name} is labelled unwedge.io/protect=true"),
         Refusal::OffLimits(name, Bar::Unreadable) => format!("namespace {name} cannot be read, so may be protected"),
         Refusal::OffLimits(name, Bar::Unselected) => format!("namespace {name} no longer matches the selector"),
+        Refusal::Harms(kept) => format!("it would end or break {kept}, which is protected or is to be kept"),
+        Refusal::Incomplete => "not begun, since a later step is refused".into(),
         Refusal::Uncovered => "not in the saved plan".into(),
         Refusal::Declined => "declined".into(),
         Refusal::Exhausted => "tried, without effect".into(),

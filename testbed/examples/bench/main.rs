@@ -2,6 +2,7 @@
 
 mod crowd;
 mod fleet;
+mod growth;
 mod measure;
 mod reference;
 mod repair;
@@ -10,16 +11,17 @@ mod throng;
 fn main() {
     let words: Vec<String> = std::env::args().skip(2).collect();
     let named: Vec<&String> = words.iter().filter(|word| *word != "--small").collect();
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("reads", reference::run),
         ("repairs", repair::run),
         ("crowd", crowd::run),
         ("throng", throng::run),
         ("fleet", fleet::run),
+        ("growth", growth::run),
     ];
     assert!(
         named.iter().all(|word| parts.iter().any(|(name, _)| word == name)),
-        "the parts are reads, repairs, crowd, throng and fleet"
+        "the parts are reads, repairs, crowd, throng, fleet and growth"
     );
     for (name, run) in parts.into_iter().filter(|(name, _)| named.is_empty() || named.iter().any(|word| word == name)) {
         println!("\n## {name}\n");

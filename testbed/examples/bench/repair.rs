@@ -14,7 +14,7 @@ impl Bench {
     /// Runs `fix`. Returns also the seconds from its first removal to its last, and from that to its exit.
     fn fix(&self, namespace: &str) -> (Measure, f64, f64) {
         let _ = fs::remove_dir_all(self.0.folder.join("log"));
-        let measure = self.once(&unwedge(&format!("fix {namespace} --yes")), 0);
+        let measure = self.once(&unwedge(&format!("fix {namespace} --yes --allow unknown-leaks")), 0);
         let log = fs::read_to_string(self.0.folder.join("log/audit.jsonl")).unwrap();
         let records: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let time = |record: &Value| record["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
@@ -56,7 +56,7 @@ impl Bench {
         in_parallel(0..number, |index| self.stick(&format!("of{number}-{index}"), 1, 5));
         let is_stuck = |namespace: &&Value| namespace["status"]["conditions"].is_array();
         eventually("they are stuck", || self.0.list("/api/v1/namespaces").iter().filter(is_stuck).count() == number);
-        let (measure, megabytes) = self.metered("fix --all --yes", 0);
+        let (measure, megabytes) = self.metered("fix --all --yes --allow unknown-leaks", 0);
         println!("fix --all of {number} namespaces: {measure}, {megabytes:.1} MB");
         (measure.cpu, megabytes)
     }

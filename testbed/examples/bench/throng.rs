@@ -17,7 +17,7 @@ use crate::measure::{Bench, unwedge};
 const TEAMS: usize = 2000;
 const PODS: usize = 150_000;
 
-fn page(request: &Incoming, total: usize, item: impl Fn(usize) -> Value) -> Reply {
+pub fn page(request: &Incoming, total: usize, item: impl Fn(usize) -> Value) -> Reply {
     let number =
         |key: &str| request.path.split(['?', '&']).find_map(|pair| pair.strip_prefix(key)?.parse::<usize>().ok());
     let start = number("continue=").unwrap_or(0);

@@ -1,26 +1,60 @@
 //! A claim's volume is deleted after the claim, by a provisioner that may need the namespace's Secret.
 
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::Contents;
-use crate::diagnose::controller::{Brand, Reach, Runner};
-use crate::diagnose::controller::{is_distinctive, words};
-use crate::diagnose::inquiry::Inquiry;
+use super::case::Case;
+use super::contents::Contents;
+use super::controller::{Brand, Reach, Runner};
+use super::controller::{is_distinctive, words};
+use super::diagnosis::Diagnosis;
+use super::inquiry::Inquiry;
 use crate::model::Vitals;
 use crate::model::resource::DAEMON_SETS;
-use crate::model::resource::{CLAIMS, STORAGE_CLASSES, VOLUMES};
+use crate::model::resource::{CLAIMS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{
-    DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Problem, Remedy,
-    SecretRef, Severity, Speaker, Target, Volume, VolumeFate,
+    Allowance, DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Problem,
+    Remedy, SecretRef, Severity, Speaker, Target, Volume, VolumeFate,
 };
+use crate::snapshot::Depth;
 use jiff::Timestamp;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+
+/// A provisioner that runs is given this much longer. A cloud may take minutes to detach and delete a disk.
+const SLOWEST_RECLAIM: Duration = Duration::from_secs(300);
 
 /// The volumes that are or were bound to claims in a namespace.
 pub fn of<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)> {
-    let volumes = cx.view.all(&VOLUMES).at_least().iter().filter_map(|object| Some((object, object.volume()?)));
-    let claimed_here = |volume: &Volume| volume.claim.as_ref().is_some_and(|claim| claim.namespace == namespace);
-    volumes.filter(|(_, volume)| claimed_here(volume) && volume.phase != Phase::Available).collect()
+    let by_namespace = cx.view.remember(&cx.volumes, || {
+        let mut by_namespace: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
+        for object in cx.view.all(&VOLUMES).at_least() {
+            if let Some(Volume { claim: Some(claim), phase, .. }) = object.volume()
+                && *phase != Phase::Available
+            {
+                by_namespace.entry(&claim.namespace).or_default().push(object);
+            }
+        }
+        by_namespace
+    });
+    by_namespace.get(namespace).into_iter().flatten().filter_map(|object| Some((*object, object.volume()?))).collect()
+}
+
+/// The volumes of a target that is a namespace or a claim.
+pub fn of_target<'a>(cx: &Inquiry<'a>, target: &Target) -> Vec<&'a Object> {
+    let Some(home) = target.home().filter(|_| target.is_namespace() || target.resource == CLAIMS) else {
+        return Vec::new();
+    };
+    let is_its =
+        |volume: &Volume| target.is_namespace() || volume.claim.as_ref().is_some_and(|claim| claim.name == target.name);
+    of(cx, home).into_iter().filter(|(_, volume)| is_its(volume)).map(|(object, _)| object).collect()
+}
+
+/// The volumes that claims of the remaining targets have left already.
+pub fn released_by_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Vec<&'a Object> {
+    let remaining = diagnosis.targets.iter().filter(|status| status.uid.is_some());
+    let mut volumes: Vec<&Object> =
+        remaining.flat_map(|status| cx.view.aside(|| of_target(cx, &status.target))).collect();
+    volumes.retain(|object| object.volume().is_some_and(|volume| !volume.is_bound()));
+    volumes
 }
 
 pub fn deletion_secret(cx: &Inquiry, object: &Object, volume: &Volume) -> Option<SecretRef> {
@@ -41,10 +75,9 @@ pub fn deletion_secret(cx: &Inquiry, object: &Object, volume: &Volume) -> Option
 }
 
 /// The workloads, anywhere, that may be what deletes this namespace's volumes.
-pub fn provisioners<'a>(cx: &Inquiry<'a>, namespace: &str, contents: &Contents) -> Vec<&'a Object> {
+pub fn provisioners<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<&'a Object> {
     let volumes = of(cx, namespace).into_iter().map(|(_, volume)| volume).filter(|volume| volume.reclaims);
-    let is_inside = |workload: &Object| contents.found.iter().any(|object| object.id.uid == workload.id.uid);
-    deleters(cx, &Vec::from_iter(volumes), is_inside)
+    deleters(cx, &Vec::from_iter(volumes), |workload| workload.id.ns() == Some(namespace))
 }
 
 /// The same for any volumes. One that `is_beside` their claims and mounts any counts only by its rights.
@@ -54,8 +87,8 @@ pub fn deleters<'a>(cx: &Inquiry<'a>, volumes: &[&Volume], is_beside: impl Fn(&O
     }
     let survey = cx.controllers.survey();
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
-    let drivers: Vec<Brand> =
-        volumes.iter().filter_map(|volume| Brand::of_finalizer(volume.driver.as_ref()?)).collect();
+    let names: BTreeSet<&String> = volumes.iter().filter_map(|volume| volume.driver.as_ref()).collect();
+    let drivers: Vec<Brand> = names.into_iter().filter_map(|name| Brand::of_finalizer(name)).collect();
     let provisions = |runner: &&Runner| {
         let grants = deleters.grants(runner.account()).filter(|grant| grant.binding.id.ns().is_none());
         let reach = grants.map(|grant| grant.reach).max();
@@ -96,6 +129,9 @@ pub fn driver_runs(cx: &Inquiry, volume: &Volume) -> bool {
 pub fn drivers<'a>(cx: &Inquiry<'a>, volume: &Volume) -> Vec<&'a Object> {
     let Some(word) = volume.driver.as_deref().and_then(driver_word) else { return Vec::new() };
     let survey = cx.controllers.survey();
+    if let Some(known) = cx.drivers.borrow().get(&word) {
+        return known.clone();
+    }
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
     let is_driver = |runner: &&Runner| {
         let is_named =
@@ -106,7 +142,9 @@ pub fn drivers<'a>(cx: &Inquiry<'a>, volume: &Volume) -> Vec<&'a Object> {
         };
         is_named && provisions()
     };
-    survey.runners.iter().filter(is_driver).map(|runner| runner.object).collect()
+    let found: Vec<&Object> = survey.runners.iter().filter(is_driver).map(|runner| runner.object).collect();
+    cx.drivers.borrow_mut().insert(word, found.clone());
+    found
 }
 
 pub fn leak(object: &Object, volume: &Volume) -> Leak {
@@ -145,11 +183,41 @@ pub fn leftover(object: &Object, volume: &Volume) -> Finding {
     described(finding(object, volume, fate(volume), false))
 }
 
-pub fn left_by(cx: &Inquiry, namespace: &str) -> Vec<Finding> {
-    of(cx, namespace)
-        .into_iter()
-        .map(|(object, volume)| if volume.reclaims { leftover(object, volume) } else { retained(object, volume) })
-        .collect()
+/// Whether the volume's claim has gone or is being deleted. One that was stranded, or that has another owner, stays.
+pub fn is_claim_going(cx: &Inquiry, volume: &Volume) -> bool {
+    let Some(claim) = volume.claim.as_ref().filter(|_| volume.is_bound()) else { return true };
+    let claims = cx.view.list(&CLAIMS, Some(&claim.namespace), Depth::Metadata);
+    let has_home = || !cx.view.get(&NAMESPACES, None, &claim.namespace).is_absent();
+    claims
+        .named(&claim.name)
+        .found()
+        .is_none_or(|claim| (claim.is_deleting() || cx.memory.has_orphaned(claim)) && has_home())
+}
+
+/// Whether anything that may be the volume's provisioner is ready, and has not given up on it.
+pub fn is_being_reclaimed(cx: &Inquiry, volume: &Volume) -> bool {
+    let mut provisioners = drivers(cx, volume);
+    if provisioners.is_empty() {
+        provisioners = deleters(cx, &[volume], |_| false);
+    }
+    volume.phase != Phase::Failed && provisioners.iter().any(|workload| workload.vitals() == Some(Vitals::Ready))
+}
+
+/// Holds the run until a volume whose claim has gone is reclaimed, or until it may be left behind as a leak.
+pub fn await_reclaim(case: &mut Case, object: &Object, volume: &Volume) {
+    let cx = case.cx;
+    let is_accepted = cx.settings.accepts_leaks || cx.memory.given_up.contains(&object.id.uid);
+    let mut until = patience(cx, object, volume);
+    if !is_accepted && cx.view.aside(|| is_being_reclaimed(cx, volume)) {
+        until = after(until, SLOWEST_RECLAIM);
+    }
+    let finding =
+        Finding { accepted_with: Some(Allowance::Leaks), ..described(finding(object, volume, fate(volume), true)) };
+    if is_accepted && cx.now() >= until {
+        case.remark(finding);
+    } else {
+        case.add(finding.outlook(Outlook::Until(until)));
+    }
 }
 
 /// Keeping it is what its owner asked for, so it is reported and is no leak.
@@ -165,26 +233,39 @@ pub fn patience(cx: &Inquiry, object: &Object, volume: &Volume) -> Timestamp {
     after(released.unwrap_or(cx.now()), cx.settings.grace.max(Duration::from_secs(10)))
 }
 
+/// The names of the claims whose disks could not be reclaimed once their namespace has gone: the provisioner, or its
+/// Secret, is in there too.
+pub fn at_risk<'a>(cx: &Inquiry<'a>, namespace: &str) -> BTreeSet<&'a String> {
+    let has_provisioner = provisioners(cx, namespace).iter().any(|workload| workload.id.ns() == Some(namespace));
+    let mut names = BTreeSet::new();
+    for (object, volume) in of(cx, namespace).into_iter().filter(|(_, volume)| volume.reclaims) {
+        if has_provisioner || deletion_secret(cx, object, volume).is_some_and(|secret| secret.namespace == namespace) {
+            names.extend(volume.claim.as_ref().map(|claim| &claim.name));
+        }
+    }
+    names
+}
+
 /// Waits for the volumes whose claims have gone. The namespace's deletion would leak them, and is marked so.
 /// Returns whether there are any.
 pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
     let (cx, name) = (case.cx, &namespace.id.name);
-    let had_claims = cx.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.home() == Some(name));
+    let had_claims = || cx.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.home() == Some(name));
     // An earlier run may have deleted the claims. Only someone who can never list volumes goes on, with a gap.
-    if cx.view.all(&VOLUMES).gap().is_some_and(|gap| had_claims || gap.why != FailureKind::Forbidden) {
+    if cx.view.all(&VOLUMES).gap().is_some_and(|gap| had_claims() || gap.why != FailureKind::Forbidden) {
         deletion.leaks.push(Leak::new(LeakClass::External, "volumes that could not be watched", name, namespace));
     }
+    let bound: BTreeSet<&String> = contents.found.iter().filter_map(|claim| claim.claim()?.volume.as_ref()).collect();
+    // With no stage left, a claim is mounted by something that stays, and goes with the namespace.
+    let target = Target::from(&namespace.id);
+    let is_left_to_namespace = !case.diagnosis.is_blocked(&target)
+        && !case.diagnosis.teardown.last().is_some_and(|remedy| remedy.serves.contains(&target));
+    let at_risk = at_risk(cx, name);
     let mut waiting = false;
-    for (object, volume) in of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims) {
-        let bound =
-            |claim: &&&Object| claim.claim().is_some_and(|claim| claim.volume.as_ref() == Some(&object.id.name));
-        if contents.found.iter().any(|claim| bound(&claim)) {
-            // With no stage left, the claim is mounted by something that stays, and goes with the namespace.
-            let target = Target::from(&namespace.id);
-            let left_to_namespace = !case.diagnosis.teardown.iter().any(|remedy| remedy.serves.contains(&target))
-                && !case.diagnosis.is_blocked(&target);
-            let at_risk = deletion_secret(cx, object, volume).is_some_and(|secret| secret.namespace == *name);
-            if left_to_namespace && at_risk {
+    for (object, volume) in of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims && !cx.settings.keep_volumes)
+    {
+        if bound.contains(&object.id.name) {
+            if is_left_to_namespace && volume.claim.as_ref().is_some_and(|claim| at_risk.contains(&claim.name)) {
                 deletion.leaks.push(leak(object, volume));
             }
             continue;

@@ -1,0 +1,51 @@
+//! Reads what the deletion graph of a whole cluster is built from.
+
+use std::collections::BTreeSet;
+
+use super::census::{Census, unless_excepted};
+use crate::diagnose::impact::{Impacts, Material};
+use crate::diagnose::inquiry::Inquiry;
+use crate::model::Object;
+use crate::model::resource::{CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS};
+use crate::snapshot::Depth;
+
+/// `chosen` are the objects that may have to go.
+pub fn impacts<'a>(cx: &Inquiry<'a>, census: &Census<'a>, chosen: &[&'a Object]) -> Impacts<'a> {
+    let claims = unless_excepted(cx, &CLAIMS, || cx.view.all(&CLAIMS));
+    let mut objects = census.held.clone();
+    objects.extend(claims);
+    // An operator's mounters are never deleted for their claims' sake, so they matter only if one may be excepted.
+    if !cx.settings.is_for_operator || !cx.settings.except.is_empty() {
+        objects.extend(mounters(cx, claims));
+    }
+    objects.extend(cx.controllers.survey().runners.iter().map(|runner| runner.object));
+    for &object in chosen.iter().chain(&census.swept) {
+        objects.push(cx.view.whole(object).unwrap_or(object));
+    }
+    if cx.settings.is_reviewed {
+        objects.extend(cx.view.aside(|| cx.view.list(&SECRETS, None, Depth::Metadata)).at_least());
+    }
+    let impacts = Impacts::new(cx, Material { objects, gap: census.grave_gap.clone(), is_wide: true }, |_| false);
+    if let Some(gap) = &impacts.unread_owners {
+        let is_excepted = cx.settings.except.iter().any(|exception| exception.resource.to_string() == gap.what);
+        if !is_excepted {
+            cx.view.gap(&gap.what, gap.why, &gap.detail);
+        }
+    }
+    impacts
+}
+
+/// The pods and workloads beside these claims that mount any claim, or that make their own.
+fn mounters<'a>(cx: &Inquiry<'a>, claims: &[Object]) -> Vec<&'a Object> {
+    let homes: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
+    let mounts = |user: &&Object| {
+        user.id.is(&STATEFUL_SETS) || user.template().is_some_and(|template| !template.claims.is_empty())
+    };
+    let mut found = Vec::new();
+    for home in homes {
+        for of in [&PODS, &DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS] {
+            found.extend(cx.view.list(of, Some(home), Depth::Whole).at_least().iter().filter(mounts));
+        }
+    }
+    found
+}

@@ -1,0 +1,121 @@
+//! What stays behind when a run takes its controller or provisioner away. It can never be cleaned up afterwards.
+
+use super::Impacts;
+use crate::diagnose::controller::{Reach, WRITE};
+use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::volumes;
+use crate::diagnose::{contents, leaks};
+use crate::graph::Link;
+use crate::model::resource::{SERVICES, VOLUMES};
+use crate::model::{Leak, Object, ObjectRef, Phase, Resource, Verdict};
+
+/// One cleanup that loses every workload which could do it.
+pub struct Abandoned<'a> {
+    pub object: &'a Object,
+    /// `None` for the reclaiming of a volume.
+    pub finalizer: Option<(String, Verdict)>,
+    pub workloads: Vec<ObjectRef>,
+    pub leaks: Vec<Leak>,
+    /// It would have destroyed something outside the cluster.
+    pub is_outside: bool,
+}
+
+/// The workloads that hold a right in every namespace, by a role that was written for the type.
+fn entitled(cx: &Inquiry, resource: &Resource, verbs: &[&str], least: Reach) -> Vec<ObjectRef> {
+    let survey = cx.controllers.survey();
+    let writers = survey.rbac.writers(resource, verbs);
+    let holders = survey.runners.iter().filter(|runner| {
+        writers.grants(runner.account()).any(|grant| grant.reach >= least && grant.binding.id.ns().is_none())
+    });
+    holders.map(|runner| runner.object.id.clone()).collect()
+}
+
+impl<'a> Impacts<'a> {
+    /// In no particular order.
+    pub fn abandoned(&self) -> impl Iterator<Item = &Abandoned<'a>> {
+        self.graph.objects().filter_map(|object| self.abandoned.get(object.id.uid.as_str())).flatten()
+    }
+
+    /// What loses its controller when this workload goes.
+    pub(super) fn abandoned_by(&self, workload: &Object) -> impl Iterator<Item = &Abandoned<'a>> {
+        let users = self.graph.links_to(workload).filter(|(link, _)| *link == Link::HandledBy);
+        let all = users.filter_map(|(_, user)| self.abandoned.get(user.id.uid.as_str())).flatten();
+        all.filter(|abandoned| abandoned.workloads.iter().any(|id| id.uid == workload.id.uid))
+    }
+
+    pub(super) fn find_abandoned(&mut self, cx: &Inquiry<'a>) {
+        // The pods of a Terminating namespace go whatever is written.
+        let is_taken_away = |object: &Object| {
+            object.template().is_some() && !object.is_deleting() && !self.is_in_terminating_namespace(object)
+        };
+        if !self.ending.iter().any(|object| is_taken_away(object)) {
+            return;
+        }
+        // Whatever it is called, what provides a load balancer writes the address into the Service's status.
+        let balancers = entitled(cx, &SERVICES, WRITE, Reach::Keeper);
+        let provisioners = entitled(cx, &VOLUMES, &["delete"], Reach::Specific);
+        let mut found = Vec::new();
+        for object in self.graph.objects().filter(|object| !self.is_ending(object)) {
+            if object.id.is(&VOLUMES) {
+                found.extend(self.of_volume(cx, object, &provisioners));
+                continue;
+            }
+            for finalizer in cx.foreign_finalizers(object) {
+                found.extend(self.of_finalizer(cx, object, finalizer, &balancers));
+            }
+        }
+        for abandoned in found {
+            for id in &abandoned.workloads {
+                if let Some(workload) = self.graph.find(&id.uid) {
+                    self.graph.link(abandoned.object, Link::HandledBy, workload);
+                }
+            }
+            self.abandoned.entry(&abandoned.object.id.uid).or_default().push(abandoned);
+        }
+    }
+
+    fn all_go(&self, workloads: &[ObjectRef]) -> bool {
+        !workloads.is_empty() && workloads.iter().all(|id| self.places.contains_key(id.uid.as_str()))
+    }
+
+    fn of_finalizer(
+        &self,
+        cx: &Inquiry<'a>,
+        object: &'a Object,
+        finalizer: &str,
+        balancers: &[ObjectRef],
+    ) -> Option<Abandoned<'a>> {
+        let judgement = cx.controllers.judge(object, finalizer);
+        let workloads = match judgement.workloads() {
+            [] if object.id.is(&SERVICES) => balancers.to_vec(),
+            workloads => workloads.to_vec(),
+        };
+        if !self.all_go(&workloads) {
+            return None;
+        }
+        let whole = cx.view.aside(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
+        let whole = whole.found().unwrap_or(object);
+        Some(Abandoned {
+            object,
+            finalizer: Some((finalizer.into(), judgement.verdict)),
+            workloads,
+            leaks: leaks::of_finalizer(cx, whole, finalizer),
+            is_outside: leaks::destroyed_by(cx, whole, finalizer).iter().any(Leak::is_costly),
+        })
+    }
+
+    fn of_volume(&self, cx: &Inquiry<'a>, object: &'a Object, provisioners: &[ObjectRef]) -> Option<Abandoned<'a>> {
+        let volume = object.volume().filter(|volume| volume.reclaims && volume.phase != Phase::Available)?;
+        // The targets' own volumes are waited for.
+        if volume.claim.as_ref().is_some_and(|claim| cx.settings.targets.contains(&claim.namespace)) {
+            return None;
+        }
+        let mut workloads: Vec<ObjectRef> =
+            volumes::drivers(cx, volume).iter().map(|driver| driver.id.clone()).collect();
+        if workloads.is_empty() {
+            workloads = provisioners.to_vec();
+        }
+        let leaks = vec![volumes::leak(object, volume)];
+        self.all_go(&workloads).then_some(Abandoned { object, finalizer: None, workloads, leaks, is_outside: true })
+    }
+}
