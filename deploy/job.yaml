@@ -3,7 +3,19 @@
 #   kubectl apply -f deploy/rbac-repair.yaml -f deploy/job.yaml
 #   kubectl logs -n unwedge -f job/unwedge-teardown
 # The Job must not run in a namespace that it deletes. The binding is as powerful as
-# cluster-admin, so remove it afterwards: kubectl delete -f deploy/job.yaml
+# cluster-admin, so remove it afterwards: kubectl delete clusterrolebinding unwedge-repair
+# The claim holds the only audit log and backups. Keep it, and its namespace, until you have copied them.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: unwedge-log
+  namespace: unwedge
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 1Gi
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -59,6 +71,10 @@ spec:
             - json
             - --timeout=10m
             - --audit-log=/var/log/unwedge/audit.jsonl
+          env:
+            # A public key of age. Without one, the backups lack Secret and environment values.
+            - name: UNWEDGE_BACKUP_RECIPIENT
+              value: ""
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -74,6 +90,6 @@ spec:
             - name: audit-log
               mountPath: /var/log/unwedge
       volumes:
-        # Goes with the pod. Use a PersistentVolumeClaim to keep the log and the backups.
         - name: audit-log
-          emptyDir: {}
+          persistentVolumeClaim:
+            claimName: unwedge-log

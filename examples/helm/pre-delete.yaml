@@ -1,6 +1,9 @@
-# Empties the release before Helm removes it. It needs deploy/rbac-repair.yaml in the cluster, and two values:
+# Empties the release before Helm removes it. It needs deploy/rbac-repair.yaml in the cluster, and these values:
 #   unwedge.image: build the Dockerfile and push it to your own registry.
 #   unwedge.provisioned: keep or delete, for the databases, buckets, snapshots and disks behind the operator's objects.
+#   unwedge.logClaim: a claim in the release's namespace for the audit log and the backups. Make it outside the chart, so
+#     that it outlives the release.
+#   unwedge.recipient (optional): a public key of age. Without one, the backups lack Secret and environment values.
 {{- $name := printf "%s-empty" .Release.Name }}
 apiVersion: v1
 kind: ServiceAccount
@@ -45,6 +48,9 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
+      securityContext:
+        # The image's user must be able to write to the claim.
+        fsGroup: 65532
       containers:
         - name: unwedge
           image: {{ required "set unwedge.image" .Values.unwedge.image }}
@@ -59,9 +65,13 @@ spec:
             # Below the five minutes that Helm waits by default.
             - --timeout=4m
             - --audit-log=/log/audit.jsonl
+          env:
+            - name: UNWEDGE_BACKUP_RECIPIENT
+              value: {{ .Values.unwedge.recipient | default "" | quote }}
           volumeMounts:
             - name: log
               mountPath: /log
       volumes:
         - name: log
-          emptyDir: {}
+          persistentVolumeClaim:
+            claimName: {{ required "set unwedge.logClaim to a claim that outlives the release" .Values.unwedge.logClaim }}

@@ -186,6 +186,26 @@ pub struct Kubeconfig {
     absence: Option<String>,
 }
 
+/// What installers call the context of every cluster that they make.
+const STOCK_CONTEXTS: [&str; 5] = ["default", "kubernetes-admin@kubernetes", "admin", "local", "microk8s"];
+
+fn default_path() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".kube").join("config"))
+}
+
+/// The one file that `KUBECONFIG` names, if without it this context's name may lead to another cluster. The variable may
+/// have been set for one command only.
+pub fn telling_file(context: &str) -> Option<PathBuf> {
+    let list = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())?;
+    let [file] = <[PathBuf; 1]>::try_from(Vec::from_iter(std::env::split_paths(&list))).ok()?;
+    let usual = default_path();
+    let has_namesake = || {
+        let config = usual.as_deref().and_then(|usual| Kubeconfig::load(Some(usual)).ok());
+        config.is_some_and(|config| config.contexts.iter().any(|named| named.name == context))
+    };
+    (usual.as_ref() != Some(&file) && (STOCK_CONTEXTS.contains(&context) || has_namesake())).then_some(file)
+}
+
 impl Kubeconfig {
     /// The file that is named, or else those of `KUBECONFIG`, or else the default one.
     pub fn load(explicit: Option<&Path>) -> Result<Self> {
@@ -196,10 +216,7 @@ impl Kubeconfig {
                 existing(std::env::split_paths(&list).collect()),
                 format!("KUBECONFIG names no file that exists: {}", list.display()),
             ),
-            (None, None) => (
-                existing(Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube").join("config")))),
-                "there is no kubeconfig".into(),
-            ),
+            (None, None) => (existing(Vec::from_iter(default_path())), "there is no kubeconfig".into()),
         };
         let mut merged = Self { absence: paths.is_empty().then_some(absence), ..Self::default() };
         for path in &paths {

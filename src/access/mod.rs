@@ -16,5 +16,5 @@ mod wire;
 
 pub use choice::{Choice, Endpoint};
 pub use client::Client;
-pub use kubeconfig::{Kubeconfig, offer};
+pub use kubeconfig::{Kubeconfig, offer, telling_file};
 pub use login::{Logins, Patience, Terminal};

@@ -5,9 +5,7 @@ use wildmatch::WildMatch;
 
 use super::FormatOne;
 use super::links::{LinkRule, Trail};
-use crate::model::Object;
-use crate::model::Resource;
-use crate::model::{FieldPath, LabelQuery, LeakClass, ObjectRef, Retention};
+use crate::model::{FieldPath, LabelQuery, LeakClass, Object, ObjectRef, Resource, Retention};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

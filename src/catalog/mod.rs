@@ -8,17 +8,15 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use links::{LinkRule, Relation};
 pub use rules::Rule;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::Result;
 use crate::input::Source;
-use crate::model::Resource;
-use crate::model::{FieldPath, Object, resource};
+use crate::model::{FieldPath, Object, Resource, resource};
 
 /// In the order in which they are searched.
 const BUILT_IN: [&str; 5] = [

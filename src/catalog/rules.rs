@@ -3,8 +3,7 @@
 use serde::Deserialize;
 
 use super::FormatOne;
-use super::finalizers::Pattern;
-use super::finalizers::{FieldIs, any_matches};
+use super::finalizers::{FieldIs, Pattern, any_matches};
 use crate::model::{FieldPath, LabelQuery, Object, Resource};
 
 #[derive(Deserialize)]

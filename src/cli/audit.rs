@@ -19,7 +19,7 @@ use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::desired::{Desired, Setting};
 use crate::model::text::some_of;
-use crate::model::{Gap, Severity, Target};
+use crate::model::{self, Gap, Severity, Target};
 use crate::plan::Plan;
 use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
 use crate::run::{absentees, publish};
@@ -105,11 +105,17 @@ impl Audit {
         // What was known of a cluster that failed is handed on to the next baseline.
         let failed = report.fleet.iter_mut().flatten().filter(|report| report.now.is_none());
         failed.for_each(|report| compare(report, BTreeSet::new()));
-        let renewed =
-            inputs.baseline.iter().filter(|_| self.destination.path() == self.baseline.as_deref() && result.is_ok());
-        let reports = report.fleet.as_deref().unwrap_or(std::slice::from_ref(report));
-        for others in renewed.map(|baseline| baseline.others(reports)).filter(|others| !others.is_empty()) {
-            env.ui.say(&format!("Not audited, so no longer in the baseline: {}", some_of(others, 10)));
+        if let Some(baseline) = &inputs.baseline
+            && self.baseline.as_ref().is_some_and(|path| self.destination.is(path))
+        {
+            let others = baseline.others(report.fleet.as_deref().unwrap_or(std::slice::from_ref(report)));
+            let is_saved = report.fleet.iter().flatten().chain([&*report]).any(|report| report.now.is_some());
+            if is_saved && !others.is_empty() {
+                let names =
+                    others.iter().filter_map(|(cluster, _)| cluster.context.as_ref().or(cluster.server.as_ref()));
+                env.ui.say(&format!("Not audited, so kept in the baseline as before: {}", some_of(names, 10)));
+                report.unaudited = others.into_iter().map(|(_, whole)| whole.clone()).collect();
+            }
         }
         result
     }
@@ -117,7 +123,9 @@ impl Audit {
     /// Returns the deletions that were too young to be judged.
     async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<BTreeSet<Target>> {
         let Inputs { names, catalog, desired, baseline } = inputs;
-        let (opened, snapshot) = env.open(self.from.from.as_deref(), &self.judging, catalog, None, report).await?;
+        let selection = names.is_empty().then_some(model::Scope::Terminating);
+        let (opened, snapshot) =
+            env.open(self.from.from.as_deref(), selection, &self.judging, catalog, None, report).await?;
         if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
             return Err(Error::new(format!("the baseline is of another cluster than this one ({})", report.cluster))
                 .hint("check --context, or run once without --baseline"));

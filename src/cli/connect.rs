@@ -10,6 +10,7 @@ use crate::access::{Choice, Kubeconfig, Logins};
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
+use crate::model::{ClusterId, Scope};
 use crate::report::{Invocation, Report, Ui};
 use crate::run::{Clock, Driver};
 use crate::snapshot::Snapshot;
@@ -43,7 +44,7 @@ pub struct Opened {
 
 impl Opened {
     pub fn driver<'a>(&'a self, snapshot: Snapshot, catalog: &'a Catalog, ui: &'a Ui) -> Driver<'a, Cluster> {
-        Driver { api: self.cluster.as_ref(), snapshot, catalog, ui, show_reads: true }
+        Driver { api: self.cluster.as_ref(), snapshot, catalog, ui, invocation: &self.invocation, show_reads: true }
     }
 }
 
@@ -55,10 +56,17 @@ impl Environment<'_> {
         }
     }
 
+    /// `selection` is what chooses the namespaces, if they are not named.
+    pub fn invocation(&self, cluster: &ClusterId, judging: &Judging, selection: Option<Scope>) -> Invocation {
+        let (connection, server) = (self.connection.words(cluster), cluster.server.clone());
+        Invocation { program: program(), connection, server, judging: judging.words(), selection }
+    }
+
     /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run.
     pub async fn open(
         self,
         from: Option<&Path>,
+        selection: Option<Scope>,
         judging: &Judging,
         catalog: &Catalog,
         timeout: Option<Duration>,
@@ -95,8 +103,7 @@ impl Environment<'_> {
         report.cluster = snapshot.cluster.clone();
         // A dump does not say where it came from.
         report.cluster.context = report.cluster.context.take().or(flags.context.clone());
-        let invocation =
-            Invocation { program: program(), connection: flags.words(&report.cluster), judging: judging.words() };
+        let invocation = self.invocation(&report.cluster, judging, selection);
         Ok((Opened { cluster, clock, invocation }, snapshot))
     }
 }

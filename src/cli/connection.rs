@@ -10,7 +10,7 @@ use clap_complete::ArgValueCandidates;
 
 use super::candidates;
 use super::values::{duration, not_empty, pair};
-use crate::access::{Choice, Endpoint, Kubeconfig, Logins, Patience};
+use crate::access::{Choice, Endpoint, Kubeconfig, Logins, Patience, telling_file};
 use crate::error::Result;
 use crate::model::{ClusterId, redact};
 use crate::report::Ui;
@@ -153,9 +153,11 @@ impl Connection {
     /// The context is always spelled out, since the current one may be another by the time the command is run.
     pub fn words(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let context = cluster.context.clone().filter(|_| !self.in_cluster);
+        let kubeconfig = self.kubeconfig.clone().or_else(|| telling_file(context.as_ref()?));
         let valued = [
-            ("--context", cluster.context.clone().filter(|_| !self.in_cluster)),
-            ("--kubeconfig", path(&self.kubeconfig)),
+            ("--context", context),
+            ("--kubeconfig", path(&kubeconfig)),
             ("--cluster", self.cluster.clone()),
             ("--user", self.user.clone()),
             // The report's form of the address has no user, password or query.

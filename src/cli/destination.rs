@@ -1,10 +1,15 @@
-//! Saves a report for a program that may read the file at any moment.
+//! Saves a file that a program may read at any moment, and whose earlier content may be the only copy.
 
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
 use crate::error::{Error, Result};
+use crate::input::Source;
+use crate::journal::open_private;
+use crate::report::{Baseline, Format};
 
 #[derive(Args)]
 pub struct Destination {
@@ -17,21 +22,55 @@ impl Destination {
     pub fn path(&self) -> Option<&Path> {
         self.output_file.as_deref().filter(|path| *path != Path::new("-"))
     }
+
+    /// Whether it is this file, however that is spelt.
+    pub fn is(&self, other: &Path) -> bool {
+        self.path().and_then(|path| path.canonicalize().ok()).is_some_and(|own| other.canonicalize().ok() == Some(own))
+    }
 }
 
-pub fn save(path: &Path, text: &str) -> Result<()> {
-    let real = path.canonicalize().unwrap_or(path.into());
-    let replace = || {
-        let draft = real.with_added_extension(format!("{:x}.tmp", fastrand::u32(..)));
-        std::fs::write(&draft, text)
-            .and_then(|()| real.metadata().map_or(Ok(()), |old| std::fs::set_permissions(&draft, old.permissions())))
-            .and_then(|()| std::fs::rename(&draft, &real))
-            .inspect_err(|_| drop(std::fs::remove_file(&draft)))
-    };
+/// Who may read a new file.
+#[derive(Clone, Copy)]
+pub enum Readers {
+    Owner,
+    /// As the umask has it.
+    Usual,
+}
+
+/// A report that can be a baseline is replaced only by another that can.
+pub fn check_format(path: &Path, format: Format) -> Result<()> {
+    let is_baseline = || path.is_file() && Source::read(path).is_ok_and(|source| Baseline::parse(&source).is_ok());
+    if !matches!(format, Format::Json | Format::Yaml) && is_baseline() {
+        return Err(Error::usage(format!("{} holds a report that -o {format} would destroy", path.display()))
+            .hint("pass -o json to renew it, or choose another --output-file"));
+    }
+    Ok(())
+}
+
+pub fn save(path: &Path, text: &str, readers: Readers) -> Result<()> {
     // A device or a pipe is written to, not replaced.
-    let saved = if path.exists() && !path.is_file() { std::fs::write(path, text) } else { replace() };
+    let saved =
+        if path.exists() && !path.is_file() { std::fs::write(path, text) } else { replace(path, text, readers) };
     saved.map_err(|error| {
         Error::new(format!("cannot write {}: {error}", path.display()))
-            .hint("check that its folder exists and can be written")
+            .hint("check that its folder exists, can be written and has space")
     })
+}
+
+fn replace(path: &Path, text: &str, readers: Readers) -> io::Result<()> {
+    let real = path.canonicalize().unwrap_or(path.into());
+    let draft = real.with_added_extension(format!("{:x}.tmp", fastrand::u32(..)));
+    let write = || {
+        let mut file = match readers {
+            Readers::Owner => open_private(&draft, OpenOptions::new().write(true))?,
+            Readers::Usual => File::create(&draft)?,
+        };
+        if let Ok(old) = real.metadata() {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        std::fs::rename(&draft, &real)
+    };
+    write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }

@@ -11,10 +11,11 @@ use super::writing::{Permitting, Writing};
 use crate::diagnose::{Aim, Choice, Settings};
 use crate::engine::{Answer, Mode, Order, Question, State};
 use crate::error::{Error, Exit, Result};
-use crate::journal::{Actor, Journal, local_user};
+use crate::journal::keys::RECIPIENT_VARIABLE;
+use crate::journal::{Actor, Journal, Secrecy, local_user};
 use crate::model::resource::NAMESPACES;
-use crate::model::text::{count, shell};
-use crate::model::{Allowance, ClusterId, Discovery, Managed, Target, TargetState};
+use crate::model::text::count;
+use crate::model::{Allowance, BackupSecrets, ClusterId, Discovery, Managed, Scope, Suggestion, Target, TargetState};
 use crate::plan::{Plan, Policy, Step};
 use crate::prompt::{Prompter, can_ask};
 use crate::report::{Invocation, Layout, Report, flag};
@@ -67,7 +68,8 @@ impl Job<'_> {
         let switches = [
             ("--yes", writing.yes && self.saved.is_none()),
             ("--keep-volumes", permitting.keep_volumes),
-            ("--backup-secrets", permitting.backup_secrets),
+            ("--backup-secrets", permitting.backup_secrets() == BackupSecrets::Clear),
+            ("--backup-secrets=none", permitting.backup_secrets() == BackupSecrets::None),
         ];
         let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_owned());
         switches
@@ -77,19 +79,20 @@ impl Job<'_> {
     }
 
     /// The command that goes on from here, without its allowances. What a saved plan lacks takes a new one.
-    fn words(&self, targets: &[Target], cluster: &ClusterId) -> Vec<String> {
-        let mut words = vec!["unwedge".to_owned(), self.verb.into()];
-        words.extend(self.selection.iter().flat_map(|selection| selection.arguments(targets)).chain(self.flags()));
+    fn same(&self, targets: &[Target], cluster: &ClusterId) -> Suggestion {
+        let scope = self.selection.as_ref().map_or(Scope::Changes, |selection| selection.scope(targets));
+        let mut words = self.flags();
         if let (true, None, Some(uid)) =
             (targets.iter().any(Target::is_cluster), &self.writing.expect_cluster, &cluster.uid)
         {
             words.extend(flag("--expect-cluster", uid));
         }
-        if let Some((path, _)) = self.saved {
+        let plan_out = self.saved.map(|(path, _)| path.with_extension("new.yaml"));
+        if let Some(path) = plan_out.or(self.permitting.plan_out.clone()) {
             words.push("--dry-run".into());
-            words.extend(flag("--plan-out", &path.with_extension("new.yaml").display().to_string()));
+            words.extend(flag("--plan-out", &path.display().to_string()));
         }
-        words
+        Suggestion::unwedge(self.verb, scope).with(words)
     }
 
     fn log_flag(&self) -> Vec<String> {
@@ -98,11 +101,8 @@ impl Job<'_> {
 
     /// The command that applies a saved plan.
     fn apply(&self, path: &Path, invocation: &Invocation) -> String {
-        let file = path.display().to_string();
-        let file = if file.len() > 1 && file.starts_with('-') { format!("./{file}") } else { file };
-        let words =
-            ["unwedge".into(), "apply".into(), file].into_iter().chain(self.writing.yes.then(|| "--yes".into()));
-        invocation.command(&Vec::from_iter(words.chain(self.log_flag())))
+        let apply = Suggestion::unwedge("apply", Scope::Plan(path.display().to_string()));
+        invocation.command(&apply.with(self.writing.yes.then_some("--yes")).with(self.log_flag()))
     }
 
     fn mode(&self) -> Mode {
@@ -131,6 +131,41 @@ impl Job<'_> {
         }
     }
 
+    /// `None` for a dry run.
+    fn journal(&self, actor: Actor, env: Environment, report: &mut Report) -> Result<Option<Journal>> {
+        let secrecy = self.secrecy(env, report)?;
+        if self.writing.is_dry() {
+            return Ok(None);
+        }
+        match self.writing.log.path().and_then(|path| Journal::open(path, &report.run, actor, secrecy)) {
+            // A policy that stays off is worse than a record that is missing.
+            Err(error) if self.aim == Aim::Restore => {
+                env.ui.say(&format!("warning: {}", error.message));
+                Ok(Some(Journal::unavailable(&report.run)))
+            }
+            opened => opened.map(Some),
+        }
+    }
+
+    /// Says beforehand if secret values cannot be saved.
+    fn secrecy(&self, env: Environment, report: &mut Report) -> Result<Secrecy> {
+        // Nothing about a key may keep a temporary change from being taken back.
+        if self.aim == Aim::Restore {
+            return Ok(Secrecy::Omitted);
+        }
+        let secrecy = Secrecy::choose(self.permitting.backup_secrets(), self.writing.log.path().ok().as_deref())?;
+        if let Secrecy::Keyless(why) = &secrecy {
+            let note = format!(
+                "Secret values are left out of the backups, since {why}. To have them sealed, set {RECIPIENT_VARIABLE} to an age public key."
+            );
+            if !self.writing.is_dry() {
+                env.ui.say(&format!("warning: {note}"));
+            }
+            report.notes.push(note);
+        }
+        Ok(secrecy)
+    }
+
     pub async fn run(self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let (permitting, writing) = (self.permitting, self.writing);
         report.layout = if self.aim == Aim::Empty { Layout::Emptying } else { Layout::Steps };
@@ -148,12 +183,13 @@ impl Job<'_> {
             reason: writing.reason.clone(),
             ..Actor::default()
         };
-        let mut journal = (!writing.is_dry())
-            .then(|| Journal::open(writing.log.path()?, &report.run, actor, permitting.backup_secrets))
-            .transpose()?;
-        let (opened, snapshot) = env
-            .open(self.from, self.judging, &catalog, Some(writing.timeout.unwrap_or(DEFAULT_TIMEOUT)), report)
-            .await?;
+        let mut journal = self.journal(actor, env, report)?;
+        let wide = self.selection.as_ref().and_then(Selection::namespace_scope);
+        let timeout = Some(writing.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let (mut opened, snapshot) = env.open(self.from, wide, self.judging, &catalog, timeout, report).await?;
+        if let Some(cluster) = &mut opened.cluster {
+            cluster.reads_secrets = permitting.backup_secrets() != BackupSecrets::None;
+        }
         if let Some(expected) = writing.expect_cluster.as_ref().filter(|uid| report.cluster.uid.as_ref() != Some(uid)) {
             let actual = report.cluster.uid.as_deref().unwrap_or("unreadable");
             return Err(Error::new(format!(
@@ -217,8 +253,8 @@ impl Job<'_> {
         let terms = Terms {
             reapply: self.saved.map(|(path, _)| self.apply(path, &opened.invocation)),
             fail_on_leaks: permitting.fail_on.is_some(),
-            resume: Resume { invocation: &opened.invocation, words: self.words(&targets, &report.cluster), allow },
-            restore: [vec!["unwedge".into(), "restore".into()], self.log_flag()].concat(),
+            resume: Resume { invocation: &opened.invocation, same: self.same(&targets, &report.cluster), allow },
+            restore: Suggestion::unwedge("restore", Scope::Changes).with(self.log_flag()),
         };
         let plan = permitting.plan_out.as_ref().and_then(|_| session.plan());
         let exit = session.conclude(&terms, report)?;
@@ -251,7 +287,8 @@ impl Job<'_> {
             finalizer: permitting.finalizer.clone(),
             except: self.bounds.except.to_vec(),
             fail_on_leaks: permitting.fail_on.is_some(),
-            backup_secrets: permitting.backup_secrets,
+            backup_secrets: permitting.backup_secrets() == BackupSecrets::Clear,
+            omit_secrets: permitting.backup_secrets() == BackupSecrets::None,
             reason: writing.reason.clone(),
             ..self.judging.save()
         };
@@ -281,8 +318,6 @@ impl Job<'_> {
         report.notes.push(format!("Saved a plan of {} in {name}.{left_out}", count(writes, "write")));
         if writes > 0 && plan.choices.is_empty() && Invocation::wanted(plan).is_empty() {
             report.next = Some(self.apply(path, invocation));
-        } else if let Some(next) = &mut report.next {
-            *next += &format!(" {}", shell([vec!["--dry-run".into()], flag("--plan-out", &name)].concat()));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::values::{duration, not_empty};
 use crate::error::{Error, Result};
 use crate::journal::leaks::{Outstanding, identity, outstanding};
 use crate::journal::read::Log;
-use crate::journal::{Actor, Closing, Journal, local_user};
+use crate::journal::{Actor, Closing, Journal, Secrecy, local_user};
 use crate::model::text::after;
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ impl Leaks {
                 ..Actor::default()
             };
             let leaks = cleaned.iter().map(|left| left.leak.clone()).collect();
-            Journal::open(log.path.clone(), own_run, actor, false)?
+            Journal::open(log.path.clone(), own_run, actor, Secrecy::Omitted)?
                 .close(0, Closing { cleaned: leaks, ..Closing::default() })?;
         }
         Ok((open, cleaned.len()))

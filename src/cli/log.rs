@@ -1,7 +1,9 @@
 //! `log list`, `show`, `leaks`, `verify` and `backup`.
 
+use std::path::{Path, PathBuf};
+
 use Format::{Json, Markdown, Wide, Yaml};
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueHint};
 use serde_json::{Value, json};
 
 use super::connect::{Environment, program};
@@ -9,12 +11,13 @@ use super::flags::LogFile;
 use super::leaks::Leaks;
 use super::values::not_empty;
 use crate::error::{Error, Exit, Result};
-use crate::journal::backup;
+use crate::journal::backup::{self, Lack, Restorable};
 use crate::journal::read::{self, Summary};
+use crate::journal::{PrivateKey, keys};
 use crate::model::resource::group_of;
 use crate::model::text::{count, plural, shell, some_of};
 use crate::model::{ApiType, Resource};
-use crate::report::{self, Format, Screen, flag, history};
+use crate::report::{self, Format, Screen, Ui, flag, history};
 
 #[derive(Args)]
 pub struct Log {
@@ -47,6 +50,9 @@ enum Command {
         /// Only these objects
         #[arg(value_name = "TYPE[/NAME]", value_parser = not_empty)]
         only: Option<String>,
+        /// A file with the age key that opens sealed values, besides your own
+        #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+        key: Option<PathBuf>,
     },
 }
 
@@ -77,20 +83,29 @@ impl Log {
     pub fn run(&self, env: Environment, format: Format, own_run: &str) -> Result<Exit> {
         let (ui, path) = (env.ui, self.file.path()?);
         let print = |data: Value, text: String| match format {
-            Format::Json => ui.print(&report::json(&data)),
-            Format::Yaml => ui.print(&report::yaml(&data)),
+            Format::Json => ui.print(&report::json(&data)?),
+            Format::Yaml => ui.print(&report::yaml(&data)?),
             _ => ui.print(&text),
         };
         let command = self.command.as_ref().unwrap_or(&Command::List);
+        // Before the first run there is no log in the usual place. One that was named is expected to be there.
+        let is_usual = self.file.audit_log.is_none();
         let log = match (read::Log::read(&path)?, command) {
+            (Some(log), Command::Verify { .. }) if log.runs.is_empty() && log.damage.is_empty() => {
+                return Err(Error::new(format!(
+                    "{} is empty: no run has written anything, or its records were removed",
+                    path.display()
+                ))
+                .hint("compare it with a copy, or with the backups folder beside it"));
+            }
             (Some(log), _) if !log.runs.is_empty() || !log.damage.is_empty() || !matches!(command, Command::List) => {
                 log
             }
-            (_, Command::List) => {
+            (log, Command::List) if is_usual || log.is_some() => {
                 return print(json!({"runs": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
                     .map(|()| Exit::Clear);
             }
-            (_, Command::Leaks(leaks)) if leaks.cleaned.is_empty() => {
+            (_, Command::Leaks(leaks)) if is_usual && leaks.cleaned.is_empty() => {
                 return print(json!({"leaks": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
                     .map(|()| Exit::Clear);
             }
@@ -154,35 +169,77 @@ impl Log {
                 print(json!({"intact": problems.is_empty(), "problems": problems}), text)?;
                 return Ok(if problems.is_empty() { Exit::Clear } else { Exit::Error });
             }
-            Command::Backup { run, only } => {
+            Command::Backup { run, only, key } => {
                 let is_wanted = |object: &Value| is_chosen(object, only.as_deref(), env.namespaces);
-                let saved = backup::restorable(&path, &log.run(run)?.id, is_wanted)?;
+                let saved = backup::restorable(&path, &log.run(run)?.id, &keys(key.as_deref(), ui)?, is_wanted)?;
                 if saved.objects.is_empty()
-                    && saved.redacted.is_empty()
+                    && saved.left_out.is_empty()
+                    && saved.remnants.is_empty()
                     && (only.is_some() || !env.namespaces.is_empty())
                 {
                     return Err(Error::new("that run's backups hold no such object")
                         .hint(format!("for all of them, run: {}", self.command(&["backup", run]))));
                 }
-                if !saved.unbound.is_empty() {
-                    ui.say(&format!("These claims get new, empty volumes. To use one that was retained, clear its claimRef and set volumeName: {}", some_of(&saved.unbound, 20)));
+                let mut documents = String::new();
+                for object in &saved.objects {
+                    documents += &format!("---\n{}", report::yaml(object)?);
                 }
-                let documents: String =
-                    saved.objects.iter().map(|object| format!("---\n{}", report::yaml(object))).collect();
+                for line in saved.remnants.iter().map(report::yaml).collect::<Result<Vec<_>>>()?.join("---\n").lines() {
+                    documents += &format!("# {line}\n");
+                }
                 print(json!({"apiVersion": "v1", "kind": "List", "items": saved.objects}), documents)?;
-                if !saved.redacted.is_empty() {
-                    ui.say(&format!(
-                        "Left out, since their values were not saved (--backup-secrets): Secret {}",
-                        some_of(&saved.redacted, 20)
-                    ));
-                }
-                if saved.damaged_lines > 0 {
-                    ui.say(&format!("Left out: {} of the backup file", count(saved.damaged_lines, "damaged line")));
-                }
+                shortfalls(&saved).iter().for_each(|line| ui.say(line));
             }
         }
         Ok(Exit::Clear)
     }
+}
+
+/// The user's own keys, and those in a file that they name.
+fn keys(named: Option<&Path>, ui: &Ui) -> Result<Vec<PrivateKey>> {
+    let mut found = Vec::new();
+    if let Some(path) = named {
+        if !path.exists() {
+            return Err(Error::new(format!("there is no key file at {}", path.display())).hint("check --key"));
+        }
+        found = keys::identities(path)?;
+    }
+    // These backups may not need the user's own.
+    match keys::default_path().map_or(Ok(Vec::new()), |path| keys::identities(&path)) {
+        Ok(own) => found.extend(own),
+        Err(error) => ui.say(&format!("warning: {}", error.message)),
+    }
+    Ok(found)
+}
+
+/// What does not come back as it was.
+fn shortfalls(saved: &Restorable) -> Vec<String> {
+    let why = |lack: &Lack| match lack {
+        Lack::NotSaved => "their values were not saved".into(),
+        Lack::NoKey(recipient) => format!("their values are sealed for {recipient}, whose key --key must name"),
+        Lack::Damaged => "their sealed values are damaged".into(),
+    };
+    let mut lines: Vec<String> = Vec::new();
+    if !saved.unbound.is_empty() {
+        lines.push(format!(
+            "These claims get new, empty volumes. To use one that was retained, clear its claimRef and set volumeName: {}",
+            some_of(&saved.unbound, 20)
+        ));
+    }
+    for (lack, names) in &saved.left_out {
+        lines.push(format!("Left out, since {}: Secret {}", why(lack), some_of(names, 20)));
+    }
+    for (lack, names) in &saved.incomplete {
+        lines.push(format!(
+            "Commented out, since they lack environment values or credentials and {}: {}",
+            why(lack),
+            some_of(names, 20)
+        ));
+    }
+    if saved.damaged_lines > 0 {
+        lines.push(format!("Left out: {} of the backup file", count(saved.damaged_lines, "damaged line")));
+    }
+    lines
 }
 
 /// kubectl's short names, for which there is no cluster to ask.

@@ -7,7 +7,7 @@ use super::flags::Judging;
 use crate::catalog::Catalog;
 use crate::diagnose::{Aim, diagnose};
 use crate::error::{Exit, Result};
-use crate::model::{Target, TargetState};
+use crate::model::{Suggestion, Target, TargetState};
 use crate::plan::Plan;
 use crate::report::{Invocation, Report};
 use crate::run::{Resume, Selection, mend, publish, quote_logs, verdict};
@@ -24,7 +24,7 @@ pub struct Look<'a> {
 
 pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> Result<Exit> {
     let Look { selection, aim, judging, catalog, from, logs } = what;
-    let (opened, snapshot) = env.open(from, judging, catalog, None, report).await?;
+    let (opened, snapshot) = env.open(from, selection.namespace_scope(), judging, catalog, None, report).await?;
     let mut driver = opened.driver(snapshot, catalog, env.ui);
     let choosing = judging.settings(aim, catalog, selection.choice(), &[]);
     let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
@@ -41,9 +41,9 @@ pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> 
     let forecast = aim == Aim::Forecast
         && diagnosis.targets.iter().any(|s| s.state == TargetState::Active && s.target.is_namespace());
     let gentlest = Invocation::gentlest(&plan);
-    let command = |verb: &str, selection: &Selection, targets: &[Target]| {
-        let words = ["unwedge".into(), verb.into()].into_iter().chain(selection.arguments(targets)).collect();
-        Resume { invocation: &opened.invocation, words, allow: Default::default() }
+    let command = |verb: &'static str, selection: &Selection, targets: &[Target]| {
+        let same = Suggestion::unwedge(verb, selection.scope(targets));
+        Resume { invocation: &opened.invocation, same, allow: Default::default() }
             .command(&plan, gentlest.clone().unwrap_or_default())
     };
     if !stuck.is_empty() {

@@ -37,9 +37,9 @@ mod writing;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use self::args::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 
+use self::args::{Arguments, Command};
 use crate::error::{Error, Exit, Result};
 use crate::model::text::some_of;
 use crate::report::{Format, Report, Screen, Ui};
@@ -51,7 +51,7 @@ pub fn definition() -> clap::Command {
 }
 
 /// The JSON Schema of the report.
-pub fn report_schema() -> String {
+pub fn report_schema() -> Result<String> {
     let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
     crate::report::json(&generator.into_root_schema_for::<Report>())
 }
@@ -95,8 +95,8 @@ fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Res
     // The file may be the next run's baseline, so a run that read nothing leaves it alone. Metrics say that it failed.
     let has_news = report.fleet.iter().flatten().chain([report]).any(|report| report.now.is_some())
         || (format == Format::Prometheus && report.exit_code == Exit::Error.code());
-    let Some(path) = file.filter(|_| has_news) else { return ui.print(&report.render(format, ui.out)) };
-    destination::save(path, &report.render(format, Screen { color: false, ..ui.out }))?;
+    let Some(path) = file.filter(|_| has_news) else { return ui.print(&report.render(format, ui.out)?) };
+    destination::save(path, &report.render(format, Screen { color: false, ..ui.out })?, destination::Readers::Usual)?;
     ui.say(&format!("Saved {}", path.display()));
     Ok(())
 }
@@ -123,6 +123,9 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
     }
     if !arguments.namespace.is_empty() && !arguments.command.takes_a_namespace() {
         return Err(Error::usage("-n does not limit this command").hint("leave it out"));
+    }
+    if let Some(file) = arguments.command.output_file() {
+        destination::check_format(file, format)?;
     }
     let env =
         connect::Environment { connection: &arguments.connection, namespaces: &arguments.namespace, ui, member: None };

@@ -1,17 +1,15 @@
 //! The file that `--plan-out` writes and `apply` reads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::destination::{self, Readers};
 use super::values::duration;
 use crate::error::{Error, Result};
 use crate::input::Source;
-use crate::journal::open_private;
 use crate::model::{Allowance, ClusterId, Impact, Managed, Resource, Target, TargetStatus};
 use crate::plan::{Coverage, Doomed, Permit, Plan, Review, Step, Subject, Witnessed, is_implied};
 use crate::report::{group_by, words, yaml};
@@ -64,6 +62,9 @@ pub struct Flags {
     pub fail_on_leaks: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub backup_secrets: bool,
+    /// `--backup-secrets=none`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub omit_secrets: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -186,12 +187,8 @@ impl PlanFile {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        open_private(path, OpenOptions::new().write(true).truncate(true))
-            .and_then(|mut file| file.write_all(format!("{PREFACE}{}", yaml(self)).as_bytes()))
-            .map_err(|error| {
-                Error::new(format!("cannot write {}: {error}", path.display()))
-                    .hint("pass another file with --plan-out")
-            })
+        let text = yaml(self).map_err(|error| error.hint("no plan was saved; check the names of the files given"))?;
+        destination::save(path, &format!("{PREFACE}{text}"), Readers::Owner)
     }
 
     pub fn coverage(&self) -> Coverage {
@@ -246,7 +243,7 @@ mod tests {
     fn the_samples_open_whole() {
         for sample in [SAMPLE, include_str!("../../tests/samples/plan-v1-teardown.yaml")] {
             let plan = PlanFile::parse(&Source::built_in("plan", sample)).unwrap();
-            assert_eq!(format!("{PREFACE}{}", yaml(&plan)), sample);
+            assert_eq!(format!("{PREFACE}{}", yaml(&plan).unwrap()), sample);
         }
     }
 

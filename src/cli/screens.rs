@@ -1,5 +1,7 @@
 //! The screens of an incident, of the plain case and of a change review, pinned at 80 and 160 columns.
 
+use std::time::Duration;
+
 use super::tests::{outputs, run};
 use crate::diagnose::{Aim, Context, diagnose};
 use crate::engine::{Look, Mode, Next, Order, Question, Reply, State, next, record};
@@ -9,7 +11,6 @@ use crate::plan::Policy;
 use crate::report::proposal::Agenda;
 use crate::report::{FindingReport, Format, Outcome, Report, Screen};
 use crate::snapshot::View;
-use std::time::Duration;
 
 fn at_both_widths(name: &str, draw: impl Fn(Screen) -> String) {
     for width in [80, 160] {
@@ -54,7 +55,7 @@ fn the_first_screen_of_an_incident_fits_and_asks_for_no_allowance() {
     let scan = report(&scenes::incident(), "scan");
     assert_eq!(scan.next.as_deref(), Some("unwedge fix --all --context prod"));
     at_both_widths("incident_scan", |screen| {
-        let text = scan.render(Format::Table, screen);
+        let text = scan.render(Format::Table, screen).unwrap();
         assert!(text.lines().count() < 24, "{text}");
         text
     });
@@ -66,7 +67,7 @@ fn long_names_are_cut_and_never_broken() {
     let cluster = scenes::incident()
         .terminating(&"n".repeat(63))
         .deleting(held(config_map(&format!("{}/{}", "n".repeat(63), long("c"))), &[&format!("{}/cleanup", long("f"))]));
-    let text = report(&cluster, "scan").render(Format::Table, Screen { width: 80, color: false });
+    let text = report(&cluster, "scan").render(Format::Table, Screen { width: 80, color: false }).unwrap();
     assert!(text.lines().count() < 24 && text.lines().all(|line| line.len() <= 80), "{text}");
 }
 
@@ -105,7 +106,7 @@ fn the_plain_case_is_one_question_and_mentions_its_wait() {
     at_both_widths("plain", |screen| {
         let screens = questions(&cluster, Aim::Fix, vec![Target::of_namespace("shop")], screen);
         assert_eq!(screens.len(), 2);
-        report(&cluster, "scan").render(Format::Table, screen) + &screens.concat()
+        report(&cluster, "scan").render(Format::Table, screen).unwrap() + &screens.concat()
     });
 }
 
@@ -144,7 +145,7 @@ fn the_summary_of_an_incident_is_a_few_lines() {
     done.steps.iter_mut().for_each(|step| step.outcome = Outcome::Done);
     done.findings.iter_mut().for_each(|finding| finding.resolved = true);
     done.targets.iter_mut().for_each(|status| (status.state, status.since) = (TargetState::Gone, None));
-    at_both_widths("incident_summary", |screen| done.render(Format::Table, screen));
+    at_both_widths("incident_summary", |screen| done.render(Format::Table, screen).unwrap());
 }
 
 #[test]
@@ -160,7 +161,7 @@ fn a_change_review_shows_hidden_layers_with_their_leaks() {
     for text in review.notes.iter_mut().chain(&mut review.next) {
         *text = text.replace(&file.path().display().to_string(), "plan.yaml");
     }
-    at_both_widths("review", |screen| review.render(Format::Table, screen));
+    at_both_widths("review", |screen| review.render(Format::Table, screen).unwrap());
     insta::assert_snapshot!("review_file", std::fs::read_to_string(file).unwrap());
 }
 

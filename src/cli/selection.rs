@@ -1,10 +1,11 @@
 //! From the words that name targets, in any of kubectl's spellings, to a selection.
 
+use std::path::Path;
+
 use super::values::{namespace_name, prefixed_namespace};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::run::{Named, Selection};
-use std::path::Path;
 
 const FORMS: &str = "name namespaces, or objects as TYPE/NAME... or as TYPE NAME... with -n";
 

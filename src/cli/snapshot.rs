@@ -1,20 +1,18 @@
 //! `snapshot`: runs every diagnosis that the file should answer, and saves what they read.
 
-use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
 use super::connect::Environment;
+use super::destination::{self, Readers};
 use super::flags::Judging;
 use super::selection::{expand, namespaces};
 use super::values::not_empty;
 use crate::diagnose::audit::{audit, releases};
 use crate::diagnose::{Aim, Choice, Context, Settings, diagnose};
-use crate::error::{Error, Exit, Result};
-use crate::journal::open_private;
+use crate::error::{Exit, Result};
 use crate::model::Target;
 use crate::model::text::some_of;
 use crate::report::Report;
@@ -39,7 +37,7 @@ impl Save {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let names = [namespaces(&expand(&self.namespaces, None)?)?, env.namespaces.to_vec()].concat();
         let catalog = self.judging.load(&self.rules)?;
-        let (opened, snapshot) = env.open(None, &self.judging, &catalog, None, report).await?;
+        let (opened, snapshot) = env.open(None, None, &self.judging, &catalog, None, report).await?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
         let selection = if names.is_empty() { Selection::All } else { Selection::Namespaces(names.clone()) };
         let read = async {
@@ -65,9 +63,7 @@ impl Save {
         if self.file == Path::new("-") {
             env.ui.print(&text)?;
         } else {
-            open_private(&self.file, OpenOptions::new().write(true).truncate(true))
-                .and_then(|mut file| file.write_all(text.as_bytes()))
-                .map_err(|error| Error::new(format!("cannot write {}: {error}", self.file.display())))?;
+            destination::save(&self.file, &text, Readers::Owner)?;
             env.ui.say(&format!("Saved {} ({})", self.file.display(), report.cluster));
         }
         if gaps.is_empty() {

@@ -10,8 +10,7 @@ use super::values::{not_empty, prefixed_namespace};
 use super::writing::{Permitting, Provisioning, Writing};
 use crate::diagnose::Aim;
 use crate::error::{Error, Exit, Result};
-use crate::model::LabelQuery;
-use crate::model::text::shell;
+use crate::model::{LabelQuery, Scope, Suggestion};
 use crate::report::Report;
 use crate::run::Selection;
 
@@ -38,12 +37,16 @@ pub struct Teardown {
 }
 
 impl Teardown {
-    fn selection(&self, home: Option<String>) -> Result<Selection> {
+    fn selection(&self, env: Environment<'_>) -> Result<Selection> {
+        let home = env.namespace()?;
         let words = expand(&self.namespaces, None)?;
         if let Some(word) = words.iter().find(|word| word.contains('/') && prefixed_namespace(word).is_none()) {
-            let empty = ["unwedge", "empty", word].into_iter().chain(home.iter().flat_map(|home| ["-n", home]));
+            let empty = Suggestion::unwedge("empty", Scope::Object { typed_name: word.clone(), namespace: home });
+            // Nothing has been asked of the cluster yet, and a mistake in the kubeconfig is not this error.
+            let cluster = env.connection.endpoint().map(|endpoint| endpoint.id).unwrap_or_default();
+            let command = env.invocation(&cluster, &self.judging, None).command(&empty);
             return Err(Error::usage("teardown takes namespaces")
-                .hint(format!("to delete an operator's objects, run: {}", shell(empty))));
+                .hint(format!("to delete an operator's objects, run: {command}")));
         }
         if self.expect_uid.is_some() && words.len() > 1 {
             return Err(Error::usage("--expect-uid is the uid of one namespace").hint("tear them down one by one"));
@@ -63,7 +66,7 @@ impl Teardown {
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let Self { judging, permitting, writing, .. } = self;
-        let selection = Some(self.selection(env.namespace()?)?);
+        let selection = Some(self.selection(env)?);
         Job {
             verb: "teardown",
             aim: Aim::Teardown,

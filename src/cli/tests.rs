@@ -3,8 +3,7 @@
 use clap::Parser;
 
 use super::args::Arguments;
-use crate::fixture::{Sketch, scenes};
-use crate::fixture::{json, widget, with};
+use crate::fixture::{Sketch, json, scenes, widget, with};
 use crate::report::{Report, Screen, Ui, Verbosity};
 
 /// Runs a command line on a snapshot, and returns its report with its output.
@@ -15,7 +14,7 @@ pub(super) fn run(cluster: &Sketch, line: &str) -> (Report, String) {
     let arguments = Arguments::try_parse_from(words).unwrap();
     let mut report = Report { run: "RUN".into(), ..Report::new() };
     report.exit_code = super::run(&arguments, &Ui::new(None, Verbosity::Quiet), &mut report).unwrap().code();
-    let output = report.render(arguments.output.format(), Screen { width: 80, color: false });
+    let output = report.render(arguments.output.format(), Screen { width: 80, color: false }).unwrap();
     let text = format!("$ unwedge {line}\n{output}exit {}\n", report.exit_code);
     (report, text)
 }

@@ -15,14 +15,14 @@ const SCREEN: Screen = Screen { width: 80, color: false };
 /// Runs `work` with the flag that makes an audit of this cluster the baseline.
 fn since<T>(cluster: &Sketch, flags: &str, work: impl FnOnce(&str) -> T) -> T {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, run(cluster, &format!("audit {flags}")).0.render(Format::Json, SCREEN)).unwrap();
+    std::fs::write(&file, run(cluster, &format!("audit {flags}")).0.render(Format::Json, SCREEN).unwrap()).unwrap();
     work(&format!("--baseline {}", file.path().display()))
 }
 
 fn fleet(line: &str) -> Report {
     let member = |(name, cluster): (&str, Sketch)| {
         let mut report = run(&cluster, line).0;
-        report.cluster.context = Some(name.into());
+        (report.cluster.context, report.cluster.uid) = (Some(name.into()), Some(name.into()));
         report.notes.clear();
         report
     };
@@ -44,9 +44,9 @@ fn fleet(line: &str) -> Report {
 
 #[test]
 fn a_fleet_in_every_format_for_people() {
-    insta::assert_snapshot!("fleet_scan", fleet("scan").render(Format::Table, SCREEN));
+    insta::assert_snapshot!("fleet_scan", fleet("scan").render(Format::Table, SCREEN).unwrap());
     for format in [Format::Table, Format::Wide, Format::Markdown, Format::Name] {
-        insta::assert_snapshot!(format!("fleet_audit_{format}"), fleet("audit").render(format, SCREEN));
+        insta::assert_snapshot!(format!("fleet_audit_{format}"), fleet("audit").render(format, SCREEN).unwrap());
     }
 }
 
@@ -166,8 +166,8 @@ proptest! {
                 (finding.summary, finding.command, finding.evidence) = (text.into(), Some(text.into()), vec![text.into()]);
                 finding.object.namespace = Some(text.into());
             }
-            let page = report.render(Format::Html, SCREEN);
-            (page.matches(['<', '"', '\u{202e}']).count(), report.render(Format::Prometheus, SCREEN).lines().count())
+            let page = report.render(Format::Html, SCREEN).unwrap();
+            (page.matches(['<', '"', '\u{202e}']).count(), report.render(Format::Prometheus, SCREEN).unwrap().lines().count())
         };
         prop_assert_eq!(shape(&text), shape("plain"));
     }

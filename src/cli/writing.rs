@@ -1,6 +1,5 @@
 //! The flags that `fix`, `teardown`, `empty`, `apply` and `restore` share.
 
-use crate::report::group_by;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,8 +10,9 @@ use strum::VariantArray;
 use super::flags::LogFile;
 use super::plan_file::Flags;
 use super::values::{duration, not_empty};
-use crate::model::{Allowance, Managed};
+use crate::model::{Allowance, BackupSecrets, Managed};
 use crate::plan::Policy;
+use crate::report::group_by;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum ManagedName {
@@ -24,6 +24,13 @@ enum ManagedName {
 enum DryRun {
     Server,
     Client,
+    None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SecretsName {
+    Sealed,
+    Clear,
     None,
 }
 
@@ -88,9 +95,9 @@ pub struct Permitting {
     /// Exit 3 if a skipped cleanup left anything behind
     #[arg(long, value_name = "WHAT", value_parser = ["leaks"])]
     pub fail_on: Option<String>,
-    /// Keep Secrets' values in the backups
-    #[arg(long)]
-    pub backup_secrets: bool,
+    /// How backups keep Secrets' values and other credentials: sealed, in the clear (the flag alone), or not at all
+    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "clear")]
+    backup_secrets: Option<SecretsName>,
     /// With --dry-run, save the plan for `unwedge apply`
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "dry_run")]
     pub plan_out: Option<PathBuf>,
@@ -144,7 +151,11 @@ impl Permitting {
                 Managed::Delete => ManagedName::Delete,
             }),
             fail_on: flags.fail_on_leaks.then(|| "leaks".into()),
-            backup_secrets: flags.backup_secrets,
+            backup_secrets: match (flags.omit_secrets, flags.backup_secrets) {
+                (true, _) => Some(SecretsName::None),
+                (false, true) => Some(SecretsName::Clear),
+                (false, false) => None,
+            },
             keep_volumes: flags.keep_volumes,
             plan_out: None,
         }
@@ -161,6 +172,14 @@ impl Permitting {
             only: self.finalizer.clone(),
             strict,
             saved: None,
+        }
+    }
+
+    pub fn backup_secrets(&self) -> BackupSecrets {
+        match self.backup_secrets {
+            None | Some(SecretsName::Sealed) => BackupSecrets::Sealed,
+            Some(SecretsName::Clear) => BackupSecrets::Clear,
+            Some(SecretsName::None) => BackupSecrets::None,
         }
     }
 

@@ -11,9 +11,8 @@ mod write;
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde_json::Value;
-
 pub use api::Api;
+use serde_json::Value;
 pub use transport::CONCURRENCY;
 use transport::Transport;
 use write::Sending;
@@ -33,6 +32,8 @@ pub struct Cluster {
     pub namespace: Option<String>,
     /// The kubeconfig's name for the user, or whom they impersonate.
     configured_user: Option<String>,
+    /// Whether a Secret that is read for a backup comes with its values.
+    pub reads_secrets: bool,
 }
 
 impl Cluster {
@@ -40,7 +41,13 @@ impl Cluster {
     pub async fn connect(endpoint: Endpoint, logins: Rc<Logins>, request_timeout: Duration) -> Result<Self> {
         let (id, configured_user) = (endpoint.id.clone(), endpoint.user_name.clone());
         let namespace = endpoint.namespace.clone().filter(|name| name != "default");
-        Ok(Self { transport: Transport::new(endpoint, logins, request_timeout).await?, id, namespace, configured_user })
+        Ok(Self {
+            transport: Transport::new(endpoint, logins, request_timeout).await?,
+            id,
+            namespace,
+            configured_user,
+            reads_secrets: true,
+        })
     }
 
     /// Uses half as many connections. Among many clusters, their handshakes cost more time than they save.

@@ -20,6 +20,7 @@ use crate::snapshot::{
     Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PodFilter, Probe, Scope, Snapshot, Wants, leading, pick,
 };
 
+pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// Up to this many namespaces are listed one by one, which no number of objects elsewhere can slow.
 const FEW_NAMESPACES: usize = 2;
@@ -159,8 +160,8 @@ impl Cluster {
     }
 
     /// An object, with the moment at which it was so.
-    async fn whole(&self, path: &str) -> Result<Option<(Value, Moment)>, Failure> {
-        let (body, read) = match self.transport.get_bytes(path, JSON).await {
+    async fn whole(&self, path: &str, accept: &'static str) -> Result<Option<(Value, Moment)>, Failure> {
+        let (body, read) = match self.transport.get_bytes(path, accept).await {
             Err(failure) if failure.kind == FailureKind::NotFound => return Ok(None),
             reply => reply?,
         };
@@ -173,19 +174,25 @@ impl Cluster {
 
     /// The object that now has this name, uncut.
     pub(super) async fn read_uncut(&self, id: &ObjectRef) -> Result<Option<Value>, Failure> {
-        let found = self.whole(&path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name))).await?;
-        Ok(found.map(|(whole, _)| whole))
+        let path = path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name));
+        let found = self.whole(&path, if self.shuns(id) { METADATA } else { JSON }).await?;
+        Ok(found.map(|(whole, _)| typed(whole, id)))
+    }
+
+    fn shuns(&self, id: &ObjectRef) -> bool {
+        id.is(&SECRETS) && !self.reads_secrets
     }
 
     pub(super) async fn read_all_uncut(&self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>> {
         let collection = |id: &ObjectRef| path_of(&id.api_version, &id.resource, id.ns(), None);
-        let mut groups: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+        let mut groups: BTreeMap<(String, &'static str), BTreeSet<&str>> = BTreeMap::new();
         for id in ids {
-            groups.entry(collection(id)).or_default().insert(&id.name);
+            let accept = if self.shuns(id) { METADATA_LIST } else { JSON };
+            groups.entry((collection(id), accept)).or_default().insert(&id.name);
         }
-        let list = async |(path, names): (String, BTreeSet<&str>)| {
+        let list = async |((path, accept), names): ((String, &'static str), BTreeSet<&str>)| {
             let most_remaining = names.len() * OBJECTS_PER_REQUEST;
-            let call = ListRequest { path, query: String::new(), accept: JSON, page_size: 500, most_remaining };
+            let call = ListRequest { path, query: String::new(), accept, page_size: 500, most_remaining };
             let keep = |bytes: &[u8]| {
                 let (whole, length) = leading::<Value>(bytes)?;
                 let name = whole["metadata"]["name"].as_str().filter(|name| names.contains(name)).map(String::from);
@@ -198,16 +205,18 @@ impl Cluster {
         let crowded = groups.into_iter().filter(|(_, names)| names.len() > OBJECTS_PER_REQUEST);
         let listed: BTreeMap<_, _> = join_all(crowded.map(list)).await.into_iter().flatten().collect();
         let one = async |id: &&ObjectRef| match listed.get(&collection(id)) {
-            Some(found) => Ok(found.get(&id.name).cloned().map(|mut whole| {
-                // The items of a built-in type's list come without these.
-                whole["apiVersion"] = id.api_version.as_str().into();
-                whole["kind"] = id.kind.as_str().into();
-                whole
-            })),
+            Some(found) => Ok(found.get(&id.name).cloned().map(|whole| typed(whole, id))),
             None => self.read_uncut(id).await,
         };
         join_all(ids.iter().map(one)).await
     }
+}
+
+/// Neither an item of a built-in type's list nor an object's bare metadata says what type it is of.
+fn typed(mut whole: Value, id: &ObjectRef) -> Value {
+    whole["apiVersion"] = id.api_version.as_str().into();
+    whole["kind"] = id.kind.as_str().into();
+    whole
 }
 
 /// Without the cache, the server reads every pod from etcd to answer with none of them.
@@ -334,8 +343,9 @@ impl Reader<'_> {
     async fn single(self, key: &Key) -> Result<(Option<Object>, Option<Moment>), Failure> {
         let mut answer = Err(Failure::new(FailureKind::NoSuchPath, "no version of the type is served"));
         for version in &self.of.api_versions {
-            let whole =
-                self.cluster.whole(&path_of(version, &key.resource, key.namespace.as_deref(), Some(&key.name))).await;
+            let path = path_of(version, &key.resource, key.namespace.as_deref(), Some(&key.name));
+            // No diagnosis needs a Secret's values.
+            let whole = self.cluster.whole(&path, if key.resource == SECRETS { METADATA } else { JSON }).await;
             answer = whole.and_then(|found| {
                 let (whole, read) = found.unzip();
                 let object = whole.map(|whole| pick(&whole, self.of, version, self.catalog)).transpose();

@@ -4,12 +4,12 @@ use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::read::METADATA;
 use super::transport::{JSON, Request};
 use super::{Api, Cluster};
 use crate::journal::Recordable;
-use crate::model::NUDGE_ANNOTATION;
-use crate::model::resource::NAMESPACES;
-use crate::model::{Failure, FailureKind, ObjectRef, Operation, Resource, Tick};
+use crate::model::resource::{NAMESPACES, SECRETS};
+use crate::model::{Failure, FailureKind, NUDGE_ANNOTATION, ObjectRef, Operation, Resource, Tick};
 use crate::snapshot::Probe;
 
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -36,6 +36,7 @@ pub struct Write {
     pub method: Method,
     pub path: String,
     content_type: &'static str,
+    accept: &'static str,
     pub body: Value,
 }
 
@@ -48,7 +49,15 @@ pub(super) enum Sending {
 
 impl Write {
     fn to(id: &ObjectRef, method: Method, content_type: &'static str, body: Value) -> Self {
-        Self { method, path: path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name)), content_type, body }
+        // Only the metadata of a reply is looked at, and a Secret's values have no business here.
+        let accept = if id.is(&SECRETS) { METADATA } else { JSON };
+        Self {
+            method,
+            path: path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name)),
+            content_type,
+            accept,
+            body,
+        }
     }
 
     /// Removes one entry. The tests make it fail if the object was recreated or the list has shifted, while
@@ -115,7 +124,13 @@ impl Write {
 
     pub fn create_namespace(metadata: Value) -> Self {
         let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        Self { method: Method::POST, path: path_of("v1", &NAMESPACES, None, None), content_type: JSON, body }
+        Self {
+            method: Method::POST,
+            path: path_of("v1", &NAMESPACES, None, None),
+            content_type: JSON,
+            accept: JSON,
+            body,
+        }
     }
 }
 
@@ -153,7 +168,7 @@ impl Cluster {
         }
         let (path, body) =
             (&format!("{}?{query}", write.path), Some((write.content_type, body.to_string().into_bytes())));
-        let request = Request { method: write.method.clone(), path, accept: JSON, body, repeatable, send_by };
+        let request = Request { method: write.method.clone(), path, accept: write.accept, body, repeatable, send_by };
         let (reply, _) = self.transport.call(&request).await?;
         let reply = serde_json::from_slice::<Value>(&reply).ok().filter(Value::is_object);
         reply.ok_or_else(|| Failure::new(FailureKind::NoAnswer, "the reply to a write could not be read"))
@@ -182,6 +197,7 @@ impl Cluster {
             method: Method::POST,
             path: "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
             content_type: JSON,
+            accept: JSON,
             body: json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}),
         };
         // A dead catch-all webhook would stall this, and the name is not worth a wait.

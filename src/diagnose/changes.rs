@@ -1,11 +1,11 @@
 //! Temporary changes that runs have noted in the cluster.
 
 use super::context::{Aim, Context};
-use crate::model::FailureKind;
-use crate::model::resource::MUTATING_POLICY_BINDINGS;
-use crate::model::resource::VALIDATING_POLICY_BINDINGS;
-use crate::model::resource::{DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS, VALIDATING_WEBHOOKS};
-use crate::model::{Change, ObjectRef};
+use crate::model::resource::{
+    DEPLOYMENTS, MUTATING_POLICY_BINDINGS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS, VALIDATING_POLICY_BINDINGS,
+    VALIDATING_WEBHOOKS,
+};
+use crate::model::{Change, FailureKind, ObjectRef};
 use crate::snapshot::{Depth, Presence, Read};
 
 pub struct Leftover {

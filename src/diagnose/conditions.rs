@@ -1,8 +1,8 @@
 //! What the namespace controller last wrote into a namespace's conditions. It is second-hand, and may be old.
 
-use crate::model::GroupVersion;
-use crate::model::{Object, Resource};
 use std::collections::BTreeSet;
+
+use crate::model::{GroupVersion, Object, Resource};
 
 fn message<'o>(namespace: &'o Object, condition: &str) -> Option<&'o str> {
     namespace

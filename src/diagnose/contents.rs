@@ -1,13 +1,12 @@
 //! Everything in a namespace, found by listing every type. The namespace's conditions are not trusted for this.
 
+use std::sync::Arc;
+
 use super::conditions;
 use super::context::Context;
-use crate::model::resource::CRDS;
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::{CLAIMS, CONFIG_MAPS, PODS, SECRETS};
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS};
 use crate::model::{ApiType, Failure, FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Origin, Read};
-use std::sync::Arc;
 
 /// A type that could not be listed at its preferred version.
 pub enum Trouble<'a> {

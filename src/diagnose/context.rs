@@ -8,12 +8,11 @@ use jiff::Timestamp;
 use super::searches::Searches;
 use super::turnover::Turnover;
 use crate::catalog::{Catalog, Entry, Runs};
-use crate::model::ChangeKind;
-use crate::model::Exception;
 use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Action, Failure, KeptBecause, LabelQuery, Like, Managed, Object, ObjectRef, Operation, Remedy, Target, Tick,
+    Action, ChangeKind, Exception, Failure, KeptBecause, LabelQuery, Like, Managed, Object, ObjectRef, Operation,
+    Remedy, Target, Tick,
 };
 use crate::snapshot::View;
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::changes::Leftover;
 use super::context::Context;
-use crate::model::Inventory;
-use crate::model::{Finding, Footing, Impact, Object, ObjectRef, Premise, Remedy, Stage, Target, TargetStatus};
+use crate::model::{
+    Finding, Footing, Impact, Inventory, Object, ObjectRef, Premise, Remedy, Stage, Target, TargetStatus,
+};
 use crate::snapshot::Read;
 
 #[derive(Default)]
@@ -51,6 +52,10 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    pub fn finding(&self, id: &str) -> Option<&Finding> {
+        self.findings.get(*self.positions.get(id)?)
+    }
+
     pub(super) fn note_inhabitants(&mut self, cx: &Context, objects: &[&Object]) {
         let unsettled = objects.iter().filter(|object| cx.memory.turnover.is_unsettled(&object.id));
         self.inhabitants.extend(unsettled.map(|object| object.id.uid.clone()));

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::controller::{Judgement, Lockout};
-use crate::model::{AND, Finding, Object, Outlook, PauseMark, Standing};
+use crate::model::{Finding, Object, Outlook, PauseMark, Standing, Suggestion};
 use crate::snapshot::Depth;
 
 /// A machine's cluster is this many owners up.
@@ -53,14 +53,17 @@ fn unpause(finding: Finding, marked: &Object, mark: &PauseMark) -> Finding {
 }
 
 /// A Terminating namespace takes no new RoleBinding, but nothing refuses a ClusterRoleBinding.
-fn readmit(object: &Object, Lockout { account, role }: &Lockout) -> Vec<String> {
+fn readmit(object: &Object, Lockout { account, role }: &Lockout) -> Suggestion {
     let (name, resource) = (format!("unwedge-{}-{}", account.namespace, account.name), &object.id.resource);
     let resources = format!("--resource={resource},{resource}/status,{resource}/finalizers");
-    let create = ["kubectl", "create", "clusterrole", &name, "--verb=get,list,watch,update,patch", &resources, AND];
     let role_flag = format!("--clusterrole={}", role.as_ref().unwrap_or(&name));
     let account_flag = format!("--serviceaccount={}:{}", account.namespace, account.name);
-    let bind = ["kubectl", "create", "clusterrolebinding", &name, &role_flag, &account_flag];
-    create.into_iter().filter(|_| role.is_none()).chain(bind).map(Into::into).collect()
+    let bind = Suggestion::kubectl_create("clusterrolebinding", &name).with([role_flag, account_flag]);
+    if role.is_some() {
+        return bind;
+    }
+    let create = Suggestion::kubectl_create("clusterrole", &name);
+    create.with(["--verb=get,list,watch,update,patch", &resources]).followed_by(bind)
 }
 
 /// Marks the finding for a running controller that is not at work on the object.

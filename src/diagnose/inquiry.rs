@@ -1,7 +1,6 @@
 //! A context, with what one diagnosis works out only once.
 
-use std::cell::OnceCell;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -10,10 +9,8 @@ use super::contents::{self, Contents};
 use super::context::Context;
 use super::controller::Controllers;
 use super::webhooks::{self, Hook};
-use crate::model::Resource;
-use crate::model::{Object, Operation};
-use crate::snapshot::Acceptance;
-use crate::snapshot::Memo;
+use crate::model::{Object, Operation, Resource};
+use crate::snapshot::{Acceptance, Memo};
 
 /// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
 type Samples<'a> = BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;

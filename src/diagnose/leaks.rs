@@ -4,11 +4,8 @@ use super::contents::Contents;
 use super::context::Context;
 use super::deployers;
 use crate::catalog::Entry;
-use crate::model::Outside;
-use crate::model::resource::CLAIMS;
-use crate::model::resource::CONFIG_MAPS;
-use crate::model::resource::SECRETS;
-use crate::model::{Leak, LeakClass, Object};
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, SECRETS};
+use crate::model::{Leak, LeakClass, Object, Outside};
 
 /// The field managers of `kubectl edit` and `kubectl patch`.
 const BY_HAND: [&str; 2] = ["kubectl-edit", "kubectl-patch"];

@@ -1,16 +1,15 @@
 //! A Terminating namespace: its contents, the APIs that must answer for it, and its own finalizers.
 
 use super::case::Case;
-use super::causes::{admission, api_unavailable, conversion_down, finalizer, not_progressing, waiting};
+use super::causes::{
+    admission, api_unavailable, controller_fails, conversion_down, finalizer, not_progressing, reported, versions,
+    waiting,
+};
 use super::context::Aim;
-
-use super::causes::{controller_fails, reported, versions};
-use super::controller;
 use super::explain::explain;
-use super::leaks;
-use crate::model::ControllerState;
+use super::{controller, leaks};
 use crate::model::resource::PODS;
-use crate::model::{Action, Emptiness, Object, Operation, Remedy, TargetStatus};
+use crate::model::{Action, ControllerState, Emptiness, Object, Operation, Remedy, TargetStatus};
 
 pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut TargetStatus) {
     // Asked for now, so that they arrive together with the contents.

@@ -8,10 +8,7 @@ use super::context::{Choice, Context};
 use super::diagnosis::Diagnosis;
 use crate::model::resource::{DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS};
 use crate::model::{Bar, Footing, ObjectRef, Premise};
-use crate::snapshot::PodFilter;
-use crate::snapshot::Presence;
-use crate::snapshot::Scope;
-use crate::snapshot::View;
+use crate::snapshot::{PodFilter, Presence, Scope, View};
 
 /// What was read at most this long before the end of a look is not read again.
 const RECENT: Duration = Duration::from_secs(2);

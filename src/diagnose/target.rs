@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::case::Case;
-
 use super::context::{Aim, Context};
 use super::diagnosis::Diagnosis;
-use super::empty;
 use super::inquiry::Inquiry;
-use super::{causes, changes, explain, impact, namespace, premises, teardown, volumes};
+use super::{causes, changes, empty, explain, impact, namespace, premises, teardown, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
 use crate::snapshot::{Presence, View};

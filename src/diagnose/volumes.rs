@@ -1,23 +1,22 @@
 //! A claim's volume is deleted after the claim, by a provisioner that may need the namespace's Secret.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::case::Case;
 use super::contents::Contents;
-use super::controller::{Brand, Reach, Runner};
-use super::controller::{is_distinctive, words};
+use super::controller::{Brand, Reach, Runner, is_distinctive, words};
 use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
-use crate::model::Vitals;
-use crate::model::resource::DAEMON_SETS;
-use crate::model::resource::{CLAIMS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
+use crate::model::resource::{CLAIMS, DAEMON_SETS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{
     Allowance, DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Problem,
-    Remedy, SecretRef, Severity, Speaker, Target, Volume, VolumeFate,
+    Remedy, SecretRef, Severity, Speaker, Suggestion, Target, Vitals, Volume, VolumeFate,
 };
 use crate::snapshot::Depth;
-use jiff::Timestamp;
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 /// A provisioner that runs is given this much longer. A cloud may take minutes to detach and delete a disk.
 const SLOWEST_RECLAIM: Duration = Duration::from_secs(300);
@@ -174,8 +173,8 @@ fn fate(volume: &Volume) -> VolumeFate {
 }
 
 fn described(finding: Finding) -> Finding {
-    let name = finding.object.name.clone();
-    finding.suggest(["kubectl", "describe", "pv", &name])
+    let describe = Suggestion::kubectl("describe", &finding.object);
+    finding.suggest(describe)
 }
 
 /// A volume that its claim has left.

@@ -1,6 +1,5 @@
 //! What a reply changes.
 
-use crate::model::resource::VOLUMES;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -9,9 +8,10 @@ use super::messages::{Answer, Ending, Fate, Look, Reply, Skip};
 use super::next::is_shaky;
 use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::{Aim, Leftover};
-use crate::model::ChangeKind;
+use crate::model::resource::VOLUMES;
 use crate::model::{
-    Action, ChoiceFlag, Class, FailureKind, Footing, Moment, Purpose, Refresh, Stake, Target, TargetState, Tick,
+    Action, ChangeKind, ChoiceFlag, Class, FailureKind, Footing, Moment, Purpose, Refresh, Stake, Target, TargetState,
+    Tick,
 };
 use crate::plan::{Custody, Step, destroyed_by};
 use crate::snapshot::Read;
@@ -212,6 +212,9 @@ fn wrote(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
         }
         Fate::Done | Fate::Skipped(_) | Fate::Failed(_) => {}
     }
+    if remedy.action == Action::Label && matches!(fate, Fate::Done | Fate::Skipped(Skip::Gone | Skip::Moot(_))) {
+        state.history.labelled.insert(remedy.object.uid.clone());
+    }
     if let Action::Restore(change) | Action::Adopt(change) = &remedy.action {
         let key = (remedy.object.clone(), change.clone());
         match (fate, &mut state.closing) {
@@ -245,6 +248,11 @@ fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
             &profile.class
         {
             memory.exempted.insert((target.clone(), kind.clone(), namespace.uid.clone()), now);
+            state.history.forget_refused_labels();
+        }
+        // Only now do the namespace's exemptions begin to take effect.
+        if remedy.action == Action::Label {
+            memory.exempted.iter_mut().filter(|((.., uid), _)| *uid == id.uid).for_each(|(_, made)| *made = now);
         }
     }
     if profile.cures {

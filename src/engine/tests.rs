@@ -231,7 +231,7 @@ fn an_answer_covers_a_hidden_layer_and_a_no_is_not_followed_by_a_graver_question
     ));
     assert_eq!(declined.close(), Ending::Finished);
 
-    assert_eq!(agreed.write(Fate::Done), ["exempt"]);
+    assert_eq!([agreed.write(Fate::Done), agreed.write(Fate::Done)], [["exempt"], ["label"]]);
     agreed.cluster = Sketch::new().terminating("shop").deleting(widget("acme.test", "shop/w"));
     assert_eq!([agreed.write(Fate::Done), agreed.write(Fate::Done)], [["nudge"], ["remove-finalizer"]]);
 }

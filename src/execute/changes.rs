@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::engine::Skip;
-use crate::model::{Action, CHANGES_ANNOTATION, Change, ChangeId, ChangeKind};
+use crate::model::{Action, CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, EXEMPT_LABEL};
 
 /// What this run writes into its notes.
 pub struct Stamp<'a> {
@@ -15,7 +15,18 @@ pub struct Stamp<'a> {
 
 /// The note that an action leaves, if it leaves one.
 fn entry(action: &Action, stamp: &Stamp) -> Option<Change> {
-    Some(Change { format: Change::FORMAT, id: action.change(stamp.run)?, made: stamp.now, expires: stamp.expires })
+    let id = action.change(stamp.run)?;
+    let format = if id.kind == ChangeKind::Revive { Change::FIRST_FORMAT } else { Change::BY_LABEL };
+    Some(Change { format, id, made: stamp.now, expires: stamp.expires })
+}
+
+/// What an exemption adds to a namespace selector. A selector sees no uid, so the namespace gets that as a label.
+fn expression(change: &Change) -> Value {
+    let (key, value) = match change.format {
+        Change::FIRST_FORMAT => ("kubernetes.io/metadata.name", &change.id.namespace),
+        _ => (EXEMPT_LABEL, &change.id.namespace_uid),
+    };
+    json!({"key": key, "operator": "NotIn", "values": [value]})
 }
 
 /// The JSON Patch operations for an action on temporary changes.
@@ -34,17 +45,14 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
     let mut operations = Vec::new();
     match (action, entry(action, stamp)) {
         (Action::Restore(old) | Action::Adopt(old), new) => {
-            let removed = entries
-                .remove(position(&entries, old).ok_or(Skip::Moot("it has been taken back or taken over already"))?);
+            let moot = Skip::Moot("it has been taken back or taken over already");
+            let removed = Change::from_entry(&entries.remove(position(&entries, old).ok_or(moot)?)).ok_or(moot)?;
             match (&old.kind, new) {
-                (_, Some(adopted)) => entries.push(json!(Change {
-                    made: Change::from_entry(&removed).map_or(adopted.made, |old| old.made),
-                    ..adopted
-                })),
-                (ChangeKind::Exempt { webhook }, None) => {
-                    operations.extend(select(whole, webhook, &old.namespace, false))
+                (_, Some(adopted)) => {
+                    entries.push(json!(Change { format: removed.format, made: removed.made, ..adopted }))
                 }
-                (ChangeKind::ExemptBinding, None) => operations.extend(select_binding(whole, &old.namespace, false)),
+                (ChangeKind::Exempt { webhook }, None) => operations.extend(select(whole, webhook, &removed, false)),
+                (ChangeKind::ExemptBinding, None) => operations.extend(select_binding(whole, &removed, false)),
                 // Another run may still need it, or somebody may have scaled it since.
                 (ChangeKind::Revive, None) if is_revived(&entries) || whole["spec"]["replicas"] != 1 => {}
                 (ChangeKind::Revive, None) => operations.push(scale(0)),
@@ -57,12 +65,13 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
             match &new.id.kind {
                 ChangeKind::Exempt { webhook } => {
                     operations.push(
-                        select(whole, webhook, &new.id.namespace, true)
+                        select(whole, webhook, &new, true)
                             .ok_or(Skip::Moot("the webhook is gone, or exempts it already"))?,
                     );
                 }
-                ChangeKind::ExemptBinding => operations
-                    .push(select_binding(whole, &new.id.namespace, true).ok_or(Skip::Moot("it exempts it already"))?),
+                ChangeKind::ExemptBinding => {
+                    operations.push(select_binding(whole, &new, true).ok_or(Skip::Moot("it exempts it already"))?)
+                }
                 ChangeKind::Revive if whole["spec"]["replicas"] == 0 => operations.push(scale(1)),
                 ChangeKind::Revive if is_revived(&entries) => {}
                 ChangeKind::Revive => return Err(Skip::Moot("somebody else has scaled it up")),
@@ -82,8 +91,8 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
 }
 
 /// A selector with the one expression that exempts a namespace added or removed. `None` if there is nothing to do.
-fn reselected(selector: &Value, namespace: &str, exempt: bool) -> Option<Value> {
-    let expression = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [namespace]});
+fn reselected(selector: &Value, change: &Change, exempt: bool) -> Option<Value> {
+    let expression = expression(change);
     let mut selector = selector.as_object().cloned().unwrap_or_default();
     let mut expressions =
         selector.remove("matchExpressions").and_then(|list| list.as_array().cloned()).unwrap_or_default();
@@ -98,17 +107,17 @@ fn reselected(selector: &Value, namespace: &str, exempt: bool) -> Option<Value> 
     Some(selector.into())
 }
 
-fn select(configuration: &Value, webhook: &str, namespace: &str, exempt: bool) -> Option<Value> {
+fn select(configuration: &Value, webhook: &str, change: &Change, exempt: bool) -> Option<Value> {
     let (index, hook) =
         configuration["webhooks"].as_array()?.iter().enumerate().find(|(_, hook)| hook["name"] == webhook)?;
-    let selector = reselected(&hook["namespaceSelector"], namespace, exempt)?;
+    let selector = reselected(&hook["namespaceSelector"], change, exempt)?;
     Some(json!({"op": "add", "path": format!("/webhooks/{index}/namespaceSelector"), "value": selector}))
 }
 
-fn select_binding(binding: &Value, namespace: &str, exempt: bool) -> Option<Value> {
+fn select_binding(binding: &Value, change: &Change, exempt: bool) -> Option<Value> {
     let (path, before) = ("/spec/matchResources", &binding["spec"]["matchResources"]);
     let mut matching = before.as_object().cloned().unwrap_or_default();
-    matching.insert("namespaceSelector".into(), reselected(&before["namespaceSelector"], namespace, exempt)?);
+    matching.insert("namespaceSelector".into(), reselected(&before["namespaceSelector"], change, exempt)?);
     // The server filled these in when the exemption gave the binding its first selector.
     let is_default =
         matching.iter().all(|(key, value)| *value == json!({}) || (key == "matchPolicy" && value == "Equivalent"));

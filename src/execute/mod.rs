@@ -1,18 +1,20 @@
 //! The only module that changes a cluster. Each write is read afresh, backed up and recorded, and only then sent.
 
 mod changes;
+mod copies;
 mod requests;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use self::changes::Stamp;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use self::changes::Stamp;
+use self::copies::Freed;
 use crate::cluster::{Api, CONCURRENCY, Write, check_removal};
 use crate::engine::{Batch, Dispatch, Fate, Skip};
 use crate::error::Result;
@@ -41,6 +43,7 @@ pub struct Executor<'a, A> {
     inventories: BTreeMap<StepKey, Vec<Value>>,
     /// The Terminating namespaces that have been backed up, since their objects cannot come back without them.
     saved_homes: BTreeSet<String>,
+    pub freed: Freed,
 }
 
 /// A dispatch with its request, and the objects to back up: its own first, if it has one.
@@ -82,6 +85,11 @@ fn fate_of(failure: Failure) -> Fate {
     }
 }
 
+/// Nothing was sent, whatever a read's failure would mean for a write.
+fn unread(failure: Failure) -> Fate {
+    Fate::Failed(if failure.may_have_applied() { Failure::new(FailureKind::Unsent, failure.message) } else { failure })
+}
+
 fn shows_life(step: &Step, fate: &Fate) -> bool {
     let is_removal = step.rests_on_silence() && step.remedy.action.finalizer().is_some();
     is_removal && matches!(fate, Fate::Skipped(skip) if skip.shows_life())
@@ -105,6 +113,7 @@ impl<'a, A: Api> Executor<'a, A> {
             in_flight: RefCell::default(),
             inventories: BTreeMap::new(),
             saved_homes: BTreeSet::new(),
+            freed: Freed::default(),
         }
     }
 
@@ -152,6 +161,12 @@ impl<'a, A: Api> Executor<'a, A> {
         expires: Timestamp,
         listener: &mut Listener<'_>,
     ) -> Vec<Request<'b>> {
+        let steps = Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step));
+        if let Err(failure) = self.freed.read(self.api, &steps).await {
+            let failure = Failure::new(FailureKind::Unsent, format!("cannot back up what it would let go: {failure}"));
+            steps.iter().for_each(|step| listener(step, Fate::Failed(failure.clone()), None));
+            return Vec::new();
+        }
         let homes = dispatches
             .iter()
             .filter_map(|dispatch| doomed_home(&dispatch.step))
@@ -185,21 +200,13 @@ impl<'a, A: Api> Executor<'a, A> {
         current: Result<Option<Value>, Failure>,
         expires: Timestamp,
     ) -> Result<Request<'b>, Fate> {
-        // Nothing was sent, whatever a read's failure would mean for a write.
-        let unread = |failure: Failure| {
-            Fate::Failed(if failure.may_have_applied() {
-                Failure::new(FailureKind::Unsent, failure.message)
-            } else {
-                failure
-            })
-        };
         let step = &dispatch.step;
         let whole = current.map_err(unread)?;
         let stamp = Stamp { run: &self.run, now: self.api.now().server, expires };
         let write = requests::build(step, whole.as_ref(), &stamp).map_err(Fate::Skipped)?;
         let others = match self.inventories.remove(&step.key()) {
             Some(kept) => kept,
-            None => self.inventory(step).await.map_err(unread)?,
+            None => copies::inventory(self.api, step).await.map_err(unread)?,
         };
         if !others.is_empty() && hindrance(self.api, dispatch, &Cell::new(false)).is_some() {
             self.inventories.insert(step.key(), others);
@@ -208,23 +215,13 @@ impl<'a, A: Api> Executor<'a, A> {
         Ok((dispatch, write, whole.into_iter().chain(others).collect()))
     }
 
-    /// The objects that a step strands or destroys without naming them, except those that can never be read.
-    async fn inventory(&self, step: &Step) -> Result<Vec<Value>, Failure> {
-        let ids = Vec::from_iter(step.remedy.also_save.iter().filter(|id| **id != step.remedy.object));
-        let copies = self.api.current(&ids).await.into_iter();
-        copies
-            .filter(|copy| !copy.as_ref().is_err_and(|failure| failure.kind.is_lasting()))
-            .filter_map(Result::transpose)
-            .collect()
-    }
-
     async fn send(
         &mut self,
         requests: Vec<Request<'_>>,
         halted: &Cell<bool>,
         listener: &mut Listener<'_>,
     ) -> Result<()> {
-        let Self { api, journal, in_flight, saved_homes, .. } = self;
+        let Self { api, journal, in_flight, saved_homes, freed, .. } = self;
         let (mut writes, mut sent) = (Vec::new(), Vec::new());
         for (dispatch, write, copies) in requests {
             match hindrance(*api, dispatch, halted) {
@@ -241,7 +238,11 @@ impl<'a, A: Api> Executor<'a, A> {
         let mut noted = Noted::default();
         let drafts =
             writes.into_iter().zip(&sent).map(|(write, (dispatch, copies))| draft(dispatch, write, copies, &mut noted));
-        let journaled = journal.intend(drafts.collect())?;
+        let mut drafts: Vec<Draft<Write>> = drafts.collect();
+        if let Some(first) = drafts.iter_mut().find(|draft| !draft.is_urgent) {
+            first.freed = freed.take();
+        }
+        let journaled = journal.intend(drafts)?;
         let saved = sent.iter().flat_map(|(_, copies)| copies).filter(|copy| copy["kind"] == "Namespace");
         saved_homes.extend(saved.filter_map(|copy| copy["metadata"]["name"].as_str().map(String::from)));
         let commit = async |(write, (dispatch, copies)): (Journaled<Write>, &(&Dispatch, Vec<Value>))| {
@@ -327,5 +328,7 @@ fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value], noted: &mut
         destroys: Impact::destroyed_by(noted.fresh(&step.remedy.impacts)).into_iter().cloned().collect(),
         backups: Vec::new(),
     };
-    Draft { write, intent, copies, restorable: step.remedy.action.profile().restorable }
+    let (restorable, is_urgent) =
+        (step.remedy.action.profile().restorable, matches!(step.remedy.action, Action::Restore(_)));
+    Draft { write, intent, copies, restorable, freed: Vec::new(), is_urgent }
 }

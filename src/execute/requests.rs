@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::changes::{self, Stamp};
 use crate::cluster::Write;
 use crate::engine::Skip;
-use crate::model::FOREGROUND;
-use crate::model::HURRIED;
 use crate::model::resource::NAMESPACES;
 use crate::model::text::after;
-use crate::model::{Action, NUDGE_ANNOTATION, PROTECT_LABEL, Purpose, RECREATED_ANNOTATION, Stage};
+use crate::model::{
+    Action, EXEMPT_LABEL, FOREGROUND, HURRIED, NUDGE_ANNOTATION, PROTECT_LABEL, Purpose, RECREATED_ANNOTATION, Stage,
+};
 use crate::plan::Step;
 
 pub fn strings(list: &Value) -> Vec<String> {
@@ -70,6 +70,10 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
                 Some(version) => write.pinned(version),
                 None => write,
             })
+        }
+        Action::Label => {
+            only_if(metadata["labels"][EXEMPT_LABEL] != id.uid.as_str(), "it has the label already")?;
+            Ok(Write::merge(id, json!({"metadata": {"labels": {EXEMPT_LABEL: id.uid}}})))
         }
         Action::Detach(name) => remove(name),
         Action::Finalize(name) => {

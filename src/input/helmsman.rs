@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Source;
-use super::desired::Scope;
-use super::desired::{Desired, Setting, lists_nothing, split_comment};
+use super::desired::{Desired, Scope, Setting, lists_nothing, split_comment};
 use crate::error::{Error, Result};
 use crate::model::NamespacedName;
 

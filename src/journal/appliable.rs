@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::model::resource::{group_of, is_built_in};
-use crate::model::{CHANGES_ANNOTATION, NUDGE_ANNOTATION, RECREATED_ANNOTATION};
+use crate::model::{CHANGES_ANNOTATION, EXEMPT_LABEL, NUDGE_ANNOTATION, RECREATED_ANNOTATION};
 
 /// What others need comes first. Custom objects follow these, and what can break other writes comes last.
 const ORDER: [&str; 14] = [
@@ -27,7 +27,7 @@ const ORDER: [&str; 14] = [
 const LAST: [&str; 3] = ["APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 const JOB_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 
-pub(super) fn remove(value: &mut Value, keys: &[&str]) {
+fn remove(value: &mut Value, keys: &[&str]) {
     if let Some(map) = value.as_object_mut() {
         map.retain(|key, _| !keys.contains(&key.as_str()));
     }
@@ -68,7 +68,10 @@ pub(super) fn anew(mut object: Value) -> Value {
     );
     remove_at(&mut object, "/metadata/annotations", &[NUDGE_ANNOTATION, CHANGES_ANNOTATION, RECREATED_ANNOTATION]);
     match built_in_kind(&object) {
-        "Namespace" => remove(&mut object, &["spec"]),
+        "Namespace" => {
+            remove(&mut object, &["spec"]);
+            remove_at(&mut object, "/metadata/labels", &[EXEMPT_LABEL]);
+        }
         "Pod" => {
             remove_at(&mut object, "/spec", &["nodeName", "ephemeralContainers", "priority", "overhead"]);
             remove_at(&mut object, "/metadata/labels", &JOB_LABELS);

@@ -1,24 +1,68 @@
 //! Copies of whole objects, one file per run beside the log.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::appliable::{self, remove};
+use super::appliable;
+use super::confidential::{self, Values};
+use super::keys::{self, Secrecy};
+use super::seal::{PrivateKey, PublicKey};
 use crate::error::{Error, Result};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
-#[derive(Deserialize)]
+/// How many lines share one seal. Sealing takes as long for one value as for many, but a damaged seal loses them all.
+const LINES_IN_A_SEAL: usize = 100;
+
+/// One line of a backup file. docs/formats.md specifies it.
+#[derive(Serialize, Deserialize)]
 struct Saved {
-    format: u32,
     action: String,
+    format: u32,
     /// Release 0.1.0 did not say.
     restorable: Option<bool>,
+    /// It is a Secret, and `object` lacks its values.
     redacted: bool,
+    /// The JSON Pointers of what was taken out of `object`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hidden: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sealed: Option<Sealed>,
     object: Value,
+}
+
+/// What was taken out of the objects on this line and the next ones, for whoever has the key.
+#[derive(Serialize, Deserialize)]
+struct Sealed {
+    recipient: String,
+    /// In base64, an `age` file that holds `ByUid` as JSON.
+    values: String,
+}
+
+type ByUid = BTreeMap<String, Values>;
+
+impl Sealed {
+    fn new(values: &ByUid, key: &PublicKey) -> Result<Self> {
+        let sealed = key.seal(json!(values).to_string().as_bytes())?;
+        Ok(Self { recipient: key.name(), values: BASE64_STANDARD.encode(sealed) })
+    }
+
+    fn open(&self, keys: &BTreeMap<String, &PrivateKey>) -> Result<ByUid, Lack> {
+        let key = keys.get(&self.recipient).ok_or_else(|| Lack::NoKey(self.recipient.clone()))?;
+        let json = BASE64_STANDARD.decode(&self.values).ok().and_then(|sealed| key.open(&sealed));
+        json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(Lack::Damaged)
+    }
+}
+
+/// An object as it was before a write.
+pub(super) struct Original<'a> {
+    pub object: &'a Value,
+    pub action: &'a str,
+    pub restorable: bool,
 }
 
 pub fn path(log: &Path, run: &str) -> PathBuf {
@@ -27,32 +71,139 @@ pub fn path(log: &Path, run: &str) -> PathBuf {
     log.with_file_name("backups").join(format!("{name}.jsonl"))
 }
 
-/// One line of a backup file: the object as it was before `action`.
-pub(super) fn line(object: &Value, action: &str, restorable: bool, keep_secrets: bool) -> String {
-    let mut object = object.clone();
-    let redacted = !keep_secrets && object["kind"] == "Secret" && object["apiVersion"] == "v1";
-    if redacted {
-        remove(&mut object, &["data", "stringData"]);
-        // Several tools keep a copy of the whole Secret in an annotation.
-        remove(&mut object["metadata"], &["annotations"]);
+/// Turns objects into the lines of a backup file, and remembers what a person should hear of that.
+pub struct Packer {
+    secrecy: Secrecy,
+    /// The key file that this run has made.
+    pub made_key: Option<PathBuf>,
+}
+
+impl Packer {
+    pub fn new(secrecy: Secrecy) -> Self {
+        Self { secrecy, made_key: None }
     }
-    json!({"format": FORMAT, "action": action, "restorable": restorable, "redacted": redacted, "object": object})
-        .to_string()
+
+    /// One line for each.
+    pub(super) fn lines(&mut self, originals: &[Original]) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for batch in originals.chunks(LINES_IN_A_SEAL) {
+            for saved in self.pack(batch)? {
+                let line = serde_json::to_string(&saved);
+                lines.push(line.map_err(|error| Error::new(format!("cannot make a backup: {error}")))?);
+            }
+        }
+        Ok(lines)
+    }
+
+    fn pack(&mut self, batch: &[Original]) -> Result<Vec<Saved>> {
+        let is_clear = matches!(self.secrecy, Secrecy::Clear);
+        let mut packed = Vec::new();
+        let mut taken = ByUid::new();
+        for original in batch {
+            let mut object = original.object.clone();
+            let values = if is_clear { Values::new() } else { confidential::take(&mut object) };
+            let saved = Saved {
+                action: original.action.into(),
+                format: FORMAT,
+                restorable: Some(original.restorable),
+                redacted: !is_clear && confidential::is_secret(&object),
+                hidden: values.keys().cloned().collect(),
+                sealed: None,
+                object,
+            };
+            if saved.is_partial() {
+                taken.entry(saved.field("uid")).or_insert(values);
+            }
+            packed.push(saved);
+        }
+        if let Some(first) = packed.iter_mut().find(|saved| saved.is_partial())
+            && let Some(key) = self.recipient()?
+        {
+            first.sealed = Some(Sealed::new(&taken, &key)?);
+        }
+        Ok(packed)
+    }
+
+    fn recipient(&mut self) -> Result<Option<PublicKey>> {
+        if let Secrecy::Unmade(path) = self.secrecy.clone() {
+            self.secrecy = Secrecy::Sealed(keys::make(&path)?);
+            self.made_key = Some(path);
+        }
+        Ok(if let Secrecy::Sealed(recipient) = &self.secrecy { Some(recipient.clone()) } else { None })
+    }
+}
+
+/// Why a saved object lacks its secret values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lack {
+    NotSaved,
+    /// The public key whose private one would open them.
+    NoKey(String),
+    Damaged,
+}
+
+impl Saved {
+    fn field(&self, name: &str) -> String {
+        self.object["metadata"][name].as_str().unwrap_or_default().to_owned()
+    }
+
+    fn is_partial(&self) -> bool {
+        self.redacted || !self.hidden.is_empty()
+    }
+
+    /// Whether the write that it was saved for ended it.
+    fn is_removed(&self) -> bool {
+        self.restorable
+            .unwrap_or_else(|| !["nudge", "exempt", "revive", "adopt", "restore"].contains(&self.action.as_str()))
+    }
+}
+
+/// Puts the sealed values back, and says of each line why it still lacks them, if it does.
+fn unseal(lines: Vec<Saved>, keys: &[PrivateKey]) -> Vec<(Saved, Option<Lack>)> {
+    let keys = keys.iter().map(|key| (key.public().name(), key)).collect();
+    let mut opened = Err(Lack::NotSaved);
+    let mut result = Vec::new();
+    for mut saved in lines {
+        if let Some(sealed) = saved.sealed.take() {
+            opened = sealed.open(&keys);
+        }
+        let lack = match opened.as_ref().map(|values| values.get(&saved.field("uid"))) {
+            _ if !saved.is_partial() => None,
+            Ok(Some(values)) => {
+                confidential::put_back(&mut saved.object, values.clone());
+                None
+            }
+            // The line with its seal could not be read.
+            Ok(None) => Some(Lack::Damaged),
+            Err(lack) => Some(lack.clone()),
+        };
+        result.push((saved, lack));
+    }
+    result
 }
 
 /// A run's saved objects, ready to be created again.
 #[derive(Default)]
 pub struct Restorable {
     pub objects: Vec<Value>,
-    /// Secrets that were saved without their values, and so are left out.
-    pub redacted: Vec<String>,
+    /// The Secrets that lack their values, and so are left out.
+    pub left_out: BTreeMap<Lack, Vec<String>>,
+    /// The other objects that lack some. Applied as they are, they would not be what they were.
+    pub incomplete: BTreeMap<Lack, Vec<String>>,
+    /// What there is of those.
+    pub remnants: Vec<Value>,
     /// The claims that come back empty, each with the volume that it was bound to.
     pub unbound: Vec<String>,
     pub damaged_lines: usize,
 }
 
 /// The first copy of each object that the run deleted or let go and that `is_wanted`, in the order to create them in.
-pub fn restorable(log: &Path, run: &str, is_wanted: impl Fn(&Value) -> bool) -> Result<Restorable> {
+pub fn restorable(
+    log: &Path,
+    run: &str,
+    keys: &[PrivateKey],
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Result<Restorable> {
     let path = path(log, run);
     let bytes = std::fs::read(&path).map_err(|error| {
         Error::new(format!("cannot read the backups in {}: {error}", path.display()))
@@ -69,27 +220,29 @@ pub fn restorable(log: &Path, run: &str, is_wanted: impl Fn(&Value) -> bool) -> 
             _ => result.damaged_lines += 1,
         }
     }
-    let field = |saved: &Saved, name: &str| saved.object["metadata"][name].as_str().unwrap_or_default().to_owned();
-    let removes = |saved: &Saved| {
-        saved
-            .restorable
-            .unwrap_or_else(|| !["nudge", "exempt", "revive", "adopt", "restore"].contains(&saved.action.as_str()))
-    };
-    let removed: BTreeSet<_> = copies.iter().filter(|saved| removes(saved)).map(|saved| field(saved, "uid")).collect();
-    let homes: BTreeSet<_> =
-        copies.iter().filter(|saved| removes(saved)).map(|saved| field(saved, "namespace")).collect();
+    let removed = || copies.iter().filter(|saved| saved.is_removed());
+    let uids: BTreeSet<_> = removed().map(|saved| saved.field("uid")).collect();
+    let homes: BTreeSet<_> = removed().map(|saved| saved.field("namespace")).collect();
     let mut seen = BTreeSet::new();
-    let is_needed = |saved: &Saved| saved.object["kind"] == "Namespace" && homes.contains(&field(saved, "name"));
-    copies.retain(|saved| {
-        (is_needed(saved) || removed.contains(&field(saved, "uid")))
-            && is_wanted(&saved.object)
-            && seen.insert(field(saved, "uid"))
+    let mut copies = unseal(copies, keys);
+    copies.retain(|(saved, _)| {
+        let is_home = saved.object["kind"] == "Namespace" && homes.contains(&saved.field("name"));
+        (is_home || uids.contains(&saved.field("uid"))) && is_wanted(&saved.object) && seen.insert(saved.field("uid"))
     });
-    for saved in copies.into_iter().filter(|saved| !appliable::is_made_by(&saved.object, &seen)) {
-        let name = format!("{}/{}", field(&saved, "namespace"), field(&saved, "name"));
-        if saved.redacted {
-            result.redacted.push(name);
-            continue;
+    for (saved, lack) in copies.into_iter().filter(|(saved, _)| !appliable::is_made_by(&saved.object, &seen)) {
+        let name = format!("{}/{}", saved.field("namespace"), saved.field("name"));
+        match lack {
+            Some(lack) if saved.redacted => {
+                result.left_out.entry(lack).or_default().push(name);
+                continue;
+            }
+            Some(lack) if saved.hidden.iter().any(|pointer| confidential::is_essential(pointer)) => {
+                let kind = saved.object["kind"].as_str().unwrap_or_default();
+                result.incomplete.entry(lack).or_default().push(format!("{kind} {}", name.trim_start_matches('/')));
+                result.remnants.push(appliable::anew(saved.object));
+                continue;
+            }
+            Some(_) | None => {}
         }
         let volume =
             saved.object["spec"]["volumeName"].as_str().filter(|_| saved.object["kind"] == "PersistentVolumeClaim");

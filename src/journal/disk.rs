@@ -4,8 +4,16 @@ use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::record::stated_hash;
+
+/// Enough of a log's end to hold its last hash.
+const TAIL: u64 = 128;
+
+/// Makes the lines to append, given the hash of the record that is now the file's last.
+pub type Lines<'a> = &'a mut dyn FnMut(&str) -> io::Result<String>;
+
 pub trait Disk {
-    fn append_log(&mut self, text: &str, sync: bool) -> io::Result<()>;
+    fn append_log(&mut self, lines: Lines, sync: bool) -> io::Result<()>;
     /// Returns only once the text would survive a crash.
     fn append_backups(&mut self, text: &str) -> io::Result<()>;
 }
@@ -18,14 +26,31 @@ pub(super) struct Files {
 }
 
 impl Disk for Files {
-    fn append_log(&mut self, text: &str, sync: bool) -> io::Result<()> {
-        append(&self.log, text, sync)
+    fn append_log(&mut self, lines: Lines, sync: bool) -> io::Result<()> {
+        append(&self.log, lines, sync)
     }
 
     fn append_backups(&mut self, text: &str) -> io::Result<()> {
         let file = self.backups.take().map_or_else(|| open_for_append(&self.backups_path), Ok)?;
-        append(self.backups.insert(file), text, true)
+        append(self.backups.insert(file), &mut |_| Ok(text.into()), true)
     }
+}
+
+/// Stands for a log that could not be opened.
+pub(super) struct NoDisk;
+
+impl Disk for NoDisk {
+    fn append_log(&mut self, _: Lines, _: bool) -> io::Result<()> {
+        Err(io::Error::other("it could not be opened"))
+    }
+
+    fn append_backups(&mut self, _: &str) -> io::Result<()> {
+        Err(io::Error::other("it could not be opened"))
+    }
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Opens a file that only its owner may read, creating its folders likewise.
@@ -36,7 +61,7 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     folders.recursive(true).create(folder)?;
     let file = options.create(true).open(path)?;
     // A new file survives a crash only once its folder is synced. Not every platform can open a folder.
@@ -49,15 +74,15 @@ pub(super) fn open_for_append(path: &Path) -> io::Result<File> {
 }
 
 /// Appends whole lines under a lock, since runs may share a log. A torn last line is ended first.
-fn append(mut file: &File, text: &str, sync: bool) -> io::Result<()> {
+fn append(mut file: &File, lines: Lines, sync: bool) -> io::Result<()> {
     file.lock()?;
     let mut write = || {
-        let mut last = *b"\n";
-        if file.metadata()?.len() > 0 {
-            file.seek(SeekFrom::End(-1))?;
-            file.read_exact(&mut last)?;
-        }
-        if last != *b"\n" {
+        let mut tail = Vec::new();
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
+        file.read_to_end(&mut tail)?;
+        let tail = String::from_utf8_lossy(&tail);
+        let text = lines(stated_hash(tail.trim_end()).map_or("", |(hash, _)| hash))?;
+        if !tail.is_empty() && !tail.ends_with('\n') {
             file.write_all(b"\n")?;
         }
         file.write_all(text.as_bytes())

@@ -2,22 +2,28 @@
 
 mod appliable;
 pub mod backup;
+mod confidential;
 mod disk;
+pub mod keys;
 pub mod leaks;
 pub mod read;
 mod record;
+mod seal;
 
 use std::collections::BTreeSet;
-
 use std::path::{Path, PathBuf};
 
+use backup::{Original, Packer};
+#[cfg(test)]
+pub use disk::Lines;
+pub use disk::{Disk, open_private};
+use disk::{Files, NoDisk, open_for_append};
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
-use serde_json::Value;
-
-pub use disk::{Disk, open_private};
-use disk::{Files, open_for_append};
+pub use keys::Secrecy;
 pub use record::{Actor, Closing, Entry, Intent, Record, WriteResult};
+pub use seal::PrivateKey;
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 
@@ -26,20 +32,23 @@ pub trait Recordable {
     fn record(&self) -> Value;
 }
 
-/// A write whose intent record has been synced. Only the journal makes one, and sending it uses it up.
+/// A write whose intent record has been synced, or an urgent one whose could not be. Only the journal makes one, and
+/// sending it uses it up.
 pub struct Journaled<W> {
     write: W,
-    seq: u64,
+    receipt: Receipt,
 }
 
 /// What is left of a journaled write: the right to record what came of it.
 pub struct Receipt {
-    seq: u64,
+    /// `None` if there is no intent record.
+    seq: Option<u64>,
+    is_urgent: bool,
 }
 
 impl<W> Journaled<W> {
     pub fn spend(self) -> (W, Receipt) {
-        (self.write, Receipt { seq: self.seq })
+        (self.write, self.receipt)
     }
 }
 
@@ -51,6 +60,10 @@ pub struct Draft<'a, W> {
     pub copies: &'a [Value],
     /// Whether `log backup` offers the copies.
     pub restorable: bool,
+    /// What the write lets others delete. `log backup` offers these.
+    pub freed: Vec<Value>,
+    /// It takes a temporary change back, which is worse left undone than unrecorded.
+    pub is_urgent: bool,
 }
 
 /// One run's part of the log. Nothing is appended until the first write.
@@ -59,7 +72,9 @@ pub struct Journal {
     disk: Box<dyn Disk>,
     run: String,
     pub actor: Actor,
-    keep_secrets: bool,
+    pub packer: Packer,
+    /// The log lacks an urgent write, in whole or in part.
+    pub has_unrecorded: bool,
     seq: u64,
     last_hash: String,
     /// Intents that have no outcome yet.
@@ -84,23 +99,29 @@ fn unwritable(path: &Path, error: &dyn std::fmt::Display) -> Error {
 }
 
 impl Journal {
-    pub fn open(path: PathBuf, run: &str, actor: Actor, keep_secrets: bool) -> Result<Self> {
+    pub fn open(path: PathBuf, run: &str, actor: Actor, secrecy: Secrecy) -> Result<Self> {
         let log = open_for_append(&path).map_err(|error| unwritable(&path, &error))?;
         if !log.metadata().is_ok_and(|metadata| metadata.is_file()) {
             return Err(unwritable(&path, &"it is not a regular file"));
         }
         record::head(&log, &path)?;
         let disk = Files { log, backups: None, backups_path: backup::path(&path, run) };
-        Ok(Self::on(Box::new(disk), path, run, actor, keep_secrets))
+        Ok(Self::on(Box::new(disk), path, run, actor, secrecy))
     }
 
-    pub fn on(disk: Box<dyn Disk>, path: PathBuf, run: &str, actor: Actor, keep_secrets: bool) -> Self {
+    /// One that records nothing, and so permits only urgent writes.
+    pub fn unavailable(run: &str) -> Self {
+        Self::on(Box::new(NoDisk), PathBuf::new(), run, Actor::default(), Secrecy::Omitted)
+    }
+
+    pub fn on(disk: Box<dyn Disk>, path: PathBuf, run: &str, actor: Actor, secrecy: Secrecy) -> Self {
         Self {
             path,
             disk,
             run: run.into(),
             actor,
-            keep_secrets,
+            packer: Packer::new(secrecy),
+            has_unrecorded: false,
             seq: 0,
             last_hash: String::new(),
             open: BTreeSet::new(),
@@ -121,57 +142,92 @@ impl Journal {
             return Err(unwritable(&self.path, &"an earlier record failed"));
         }
         self.broken = true;
-        let mut text = String::new();
-        for entry in entries {
-            self.seq += 1;
-            let record = Record {
-                format: record::FORMAT,
-                run: self.run.clone(),
-                seq: self.seq,
-                time: Timestamp::now(),
-                actor: self.actor.clone(),
-                entry,
-                prev: std::mem::take(&mut self.last_hash),
-            };
-            let (line, hash) = record.seal().map_err(|error| unwritable(&self.path, &error))?;
-            self.last_hash = hash;
-            text.extend([&line, "\n"]);
-        }
-        self.disk.append_log(&text, sync).map_err(|error| unwritable(&self.path, &error))?;
+        let mut entries = entries.into_iter();
+        let Self { disk, run, actor, seq, last_hash, .. } = self;
+        let mut lines = |last_in_file: &str| {
+            let (mut text, mut after) = (String::new(), last_in_file.to_owned());
+            for entry in entries.by_ref() {
+                *seq += 1;
+                let record = Record {
+                    format: record::FORMAT,
+                    run: run.clone(),
+                    seq: *seq,
+                    time: Timestamp::now(),
+                    actor: actor.clone(),
+                    entry,
+                    after: std::mem::take(&mut after),
+                    prev: std::mem::take(last_hash),
+                };
+                let (line, hash) = record.seal()?;
+                *last_hash = hash;
+                text.extend([&line, "\n"]);
+            }
+            Ok(text)
+        };
+        disk.append_log(&mut lines, sync).map_err(|error| unwritable(&self.path, &error))?;
         self.broken = false;
         Ok(())
     }
 
     /// Syncs the copies and then the intents of several writes, at the cost of one sync each.
     pub fn intend<W: Recordable>(&mut self, drafts: Vec<Draft<W>>) -> Result<Vec<Journaled<W>>> {
-        let mut writes = Vec::new();
-        let mut saved = String::new();
-        let mut entries = Vec::new();
-        for Draft { write, mut intent, copies, restorable } in drafts {
-            intent.request = write.record();
-            writes.push(write);
-            for copy in copies {
-                let line = backup::line(copy, &intent.action, restorable, self.keep_secrets);
-                intent.backups.push(record::digest(&line));
-                saved.extend([&line, "\n"]);
-            }
-            entries.push(Entry::Intent(Box::new(intent)));
+        let first = match self.record_intents(&drafts) {
+            Ok(first) => Some(first),
+            Err(_) if drafts.iter().all(|draft| draft.is_urgent) => None,
+            Err(error) => return Err(error),
+        };
+        let journaled = |(Draft { write, is_urgent, .. }, index): (Draft<W>, u64)| Journaled {
+            write,
+            receipt: Receipt { seq: first.map(|first| first + index), is_urgent },
+        };
+        Ok(drafts.into_iter().zip(0..).map(journaled).collect())
+    }
+
+    /// Returns the number of the first record.
+    fn record_intents<W: Recordable>(&mut self, drafts: &[Draft<W>]) -> Result<u64> {
+        let mut originals = Vec::new();
+        for draft in drafts {
+            let action = &draft.intent.action;
+            originals.extend(draft.copies.iter().map(|object| Original {
+                object,
+                action,
+                restorable: draft.restorable,
+            }));
+            originals.extend(draft.freed.iter().map(|object| Original { object, action, restorable: true }));
         }
-        if !saved.is_empty() {
+        let lines = self.packer.lines(&originals)?;
+        let mut digests = lines.iter().map(|line| record::digest(line));
+        let mut entries = Vec::new();
+        for draft in drafts {
+            let backups = digests.by_ref().take(draft.copies.len() + draft.freed.len()).collect();
+            entries.push(Entry::Intent(Box::new(Intent {
+                request: draft.write.record(),
+                backups,
+                ..draft.intent.clone()
+            })));
+        }
+        if !lines.is_empty() {
             self.disk
-                .append_backups(&saved)
+                .append_backups(&(lines.join("\n") + "\n"))
                 .map_err(|error| unwritable(&backup::path(&self.path, &self.run), &error))?;
         }
         let first = self.seq + 1;
         self.record(entries, true)?;
         self.open.extend(first..=self.seq);
-        Ok(writes.into_iter().zip(first..).map(|(write, seq)| Journaled { write, seq }).collect())
+        Ok(first)
     }
 
     /// Records what came of a write. The next intent, or the end of the run, syncs it.
     pub fn conclude(&mut self, receipt: Receipt, result: WriteResult, message: Option<String>) -> Result<()> {
-        self.open.remove(&receipt.seq);
-        self.record([Entry::Outcome { intent: receipt.seq, result, message }], false)
+        if let Some(intent) = receipt.seq {
+            self.open.remove(&intent);
+            let recorded = self.record([Entry::Outcome { intent, result, message }], false);
+            if recorded.is_ok() || !receipt.is_urgent {
+                return recorded;
+            }
+        }
+        self.has_unrecorded = true;
+        Ok(())
     }
 
     /// Ends the run's chain. Writes that were cut off are recorded as of unknown outcome.

@@ -69,6 +69,8 @@ pub struct Log {
     pub runs: Vec<Summary>,
     positions: HashMap<String, usize>,
     pub damage: Vec<Problem>,
+    /// The hash that the latest line states.
+    last_hash: String,
 }
 
 fn short(hash: &str) -> u128 {
@@ -104,12 +106,19 @@ impl Log {
     }
 
     fn parse(path: &Path, reader: impl Read) -> std::io::Result<Self> {
-        let mut log = Self { path: path.into(), runs: Vec::new(), positions: HashMap::new(), damage: Vec::new() };
+        let mut log = Self {
+            path: path.into(),
+            runs: Vec::new(),
+            positions: HashMap::new(),
+            damage: Vec::new(),
+            last_hash: String::new(),
+        };
         lines(reader, |number, line| match serde_json::from_str::<Record>(line) {
             Ok(record) => log.add(number, line, record),
             Err(error) => {
                 let what = if error.is_eof() { "is torn: a run stopped while writing it" } else { "is not a record" };
                 log.damage.push(Problem { line: number, run: None, what: what.into() });
+                log.last_hash = record::stated_hash(line).unwrap_or_default().0.into();
             }
         })?;
         Ok(log)
@@ -142,6 +151,12 @@ impl Log {
             None
         };
         self.damage.extend(fault.map(|what| Problem { line: number, run: Some(run.id.clone()), what: what.into() }));
+        let before = std::mem::replace(&mut self.last_hash, stated.into());
+        if fault.is_none() && !record.after.is_empty() && record.after != before {
+            // The fault is not this run's, so a check of this run alone passes.
+            let what = "does not follow the line that it was written after: records before it were removed or moved";
+            self.damage.push(Problem { line: number, run: None, what: what.into() });
+        }
         (run.last_line, run.last_hash, run.exit) = (number, stated.into(), None);
         match record.entry {
             Entry::Intent(intent) => {
@@ -220,7 +235,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::journal::{Actor, Draft, Journal, Recordable};
+    use crate::journal::{Actor, Draft, Journal, Recordable, Secrecy};
 
     struct Nothing;
 
@@ -231,7 +246,7 @@ mod tests {
     }
 
     fn write_run(path: &Path, run: &str) {
-        let mut journal = Journal::open(path.into(), run, Actor::default(), false).unwrap();
+        let mut journal = Journal::open(path.into(), run, Actor::default(), Secrecy::Omitted).unwrap();
         let intent = Intent {
             action: "nudge".into(),
             summary: "a \"hash\":\" lookalike".into(),
@@ -244,7 +259,17 @@ mod tests {
             backups: Vec::new(),
             destroys: Vec::new(),
         };
-        for receipt in journal.intend(vec![Draft { write: Nothing, intent, copies: &[], restorable: true }]).unwrap() {
+        for receipt in journal
+            .intend(vec![Draft {
+                write: Nothing,
+                intent,
+                copies: &[],
+                restorable: true,
+                freed: Vec::new(),
+                is_urgent: false,
+            }])
+            .unwrap()
+        {
             journal.conclude(receipt.spend().1, WriteResult::Done, None).unwrap();
         }
         journal.close(0, Default::default()).unwrap();
@@ -271,6 +296,20 @@ mod tests {
     }
 
     #[test]
+    fn a_whole_run_that_is_removed_is_found_and_an_older_log_is_added_to() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, include_str!("../../tests/samples/log-v1/audit.jsonl")).unwrap();
+        let old = problems(include_str!("../../tests/samples/log-v1/audit.jsonl"));
+        ["a", "b", "c"].iter().for_each(|run| write_run(file.path(), run));
+        let text = std::fs::read_to_string(&file).unwrap();
+        assert_eq!(problems(&text), old);
+        for run in [r#""run":"a""#, r#""run":"b""#] {
+            let rest: String = text.split_inclusive('\n').filter(|line| !line.contains(run)).collect();
+            assert_eq!(problems(&rest), old + 1);
+        }
+    }
+
+    #[test]
     fn a_run_after_a_torn_line_is_whole() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("log");
@@ -288,7 +327,7 @@ mod tests {
         for text in ["apiVersion: v1\nkind: Config\n", "{\"kind\": \"List\"}\n"] {
             std::fs::write(file.path(), text).unwrap();
             assert!(Log::read(file.path()).is_err_and(|error| error.message.ends_with("is not an audit log")));
-            assert!(Journal::open(file.path().into(), "a", Actor::default(), false).is_err());
+            assert!(Journal::open(file.path().into(), "a", Actor::default(), Secrecy::Omitted).is_err());
         }
     }
 

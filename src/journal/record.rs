@@ -1,5 +1,8 @@
 //! One line of the audit log. docs/formats.md specifies it; fields may be added, but never changed.
 
+use std::io::Read;
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,8 +10,6 @@ use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 use crate::model::{ClusterId, Leak, ObjectRef};
-use std::io::Read;
-use std::path::Path;
 
 pub const FORMAT: u32 = 1;
 const RECORD_START: &str = r#"{"format":"#;
@@ -107,6 +108,9 @@ pub struct Record {
     pub entry: Entry,
     #[serde(flatten)]
     pub actor: Actor,
+    /// The hash of the record before it in the file, whichever run's. Only the first of those appended together has it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub after: String,
     /// The hash of the run's previous record; empty in its first.
     pub prev: String,
 }

@@ -1,7 +1,6 @@
 //! The writes that unwedge can make. `Action::profile` is the one table of what each needs, backs up and says.
 
-use super::Switch;
-use super::{Allowance, ChangeId, ChangeKind, FieldPath, ObjectRef};
+use super::{Allowance, ChangeId, ChangeKind, FieldPath, ObjectRef, Switch};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
 /// The grace period that a hurried pod is left with, in seconds.
@@ -166,6 +165,8 @@ pub enum Action {
     Revive {
         namespace: Option<ObjectRef>,
     },
+    /// Gives a namespace the label that its exemptions go by. It follows them, since their webhook may guard it too.
+    Label,
     /// Takes over an earlier run's temporary change.
     Adopt(ChangeId),
     Restore(ChangeId),
@@ -331,6 +332,9 @@ impl Action {
                 allow(Allowance::Revive),
                 Class::Temporary(ChangeKind::Revive, namespace.as_ref()),
             ),
+            Self::Label => {
+                Profile { operation: Some(Operation::Update), cures: true, ..upkeep("label, for its exemption,") }
+            }
             Self::Adopt(change) => upkeep(&format!("adopt a temporary change ({change}) on")),
             Self::Restore(ChangeId { kind: ChangeKind::ExemptBinding, namespace, .. }) => {
                 upkeep(&format!("end the exemption of {namespace} from"))

@@ -110,3 +110,13 @@ pub enum Managed {
     Keep,
     Delete,
 }
+
+/// What `--backup-secrets` says is to become of the secret values in backups.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BackupSecrets {
+    #[default]
+    Sealed,
+    Clear,
+    /// They are left out, and no Secret's are read.
+    None,
+}

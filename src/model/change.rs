@@ -15,6 +15,8 @@ pub const NUDGE_ANNOTATION: &str = "unwedge.io/nudged";
 pub const RECREATED_ANNOTATION: &str = "unwedge.io/recreated";
 /// On a GitOps object that `empty cluster` has suspended; holds the run's id.
 pub const SUSPENDED_ANNOTATION: &str = "unwedge.io/suspended";
+/// On a namespace that was exempted from a webhook or a policy; holds its uid, which no later namesake has.
+pub const EXEMPT_LABEL: &str = "unwedge.io/exempt";
 /// A namespace with this label set to `true` is never changed.
 pub const PROTECT_LABEL: &str = "unwedge.io/protect";
 
@@ -52,11 +54,14 @@ pub struct Change {
 }
 
 impl Change {
-    pub const FORMAT: u32 = 1;
+    /// An exemption of this format goes by the namespace's name.
+    pub const FIRST_FORMAT: u32 = 1;
+    /// An exemption of this one goes by `EXEMPT_LABEL`.
+    pub const BY_LABEL: u32 = 2;
 
     /// Reads one entry of the annotation. An entry from a newer release is `None`, and must be left as it is.
     pub fn from_entry(entry: &serde_json::Value) -> Option<Self> {
-        Self::deserialize(entry).ok().filter(|change| change.format == Self::FORMAT)
+        Self::deserialize(entry).ok().filter(|change| [Self::FIRST_FORMAT, Self::BY_LABEL].contains(&change.format))
     }
 
     pub fn on(object: &Object) -> Vec<Self> {

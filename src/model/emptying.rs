@@ -1,10 +1,11 @@
 //! What `empty` destroys, what a run leaves on purpose, and how it stops GitOps.
 
-use super::resource::NAMESPACES;
-use super::{Leak, Object, ObjectRef, Resource, SUSPENDED_ANNOTATION};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use super::resource::NAMESPACES;
+use super::{Leak, Object, ObjectRef, Resource, SUSPENDED_ANNOTATION};
 
 /// One `--except`: a type, or objects of it by name. A namespace stands for all that is in it.
 #[derive(Clone, Debug, PartialEq)]

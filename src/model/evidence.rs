@@ -114,6 +114,8 @@ pub enum Evidence {
     WideRights(Vec<ObjectRef>),
     ControlPlane(ControllerState),
     KeepsChanging,
+    /// What the object's status says of a cleanup that is under way.
+    ReportsProgress(String),
     CleanupMustCreate,
     SourcesUnread(Vec<Resource>),
     MayRunOutside,

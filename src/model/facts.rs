@@ -8,10 +8,8 @@ use k8s_openapi::api::rbac::v1::{PolicyRule, Subject};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
-use super::Labels;
-use super::Object;
-use super::Vitals;
 use super::resource::CRON_JOBS;
+use super::{Labels, Object, Vitals};
 
 /// Declares `Facts` and, for each variant, the accessor on `Object`.
 macro_rules! facts {

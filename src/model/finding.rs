@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::object::PauseMark;
 use super::{
-    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy, Speaker, Target,
+    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy, Speaker, Suggestion,
+    Target,
 };
 
 #[derive(
@@ -40,7 +41,9 @@ pub enum Cause {
     Waiting,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Severity {
@@ -198,8 +201,6 @@ pub enum Outlook {
     Mendable(Timestamp),
 }
 
-pub const AND: &str = "&&";
-
 /// One thing that is wrong, or that waits on something that is.
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -222,8 +223,8 @@ pub struct Finding {
     pub evidence: Vec<Evidence>,
     /// What forcing it would leave behind.
     pub leaks: Vec<Leak>,
-    /// The words of a command of its own, before connection flags and quoting. `AND` parts two commands.
-    pub suggestion: Vec<String>,
+    /// A command of its own, where `fix` is not the answer.
+    pub suggestion: Option<Suggestion>,
     /// Alternatives, best first. Each is a set of writes.
     pub repairs: Vec<Vec<Remedy>>,
     /// The same for a layer that is still hidden. They are shown and agreed to, and never sent as they are.
@@ -273,7 +274,7 @@ impl Finding {
             evidence: Vec::new(),
             leaks: Vec::new(),
 
-            suggestion: Vec::new(),
+            suggestion: None,
             repairs: Vec::new(),
             foreseen: Vec::new(),
             outlook: Outlook::Stuck,
@@ -339,13 +340,11 @@ impl Finding {
     }
 
     /// Suggests `kubectl VERB TYPE/NAME -n NAMESPACE MORE...`.
-    pub fn suggest_kubectl(self, verb: &str, object: &ObjectRef, more: &[&str]) -> Self {
-        let name = format!("{}/{}", object.resource, object.name);
-        let home = object.ns().into_iter().flat_map(|namespace| ["-n", namespace]);
-        self.suggest(["kubectl", verb, &name].into_iter().chain(home).chain(more.iter().copied()))
+    pub fn suggest_kubectl(self, verb: &'static str, object: &ObjectRef, more: &[&str]) -> Self {
+        self.suggest(Suggestion::kubectl(verb, object).with(more.iter().copied()))
     }
 
-    pub fn suggest<T: Into<String>>(self, words: impl IntoIterator<Item = T>) -> Self {
-        Self { suggestion: words.into_iter().map(Into::into).collect(), ..self }
+    pub fn suggest(self, suggestion: Suggestion) -> Self {
+        Self { suggestion: Some(suggestion), ..self }
     }
 }

@@ -58,6 +58,8 @@ pub struct Ended {
 pub struct Impact {
     pub destroys: Vec<Destroyed>,
     pub ends: Vec<Ended>,
+    /// All that ends and is to be backed up first. Only `fix` does that: the other commands were asked to delete it.
+    pub frees: Vec<ObjectRef>,
     /// What stays behind because its cleanup can no longer run.
     pub abandons: Vec<Leak>,
     /// It destroys data that neither the command nor a choice has agreed to.
@@ -76,6 +78,7 @@ impl Impact {
     pub fn is_empty(&self) -> bool {
         self.destroys.is_empty()
             && self.ends.is_empty()
+            && self.frees.is_empty()
             && self.abandons.is_empty()
             && self.harms.is_none()
             && !self.awaits_safeguard

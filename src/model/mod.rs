@@ -17,31 +17,33 @@ mod redact;
 mod remedy;
 pub mod resource;
 mod selector;
+mod suggestion;
 mod target;
 pub mod text;
 mod time;
 
 pub use action::{Action, Class, FOREGROUND, HURRIED, Need, Operation, Purpose, Refresh, Retention, Stage, Strands};
-pub use allowance::{Allowance, ChoiceFlag, Managed};
+pub use allowance::{Allowance, BackupSecrets, ChoiceFlag, Managed};
 pub use change::{
-    CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION,
-    SUSPENDED_ANNOTATION,
+    CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, EXEMPT_LABEL, NUDGE_ANNOTATION, PROTECT_LABEL,
+    RECREATED_ANNOTATION, SUSPENDED_ANNOTATION,
 };
 pub use emptying::{Exception, Inventory, Kept, KeptBecause, Switch};
 pub use evidence::{Dismissal, Evidence, Link, Speaker, Vitals};
 pub use facts::*;
 pub use failure::{Failure, FailureKind};
 pub use field_path::FieldPath;
-pub use finding::{AND, Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict};
+pub use finding::{Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict};
 pub use impact::{Destroyed, Ended, Impact, Noted, Place, Stake};
 pub use labels::Labels;
 pub use object::{Condition, Like, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark, Reference};
 pub use problem::{
     Culprit, Denier, Health, HookRef, Impasse, Kubelet, Problem, Relation, Risk, Unconverted, VolumeFate,
 };
-pub use redact::redact;
+pub use redact::{HIDDEN, is_credential_name, redact};
 pub use remedy::{Bar, Footing, Premise, Remedy, Turn};
 pub use resource::{ApiType, Discovery, GroupVersion, Resource};
 pub use selector::{LabelQuery, selects};
+pub use suggestion::{HelmDriver, Program, Scope, Suggestion};
 pub use target::{ClusterId, Emptiness, Target, TargetState, TargetStatus, is_system_namespace};
 pub use time::{Moment, ServerClock, Tick};

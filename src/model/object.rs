@@ -1,6 +1,5 @@
 //! A cluster object, cut down to the fields that a diagnosis needs.
 
-use super::resource::CLAIMS;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -8,10 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Labels;
-use super::NamespacedName;
-use super::resource::{self, Resource};
-use super::{Facts, FieldPath, PROTECT_LABEL};
+use super::resource::{self, CLAIMS, Resource};
+use super::{Facts, FieldPath, Labels, NamespacedName, PROTECT_LABEL};
 
 /// Names one object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -197,6 +194,9 @@ pub struct Object {
     pub managers: Vec<Manager>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// The `status.phase` or the like of a custom object that is being deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
     /// Values at the paths that the catalog or a rule asked for. A path that was looked at is present even if empty.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, Vec<String>>,

@@ -1,10 +1,11 @@
 //! What a finding says is wrong, as data. `report::words` has the sentences.
 
-use super::KeptBecause;
-use super::{
-    Backend, Cause, Change, GroupVersion, NamespacedName, ObjectRef, Operation, Resource, SecretRef, ServiceRef,
-};
 use jiff::Timestamp;
+
+use super::{
+    Backend, Cause, Change, GroupVersion, KeptBecause, NamespacedName, ObjectRef, Operation, Resource, SecretRef,
+    ServiceRef,
+};
 
 /// Whether the Service behind a webhook or an API can answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +114,8 @@ pub enum Impasse {
     /// The finding's object stands for a type.
     Unread,
     Protected,
+    /// Deleting it would end or break this, which is to stay.
+    WouldHarm(Box<ObjectRef>),
     /// It can go only if `leader` does, and that would end `spared`.
     Entangled {
         leader: Box<ObjectRef>,

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use super::Labels;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector, SelectorExt};
 use serde::Deserialize;
+
+use super::Labels;
 
 fn matches(selector: &Selector, labels: &Labels) -> bool {
     selector.matches(&labels.iter().map(|(key, value)| (key.into(), value.into())).collect())

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::NamespacedName;
-use super::ObjectRef;
 use super::resource::{NAMESPACES, Resource};
+use super::{NamespacedName, ObjectRef};
 
 /// The namespaces that are never deleted.
 pub fn is_system_namespace(name: &str) -> bool {

@@ -6,10 +6,23 @@ use super::gates::Planner;
 use super::history::{Custody, Test};
 use super::repairs::nudge_of;
 use super::step::{Checked, Gate, Reason, Step};
-use crate::model::{Action, ChangeId, Like, ObjectRef, Remedy, Target, TargetState, Turn};
+use crate::model::resource::NAMESPACES;
+use crate::model::{Action, ChangeId, ChangeKind, Class, Like, ObjectRef, Premise, Remedy, Target, TargetState, Turn};
 
 /// A controller that is there shows it on any of its objects, so a few nudges test it as well as thousands.
 const NUDGED_PER_LIKE: usize = 20;
+
+/// A webhook that guards the namespace itself refuses the label until every API server has seen the exemption.
+const LABEL_ATTEMPTS: u32 = 30;
+
+/// How far a temporary change has come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Planned,
+    Made,
+    /// Its namespace has gone.
+    Over,
+}
 
 /// The step that takes back a temporary change as a run ends, whatever else is known or not.
 pub fn last_restore(object: &ObjectRef, change: &ChangeId) -> Step {
@@ -59,20 +72,50 @@ impl Planner<'_> {
         self.history.changes.iter().filter_map(step).collect()
     }
 
-    /// Takes back the changes that this run holds, and those that these steps would make.
-    pub(super) fn restores(&self, steps: &[Step]) -> Vec<Step> {
+    /// The changes that this run holds, and those that these steps would make.
+    fn changes(&self, steps: &[Step]) -> BTreeMap<(ObjectRef, ChangeId), Phase> {
         let held = self.history.changes.iter().filter(|(_, custody)| **custody == Custody::Ours);
-        let mut changes: BTreeMap<(ObjectRef, ChangeId), bool> =
-            held.map(|(key, _)| (key.clone(), self.is_over(&key.1))).collect();
+        let phase = |change| if self.is_over(change) { Phase::Over } else { Phase::Made };
+        let mut changes: BTreeMap<_, _> = held.map(|(key, _)| (key.clone(), phase(&key.1))).collect();
         for remedy in steps.iter().filter(|step| !step.is_refused()).map(|step| &step.remedy) {
             if let Some(change) = remedy.action.change(self.run) {
-                changes.entry((remedy.object.clone(), change)).or_insert(false);
+                changes.entry((remedy.object.clone(), change)).or_insert(Phase::Planned);
             }
         }
-        changes.into_iter().map(|((object, change), over)| self.decide(last_restore(&object, &change), !over)).collect()
+        changes
     }
 
-    /// A namespace's name can be used again as soon as it has gone, so its changes must not wait for the others.
+    /// Adds the label of each exempted namespace after its exemptions, and at the end takes each change back.
+    pub(super) fn add_upkeep(&self, steps: &mut Vec<Step>) {
+        let changes = self.changes(steps);
+        let last_change = steps.iter().rposition(|step| matches!(step.class(), Class::Temporary(..)));
+        let position = last_change.map_or(0, |last| last + 1);
+        steps.splice(position..position, self.labels(&changes));
+        for ((object, change), phase) in changes {
+            steps.push(self.decide(last_restore(&object, &change), phase != Phase::Over));
+        }
+    }
+
+    fn labels(&self, changes: &BTreeMap<(ObjectRef, ChangeId), Phase>) -> Vec<Step> {
+        let mut unlabelled: BTreeMap<ObjectRef, Phase> = BTreeMap::new();
+        for ((_, ChangeId { kind, namespace, namespace_uid, .. }), phase) in changes {
+            if *kind != ChangeKind::Revive && *phase != Phase::Over && !self.history.labelled.contains(namespace_uid) {
+                let id =
+                    ObjectRef { uid: namespace_uid.clone(), ..ObjectRef::unread(&NAMESPACES, "Namespace", namespace) };
+                let furthest = unlabelled.entry(id).or_insert(*phase);
+                *furthest = (*furthest).max(*phase);
+            }
+        }
+        let mut steps = Vec::new();
+        for (namespace, phase) in unlabelled {
+            let rests_on = vec![Premise::Namespace(namespace.name.clone())];
+            let remedy = Remedy { attempts: LABEL_ATTEMPTS, rests_on, ..Remedy::unseen(Action::Label, namespace) };
+            steps.push(self.decide(Step::new(remedy, Reason::Temporary), phase == Phase::Planned));
+        }
+        steps
+    }
+
+    /// The changes for a namespace that has gone do not wait for the others.
     fn is_over(&self, change: &ChangeId) -> bool {
         let target = Target::of_namespace(&change.namespace);
         self.diagnosis.targets.iter().any(|status| status.state == TargetState::Gone && status.target == target)

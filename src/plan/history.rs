@@ -56,6 +56,8 @@ pub struct History {
     pub spurned: BTreeSet<Target>,
     /// The temporary changes that are still to be dealt with.
     pub changes: BTreeMap<(ObjectRef, ChangeId), Custody>,
+    /// The uids of the namespaces that need no label for their exemptions any more.
+    pub labelled: BTreeSet<String>,
     /// When this run last wrote something or saw the findings change.
     pub changed: Option<Tick>,
     /// When it last set an object to keep its data.
@@ -101,6 +103,11 @@ impl History {
         } else if now >= again {
             self.tests.insert(like.clone(), Test::Trying { rounds: rounds + 1, again: now + BETWEEN_TRIES });
         }
+    }
+
+    /// Whatever refused a namespace its label may be out of the way now.
+    pub fn forget_refused_labels(&mut self) {
+        self.attempts.retain(|key, _| !key.is_for(&Action::Label));
     }
 
     /// Whatever refused a nudge may be out of the way now.

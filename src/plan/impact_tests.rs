@@ -10,7 +10,6 @@ use crate::model::Allowance::{self, DataLoss, Leaks, UnknownLeaks};
 use crate::model::resource::VOLUMES;
 use crate::model::{Action, FailureKind, Managed, Moment, Target, Tick};
 use crate::plan::{Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject};
-
 use crate::snapshot::View;
 
 fn plan_with(cluster: &Sketch, settings: &Settings, policy: &Policy) -> Plan {

@@ -16,18 +16,17 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::diagnose::Diagnosis;
-
-use crate::model::{
-    Action, Allowance, ChoiceFlag, Finding, Impasse, KeptBecause, Leak, Managed, Moment, Problem, Purpose, Remedy,
-    Stage, Target, Turn,
-};
-
 pub use companions::last_restore;
 pub use coverage::{Coverage, Doomed, Permit, Review, Subject, Witnessed, is_implied};
 pub use gates::{Planner, Policy};
 pub use history::{Custody, History};
 pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
+
+use crate::diagnose::Diagnosis;
+use crate::model::{
+    Action, Allowance, ChoiceFlag, Finding, Impasse, KeptBecause, Leak, Managed, Moment, Problem, Purpose, Remedy,
+    Stage, Target, Turn,
+};
 
 /// How long nothing must have changed before a run gives up or resorts to force.
 pub const SETTLE: Duration = Duration::from_secs(3);
@@ -126,9 +125,8 @@ impl Planner<'_> {
         let planned: BTreeSet<StepKey> = steps.iter().map(Step::key).collect();
         plan.foreseen = merge(plan.foreseen);
         plan.foreseen.retain(|step| !planned.contains(&step.key()));
-        let restores = self.restores(&steps);
-        plan.steps =
-            nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).chain(restores).collect();
+        self.add_upkeep(&mut steps);
+        plan.steps = nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).collect();
         let harmful = plan.steps.iter().filter(|step| matches!(step.gate, Gate::Refused(Refusal::Harms(_))));
         if harmful.flat_map(|step| &step.remedy.impacts).any(|impact| impact.awaits_choice) {
             plan.choices.insert(ChoiceFlag::Provisioned, Managed::Delete);

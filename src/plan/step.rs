@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use crate::model::resource::{NAMESPACES, SECRETS};
+use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, Allowance, Bar, Class, ControllerState, Finding, Impact, Leak, Like, Refresh, Remedy, Stage, Tick, Verdict,
 };
@@ -49,7 +49,7 @@ pub enum Reason {
     Safeguard,
     /// This other run left a temporary change.
     LeftBy(String),
-    /// It takes back this run's own temporary change.
+    /// It comes with this run's own temporary change.
     Temporary,
 }
 
@@ -75,6 +75,10 @@ impl StepKey {
     pub fn of(remedy: &Remedy) -> Self {
         let id = &remedy.object;
         Self { object: if id.uid.is_empty() { id.path() } else { id.uid.clone() }, action: remedy.action.clone() }
+    }
+
+    pub fn is_for(&self, action: &Action) -> bool {
+        self.action == *action
     }
 
     pub fn of_nudge(uid: &str) -> Self {
@@ -144,13 +148,6 @@ impl Step {
 
     pub fn is_refused(&self) -> bool {
         matches!(self.gate, Gate::Refused(_))
-    }
-
-    /// Whether it ends a Secret, whose values a backup holds only on request.
-    pub fn loses_a_secret(&self) -> bool {
-        let remedy = &self.remedy;
-        let mut ended = remedy.leaks.iter().map(|leak| &leak.from).chain(&remedy.also_save).chain([&remedy.object]);
-        remedy.action.profile().restorable && ended.any(|id| id.is(&SECRETS))
     }
 
     /// The allowances that this step lacks, if nothing else forbids it.

@@ -118,7 +118,7 @@ let last_guard = step.remedy.object.uid == "ns" && emptiness == Emptiness::Ungua
                 Action::Strand => has(Allowance::Strand),
                 Action::ForceDelete => has(Allowance::Pods),
                 Action::DeleteDead => has(Allowance::DeleteDead),
-                Action::Exempt { .. } => has(Allowance::Exempt),
+                Action::Exempt { .. } | Action::Label => has(Allowance::Exempt),
                 Action::Revive { .. } => has(Allowance::Revive),
                 other => matches!(other, Action::Nudge | Action::Restore(_)),
             };

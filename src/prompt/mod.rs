@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub use keyboard::can_ask;
 use tokio::time::{Instant, sleep};
 
 use crate::engine::{Answer, Proposal, Question};
@@ -15,8 +16,6 @@ use crate::model::{Allowance, Class, ClusterId, Finding, Managed};
 use crate::plan::Step;
 use crate::report::proposal::{self, Agenda, Item};
 use crate::report::{FindingReport, Ui, clip};
-
-pub use keyboard::can_ask;
 
 /// A key that was pressed longer ago than this was not meant for the wait that is on now.
 const ATTENTION: Duration = Duration::from_secs(5);

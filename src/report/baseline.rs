@@ -1,6 +1,6 @@
 //! Holds an audit against an earlier report: what is new, what was known, and what has gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::catalog::Rule;
 use crate::error::Result;
 use crate::input::Source;
 use crate::model::resource::{group_of, is_built_in};
-use crate::model::{Cause, ClusterId, ObjectRef, Target};
+use crate::model::{Cause, ClusterId, ObjectRef, Severity, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -60,6 +60,9 @@ struct Past {
     unseen: Vec<Earlier>,
     gaps: Vec<Unread>,
     error: Option<String>,
+    /// The report as it was saved.
+    #[serde(skip)]
+    whole: Value,
 }
 
 pub struct Baseline(Vec<Past>);
@@ -85,6 +88,7 @@ impl Baseline {
             return Err(source.error("it is empty, as a file is that the shell's > has just opened").hint(hint));
         }
         for mut document in documents {
+            let unaudited = document.as_object_mut().and_then(|fields| fields.remove("unaudited"));
             let list = match document["schema"].as_str() {
                 Some(SCHEMA) => Value::from([document]),
                 Some(FLEET_SCHEMA) => document["reports"].take(),
@@ -95,10 +99,13 @@ impl Baseline {
                 }
                 None => return Err(source.error("it is not a report of unwedge").hint(hint)),
             };
-            reports.extend(
-                Vec::<Past>::deserialize(list)
-                    .map_err(|error| source.error(format!("the report is damaged: {error}")).hint(hint))?,
-            );
+            let damaged = |error| source.error(format!("the report is damaged: {error}")).hint(hint);
+            for list in [list].into_iter().chain(unaudited) {
+                for whole in Vec::<Value>::deserialize(list).map_err(damaged)? {
+                    let past = Past::deserialize(&whole).map_err(damaged)?;
+                    reports.push(Past { whole, ..past });
+                }
+            }
         }
         Ok(Self(reports))
     }
@@ -121,10 +128,16 @@ impl Baseline {
         self.0.iter().filter(fits).max_by_key(|past| likeness(past).map(|is_same| is_same == Some(true)))
     }
 
-    /// The contexts that it has and these reports lack.
-    pub fn others(&self, reports: &[Report]) -> Vec<&str> {
-        let names = self.0.iter().filter_map(|past| past.cluster.context.as_deref());
-        names.filter(|name| self.0.len() > 1 && reports.iter().all(|report| report.label() != *name)).collect()
+    /// Its reports that none of these takes the place of, with their clusters.
+    pub fn others(&self, reports: &[Report]) -> Vec<(&ClusterId, &Value)> {
+        let renewed: Vec<&Past> = reports.iter().filter_map(|report| self.past(&report.cluster)).collect();
+        let is_renewed = |past: &Past| {
+            // A cluster that was made anew has another uid under the same context.
+            let is_namesake =
+                |report: &Report| past.cluster.context.is_some() && report.cluster.context == past.cluster.context;
+            renewed.iter().any(|other| std::ptr::eq(*other, past)) || reports.iter().any(is_namesake)
+        };
+        self.0.iter().filter(|past| !is_renewed(past)).map(|past| (&past.cluster, &past.whole)).collect()
     }
 
     pub fn covers(&self, cluster: &ClusterId) -> bool {
@@ -138,9 +151,15 @@ impl Baseline {
         let old_gaps = BTreeSet::from_iter(past.into_iter().flat_map(|past| &past.gaps).map(|gap| gap.what.clone()));
         let seen = seen.map(|finding| Earlier { despite: old_gaps.clone(), ..finding.clone() });
         let earlier: Vec<Earlier> = seen.chain(past.into_iter().flat_map(|past| past.unseen.clone())).collect();
-        let known: BTreeSet<&String> = earlier.iter().map(|finding| &finding.id).collect();
+        // A severity that only a later version has hides nothing.
+        let known: BTreeMap<&String, Option<Severity>> =
+            earlier.iter().map(|finding| (&finding.id, finding.severity.parse().ok())).collect();
         for finding in &mut report.findings {
-            finding.baseline = Some(if known.contains(&finding.id) { Novelty::Known } else { Novelty::New });
+            let before = known.get(&finding.id).copied().flatten();
+            finding.baseline = Some(if before >= Some(finding.severity) { Novelty::Known } else { Novelty::New });
+            if let Some(before) = before.filter(|before| *before < finding.severity) {
+                finding.evidence.push(format!("Its severity was {before} in the baseline."));
+            }
         }
         let present: BTreeSet<&String> = report.findings.iter().map(|finding| &finding.id).collect();
         let mut comparison = Comparison::default();

@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::baseline::Novelty;
 use super::words;
-use crate::model::Problem;
-use crate::model::{Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Severity, Speaker, Target};
+use crate::model::{Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Problem, Severity, Speaker, Target};
 
 /// Whether a finalizer's controller is there.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -105,7 +104,7 @@ impl FindingReport {
             command,
             problem: finding.problem.clone(),
             topic: words::topic(finding),
-            has_own_command: !finding.suggestion.is_empty(),
+            has_own_command: finding.suggestion.is_some(),
             has_repair: finding.repairs.iter().any(|repair| !repair.is_empty()),
             quotes: finding.all_evidence().filter(is_quote).map(words::evidence).collect(),
         }

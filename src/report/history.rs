@@ -141,10 +141,9 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
     let writes: Vec<(&Intent, WriteResult)> =
         run.writes().into_iter().map(|(_, intent, result, _)| (intent, result)).collect();
     let has_repairs = writes.iter().any(|(intent, _)| intent.action != "nudge");
-    let told = writes
-        .iter()
-        .copied()
-        .filter(|(intent, result)| *result != WriteResult::Skipped && !(has_repairs && intent.action == "nudge"));
+    // A nudge and a label only serve another write, which is told.
+    let is_implied = |intent: &Intent| (has_repairs && intent.action == "nudge") || intent.action == "label";
+    let told = writes.iter().copied().filter(|(intent, result)| *result != WriteResult::Skipped && !is_implied(intent));
     let likeness = |(intent, result): &(&Intent, WriteResult)| {
         let finalizer =
             intent.summary.split(' ').nth(2).filter(|_| intent.action == "remove-finalizer").map(String::from);

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Report;
-use super::groups::{Group, gap_lines, leak_lines, status_line, step_lines};
-use super::groups::{inventory_lines, kept_lines, unbilled};
+use super::groups::{Group, gap_lines, inventory_lines, kept_lines, leak_lines, status_line, step_lines, unbilled};
 use super::tree::{self, Node};
 use crate::model::Leak;
 use crate::model::text::{printable, some_of};

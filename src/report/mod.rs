@@ -7,6 +7,7 @@ mod fleet;
 mod groups;
 pub mod history;
 mod html;
+mod invocation;
 mod markdown;
 mod names;
 mod prometheus;
@@ -24,23 +25,22 @@ pub mod words;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use crate::error::{Exit, Result};
-use crate::model::text::is_unprintable;
-use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, TargetStatus};
-use crate::plan::{Gate, Step};
-
 pub use baseline::{Baseline, Novelty, Scope};
 pub use finding::FindingReport;
 pub use groups::{destroy_lines, group_by, kept_lines, objects_phrase};
+pub use invocation::{Invocation, flag};
+use jiff::Timestamp;
 pub use roots::Root;
+use schemars::JsonSchema;
 pub use screen::{Screen, clip};
-pub use suggest::{Invocation, flag};
+use serde::Serialize;
 pub use totals::Totals;
 pub use ui::{Ui, Verbosity};
+
+use crate::error::{Error, Exit, Result};
+use crate::model::text::is_unprintable;
+use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, TargetStatus};
+use crate::plan::{Gate, Step};
 
 const SCHEMA: &str = "unwedge/v1";
 const FLEET_SCHEMA: &str = "unwedge-fleet/v1";
@@ -176,6 +176,9 @@ pub struct Report {
     #[serde(skip)]
     pub billed: Vec<Leak>,
     pub notes: Vec<String>,
+    /// In a renewed baseline: its reports of the clusters that this run did not audit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unaudited: Vec<serde_json::Value>,
     /// The command to run next.
     pub next: Option<String>,
     /// How long that would first wait for `--grace`.
@@ -260,15 +263,15 @@ impl Report {
         self.findings = findings;
     }
 
-    pub fn render(&self, format: Format, screen: Screen) -> String {
+    pub fn render(&self, format: Format, screen: Screen) -> Result<String> {
         if let Some(reports) = self.fleet.as_ref().filter(|reports| !reports.is_empty() || format != Format::Prometheus)
         {
             return fleet::Fleet::new(self, reports).render(format, screen);
         }
         let alone = std::slice::from_ref(self);
-        match format {
-            Format::Json => json(self),
-            Format::Yaml => yaml(self),
+        Ok(match format {
+            Format::Json => json(self)?,
+            Format::Yaml => yaml(self)?,
             Format::Prometheus if self.exit_code != Exit::Usage.code() => prometheus::render(alone),
             Format::Prometheus => String::new(),
             // An error before the first look is on stderr, and there is nothing to add to it.
@@ -279,22 +282,23 @@ impl Report {
             Format::Csv => csv::render(alone),
             Format::Name => names::render(self, None),
             Format::Html => html::render(alone),
-        }
+        })
     }
 }
 
 /// JSON leaves some characters raw that a terminal would act on. They occur only inside strings.
-pub fn json(value: &impl Serialize) -> String {
-    let text = serde_json::to_string_pretty(value).unwrap_or_default();
+pub fn json(value: &impl Serialize) -> Result<String> {
+    let text =
+        serde_json::to_string_pretty(value).map_err(|error| Error::new(format!("cannot write JSON: {error}")))?;
     let mut safe = String::with_capacity(text.len() + 1);
     for c in text.chars().chain(['\n']) {
         if c != '\n' && is_unprintable(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
     }
-    safe
+    Ok(safe)
 }
 
-pub fn yaml(value: &impl Serialize) -> String {
-    let text = serde_saphyr::to_string(value).unwrap_or_default();
+pub fn yaml(value: &impl Serialize) -> Result<String> {
+    let text = serde_saphyr::to_string(value).map_err(|error| Error::new(format!("cannot write YAML: {error}")))?;
     // JSON is YAML too, and can escape anything.
-    if text.contains(|c| c != '\n' && is_unprintable(c)) { json(value) } else { text }
+    if text.contains(|c| c != '\n' && is_unprintable(c)) { json(value) } else { Ok(text) }
 }

@@ -1,10 +1,12 @@
 //! The figures that an audit opens with.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Report;
-use super::baseline::Novelty;
+use super::baseline::{Comparison, Earlier, Novelty};
 use crate::model::Severity;
 use crate::model::text::count;
 
@@ -32,19 +34,40 @@ pub struct Trend {
     pub unseen: usize,
 }
 
+/// The items of all reports. Where several contexts lead to one cluster, each item is from the first that has it.
+pub fn distinct<'a, T>(
+    reports: &'a [Report],
+    items: impl Fn(&'a Report) -> &'a [T],
+    id: impl Fn(&'a T) -> &'a String,
+) -> Vec<(&'a Report, &'a T)> {
+    let mut first = BTreeMap::new();
+    let mut found = Vec::new();
+    for (index, report) in reports.iter().enumerate() {
+        for item in items(report) {
+            if report.cluster.uid.as_ref().is_none_or(|uid| *first.entry((uid, id(item))).or_insert(index) == index) {
+                found.push((report, item));
+            }
+        }
+    }
+    found
+}
+
 impl Totals {
     pub fn of(reports: &[Report]) -> Self {
-        let findings = || reports.iter().flat_map(|report| &report.findings);
+        let all = distinct(reports, |report| &report.findings, |finding| &finding.id);
+        let findings = || all.iter().map(|(_, finding)| finding);
         let [high, medium, low, info] =
             SEVERITIES.map(|severity| findings().filter(|finding| finding.severity == severity).count());
         let [new, known] = [Novelty::New, Novelty::Known]
             .map(|novelty| findings().filter(|finding| finding.baseline == Some(novelty)).count());
-        let comparisons = || reports.iter().filter_map(|report| report.comparison.as_ref());
-        let trend = comparisons().next().map(|_| Trend {
+        let earlier = |part: fn(&Comparison) -> &[Earlier]| {
+            distinct(reports, |report| report.comparison.as_ref().map_or(&[], part), |finding| &finding.id).len()
+        };
+        let trend = reports.iter().any(|report| report.comparison.is_some()).then(|| Trend {
             new,
             known,
-            fixed: comparisons().map(|comparison| comparison.fixed.len()).sum(),
-            unseen: comparisons().map(|comparison| comparison.unseen.len()).sum(),
+            fixed: earlier(|comparison| &comparison.fixed),
+            unseen: earlier(|comparison| &comparison.unseen),
         });
         Self {
             findings: findings().count(),
@@ -52,7 +75,7 @@ impl Totals {
             medium,
             low,
             info,
-            gaps: reports.iter().map(|report| report.gaps.len()).sum(),
+            gaps: distinct(reports, |report| &report.gaps, |gap| &gap.what).len(),
             trend,
         }
     }

@@ -7,6 +7,16 @@ use tokio::time::{Instant, sleep};
 
 use crate::error::{Error, Exit, Result};
 
+/// Whether the process was started under `nohup`. Listening for the signal undoes that, so it is looked up only once.
+#[cfg(unix)]
+static IGNORES_HANGUP: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    use std::io::IsTerminal;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    // Only Linux tells. Elsewhere it shows in that `nohup` takes the output off the terminal.
+    ignored.map_or_else(|| !std::io::stdout().is_terminal() && !std::io::stderr().is_terminal(), |mask| mask & 1 == 1)
+});
+
 #[cfg(unix)]
 struct Signals([tokio::signal::unix::Signal; 3]);
 
@@ -14,13 +24,14 @@ struct Signals([tokio::signal::unix::Signal; 3]);
 impl Signals {
     fn listen() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
+        std::sync::LazyLock::force(&IGNORES_HANGUP);
         Ok(Self([signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
     async fn next(&mut self) -> u8 {
         let [hangup, interrupt, terminate] = &mut self.0;
         tokio::select! {
-            _ = hangup.recv() => 1,
+            _ = hangup.recv(), if !*IGNORES_HANGUP => 1,
             _ = interrupt.recv() => 2,
             _ = terminate.recv() => 15,
         }

@@ -13,8 +13,8 @@ use crate::journal::Closing;
 use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
 use crate::model::{
-    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, Leak, Outlook, Standing, TargetState,
-    TargetStatus, Verdict,
+    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, Leak, Outlook, Scope, Standing, Suggestion,
+    TargetState, TargetStatus, Verdict,
 };
 use crate::plan::{Plan, Step};
 use crate::report::{Invocation, Report, StepReport};
@@ -26,7 +26,7 @@ pub struct Terms<'a> {
     /// The command that applies the same saved plan once more. `resume` then makes a new one.
     pub reapply: Option<String>,
     /// The command that takes back temporary changes, with this run's log.
-    pub restore: Vec<String>,
+    pub restore: Suggestion,
 }
 
 impl Terms<'_> {
@@ -85,7 +85,21 @@ impl<A: Api> Session<'_, A> {
             report.notes.push(format!("Temporary changes that earlier runs left in {} were not looked for.", gap.what));
         }
         let result = error.map_or(Ok(exit), Err);
-        let Some(journal) = self.executor.as_mut().map(|executor| &mut executor.journal) else { return result };
+        let Some(executor) = &mut self.executor else { return result };
+        if !executor.freed.unreadable.is_empty() {
+            let objects = some_of(&executor.freed.unreadable, 5);
+            report.notes.push(format!("Not backed up, since they could not be read: {objects}"));
+        }
+        let journal = &mut executor.journal;
+        if journal.has_unrecorded {
+            report
+                .notes
+                .push("The audit log cannot be written, so taking back temporary changes was not recorded.".into());
+        }
+        if let Some(key) = &journal.packer.made_key {
+            let key = printable(&key.display().to_string());
+            report.notes.push(format!("Secret values in the backups are sealed with a new key. Keep it: {key}"));
+        }
         if journal.is_started() {
             report.notes.push(format!(
                 "Recorded as run {} in {}",
@@ -262,7 +276,10 @@ fn give_up_waiting(finding: &mut Finding) {
     let is_silent = |verdict: &&mut Verdict| {
         verdict.state == ControllerState::Running
             && verdict.standing == Standing::Plain
-            && !verdict.evidence.contains(&Evidence::KeepsChanging)
+            && !verdict
+                .evidence
+                .iter()
+                .any(|sign| matches!(sign, Evidence::KeepsChanging | Evidence::ReportsProgress(_)))
     };
     let is_awaited = finding.waits_on.is_empty() && finding.outlook == Outlook::Progressing;
     if let Some(verdict) = finding.controller.as_mut().filter(is_silent).filter(|_| is_awaited) {
@@ -281,22 +298,22 @@ fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
                 .hint("leave it out, or take the label off first")
         }
         Objection::Misnamed(named, meant) => {
-            let words = [vec!["unwedge".into(), "empty".into()], meant.arguments(), vec!["--dry-run".into()]].concat();
+            let empty = Suggestion::unwedge("empty", Scope::Named(vec![(**meant).clone()])).with(["--dry-run"]);
             Error::new(format!("{named} does not exist, but {meant} does, so nothing was changed"))
-                .hint(format!("if that is the one, run: {}", invocation.command(&words)))
+                .hint(format!("if that is the one, run: {}", invocation.command(&empty)))
         }
         Objection::Active(target) => {
             let error = Error::usage(format!("{target} is Active, and fix only repairs what is already being deleted"));
             if target.is_namespace() {
                 error.hint(format!(
-                    "`unwedge teardown {}` would delete it. To repair what is stuck in it, run: {}",
-                    target.name,
-                    invocation.command(&["unwedge", "fix", "-n", &target.name])
+                    "`{}` would delete it. To repair what is stuck in it, run: {}",
+                    invocation.command(&Suggestion::unwedge("teardown", Scope::namespace(&target.name))),
+                    invocation.command(&Suggestion::unwedge("fix", Scope::Inside(target.name.clone())))
                 ))
             } else if target.resource == CRDS {
                 error.hint(format!(
                     "to delete its objects safely, run: {}",
-                    invocation.command(&["unwedge", "empty", &format!("crd/{}", target.name)])
+                    invocation.command(&Suggestion::unwedge("empty", Scope::Type(target.name.clone().into())))
                 ))
             } else {
                 error.hint("delete it first, if it is meant to go")

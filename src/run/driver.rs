@@ -5,7 +5,7 @@ use crate::cluster::Api;
 use crate::diagnose::{Context, Memory, Settings};
 use crate::error::{Error, Result};
 use crate::model::{Failure, FailureKind, Gap, Moment};
-use crate::report::Ui;
+use crate::report::{Invocation, Ui};
 use crate::snapshot::{Snapshot, View};
 
 /// Far more than any chain of causes needs. It only guards against a server whose answers never settle.
@@ -17,6 +17,7 @@ pub struct Driver<'a, A> {
     pub snapshot: Snapshot,
     pub catalog: &'a Catalog,
     pub ui: &'a Ui,
+    pub invocation: &'a Invocation,
     /// Whether reads are shown as progress; a repair shows what it waits for instead.
     pub show_reads: bool,
 }

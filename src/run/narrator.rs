@@ -1,15 +1,15 @@
 //! Says on stderr what a run is about to do, or is waiting for.
 
-use crate::plan::destroyed_by;
 use std::collections::BTreeMap;
 
 use super::board::Board;
 use super::driver::Driver;
 use crate::cluster::Api;
 use crate::engine::{Answer, Awaited, Ending, Look, Mode, Next, Pause, State};
-use crate::model::text::{count, shell};
+use crate::model::text::count;
 use crate::model::{Cause, Finding, Problem, Severity, Stage};
-use crate::report::{FindingReport, Ui, destroy_lines, group_by, kept_lines, objects_phrase, words};
+use crate::plan::destroyed_by;
+use crate::report::{FindingReport, Invocation, Ui, destroy_lines, group_by, kept_lines, objects_phrase, words};
 
 #[derive(Default)]
 pub struct Narrator {
@@ -44,7 +44,7 @@ impl Narrator {
         let Some(look) = look.filter(|_| !silent && ui.is_talkative()) else { return };
         if !std::mem::replace(&mut self.introduced, true) {
             ui.say(&format!("Cluster: {}", driver.snapshot.cluster));
-            warn(look, ui);
+            warn(look, driver.invocation, ui);
         }
         // A prompt shows it too.
         if matches!(task, Next::Write(_))
@@ -105,7 +105,7 @@ fn summary_of(findings: &[&Finding]) -> String {
     words::summary_of(&Vec::from_iter(&reports))
 }
 
-fn warn(look: &Look, ui: &Ui) {
+fn warn(look: &Look, invocation: &Invocation, ui: &Ui) {
     // A hang that the teardown itself avoids is no news.
     let avoided = |finding: &Finding| {
         matches!(finding.cause(), Cause::Finalizer | Cause::LeftoverVolume) && finding.severity > Severity::Info
@@ -115,8 +115,10 @@ fn warn(look: &Look, ui: &Ui) {
         let objects = objects_phrase(group.iter().map(|finding| &finding.object), 5);
         let Some(first) = group.first() else { continue };
         ui.say(&format!("warning: {objects}: {}", summary_of(&group)));
-        if matches!(first.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)) {
-            ui.say(&format!("  to avoid that, first run: {}", shell(&first.suggestion)));
+        if matches!(first.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..))
+            && let Some(suggestion) = &first.suggestion
+        {
+            ui.say(&format!("  to avoid that, first run: {}", invocation.command(suggestion)));
         }
     }
 }

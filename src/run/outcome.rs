@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::{Aim, Diagnosis};
 use crate::error::Exit;
-use crate::model::{Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, TargetState};
-use crate::plan::{Plan, Step};
+use crate::model::{
+    Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, Suggestion, TargetState,
+};
+use crate::plan::Plan;
 use crate::report::{FindingReport, Invocation, Layout, Outcome, Report};
 
 /// What it takes to write the command that goes on from here.
 pub struct Resume<'a> {
     pub invocation: &'a Invocation,
     /// The command, its targets and its flags, without `--allow`.
-    pub words: Vec<String>,
+    pub same: Suggestion,
     pub allow: BTreeSet<Allowance>,
 }
 
 impl Resume<'_> {
     pub fn command(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
-        let mut words = self.words.clone();
+        let mut words = Vec::new();
         let allow: BTreeSet<Allowance> = self.allow.iter().copied().chain(wanted).collect();
         if !allow.is_empty() {
             words.extend(["--allow".into(), Allowance::list(&allow)]);
@@ -30,10 +32,7 @@ impl Resume<'_> {
                 words.extend([flag.to_string(), choice.to_string()]);
             }
         }
-        if plan.all_steps().any(Step::loses_a_secret) && !words.iter().any(|word| word == "--backup-secrets") {
-            words.push("--backup-secrets".into());
-        }
-        self.invocation.command(&words)
+        self.invocation.command(&self.same.clone().with(words))
     }
 }
 

@@ -9,7 +9,8 @@ use crate::diagnose::{Aim, Choice, Context, Settings, live};
 use crate::error::{Error, Result};
 use crate::model::resource::{CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS};
 use crate::model::{
-    ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Target, is_system_namespace,
+    ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Scope, Target,
+    is_system_namespace,
 };
 use crate::snapshot::{Origin, View};
 
@@ -76,15 +77,23 @@ impl Selection {
         }
     }
 
-    /// The words that select the same again.
-    pub fn arguments(&self, targets: &[Target]) -> Vec<String> {
+    /// What selects the same again.
+    pub fn scope(&self, targets: &[Target]) -> Scope {
         match self {
-            Self::Matching(query) | Self::Saved(_, Choice::Matching(query)) => vec!["-l".into(), query.as_str().into()],
-            Self::All if targets.is_empty() || targets.len() > 3 => vec!["--all".into()],
-            Self::Everywhere => vec!["-A".into()],
+            Self::Matching(query) | Self::Saved(_, Choice::Matching(query)) => Scope::Labelled(query.as_str().into()),
+            Self::All if targets.is_empty() || targets.len() > 3 => Scope::Terminating,
+            Self::Everywhere => Scope::Everywhere,
+            Self::Inside(home) => Scope::Inside(home.clone()),
+            _ => Scope::Named(targets.to_vec()),
+        }
+    }
 
-            Self::Inside(home) => vec!["-n".into(), home.clone()],
-            _ => Target::arguments_of(targets),
+    /// What selects its namespaces and no others, where that is not their names.
+    pub fn namespace_scope(&self) -> Option<Scope> {
+        match self {
+            Self::Matching(query) => Some(Scope::Labelled(query.as_str().into())),
+            Self::All | Self::Everywhere => Some(Scope::Terminating),
+            _ => None,
         }
     }
 

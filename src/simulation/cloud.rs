@@ -1,9 +1,10 @@
 //! What the model's cluster holds outside itself, for `empty cluster`: load balancers, a disk, a bucket and a machine.
 
+use jiff::Timestamp;
+
 use super::schedule::Seconds;
 use super::store::Store;
 use crate::fixture::*;
-use jiff::Timestamp;
 
 pub const BALANCERS: [&str; 3] = ["/api/v1/namespaces/shop/services/front", REMADE, FLUXED];
 pub const FLUXED: &str = "/api/v1/namespaces/apps/services/fluxed";

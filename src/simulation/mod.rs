@@ -14,22 +14,23 @@ mod world;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
 
 use self::promises::{Verdict, path_of};
 use self::schedule::{Schedule, Seconds, Stop};
 use self::server::Server;
 use self::world::World;
-use tokio::time::{Instant, sleep, sleep_until};
-
 use crate::catalog::Catalog;
 use crate::cluster::Api;
 use crate::diagnose::{Aim, Choice, Settings};
 use crate::engine::{Answer, Mode, Order, Proposal, Question, State};
 use crate::error::{Error, Exit, Result};
-use crate::journal::{Actor, Disk, Journal};
+use crate::journal::{Actor, Disk, Journal, Lines, Secrecy};
 use crate::model::text::some_of;
-use crate::model::{Allowance, ClusterId, Discovery, Managed, Target, Tick};
+use crate::model::{Allowance, ClusterId, Discovery, Managed, Scope, Suggestion, Target, Tick};
 use crate::plan::{Policy, Step};
 use crate::report::{Invocation, Report, Ui, Verbosity, group_by};
 use crate::run::{Driver, Person, Resume, Session, Terms};
@@ -39,7 +40,8 @@ use crate::snapshot::Snapshot;
 struct Tally(Rc<Cell<usize>>);
 
 impl Disk for Tally {
-    fn append_log(&mut self, text: &str, sync: bool) -> std::io::Result<()> {
+    fn append_log(&mut self, lines: Lines, sync: bool) -> std::io::Result<()> {
+        let text = lines("")?;
         self.0.set(self.0.get() + if sync { text.matches(r#""type":"intent""#).count() } else { 0 });
         Ok(())
     }
@@ -119,17 +121,26 @@ fn start<'a, 's>(
     let order = Order { run: name.into(), aim: settings.aim, named: settings.is_named(), policy, mode };
     let state = State::new(order, targets, server.now().tick, Duration::from_secs_f64(timeout));
     let snapshot = Snapshot::new(ClusterId::default(), discovery);
-    let driver = Driver { api: Some(server), snapshot, catalog: settings.catalog, ui, show_reads: false };
+    let driver = Driver {
+        api: Some(server),
+        snapshot,
+        catalog: settings.catalog,
+        ui,
+        invocation: &INVOCATION,
+        show_reads: false,
+    };
     let intents = Rc::new(Cell::new(0));
-    let journal = Journal::on(Box::new(Tally(intents.clone())), "log".into(), name, Actor::default(), false);
+    let journal = Journal::on(Box::new(Tally(intents.clone())), "log".into(), name, Actor::default(), Secrecy::Omitted);
     (Session::new(state, driver, settings, Some(journal).filter(|_| mode != Mode::DryRun)), intents)
 }
 
+static INVOCATION: LazyLock<Invocation> = LazyLock::new(|| Invocation::with(&[("--context", Some("lab"))]));
+
 fn conclude(session: Session<Server>) -> Report {
-    let invocation = Invocation { program: vec!["unwedge".into()], ..Invocation::default() };
-    let resume = Resume { invocation: &invocation, words: vec!["unwedge".into()], allow: BTreeSet::new() };
-    let terms =
-        Terms { fail_on_leaks: false, reapply: None, resume, restore: vec!["unwedge".into(), "restore".into()] };
+    let invocation = &*INVOCATION;
+    let resume = Resume { invocation, same: Suggestion::unwedge("fix", Scope::Terminating), allow: BTreeSet::new() };
+    let restore = Suggestion::unwedge("restore", Scope::Changes);
+    let terms = Terms { fail_on_leaks: false, reapply: None, resume, restore };
     let mut report = Report::default();
     let result = session.conclude(&terms, &mut report);
     report.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();

@@ -12,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::diagnose::Aim;
 use crate::fixture::*;
 use crate::model::resource::VOLUMES;
-use crate::model::{Discovery, Object, Resource};
+use crate::model::{Discovery, Object, Resource, selects};
 
 pub const TARGET: &str = "/api/v1/namespaces/shop";
 pub const HOOK: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/dead";
@@ -170,9 +170,17 @@ impl<'a> World<'a> {
             .is_some_and(|hook| hook.whole["webhooks"][0]["namespaceSelector"]["matchExpressions"].is_array())
     }
 
+    /// As `GetNamespaceLabels` and `MatchNamespaceSelector` in k8s.io/apiserver's
+    /// pkg/admission/plugin/webhook/predicates/namespace/matcher.go.
+    fn applies_in(&self, namespace: &str) -> bool {
+        let hook = self.store.get(HOOK).and_then(|hook| hook.object.webhooks()?.first());
+        let namespace = self.store.get(&format!("/api/v1/namespaces/{namespace}"));
+        hook.zip(namespace).is_none_or(|(hook, namespace)| selects(&hook.namespace_selector, &namespace.object.labels))
+    }
+
     /// Whether the dead webhook refuses writes to this object.
     pub fn is_hooked(&self, object: &Object) -> bool {
-        object.id.kind == "Widget" && self.store.has(HOOK) && !(self.is_exempt() && object.id.ns() == Some("shop"))
+        object.id.kind == "Widget" && self.store.has(HOOK) && self.applies_in(object.id.ns().unwrap_or_default())
     }
 
     /// Since when the Widgets' controller has been at work without a break.

@@ -1,6 +1,5 @@
 //! Turns the items of a list into objects, passing over as much of each as cannot matter.
 
-use crate::model::Resource;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -13,7 +12,7 @@ use super::pick::{Metadata, pick};
 use super::pods::PodFilter;
 use crate::catalog::Catalog;
 use crate::model::resource::{CLAIMS, CRDS, PODS};
-use crate::model::{ApiType, Object};
+use crate::model::{ApiType, Object, Resource};
 
 /// The value that some bytes begin with, and its length.
 pub fn leading<'b, T: Deserialize<'b>>(bytes: &'b [u8]) -> Result<(T, usize)> {

@@ -3,11 +3,10 @@
 use serde::de::{DeserializeOwned, Error};
 use serde_json::{Result, Value};
 
-use crate::model::PolicyBinding;
 use crate::model::text::shorten;
 use crate::model::{
-    Backend, Binding, Claim, Crd, DeletionSecret, Event, Facts, Lease, NamespacedName, Phase, Pod, Resource, Service,
-    Template, Volume, Webhook, Workload, redact,
+    Backend, Binding, Claim, Crd, DeletionSecret, Event, Facts, Lease, NamespacedName, Phase, Pod, PolicyBinding,
+    Resource, Service, Template, Volume, Webhook, Workload, redact,
 };
 
 pub(super) fn text(value: &Value) -> Option<String> {

@@ -5,14 +5,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::describe;
-use super::dump::Dump;
-use super::dump::Sieve;
-use super::{Origin, Snapshot};
+use super::dump::{Dump, Sieve};
+use super::{Origin, Snapshot, describe};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::input::Source;
-use crate::input::{Form, Passages, Unpacked, unpack};
+use crate::input::{Form, Passages, Source, Unpacked, unpack};
 use crate::model::redact;
 use crate::model::text::count;
 
@@ -148,10 +145,10 @@ impl Loader<'_> {
     }
 }
 
-/// A snapshot from 0.1.0 may hold credentials in URLs.
+/// An earlier release may have left credentials in a snapshot.
 fn redact_all(value: &mut Value) {
     match value {
-        Value::String(text) if text.contains("://") => *text = redact(text).into_owned(),
+        Value::String(text) => *text = redact(text).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(redact_all),
         Value::Object(map) => map.values_mut().for_each(redact_all),
         _ => {}

@@ -7,10 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::pods::PodFilter;
-use crate::model::Resource;
-use crate::model::resource::CRDS;
-use crate::model::resource::SURVEYED;
-use crate::model::{Failure, FailureKind, Moment, Object, Refresh};
+use crate::model::resource::{CRDS, SURVEYED};
+use crate::model::{Failure, FailureKind, Moment, Object, Refresh, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -20,16 +20,15 @@ mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 pub use activity::Activity;
 pub use decode::{Decoder, leading};
+use jiff::Timestamp;
 pub use listing::{Depth, Listing, Scope};
 pub use pick::{Metadata, pick};
 pub use pods::{MADE_BY_WORKLOAD, PodFilter};
 pub use query::{Key, Probe, Wants};
 pub use read::{Acceptance, List, Presence, Read};
+use serde::{Deserialize, Serialize};
 pub use trail::Memo;
 pub use view::View;
 

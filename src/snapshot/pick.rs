@@ -8,13 +8,11 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::facts::{facts, items, text};
-use super::pause;
-use super::{identifiers, outside, references};
+use super::{identifiers, outside, pause, references};
 use crate::catalog::Catalog;
-use crate::model::Labels;
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::is_built_in;
-use crate::model::{ApiType, Condition, Manager, Object, ObjectRef, Owner, redact, text::shorten};
+use crate::model::resource::{NAMESPACES, is_built_in};
+use crate::model::text::shorten;
+use crate::model::{ApiType, Condition, Labels, Manager, Object, ObjectRef, Owner, redact};
 
 /// Annotations can hold whole objects, Secrets included, so only these and those that a deployer names are kept.
 const ANNOTATIONS: [&str; 3] = ["unwedge.io/", "meta.helm.sh/", "helm.sh/resource-policy"];
@@ -152,6 +150,8 @@ pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -
     }
     if object.is_custom() && !object.finalizers.is_empty() {
         object.identifiers = identifiers::in_object(whole);
+        let state = ["phase", "state", "status"].into_iter().find_map(|field| text(&whole["status"][field]));
+        object.state = state.filter(|_| object.is_deleting()).map(|state| shorten(&state, 100));
     }
     object.references = references::in_object(&object, whole);
     let paths = catalog.paths(&object).into_iter();

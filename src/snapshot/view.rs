@@ -13,8 +13,7 @@ use super::trail::Trail;
 use super::{
     Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, Presence, Probe, Read, Scope, Snapshot, Wants,
 };
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::PODS;
+use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
 use crate::model::{Discovery, Failure, FailureKind, Gap, Moment, Object, Operation, Resource};
 

@@ -1,14 +1,16 @@
 //! A stand-in cloud that keeps a bill. Each of its controllers is at work only while its pod runs on a machine that
 //! exists, and all but the node provisioner run on a machine of the pool.
 
-use crate::objects::{RBAC, crd, held, object, operator, path, pod_spec, volume, workload};
-use crate::operator::is_up;
-use crate::{Api, Plane, Worker, eventually, items, kubelet};
-use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::objects::{RBAC, crd, held, object, operator, path, pod_spec, volume, workload};
+use crate::operator::is_up;
+use crate::{Api, Plane, Worker, eventually, items, kubelet};
 
 pub const BALANCER: &str = "kube-system/cloud-controller-manager";
 pub const PROVISIONER: &str = "kube-system/files-csi-controller";

@@ -71,7 +71,7 @@ fn describe(command: &clap::Command, generated: &mut Vec<(String, String)>) -> S
 
 #[test]
 fn generated_files_are_current() {
-    let mut generated = vec![("docs/report.schema.json".to_owned(), unwedge::cli::report_schema())];
+    let mut generated = vec![("docs/report.schema.json".to_owned(), unwedge::cli::report_schema().unwrap())];
     for (shell, name) in
         [("bash", "unwedge.bash"), ("zsh", "_unwedge"), ("fish", "unwedge.fish"), ("powershell", "unwedge.ps1")]
     {
@@ -217,5 +217,5 @@ fn cleaning_up_after_one_run_leaves_the_namesakes_of_another_open() {
         listed["leaks"].as_array().unwrap().len()
     };
     assert_eq!([open(""), open(" --cleaned 20261225-073536-ffffff"), open("")], [4, 2, 2]);
-    assert_eq!(run("log leaks --audit-log absent", 0), "No runs in absent\n");
+    assert_eq!(run("log leaks --audit-log absent", 1), "");
 }

@@ -91,7 +91,7 @@ fn the_schema_has_only_grown() {
         let values = Vec::from_iter(values);
         json!({"shape": values.is_empty().then(|| shape.concat()), "values": values, "required": schema["required"], "fields": parts("properties"), "types": parts("$defs")})
     }
-    let [old, new] = [sample("report.schema.json"), unwedge::cli::report_schema()]
+    let [old, new] = [sample("report.schema.json"), unwedge::cli::report_schema().unwrap()]
         .map(|text| outline(&serde_json::from_str(&text).unwrap()));
     assert!(is_within(&old, &new, &|_| false) && !is_within(&new, &old, &|_| false));
 }
@@ -104,8 +104,9 @@ fn the_same_commands_give_the_same_exit_codes_and_fields() {
         // The upgrade step for 0.3.0: the sample's finalizer is in no catalog, and skipping it takes an allowance.
         let (line, upgrade) = (old["line"].as_str().unwrap(), " --allow unknown-leaks");
         let line = if line.starts_with("fix") { format!("{line}{upgrade}") } else { line.into() };
-        let new: Value =
-            serde_json::from_str(&run(&line, old["exit"].as_i64().unwrap() as i32).replace(upgrade, "")).unwrap();
+        // The other: a command suggested for a dump has a place for the context, which the dump does not tell.
+        let printed = run(&line, old["exit"].as_i64().unwrap() as i32);
+        let new: Value = serde_json::from_str(&printed.replace(upgrade, "").replace(" --context CONTEXT", "")).unwrap();
         assert!(is_within(&old["json"], &new, &is_for_people), "{old}\n{new}");
     }
     let csv = run("audit --from tests/samples/snapshot-v1.json --grace 0s -o csv", 3);
@@ -134,8 +135,17 @@ fn what_users_stored_still_opens() {
     let scan: Value = serde_json::from_str(&run(&format!("scan -o json {files}"), 3)).unwrap();
     assert_eq!((&scan["findings"][0]["controller"]["state"], &scan["complete"]), (&"gone".into(), &true.into()));
     run(&format!("audit {files} --rules tests/samples/rules-v1.yaml"), 3);
-    assert!(
-        run("audit -o csv --from tests/samples/changes-v1.yaml", 3)
-            .contains("namespace shop is exempt from policy.example.com")
-    );
+    for version in [1, 2] {
+        let audit = run(&format!("audit -o csv --from tests/samples/changes-v{version}.yaml"), 3);
+        assert!(audit.contains("namespace shop is exempt from policy.example.com"));
+    }
+}
+
+#[test]
+fn a_sealed_backup_opens_with_its_key_only() {
+    let log = "--audit-log tests/samples/backup-v2/audit.jsonl";
+    assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 1 run.\n");
+    assert_eq!(run(&format!("log backup last {log}"), 0), "");
+    let opened = run(&format!("log backup last {log} --key tests/samples/backup-v2/sample-key.txt"), 0);
+    assert!(opened.contains("key: c2FtcGxlIHZhbHVl"), "{opened}");
 }

@@ -104,3 +104,94 @@ fn a_stopped_controller_is_revived_and_ends_at_zero_even_after_sigterm() {
     assert_gone(&plane, "shop");
     user.text("log verify", 0);
 }
+
+/// A Terminating namespace whose Widget a policy keeps. Returns the paths of the Widget and of the policy's binding.
+fn held_by_policy(plane: &Plane, namespace: &str) -> [String; 2] {
+    let group = format!("{namespace}.test");
+    let widget = scenes::orphaned_widgets(plane, namespace, &group, 1).remove(0);
+    let rule =
+        json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "DELETE"]});
+    let policy =
+        json!({"spec": {"validations": [{"expression": "false"}], "matchConstraints": {"resourceRules": [rule]}}});
+    let binding = json!({"spec": {"policyName": namespace, "validationActions": ["Deny"]}});
+    plane.create(object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", namespace, policy));
+    let binding =
+        plane.create(object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", namespace, binding));
+    eventually("the policy bites", || plane.call("DELETE", &format!("{widget}?dryRun=All"), &Value::Null).0 >= 400);
+    plane.wedge(&[namespace]);
+    [widget, binding]
+}
+
+#[test]
+fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
+    let plane = &Plane::start();
+    let start = |user: &User, name: &str, trap: &str| {
+        let mut fix = user.shell(&format!(
+            "trap '' {trap}; exec unwedge fix {name} --yes --allow policy,unknown-leaks --grace 5s -o json"
+        ));
+        fix.says("watching");
+        fix
+    };
+
+    let ([_, binding], user) = (held_by_policy(plane, "full"), User::admin(plane));
+    let before = plane.get(&binding)["spec"].take();
+    let fix = start(&user, "full", "XFSZ");
+    assert_ne!(plane.get(&binding)["spec"], before);
+    // Its output goes to files too, and those are shorter than the log.
+    let size = std::fs::metadata(user.log_path()).unwrap().len();
+    testbed::programs::output(user.tool("prlimit").args([format!("--pid={}", fix.id()), format!("--fsize={size}")]));
+    fix.ends(1).mentions("not recorded");
+    assert_eq!(plane.get(&binding)["spec"], before);
+
+    let ([_, binding], user) = (held_by_policy(plane, "nohup"), User::admin(plane));
+    let before = plane.get(&binding)["spec"].take();
+    let fix = start(&user, "nohup", "HUP");
+    fix.signal("HUP");
+    fix.ends(0);
+    assert_eq!(plane.get(&binding)["spec"], before);
+
+    let [old, binding] = held_by_policy(plane, "killed");
+    let fix = start(&user, "killed", "USR1");
+    fix.signal("KILL");
+    fix.wait();
+    plane.patch(&old, json!({"metadata": {"finalizers": []}}));
+    eventually("the namespace has gone", || !plane.exists(&ns("killed")));
+    plane.namespace("killed");
+    assert!(plane.get(&binding)["spec"]["matchResources"].is_object());
+    let (code, reply) = plane.call("POST", old.trim_end_matches("/w0"), &widget("killed.test", "killed/new"));
+    assert!(code >= 400 && reply.to_string().contains("ValidatingAdmissionPolicy"), "{reply}");
+}
+
+#[test]
+fn a_dead_webhook_that_guards_namespaces_too_is_stepped_around() {
+    let plane = &Plane::start();
+    scenes::orphaned_widgets(plane, "shop", "acme.test", 1);
+    plane.wedge(&["shop"]);
+    let mut everything = webhook("Validating", "dead", "*", to_service("gone/hook"));
+    everything["webhooks"][0]["rules"][0]["resources"] = json!(["widgets", "namespaces", "namespaces/*"]);
+    let path = plane.create(everything);
+    let before = hooks(plane, &path);
+    let touch =
+        || plane.call("PATCH", &format!("{}?dryRun=All", ns("shop")), &json!({"metadata": {"labels": {"a": "b"}}}));
+    eventually("the webhook bites", || touch().0 == 500);
+    User::admin(plane).run("fix shop --yes --allow exempt", 0);
+    assert_gone(plane, "shop");
+    assert_eq!(hooks(plane, &path), before);
+}
+
+#[test]
+fn an_exemption_by_name_that_an_earlier_release_left_is_taken_back() {
+    let plane = &Plane::start();
+    let sample = from_yaml(include_str!("../samples/changes-v1.yaml")).remove(0);
+    let mut left = with(webhook("Validating", "policy", "acme.test", to_service("gone/hook")), sample);
+    let by_name = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["shop"]});
+    json_patch::merge(
+        &mut left["webhooks"][0],
+        &json!({"name": "policy.example.com", "namespaceSelector": {"matchExpressions": [by_name]}}),
+    );
+    let path = plane.create(left);
+    // Not even a log that cannot be opened stands in the way.
+    User::admin(plane).run("restore --yes --audit-log kubeconfig/log", 0).mentions("not recorded");
+    let (hooks, annotations) = hooks(plane, &path);
+    assert_eq!((&hooks[0]["namespaceSelector"], annotations), (&json!({}), Value::Null));
+}

@@ -1,9 +1,11 @@
 //! `empty cluster`, above a stand-in cloud that keeps a bill.
 
-use crate::harness::*;
 use std::time::Duration;
+
 use testbed::cloud::{self, Cloud, balanced_service, bucket, database, disk};
 use testbed::{Api, Worker, argo, kubelet};
+
+use crate::harness::*;
 
 const BUCKET: &str = "arn:cloud:store:::assets";
 const MACHINE: &str = "cloud:///i-0machine";

@@ -1,8 +1,9 @@
 //! `empty` on an operator that the real Helm installed, and the findings about Helm.
 
-use crate::harness::*;
 use testbed::operator::Operator;
 use testbed::{kubelet, programs};
+
+use crate::harness::*;
 
 /// A chart with the operator `NAME/NAME-operator` for `NAME.test`. Its CRD is in that folder of the chart.
 fn chart(user: &User, name: &str, crd_folder: &str) {
@@ -133,7 +134,7 @@ fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
     user.write("cedar/templates/hook.yaml", include_str!("../../examples/helm/pre-delete.yaml"));
     helm(
         &user,
-        "install cedar ./cedar -n cedar --create-namespace --wait --set unwedge.image=unwedge,unwedge.provisioned=keep",
+        "install cedar ./cedar -n cedar --create-namespace --wait --set unwedge.image=unwedge,unwedge.provisioned=keep,unwedge.logClaim=records",
         0,
     );
     plane.create(widget("cedar.test", "default/w"));
@@ -145,6 +146,7 @@ fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
 
     // In place of the container.
     let pod = &pods()[0];
+    assert_eq!(pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"], "records");
     let token = plane.must(
         "POST",
         &format!("{}/serviceaccounts/{}/token", ns("cedar"), text(&pod["spec"]["serviceAccountName"])),

@@ -13,10 +13,12 @@ const TIMEOUT: u64 = 25;
 struct Trial<'a> {
     user: User<'a>,
     name: String,
+    /// A run could not record the end of its exemption, and said so.
+    said_unrecorded: bool,
 }
 
-fn disturb(plane: &Plane, trial: &Trial, seed: u64) {
-    let (Trial { user, name }, mut random) = (trial, fastrand::Rng::with_seed(seed));
+fn disturb(plane: &Plane, trial: &mut Trial, seed: u64) {
+    let (Trial { user, name, said_unrecorded }, mut random) = (trial, fastrand::Rng::with_seed(seed));
     let proxy = proxy::faulty(plane, seed);
     let line = format!(
         "fix {name} --yes --allow exempt -o json --grace 0s --timeout {TIMEOUT}s --request-timeout 3s --server {}",
@@ -44,6 +46,7 @@ fn disturb(plane: &Plane, trial: &Trial, seed: u64) {
     for run in runs.into_iter().map(Started::wait) {
         assert!([0, 1, 3, 4, 143, -1].contains(&run.code), "seed {seed}: {run}");
         assert!(run.code != 0 || plane.etcd_keys(name).is_empty(), "seed {seed}: exit 0 was not true: {run}");
+        *said_unrecorded |= run.stdout.contains("was not recorded");
     }
     // Past its timeout a run only takes its changes back.
     let log = user.log();
@@ -69,8 +72,10 @@ fn check_records(trial: &Trial, requests: &[Request], hook: &str) {
             intent["request"]["path"] == *write.path
                 && text(&intent["time"]).parse::<jiff::Timestamp>().unwrap() <= write.time
         };
-        intents
-            .remove(intents.iter().position(earlier).unwrap_or_else(|| panic!("{write:?} has no intent of its own")));
+        match intents.iter().position(earlier) {
+            Some(position) => drop(intents.remove(position)),
+            None => assert!(write.path == hook && trial.said_unrecorded, "{write:?} has no intent of its own"),
+        }
     }
 }
 
@@ -94,10 +99,10 @@ fn a_failing_cluster_never_causes_a_wrong_write_or_a_false_success() {
     let work = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < to);
         let trial = |seed| {
-            let trial = Trial { user: User::admin(&plane), name: format!("seed-{seed}") };
+            let mut trial = Trial { user: User::admin(&plane), name: format!("seed-{seed}"), said_unrecorded: false };
             scenes::orphaned_widgets(&plane, &trial.name, "acme.test", 5);
             plane.wedge(&[&trial.name]);
-            disturb(&plane, &trial, seed);
+            disturb(&plane, &mut trial, seed);
             trial.user.run(&format!("fix {} --yes --allow exempt", trial.name), 0);
             assert_gone(&plane, &trial.name);
             assert!(

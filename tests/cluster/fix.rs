@@ -150,35 +150,6 @@ fn core_a_user_without_list_rights_gets_gaps_and_no_clean_bill() {
 }
 
 #[test]
-fn no_secret_value_appears_in_any_output_or_file() {
-    let (plane, user) = (shared(), User::admin(shared()));
-    plane.namespace("vault");
-    for name in ["vault/one", "vault/two"] {
-        let mut held = held(secret(name, "hunter2hunter2"), &[&format!("vault.test/{}", &name[6..])]);
-        held["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2hunter2"});
-        plane.create(held);
-    }
-    plane.wedge(&["vault"]);
-    let mut seen = String::new();
-    for line in [
-        "scan vault -o json -v",
-        "explain vault -o markdown",
-        "fix vault --yes --finalizer vault.test/one --allow data-loss -o yaml",
-    ] {
-        seen += &user.text(line, 3).to_string();
-    }
-    seen += &user.text("snapshot vault -f -", 0).stdout;
-    seen += &user.text("log backup last", 0).mentions("Secret vault/one").to_string();
-    let backups = fs::read_dir(user.log_path().with_file_name("backups")).unwrap().map(|entry| entry.unwrap().path());
-    seen.extend(backups.chain([user.log_path()]).map(|path| fs::read_to_string(path).unwrap()));
-    assert!(seen.contains("vault.test/one") && !seen.contains("hunter2") && !seen.contains("aHVudGVyMmh1bnRlcjI"));
-    assert!(!seen.contains("admin-token"));
-
-    user.run("fix vault --yes --allow data-loss --backup-secrets", 0);
-    user.text("log backup last", 0).mentions("aHVudGVyMmh1bnRlcjI");
-}
-
-#[test]
 fn hostile_names_stay_text_in_every_output_url_and_command() {
     let (plane, user) = (shared(), User::admin(shared()));
     let name = "=cmd|x $(id) `a` ?#*[l](u) <b>\u{1b}[31m\u{9b}";

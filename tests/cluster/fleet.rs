@@ -105,8 +105,8 @@ fn a_fleet_is_audited_week_by_week() {
     user.run("audit --context prod-west --baseline east.json --output-file east.json", 1).mentions("another cluster");
     user.run("audit --contexts lab-locked --output-file east.json", 1);
     assert_eq!(std::fs::read(user.file("east.json")).unwrap(), before);
-    user.text("audit --contexts absent -o prometheus --output-file east.json", 1);
-    assert!(std::fs::read_to_string(user.file("east.json")).unwrap().contains("unwedge_up{context=\"\"} 0"));
+    user.text("audit --contexts absent -o prometheus --output-file east.prom", 1);
+    assert!(std::fs::read_to_string(user.file("east.prom")).unwrap().contains("unwedge_up{context=\"\"} 0"));
 
     let metrics = user.text(&format!("{line} -o prometheus"), 3);
     metrics.mentions(
@@ -234,5 +234,31 @@ fn logins_take_turns_and_a_shared_one_is_asked_for_once() {
         .on("logging in to a: Code of one: ", &["admin-token\r"])
         .on("logging in to b: Code of two: ", &["admin-token\r"]);
     let rest = terminal.on(" of 3 clusters; reading b", &[]).ends(0);
-    assert!(rest.contains("3 clusters: 3 clear") && !rest.contains("Code of"), "{rest}");
+    assert!(rest.contains("1 cluster under 3 contexts: 1 clear") && !rest.contains("Code of"), "{rest}");
+}
+
+#[test]
+fn a_baseline_hides_no_escalation_and_loses_no_cluster() {
+    let (east, west) = (&Plane::start(), &Plane::start());
+    let (user, admin) = (User::admin(east), json!({"token": "admin-token"}));
+    let all = [("east", east), ("twin", east), ("west", west)];
+    contexts(&user, &all.map(|(name, plane)| (name, plane, plane.url.as_str(), admin.clone())));
+    let mut lenient = webhook("Validating", "dead", "acme.test", to_service("gone/hook"));
+    lenient["webhooks"][0]["failurePolicy"] = "Ignore".into();
+    let hook = east.create(lenient);
+    west.create(webhook("Validating", "dead", "acme.test", to_service("gone/hook")));
+    let totals = |line: &str, code| user.run(line, code).json["totals"].take();
+    assert_eq!(totals("audit --all-contexts", 3)["findings"], 2);
+    user.text("audit --all-contexts -o json --output-file last.json", 3);
+
+    let before = std::fs::read(user.file("last.json")).unwrap();
+    user.text("audit --all-contexts --baseline last.json --output-file ./last.json", 2).mentions("-o json");
+    assert_eq!(std::fs::read(user.file("last.json")).unwrap(), before);
+    for part in ["--contexts east", "--context east"] {
+        user.text(&format!("audit {part} --baseline last.json -o json --output-file ./last.json"), 0).mentions("west");
+        assert_eq!(totals("audit --all-contexts --baseline last.json", 0)["known"], 2);
+    }
+
+    east.must("PATCH", &hook, &json!([{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Fail"}]));
+    assert_eq!(totals("audit --all-contexts --baseline last.json", 3)["new"], 1);
 }

@@ -1,15 +1,15 @@
 //! Runs the program as a user of its own, so that the API server's audit log shows what each test did.
 
-use testbed::server::{Incoming, Reply, Server};
-use testbed::{Api, Worker, proxy};
-
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 pub use serde_json::{Value, json};
 pub use testbed::objects::*;
+use testbed::server::{Incoming, Reply, Server};
+use testbed::{Api, Worker, proxy};
 pub use testbed::{Plane, Request, eventually, items, scenes};
 
 /// For tests that keep to their own namespaces and API groups. It has a stand-in kubelet.
@@ -134,9 +134,14 @@ impl<'a> User<'a> {
     #[track_caller]
     pub fn obey(&self, command: &Value, code: i32) -> Run {
         assert!(command.is_string(), "nothing was suggested");
-        let kubectl = testbed::programs::find("kubectl");
-        let line = format!("PATH=\"$PATH:{}\"; {}", kubectl.parent().unwrap().display(), text(command));
-        Started::of(self.tool("sh").args(["-c", &line])).ends(code)
+        self.shell(&text(command)).ends(code)
+    }
+
+    /// A line for a shell that finds kubectl and Helm.
+    pub fn shell(&self, line: &str) -> Started {
+        let [kubectl, helm] = ["kubectl", "helm"].map(|name| testbed::programs::find(name).with_file_name(""));
+        let line = format!("PATH=\"$PATH:{}:{}\"; {line}", kubectl.display(), helm.display());
+        Started::of(self.tool("sh").args(["-c", &line]))
     }
 
     /// `fix --yes` stops without waiting out its timeout, and names this. Its next command then ends the namespace, or
@@ -211,6 +216,10 @@ impl Started {
         });
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn signal(&self, name: &str) {
         Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.0.id())]).status().unwrap();
     }
@@ -244,17 +253,43 @@ impl Started {
     }
 }
 
-/// Whatever a report tells its reader to run with unwedge must be a command line that unwedge takes.
+/// Every command that a report suggests, also in an error's hint or in a sentence.
+fn commands_in(report: &Value) -> Vec<String> {
+    let mut commands = vec![text(&report["next"])];
+    let mut prose = [items(&report["notes"]), vec![report["error"].clone()]].concat();
+    for finding in items(&report["findings"]) {
+        commands.push(text(&finding["command"]));
+        prose.extend(items(&finding["evidence"]));
+    }
+    commands.extend(prose.iter().filter_map(|line| Some(text(line).split_once("run: ")?.1.to_owned())));
+    commands.retain(|command| !command.is_empty());
+    commands
+}
+
+/// Whatever a report tells its reader to run must name a cluster, and be a command line that its program takes.
 fn assert_commands_parse(report: &Value) {
-    let hinted = text(&report["error"]).split_once("run: ").map(|(_, command)| command.to_owned());
-    let findings = items(&report["findings"]);
-    for command in findings.iter().map(|finding| text(&finding["command"])).chain([text(&report["next"])]).chain(hinted)
-    {
-        // Only a real shell reads the `$'...'` of a name that holds control characters.
-        if command.starts_with("unwedge ") && !command.contains("$'") {
-            let parsed = unwedge::cli::definition().try_get_matches_from(shlex::split(&command).unwrap());
-            assert!(parsed.is_ok(), "{command}: {parsed:?}");
+    // Only a real shell reads the `$'...'` of a name that holds control characters.
+    for line in commands_in(report).iter().filter(|line| !line.contains("$'")) {
+        for words in shlex::split(line).unwrap().split(|word| word == "&&") {
+            let places = ["--context", "--cluster", "--server", "--in-cluster", "--kube-context", "--kube-apiserver"];
+            assert!(words.iter().any(|word| places.iter().any(|flag| word.starts_with(flag))), "{line}");
+            let words = Vec::from_iter(words.iter().skip_while(|word| *word == "env" || word.contains('=')));
+            if let Some(position) = words.iter().take(2).position(|word| *word == "unwedge") {
+                let parsed = unwedge::cli::definition().try_get_matches_from(&words[position..]);
+                assert!(parsed.is_ok(), "{line}: {parsed:?}");
+            } else {
+                assert_flags_exist(&words);
+            }
         }
+    }
+}
+
+/// kubectl and Helm parse their flags before they heed `--help`. Each is started once for each set of flags.
+fn assert_flags_exist(words: &[&String]) {
+    static TRIED: Mutex<BTreeSet<Vec<String>>> = Mutex::new(BTreeSet::new());
+    let shape = words[..2].iter().chain(words.iter().filter(|word| word.starts_with('-')));
+    if TRIED.lock().unwrap().insert(shape.map(ToString::to_string).collect()) {
+        testbed::programs::output(Command::new(testbed::programs::find(words[0])).args(&words[1..]).arg("--help"));
     }
 }
 
@@ -281,10 +316,16 @@ pub fn text(value: &Value) -> String {
 }
 
 fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
-    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl Run {
+    /// What its report and its warnings suggest.
+    pub fn commands(&self) -> Vec<String> {
+        let warned = self.stderr.lines().filter_map(|line| Some(line.split_once("run: ")?.1.to_owned()));
+        sorted(commands_in(&self.json).into_iter().chain(warned))
+    }
+
     pub fn findings(&self, cause: &str) -> Vec<Value> {
         items(&self.json["findings"]).into_iter().filter(|finding| finding["cause"] == cause).collect()
     }

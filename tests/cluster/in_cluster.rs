@@ -83,6 +83,8 @@ fn the_cron_job_reports_and_the_job_tears_down() {
     assert!(widgets.iter().all(|path| plane.exists(path)));
 
     let pod = &plane.get(&format!("{jobs}/jobs/unwedge-teardown"))["spec"]["template"]["spec"];
+    let claim = text(&pod["volumes"][0]["persistentVolumeClaim"]["claimName"]);
+    assert!(plane.exists(&format!("{}/persistentvolumeclaims/{claim}", ns("unwedge"))));
     let mut container = pod["containers"][0].clone();
     run_pod(plane, root.path(), pod, &container).ends(3);
     container["args"].as_array_mut().unwrap().push("--allow=unknown-leaks".into());

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use Outcome::{Admin, Fails, Nobody};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use testbed::relay::Relay;
@@ -13,7 +14,6 @@ use testbed::server::{Incoming, Reply, Server};
 use testbed::{programs, proxy};
 
 use crate::harness::*;
-use Outcome::{Admin, Fails, Nobody};
 
 #[derive(Debug, PartialEq)]
 enum Outcome {

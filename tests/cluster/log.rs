@@ -1,7 +1,8 @@
 //! After a run: its leaks, and backups that bring a namespace back to work.
 
-use crate::harness::*;
 use testbed::kubelet::NODE;
+
+use crate::harness::*;
 
 #[test]
 fn core_a_teardowns_backup_applies_and_what_comes_back_runs() {
@@ -69,4 +70,49 @@ fn core_a_teardowns_backup_applies_and_what_comes_back_runs() {
     assert_eq!(open("log leaks"), NONE);
     user.text("log verify", 0);
     user.text("log show last", 0).mentions("teardown, exit 0");
+}
+
+#[test]
+fn a_log_that_an_earlier_release_began_is_added_to_and_a_removed_run_is_missed() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let old = include_str!("../samples/log-v1/audit.jsonl");
+    let backups = include_str!("../samples/log-v1/backups/20261225-073536-0cb1d2.jsonl");
+    user.write(".local/state/unwedge/audit.jsonl", old);
+    user.write(".local/state/unwedge/backups/20261225-073536-0cb1d2.jsonl", backups);
+    let mut runs = vec!["20261225-073536-0cb1d2".to_owned()];
+    for name in ["ledger-1", "ledger-2"] {
+        plane.namespace(name);
+        runs.push(text(&user.run(&format!("teardown {name} --yes"), 0).json["run"]));
+    }
+    user.text("log verify", 0).mentions("3 runs");
+    user.text("log backup 20261225", 0).mentions("kind: Widget");
+    let whole = std::fs::read_to_string(user.log_path()).unwrap();
+    for run in &runs[..2] {
+        let rest: String = whole.split_inclusive('\n').filter(|line| !line.contains(run)).collect();
+        std::fs::write(user.log_path(), rest).unwrap();
+        user.text("log verify", 1).mentions("removed");
+    }
+    std::fs::write(user.log_path(), "").unwrap();
+    user.text("log verify", 1).mentions("is empty");
+}
+
+#[test]
+fn a_plan_or_snapshot_that_cannot_be_saved_leaves_the_old_file_whole() {
+    use std::os::unix::ffi::OsStrExt;
+    let (plane, user) = (shared(), User::admin(shared()));
+    plane.namespace("precious");
+    user.write("old", "reviewed");
+    let catalog = std::ffi::OsStr::from_bytes(b"caf\xe9.yaml");
+    std::fs::write(user.home.path().join(catalog), "format: 1\ncontrollers: []\n").unwrap();
+    let line = "teardown precious --dry-run --plan-out old";
+    let unserialisable = Started::of(user.command(line).arg("--catalog").arg(catalog)).ends(1);
+    assert!(!unserialisable.stdout.contains("Saved"), "{unserialisable}");
+    for line in [line, "snapshot precious -f old"] {
+        let limited = format!("(trap '' XFSZ; ulimit -f 0; unwedge {line}) 2>&1 | cat");
+        user.shell(&limited).wait().mentions("cannot write old");
+        assert_eq!(std::fs::read_to_string(user.file("old")).unwrap(), "reviewed");
+    }
+    user.run(line, 0);
+    user.run("apply old --yes", 0);
+    assert_gone(plane, "precious");
 }

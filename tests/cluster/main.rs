@@ -27,6 +27,8 @@ mod policies;
 mod prompts;
 mod races;
 mod second_hand;
+mod secrets;
+mod suggestions;
 mod teardown;
 mod terminal;
 mod verdicts;

@@ -1,13 +1,13 @@
 //! Dead webhooks and APIs, and temporary changes that were never taken back.
 
-use crate::diagnose::backend;
 use crate::diagnose::case::Case;
-use crate::diagnose::causes::versions;
-use crate::diagnose::causes::{api_unavailable, conversion_down, webhook_down};
-use crate::diagnose::changes;
+use crate::diagnose::causes::{api_unavailable, conversion_down, versions, webhook_down};
 use crate::diagnose::contents::Trouble;
+use crate::diagnose::{backend, changes};
 use crate::model::resource::{API_SERVICES, CRDS};
-use crate::model::{Evidence, Finding, GroupVersion, Problem, Resource, Severity, Speaker, Unconverted};
+use crate::model::{
+    Evidence, Finding, GroupVersion, Problem, Resource, Scope, Severity, Speaker, Suggestion, Unconverted,
+};
 use crate::snapshot::Depth;
 
 pub fn find(case: &mut Case) {
@@ -34,7 +34,7 @@ pub fn find(case: &mut Case) {
         if failure.is_some() || backend::health(cx, backend).is_down() {
             let finding = conversion_down::finding(cx, &resource, Unconverted::Unaffected)
                 .evidence(failure.map(|failure| Evidence::Quote(Speaker::Server, failure.into())))
-                .suggest(["kubectl", "describe", "crd", &crd.id.name]);
+                .suggest(Suggestion::kubectl("describe", &crd.id));
 
             case.remark(finding.severity(if failure.is_some() { Severity::High } else { Severity::Medium }));
         }
@@ -46,7 +46,7 @@ pub fn find(case: &mut Case) {
             .evidence([Evidence::MadeByRun(change)])
             .evidence((!abandoned).then_some(Evidence::RunMayGoOn))
             .severity(if abandoned { Severity::High } else { Severity::Medium })
-            .suggest(["unwedge", "restore"]);
+            .suggest(Suggestion::unwedge("restore", Scope::Changes));
         case.remark(finding);
     }
 }

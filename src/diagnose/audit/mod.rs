@@ -4,7 +4,6 @@ mod machinery;
 mod namespaces;
 pub mod releases;
 
-use super::volumes;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,11 +12,12 @@ use super::context::Context;
 use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
 use super::target::{examine, weigh};
-use super::{contents, leaks};
+use super::{contents, leaks, volumes};
 use crate::input::desired::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{
-    ControllerState, Evidence, Finding, Object, Phase, Problem, RECREATED_ANNOTATION, Severity, Target,
+    ControllerState, Evidence, Finding, Object, Phase, Problem, RECREATED_ANNOTATION, Scope, Severity, Suggestion,
+    Target,
 };
 use crate::snapshot::{Depth, Origin, Read};
 
@@ -119,7 +119,7 @@ fn orphaned(case: &mut Case, object: &Object) {
         let whole = cx.view.aside(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
         let mut finding = Finding::new(Problem::OrphanedFinalizer, &object.id, finalizer)
             .severity(Severity::Medium)
-            .suggest(["unwedge".to_owned(), "fix".into()].into_iter().chain(Target::from(&object.id).arguments()));
+            .suggest(Suggestion::unwedge("fix", Scope::of(&object.id)));
         finding.leaks = leaks::of_finalizer(cx, whole.found().unwrap_or(object), finalizer);
         case.remark(Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding });
     }
@@ -143,7 +143,7 @@ fn storage(case: &mut Case) {
         if let Some(claim) = object.claim().filter(|claim| claim.phase == Phase::Lost) {
             let finding = Finding::new(Problem::LostClaim, &object.id, "")
                 .evidence(claim.volume.clone().map(Evidence::FormerVolume))
-                .suggest(["kubectl", "describe", "pvc", &object.id.name, "-n", object.id.ns().unwrap_or_default()]);
+                .suggest(Suggestion::kubectl("describe", &object.id));
             case.remark(finding);
         }
     }

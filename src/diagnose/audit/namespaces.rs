@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use crate::catalog::Rule;
 use crate::diagnose::case::Case;
 use crate::model::text::after;
-use crate::model::{Evidence, FailureKind, Finding, Object, Problem, Resource, Severity, is_system_namespace};
+use crate::model::{
+    Evidence, FailureKind, Finding, Object, Problem, Resource, Scope, Severity, Suggestion, is_system_namespace,
+};
 
 pub fn find(case: &mut Case, namespaces: &[&Object]) {
     let cx = case.cx;
@@ -72,6 +74,6 @@ fn judge(case: &mut Case, rule: &Rule, marked: &[&Object]) {
             if uninstalled { Evidence::TypesUnserved(types.clone()) } else { Evidence::Unclaimed(types.clone()) };
         let problem = Problem::LeftoverNamespace { rule: rule.name.clone(), uninstalled };
         let finding = Finding::new(problem, &namespace.id, "").severity(Severity::Medium);
-        case.remark(finding.evidence([evidence]).suggest(["unwedge", "teardown", &namespace.id.name]));
+        case.remark(finding.evidence([evidence]).suggest(Suggestion::unwedge("teardown", Scope::of(&namespace.id))));
     }
 }

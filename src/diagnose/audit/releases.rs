@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::diagnose::case::Case;
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
-use crate::diagnose::teardown;
 use crate::input::desired::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;
-use crate::model::{Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity};
+use crate::model::{Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity, Suggestion};
 use crate::snapshot::{Depth, Read};
-use jiff::Timestamp;
 
 /// The releases that Flux or Fleet installed. `None` if that cannot be known.
 pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
@@ -69,7 +69,7 @@ pub(super) fn stuck(case: &mut Case) {
         let written = newest.managers.iter().filter_map(|manager| manager.time).max();
         if stamped.max(written).max(newest.created).is_some_and(|since| after(since, cx.settings.grace) <= cx.now()) {
             let finding = Finding::new(Problem::StuckRelease(release.clone(), status.into()), &newest.id, "");
-            case.remark(finding.severity(Severity::Medium).suggest(teardown::helm(verb, newest, &release)));
+            case.remark(finding.severity(Severity::Medium).suggest(Suggestion::helm(verb, &release, &newest.id)));
         }
     }
 }
@@ -99,7 +99,7 @@ pub(super) fn find(case: &mut Case, desired: &Desired) {
 
         let revision = Evidence::Revision { version: newest.label("version").map(Into::into), status: status.into() };
         let finding = |problem| Finding::new(problem, &newest.id, "").evidence([revision, reason]);
-        let helm = |verb| teardown::helm(verb, newest, &release);
+        let helm = |verb| Suggestion::helm(verb, &release, &newest.id);
         case.remark(if governed {
             finding(Problem::UntrackedRelease(release.clone())).severity(Severity::Medium).suggest(helm("uninstall"))
         } else {

@@ -7,10 +7,8 @@ use crate::diagnose::context::Aim;
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::policies;
 use crate::diagnose::webhooks::Hook;
-use crate::model::Failure;
-use crate::model::resource::NAMESPACES;
-use crate::model::resource::is_built_in;
-use crate::model::{FailureKind, Object, Operation};
+use crate::model::resource::{NAMESPACES, is_built_in};
+use crate::model::{Action, Failure, FailureKind, Finding, Object, Operation, Problem, Remedy};
 use crate::snapshot::Acceptance;
 
 /// Where refusals differ from object to object, this many of a group get a dry run of their own.
@@ -21,6 +19,27 @@ const SAMPLED_NAMESPACES: usize = 3;
 
 /// Adds a finding for whatever would refuse this operation, and returns their ids.
 pub fn obstacles<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
+    let mut ids = refusals(case, object, operation);
+    // An exemption works through a label on the namespace, so whatever would refuse that is in the way as well.
+    if let Some(namespace) = case.home_of(object)
+        && ids.iter().filter_map(|id| case.diagnosis.finding(id)).any(calls_for_exemption)
+    {
+        let (cx, labelling) = (case.cx, &Operation::Update);
+        let is_guarded = cx.hooks().iter().any(|hook| hook.sees(namespace, Some(namespace), labelling));
+        if is_guarded || cx.refusal(namespace, labelling).is_some() || policies::may_apply(cx) {
+            let more = refusals(case, namespace, labelling);
+            ids.extend(Vec::from_iter(more.into_iter().filter(|id| !ids.contains(id))));
+        }
+    }
+    ids
+}
+
+fn calls_for_exemption(finding: &Finding) -> bool {
+    let exempts = |remedy: &Remedy| matches!(remedy.action, Action::Exempt { .. } | Action::Override { .. });
+    matches!(finding.problem, Problem::ExemptionPending(_)) || finding.repairs.iter().flatten().any(exempts)
+}
+
+fn refusals<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
     let home = case.home_of(object);
     let hooks: Vec<Hook> = case.cx.hooks().iter().copied().filter(|hook| hook.sees(object, home, operation)).collect();
     let outcome = match case.cx.refusal(object, operation) {

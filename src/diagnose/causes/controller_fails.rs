@@ -6,18 +6,13 @@ use std::time::Duration;
 use super::policy_denied::Suspects;
 use super::{api_unavailable, not_progressing, versions};
 use crate::diagnose::case::Case;
-use crate::diagnose::conditions;
 use crate::diagnose::contents::{Contents, Trouble};
-use crate::diagnose::deployers;
 use crate::diagnose::inquiry::Inquiry;
-use crate::model::Managed;
-use crate::model::resource::CLAIMS;
-use crate::model::resource::PODS;
-use crate::model::resource::SECRETS;
-use crate::model::resource::{API_SERVICES, CRDS, is_built_in};
+use crate::diagnose::{conditions, deployers};
+use crate::model::resource::{API_SERVICES, CLAIMS, CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{
-    Action, ApiType, Culprit, Failure, FailureKind, Finding, GroupVersion, Object, ObjectRef, Problem, Purpose, Remedy,
-    Speaker, Turn,
+    Action, ApiType, Culprit, Failure, FailureKind, Finding, GroupVersion, Managed, Object, ObjectRef, Problem,
+    Purpose, Remedy, Speaker, Turn,
 };
 
 /// By then the pass that a nudge asks for has been made, and has written its conditions.

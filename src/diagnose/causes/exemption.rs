@@ -1,13 +1,24 @@
 //! What became of an exemption that was made for a namespace: it takes a moment, and may be undone.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
+
+use compact_str::CompactString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::text::after;
-use crate::model::{Change, ChangeKind, Finding, Object, Outlook, Problem, Target};
+use crate::model::{Change, ChangeKind, EXEMPT_LABEL, Finding, Object, Outlook, Problem, Target, selects};
 
 /// How long every API server may take to see a changed configuration.
 const PROPAGATION: Duration = Duration::from_secs(15);
+
+/// Whether a guard with this selector takes the namespace in, once that has the label which follows an exemption.
+pub fn applies(selector: &LabelSelector, namespace: &Object) -> bool {
+    let own = namespace.labels.iter().chain([(EXEMPT_LABEL, namespace.id.uid.as_str())]);
+    let labels: BTreeMap<CompactString, CompactString> = own.map(|(key, value)| (key.into(), value.into())).collect();
+    selects(selector, &labels.into())
+}
 
 /// The finding for a guard that still refuses although the namespace was exempted from it. `applies` says whether
 /// its selector takes the namespace in.

@@ -1,20 +1,14 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
 use super::admission;
-use crate::diagnose::case::Case;
-use crate::diagnose::case::Follow;
+use crate::diagnose::case::{Case, Follow};
 use crate::diagnose::controller::Judgement;
 use crate::diagnose::deployers::HoldBack;
-use crate::diagnose::{awaited, hindrance};
-use crate::diagnose::{deployers, leaks};
-use crate::model::LeakClass;
-use crate::model::Standing;
-use crate::model::Target;
-use crate::model::Verdict;
+use crate::diagnose::{awaited, deployers, hindrance, leaks};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, ChoiceFlag, ControllerState, Evidence, Finding, Managed, Object, Operation, Outlook, Problem, Remedy, Risk,
-    Severity, Turn,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, LeakClass, Managed, Object, Operation, Outlook, Problem,
+    Remedy, Risk, Scope, Severity, Standing, Suggestion, Turn, Verdict,
 };
 
 /// A finalizer in `metadata`.
@@ -104,8 +98,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
         None => finding.repair(revive).repair([removal]),
     };
     if let Standing::Awaiting(child) = &judgement.verdict.standing {
-        finding = finding
-            .suggest(["unwedge".to_owned(), "explain".into()].into_iter().chain(Target::from(child).arguments()));
+        finding = finding.suggest(Suggestion::unwedge("explain", Scope::of(child)));
     }
     Finding { controller: Some(judgement.verdict), ..finding }
 }

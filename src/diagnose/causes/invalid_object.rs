@@ -1,6 +1,6 @@
 //! `invalid-object`: the type's schema rejects even a patch that touches only the finalizers.
 
-use crate::model::{Failure, Finding, Object, Problem, Speaker, Target};
+use crate::model::{Failure, Finding, Object, Problem, Speaker};
 
 pub fn find(object: &Object, failure: &Failure) -> Finding {
     let rule = failure.message.split_once(" is invalid: ").map_or(failure.message.as_str(), |(_, rule)| rule);
@@ -12,10 +12,7 @@ pub fn find(object: &Object, failure: &Failure) -> Finding {
         .filter(|field| !field.contains(['<', ' ']));
     let field = field.filter(|field| !field.is_empty()).unwrap_or("spec.FIELD");
     let patch = field.rsplit('.').fold("VALUE".to_owned(), |inner, key| format!("{{{key:?}:{inner}}}"));
-    let mut command = vec!["kubectl".to_owned(), "patch".into()];
-    command.extend(Target::from(&object.id).arguments());
-    command.extend(["--type=merge".into(), "-p".into(), patch]);
     Finding::new(Problem::InvalidObject { rule: rule.into() }, &object.id, "")
         .quoting(Speaker::Server, failure)
-        .suggest(command)
+        .suggest_kubectl("patch", &object.id, &["--type=merge", "-p", &patch])
 }

@@ -1,8 +1,7 @@
 //! `other`: a failure that no other cause explains.
 
 use crate::diagnose::inquiry::Inquiry;
-use crate::model::Operation;
-use crate::model::{Failure, FailureKind, Finding, Object, Outlook, Problem, Speaker};
+use crate::model::{Failure, FailureKind, Finding, Object, Operation, Outlook, Problem, Speaker};
 
 /// The server refused a write.
 pub fn refused(object: &Object, operation: &Operation, failure: &Failure) -> Finding {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::admission;
 use crate::diagnose::case::Case;
 use crate::diagnose::inquiry::Inquiry;
-use crate::model::HURRIED;
-use crate::model::Severity;
 use crate::model::resource::{LEASES, NODES};
 use crate::model::text::after;
-use crate::model::{Action, Evidence, Finding, Kubelet, Object, Operation, Outlook, Premise, Problem, Remedy};
+use crate::model::{
+    Action, Evidence, Finding, HURRIED, Kubelet, Object, Operation, Outlook, Premise, Problem, Remedy, Severity,
+};
 use crate::snapshot::Presence;
 
 /// The pod garbage collector needs up to a minute to act on a node that no longer exists.

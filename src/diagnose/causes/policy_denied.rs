@@ -5,7 +5,7 @@ use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::policies;
 use crate::diagnose::webhooks::Hook;
 use crate::model::{
-    Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy, Speaker, selects,
+    Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy, Speaker,
 };
 
 /// A webhook, or the binding of a policy.
@@ -27,7 +27,7 @@ impl Guard<'_> {
     fn applies_in(&self, namespace: &Object) -> bool {
         let of_binding = || self.object.policy_binding().map(|binding| &binding.namespace_selector);
         let selector = self.hook.map(|hook| &hook.webhook.namespace_selector).or_else(of_binding);
-        selector.is_none_or(|selector| selects(selector, &namespace.labels))
+        selector.is_none_or(|selector| exemption::applies(selector, namespace))
     }
 
     fn aftermath(&self, cx: &Inquiry, namespace: &Object) -> Option<Finding> {

@@ -6,12 +6,11 @@ use super::finalizer;
 use super::not_progressing::PATIENT;
 use crate::diagnose::case::Case;
 use crate::diagnose::context::Aim;
-
 use crate::diagnose::leaks;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
     Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose, RECREATED_ANNOTATION, Remedy,
-    Target,
+    Scope, Suggestion, Target,
 };
 
 fn finding(object: &Object) -> Finding {
@@ -20,7 +19,7 @@ fn finding(object: &Object) -> Finding {
 
 /// A write failed because the object's namespace is gone.
 pub fn unwritable(object: &Object) -> Finding {
-    finding(object).suggest(["unwedge", "fix", object.id.ns().unwrap_or_default()])
+    finding(object).suggest(Suggestion::unwedge("fix", Scope::namespace(object.id.ns().unwrap_or_default())))
 }
 
 /// What deleting a stranded object destroys.

@@ -1,17 +1,18 @@
 //! `waiting`: not stuck itself, but behind a pod, a dependent or a claim's user. These finalizers are Kubernetes'
 //! own, and go by themselves once the real culprit has.
 
-use super::{admission, not_progressing, pod_on_dead_node};
-use crate::diagnose::awaited;
-use crate::diagnose::case::{Case, Follow};
-use crate::diagnose::{contents, leaks};
-use crate::model::FOREGROUND;
-use crate::model::resource::{CLAIMS, JOBS, PODS};
-use crate::model::text::after;
-use crate::model::{Action, Evidence, Finding, Object, Operation, Outlook, Problem, Purpose, Relation, Remedy};
-use crate::snapshot::Depth;
 use std::collections::BTreeSet;
 use std::time::Duration;
+
+use super::{admission, not_progressing, pod_on_dead_node};
+use crate::diagnose::case::{Case, Follow};
+use crate::diagnose::{awaited, contents, leaks};
+use crate::model::resource::{CLAIMS, JOBS, PODS};
+use crate::model::text::after;
+use crate::model::{
+    Action, Evidence, FOREGROUND, Finding, Object, Operation, Outlook, Problem, Purpose, Relation, Remedy,
+};
+use crate::snapshot::Depth;
 
 /// A dependent that is made this long after its owner was deleted is no straggler.
 const RECREATION: Duration = Duration::from_secs(3);

@@ -5,12 +5,10 @@ use crate::diagnose::backend;
 use crate::diagnose::case::Case;
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::webhooks::Hook;
-use crate::model::Cause;
 use crate::model::resource::VALIDATING_WEBHOOKS;
-use crate::model::selects;
 use crate::model::{
-    Action, Backend, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef, Problem, Remedy, Severity,
-    Speaker,
+    Action, Backend, Cause, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef, Problem, Remedy,
+    Severity, Speaker,
 };
 
 /// Without a dry run: the webhooks whose backend is plainly down, or that the namespace controller complained of.
@@ -64,7 +62,7 @@ pub fn confirmed(case: &mut Case, hooks: &[Hook], home: Option<&Object>, failure
 pub fn finding(cx: &Inquiry, hook: &Hook, home: Option<&Object>) -> Finding {
     let Hook { configuration, webhook } = *hook;
     let kind = ChangeKind::Exempt { webhook: webhook.name.clone() };
-    let applies = |namespace: &Object| selects(&webhook.namespace_selector, &namespace.labels);
+    let applies = |namespace: &Object| exemption::applies(&webhook.namespace_selector, namespace);
     let aftermath =
         home.and_then(|namespace| exemption::aftermath(cx, configuration, &kind, namespace, false, applies(namespace)));
     if let Some(pending) = aftermath.clone().filter(|finding| finding.cause() == Cause::Waiting) {

@@ -1,6 +1,8 @@
 //! Whether one workload is a finalizer's controller, judged by what it is: its names, its rights, its Leases, and whom
 //! else it belongs to.
 
+use std::cmp::Reverse;
+
 use super::candidate::{Candidate, Fit};
 use super::clues::Clues;
 use super::names::{Brand, is_distinctive, is_title, squashed, words};
@@ -12,7 +14,6 @@ use crate::diagnose::context::Context;
 use crate::diagnose::searches::Power;
 use crate::model::resource::is_built_in;
 use crate::model::{Dismissal, Link, Object, Resource};
-use std::cmp::Reverse;
 
 /// The endings of host names that say nothing of a vendor.
 const ENDINGS: [&str; 7] = ["com", "dev", "example", "net", "org", "run", "tech"];

@@ -1,7 +1,6 @@
 //! What a finalizer, and the way in which it was added, tell about its controller.
 
-use super::names::is_program;
-use super::names::{Brand, is_deployer, sounds_like_controller, words};
+use super::names::{Brand, is_deployer, is_program, sounds_like_controller, words};
 use crate::catalog::{Known, Runs};
 use crate::diagnose::context::Context;
 use crate::model::{Manager, Object};

@@ -11,8 +11,7 @@ use super::search::Canvass;
 use super::survey::{Sources, Survey};
 use crate::diagnose::context::Context;
 use crate::diagnose::searches::{Answers, Power, Question, Search, Suspect};
-use crate::model::resource::PODS;
-use crate::model::resource::ROLES;
+use crate::model::resource::{PODS, ROLES};
 use crate::model::{ControllerState, Link, NamespacedName, Object, Resource, Vitals};
 use crate::snapshot::{Memo, PodFilter, Presence};
 

@@ -20,11 +20,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use clues::Clues;
-
 use finder::{Finder, Found, MOST_FOLLOWED, Sighted};
+use jiff::Timestamp;
 pub use names::{Brand, is_distinctive, words};
 pub use rights::{Reach, WRITE, Writers, groups};
 use signs::Signs;
@@ -34,14 +32,13 @@ use survey::Survey;
 use super::context::Context;
 use super::deployers;
 use super::searches::Power;
-use crate::catalog::Controller;
-use crate::catalog::Runs;
-use crate::model::NamespacedName;
-use crate::model::ObjectRef;
-use crate::model::resource::CLUSTER_ROLES;
-use crate::model::resource::{DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
+use crate::catalog::{Controller, Runs};
+use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
-use crate::model::{Change, ControllerState, Evidence, Like, Object, Outlook, Premise, Standing, Verdict, Vitals};
+use crate::model::{
+    Change, ControllerState, Evidence, Like, NamespacedName, Object, ObjectRef, Outlook, Premise, Standing, Verdict,
+    Vitals,
+};
 
 /// A change that this run saw counts as life for this long.
 const SEEN_LATELY: Duration = Duration::from_secs(30);
@@ -343,7 +340,8 @@ fn running(
         Evidence::Quote(_, words) => signs::is_hopeless(words),
         other => *other == Evidence::CleanupMustCreate,
     });
-    judgement.verdict.evidence.extend(complaints);
+    let progress = signs::progress(object, &complaints).filter(|_| !hopeless);
+    judgement.verdict.evidence.extend(complaints.into_iter().chain(progress));
     if !hopeless {
         judgement.outlook = Outlook::Progressing;
         judgement.not_before = active.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));

@@ -1,9 +1,10 @@
 //! What an assessment comes to, and how two matches compare.
 
+use std::cmp::Reverse;
+
 use super::rights::Reach;
 use crate::diagnose::searches::Power;
 use crate::model::{Dismissal, Link};
-use std::cmp::Reverse;
 
 /// What shows a match, strongest first. The strongest decides, however lively a weaker one is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

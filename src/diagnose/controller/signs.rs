@@ -21,6 +21,25 @@ const HOPELESS: [&str; 8] = [
     "invalid credentials",
 ];
 
+/// How a status says that a cleanup has begun.
+const UNDER_WAY: [&str; 11] = [
+    "deleting",
+    "terminating",
+    "deprovisioning",
+    "destroying",
+    "draining",
+    "finalizing",
+    "uninstalling",
+    "decommissioning",
+    "being deleted",
+    "shutting down",
+    "in progress",
+];
+
+/// How it says that a cleanup is getting nowhere.
+const TROUBLE: [&str; 10] =
+    ["error", "fail", "cannot", "could not", "unable", "denied", "refused", "timeout", "blocked", "stalled"];
+
 /// Changes to the deleting objects of one type, namespace and finalizer that no other finalizer's owner explains.
 #[derive(Clone, Default)]
 pub struct Signs {
@@ -86,6 +105,22 @@ pub fn complaints(cx: &Context, object: &Object) -> Vec<Evidence> {
             .map(|event| Evidence::Quote(Speaker::Event, format!("{}: {}", event.reason, event.message))),
     );
     lines
+}
+
+/// What an object's status says of a cleanup that is under way, unless one of its complaints says that it fails.
+pub fn progress(object: &Object, complaints: &[Evidence]) -> Option<Evidence> {
+    let has = |text: &str, words: &[&str]| words.iter().any(|word| text.to_lowercase().contains(word));
+    let is_trouble = |complaint: &Evidence| match complaint {
+        Evidence::Quote(Speaker::Condition(name), words) => has(name, &TROUBLE) || has(words, &TROUBLE),
+        _ => true,
+    };
+    let conditions = object.conditions.iter().flat_map(|condition| {
+        let name = Some(&condition.name).filter(|_| condition.status == "True");
+        [&condition.reason, &condition.message].into_iter().chain(name)
+    });
+    let says_so = |text: &&String| has(text, &UNDER_WAY) && !has(text, &TROUBLE);
+    let state = object.state.iter().chain(conditions).find(says_so)?;
+    (!complaints.iter().any(is_trouble)).then(|| Evidence::ReportsProgress(state.clone()))
 }
 
 pub fn is_hopeless(complaint: &str) -> bool {

@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 
 use super::portrait::{Portrait, outline};
 use super::rights::{Account, Rbac};
-use crate::model::resource::SURVEYED;
 use crate::model::resource::{
     CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, ROLES,
-    STATEFUL_SETS,
+    STATEFUL_SETS, SURVEYED,
 };
 use crate::model::{Moment, Object, Resource, Template};
-use crate::snapshot::Scope;
-use crate::snapshot::{List, PodFilter, View};
+use crate::snapshot::{List, PodFilter, Scope, View};
 
 /// A pod's name is cut to this before its random part is added.
 const LONGEST_STEM: usize = 58;

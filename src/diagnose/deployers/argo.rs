@@ -2,9 +2,8 @@
 
 use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
-use crate::model::Switch;
 use crate::model::resource::{CRDS, NAMESPACES};
-use crate::model::{Action, Object, Remedy, Resource};
+use crate::model::{Action, Object, Remedy, Resource, Switch};
 use crate::snapshot::Depth;
 
 const GROUP: &str = "argoproj.io";

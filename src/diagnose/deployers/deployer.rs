@@ -1,8 +1,7 @@
 //! What unwedge needs to know about a product whose objects deploy other objects.
 
 use crate::diagnose::context::Context;
-use crate::model::Switch;
-use crate::model::{Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource};
+use crate::model::{Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource, Switch};
 
 pub trait Deployer: Sync {
     /// The fields that the other methods read, by API group.

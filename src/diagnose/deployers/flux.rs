@@ -4,10 +4,9 @@ use sha2::{Digest, Sha256};
 
 use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
-use crate::model::Switch;
 use crate::model::resource::{NAMESPACES, SERVICE_ACCOUNTS};
 use crate::model::{
-    Action, Evidence, Leak, LeakClass, NamespacedName, Object, Operation, Purpose, Remedy, Resource,
+    Action, Evidence, Leak, LeakClass, NamespacedName, Object, Operation, Purpose, Remedy, Resource, Switch,
     is_system_namespace,
 };
 use crate::snapshot::{Depth, Presence};

@@ -14,9 +14,8 @@ pub use deployer::{Deployed, HoldBack};
 use super::context::Context;
 use crate::catalog::Role;
 use crate::graph::{Builder, Link};
-use crate::model::Switch;
 use crate::model::resource::NAMESPACES;
-use crate::model::{NamespacedName, Object, Resource};
+use crate::model::{NamespacedName, Object, Resource, Switch};
 
 /// The first that knows an object speaks for it.
 static DEPLOYERS: [&dyn Deployer; 4] = [&flux::Flux, &argo::ArgoCd, &fleet::Fleet, &inventory::Inventory];

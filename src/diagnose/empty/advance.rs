@@ -1,6 +1,5 @@
 //! Waits for the current stage, and lists the deletions of this stage and the later ones.
 
-use crate::diagnose::hold_back::hold_back;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use super::roster::Roster;
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::finalizer;
 use crate::diagnose::explain::explain;
+use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::impact::trails;
 use crate::diagnose::teardown;
 use crate::graph::Member;

@@ -1,11 +1,12 @@
 //! Everything in the cluster that has a finalizer, and all that must be left alone.
 
+use std::collections::BTreeSet;
+
 use crate::diagnose::contents;
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::resource::{NAMESPACES, is_built_in};
 use crate::model::{Exception, FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Read};
-use std::collections::BTreeSet;
 
 pub struct Census<'a> {
     /// Metadata of the objects with finalizers, Helm's records, and all that is cluster-scoped, protected or excepted.

@@ -1,7 +1,8 @@
 //! The machines that a controller in the cluster provisions for it, and the pools that would make more.
 
-use super::census::{Census, unless_excepted};
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::census::{Census, unless_excepted};
 use super::roster::Roster;
 use crate::catalog::Holds;
 use crate::diagnose::impact::stakes::holds;
@@ -9,7 +10,6 @@ use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::leaks;
 use crate::model::resource::{NODES, is_built_in};
 use crate::model::{KeptBecause, Leak, LeakClass, Object, OutsideKind, Resource, Stage};
-use std::collections::{BTreeMap, BTreeSet};
 
 const CONTROL_PLANE: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 

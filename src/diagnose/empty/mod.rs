@@ -17,6 +17,10 @@ mod suspension;
 #[cfg(test)]
 mod tests;
 
+use census::Census;
+pub use ownership::FIELDS;
+use roster::Roster;
+
 use super::case::Case;
 use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
@@ -25,9 +29,6 @@ use crate::model::{
     Finding, Gap, Impasse, Object, ObjectRef, Problem, Resource, Speaker, Target, TargetState, TargetStatus,
 };
 use crate::snapshot::Read;
-use census::Census;
-pub use ownership::FIELDS;
-use roster::Roster;
 
 pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
     let Some(first) = targets.first() else { return };

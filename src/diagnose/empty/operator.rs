@@ -12,7 +12,8 @@ use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CRDS, NAMESPACES, NODES, VOLUMES};
 use crate::model::{
-    ChoiceFlag, Finding, Impasse, KeptBecause, Managed, Object, ObjectRef, Problem, Resource, Stage, Target,
+    ChoiceFlag, Finding, Impasse, KeptBecause, Managed, Object, ObjectRef, Problem, Resource, Scope, Stage, Suggestion,
+    Target,
 };
 use crate::snapshot::Depth;
 
@@ -120,7 +121,7 @@ fn of_workloads<'a>(cx: &Inquiry<'a>, census: &Census<'a>, target: &Target) -> F
 fn doubt(resource: &Resource, impasse: Impasse) -> Finding {
     let crd = ObjectRef::unread(&CRDS, "CustomResourceDefinition", &resource.to_string());
     let finding = Finding::new(Problem::Emptying(impasse), &crd, "whose");
-    finding.suggest(["unwedge", "empty", &format!("crd/{}", crd.name), "--dry-run"])
+    finding.suggest(Suggestion::unwedge("empty", Scope::Type(resource.clone())).with(["--dry-run"]))
 }
 
 fn stage_of(cx: &Inquiry, object: &Object) -> Stage {

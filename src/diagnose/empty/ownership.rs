@@ -1,12 +1,13 @@
 //! Which custom types are an operator's own. Having the right to write to one is not enough: a client has that too.
 
+use std::collections::BTreeSet;
+
 use super::census::{Census, unless_excepted};
 use crate::diagnose::controller::{self, Brand, Reach, Runner, WRITE, Writers};
 use crate::diagnose::inquiry::Inquiry;
 use crate::model::resource::{CRDS, is_built_in};
 use crate::model::{ApiType, NamespacedName, Object, ObjectRef, Resource};
 use crate::snapshot::Depth;
-use std::collections::BTreeSet;
 
 /// Many controllers share the Gateway API's types, and each object says which of them serves it.
 const GATEWAY_API: &str = "gateway.networking.k8s.io";

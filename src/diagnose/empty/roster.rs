@@ -127,9 +127,12 @@ impl<'a> Roster<'a> {
     fn obstacle(&self, cx: &Inquiry, object: &Object, leader: &Object) -> Option<Impasse> {
         if let Some(hold) = self.impacts.keeping.of(leader).filter(|_| !leader.is_deleting()) {
             let own = self.impacts.impasse(cx, hold).filter(|_| hold.root.id.uid == object.id.uid);
-            return own.or_else(|| {
-                Some(Impasse::Entangled { leader: leader.id.clone().into(), spared: hold.root.id.clone().into() })
-            });
+            let spared = hold.root.id.clone().into();
+            return own.or(Some(if leader.id.uid == object.id.uid && hold.root.id.uid != object.id.uid {
+                Impasse::WouldHarm(spared)
+            } else {
+                Impasse::Entangled { leader: leader.id.clone().into(), spared }
+            }));
         }
         let owner = leader.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
         is_back(cx, leader).then(|| Impasse::ComesBack(deployers::manager_outside(leader, "").or(owner)))

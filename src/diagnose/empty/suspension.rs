@@ -1,5 +1,7 @@
 //! Stops the GitOps objects that would put back what is deleted, and says how to resume them.
 
+use std::collections::BTreeMap;
+
 use super::census::{Census, unless_excepted};
 use crate::catalog::Role;
 use crate::diagnose::case::Case;
@@ -9,7 +11,6 @@ use crate::diagnose::inquiry::Inquiry;
 use crate::model::{
     Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
 };
-use std::collections::BTreeMap;
 
 /// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
 const MOST_TRIES: u32 = 3;

@@ -1,12 +1,13 @@
 //! What is to go, on sketched clusters.
 
+use testbed::cloud::proxy;
+
 use crate::diagnose::{Aim, Context, Diagnosis, Memory, Settings, diagnose};
 use crate::fixture::scenes::{balancer, billed, owned, provisioned_bucket, storage};
 use crate::fixture::*;
 use crate::model::resource::{CLAIMS, DEPLOYMENTS, NAMESPACES, SECRETS, SERVICES};
 use crate::model::{Exception, FailureKind, Impasse, Managed, NamespacedName, Problem, Resource, Target, Turn};
 use crate::snapshot::View;
-use testbed::cloud::proxy;
 
 fn look(cluster: &Sketch, target: Target, managed: Option<Managed>, except: &[Exception]) -> Diagnosis {
     let (snapshot, catalog) = (cluster.snapshot(), catalog());

@@ -3,8 +3,7 @@
 use super::Impacts;
 use crate::diagnose::controller::{Reach, WRITE};
 use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::volumes;
-use crate::diagnose::{contents, leaks};
+use crate::diagnose::{contents, leaks, volumes};
 use crate::graph::Link;
 use crate::model::resource::{SERVICES, VOLUMES};
 use crate::model::{Leak, Object, ObjectRef, Phase, Resource, Verdict};

@@ -39,7 +39,7 @@ pub enum Why {
 }
 
 /// The objects that a graph is built from.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Material<'a> {
     /// Whole copies first.
     pub objects: Vec<&'a Object>,

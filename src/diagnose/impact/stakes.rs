@@ -3,8 +3,7 @@
 use crate::catalog::{Entry, Holds};
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers::{self, HoldBack};
-use crate::diagnose::leaks;
-use crate::diagnose::volumes;
+use crate::diagnose::{leaks, volumes};
 use crate::model::{Leak, LeakClass, Managed, Object, OutsideKind, Retention, Stake};
 
 /// With one of these, a volume that is deleted before its claim still has its storage deleted.

@@ -9,9 +9,12 @@ use crate::diagnose::contents;
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inquiry::Inquiry;
-use crate::model::resource::{CLAIMS, CRDS, EVENTS, NAMESPACES, is_built_in};
-use crate::model::{ApiType, Finding, Managed, Object, Resource, TargetState};
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, EVENTS, NAMESPACES, SECRETS, is_built_in};
+use crate::model::{Action, ApiType, Finding, Managed, Object, Resource, TargetState};
 use crate::snapshot::Depth;
+
+/// For more namespaces than this, one list of the whole cluster is cheaper than one of each.
+const MOST_HOMES: usize = 20;
 
 /// `None` where there is no write to speak for, or while the targets have only been asked for.
 pub fn of_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Impacts<'a>> {
@@ -34,8 +37,19 @@ pub fn of_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Impacts
         cx.view.aside(|| elsewhere(cx, &mut material, &emptied, is_to_be_deleted))?;
     }
 
-    let mut impacts = Impacts::new(cx, material, |object| uids.contains(object.id.uid.as_str()));
-    impacts.settle(cx, &doomed);
+    let settled = |material: Material<'a>| {
+        let mut impacts = Impacts::new(cx, material, |object| uids.contains(object.id.uid.as_str()));
+        impacts.settle(cx, &doomed);
+        impacts
+    };
+    let mut impacts = settled(material.clone());
+    if aim == Aim::Fix {
+        let mut more = cx.view.aside(|| worth_saving(cx, diagnosis, &impacts.ending, &emptied));
+        if !more.is_empty() {
+            material.objects.append(&mut more);
+            impacts = settled(material);
+        }
+    }
     let ending = impacts.ending.clone();
     for object in ending.iter().filter(|object| impacts.is_wide && !uids.contains(object.id.uid.as_str())) {
         if !object.finalizers.is_empty() {
@@ -170,6 +184,44 @@ fn elsewhere<'a>(
         material.objects.extend(cx.controllers.survey().runners.iter().map(|runner| runner.object));
     }
     (!is_pending).then_some(())
+}
+
+/// The Secrets and ConfigMaps outside the targets that a repair may let go. No sweep reads them, since there are so many
+/// and they stand for nothing outside the cluster; but each may be an only copy, and is to be backed up.
+fn worth_saving<'a>(
+    cx: &Inquiry<'a>,
+    diagnosis: &Diagnosis,
+    ending: &[&Object],
+    emptied: &BTreeSet<String>,
+) -> Vec<&'a Object> {
+    let is_elsewhere = |object: &Object| object.id.ns().is_none_or(|home| !emptied.contains(home));
+    let owners =
+        ending.iter().filter(|object| is_elsewhere(object) && (object.id.ns().is_some() || object.is_custom()));
+    let mut homes: BTreeSet<Option<&str>> = owners.map(|owner| owner.id.ns()).collect();
+    // Deleting a webhook's configuration releases every namespace that it holds, target or not.
+    let mut remedies = diagnosis.findings.iter().flat_map(|finding| finding.repairs.iter().flatten());
+    let mut released = BTreeSet::new();
+    if remedies.any(|remedy| remedy.action == Action::DeleteDead) {
+        let terminating = cx.view.all(&NAMESPACES).at_least().iter().filter(|namespace| namespace.is_deleting());
+        released
+            .extend(terminating.map(|namespace| namespace.id.name.as_str()).filter(|name| !emptied.contains(*name)));
+    }
+    homes.extend(released.iter().copied().map(Some));
+    if homes.contains(&None) || homes.len() > MOST_HOMES {
+        homes = BTreeSet::from([None]);
+    }
+    let mut found = Vec::new();
+    for home in homes {
+        for resource in [&SECRETS, &CONFIG_MAPS] {
+            for object in cx.view.list(resource, home, Depth::Metadata).at_least() {
+                let is_released = object.id.ns().is_some_and(|home| released.contains(home));
+                if is_elsewhere(object) && (is_released || !object.owners.is_empty()) {
+                    found.push(object);
+                }
+            }
+        }
+    }
+    found
 }
 
 /// The sweep has only metadata. What is asked for here takes its place when the diagnosis is repeated.

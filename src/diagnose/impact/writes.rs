@@ -7,11 +7,10 @@ use super::{Impacts, stakes, survey};
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::leaks;
-use crate::diagnose::volumes;
 use crate::diagnose::webhooks::Hook;
+use crate::diagnose::{leaks, volumes};
 use crate::graph::End;
-use crate::model::resource::{CLAIMS, NAMESPACES, PODS, SECRETS};
+use crate::model::resource::{CLAIMS, EVENTS, NAMESPACES, PODS, SECRETS, VOLUMES};
 use crate::model::{
     Action, Class, ControllerState, Destroyed, Ended, Finding, Impact, Impasse, KeptBecause, Leak, LeakClass, Managed,
     Object, ObjectRef, Operation, Place, Purpose, Remedy, Stake, Turn,
@@ -84,6 +83,10 @@ impl<'a> Impacts<'a> {
         let mut impact = Impact::default();
         let ended = self.graph.ended_by(roots, |link, object| self.follows(link) && follows(object));
         for &(object, end) in &ended {
+            // A copy of a volume would name a disk that has gone.
+            if cx.settings.aim == Aim::Fix && !object.id.is(&EVENTS) && !object.id.is(&VOLUMES) {
+                impact.frees.push(object.id.clone());
+            }
             if object.id.is(&SECRETS) || object.id.is(&CLAIMS) {
                 impact.ends.push(Ended { object: object.id.clone(), created: object.created });
             }
@@ -218,6 +221,7 @@ impl<'a> Writes<'a, '_> {
             | Action::Pause(_)
             | Action::Detach(_)
             | Action::Retain(_)
+            | Action::Label
             | Action::Adopt(_)
             | Action::Restore(_) => return,
         };

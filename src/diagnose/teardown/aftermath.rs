@@ -1,13 +1,12 @@
 //! What a target that has gone leaves behind: volumes that are still to be reclaimed, and machinery that it served.
 
 use super::servers;
-use crate::diagnose::backend;
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::{api_unavailable, webhook_down};
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::volumes;
+use crate::diagnose::{backend, volumes};
 use crate::model::resource::VOLUMES;
 use crate::model::{Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState};
 

@@ -7,8 +7,7 @@ use super::servers::{apis_served_by, is_inside};
 use crate::diagnose::case::Case;
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
 use crate::diagnose::contents::Contents;
-use crate::diagnose::volumes;
-use crate::diagnose::{backend, deployers, webhooks};
+use crate::diagnose::{backend, deployers, volumes, webhooks};
 use crate::model::resource::SECRETS;
 use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
 

@@ -15,22 +15,18 @@ use std::collections::BTreeMap;
 
 pub use aftermath::aftermath;
 pub use forecast::forecast;
-
 pub use orphans::foresee_abandoned;
-pub use releases::helm;
 
 use self::stages::Stages;
-
 use super::case::Case;
 use super::causes::admission;
 use super::contents::{Contents, Trouble};
-use super::deployers;
 use super::diagnosis::Diagnosis;
 use super::explain::explain;
 use super::hold_back::hold_back;
 use super::impact::Impacts;
 use super::inquiry::Inquiry;
-use super::volumes;
+use super::{deployers, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, Finding, Object, Operation, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target, TargetState,

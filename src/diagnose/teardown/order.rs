@@ -6,8 +6,7 @@ use std::rc::Rc;
 use super::servers::{self, apis_served_by};
 use crate::diagnose::contents::Contents;
 use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::volumes;
-use crate::diagnose::webhooks;
+use crate::diagnose::{volumes, webhooks};
 use crate::model::{Object, TargetState};
 
 type Edges = BTreeSet<(String, String)>;

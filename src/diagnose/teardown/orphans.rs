@@ -3,20 +3,19 @@
 use crate::diagnose::case::Case;
 use crate::diagnose::impact::{Abandoned, Impacts};
 use crate::model::resource::{SERVICES, VOLUMES};
-use crate::model::{Finding, Object, Outlook, Problem, Target};
+use crate::model::{Finding, Object, Outlook, Problem, Scope, Suggestion};
 
 fn finding(abandoned: &Abandoned) -> Finding {
     let Abandoned { object, workloads, .. } = abandoned;
     // A load balancer or a disk is of no operator's own types.
     let operator = workloads.first().filter(|workload| workload.resource.is_workload());
-    let target = match operator.filter(|_| ![&SERVICES, &VOLUMES].contains(&&object.id.resource)) {
-        Some(workload) => Target::from(workload).arguments(),
-        None => vec!["cluster".into(), "--dry-run".into()],
+    let empty = match operator.filter(|_| ![&SERVICES, &VOLUMES].contains(&&object.id.resource)) {
+        Some(workload) => Suggestion::unwedge("empty", Scope::of(workload)),
+        None => Suggestion::unwedge("empty", Scope::Cluster).with(["--dry-run"]),
     };
     let (finalizer, controller) = abandoned.finalizer.clone().unzip();
     let detail = finalizer.as_deref().unwrap_or("provisioner");
-    let finding = Finding::new(Problem::WouldLoseController(workloads.clone()), &object.id, detail)
-        .suggest(["unwedge".to_owned(), "empty".into()].into_iter().chain(target));
+    let finding = Finding::new(Problem::WouldLoseController(workloads.clone()), &object.id, detail).suggest(empty);
     Finding { finalizer, controller, leaks: abandoned.leaks.clone(), ..finding }
 }
 

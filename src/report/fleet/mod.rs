@@ -10,9 +10,11 @@ use serde::Serialize;
 
 use super::baseline::{Comparison, Novelty, by_cause};
 use super::groups::{Group, gap_lines, group_by};
+use super::totals::distinct;
 use super::{
     FLEET_SCHEMA, FindingReport, Format, Layout, Report, Screen, Totals, csv, html, json, names, prometheus, yaml,
 };
+use crate::error::Result;
 use crate::model::TargetState;
 use crate::model::text::{age, count, some_of};
 
@@ -25,6 +27,8 @@ pub struct Fleet<'a> {
     error: Option<&'a str>,
     exit_code: u8,
     reports: &'a [Report],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unaudited: &'a [serde_json::Value],
 }
 
 impl<'a> Fleet<'a> {
@@ -37,13 +41,14 @@ impl<'a> Fleet<'a> {
             error: run.error.as_deref(),
             exit_code: run.exit_code,
             reports,
+            unaudited: &run.unaudited,
         }
     }
 
-    pub fn render(&self, format: Format, screen: Screen) -> String {
-        match format {
-            Format::Json => json(self),
-            Format::Yaml => yaml(self),
+    pub fn render(&self, format: Format, screen: Screen) -> Result<String> {
+        Ok(match format {
+            Format::Json => json(self)?,
+            Format::Yaml => yaml(self)?,
             _ if self.reports.is_empty() => String::new(),
             Format::Table => table::render(self.reports, screen, false),
             Format::Wide => table::render(self.reports, screen, true),
@@ -54,7 +59,7 @@ impl<'a> Fleet<'a> {
             }
             Format::Html => html::render(self.reports),
             Format::Prometheus => prometheus::render(self.reports),
-        }
+        })
     }
 }
 
@@ -138,10 +143,17 @@ pub fn headline(reports: &[Report]) -> Vec<String> {
         };
         Some(format!("{} {words}", group.len()))
     };
-    let parts = some_of(group_by(rows(reports), |row| row.health).iter().filter_map(part), usize::MAX);
+    let mut uids = BTreeSet::new();
+    let mut clusters = rows(reports);
+    clusters.retain(|row| row.report.cluster.uid.as_ref().is_none_or(|uid| uids.insert(uid)));
+    let mut subject = count(clusters.len(), "cluster");
+    if clusters.len() < reports.len() {
+        subject += &format!(" under {} contexts", reports.len());
+    }
+    let parts = some_of(group_by(clusters, |row| row.health).iter().filter_map(part), usize::MAX);
     let is_audit = reports.iter().any(|report| report.layout == Layout::Audit && report.now.is_some());
     let totals = is_audit.then(|| Totals::of(reports).lines());
-    [format!("{}: {parts}.", count(reports.len(), "cluster"))].into_iter().chain(totals.into_iter().flatten()).collect()
+    [format!("{subject}: {parts}.")].into_iter().chain(totals.into_iter().flatten()).collect()
 }
 
 /// One cause, with each cluster that has it.
@@ -155,8 +167,8 @@ pub fn shared(reports: &[Report]) -> Vec<Shared<'_>> {
     fn group<'a>(members: &[(&Report, &'a FindingReport)]) -> Option<Group<'a>> {
         Some(Group { first: members.first()?.1, findings: members.iter().map(|(_, finding)| *finding).collect() })
     }
-    let findings = reports.iter().flat_map(|report| report.findings.iter().map(move |finding| (report, finding)));
-    let causes = findings.filter(|(_, finding)| !finding.only_waits());
+    let findings = distinct(reports, |report| &report.findings, |finding| &finding.id);
+    let causes = findings.into_iter().filter(|(_, finding)| !finding.only_waits());
     let mut shared = Vec::new();
     for members in group_by(causes, |(_, finding)| (finding.cause, finding.severity, &finding.topic)) {
         let places = members

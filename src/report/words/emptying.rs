@@ -23,6 +23,8 @@ pub(super) fn impasse(impasse: &Impasse) -> Words {
             .advise("Run again when it can be listed. If nothing of this type needs to go, name it with --except."),
         Impasse::Protected => say("is left, since its namespace is labelled unwedge.io/protect=true")
             .advise("Take the label off, or keep it on purpose with --except."),
+        Impasse::WouldHarm(spared) => say(format!("is left, since deleting it would end or break {spared}, which is to stay"))
+            .advise("Release it by hand, or keep it on purpose with --except."),
         Impasse::Entangled { leader, spared } => {
             let harm = if leader == spared { "which is to stay".into() } else { format!("and that would end or break {spared}") };
             say(format!("can go only together with {leader}, {harm}"))

@@ -1,6 +1,6 @@
 //! One sentence for each piece of evidence.
 
-use crate::model::text::{count, shell, some_of};
+use crate::model::text::{count, some_of};
 use crate::model::{ControllerState, Dismissal, Evidence, Link, ObjectRef, Speaker, Vitals};
 
 /// Objects of one namespace, so without its name.
@@ -59,6 +59,7 @@ pub fn evidence(evidence: &Evidence) -> String {
         ControlPlane(ControllerState::Running) => "kube-controller-manager renews its Lease.".into(),
         ControlPlane(ControllerState::Unknown) => "No Lease shows whether kube-controller-manager runs.".into(),
         ControlPlane(_) => "kube-controller-manager has stopped renewing its Lease.".into(),
+        ReportsProgress(state) => format!("Its status says that the cleanup is under way: {state}"),
         KeepsChanging => "Something keeps changing the objects that it holds.".into(),
         CleanupMustCreate => {
             "Its cleanup must create something in the namespace, which is refused because it is being terminated."
@@ -99,10 +100,7 @@ pub fn evidence(evidence: &Evidence) -> String {
             format!("It {why}, so Flux too would leave what it deployed ({}).", count(*objects, "object"))
         }
         NoRelease => "It has installed no release.".into(),
-        OnlyHelmUninstalls(release) => {
-            let command = shell(["helm", "uninstall", &release.name, "-n", &release.namespace]);
-            format!("Only Helm can uninstall the release: {command}")
-        }
+        OnlyHelmUninstalls(release) => format!("Only Helm can uninstall the release {release}."),
         AccountGone => "The service account that it acts as is gone, so Flux would prune nothing.".into(),
 
         Detail(label, value) => format!("{label}: {value}"),

@@ -1,11 +1,9 @@
 //! What each problem is called, and what a person should do about it where unwedge will not.
 
-use crate::model::Culprit;
-use crate::model::Operation;
 use crate::model::text::{count, some_of};
 use crate::model::{
-    Backend, ControllerState, Denier, Finding, Health, HookRef, Kubelet, Problem, Relation, Risk, Standing,
-    Unconverted, Verdict, VolumeFate,
+    Backend, ControllerState, Culprit, Denier, Finding, Health, HookRef, Kubelet, Operation, Problem, Relation, Risk,
+    Standing, Unconverted, Verdict, VolumeFate,
 };
 
 const NEVER_NONE: &str = "Do not set the conversion strategy to None: that erases fields in other namespaces too.";

@@ -44,6 +44,8 @@ pub fn done<'a>(writes: impl Iterator<Item = (&'a Action, &'a ObjectRef)>) -> Ve
             _ => (likeness(action), kind),
         }
     };
+    // A label is part of the temporary change that it is for.
+    let writes = writes.filter(|(action, _)| **action != Action::Label);
     let (nudges, others): (Vec<_>, Vec<_>) = writes.partition(|(action, _)| **action == Action::Nudge);
     let phrases = if others.is_empty() { nudges } else { others }.into_iter().map(phrase);
     let part = |like: &Vec<(String, String)>| {
@@ -70,7 +72,7 @@ pub fn reasons(reason: &Reason) -> Vec<String> {
         Reason::Keep => "--managed keep".into(),
         Reason::Safeguard => "its data is to be kept".into(),
         Reason::LeftBy(run) => format!("run {run} left it"),
-        Reason::Temporary => "the change was temporary".into(),
+        Reason::Temporary => "it comes with a temporary change".into(),
     }]
 }
 

@@ -107,7 +107,7 @@ fn simulate(seed: u64, catalog: &Catalog, ui: &Ui) -> Result<[usize; 3], String>
                 "{:#?}",
                 Vec::from_iter(layout.parts.iter().map(|part| format!("{} {:?}", part.path, part.owners)))
             ));
-            ui.show(&(preview.render(Format::Table, screen) + &report.render(Format::Table, screen)));
+            ui.show(&(preview.render(Format::Table, screen).unwrap() + &report.render(Format::Table, screen).unwrap()));
         }
         server.pass(20.0).await;
         server.broken.take().map_or(Ok(()), Err)?;

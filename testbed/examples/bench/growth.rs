@@ -38,7 +38,7 @@ pub fn run() {
     bench.namespace("big");
     bench.0.create(crd("argoproj.io", "Application"));
     let jobs =
-        [("teardown big", false, 3), ("empty cluster", false, 3), ("empty crd/applications.argoproj.io", true, 3)];
+        [("teardown big", false, 0), ("empty cluster", false, 3), ("empty crd/applications.argoproj.io", true, 3)];
     for (line, is_argo, code) in jobs {
         let [small, large] = [1000, 10_000].map(|total| {
             let proxy = proxy::start(&bench.0, move |api, request| {

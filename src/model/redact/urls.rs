@@ -1,14 +1,14 @@
-//! Takes the credentials out of URLs. Every text that is read from a cluster, and every error, passes through here.
+//! Credentials in URLs.
 
 use std::borrow::Cow;
 
-const HIDDEN: &str = "***";
+use super::HIDDEN;
 
 /// The API server adds this to every call of a webhook.
 const HARMLESS: &str = "timeout";
 
 /// Hides each URL's user and password, the values in its query, and any part of its path that looks like a token.
-pub fn redact(text: &str) -> Cow<'_, str> {
+pub(super) fn hide(text: &str) -> Cow<'_, str> {
     if !text.contains("://") {
         return text.into();
     }
@@ -64,7 +64,7 @@ fn is_token(segment: &str) -> bool {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
+    use crate::model::redact;
 
     #[test]
     fn credentials_go_and_the_address_stays() {
