@@ -10,9 +10,9 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
 )]
 
-mod access;
 mod catalog;
 pub mod cli;
+mod client;
 mod cluster;
 mod diagnose;
 mod engine;

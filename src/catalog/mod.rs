@@ -69,14 +69,14 @@ fn layered<T: DeserializeOwned>(paths: &[PathBuf], built_in: &[&str]) -> Result<
     let mut documents = Vec::new();
     for path in paths.iter().rev() {
         let source = Source::read(path)?;
-        let own: Vec<T> = source.documents()?;
+        let own: Vec<T> = source.yaml()?;
         if own.is_empty() {
             return Err(source.error("is empty").hint("it starts with `format: 1`"));
         }
         documents.extend(own);
     }
     for text in built_in {
-        documents.extend(Source::built_in("built-in data", text).documents()?);
+        documents.extend(Source::built_in("built-in data", text).yaml()?);
     }
     Ok(documents)
 }
@@ -223,7 +223,7 @@ mod tests {
             "    retain: {path: 'spec.a[]', value: b}\n",
         ] {
             let source = Source::built_in("f", &format!("{head}{tail}"));
-            let error = source.documents::<finalizers::File>().err().unwrap();
+            let error = source.yaml::<finalizers::File>().err().unwrap();
             assert!(error.message.starts_with("f, line 6:"), "{}", error.message);
         }
     }

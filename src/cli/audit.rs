@@ -17,7 +17,7 @@ use crate::diagnose::audit::audit;
 use crate::diagnose::{Aim, Choice};
 use crate::error::{Error, Exit, Result};
 use crate::input::Source;
-use crate::input::desired::{Desired, Setting};
+use crate::input::helm::{Desired, Setting};
 use crate::model::text::some_of;
 use crate::model::{self, Gap, Severity, Target};
 use crate::plan::Plan;

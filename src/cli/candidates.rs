@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap_complete::CompletionCandidate;
 
-use crate::access::{Choice, Kubeconfig, Logins, Patience};
+use crate::client::{ConfigOverrides, Kubeconfigs, LoginTimeout, Logins};
 use crate::cluster::Cluster;
 use crate::run::runtime;
 
@@ -21,8 +21,8 @@ fn typed(flag: &str) -> Option<String> {
         .map(Into::into)
 }
 
-fn kubeconfig() -> Kubeconfig {
-    Kubeconfig::load(typed("--kubeconfig").as_deref().map(AsRef::as_ref)).unwrap_or_default()
+fn kubeconfig() -> Kubeconfigs {
+    Kubeconfigs::load(typed("--kubeconfig").as_deref().map(AsRef::as_ref)).unwrap_or_default()
 }
 
 pub fn contexts() -> Vec<CompletionCandidate> {
@@ -31,8 +31,10 @@ pub fn contexts() -> Vec<CompletionCandidate> {
 
 pub fn terminating() -> Vec<CompletionCandidate> {
     let names = async {
-        let endpoint = Choice { context: typed("--context"), ..Choice::default() }.resolve(&kubeconfig()).ok()?;
-        let logins = Logins::new(None, Patience::Glance, DEADLINE);
+        let endpoint = ConfigOverrides { context: typed("--context"), ..ConfigOverrides::default() }
+            .resolve(&kubeconfig())
+            .ok()?;
+        let logins = Logins::new(None, LoginTimeout::Completion, DEADLINE);
         Cluster::connect(endpoint, logins.into(), DEADLINE).await.ok()?.terminating_namespaces().await
     };
     let Ok(runtime) = runtime() else { return Vec::new() };

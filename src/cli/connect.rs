@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::connection::Connection;
 use super::flags::Judging;
-use crate::access::{Choice, Kubeconfig, Logins};
 use crate::catalog::Catalog;
+use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::model::{ClusterId, Scope};
@@ -30,7 +30,7 @@ pub struct Environment<'a> {
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub context: &'a str,
-    pub kubeconfig: &'a Kubeconfig,
+    pub kubeconfig: &'a Kubeconfigs,
     pub logins: &'a Rc<Logins>,
     pub is_crowded: bool,
 }
@@ -85,7 +85,7 @@ impl Environment<'_> {
             None => {
                 let (endpoint, logins) = match self.member {
                     Some(Member { context, kubeconfig, logins, .. }) => (
-                        Choice { context: Some(context.into()), ..flags.choice() }.resolve(kubeconfig)?,
+                        ConfigOverrides { context: Some(context.into()), ..flags.overrides() }.resolve(kubeconfig)?,
                         logins.clone(),
                     ),
                     None => (flags.endpoint()?, flags.logins(self.ui, false)),

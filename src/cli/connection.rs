@@ -10,7 +10,7 @@ use clap_complete::ArgValueCandidates;
 
 use super::candidates;
 use super::values::{duration, not_empty, pair};
-use crate::access::{Choice, Endpoint, Kubeconfig, Logins, Patience, telling_file};
+use crate::client::{ConfigOverrides, Endpoint, Kubeconfigs, LoginTimeout, Logins, telling_file};
 use crate::error::Result;
 use crate::model::{ClusterId, redact};
 use crate::report::Ui;
@@ -90,12 +90,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn kubeconfig(&self) -> Result<Kubeconfig> {
-        Kubeconfig::load(self.kubeconfig.as_deref())
+    pub fn kubeconfig(&self) -> Result<Kubeconfigs> {
+        Kubeconfigs::load(self.kubeconfig.as_deref())
     }
 
     pub fn endpoint(&self) -> Result<Endpoint> {
-        if self.in_cluster { self.choice().in_cluster() } else { self.choice().resolve(&self.kubeconfig()?) }
+        if self.in_cluster { self.overrides().in_cluster() } else { self.overrides().resolve(&self.kubeconfig()?) }
     }
 
     /// As in kubectl, 0 is no choice.
@@ -110,8 +110,8 @@ impl Connection {
     /// A plugin has no deadline, unless nobody is watching and either one was asked for or other clusters are waiting.
     pub fn logins(&self, ui: &Ui, is_fleet: bool) -> Rc<Logins> {
         let is_limited = !Ui::is_watched() && (is_fleet || self.chosen_deadline().is_some());
-        let patience = if is_limited { Patience::Limited(self.deadline()) } else { Patience::Endless };
-        Logins::new(Some(ui.terminal()), patience, self.deadline()).into()
+        let timeout = if is_limited { LoginTimeout::After(self.deadline()) } else { LoginTimeout::None };
+        Logins::new(Some(ui.terminal()), timeout, self.deadline()).into()
     }
 
     /// A flag that is given, and that means one cluster or holds one cluster's secret.
@@ -127,8 +127,8 @@ impl Connection {
         flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
-    pub fn choice(&self) -> Choice {
-        Choice {
+    pub fn overrides(&self) -> ConfigOverrides {
+        ConfigOverrides {
             context: self.context.clone(),
             cluster: self.cluster.clone(),
             user: self.user.clone(),
@@ -136,15 +136,15 @@ impl Connection {
             token: self.token.clone(),
             impersonate: self.impersonate.clone(),
             impersonate_groups: self.as_group.clone(),
-            certificate_authority: self.certificate_authority.clone(),
+            certificate_authority: path_text(&self.certificate_authority),
             insecure: self.insecure_skip_tls_verify == Some(true),
             tls_server_name: self.tls_server_name.clone(),
             proxy_url: self.proxy_url.clone(),
             disable_compression: self.disable_compression == Some(true),
             username: self.username.clone(),
             password: self.password.clone(),
-            client_certificate: self.client_certificate.clone(),
-            client_key: self.client_key.clone(),
+            client_certificate: path_text(&self.client_certificate),
+            client_key: path_text(&self.client_key),
             impersonate_uid: self.as_uid.clone(),
             impersonate_extra: self.as_user_extra.clone(),
         }
@@ -152,17 +152,16 @@ impl Connection {
 
     /// The context is always spelled out, since the current one may be another by the time the command is run.
     pub fn words(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
-        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let context = cluster.context.clone().filter(|_| !self.in_cluster);
         let kubeconfig = self.kubeconfig.clone().or_else(|| telling_file(context.as_ref()?));
         let valued = [
             ("--context", context),
-            ("--kubeconfig", path(&kubeconfig)),
+            ("--kubeconfig", path_text(&kubeconfig)),
             ("--cluster", self.cluster.clone()),
             ("--user", self.user.clone()),
             // The report's form of the address has no user, password or query.
             ("--server", self.server.as_ref().and(cluster.server.clone())),
-            ("--certificate-authority", path(&self.certificate_authority)),
+            ("--certificate-authority", path_text(&self.certificate_authority)),
             ("--tls-server-name", self.tls_server_name.clone()),
             (
                 "--proxy-url",
@@ -170,8 +169,8 @@ impl Connection {
                     .as_ref()
                     .map(|url| redact(&if url.contains("://") { url.clone() } else { format!("http://{url}") }).into()),
             ),
-            ("--client-certificate", path(&self.client_certificate)),
-            ("--client-key", path(&self.client_key)),
+            ("--client-certificate", path_text(&self.client_certificate)),
+            ("--client-key", path_text(&self.client_key)),
             ("--as", self.impersonate.clone()),
             ("--as-uid", self.as_uid.clone()),
         ];
@@ -184,4 +183,8 @@ impl Connection {
         let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| (flag, None));
         valued.into_iter().filter(|(_, value)| value.is_some()).chain(groups).chain(extra).chain(switches).collect()
     }
+}
+
+fn path_text(path: &Option<PathBuf>) -> Option<String> {
+    path.as_ref().map(|path| path.display().to_string())
 }

@@ -13,7 +13,7 @@ use wildmatch::WildMatch;
 use super::candidates;
 use super::connect::{Environment, Member};
 use super::values::not_empty;
-use crate::access::offer;
+use crate::client::known_names;
 use crate::error::{Error, Exit, Result};
 use crate::model::text::{count, some_of};
 use crate::report::{Report, Ui};
@@ -46,7 +46,7 @@ impl Contexts {
             let found: Vec<&str> = known.iter().copied().filter(|name| WildMatch::new(pattern).matches(name)).collect();
             if found.is_empty() {
                 Err(Error::new(format!("no context of the kubeconfig matches \"{pattern}\""))
-                    .hint(offer(known.iter().copied())))
+                    .hint(known_names(known.iter().copied())))
             } else {
                 Ok(found)
             }

@@ -101,7 +101,8 @@ fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Res
     Ok(())
 }
 
-/// A script that asked for JSON gets a document even if the rest of its arguments cannot be read.
+/// A script that asked for JSON gets a document even if the rest of its arguments cannot be read. clap's
+/// `ignore_errors` stops at the first error, and so would miss an `-o json` after it.
 fn asks_for_json() -> bool {
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     words.iter().any(|word| ["-ojson", "-o=json", "--output=json"].contains(&word.as_str()))

@@ -1,13 +1,13 @@
-//! A reply's content, unpacked and handed on as it arrives.
+//! A reply's content, handed on as it arrives.
 
-use std::io::Write;
-
-use flate2::write::GzDecoder;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use kube::client::Body;
 
 use crate::error::with_sources;
 use crate::model::{Failure, FailureKind};
+
+/// Unpacking and decoding take longer than receiving, and a signal must be heard after this many bytes.
+const BYTES_PER_TURN: usize = 256 << 10;
 
 /// Takes the content of a reply piece by piece.
 pub trait Sink {
@@ -27,31 +27,27 @@ impl Sink for Vec<u8> {
     }
 }
 
-/// Gzip can swell a thousandfold, so this little is unpacked at a time.
-const PACKED: usize = 4 << 10;
-
-/// No text begins with this. It is surer than the header, which a proxy may drop, or keep after unpacking.
-const GZIP_MARK: u8 = 0x1f;
-
-pub async fn pour(mut body: Incoming, sink: &mut dyn Sink) -> Result<(), Failure> {
-    let broken = |error: &dyn std::error::Error| Failure::new(FailureKind::NoAnswer, with_sources(error));
-    let mut unpacker = None;
+pub async fn read_body(mut body: Body, sink: &mut dyn Sink) -> Result<(), Failure> {
     sink.restart();
+    let mut in_this_turn = 0;
     while let Some(frame) = body.frame().await {
-        let Ok(bytes) = frame.map_err(|error| broken(&error))?.into_data() else { continue };
-        let Some(&first) = bytes.first() else { continue };
-        let Some(gzip) = unpacker.get_or_insert_with(|| (first == GZIP_MARK).then(|| GzDecoder::new(Vec::new())))
-        else {
-            sink.take(&bytes)?;
-            continue;
-        };
-        for piece in bytes.chunks(PACKED) {
-            gzip.write_all(piece).map_err(|error| broken(&error))?;
-            sink.take(gzip.get_ref())?;
-            gzip.get_mut().clear();
+        let frame = frame.map_err(|error| {
+            let message = with_sources(std::error::Error::source(&error).unwrap_or(&error));
+            Failure::new(FailureKind::NoAnswer, message)
+        })?;
+        let Some(bytes) = frame.data_ref() else { continue };
+        sink.take(bytes)?;
+        in_this_turn += bytes.len();
+        if in_this_turn >= BYTES_PER_TURN {
+            in_this_turn = 0;
+            tokio::task::yield_now().await;
         }
-        // Unpacking takes longer than receiving, and a signal must be heard meanwhile.
-        tokio::task::yield_now().await;
     }
-    unpacker.flatten().map_or(Ok(()), |gzip| sink.take(&gzip.finish().map_err(|error| broken(&error))?))
+    Ok(())
+}
+
+/// The error's own text could quote a Secret, so only its place is told.
+pub fn unreadable(error: &serde_json::Error) -> Failure {
+    let place = format!("line {}, column {}", error.line(), error.column());
+    Failure::new(FailureKind::Other, format!("the reply is not what Kubernetes sends ({place})"))
 }

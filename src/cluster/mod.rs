@@ -1,10 +1,22 @@
-//! The connection to an API server: reads and dry runs. A real write must come from the journal.
+//! Talks to one API server: discovery, lists, dry runs and writes. A real write must come from the journal.
+//!
+//! kube builds the requests and sends them. Retries, deadlines, the server's clock and the decoding of a list while it
+//! arrives are ours, since `Api<K>` has none of them. No decision about the cluster's objects belongs here.
 
 mod api;
 mod body;
+mod concurrency;
 mod discovery;
+mod liveness;
+mod objects;
 mod page;
+mod paging;
+mod probe;
 mod read;
+mod request;
+mod retry;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod write;
 
@@ -12,19 +24,25 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use api::Api;
+pub use concurrency::CONCURRENCY;
+use kube::core::params::ListParams;
+use kube::core::subresource::LogParams;
+use objects::ObjectReader;
+use request::{JSON, Request, collection, collection_of};
 use serde_json::Value;
-pub use transport::CONCURRENCY;
 use transport::Transport;
 use write::Sending;
 pub use write::{Write, check_removal};
 
-use crate::access::{Endpoint, Logins};
 use crate::catalog::Catalog;
+use crate::client::{Client, Endpoint, Logins};
 use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
+use crate::model::resource::NAMESPACES;
 use crate::model::{ClusterId, Discovery, Failure, FailureKind, Moment, ObjectRef, Tick};
 use crate::snapshot::{Snapshot, Wants};
 
+/// A real API server.
 pub struct Cluster {
     transport: Transport,
     pub id: ClusterId,
@@ -41,8 +59,9 @@ impl Cluster {
     pub async fn connect(endpoint: Endpoint, logins: Rc<Logins>, request_timeout: Duration) -> Result<Self> {
         let (id, configured_user) = (endpoint.id.clone(), endpoint.user_name.clone());
         let namespace = endpoint.namespace.clone().filter(|name| name != "default");
+        let client = Client::new(&endpoint, &logins, None).await?;
         Ok(Self {
-            transport: Transport::new(endpoint, logins, request_timeout).await?,
+            transport: Transport::new(client, endpoint, logins, request_timeout),
             id,
             namespace,
             configured_user,
@@ -52,17 +71,18 @@ impl Cluster {
 
     /// Uses half as many connections. Among many clusters, their handshakes cost more time than they save.
     pub fn narrow(&self) {
-        self.transport.narrow();
+        self.transport.slots.cap(CONCURRENCY / 2);
     }
 
     /// Learns which cluster this is and what it serves.
     pub async fn open(&mut self) -> Result<Snapshot> {
-        let system = self.transport.get::<Value>("/api/v1/namespaces/kube-system", transport::JSON);
+        let namespaces = collection("v1", &NAMESPACES, None);
+        let system = objects::get(&self.transport, &namespaces, "kube-system", JSON);
         let (system, discovery) = tokio::join!(system, discovery::discover(&self.transport));
         let discovery = discovery.map_err(|failure| self.error(&failure))?;
         self.id.uid = match system {
-            Ok(system) => system["metadata"]["uid"].as_str().map(Into::into),
-            Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::NotFound) => None,
+            Ok(found) => found.and_then(|(system, _)| system["metadata"]["uid"].as_str().map(Into::into)),
+            Err(failure) if failure.kind == FailureKind::Forbidden => None,
             Err(failure) => return Err(self.error(&failure)),
         };
         let mut snapshot = Snapshot::new(self.id.clone(), discovery);
@@ -72,25 +92,24 @@ impl Cluster {
 
     /// The end of a container's log.
     pub async fn log(&self, pod: &ObjectRef, container: &str, previous: bool) -> Result<String, Failure> {
-        let pod = write::path_of("v1", &pod.resource, pod.ns(), Some(&pod.name));
-        let path = format!(
-            "{pod}/log?container={}&previous={previous}&tailLines=5000&limitBytes=8000000",
-            write::encode(container)
-        );
-        Ok(String::from_utf8_lossy(&self.transport.get_bytes(&path, "*/*").await?.0).into_owned())
+        let params = LogParams {
+            container: Some(container.into()),
+            previous,
+            tail_lines: Some(5000),
+            limit_bytes: Some(8_000_000),
+            ..LogParams::default()
+        };
+        let (log, _) =
+            self.transport.bytes(&Request::read(collection_of(pod).logs(&pod.name, &params), "*/*")?).await?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
     /// One request, for shell completion.
     pub async fn terminating_namespaces(&self) -> Option<Vec<String>> {
-        let path = "/api/v1/namespaces?fieldSelector=status.phase%3DTerminating";
-        let list: Value = self.transport.get(path, transport::JSON).await.ok()?;
-        Some(
-            list["items"]
-                .as_array()?
-                .iter()
-                .filter_map(|item| item["metadata"]["name"].as_str().map(Into::into))
-                .collect(),
-        )
+        let built = collection("v1", &NAMESPACES, None).list(&ListParams::default().fields("status.phase=Terminating"));
+        let list: Value = self.transport.json(&Request::read(built, JSON).ok()?).await.ok()?;
+        let names = list["items"].as_array()?.iter().filter_map(|item| item["metadata"]["name"].as_str());
+        Some(names.map(Into::into).collect())
     }
 }
 
@@ -110,28 +129,28 @@ impl Api for Cluster {
         catalog: &Catalog,
         progress: &dyn Fn(usize, usize),
     ) -> Result<(), Failure> {
-        self.read(wants, snapshot, catalog, progress).await
+        read::fetch(&self.transport, wants, snapshot, catalog, progress).await
     }
 
     async fn current(&self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>> {
-        self.read_all_uncut(ids).await
+        ObjectReader { transport: &self.transport, reads_secrets: self.reads_secrets }.many(ids).await
     }
 
     async fn commit(&self, write: Journaled<Write>, send_by: Option<Tick>) -> (Receipt, Result<Value, Failure>) {
         let (write, receipt) = write.spend();
-        (receipt, self.send(&write, Sending::Real(send_by)).await)
+        (receipt, write.send(&self.transport, Sending::Real(send_by)).await)
     }
 
     async fn rehearse(&self, write: &Write) -> Result<Value, Failure> {
-        self.send(write, Sending::DryRun).await
+        write.send(&self.transport, Sending::DryRun).await
     }
 
     async fn user(&self) -> Option<String> {
-        self.who_am_i().await.or(self.configured_user.clone())
+        probe::who_am_i(&self.transport).await.or(self.configured_user.clone())
     }
 
     fn try_again(&self) {
-        self.transport.try_again();
+        self.transport.liveness.try_again();
     }
 
     fn error(&self, failure: &Failure) -> Error {

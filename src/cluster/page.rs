@@ -1,28 +1,20 @@
 //! One page of a list, decoded item by item, so that only what is kept of it is ever in memory together.
 
-use serde::Deserialize;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::{Error, Result};
 
-use super::body::Sink;
-use super::transport::unreadable;
+use super::body::{Sink, unreadable};
 use crate::model::Failure;
 use crate::snapshot::leading;
 
 /// An item that has come only in part is decoded in vain, so this much is gathered before each try.
 const BATCH: usize = 256 << 10;
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct PageMetadata {
-    #[serde(rename = "continue")]
-    pub next: String,
-    pub remaining_item_count: usize,
-}
-
 /// Decodes the item that some bytes begin with. Returns what to keep of it, and its length.
 pub type Decode<'d, T> = &'d dyn Fn(&[u8]) -> Result<(Option<T>, usize)>;
 
+/// Where in the list's JSON the next byte is.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Start,
@@ -31,12 +23,13 @@ enum Place {
     End,
 }
 
+/// A page that is still arriving.
 pub struct Page<'d, T> {
     decode: Decode<'d, T>,
     waiting: Vec<u8>,
     enough: usize,
     place: Place,
-    metadata: Option<PageMetadata>,
+    metadata: Option<ListMeta>,
     items: Vec<T>,
 }
 
@@ -106,7 +99,7 @@ impl<'d, T> Page<'d, T> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> std::result::Result<(PageMetadata, Vec<T>), Failure> {
+    pub fn finish(mut self) -> std::result::Result<(ListMeta, Vec<T>), Failure> {
         self.advance().map_err(|error| unreadable(&error))?;
         let metadata = self.metadata.filter(|_| self.place == Place::End);
         Ok((metadata.ok_or_else(|| unreadable(&Error::custom("not a whole list")))?, self.items))
@@ -138,7 +131,7 @@ mod tests {
         page.take(head).ok()?;
         page.advance().ok()?;
         page.take(tail).ok()?;
-        page.finish().ok().map(|(metadata, items)| (metadata.next, items))
+        page.finish().ok().map(|(metadata, items)| (metadata.continue_.unwrap_or_default(), items))
     }
 
     #[test]

@@ -6,40 +6,28 @@ use std::sync::Arc;
 use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use serde_json::Value;
+use kube::core::params::ListParams;
 
-use super::page::{Decode, Page};
-use super::transport::{JSON, unreadable};
-use super::write::{encode, path_of};
-use super::{Api, Cluster};
+use super::body::unreadable;
+use super::discovery::discover;
+use super::objects::{self, OBJECTS_PER_REQUEST};
+use super::paging::{ListRequest, read_pages};
+use super::probe::probe;
+use super::request::{JSON, METADATA, METADATA_LIST, collection};
+use super::transport::Transport;
 use crate::catalog::Catalog;
-use crate::error::Result;
 use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
-use crate::model::{ApiType, Failure, FailureKind, Moment, Object, ObjectRef, Resource};
-use crate::snapshot::{
-    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PodFilter, Probe, Scope, Snapshot, Wants, leading, pick,
-};
+use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource};
+use crate::snapshot::{Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PodFilter, Probe, Scope, Snapshot, Wants, pick};
 
-pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// Up to this many namespaces are listed one by one, which no number of objects elsewhere can slow.
 const FEW_NAMESPACES: usize = 2;
 /// Up to this many objects of one type and namespace are fetched by name.
 const FEW_OBJECTS: usize = 8;
-/// One more request costs the server about as much as sending this many objects.
-const OBJECTS_PER_REQUEST: usize = 25;
+const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
-struct ListRequest<'a> {
-    path: String,
-    /// More of the query, each part after an `&`.
-    query: String,
-    accept: &'a str,
-    page_size: usize,
-    /// Stop if the first page says that more than this many objects follow.
-    most_remaining: usize,
-}
-
-enum Answer {
+/// What one read gave.
+enum Fetched {
     Listing(Resource, Listing),
     Single(Key, Box<Result<Option<Object>, Failure>>, Moment),
     Probe(Probe, Option<Failure>),
@@ -47,235 +35,144 @@ enum Answer {
 
 /// Reads one type.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
-    cluster: &'a Cluster,
+struct TypeReader<'a> {
+    transport: &'a Transport,
     catalog: &'a Catalog,
     of: &'a ApiType,
 }
 
-impl Cluster {
-    pub(super) async fn read(
-        &self,
-        wants: Wants,
-        snapshot: &mut Snapshot,
-        catalog: &Catalog,
-        progress: &dyn Fn(usize, usize),
-    ) -> Result<(), Failure> {
-        let discovery = snapshot.discovery.clone();
-        let reader = |resource: &Resource| discovery.find(resource).map(|of| Reader { cluster: self, catalog, of });
-        let mut reads = FuturesUnordered::<LocalBoxFuture<Vec<Answer>>>::new();
-        for (resource, (depth, scope)) in wants.wide {
-            reads.extend(reader(&resource).map(|reader| reader.wide(depth, scope).boxed_local()));
-        }
-        for ((resource, depth), namespaces) in wants.narrow {
-            reads.extend(reader(&resource).map(|reader| reader.narrow(depth, namespaces).boxed_local()));
-        }
-        for filter in wants.pods {
-            reads.extend(reader(&PODS).map(|reader| reader.pods(filter).boxed_local()));
-        }
-        let mut singles: BTreeMap<_, Vec<Key>> = BTreeMap::new();
-        for key in wants.singles {
-            singles.entry((key.resource.clone(), key.namespace.clone())).or_default().push(key);
-        }
-        for ((resource, namespace), keys) in singles {
-            reads.extend(reader(&resource).map(|reader| reader.singles(namespace, keys).boxed_local()));
-        }
-        for (probe, finalizers) in wants.probes {
-            let run = async move {
-                let failure = self.probe(&probe, &finalizers).await.err();
-                vec![Answer::Probe(probe, failure)]
-            };
-            reads.push(run.boxed_local());
-        }
-        let total = reads.len();
-        let mut type_vanished = false;
-        while let Some(answers) = reads.next().await {
-            for answer in answers {
-                match answer {
-                    Answer::Listing(resource, listing) => {
-                        type_vanished |= listing.failure.as_ref().is_some_and(|f| f.kind == FailureKind::NoSuchPath);
-                        snapshot.add_listing(&resource, listing);
-                    }
-                    Answer::Single(key, answer, read) => {
-                        let answer = *answer;
-                        type_vanished |= answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::NoSuchPath);
-                        snapshot.add_single(&key, answer, read);
-                    }
-                    Answer::Probe(probe, failure) => snapshot.add_probe(&probe, failure),
+/// Adds everything wanted to the snapshot. It fails only if the server as a whole does.
+pub async fn fetch(
+    transport: &Transport,
+    wants: Wants,
+    snapshot: &mut Snapshot,
+    catalog: &Catalog,
+    progress: &dyn Fn(usize, usize),
+) -> Result<(), Failure> {
+    let discovery = snapshot.discovery.clone();
+    let mut reads = start_reads(transport, wants, &discovery, catalog);
+    let total = reads.len();
+    let mut has_type_vanished = false;
+    while let Some(results) = reads.next().await {
+        for fetched in results {
+            match fetched {
+                Fetched::Listing(resource, listing) => {
+                    has_type_vanished |=
+                        listing.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::NoSuchPath);
+                    snapshot.add_listing(&resource, listing);
                 }
-            }
-            progress(total - reads.len(), total);
-        }
-        self.transport.fatal().map_or(Ok(()), Err)?;
-        // A CRD that went since discovery is no gap, but only discovery can tell that from a proxy's 404.
-        if type_vanished {
-            snapshot.discovery = self.discover().await?;
-            snapshot.forget_unserved();
-        }
-        Ok(())
-    }
-
-    /// Adds what `decode` keeps of a list to `items`. Every page shows the cluster as it was at the first, whose moment
-    /// is returned; `None` if it stopped early.
-    async fn pages<T>(
-        &self,
-        call: &ListRequest<'_>,
-        decode: Decode<'_, T>,
-        items: &mut Vec<T>,
-    ) -> Result<Option<Moment>, Failure> {
-        let mut next = String::new();
-        let mut restarts = 0;
-        let mut first = None;
-        loop {
-            let (query, token) = match call.query.strip_suffix(FROM_CACHE) {
-                _ if next.is_empty() => (call.query.as_str(), String::new()),
-                // A token says which version the rest is read at.
-                query => (query.unwrap_or(&call.query), format!("&continue={}", encode(&next))),
-            };
-            let path = format!("{}?limit={}{query}{token}", call.path, call.page_size);
-            let mut page = Page::new(decode);
-            let read = match self.transport.get_into(&path, call.accept, &mut page).await {
-                Err(failure) if failure.kind == FailureKind::Expired && restarts < 3 => {
-                    next.clear();
-                    items.clear();
-                    restarts += 1;
-                    continue;
+                Fetched::Single(key, found, read) => {
+                    has_type_vanished |=
+                        (*found).as_ref().is_err_and(|failure| failure.kind == FailureKind::NoSuchPath);
+                    snapshot.add_single(&key, *found, read);
                 }
-                read => read?,
-            };
-            first = first.or(Some(read));
-            let (metadata, more) = page.finish()?;
-            if metadata.remaining_item_count > call.most_remaining {
-                return Ok(None);
+                Fetched::Probe(probe, failure) => snapshot.add_probe(&probe, failure),
             }
-            items.extend(more);
-            if metadata.next.is_empty() {
-                return Ok(first);
-            }
-            if metadata.next == next {
-                return Err(Failure::new(FailureKind::Other, "the server sends the same page again and again"));
-            }
-            next = metadata.next;
         }
+        progress(total - reads.len(), total);
     }
-
-    /// An object, with the moment at which it was so.
-    async fn whole(&self, path: &str, accept: &'static str) -> Result<Option<(Value, Moment)>, Failure> {
-        let (body, read) = match self.transport.get_bytes(path, accept).await {
-            Err(failure) if failure.kind == FailureKind::NotFound => return Ok(None),
-            reply => reply?,
-        };
-        let whole: Value = serde_json::from_slice(&body).map_err(|error| unreadable(&error))?;
-        if !whole["metadata"]["name"].is_string() {
-            return Err(Failure::new(FailureKind::Other, "the reply is not a Kubernetes object"));
-        }
-        Ok(Some((whole, read)))
+    transport.liveness.check()?;
+    // A CRD that went since discovery is no gap, but only discovery can tell that from a proxy's 404.
+    if has_type_vanished {
+        snapshot.discovery = discover(transport).await?;
+        snapshot.forget_unserved();
     }
-
-    /// The object that now has this name, uncut.
-    pub(super) async fn read_uncut(&self, id: &ObjectRef) -> Result<Option<Value>, Failure> {
-        let path = path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name));
-        let found = self.whole(&path, if self.shuns(id) { METADATA } else { JSON }).await?;
-        Ok(found.map(|(whole, _)| typed(whole, id)))
-    }
-
-    fn shuns(&self, id: &ObjectRef) -> bool {
-        id.is(&SECRETS) && !self.reads_secrets
-    }
-
-    pub(super) async fn read_all_uncut(&self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>> {
-        let collection = |id: &ObjectRef| path_of(&id.api_version, &id.resource, id.ns(), None);
-        let mut groups: BTreeMap<(String, &'static str), BTreeSet<&str>> = BTreeMap::new();
-        for id in ids {
-            let accept = if self.shuns(id) { METADATA_LIST } else { JSON };
-            groups.entry((collection(id), accept)).or_default().insert(&id.name);
-        }
-        let list = async |((path, accept), names): ((String, &'static str), BTreeSet<&str>)| {
-            let most_remaining = names.len() * OBJECTS_PER_REQUEST;
-            let call = ListRequest { path, query: String::new(), accept, page_size: 500, most_remaining };
-            let keep = |bytes: &[u8]| {
-                let (whole, length) = leading::<Value>(bytes)?;
-                let name = whole["metadata"]["name"].as_str().filter(|name| names.contains(name)).map(String::from);
-                Ok((name.map(|name| (name, whole)), length))
-            };
-            let mut found = Vec::new();
-            let complete = self.pages(&call, &keep, &mut found).await.is_ok_and(|read| read.is_some());
-            complete.then(|| (call.path, BTreeMap::from_iter(found)))
-        };
-        let crowded = groups.into_iter().filter(|(_, names)| names.len() > OBJECTS_PER_REQUEST);
-        let listed: BTreeMap<_, _> = join_all(crowded.map(list)).await.into_iter().flatten().collect();
-        let one = async |id: &&ObjectRef| match listed.get(&collection(id)) {
-            Some(found) => Ok(found.get(&id.name).cloned().map(|whole| typed(whole, id))),
-            None => self.read_uncut(id).await,
-        };
-        join_all(ids.iter().map(one)).await
-    }
+    Ok(())
 }
 
-/// Neither an item of a built-in type's list nor an object's bare metadata says what type it is of.
-fn typed(mut whole: Value, id: &ObjectRef) -> Value {
-    whole["apiVersion"] = id.api_version.as_str().into();
-    whole["kind"] = id.kind.as_str().into();
-    whole
+fn start_reads<'a>(
+    transport: &'a Transport,
+    wants: Wants,
+    discovery: &'a Discovery,
+    catalog: &'a Catalog,
+) -> FuturesUnordered<LocalBoxFuture<'a, Vec<Fetched>>> {
+    let reader = |resource: &Resource| discovery.find(resource).map(|of| TypeReader { transport, catalog, of });
+    let mut reads = FuturesUnordered::new();
+    for (resource, (depth, scope)) in wants.wide {
+        reads.extend(reader(&resource).map(|reader| reader.everywhere(depth, scope).boxed_local()));
+    }
+    for ((resource, depth), namespaces) in wants.narrow {
+        reads.extend(reader(&resource).map(|reader| reader.in_namespaces(depth, namespaces).boxed_local()));
+    }
+    for filter in wants.pods {
+        reads.extend(reader(&PODS).map(|reader| reader.pods(filter).boxed_local()));
+    }
+    let mut singles: BTreeMap<_, Vec<Key>> = BTreeMap::new();
+    for key in wants.singles {
+        singles.entry((key.resource.clone(), key.namespace.clone())).or_default().push(key);
+    }
+    for ((resource, namespace), keys) in singles {
+        reads.extend(reader(&resource).map(|reader| reader.by_name(namespace, keys).boxed_local()));
+    }
+    for (wanted, finalizers) in wants.probes {
+        let run = async move {
+            let failure = probe(transport, &wanted, &finalizers).await.err();
+            vec![Fetched::Probe(wanted, failure)]
+        };
+        reads.push(run.boxed_local());
+    }
+    reads
 }
 
-/// Without the cache, the server reads every pod from etcd to answer with none of them.
-const FROM_CACHE: &str = "&resourceVersion=0";
-
-fn query(resource: &Resource, scope: &Scope) -> String {
-    let fields = |more: &str| {
-        format!("&fieldSelector={}", encode(&format!("status.phase!=Succeeded,status.phase!=Failed{more}")))
-    };
+/// A list from the server's cache comes in one piece, whatever its limit.
+fn list_params(resource: &Resource, scope: &Scope, page_size: u32) -> ListParams {
+    let (cached, paged) = (ListParams::default().at("0"), ListParams::default().limit(page_size));
     match scope {
+        // Without the cache, the server reads every pod from etcd to answer with none of them.
         Scope::Pods(PodFilter::Loose) => {
-            let labels = MADE_BY_WORKLOAD.map(|label| format!("!{label}")).join(",");
-            format!("{}&labelSelector={}{FROM_CACHE}", fields(""), encode(&labels))
+            cached.fields(UNFINISHED_PODS).labels(&MADE_BY_WORKLOAD.map(|label| format!("!{label}")).join(","))
         }
-        Scope::Pods(PodFilter::RunningAs(account)) => fields(&format!(",spec.serviceAccountName={}", account.name)),
+        Scope::Pods(PodFilter::RunningAs(account)) => {
+            paged.fields(&format!("{UNFINISHED_PODS},spec.serviceAccountName={}", account.name))
+        }
         // Their schemas make them slow to read from etcd.
-        Scope::All if *resource == CRDS => FROM_CACHE.into(),
-        Scope::All | Scope::Namespaces(_) | Scope::Sweep(_) => String::new(),
+        Scope::All if *resource == CRDS => cached,
+        Scope::All | Scope::Namespaces(_) | Scope::Sweep(_) => paged,
     }
 }
 
-impl Reader<'_> {
-    /// Lists at one version. `None` if more than `most_remaining` objects would have to be read.
+impl TypeReader<'_> {
+    /// Lists at one version. `None` if more than `max_remaining` objects would have to be read.
     async fn list_at(
         self,
         version: &str,
         namespace: Option<&str>,
         depth: Depth,
         scope: &Scope,
-        most_remaining: usize,
+        max_remaining: usize,
     ) -> Option<Listing> {
         let (accept, page_size) = match (depth, scope) {
             (Depth::Whole, _) => (JSON, 500),
+            // The first page may be all that is read, if it shows the type to be crowded.
             (Depth::Metadata, Scope::Namespaces(_)) if namespace.is_none() => (METADATA_LIST, 250),
             (Depth::Metadata, _) => (METADATA_LIST, 2000),
         };
-        let mut call = ListRequest {
-            path: path_of(version, &self.of.resource, namespace, None),
-            query: query(&self.of.resource, scope),
+        let mut list = ListRequest {
+            collection: collection(version, &self.of.resource, namespace),
+            params: list_params(&self.of.resource, scope, page_size),
             accept,
-            page_size,
-            most_remaining,
+            max_remaining,
         };
         let sifts = namespace.is_none() && *scope != Scope::All;
         let decoder = Decoder { of: self.of, api_version: version, catalog: self.catalog, depth, scope, sifts };
-        let (keep, mut objects) = (|bytes: &[u8]| decoder.item(bytes), Vec::new());
-        let asked = self.cluster.now();
-        let mut result = self.cluster.pages(&call, &keep, &mut objects).await;
+        let mut objects = Vec::new();
+        let asked = self.transport.now();
+        let mut result = read_pages(self.transport, &list, &|bytes| decoder.item(bytes), &mut objects).await;
         // Some aggregated servers refuse a metadata-only list instead of taking the fallback that it offers. The API
         // server never does, so a built-in type, and with it any Secret, is never read whole for this reason.
-        let refused = |failure: &Failure| matches!(failure.kind, FailureKind::Other | FailureKind::ServerError);
-        if accept != JSON && !is_built_in(&self.of.resource.group) && result.as_ref().is_err_and(refused) {
-            call.accept = JSON;
-            result = self.cluster.pages(&call, &keep, &mut objects).await;
+        let is_refused =
+            result.as_ref().is_err_and(|failure| matches!(failure.kind, FailureKind::Other | FailureKind::ServerError));
+        if is_refused && accept != JSON && !is_built_in(&self.of.resource.group) {
+            list.accept = JSON;
+            result = read_pages(self.transport, &list, &|bytes| decoder.item(bytes), &mut objects).await;
         }
-        let read = result.clone().unwrap_or(Some(asked))?;
-        let mut listing = Listing::new(scope.clone(), depth, objects, result.err());
+        let (read, failure) = match result {
+            Ok(read) => (read?, None),
+            Err(failure) => (asked, Some(failure)),
+        };
+        let mut listing = Listing::new(scope.clone(), depth, objects, failure);
         listing.read = Some(read);
-        listing.took = self.cluster.now().tick.since(read.tick);
+        listing.took = self.transport.now().tick.since(read.tick);
         Some(listing)
     }
 
@@ -294,67 +191,70 @@ impl Reader<'_> {
         Some(first)
     }
 
-    fn answers(self, listings: impl IntoIterator<Item = Listing>) -> Vec<Answer> {
-        listings.into_iter().map(|listing| Answer::Listing(self.of.resource.clone(), listing)).collect()
+    fn fetched(self, listings: impl IntoIterator<Item = Listing>) -> Vec<Fetched> {
+        listings.into_iter().map(|listing| Fetched::Listing(self.of.resource.clone(), listing)).collect()
     }
 
-    async fn wide(self, depth: Depth, scope: Scope) -> Vec<Answer> {
-        self.answers(self.list(None, depth, scope).await)
+    async fn everywhere(self, depth: Depth, scope: Scope) -> Vec<Fetched> {
+        self.fetched(self.list(None, depth, scope).await)
     }
 
-    async fn pods(self, filter: PodFilter) -> Vec<Answer> {
-        self.answers(self.list(filter.namespace(), Depth::Whole, Scope::Pods(filter.clone())).await)
+    async fn pods(self, filter: PodFilter) -> Vec<Fetched> {
+        self.fetched(self.list(filter.namespace(), Depth::Whole, Scope::Pods(filter.clone())).await)
     }
 
-    async fn narrow(self, depth: Depth, namespaces: BTreeSet<String>) -> Vec<Answer> {
+    /// One list of the whole cluster serves many namespaces, unless the type is crowded elsewhere.
+    async fn in_namespaces(self, depth: Depth, namespaces: BTreeSet<String>) -> Vec<Fetched> {
         let namespaces = Arc::new(namespaces);
         if namespaces.len() > FEW_NAMESPACES {
-            let (scope, most) = (Scope::Namespaces(namespaces.clone()), namespaces.len() * OBJECTS_PER_REQUEST);
-            let together = self.list_at(self.of.api_version(), None, depth, &scope, most).await;
-            let may_work_apart =
-                |failure: &Failure| matches!(failure.kind, FailureKind::Forbidden | FailureKind::ConversionDown);
-            if let Some(listing) = together.filter(|listing| !listing.failure.as_ref().is_some_and(may_work_apart)) {
-                return self.answers([listing]);
+            let (scope, max_remaining) =
+                (Scope::Namespaces(namespaces.clone()), namespaces.len() * OBJECTS_PER_REQUEST);
+            if let Some(together) = self.list_at(self.of.api_version(), None, depth, &scope, max_remaining).await {
+                let kind = together.failure.as_ref().map(|failure| failure.kind);
+                // Rights may be for single namespaces, and an object that cannot be converted spoils only its own list.
+                if !matches!(kind, Some(FailureKind::Forbidden | FailureKind::ConversionDown)) {
+                    return self.fetched([together]);
+                }
             }
         }
         let apart = namespaces.iter().map(|namespace| self.list(Some(namespace), depth, Scope::of(namespace)));
-        self.answers(join_all(apart).await.into_iter().flatten())
+        self.fetched(join_all(apart).await.into_iter().flatten())
     }
 
-    async fn singles(self, namespace: Option<String>, keys: Vec<Key>) -> Vec<Answer> {
+    async fn by_name(self, namespace: Option<String>, keys: Vec<Key>) -> Vec<Fetched> {
         if keys.len() > FEW_OBJECTS && self.of.resource != SECRETS {
             let scope = namespace.as_deref().map_or(Scope::All, Scope::of);
             let listing = self.list(namespace.as_deref(), Depth::Whole, scope).await;
             if listing.as_ref().is_some_and(|listing| listing.failure.is_none()) {
-                return self.answers(listing);
+                return self.fetched(listing);
             }
         }
-        let one = async |key: Key| {
-            let asked = self.cluster.now();
-            let (answer, read) = match self.single(&key).await {
-                Ok((object, read)) => (Ok(object), read.unwrap_or(asked)),
-                Err(failure) => (Err(failure), asked),
-            };
-            Answer::Single(key, Box::new(answer), read)
-        };
-        join_all(keys.into_iter().map(one)).await
+        join_all(keys.into_iter().map(|key| self.single(key))).await
     }
 
-    async fn single(self, key: &Key) -> Result<(Option<Object>, Option<Moment>), Failure> {
-        let mut answer = Err(Failure::new(FailureKind::NoSuchPath, "no version of the type is served"));
+    /// Gets one object at the preferred version or, if conversion is down, at another.
+    async fn single(self, key: Key) -> Fetched {
+        let asked = self.transport.now();
+        let mut result = Err(Failure::new(FailureKind::NoSuchPath, "no version of the type is served"));
         for version in &self.of.api_versions {
-            let path = path_of(version, &key.resource, key.namespace.as_deref(), Some(&key.name));
-            // No diagnosis needs a Secret's values.
-            let whole = self.cluster.whole(&path, if key.resource == SECRETS { METADATA } else { JSON }).await;
-            answer = whole.and_then(|found| {
-                let (whole, read) = found.unzip();
-                let object = whole.map(|whole| pick(&whole, self.of, version, self.catalog)).transpose();
-                Ok((object.map_err(|error| unreadable(&error))?, read))
-            });
-            if !answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::ConversionDown) {
+            result = self.single_at(version, &key).await;
+            if !result.as_ref().is_err_and(|failure| failure.kind == FailureKind::ConversionDown) {
                 break;
             }
         }
-        answer
+        match result {
+            Ok(Some((object, read))) => Fetched::Single(key, Box::new(Ok(Some(object))), read),
+            other => Fetched::Single(key, Box::new(other.map(|_| None)), asked),
+        }
+    }
+
+    async fn single_at(self, version: &str, key: &Key) -> Result<Option<(Object, Moment)>, Failure> {
+        // No diagnosis needs a Secret's values.
+        let accept = if key.resource == SECRETS { METADATA } else { JSON };
+        let collection = collection(version, &key.resource, key.namespace.as_deref());
+        let Some((json, read)) = objects::get(self.transport, &collection, &key.name, accept).await? else {
+            return Ok(None);
+        };
+        Ok(Some((pick(&json, self.of, version, self.catalog).map_err(|error| unreadable(&error))?, read)))
     }
 }

@@ -1,92 +1,67 @@
-//! One HTTP exchange at a time: bounded concurrency, deadlines, retries, and noticing that the server has gone.
+//! Sends one request until it is answered: within the limit on concurrency, a deadline, and the rules for retries.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, DATE, LOCATION, RETRY_AFTER};
-use http::{HeaderMap, Method};
+use http::StatusCode;
+use http::header::{DATE, LOCATION, RETRY_AFTER};
+use http::response::Parts;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::body::{self, Sink};
-use crate::access::{Client, Endpoint, Logins};
+use super::body::{Sink, read_body, unreadable};
+use super::concurrency::{Reply, Slots};
+use super::liveness::Liveness;
+use super::request::{JSON, Request};
+use super::retry::{Decision, FIRST_PAUSE, MAX_RETRIES, Tries};
+use crate::client::{Client, Endpoint, Logins};
 use crate::error::{Error, Result};
-use crate::model::resource::is_built_in;
 use crate::model::{Failure, FailureKind, Moment, ServerClock, Tick, redact};
 
-pub const CONCURRENCY: usize = 16;
-pub const JSON: &str = "application/json";
-const RETRIES: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-
-pub struct Request<'a> {
-    pub method: Method,
-    pub path: &'a str,
-    pub accept: &'a str,
-    /// The content type and the content.
-    pub body: Option<(&'a str, Vec<u8>)>,
-    /// Whether sending it twice is harmless.
-    pub repeatable: bool,
-    /// It is not sent again after this.
-    pub send_by: Option<Tick>,
+/// A try that did not succeed.
+struct Refusal {
+    failure: Failure,
+    retry_after: Option<Duration>,
 }
 
-impl<'a> Request<'a> {
-    fn get(path: &'a str, accept: &'a str) -> Self {
-        Self { method: Method::GET, path, accept, body: None, repeatable: true, send_by: None }
-    }
-
-    fn may_be_aggregated(&self) -> bool {
-        let group = self.path.strip_prefix("/apis/").and_then(|rest| rest.split('/').next());
-        self.method == Method::GET && group.is_some_and(|group| !is_built_in(group))
-    }
-
-    fn is_about_namespace(&self) -> bool {
-        let path = self.path.split('?').next().unwrap_or_default().trim_end_matches("/finalize");
-        path.strip_prefix("/api/v1/namespaces/").is_some_and(|rest| !rest.contains('/'))
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self { failure, retry_after: None }
     }
 }
 
-struct Response {
-    code: u16,
-    headers: HeaderMap,
-    /// The content of a refusal.
-    body: Vec<u8>,
-    read: Moment,
-}
-
+/// All requests to one API server go through here.
 pub struct Transport {
     endpoint: Endpoint,
     logins: Rc<Logins>,
     client: Mutex<Rc<Client>>,
     /// What to do about the last request that did not get through, unless one has since.
     advice: RefCell<Option<String>>,
+    /// For one request, with its retries.
     deadline: Duration,
-    slots: Semaphore,
-    last_heard: Cell<Instant>,
-    fatal: RefCell<Option<Failure>>,
+    pub slots: Slots,
+    pub liveness: Liveness,
     started: Instant,
     clock: RefCell<ServerClock>,
 }
 
 impl Transport {
-    pub async fn new(endpoint: Endpoint, logins: Rc<Logins>, deadline: Duration) -> Result<Self> {
-        Ok(Self {
-            client: Mutex::new(Client::new(&endpoint, &logins, None).await?.into()),
+    pub fn new(client: Client, endpoint: Endpoint, logins: Rc<Logins>, deadline: Duration) -> Self {
+        Self {
+            client: Mutex::new(client.into()),
             endpoint,
             logins,
             advice: RefCell::default(),
             deadline,
-            slots: Semaphore::new(CONCURRENCY),
-            last_heard: Cell::new(Instant::now()),
-            fatal: RefCell::default(),
+            slots: Slots::new(),
+            liveness: Liveness::new(),
             started: Instant::now(),
             clock: RefCell::new(ServerClock::new(Timestamp::now())),
-        })
+        }
     }
 
     fn tick(&self) -> Tick {
@@ -97,199 +72,171 @@ impl Transport {
         self.clock.borrow().at(self.tick())
     }
 
-    /// Once set, every call fails with this at once, so that a dead server costs one deadline and not one per call.
-    pub fn fatal(&self) -> Option<Failure> {
-        self.fatal.borrow().clone()
-    }
-
-    /// Sends half as many requests at once from here on.
-    pub fn narrow(&self) {
-        self.slots.forget_permits(CONCURRENCY / 2);
-    }
-
     pub fn advice(&self) -> Option<String> {
         self.advice.borrow().clone()
     }
 
-    pub fn try_again(&self) {
-        self.fatal.take();
-    }
-
-    fn give_up(&self, kind: FailureKind, message: &str) -> Failure {
-        self.fatal.borrow_mut().get_or_insert_with(|| Failure::new(kind, message)).clone()
-    }
-
-    pub async fn get<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T, Failure> {
-        serde_json::from_slice(&self.get_bytes(path, accept).await?.0).map_err(|error| unreadable(&error))
+    pub async fn json<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Failure> {
+        serde_json::from_slice(&self.bytes(request).await?.0).map_err(|error| unreadable(&error))
     }
 
     /// With the moment at which the content was true.
-    pub async fn get_bytes(&self, path: &str, accept: &str) -> Result<(Vec<u8>, Moment), Failure> {
-        self.call(&Request::get(path, accept)).await
-    }
-
-    pub async fn get_into(&self, path: &str, accept: &str, sink: &mut dyn Sink) -> Result<Moment, Failure> {
-        self.call_into(&Request::get(path, accept), sink).await
-    }
-
-    pub async fn call(&self, call: &Request<'_>) -> Result<(Vec<u8>, Moment), Failure> {
+    pub async fn bytes(&self, request: &Request) -> Result<(Vec<u8>, Moment), Failure> {
         let mut body = Vec::new();
-        let read = self.call_into(call, &mut body).await?;
+        let read = self.stream(request, &mut body).await?;
         Ok((body, read))
     }
 
-    async fn call_into(&self, call: &Request<'_>, sink: &mut dyn Sink) -> Result<Moment, Failure> {
+    /// Gives the content to `sink` as it arrives, and returns the moment at which it was true.
+    pub async fn stream(&self, request: &Request, sink: &mut dyn Sink) -> Result<Moment, Failure> {
         let _slot = self.slots.acquire().await;
         let mut started = Instant::now();
-        let (mut retries, mut renewals, mut rejected) = (0, 0, None);
+        let mut tries = Tries::new(request.is_repeatable);
+        let mut rejected = None;
         loop {
-            let asked = Instant::now();
+            let before_login = Instant::now();
             let client = self.client(rejected.take()).await?;
             // A login may take a person's time, which is not the server's.
-            let login = asked.elapsed();
+            let login = before_login.elapsed();
             started += login;
-            if (retries > 0 || renewals > 0 || login > FIRST_PAUSE)
-                && call.send_by.is_some_and(|limit| self.tick() >= limit)
-            {
-                return Err(Failure::new(
-                    FailureKind::Throttled,
-                    "it was held up, by the server or by a login, until it was too late to send",
-                ));
+            let was_held_up = !tries.is_first() || login > FIRST_PAUSE;
+            if was_held_up && request.send_by.is_some_and(|limit| self.tick() >= limit) {
+                let message = "it was held up, by the server or by a login, until it was too late to send";
+                return Err(Failure::new(FailureKind::Throttled, message));
             }
-            let remaining = self.deadline.saturating_sub(started.elapsed());
-            let (mut failure, retry_after) = match self.attempt(&client, call, remaining, sink).await {
-                Ok(reply) if (200..300).contains(&reply.code) => return Ok(reply.read),
-                Ok(reply) => {
-                    let seconds = reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                    (
-                        Failure::from_reply(reply.code, &reply.body, call.is_about_namespace()),
-                        seconds.map(Duration::from_secs),
-                    )
-                }
-                Err(failure) => (failure, None),
+
+            let Refusal { mut failure, retry_after } = match self.attempt(&client, request, started, sink).await {
+                Ok(read) => return Ok(read),
+                Err(refusal) => refusal,
             };
             if failure.kind == FailureKind::Unauthorized
-                && call.may_be_aggregated()
-                && self.is_accepted(&client, remaining).await
+                && request.may_be_aggregated()
+                && self.is_accepted(&client, started).await
             {
                 failure.kind = FailureKind::Unavailable;
             }
-            if failure.kind == FailureKind::Unauthorized {
-                renewals += 1;
-                if renewals > 2 {
-                    return Err(self.give_up(failure.kind, &failure.message));
-                }
-                rejected = Some(client);
-                continue;
+            match tries.after(failure.kind, retry_after, self.remaining(started)) {
+                Decision::LogInAgain => rejected = Some(client),
+                Decision::RetryAfter(pause) => sleep(pause).await,
+                Decision::GiveUp => return Err(self.give_up(failure, &client, started).await),
             }
-            // A throttled request was not acted on, so even a write may be sent again.
-            let again = failure.kind == FailureKind::Throttled
-                || (failure.is_transient() && call.repeatable && retries < RETRIES);
-            let pause = retry_after.unwrap_or_default().max(FIRST_PAUSE * (1 << retries.min(5)));
-            let remaining = self.deadline.saturating_sub(started.elapsed());
-            if again && pause < remaining {
-                retries += 1;
-                sleep(pause).await;
-                continue;
-            }
-            if failure.kind == FailureKind::NoAnswer {
-                let _ = timeout(remaining, self.pulse(&client, started)).await;
-                if self.last_heard.get() <= started {
-                    return Err(self.give_up(FailureKind::Unreachable, &failure.message));
-                }
-            }
-            return Err(failure);
         }
+    }
+
+    fn remaining(&self, started: Instant) -> Duration {
+        self.deadline.saturating_sub(started.elapsed())
+    }
+
+    /// Gives up on the whole server too, if it rejects us or has been silent since this request began.
+    async fn give_up(&self, failure: Failure, client: &Client, started: Instant) -> Failure {
+        if failure.kind == FailureKind::Unauthorized {
+            return self.liveness.give_up(failure.kind, &failure.message);
+        }
+        if failure.kind == FailureKind::NoAnswer {
+            let _ = timeout(self.remaining(started), self.check_alive(client, started)).await;
+            if !self.liveness.was_heard_since(started) {
+                return self.liveness.give_up(FailureKind::Unreachable, &failure.message);
+            }
+        }
+        failure
     }
 
     /// Tells our own credentials from those that the API server shows to an aggregated one.
-    async fn is_accepted(&self, client: &Client, remaining: Duration) -> bool {
-        let reply = self.attempt(client, &Request::get("/api", JSON), remaining, &mut Vec::new()).await;
-        reply.is_ok_and(|reply| reply.code == 200)
+    async fn is_accepted(&self, client: &Client, started: Instant) -> bool {
+        let Ok(request) = Request::get("/api", JSON) else { return false };
+        self.attempt(client, &request, started, &mut Vec::new()).await.is_ok()
     }
 
-    /// Logs in anew if the credentials have expired, or were rejected and no other call has replaced them.
+    /// Logs in anew if the credentials have expired, or were rejected and no other request has replaced them.
     async fn client(&self, rejected: Option<Rc<Client>>) -> Result<Rc<Client>, Failure> {
         let mut client = self.client.lock().await;
-        if let Some(failure) = self.fatal() {
-            return Err(failure);
-        }
+        self.liveness.check()?;
         if client.has_expired() || rejected.is_some_and(|rejected| Rc::ptr_eq(&rejected, &client)) {
-            let fresh = Client::new(&self.endpoint, &self.logins, Some(&client)).await;
-            *client = fresh.map_err(|error| self.give_up(FailureKind::Unauthorized, &self.note(error)))?.into();
+            match Client::new(&self.endpoint, &self.logins, Some(&client)).await {
+                Ok(fresh) => *client = fresh.into(),
+                Err(error) => return Err(self.liveness.give_up(FailureKind::Unauthorized, &self.keep_advice(error))),
+            }
         }
         Ok(client.clone())
     }
 
-    fn note(&self, error: Error) -> String {
+    /// Keeps an error's hint for the end of the run, and returns its message.
+    fn keep_advice(&self, error: Error) -> String {
         self.advice.replace(error.hint);
         error.message
     }
 
     /// Tells one slow request from a dead server, by asking for something that every server answers at once.
-    async fn pulse(&self, client: &Client, since: Instant) {
-        for _ in 0..=RETRIES {
-            if self.last_heard.get() > since {
+    async fn check_alive(&self, client: &Client, since: Instant) {
+        let Ok(request) = Request::get("/version", JSON) else { return };
+        for _ in 0..=MAX_RETRIES {
+            if self.liveness.was_heard_since(since) {
                 return;
             }
-            let _ = timeout(self.deadline / 8, self.exchange(client, &Request::get("/version", JSON), &mut Vec::new()))
-                .await;
+            let _ = timeout(self.deadline / 8, self.exchange(client, &request, &mut Vec::new())).await;
         }
     }
 
+    /// One try, within what is left of the deadline. Half way through, the server is asked for a sign of life.
     async fn attempt(
         &self,
         client: &Client,
-        call: &Request<'_>,
-        remaining: Duration,
+        request: &Request,
+        started: Instant,
         sink: &mut dyn Sink,
-    ) -> Result<Response, Failure> {
-        let started = Instant::now();
+    ) -> Result<Moment, Refusal> {
+        let (sent, remaining) = (Instant::now(), self.remaining(started));
         let watch = async {
             sleep(remaining / 2).await;
-            self.pulse(client, started).await;
+            self.check_alive(client, sent).await;
             std::future::pending::<()>().await;
         };
         tokio::select! {
-            reply = self.exchange(client, call, sink) => reply,
+            reply = self.exchange(client, request, sink) => reply,
             _ = timeout(remaining, watch) => {
                 let limit = humantime::format_duration(self.deadline);
-                Err(Failure::new(FailureKind::NoAnswer, format!("no answer within {limit}")))
+                Err(Failure::new(FailureKind::NoAnswer, format!("no answer within {limit}")).into())
             }
         }
     }
 
-    async fn exchange(&self, client: &Client, call: &Request<'_>, sink: &mut dyn Sink) -> Result<Response, Failure> {
-        let mut request = client.request(call.path).method(&call.method).header(ACCEPT, call.accept);
-        let mut content = Vec::new();
-        if let Some((content_type, body)) = &call.body {
-            request = request.header(CONTENT_TYPE, *content_type);
-            content.clone_from(body);
+    async fn exchange(&self, client: &Client, request: &Request, sink: &mut dyn Sink) -> Result<Moment, Refusal> {
+        let sent = Instant::now();
+        let reply = client.send(request.http.clone()).await;
+        let (head, body) =
+            reply.map_err(|error| Failure::new(FailureKind::NoAnswer, self.keep_advice(error)))?.into_parts();
+        let read = self.hear(&head, sent);
+        if head.status.is_success() {
+            read_body(body, sink).await?;
+            return Ok(read);
         }
-        let request = request.body(content).map_err(|error| Failure::new(FailureKind::Other, error.to_string()))?;
-        let lost = |error| Failure::new(FailureKind::NoAnswer, self.note(error));
-        let sent = self.tick();
-        let (head, body) = client.send(request).await.map_err(lost)?.into_parts();
-        self.last_heard.set(Instant::now());
-        let elsewhere =
-            head.headers.get(LOCATION).and_then(|place| place.to_str().ok()).filter(|_| head.status.is_redirection());
-        self.advice.replace(elsewhere.map(|place| {
-            format!(
-                "it redirects to {}, which could be another cluster; if that is right, name it with --server",
-                redact(place)
-            )
-        }));
-        let date = head.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-        let read = self.clock.borrow_mut().hear(sent, self.tick(), date);
-
-        let mut refusal = Vec::new();
-        body::pour(body, if head.status.is_success() { sink } else { &mut refusal }).await?;
-        Ok(Response { code: head.status.as_u16(), headers: head.headers, body: refusal, read })
+        let mut content = Vec::new();
+        read_body(body, &mut content).await?;
+        let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Refusal {
+            failure: Failure::from_reply(head.status.as_u16(), &content, request.is_about_namespace()),
+            retry_after: seconds.map(Duration::from_secs),
+        })
     }
-}
 
-pub fn unreadable(error: &serde_json::Error) -> Failure {
-    // The error's own text could quote a Secret.
-    let place = format!("line {}, column {}", error.line(), error.column());
-    Failure::new(FailureKind::Other, format!("the reply is not what Kubernetes sends ({place})"))
+    /// Takes what any reply tells of the server: that it lives, how busy it is, its time, and whether it has moved.
+    fn hear(&self, head: &Parts, sent: Instant) -> Moment {
+        self.liveness.hear();
+        self.slots.hear(&Reply {
+            sent,
+            took: sent.elapsed(),
+            is_throttled: head.status == StatusCode::TOO_MANY_REQUESTS,
+        });
+        self.advice.take();
+        if head.status.is_redirection()
+            && let Some(place) = head.headers.get(LOCATION).and_then(|place| place.to_str().ok())
+        {
+            let place = redact(place);
+            self.advice.replace(Some(format!(
+                "it redirects to {place}, which could be another cluster; if that is right, name it with --server"
+            )));
+        }
+        let date = head.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        self.clock.borrow_mut().hear(Tick(sent - self.started), self.tick(), date)
+    }
 }

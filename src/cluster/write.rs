@@ -1,80 +1,67 @@
 //! The requests that change a cluster. Each is pinned to the object's uid, and can be sent as a dry run.
 
-use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method};
+use kube::core::params::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
 
-use super::read::METADATA;
-use super::transport::{JSON, Request};
-use super::{Api, Cluster};
+use super::request::{Built, JSON, METADATA, Request, collection, collection_of};
+use super::transport::Transport;
 use crate::journal::Recordable;
 use crate::model::resource::{NAMESPACES, SECRETS};
-use crate::model::{Failure, FailureKind, NUDGE_ANNOTATION, ObjectRef, Operation, Resource, Tick};
-use crate::snapshot::Probe;
-
-const JSON_PATCH: &str = "application/json-patch+json";
-const MERGE_PATCH: &str = "application/merge-patch+json";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-pub(super) fn encode(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, RESERVED)
-}
-
-pub(super) fn path_of(api_version: &str, resource: &Resource, namespace: Option<&str>, name: Option<&str>) -> String {
-    let mut segments = vec![if resource.group.is_empty() { "api" } else { "apis" }];
-    segments.extend(api_version.splitn(2, '/'));
-    segments.extend(namespace.into_iter().flat_map(|namespace| ["namespaces", namespace]));
-    segments.push(&resource.plural);
-    segments.extend(name);
-    segments.into_iter().map(|segment| format!("/{}", encode(segment))).collect()
-}
+use crate::model::{Failure, FailureKind, ObjectRef, Tick};
 
 /// A gateway may replace the User-Agent, and our own writes must never look like a controller's.
-const FIELD_MANAGER: &str = "fieldManager=unwedge";
+const FIELD_MANAGER: &str = "unwedge";
 
+/// One request that changes an object.
 pub struct Write {
-    pub method: Method,
-    pub path: String,
-    content_type: &'static str,
+    collection: kube::core::Request,
+    name: String,
+    verb: Verb,
     accept: &'static str,
-    pub body: Value,
 }
 
+/// What a write does, with its content.
+enum Verb {
+    JsonPatch(Vec<Value>),
+    MergePatch(Value),
+    Delete(DeleteParams),
+    /// A PUT of a whole namespace to its `finalize` subresource.
+    Finalize(Value),
+    Create(Value),
+}
+
+/// Whether a write is to be stored.
 #[derive(Clone, Copy)]
-pub(super) enum Sending {
+pub enum Sending {
     /// With the time after which it must not go out.
     Real(Option<Tick>),
     DryRun,
 }
 
 impl Write {
-    fn to(id: &ObjectRef, method: Method, content_type: &'static str, body: Value) -> Self {
+    fn to(id: &ObjectRef, verb: Verb) -> Self {
         // Only the metadata of a reply is looked at, and a Secret's values have no business here.
         let accept = if id.is(&SECRETS) { METADATA } else { JSON };
-        Self {
-            method,
-            path: path_of(&id.api_version, &id.resource, id.ns(), Some(&id.name)),
-            content_type,
-            accept,
-            body,
-        }
+        Self { collection: collection_of(id), name: id.name.clone(), verb, accept }
     }
 
     /// Removes one entry. The tests make it fail if the object was recreated or the list has shifted, while
     /// unrelated changes do not disturb it. `None` if the finalizer is not there.
     pub fn remove_finalizer(id: &ObjectRef, finalizers: &[String], name: &str) -> Option<Self> {
         let entry = format!("/metadata/finalizers/{}", finalizers.iter().position(|finalizer| finalizer == name)?);
-        let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": id.uid},
-            {"op": "test", "path": entry, "value": name},
-            {"op": "remove", "path": entry},
-        ]);
-        Some(Self::to(id, Method::PATCH, JSON_PATCH, patch))
+        let patch = vec![
+            json!({"op": "test", "path": "/metadata/uid", "value": id.uid}),
+            json!({"op": "test", "path": entry, "value": name}),
+            json!({"op": "remove", "path": entry}),
+        ];
+        Some(Self::to(id, Verb::JsonPatch(patch)))
     }
 
     /// Makes a JSON Patch conflict unless the object is exactly as it was seen.
     pub fn pinned(mut self, version: &str) -> Self {
-        if let Some(operations) = self.body.as_array_mut() {
+        if let Verb::JsonPatch(operations) = &mut self.verb {
             operations.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
         }
         self
@@ -83,65 +70,122 @@ impl Write {
     /// A merge patch. The server refuses it if the object was recreated, since a uid cannot change.
     pub fn merge(id: &ObjectRef, mut patch: Value) -> Self {
         patch["metadata"]["uid"] = id.uid.as_str().into();
-        Self::to(id, Method::PATCH, MERGE_PATCH, patch)
+        Self::to(id, Verb::MergePatch(patch))
     }
 
-    pub fn edit(id: &ObjectRef, version: &str, operations: Vec<Value>) -> Self {
-        let same = json!({"op": "test", "path": "/metadata/uid", "value": id.uid});
-        Self::to(id, Method::PATCH, JSON_PATCH, [same].into_iter().chain(operations).collect()).pinned(version)
+    pub fn edit(id: &ObjectRef, version: &str, mut operations: Vec<Value>) -> Self {
+        operations.insert(0, json!({"op": "test", "path": "/metadata/uid", "value": id.uid}));
+        Self::to(id, Verb::JsonPatch(operations)).pinned(version)
+    }
+
+    fn delete_with(id: &ObjectRef, params: DeleteParams, version: Option<&str>) -> Self {
+        let preconditions = Preconditions { uid: Some(id.uid.clone()), resource_version: version.map(Into::into) };
+        Self::to(id, Verb::Delete(params.preconditions(preconditions)))
     }
 
     pub fn delete(id: &ObjectRef) -> Self {
-        let options = json!({"preconditions": {"uid": id.uid}, "propagationPolicy": "Background"});
-        Self::to(id, Method::DELETE, JSON, options)
+        Self::delete_with(id, DeleteParams::background(), None)
     }
 
     pub fn delete_unchanged(id: &ObjectRef, version: &str) -> Self {
-        let mut write = Self::delete(id);
-        write.body["preconditions"]["resourceVersion"] = version.into();
-        write
+        Self::delete_with(id, DeleteParams::background(), Some(version))
     }
 
-    /// Makes a deletion leave the object's dependents where they are.
-    pub fn orphaning(mut self) -> Self {
-        self.body["propagationPolicy"] = "Orphan".into();
-        self
+    /// The same, but the object's dependents stay where they are.
+    pub fn delete_orphaning(id: &ObjectRef, version: &str) -> Self {
+        Self::delete_with(id, DeleteParams::orphan(), Some(version))
     }
 
-    pub fn delete_within(id: &ObjectRef, seconds: i64) -> Self {
-        let mut write = Self::delete(id);
-        write.body["gracePeriodSeconds"] = seconds.into();
-        write
+    pub fn delete_within(id: &ObjectRef, seconds: u32) -> Self {
+        Self::delete_with(id, DeleteParams::background().grace_period(seconds), None)
     }
 
     /// `finalize` replaces the metadata too, so it takes the whole namespace as just read. Its uid and
     /// `resourceVersion` pin the write.
     pub fn finalize(id: &ObjectRef, namespace: Value) -> Self {
-        let mut write = Self::to(id, Method::PUT, JSON, namespace);
-        write.path.push_str("/finalize");
-        write
+        Self::to(id, Verb::Finalize(namespace))
     }
 
     pub fn create_namespace(metadata: Value) -> Self {
-        let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        Self {
-            method: Method::POST,
-            path: path_of("v1", &NAMESPACES, None, None),
-            content_type: JSON,
-            accept: JSON,
-            body,
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        Self::create(collection("v1", &NAMESPACES, None), namespace)
+    }
+
+    pub(super) fn create(collection: kube::core::Request, object: Value) -> Self {
+        Self { collection, name: String::new(), verb: Verb::Create(object), accept: JSON }
+    }
+
+    pub fn method(&self) -> Method {
+        match self.verb {
+            Verb::JsonPatch(_) | Verb::MergePatch(_) => Method::PATCH,
+            Verb::Delete(_) => Method::DELETE,
+            Verb::Finalize(_) => Method::PUT,
+            Verb::Create(_) => Method::POST,
         }
+    }
+
+    /// Empty for a name that no object can have. Such a write is never sent.
+    pub fn path(&self) -> String {
+        self.build(false).map(|request| request.uri().path().into()).unwrap_or_default()
+    }
+
+    pub fn body(&self) -> Value {
+        match &self.verb {
+            Verb::JsonPatch(operations) => json!(operations),
+            Verb::Delete(params) => json!(params),
+            Verb::MergePatch(body) | Verb::Finalize(body) | Verb::Create(body) => body.clone(),
+        }
+    }
+
+    fn build(&self, dry_run: bool) -> Built {
+        let Self { collection, name, .. } = self;
+        let field_manager = Some(FIELD_MANAGER.to_owned());
+        let patch = PatchParams { dry_run, field_manager: field_manager.clone(), ..PatchParams::default() };
+        let post = PostParams { dry_run, field_manager };
+        match &self.verb {
+            Verb::JsonPatch(operations) => {
+                // The body is the very JSON that the log records, so only its type needs setting.
+                let mut request = collection.patch(name, &patch, &Patch::Merge(operations))?;
+                request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+                Ok(request)
+            }
+            Verb::MergePatch(body) => collection.patch(name, &patch, &Patch::Merge(body)),
+            Verb::Delete(params) => {
+                // The server reads a DELETE's options from its body if it has one, and kube puts them only there. Behind
+                // a gateway that drops the body, a dry run must still be one.
+                let (mut head, body) =
+                    collection.delete(name, &DeleteParams { dry_run, ..params.clone() })?.into_parts();
+                head.uri = collection.patch(name, &patch, &Patch::Merge(()))?.uri().clone();
+                Ok(http::Request::from_parts(head, body))
+            }
+            Verb::Finalize(body) => collection.replace_subresource("finalize", name, &post, body.to_string().into()),
+            Verb::Create(body) => collection.create(&post, body.to_string().into()),
+        }
+    }
+
+    pub(super) async fn send(&self, transport: &Transport, sending: Sending) -> Result<Value, Failure> {
+        let request = match sending {
+            Sending::DryRun => Request::read(self.build(true), self.accept)?,
+            Sending::Real(send_by) => {
+                Request { is_repeatable: false, send_by, ..Request::read(self.build(false), self.accept)? }
+            }
+        };
+        let (reply, _) = transport.bytes(&request).await?;
+        let reply = serde_json::from_slice::<Value>(&reply).ok().filter(Value::is_object);
+        reply.ok_or_else(|| Failure::new(FailureKind::NoAnswer, "the reply to a write could not be read"))
     }
 }
 
 impl Recordable for Write {
     fn record(&self) -> Value {
-        let body = if self.method == Method::PUT {
-            json!({"metadata": {"finalizers": self.body["metadata"]["finalizers"]}, "spec": self.body["spec"]})
-        } else {
-            self.body.clone()
+        let body = match &self.verb {
+            // The rest is in the backups, where what is secret in it is sealed.
+            Verb::Finalize(namespace) => {
+                json!({"metadata": {"finalizers": namespace["metadata"]["finalizers"]}, "spec": namespace["spec"]})
+            }
+            _ => self.body(),
         };
-        json!({"method": self.method.as_str(), "path": self.path, "body": body})
+        json!({"method": self.method().as_str(), "path": self.path(), "body": body})
     }
 }
 
@@ -154,67 +198,32 @@ pub fn check_removal(before: &[String], name: &str, reply: &Value) -> Result<(),
     Err(Failure::new(FailureKind::Undone, format!("the server accepted the patch, but {name} was put back")))
 }
 
-impl Cluster {
-    pub(super) async fn send(&self, write: &Write, sending: Sending) -> Result<Value, Failure> {
-        let mut body = write.body.clone();
-        let (query, send_by) = match sending {
-            Sending::Real(send_by) => (FIELD_MANAGER.into(), send_by),
-            Sending::DryRun => (format!("dryRun=All&{FIELD_MANAGER}"), None),
-        };
-        let repeatable = matches!(sending, Sending::DryRun);
-        // A DELETE with a body ignores the query, and would really delete.
-        if repeatable && write.method == Method::DELETE {
-            body["dryRun"] = json!(["All"]);
-        }
-        let (path, body) =
-            (&format!("{}?{query}", write.path), Some((write.content_type, body.to_string().into_bytes())));
-        let request = Request { method: write.method.clone(), path, accept: write.accept, body, repeatable, send_by };
-        let (reply, _) = self.transport.call(&request).await?;
-        let reply = serde_json::from_slice::<Value>(&reply).ok().filter(Value::is_object);
-        reply.ok_or_else(|| Failure::new(FailureKind::NoAnswer, "the reply to a write could not be read"))
-    }
-
-    pub(super) async fn probe(&self, probe: &Probe, finalizers: &[String]) -> Result<(), Failure> {
-        let id = &probe.object;
-        let changed = || Failure::new(FailureKind::Conflict, "the object has changed");
-        let write = match &probe.operation {
-            Operation::Delete => Write::delete(id),
-            Operation::ForceDelete => Write::delete_within(id, 0),
-            Operation::Release(name) => Write::remove_finalizer(id, finalizers, name).ok_or_else(changed)?,
-            Operation::Update => Write::merge(id, json!({"metadata": {"annotations": {NUDGE_ANNOTATION: "dry run"}}})),
-            Operation::Finalize => Write::finalize(id, self.read_uncut(id).await?.ok_or_else(changed)?),
-        };
-        let reply = self.rehearse(&write).await?;
-        match &probe.operation {
-            Operation::Release(name) => check_removal(finalizers, name, &reply),
-            _ => Ok(()),
-        }
-    }
-
-    /// The name that the server knows us by. Servers before 1.28 do not say.
-    pub(super) async fn who_am_i(&self) -> Option<String> {
-        let review = Write {
-            method: Method::POST,
-            path: "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
-            content_type: JSON,
-            accept: JSON,
-            body: json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}),
-        };
-        // A dead catch-all webhook would stall this, and the name is not worth a wait.
-        let reply = tokio::time::timeout(std::time::Duration::from_secs(2), self.rehearse(&review)).await.ok()?.ok()?;
-        reply["status"]["userInfo"]["username"].as_str().map(Into::into)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::resource::ROLES;
 
+    fn role(name: &str) -> ObjectRef {
+        let role = ObjectRef::unread(&ROLES, "Role", name);
+        ObjectRef { api_version: "rbac.authorization.k8s.io/v1".into(), namespace: Some("a".into()), ..role }
+    }
+
     #[test]
     fn names_stay_inside_their_path_segment() {
-        let path = path_of("rbac.authorization.k8s.io/v1", &ROLES, Some("a"), Some("x y?z#/.."));
-        assert_eq!(path, "/apis/rbac.authorization.k8s.io/v1/namespaces/a/roles/x%20y%3Fz%23%2F..");
+        assert_eq!(
+            Write::delete(&role("x y?z#")).path(),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/a/roles/x%20y%3Fz%23"
+        );
+        for name in ["", "..", "x/../y"] {
+            assert!(Write::delete(&role(name)).build(false).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_dry_run_of_a_deletion_says_so_in_its_body_and_its_query() {
+        let request = Write::delete(&role("x")).build(true).unwrap();
+        assert_eq!(serde_json::from_slice::<Value>(request.body()).unwrap()["dryRun"], json!(["All"]));
+        assert!(request.uri().query().unwrap().contains("dryRun=All"));
     }
 
     #[test]

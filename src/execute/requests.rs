@@ -95,7 +95,7 @@ pub fn build(step: &Step, whole: Option<&Value>, stamp: &Stamp) -> Result<Write,
         Action::Delete(Purpose::Teardown(Stage::GitOps | Stage::Appliers)) if !deleting => {
             Ok(Write::delete_unchanged(id, &remedy.seen_version))
         }
-        Action::Delete(Purpose::Parent) => Ok(Write::delete_unchanged(id, &remedy.seen_version).orphaning()),
+        Action::Delete(Purpose::Parent) => Ok(Write::delete_orphaning(id, &remedy.seen_version)),
         // Somebody may have undone the setting that keeps its data.
         Action::Delete(_) if remedy.is_pinned && !deleting => Ok(Write::delete_unchanged(id, &remedy.seen_version)),
         Action::Delete(_) => only_if(!deleting, "it is already being deleted").map(|()| Write::delete(id)),

@@ -1,11 +1,10 @@
-//! Files that users hand us. Every one is decoded and parsed here, so all share the same tolerance and limits.
+//! Files that users hand us. Every one is decoded and parsed here, so all share the same limits and messages.
+//!
+//! A file has one encoding, told by its byte-order mark, and one parser. What does not fit is an error that names the
+//! cause. The one exception is a feature of `--from`, and is kept apart in `dump/pasted.rs`.
 
-pub mod desired;
-mod helmsman;
-mod passages;
+pub mod dump;
+pub mod helm;
 mod source;
-mod unpack;
 
-pub use passages::{Form, Passages};
 pub use source::Source;
-pub use unpack::{Unpacked, unpack};

@@ -4,7 +4,7 @@ use super::{Allowance, ChangeId, ChangeKind, FieldPath, ObjectRef, Switch};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
 /// The grace period that a hurried pod is left with, in seconds.
-pub const HURRIED: i64 = 30;
+pub const HURRIED: u32 = 30;
 
 /// The stages of a teardown, of emptying a cluster and of emptying an operator, each in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]

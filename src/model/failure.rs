@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::redact;
 
@@ -72,22 +74,6 @@ pub struct Failure {
     pub message: String,
 }
 
-/// The parts of a `Status` reply that tell failures apart.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    kind: String,
-    message: String,
-    details: Details,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    name: String,
-    kind: String,
-}
-
 const LONGEST_MESSAGE: usize = 1000;
 
 impl Failure {
@@ -97,12 +83,15 @@ impl Failure {
 
     /// Classifies an error reply. `about_namespace` says that the request was for a Namespace itself.
     pub fn from_reply(code: u16, body: &[u8], about_namespace: bool) -> Self {
-        let status = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
+        // Any JSON object would pass for a `Status`, whose fields are all optional.
+        let json = serde_json::from_slice::<Value>(body).ok().filter(|json| json["kind"] == "Status");
+        let status = json.and_then(|json| Status::deserialize(json).ok());
         let message = match &status {
-            Some(status) => status.message.clone(),
+            Some(status) => status.message.clone().unwrap_or_default(),
             None => format!("HTTP {code}: {}", String::from_utf8_lossy(body).trim()),
         };
-        let missing = status.as_ref().map(|status| &status.details).filter(|details| !details.name.is_empty());
+        let details = status.as_ref().and_then(|status| status.details.as_ref());
+        let missing = details.filter(|details| details.name.as_ref().is_some_and(|name| !name.is_empty()));
         let kind = match (code, missing) {
             // A denial quotes free text, so it is recognised before anything that text could imitate.
             _ if denying_webhook(&message).or(denying_policy(&message)).is_some() => FailureKind::Denied,
@@ -116,7 +105,9 @@ impl Failure {
             }
             (401, _) => FailureKind::Unauthorized,
             (403, _) => FailureKind::Forbidden,
-            (404, Some(details)) if details.kind == "namespaces" && !about_namespace => FailureKind::NamespaceGone,
+            (404, Some(details)) if details.kind.as_deref() == Some("namespaces") && !about_namespace => {
+                FailureKind::NamespaceGone
+            }
             (404, Some(_)) => FailureKind::NotFound,
             (404 | 405, _) => FailureKind::NoSuchPath,
             (409, _) => FailureKind::Conflict,

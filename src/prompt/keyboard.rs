@@ -1,14 +1,14 @@
 //! Reads a person's answers from the terminal. Nothing that was typed ahead of a question answers it.
 
-use std::io::{BufRead, BufReader, ErrorKind, IsTerminal, Read};
+use std::fmt;
+use std::io::{ErrorKind, IsTerminal};
 
 use console::Term;
-use dialoguer::MultiSelect;
+use dialoguer::theme::Theme;
+use dialoguer::{Input, MultiSelect};
 
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, Result};
 use crate::report::Ui;
-
-const SIGINT: u8 = 2;
 
 /// The terminal, even where standard input is a pipe.
 #[cfg(unix)]
@@ -65,41 +65,56 @@ impl Drop for Guard {
     }
 }
 
-/// Runs a prompt on a thread of its own, so that signals are still heard.
-async fn interact<T: Send + 'static>(prompt: impl FnOnce() -> std::io::Result<T> + Send + 'static) -> Result<T> {
+/// A bare `> ` before what is typed. dialoguer erases and redraws its own line, so the question stands above that.
+struct Chevron;
+
+impl Theme for Chevron {
+    fn format_input_prompt(&self, f: &mut dyn fmt::Write, _prompt: &str, _default: Option<&str>) -> fmt::Result {
+        f.write_str("> ")
+    }
+
+    fn format_input_prompt_selection(&self, f: &mut dyn fmt::Write, _prompt: &str, typed: &str) -> fmt::Result {
+        write!(f, "> {typed}")
+    }
+}
+
+/// Runs a prompt on a thread of its own, so that signals are still heard. `None` at the end of input.
+async fn interact<T: Send + 'static>(
+    prompt: impl FnOnce() -> dialoguer::Result<T> + Send + 'static,
+) -> Result<Option<T>> {
+    let _guard = Guard(
+        #[cfg(unix)]
+        device().ok().and_then(|device| rustix::termios::tcgetattr(device).ok()),
+    );
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(prompt()).is_ok());
-    match receiver.await {
-        Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(error)) if error.kind() != ErrorKind::Interrupted => {
-            Err(Error::new(format!("cannot ask on this terminal: {error}")).hint("pass --yes"))
-        }
-        _ => Err(Error { exit: Exit::Signal(SIGINT), ..Error::new("interrupted") }),
+    std::thread::spawn(move || sender.send(prompt().map_err(std::io::Error::from)).is_ok());
+    match receiver.await.unwrap_or_else(|_| Err(ErrorKind::Other.into())) {
+        Ok(answer) => Ok(Some(answer)),
+        // On Ctrl-C dialoguer raises SIGINT, which ends the run. An error as well would count as a second signal, and
+        // cut short the taking back of temporary changes.
+        Err(error) if cfg!(unix) && error.kind() == ErrorKind::Interrupted => std::future::pending().await,
+        Err(error) if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::Interrupted) => Ok(None),
+        Err(error) => Err(Error::new(format!("cannot ask on this terminal: {error}")).hint("pass --yes")),
     }
 }
 
 /// Shows a question, and gives the answer; `None` at the end of input.
 pub async fn line(ui: &Ui, question: &str) -> Result<Option<String>> {
     forget_typing();
-    ui.show(question);
-    interact(|| {
-        let mut line = Vec::new();
-        let length = BufReader::new(device()?.take(4096)).read_until(b'\n', &mut line)?;
-        Ok((length > 0).then(|| String::from_utf8_lossy(&line).trim().to_owned()))
-    })
-    .await
+    ui.show(&format!("{question}\n"));
+    let typed = interact(|| Input::<String>::with_theme(&Chevron).allow_empty(true).interact_text()).await?;
+    Ok(typed.map(|typed| typed.trim().to_owned()))
 }
 
 /// The positions of the items that are marked.
 pub async fn choose(items: Vec<String>) -> Result<Vec<usize>> {
-    let _guard = Guard(
-        #[cfg(unix)]
-        device().ok().and_then(|device| rustix::termios::tcgetattr(device).ok()),
-    );
-    interact(move || {
-        let menu =
-            MultiSelect::new().with_prompt("Space marks, Enter accepts").items(&items).max_length(15).report(false);
-        Ok(menu.interact_opt()?.unwrap_or_default())
-    })
-    .await
+    let marked = interact(move || {
+        MultiSelect::new()
+            .with_prompt("Space marks, Enter accepts")
+            .items(&items)
+            .max_length(15)
+            .report(false)
+            .interact_opt()
+    });
+    Ok(marked.await?.flatten().unwrap_or_default())
 }

@@ -1,12 +1,14 @@
 //! The questions at a terminal: the whole plan first, and then one for each cause. The default is always no.
 
 mod keyboard;
+mod reply;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use keyboard::can_ask;
+use reply::Reply;
 use tokio::time::{Instant, sleep};
 
 use crate::engine::{Answer, Proposal, Question};
@@ -20,9 +22,7 @@ use crate::report::{FindingReport, Ui, clip};
 /// A key that was pressed longer ago than this was not meant for the wait that is on now.
 const ATTENTION: Duration = Duration::from_secs(5);
 
-/// A question that has stood for longer than this is not put again without another look.
-const FRESH: Duration = Duration::from_secs(60);
-
+/// What came of a question about one cause.
 enum Decision {
     /// With the positions of the steps that are agreed to.
     Chosen(BTreeSet<usize>),
@@ -134,37 +134,32 @@ impl<'a> Prompter<'a> {
         };
         loop {
             let Some(typed) = keyboard::line(self.ui, &question).await? else { return Ok(Decision::Quit) };
-            match typed.to_lowercase().as_str() {
-                "" | "n" | "no" => return Ok(Decision::Chosen(BTreeSet::new())),
-                "q" | "quit" => return Ok(Decision::Quit),
-                _ if password.as_ref() == Some(&typed) => break,
-                "y" | "yes" if !is_grave => break,
-                "d" | "details" => self.ui.show(&item.details(self.ui.err)),
-                "c" | "choose" if !is_grave => {
-                    let label = |step: &&Step| {
-                        let served = if matches!(step.class(), Class::Temporary(..)) {
-                            step.remedy.serves.first()
-                        } else {
-                            None
-                        };
-                        let label = served.map_or_else(
-                            || step.remedy.object.to_string(),
-                            |target| format!("for {target}: {}", step.remedy.object),
-                        );
-                        clip(&printable(&label), self.ui.err.width - 10)
-                    };
-                    return Ok(Decision::Chosen(
-                        keyboard::choose(item.steps.iter().map(label).collect()).await?.into_iter().collect(),
-                    ));
+            match Reply::of(&typed, password.as_deref(), shown.elapsed()) {
+                Reply::Yes => return Ok(Decision::Chosen((0..item.steps.len()).collect())),
+                Reply::No => return Ok(Decision::Chosen(BTreeSet::new())),
+                Reply::Quit => return Ok(Decision::Quit),
+                Reply::Details => self.ui.show(&item.details(self.ui.err)),
+                Reply::Choose => {
+                    let labels = item.steps.iter().map(|step| self.menu_label(step)).collect();
+                    return Ok(Decision::Chosen(keyboard::choose(labels).await?.into_iter().collect()));
                 }
-                _ if shown.elapsed() > FRESH => {
+                Reply::UnclearAndStale => {
                     self.ui.show("That is none of those. Much may have changed by now, so looking again.\n");
                     return Ok(Decision::LookAgain);
                 }
-                _ => self.ui.show("That is none of those.\n"),
+                Reply::Unclear => self.ui.show("That is none of those.\n"),
             }
         }
-        Ok(Decision::Chosen((0..item.steps.len()).collect()))
+    }
+
+    fn menu_label(&self, step: &Step) -> String {
+        let object = &step.remedy.object;
+        // The temporary changes of one cause are all to one object, and differ in what they are for.
+        let label = match (step.class(), step.remedy.serves.first()) {
+            (Class::Temporary(..), Some(target)) => format!("for {target}: {object}"),
+            _ => object.to_string(),
+        };
+        clip(&printable(&label), self.ui.err.width - 10)
     }
 
     async fn managed(&self, findings: &[Finding]) -> Result<Answer> {

@@ -1,5 +1,6 @@
 //! Text for a terminal: made printable, wrapped to its width, and perhaps coloured.
 
+use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, presets};
 use console::Style;
 use textwrap::WordSeparator;
 use textwrap::core::Word;
@@ -129,34 +130,33 @@ impl Screen {
 
     /// A line for each row. The first column is never cut; of the others, the widest gives way first.
     pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-        let head = header.iter().map(|title| (*title).to_owned()).collect();
-        let rows: Vec<Vec<String>> = [head]
-            .into_iter()
-            .chain(rows)
-            .map(|row: Vec<String>| row.iter().map(|cell| printable(cell)).collect())
-            .collect();
-        let widest = |column: usize| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell| console::measure_text_width(cell))
-                .max()
-                .unwrap_or(0)
-        };
-        let mut widths: Vec<usize> = (0..header.len()).map(widest).collect();
-        while widths.iter().map(|width| width + 2).sum::<usize>() > self.width + 2
-            && let Some(width) = widths.iter_mut().skip(1).max().filter(|width| **width > 7)
-        {
-            *width -= 1;
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_truncation_indicator("...");
+        // The last column's padding is trimmed away.
+        table
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(u16::try_from(self.width + 2).unwrap_or(u16::MAX));
+        table.set_header(one_line(header.iter().copied()));
+        for row in rows {
+            table.add_row(one_line(row.iter().map(String::as_str)));
         }
-        let line = |row: &Vec<String>| {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, Some("...")));
-            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-        };
-        rows.iter().enumerate().map(|(index, row)| if index == 0 { self.bold(&line(row)) } else { line(row) }).collect()
+        for (index, column) in table.column_iter_mut().enumerate() {
+            // A cell is cut where its room ends, and not at a space before that.
+            column.set_padding((0, 2)).set_delimiter('\0');
+            if index == 0 {
+                column.set_constraint(ColumnConstraint::ContentWidth);
+            }
+        }
+        let text = table.trim_fmt();
+        let (head, body) = text.split_once('\n').unwrap_or((&text, ""));
+        self.bold(head) + body + if body.is_empty() { "" } else { "\n" }
     }
+}
+
+fn one_line<'a>(cells: impl Iterator<Item = &'a str>) -> Row {
+    let mut row = Row::from(cells.map(printable));
+    row.max_height(1);
+    row
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::Screen;
 use super::screen::clip;
-use crate::access::Terminal;
+use crate::client::Terminal;
 use crate::error::{Error, Result};
 use crate::model::text::printable;
 
@@ -74,19 +74,17 @@ impl Terminal for Spinner {
     }
 }
 
-fn screen(term: &Term, color: Option<bool>) -> Screen {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let width =
-        term.size_checked().map(|(_, columns)| usize::from(columns)).or_else(|| variable("COLUMNS")?.parse().ok());
-    let automatic =
-        term.is_term() && variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|name| name != "dumb");
-    Screen { width: width.unwrap_or(80).clamp(40, 1000), color: color.unwrap_or(automatic) }
+fn screen(term: &Term, color: bool) -> Screen {
+    let columns = term.size_checked().map(|(_, columns)| usize::from(columns));
+    let width = columns.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok());
+    Screen { width: width.unwrap_or(80).clamp(40, 1000), color }
 }
 
 impl Ui {
     /// Without a choice of `color`, a terminal gets it unless `NO_COLOR` is set.
     pub fn new(color: Option<bool>, verbosity: Verbosity) -> Self {
-        let (out, err) = (screen(&Term::stdout(), color), screen(&Term::stderr(), color));
+        let out = screen(&Term::stdout(), color.unwrap_or_else(console::colors_enabled));
+        let err = screen(&Term::stderr(), color.unwrap_or_else(console::colors_enabled_stderr));
         console::set_colors_enabled_stderr(err.color);
         Self::on(out, err, verbosity)
     }

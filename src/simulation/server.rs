@@ -127,12 +127,12 @@ impl<'a> Server<'a> {
 
     /// The object as a write would leave it; `None` for a deletion.
     fn admit(&self, write: &Write) -> Result<(Object, Option<Value>), Failure> {
-        let (world, body) = (self.world.borrow(), &write.body);
-        let Some(stored) = world.store.get(write.path.trim_end_matches("/finalize")) else {
+        let (world, body) = (self.world.borrow(), &write.body());
+        let Some(stored) = world.store.get(write.path().trim_end_matches("/finalize")) else {
             return failure(FailureKind::NotFound);
         };
         let mut after = stored.whole.clone();
-        match (&write.method, body.is_array()) {
+        match (&write.method(), body.is_array()) {
             (&Method::DELETE, _) => after["metadata"] = with(after["metadata"].take(), body["preconditions"].clone()),
             (&Method::PATCH, false) => after = with(after, body.clone()),
             (&Method::PATCH, true) => {
@@ -154,19 +154,24 @@ impl<'a> Server<'a> {
         if world.schedule.faults.refuses_nudges && is_nudge && stored.object.id.kind == "Widget" {
             return failure(FailureKind::Denied);
         }
-        Ok((stored.object.clone(), (write.method != Method::DELETE).then_some(after)))
+        Ok((stored.object.clone(), (write.method() != Method::DELETE).then_some(after)))
     }
 
     fn store(&self, write: &Write) -> Result<Value, Failure> {
         let (before, after) = self.admit(write)?;
-        let (mut world, path) = (self.world.borrow_mut(), write.path.trim_end_matches("/finalize"));
+        let whole_path = write.path();
+        let (mut world, path) = (self.world.borrow_mut(), whole_path.trim_end_matches("/finalize"));
         if let Err(promise) = self.witness.borrow_mut().admit(&world, &before, path, after.as_ref()) {
-            self.broken.borrow_mut().get_or_insert(format!("at {:.2}s, {promise}: {} {path}", world.now, write.method));
+            self.broken.borrow_mut().get_or_insert(format!(
+                "at {:.2}s, {promise}: {} {path}",
+                world.now,
+                write.method()
+            ));
         }
         if path == TARGET {
             world.next_pass = if before.is_deleting() { world.next_pass.min(world.now + 5.0) } else { world.now + 5.0 };
         }
-        if write.body["propagationPolicy"] == "Orphan" {
+        if write.body()["propagationPolicy"] == "Orphan" {
             world.orphan_dependents(&before.id.uid);
         }
         let now = world.time();

@@ -2,11 +2,9 @@
 //! read, so memory follows what is kept.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::facts::text;
 use super::{Depth, Listing, Origin, Scope, Snapshot, pick};
@@ -34,6 +32,7 @@ const BUNDLED: [(&str, &str, &str); 11] = [
 type Kind = (String, String);
 type Name = (Option<String>, String);
 
+/// The objects that have been read from files so far.
 pub(super) struct Dump<'c> {
     catalog: &'c Catalog,
     /// By group and kind.
@@ -59,6 +58,17 @@ fn is_newer(new: &Object, old: &Object) -> bool {
     age(new) >= age(old)
 }
 
+/// Returns whether there was a copy of the object already.
+fn keep_newer(objects: &mut BTreeMap<Name, Object>, object: Object) -> bool {
+    let name = (object.id.namespace.clone(), object.id.name.clone());
+    let old = objects.get(&name);
+    let is_repeated = old.is_some();
+    if old.is_none_or(|old| is_newer(&object, old)) {
+        objects.insert(name, object);
+    }
+    is_repeated
+}
+
 impl<'c> Dump<'c> {
     pub fn new(catalog: &'c Catalog) -> Self {
         Self {
@@ -74,16 +84,33 @@ impl<'c> Dump<'c> {
         }
     }
 
-    pub fn begin(&mut self, file: &str) {
+    /// An empty one, for the objects of the file with this name.
+    pub fn for_file(catalog: &'c Catalog, file: &str) -> Self {
         let folder = file.split_once("cluster-resources/").and_then(|(_, rest)| rest.split(['/', '.']).next());
-        self.by_default = BUNDLED
-            .iter()
-            .find(|(name, ..)| Some(*name) == folder)
-            .map(|(_, version, kind)| ((*version).into(), (*kind).into()));
-        self.nameless.clear();
+        let bundled = BUNDLED.iter().find(|(name, ..)| Some(*name) == folder);
+        Self { by_default: bundled.map(|(_, version, kind)| ((*version).into(), (*kind).into())), ..Self::new(catalog) }
     }
 
-    fn item(&mut self, item: Value) {
+    /// Adds what another file held.
+    pub fn absorb(&mut self, other: Self) {
+        self.met += other.met;
+        self.foreign += other.foreign;
+        self.repeated += other.repeated;
+        self.plurals.extend(other.plurals);
+        for (key, (of, objects)) in other.objects {
+            let Some((known, kept)) = self.objects.get_mut(&key) else {
+                self.objects.insert(key, (of, objects));
+                continue;
+            };
+            known.namespaced |= of.namespaced;
+            for object in objects.into_values() {
+                self.repeated += usize::from(keep_newer(kept, object));
+            }
+        }
+    }
+
+    /// Takes one item of a list.
+    pub fn item(&mut self, item: Value) {
         if item["kind"].is_null() && item["metadata"]["name"].is_string() {
             self.nameless.push(item.to_string());
         } else {
@@ -107,6 +134,10 @@ impl<'c> Dump<'c> {
 
     /// Takes a whole document, or what is left of a list once its items have been taken.
     pub fn add(&mut self, mut document: Value) {
+        // That is all that is left of a bare list.
+        if document.is_null() {
+            return self.end_list(&document);
+        }
         let kind = text(&document["kind"]).unwrap_or_default();
         if document.get("items").is_some() && (kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty()))
         {
@@ -121,7 +152,7 @@ impl<'c> Dump<'c> {
                 self.object(("v1".into(), "Namespace".into()), &document)
             }
             Some(version) => self.object((version, kind), &document),
-            None => self.foreign += usize::from(!document.is_null()),
+            None => self.foreign += 1,
         }
     }
 
@@ -148,11 +179,7 @@ impl<'c> Dump<'c> {
         match pick(whole, of, &version, self.catalog) {
             Ok(object) => {
                 of.namespaced |= object.id.namespace.is_some();
-                let name = (object.id.namespace.clone(), object.id.name.clone());
-                self.repeated += usize::from(objects.contains_key(&name));
-                if objects.get(&name).is_none_or(|old| is_newer(&object, old)) {
-                    objects.insert(name, object);
-                }
+                self.repeated += usize::from(keep_newer(objects, object));
             }
             Err(error) => {
                 _ = self.fault.get_or_insert_with(|| {
@@ -185,71 +212,5 @@ impl<'c> Dump<'c> {
         }
         snapshot.discovery = Discovery::new(types, Vec::new());
         snapshot
-    }
-}
-
-/// Hands a document's items to a dump one by one, and gives the rest of it. `Items` does so for a bare list.
-pub(super) struct Sieve<'d, 'c>(pub &'d mut Dump<'c>);
-struct Items<'d, 'c>(&'d mut Dump<'c>);
-
-impl<'de> DeserializeSeed<'de> for Sieve<'_, '_> {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Sieve<'_, '_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object or a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Value, A::Error> {
-        Items(self.0).visit_seq(list)?;
-        self.0.end_list(&Value::Null);
-        Ok(Value::Null)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
-        let mut rest = Map::new();
-        while let Some(key) = fields.next_key::<String>()? {
-            let value = if key == "items" {
-                fields.next_value_seed(Items(self.0)).map(|()| Value::Null)
-            } else {
-                fields.next_value()
-            };
-            rest.insert(key, value?);
-        }
-        Ok(rest.into())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Items<'_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Items<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list of objects")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        while let Some(item) = list.next_element()? {
-            self.0.item(item);
-        }
-        Ok(())
     }
 }

@@ -5,16 +5,17 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dump::{Dump, Sieve};
-use super::{Origin, Snapshot, describe};
+use super::dump::Dump;
+use super::parsed::ParsedFile;
+use super::{Origin, Snapshot};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::input::{Form, Passages, Source, Unpacked, unpack};
+use crate::input::Source;
+use crate::input::dump::{Unpacked, unpack};
 use crate::model::redact;
 use crate::model::text::count;
 
 const SCHEMA: &str = "unwedge-snapshot/v1";
-const LONGEST_PASTE: usize = 16 << 20;
 const HINT: &str =
     "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe namespace`";
 
@@ -33,8 +34,14 @@ impl Snapshot {
     /// Loads one snapshot, or kubectl's output from a file, a folder, an archive or standard input. With it come notes
     /// on what was passed over.
     pub fn load(path: &Path, catalog: &Catalog) -> Result<(Self, Vec<String>)> {
-        let mut loader =
-            Loader { dump: Dump::new(catalog), saved: None, other_files: 0, stray_lines: 0, damaged: Vec::new() };
+        let mut loader = Loader {
+            catalog,
+            dump: Dump::new(catalog),
+            saved: None,
+            other_files: 0,
+            stray_lines: 0,
+            damaged: Vec::new(),
+        };
         unpack(path, &mut |file| loader.take(file))?;
         let notes = loader.notes();
         match (loader.saved, loader.dump.met) {
@@ -50,7 +57,9 @@ impl Snapshot {
     }
 }
 
+/// Gathers the files of one `--from`.
 struct Loader<'c> {
+    catalog: &'c Catalog,
     dump: Dump<'c>,
     /// With the name of its file.
     saved: Option<(String, Snapshot)>,
@@ -65,50 +74,33 @@ fn among_others(name: &str) -> Error {
 
 impl Loader<'_> {
     fn take(&mut self, file: Unpacked) -> Result<()> {
-        let before = (self.dump.met, self.dump.foreign, self.stray_lines, self.saved.is_some());
         match file {
-            Unpacked::Alone(source) => return self.read(source),
-            Unpacked::Other => {}
+            Unpacked::Alone(source) => self.read(source)?,
+            Unpacked::Other => self.other_files += 1,
             Unpacked::Member(source) => {
                 if let Err(error) = source.and_then(|source| self.read(source)) {
                     self.damaged.push(error);
-                    return Ok(());
                 }
             }
-        }
-        if (self.dump.met, self.saved.is_some()) == (before.0, before.3) {
-            (self.dump.foreign, self.stray_lines) = (before.1, before.2);
-            self.other_files += 1;
         }
         Ok(())
     }
 
+    /// What a damaged file held before its fault is kept.
     fn read(&mut self, mut source: Source) -> Result<()> {
-        // Text that is copied from a web page or a chat has these for spaces.
-        if source.text.len() < LONGEST_PASTE && source.text.contains('\u{a0}') {
-            source.text = source.text.replace('\u{a0}', " ");
-        }
-        let source = &source;
-        self.dump.begin(&source.name);
-        let mut passages = Passages::of(source);
-        for passage in passages.by_ref() {
-            let document = match passage.form {
-                Form::Description => Ok(describe::namespace(passage.text).unwrap_or(Value::Bool(false))),
-                Form::Json | Form::Yaml => passage.parse(Sieve(&mut self.dump)),
-            };
-            match document {
-                Ok(document) if document["schema"].as_str().is_some_and(|schema| schema.starts_with("unwedge")) => {
-                    self.keep_snapshot(source, document)?
-                }
-                Ok(document) => self.dump.add(document),
-                Err(error) if ["apiVersion", "metadata", "unwedge"].iter().any(|word| passage.text.contains(word)) => {
-                    return Err(error);
-                }
-                Err(_) => self.dump.foreign += 1,
+        let mut parsed = ParsedFile::parse(&mut source, self.catalog);
+        let fault = parsed.dump.fault.take().map(|fault| source.error(fault).hint(HINT));
+        let error = parsed.error.take().or(fault);
+        if parsed.is_empty() {
+            self.other_files += usize::from(error.is_none());
+        } else {
+            self.stray_lines += parsed.stray_lines;
+            self.dump.absorb(parsed.dump);
+            for document in parsed.own_documents {
+                self.keep_snapshot(&source, document)?;
             }
         }
-        self.stray_lines += passages.stray_lines;
-        self.dump.fault.take().map_or(Ok(()), |fault| Err(source.error(fault).hint(HINT)))
+        error.map_or(Ok(()), Err)
     }
 
     fn keep_snapshot(&mut self, source: &Source, mut document: Value) -> Result<()> {
@@ -208,6 +200,7 @@ mod tests {
         let (clean, notes) = load(both.to_string()).unwrap();
         assert_eq!((clean.as_object().unwrap().len(), notes.as_str()), (2, ""));
         let indented: String = yaml(&both).lines().map(|line| format!("    {line}\n")).collect();
+        let kyaml = format!("{{\n  apiVersion: \"v1\",\n  items: [{shop}, {w0}],\n  kind: \"List\",\n}}\n");
         let bare = with(shop.clone(), json!({"apiVersion": null, "kind": null}));
         let typed = json!({"apiVersion": "v1", "items": [bare], "kind": "NamespaceList"});
         let project = with(shop.clone(), json!({"apiVersion": "project.openshift.io/v1", "kind": "Project"}));
@@ -227,6 +220,10 @@ mod tests {
             (format!("{typed:#}\n{logs}{w0}"), "2 other lines"),
             (yaml(&both).replace(' ', "\u{a0}"), ""),
             (format!("{project}{w0}"), ""),
+            (format!("---\n{kyaml}"), ""),
+            (format!("$ kubectl get -o kyaml\n---\n{kyaml}$ \n"), "2 other lines"),
+            (yaml(&both).replace("kind:", "\"kind\" :"), ""),
+            (format!("{shop}\n\u{feff}{w0}"), ""),
             (format!("{older}\n{both}\n{older}"), "2 older copies"),
             (format!("replicas: 2\n---\n{}", yaml(&json!([shop, w0]))).replace('\n', "\r\n"), "1 other document"),
         ] {

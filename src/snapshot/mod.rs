@@ -2,13 +2,14 @@
 
 mod activity;
 mod decode;
-mod describe;
+mod documents;
 mod dump;
 mod facts;
 mod file;
 mod identifiers;
 mod listing;
 mod outside;
+mod parsed;
 mod pause;
 mod pick;
 mod pods;

@@ -11,9 +11,8 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::eventually;
 
-#[allow(deprecated, reason = "the program itself uses ring, and a second provider would need a C build")]
 pub(crate) fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// With a certificate, an agent for our own control plane; without, one for downloads.

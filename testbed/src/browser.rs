@@ -28,7 +28,7 @@ impl Browser {
         let profile = tempfile::tempdir().unwrap();
         let is_root = profile.path().metadata().unwrap().uid() == 0;
         let mut command = Command::new("sh");
-        command.args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"]).arg(programs::chromium());
+        command.args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"]).args(programs::chromium());
         command
             .args(FLAGS.split_whitespace())
             .arg("--host-resolver-rules=MAP * ~NOTFOUND")

@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -11,7 +11,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::{Api, Supervised, eventually, programs};
+use crate::etcd::{Contents, Etcd};
+use crate::{Api, Supervised, eventually, items, programs};
 
 /// One request by the program under test, from the API server's own audit log.
 #[derive(Debug)]
@@ -35,13 +36,18 @@ impl Request {
     }
 }
 
+/// One control plane. It ends when this is dropped.
 pub struct Plane {
     api: Api,
     pub folder: PathBuf,
     /// In PEM. It serves the API server and the test's webhooks alike.
     pub certificate: String,
-    etcd_url: String,
+    etcd: Etcd,
     pub controller_manager: Supervised,
+    /// What etcd held before any controller or test had run.
+    pristine: Contents,
+    /// How much of the audit log is from before the last reset.
+    audited_before: usize,
     /// Dropped in this order.
     _processes: [Supervised; 3],
 }
@@ -70,7 +76,7 @@ impl Plane {
     pub fn with_flags(more: &[String]) -> Self {
         // Starting takes every core for a few seconds, so planes start one at a time.
         static STARTING: Mutex<()> = Mutex::new(());
-        let [etcd, apiserver, manager] = ["etcd", "kube-apiserver", "kube-controller-manager"].map(programs::find);
+        let [etcd, apiserver] = ["etcd", "kube-apiserver"].map(programs::find);
         let _turn = STARTING.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let folder = tempfile::Builder::new().prefix("unwedge-plane-").tempdir().unwrap().keep();
         let janitor = Supervised::janitor(&folder);
@@ -151,24 +157,43 @@ impl Plane {
         eventually(&format!("the API server is ready (logs in {here})"), || {
             api.call("GET", "/readyz", &Value::Null).0 == 200
         });
-        let config = file("manager.kubeconfig", &kubeconfig(&api.url, &certificate, "testbed").to_string());
-        let controller_manager = start(
-            manager,
-            "manager",
-            &[
-                format!("--kubeconfig={config}"),
-                format!("--root-ca-file={crt}"),
-                "--secure-port=0".into(),
-                "--kube-api-qps=200".into(),
-                "--kube-api-burst=400".into(),
-                // It must survive being paused, and must not touch nodes that have no real kubelet.
-                "--leader-elect-lease-duration=3600s".into(),
-                "--leader-elect-renew-deadline=3000s".into(),
-                "--controllers=*,-nodelifecycle".into(),
-            ],
-        );
-        eventually("the controllers run", || api.exists("/api/v1/namespaces/default/serviceaccounts/default"));
-        Self { api, folder, certificate, etcd_url, controller_manager, _processes: [apiserver, etcd, janitor] }
+        file("manager.kubeconfig", &kubeconfig(&api.url, &certificate, "testbed").to_string());
+        let store = Etcd { url: etcd_url, agent: api.agent.clone() };
+        let pristine = store.contents();
+        let controller_manager = start_controllers(&api, &folder);
+        Self {
+            api,
+            folder,
+            certificate,
+            etcd: store,
+            controller_manager,
+            pristine,
+            audited_before: 0,
+            _processes: [apiserver, etcd, janitor],
+        }
+    }
+
+    /// Makes it as it was at the start, for a fraction of the processor time. No finalizer or webhook can hinder this.
+    /// Its controllers must have been stopped.
+    pub(crate) fn reset(&mut self) {
+        eventually("the API server has forgotten the last test", || {
+            !self.etcd.restore(&self.pristine) && self.serves_only_built_in_groups()
+        });
+        // New controllers remember no namespace's back-off, and watch no type that has gone.
+        self.controller_manager = start_controllers(&self.api, &self.folder);
+        self.audited_before = self.audit_log().len();
+    }
+
+    fn serves_only_built_in_groups(&self) -> bool {
+        let is_built_in = |group: &Value| {
+            let name = group["name"].as_str().unwrap_or_default();
+            self.pristine.keys().any(|key| key.contains("/apiservices/") && key.ends_with(&format!(".{name}")))
+        };
+        items(&self.get("/apis")["groups"]).iter().all(is_built_in)
+    }
+
+    fn audit_log(&self) -> String {
+        fs::read_to_string(self.folder.join("audit.log")).unwrap_or_default()
     }
 
     /// A kubeconfig whose only context is `testbed`. The tokens are `admin-token` and `nobody-token`.
@@ -189,7 +214,7 @@ impl Plane {
     pub fn requests_naming(&self, text: &str) -> Vec<Request> {
         // A request is logged just after its reply is sent.
         std::thread::sleep(std::time::Duration::from_millis(200));
-        let log = fs::read_to_string(self.folder.join("audit.log")).unwrap_or_default();
+        let log = self.audit_log().split_off(self.audited_before);
         let request = |event: Value| {
             let text = |value: &Value| value.as_str().map(String::from);
             let uri = text(&event["requestURI"])?;
@@ -214,30 +239,46 @@ impl Plane {
     }
 
     pub fn etcdctl(&self, arguments: &[&str]) -> String {
-        programs::output(Command::new(programs::find("etcdctl")).args(["--endpoints", &self.etcd_url]).args(arguments))
+        programs::output(Command::new(programs::find("etcdctl")).args(["--endpoints", &self.etcd.url]).args(arguments))
     }
 
     /// Writes objects straight into etcd, which is many times quicker than creating them. Each comes with its type's folder.
     pub fn store(&self, objects: &[(&str, Value)]) {
-        let put = |(folder, object): &(&str, Value)| {
+        let mut changes = Vec::new();
+        for (folder, object) in objects {
             let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap());
-            let key = BASE64_STANDARD.encode(format!("/registry/{folder}/{namespace}/{name}"));
-            json!({"requestPut": {"key": key, "value": BASE64_STANDARD.encode(object.to_string())}})
-        };
-        for chunk in objects.chunks(100) {
-            let transaction = json!({"success": chunk.iter().map(put).collect::<Vec<_>>()});
-            let reply = self.agent.post(format!("{}/v3/kv/txn", self.etcd_url)).send(transaction.to_string()).unwrap();
-            assert!(reply.status().is_success());
+            changes.push((format!("/registry/{folder}/{namespace}/{name}"), Some(object.to_string().into_bytes())));
         }
+        self.etcd.change(&changes);
     }
 
     /// The keys that etcd holds for a namespace and its objects.
     pub fn etcd_keys(&self, namespace: &str) -> Vec<String> {
-        let keys = self.etcdctl(&["get", "/registry/", "--prefix", "--keys-only"]);
-        let its =
-            |key: &&str| key.contains(&format!("/{namespace}/")) || *key == format!("/registry/namespaces/{namespace}");
-        keys.lines().filter(its).map(Into::into).collect()
+        let mut keys = self.etcd.keys();
+        keys.retain(|key| {
+            key.contains(&format!("/{namespace}/")) || *key == format!("/registry/namespaces/{namespace}")
+        });
+        keys
     }
+}
+
+fn start_controllers(api: &Api, folder: &Path) -> Supervised {
+    let here = folder.display();
+    let mut command = Command::new(programs::find("kube-controller-manager"));
+    command.env("NO_PROXY", "*").args([
+        &format!("--kubeconfig={here}/manager.kubeconfig"),
+        &format!("--root-ca-file={here}/tls.crt"),
+        "--secure-port=0",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+        // It must survive being paused, and must not touch nodes that have no real kubelet.
+        "--leader-elect-lease-duration=3600s",
+        "--leader-elect-renew-deadline=3000s",
+        "--controllers=*,-nodelifecycle",
+    ]);
+    let manager = Supervised::start(&command, &folder.join("manager.log"));
+    eventually("the controllers run", || api.exists("/api/v1/namespaces/default/serviceaccounts/default"));
+    manager
 }
 
 fn kubeconfig(url: &str, certificate: &str, token: &str) -> Value {

@@ -33,6 +33,11 @@ impl Supervised {
         Self { shell: shell.spawn().unwrap(), pid_file: PathBuf::new() }
     }
 
+    pub(crate) fn stop(&mut self) {
+        // Waiting closes the shell's stdin first.
+        let _ = self.shell.wait();
+    }
+
     pub fn signal(&self, name: &str) {
         let pid = fs::read_to_string(&self.pid_file).unwrap();
         assert!(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, pid.trim()]).status().unwrap().success());
@@ -41,7 +46,6 @@ impl Supervised {
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        // Waiting closes the shell's stdin first.
-        let _ = self.shell.wait();
+        self.stop();
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the programs that tests need, or installs them once into a cache.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -87,7 +88,8 @@ fn sources(name: &str) -> (Vec<String>, Download) {
                 "sha256sums.txt".into(),
                 format!("{stem}/{name}"),
             );
-            (vec![format!("prometheus={PROMETHEUS}")], download)
+            // conda-forge's Prometheus lacks it.
+            (Vec::new(), download)
         }
         "tofu" => {
             let packages = vec![
@@ -142,13 +144,51 @@ pub fn find(name: &str) -> PathBuf {
         return path;
     }
     let (packages, download) = sources(name);
-    let folder = from_conda(&packages).unwrap_or_else(|| {
-        cached(&format!("{}-{name}", packages[0].replace('=', "-")), |folder| {
+    let installed =
+        if name == "promtool" { from_debian("prometheus").map(|root| root.join("usr")) } else { from_conda(&packages) };
+    let folder = installed.unwrap_or_else(|| {
+        let key = format!("{name}-{}", &hex::encode(Sha256::digest(&download.url))[..8]);
+        cached(&key, |folder| {
             fetch(&download, &folder.join("bin").join(name))
                 .unwrap_or_else(|error| panic!("cannot install {name}: {error}"));
         })
     });
     folder.join("bin").join(name)
+}
+
+/// A folder with the files of a Debian package, and of those that it needs and this system lacks. It takes no root and
+/// changes nothing outside the cache. `None` on any other system.
+fn from_debian(package: &str) -> Option<PathBuf> {
+    if !fs::read_to_string("/etc/os-release").ok()?.lines().any(|line| line == "ID=debian") {
+        return None;
+    }
+    Some(cached(&format!("debian-{package}"), |folder| {
+        let scratch = tempfile::tempdir().unwrap();
+        let [lists, archives] = ["lists", "archives"].map(|name| scratch.path().join(name));
+        let mut options = vec![
+            "-oDebug::NoLocking=1".to_owned(),
+            "-oDir::Cache::pkgcache=".into(),
+            "-oDir::Cache::srcpkgcache=".into(),
+        ];
+        for (option, path) in [("Dir::State::Lists", &lists), ("Dir::Cache::Archives", &archives)] {
+            fs::create_dir_all(path.join("partial")).unwrap();
+            options.push(format!("-o{option}={}", path.display()));
+        }
+        output(Command::new("apt-get").args(&options).arg("update"));
+        output(Command::new("apt-get").args(&options).args([
+            "install",
+            "--yes",
+            "--download-only",
+            "--reinstall",
+            "--no-install-recommends",
+            package,
+        ]));
+        for archive in fs::read_dir(&archives).unwrap().map(|entry| entry.unwrap().path()) {
+            if archive.extension().is_some_and(|ending| ending == "deb") {
+                output(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(folder));
+            }
+        }
+    }))
 }
 
 /// The environment with these packages; `None` without an installer.
@@ -167,10 +207,24 @@ pub fn redis() -> PathBuf {
     })
 }
 
-/// `UNWEDGE_TEST_CHROMIUM` names one that is not on `PATH`.
-pub fn chromium() -> PathBuf {
-    let found = || ["google-chrome", "chromium", "chromium-browser"].into_iter().find_map(on_path);
-    env::var_os("UNWEDGE_TEST_CHROMIUM").map(PathBuf::from).or_else(found).expect("install Chromium or Chrome")
+/// The words that start Chromium. `UNWEDGE_TEST_CHROMIUM` names one that is not on `PATH`.
+pub fn chromium() -> Vec<OsString> {
+    let named = env::var_os("UNWEDGE_TEST_CHROMIUM").map(PathBuf::from);
+    if let Some(path) =
+        named.or_else(|| ["google-chrome", "chromium", "chromium-browser"].into_iter().find_map(on_path))
+    {
+        return vec![path.into()];
+    }
+    let root = from_debian("chromium").expect("install Chromium or Chrome");
+    let libraries = format!("lib/{}-linux-gnu", env::consts::ARCH);
+    let folders = [
+        root.join("usr").join(&libraries),
+        root.join("usr").join(&libraries).join("pulseaudio"),
+        root.join(&libraries),
+    ];
+    let mut search_path = OsString::from("LD_LIBRARY_PATH=");
+    search_path.push(env::join_paths(folders).unwrap());
+    vec!["env".into(), search_path, root.join("usr/lib/chromium/chromium").into()]
 }
 
 /// The kopf operator framework, in a virtual environment.

@@ -143,7 +143,7 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn dependencies_point_one_way_and_only_execute_writes() {
     let layers = [
-        "model", "error", "input", "catalog", "snapshot", "journal", "access", "cluster", "graph", "diagnose", "plan",
+        "model", "error", "input", "catalog", "snapshot", "journal", "client", "cluster", "graph", "diagnose", "plan",
         "engine", "report", "prompt", "execute", "run", "cli",
     ];
     let pure = ["graph", "diagnose", "plan", "engine"];
@@ -151,9 +151,10 @@ fn dependencies_point_one_way_and_only_execute_writes() {
         let place = root().join("src").join(layer);
         for path in if place.is_dir() { files(&place, "rs") } else { vec![place.with_extension("rs")] } {
             let code = fs::read_to_string(&path).unwrap();
-            let io = ["access", "cluster", "journal"].iter().filter(|_| pure.contains(layer));
+            let io = ["client", "cluster", "journal"].iter().filter(|_| pure.contains(layer));
             for higher in layers[level + 1..].iter().chain(io) {
-                assert!(!code.contains(&format!("crate::{higher}")), "{path:?} uses {higher}");
+                let is_used = [':', ';'].iter().any(|next| code.contains(&format!("crate::{higher}{next}")));
+                assert!(!is_used, "{path:?} uses {higher}");
             }
             assert!(*layer == "execute" || !code.contains(".commit("), "{path:?} writes to the cluster");
         }

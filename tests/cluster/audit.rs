@@ -48,7 +48,7 @@ fn plant_rancher(plane: &Plane) {
 
 #[test]
 fn core_each_leftover_is_found_and_no_look_alike_live_or_from_files() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     assert_eq!(user.run("audit", 0).json["findings"], json!([]));
     for role in [
@@ -149,7 +149,7 @@ fn core_each_leftover_is_found_and_no_look_alike_live_or_from_files() {
 
 #[test]
 fn untracked_helm_releases_are_found_and_other_teams_are_left_out() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     user.write("chart/Chart.yaml", "apiVersion: v2\nname: empty\nversion: 1.0.0\n");
     let helm = |driver: &str, line: &str| {

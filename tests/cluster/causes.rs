@@ -9,7 +9,7 @@ use crate::harness::*;
 
 #[test]
 fn core_dead_apis_hold_every_namespace() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     scenes::orphaned_widgets(&plane, "shop", "acme.test", 1);
     plane.create(service("default/metrics-server"));
@@ -45,7 +45,7 @@ fn core_dead_apis_hold_every_namespace() {
 
 #[test]
 fn core_with_conversion_down_objects_go_at_their_stored_version() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     let versions = |storage: &str| {
         let schema = &crd("acme.test", "Widget")["spec"]["versions"][0]["schema"];
@@ -266,7 +266,7 @@ fn refusals_are_named_and_never_taken_for_success() {
 
 #[test]
 fn core_stranded_objects_are_cleared_only_by_name_and_a_silent_controller_is_named() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     scenes::orphaned_widgets(&plane, "forced", "acme.test", 1);
     scenes::orphaned_widgets(&plane, "unwatched", "acme.test", 0);

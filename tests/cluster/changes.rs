@@ -13,7 +13,7 @@ fn hooks(plane: &Plane, path: &str) -> (Value, Value) {
 
 #[test]
 fn core_dead_webhooks_are_stepped_around_and_end_as_they_began() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     let names = ["one", "killed", "left", "right", "undone", "last"];
     names.iter().for_each(|name| drop(scenes::orphaned_widgets(&plane, name, "acme.test", 2)));
@@ -76,7 +76,7 @@ fn core_dead_webhooks_are_stepped_around_and_end_as_they_began() {
 
 #[test]
 fn a_stopped_controller_is_revived_and_ends_at_zero_even_after_sigterm() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let (user, _kubelet) = (User::admin(&plane), testbed::kubelet::start(&plane));
     scenes::orphaned_widgets(&plane, "shop", "acme.test", 2);
     let deployment = deploy(&plane, operator("default/acme-operator", "acme.test", 0));
@@ -124,7 +124,7 @@ fn held_by_policy(plane: &Plane, namespace: &str) -> [String; 2] {
 
 #[test]
 fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let start = |user: &User, name: &str, trap: &str| {
         let mut fix = user.shell(&format!(
             "trap '' {trap}; exec unwedge fix {name} --yes --allow policy,unknown-leaks --grace 5s -o json"
@@ -164,7 +164,7 @@ fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
 
 #[test]
 fn a_dead_webhook_that_guards_namespaces_too_is_stepped_around() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     scenes::orphaned_widgets(plane, "shop", "acme.test", 1);
     plane.wedge(&["shop"]);
     let mut everything = webhook("Validating", "dead", "*", to_service("gone/hook"));
@@ -181,7 +181,7 @@ fn a_dead_webhook_that_guards_namespaces_too_is_stepped_around() {
 
 #[test]
 fn an_exemption_by_name_that_an_earlier_release_left_is_taken_back() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let sample = from_yaml(include_str!("../samples/changes-v1.yaml")).remove(0);
     let mut left = with(webhook("Validating", "policy", "acme.test", to_service("gone/hook")), sample);
     let by_name = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["shop"]});

@@ -43,7 +43,7 @@ fn flux(plane: &Plane) -> (Worker, String) {
 #[test]
 fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
     argo::isolated(|| {
-        let plane = &Plane::start();
+        let plane = &*Plane::from_pool();
         let (user, cloud) = (User::admin(plane), Cloud::start(plane));
         plane.namespace("shop");
         argo::install(plane);
@@ -142,7 +142,7 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
 
 #[test]
 fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, cloud) = (User::admin(plane), Cloud::start(plane));
     ["shop", "vault"].iter().for_each(|name| drop(plane.namespace(name)));
     let (_flux, _) = flux(plane);
@@ -194,7 +194,7 @@ fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes
 
 #[test]
 fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_it_orphans() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, cloud) = (User::admin(plane), Cloud::start(plane));
     plane.create_all([balanced_service("default/front"), database("default/db")]);
     cloud.settle(plane, 3);

@@ -26,7 +26,7 @@ fn helm(user: &User, line: &str, code: i32) {
 
 #[test]
 fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     let installer = User::admin(plane);
     chart(&installer, "acme", "crds");
@@ -96,7 +96,7 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
 
 #[test]
 fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     chart(&user, "birch", "templates");
     user.write("main.tf", include_str!("../../examples/terraform/empty-release/main.tf"));
@@ -127,7 +127,7 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
 
 #[test]
 fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     apply(&user, include_str!("../../deploy/rbac-repair.yaml"));
     chart(&user, "cedar", "templates");

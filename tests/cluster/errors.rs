@@ -58,7 +58,7 @@ enum Fault {
 
 #[test]
 fn an_api_that_fails_the_controller_is_named_and_emptied_by_name() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let user = User::admin(plane);
     let state = Arc::new(Mutex::new((Fault::None, false)));
     let shared = state.clone();
@@ -133,7 +133,7 @@ fn an_api_that_fails_the_controller_is_named_and_emptied_by_name() {
 
 #[test]
 fn a_crd_that_hides_its_objects_is_named_with_the_command_that_shows_them() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let user = User::admin(plane);
     let version = |name: &str, served, storage| json!({"name": name, "served": served, "storage": storage, "schema": crd("a.test", "A")["spec"]["versions"][0]["schema"]});
     let set =

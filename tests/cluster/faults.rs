@@ -84,7 +84,7 @@ fn a_failing_cluster_never_causes_a_wrong_write_or_a_false_success() {
     let seeds = std::env::var("UNWEDGE_TEST_SEEDS").unwrap_or_else(|_| "0..8".into());
     let (from, to) =
         seeds.split_once("..").map(|(from, to)| (from.parse().unwrap(), to.parse::<u64>().unwrap())).unwrap();
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let bystander = scenes::orphaned_widgets(&plane, "bystander", "acme.test", 1).remove(0);
     plane.wedge(&["bystander"]);
     let hook = plane.create(webhook("Validating", "dead", "acme.test", to_service("gone/hook")));

@@ -31,22 +31,22 @@ fn each(run: &Run, pointer: &str) -> Value {
 
 #[test]
 fn a_fleet_is_audited_week_by_week() {
-    let (east, west) = (Plane::start(), Plane::start());
-    for plane in [&east, &west] {
+    let (east, west) = (&*Plane::from_pool(), &*Plane::from_pool());
+    for plane in [east, west] {
         scenes::orphaned_widgets(plane, "shop", "acme.test", 2);
         plane.wedge(&["shop"]);
     }
     west.namespace("web");
-    let balancer = scenes::load_balancer(&west, "web", "web-1.elb.test");
+    let balancer = scenes::load_balancer(west, "web", "web-1.elb.test");
     west.wedge(&["web"]);
-    let (user, admin) = (User::admin(&east), json!({"token": "admin-token"}));
-    let silent = proxy::start(&east, |_, _| Reply::Hang);
+    let (user, admin) = (User::admin(east), json!({"token": "admin-token"}));
+    let silent = proxy::start(east, |_, _| Reply::Hang);
     let fleet = |west_user: &Value| {
         let all = [
-            ("prod-east", &east, east.url.as_str(), admin.clone()),
-            ("prod-west", &west, &west.url, west_user.clone()),
-            ("lab-silent", &east, &silent.url, admin.clone()),
-            ("lab-locked", &east, &east.url, json!({"token": "wrong"})),
+            ("prod-east", east, east.url.as_str(), admin.clone()),
+            ("prod-west", west, &west.url, west_user.clone()),
+            ("lab-silent", east, &silent.url, admin.clone()),
+            ("lab-locked", east, &east.url, json!({"token": "wrong"})),
         ];
         contexts(&user, &all);
     };
@@ -88,11 +88,11 @@ fn a_fleet_is_audited_week_by_week() {
     assert_eq!(trend(week("--baseline last.json", 4)), [0, 2, 0, 3]);
     fleet(&admin);
     assert_eq!(trend(user.run("audit -n web --context prod-west --baseline last.json", 0)), [0, 1, 0, 2]);
-    assert!([&east, &west].iter().all(|plane| !plane.requests().iter().any(Request::is_write)));
+    assert!([east, west].iter().all(|plane| !plane.requests().iter().any(Request::is_write)));
 
     user.obey(&all.json["reports"][2]["next"].as_str().map(|next| format!("{next} --yes")).into(), 0);
-    assert_gone(&east, "shop");
-    scenes::orphaned_widgets(&east, "cart", "other.test", 1);
+    assert_gone(east, "shop");
+    scenes::orphaned_widgets(east, "cart", "other.test", 1);
     assert!(west.exists(&balancer) && west.exists(&ns("shop")));
     let line = "audit --contexts prod-*,lab-locked --baseline last.json";
     assert_eq!(trend(user.run(line, 3)), [1, 3, 2, 0]);
@@ -239,7 +239,7 @@ fn logins_take_turns_and_a_shared_one_is_asked_for_once() {
 
 #[test]
 fn a_baseline_hides_no_escalation_and_loses_no_cluster() {
-    let (east, west) = (&Plane::start(), &Plane::start());
+    let (east, west) = (&*Plane::from_pool(), &*Plane::from_pool());
     let (user, admin) = (User::admin(east), json!({"token": "admin-token"}));
     let all = [("east", east), ("twin", east), ("west", west)];
     contexts(&user, &all.map(|(name, plane)| (name, plane, plane.url.as_str(), admin.clone())));

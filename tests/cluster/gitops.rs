@@ -39,7 +39,7 @@ fn pruning(plane: &Plane, namespace: &str) -> String {
 
 #[test]
 fn what_flux_deployed_is_kept_or_deleted_as_chosen() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let (user, _kubelet) = (User::admin(&plane), testbed::kubelet::start(&plane));
     let manifests = programs::output(user.tool(programs::find("flux")).args([
         "install",
@@ -138,7 +138,7 @@ fn what_flux_deployed_is_kept_or_deleted_as_chosen() {
 
 #[test]
 fn an_argo_application_is_detached_before_it_is_deleted_if_its_resources_are_kept() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     plane.namespace("argocd");
     let status = json!({"status": {"resources": [{"kind": "Deployment", "namespace": "web", "name": "front"}]}});

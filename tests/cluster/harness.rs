@@ -59,8 +59,20 @@ impl<'a> User<'a> {
         for role in roles {
             plane.create(binding(&format!("{}-{role}", user.name), role, json!({"kind": "User", "name": user.name})));
         }
-        // The authorizer learns of a binding from a watch, a moment after it is stored.
-        std::thread::sleep(std::time::Duration::from_millis(500));
+        // The authorizer learns of bindings from a watch, in their order. This last one allows nothing that matters.
+        let marker = format!("{}-marker", user.name);
+        plane.create(object(
+            RBAC,
+            "ClusterRole",
+            &marker,
+            json!({"rules": [{"nonResourceURLs": ["/marker"], "verbs": ["get"]}]}),
+        ));
+        plane.create(binding(&marker, &marker, json!({"kind": "User", "name": user.name})));
+        let review = json!({"spec": {"user": user.name, "nonResourceAttributes": {"path": "/marker", "verb": "get"}}});
+        eventually("the authorizer knows the bindings", || {
+            plane.must("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"]
+                == true
+        });
         user
     }
 
@@ -425,9 +437,24 @@ pub fn policy_webhook(
     hook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
     json_patch::merge(&mut hook["rules"][0], &rule);
     let path = plane.create(configuration);
-    // Admission learns of a configuration from a watch.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    await_admission(plane, flavour, namespace);
     (server, path)
+}
+
+/// Admission learns of configurations from a watch, in their order, so one more that bites shows that it knows the rest.
+fn await_admission(plane: &Plane, flavour: &str, namespace: &str) {
+    let name = format!("{namespace}-marker");
+    let mut marker = webhook(flavour, &name, "", json!({"url": "https://127.0.0.1:1"}));
+    marker["webhooks"][0]["rules"][0]["resources"] = json!(["podtemplates"]);
+    marker["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"marker": name}});
+    marker["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": "kube-public"}});
+    let marker = plane.create(marker);
+    let content = json!({"metadata": {"labels": {"marker": name}}, "template": {"spec": pod_spec("", None)}});
+    let template = object("v1", "PodTemplate", "kube-public/marker", content);
+    eventually("admission knows the webhook", || {
+        plane.call("POST", &format!("{}/podtemplates?dryRun=All", ns("kube-public")), &template).0 == 500
+    });
+    plane.delete(&marker);
 }
 
 pub fn denial(message: &str) -> Value {

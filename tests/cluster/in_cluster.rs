@@ -41,7 +41,7 @@ fn run_pod(plane: &Plane, root: &Path, pod: &Value, container: &Value) -> Starte
 
 #[test]
 fn the_cron_job_reports_and_the_job_tears_down() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, root) = (User::admin(plane), tempfile::tempdir().unwrap());
     let widgets = scenes::orphaned_widgets(plane, "shop", "acme.test", 2);
     plane.namespace("web");

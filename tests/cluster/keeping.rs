@@ -118,7 +118,7 @@ fn claimed_database(plane: &Plane) -> [Running; 2] {
 
 #[test]
 fn a_cluster_keeps_what_is_tied_to_something_kept_by_no_owner_reference() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet, provisioner) = (User::bare(plane), kubelet::start(plane), Provisioner::start(plane, ""));
     let shop = plane.namespace("shop");
     plane.namespace("db");
@@ -149,7 +149,7 @@ fn a_cluster_keeps_what_is_tied_to_something_kept_by_no_owner_reference() {
 
 #[test]
 fn a_teardown_that_keeps_a_claimed_database_sets_its_policy_first() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::bare(plane), kubelet::start(plane));
     plane.namespace("shop");
     let [provider, _claims] = claimed_database(plane);

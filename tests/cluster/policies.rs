@@ -84,7 +84,7 @@ fn admission_policies_are_named_and_exempted_by_their_bindings() {
     if programs::kubernetes_minor() < 30 {
         return a_server_without_policies_has_no_gap_for_them();
     }
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let user = User::admin(plane);
     let policy = |version: &str, kind: &str, name: &str, operation: &str, mut spec: Value, mut bound: Value| {
         let rule =

@@ -18,7 +18,7 @@ fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
     let declined = fix().on("context testbed", &[]).on("from 3 Widgets", &[]).on(ASKS, &[ENTER]).ends(3);
     assert!(declined.contains("declined remove finalizer") && !declined.contains("strand"), "{declined}");
     fix().on(ASKS, &["\x03"]).ends(130);
-    fix().on(ASKS, &["\x04"]).ends(3);
+    fix().on(ASKS, &["\x04\r"]).ends(3);
     fix().on(ASKS, &["d\r"]).on("No workload, pod or Lease", &[]).on(ASKS, &["yse\r"]).on(ASKS, &["q\r"]).ends(3);
     user.assert_wrote_nothing();
 
@@ -70,13 +70,12 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "pondered", "pondered.test", 1).remove(0);
     plane.wedge(&["pondered"]);
-    let [mut agreeing, mut dithering] = [(); 2].map(|()| Terminal::start(&user, "fix pondered --timeout 8s"));
+    let mut agreeing = Terminal::start(&user, "fix pondered --timeout 8s");
     agreeing.on("is gone", &[]).on(ASKS, &[]);
-    dithering.on("is gone", &[]).on(ASKS, &[]);
     let _controller = leader(plane, "kube-system/1a2b.pondered.test", 0);
-    std::thread::sleep(std::time::Duration::from_secs(61));
+    // Time at a prompt does not count towards --timeout.
+    std::thread::sleep(std::time::Duration::from_secs(9));
 
-    dithering.on("", &["hm\r"]).on("is running", &[]).on(ASKS, &["q\r"]).ends(3);
     // What is new may be asked about before --timeout passes. The first answer must not cover it.
     agreeing.on("", YES);
     eventually("the run ends or asks again", || {
@@ -100,7 +99,7 @@ fn a_job_in_the_background_waits_without_the_keyboard() {
 
 #[test]
 fn an_incident_takes_one_screen_six_answers_and_one_page() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));
     let (names, revived) = scenes::incident(plane);
     let bystander = scenes::orphaned_widgets(plane, "shop-prod", "acme.test", 1).remove(0);

@@ -160,7 +160,7 @@ fn a_claim_that_the_first_list_missed_and_that_will_not_go_keeps_its_namespace()
 
 #[test]
 fn an_outage_is_ridden_out_and_leaves_no_exemption() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     let widget = scenes::orphaned_widgets(&plane, "shop", "acme.test", 1).remove(0);
     let hook = plane.create(webhook("Validating", "dead", "acme.test", to_service("gone/hook")));

@@ -166,7 +166,7 @@ fn a_secret_that_goes_with_a_released_owner_is_saved_first() {
 
 #[test]
 fn deleting_a_dead_webhook_saves_the_secrets_of_every_namespace_that_it_releases() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let user = User::admin(plane);
     for name in ["target", "bystander"] {
         plane.namespace(name);

@@ -8,7 +8,7 @@ use crate::harness::*;
 
 #[test]
 fn suggestions_go_to_the_cluster_of_the_run_and_not_to_the_current_one() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     let (asked, requests) = std::sync::mpsc::channel();
     let production = Server::tls(plane, move |request| {
@@ -67,7 +67,7 @@ fn suggestions_go_to_the_cluster_of_the_run_and_not_to_the_current_one() {
 
 #[test]
 fn a_cause_that_holds_many_is_repaired_for_those_that_were_scanned_only() {
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let user = User::admin(plane);
     let previews = ["p1", "p2", "p3", "p4", "p5", "p6"];
     for name in previews.into_iter().chain(["prod"]) {

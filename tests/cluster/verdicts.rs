@@ -77,7 +77,7 @@ fn of_a_dead_and_a_live_finalizer_only_the_dead_one_is_removed() {
 #[test]
 fn core_an_uninstalled_operator_is_gone_among_look_alikes_and_unknown_if_evidence_is_unreadable() {
     // A cluster-admin workload would show in every other test's evidence.
-    let plane = &Plane::start();
+    let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));
     scenes::orphaned_widgets(plane, "left", "vanished.test", 1);
     plane.create_all(operator("default/vanished-operator", "vanished.test", 1).into_iter().take(3));

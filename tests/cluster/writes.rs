@@ -106,7 +106,7 @@ fn credentials_in_urls_reach_no_report_log_or_snapshot() {
 /// These three need a cluster in which nothing else is stuck or left over.
 #[test]
 fn a_run_on_the_whole_cluster_writes_only_what_it_showed_and_blames_nothing_new() {
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     let made = Once::new();
     let proxy = intercept(&plane, move |api, request| {
@@ -148,7 +148,7 @@ fn a_run_on_the_whole_cluster_writes_only_what_it_showed_and_blames_nothing_new(
 #[test]
 fn what_an_application_set_deployed_is_kept() {
     const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
-    let plane = Plane::start();
+    let plane = Plane::from_pool();
     let user = User::admin(&plane);
     ["team", "prod"].iter().for_each(|name| drop(plane.namespace(name)));
     plane.create_all([crd("argoproj.io", "Application"), crd("argoproj.io", "ApplicationSet")]);

@@ -13,7 +13,7 @@ use super::diagnosis::Diagnosis;
 use super::inquiry::Inquiry;
 use super::target::{examine, weigh};
 use super::{contents, leaks, volumes};
-use crate::input::desired::Desired;
+use crate::input::helm::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{
     ControllerState, Evidence, Finding, Object, Phase, Problem, RECREATED_ANNOTATION, Scope, Severity, Suggestion,

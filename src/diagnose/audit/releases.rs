@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::diagnose::case::Case;
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
-use crate::input::desired::Desired;
+use crate::input::helm::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity, Suggestion};

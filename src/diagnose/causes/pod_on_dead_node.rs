@@ -52,10 +52,10 @@ pub fn find<'a>(case: &mut Case<'a, '_>, pod: &'a Object) -> Option<String> {
         .memory
         .prodded
         .get(&pod.id.uid)
-        .map(|tick| cx.view.moment().time_of(*tick + Duration::from_secs(HURRIED.unsigned_abs())));
+        .map(|tick| cx.view.moment().time_of(*tick + Duration::from_secs(HURRIED.into())));
     let overdue = after(pod.deletion.max(hurried)?, slack);
     let outlasts =
-        pod.grace_seconds > Some(HURRIED) && pod.deletion > Some(cx.view.moment().time_of(cx.settings.deadline));
+        pod.grace_seconds > Some(HURRIED.into()) && pod.deletion > Some(cx.view.moment().time_of(cx.settings.deadline));
     let finding = match dead(pod, node, kubelet, None) {
         Some(finding) => {
             let collected = Outlook::Until(after(pod.deleting_since()?, COLLECTION));

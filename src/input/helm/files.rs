@@ -1,38 +1,16 @@
-//! The Helm releases that should exist: Helmsman's files, `helmfile list --output json`, or a plain list.
+//! Reads the three kinds of file: Helmsman's, the output of `helmfile list --output json`, and a plain list.
 
-use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Deserialize;
 
-use super::Source;
-use super::helmsman::{self, Helmsman, substitute};
-use crate::error::{Error, Result};
+use super::desired::{Desired, Setting, lists_nothing};
+use super::helmsman::{self, Helmsman, split_comment, substitute};
+use crate::error::Result;
+use crate::input::Source;
 use crate::model::NamespacedName;
 
-/// The desired releases of all the files together, and which live releases they have a say over.
-#[derive(Debug, Default, PartialEq)]
-pub struct Desired {
-    pub releases: BTreeSet<NamespacedName>,
-    pub helmsman: Option<Scope>,
-    /// The other formats govern every release in these namespaces.
-    pub namespaces: BTreeSet<String>,
-}
-
-/// Helmsman's files govern the releases that are labelled with their context, in the namespaces that they name.
-#[derive(Debug, PartialEq)]
-pub struct Scope {
-    pub context: String,
-    pub namespaces: BTreeSet<String>,
-}
-
-/// What the files are read against.
-pub struct Setting<'a> {
-    pub kube_context: Option<&'a str>,
-    /// The namespaces given with `-n`.
-    pub namespaces: &'a [String],
-    pub variable: &'a dyn Fn(&str) -> Option<String>,
-}
-
+/// What one file holds.
 enum Contents {
     Releases(Vec<NamespacedName>),
     Helmsman(Helmsman),
@@ -62,46 +40,24 @@ impl Desired {
     }
 }
 
-pub(super) fn lists_nothing(source: &Source) -> Error {
-    source.error("lists no release, which would make every release look untracked").hint("check how the file was made")
-}
-
 /// Lines with their numbers, without comments and blanks.
 fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().map(|line| split_comment(line).0.trim());
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && *line != "---")
 }
 
-pub(super) fn split_comment(line: &str) -> (&str, &str) {
-    let mut quote = None;
-    let mut after_space = true;
-    for (index, c) in line.char_indices() {
-        match c {
-            '#' if quote.is_none() && after_space => return line.split_at(index),
-            '"' | '\'' if quote.is_none() => quote = Some(c),
-            c if quote == Some(c) => quote = None,
-            _ => {}
-        }
-        after_space = c.is_whitespace();
-    }
-    (line, "")
-}
-
+/// Helmsman goes by a file's ending, and so does this. A pipe has none, so only the other two can come through one.
 fn parse_file(source: &Source, setting: &Setting) -> Result<Contents> {
-    let first = content_lines(&source.text).next().map_or("null", |(_, line)| line);
-    let table_header = first.strip_prefix('[').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-    let assignment = first.find('=').is_some_and(|at| first.find(':').is_none_or(|colon| at < colon));
-    if first == "null" {
-        Ok(Contents::Releases(Vec::new()))
-    } else if table_header || assignment {
-        helmsman::parse(source, &[substitute(source, setting)?.toml()?], setting).map(Contents::Helmsman)
-    } else if first.starts_with('[') {
-        helmfile(source, setting).map(Contents::Releases)
-    } else if first.contains([':', '{']) {
-        helmsman::parse(source, &substitute(source, setting)?.documents()?, setting).map(Contents::Helmsman)
-    } else {
-        plain_list(&substitute(source, setting)?).map(Contents::Releases)
-    }
+    let ending = Path::new(&source.name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let documents = match ending.as_str() {
+        "toml" => vec![substitute(source, setting)?.toml()?],
+        "yaml" | "yml" => substitute(source, setting)?.yaml()?,
+        _ if ending == "json" || source.is_json() || source.text.trim() == "null" => {
+            return helmfile(source, setting).map(Contents::Releases);
+        }
+        _ => return plain_list(&substitute(source, setting)?).map(Contents::Releases),
+    };
+    helmsman::parse(source, &documents, setting).map(Contents::Helmsman)
 }
 
 fn is_name(text: &str) -> bool {
@@ -116,7 +72,7 @@ fn plain_list(source: &Source) -> Result<Vec<NamespacedName>> {
             }
             _ => Err(source
                 .error_at(number, "expected namespace/name")
-                .hint("write one release per line, in lower case")),
+                .hint("write one release per line, in lower case; the name of a Helmsman file ends in .toml or .yaml")),
         })
         .collect()
 }
@@ -128,7 +84,8 @@ fn helmfile(source: &Source, setting: &Setting) -> Result<Vec<NamespacedName>> {
         #[serde(default)]
         namespace: String,
     }
-    let releases = source.documents::<Vec<Release>>()?.into_iter().flatten();
+    // helmfile prints `null` where there is no release.
+    let releases = source.json::<Option<Vec<Release>>>()?.into_iter().flatten().flatten();
     releases
         .map(|Release { name, namespace }| match (namespace.is_empty(), setting.namespaces) {
             _ if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) => {
@@ -146,9 +103,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::input::helm::desired::Scope;
 
     fn parse(texts: &[&str]) -> Result<Desired, String> {
-        let sources: Vec<_> = texts.iter().map(|text| Source::built_in("f", text)).collect();
+        let name = |text: &str| match (text.contains(" = "), text.contains("apps:") || text.contains("releases:")) {
+            (true, _) => "f.toml",
+            (_, true) => "f.yaml",
+            _ => "standard input",
+        };
+        let sources: Vec<_> = texts.iter().map(|text| Source::built_in(name(text), text)).collect();
         let variable = |name: &str| (name == "NS").then(|| "shop".to_owned());
         Desired::parse(&sources, &Setting { kube_context: Some("prod"), namespaces: &[], variable: &variable })
             .map_err(|error| error.message)
@@ -198,6 +161,7 @@ mod tests {
             ("settings: {kubeContext: dev}\napps:\n  a: {namespace: x}", "kube context dev"),
             ("context:\napps:\n  a: {namespace: x}", "empty context"),
             ("releases:\n- name: a", "is a helmfile"),
+            ("context: a", "line 1: expected namespace/name"),
             ("shop/a\nweb\n", "line 2: expected namespace/name"),
             (r#"[{"name":"a","namespace":""}]"#, "has no namespace"),
         ] {

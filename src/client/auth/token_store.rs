@@ -5,17 +5,17 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use kube::config::AuthProviderConfig;
 use serde_json::Value;
 
-use super::kubeconfig::Provider;
+use crate::client::config::parse_lax;
 use crate::error::{Error, Result};
 use crate::input::Source;
 
 const LOCK_TRIES: u32 = 100;
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Clone)]
+/// Where a user's tokens are kept.
 pub struct TokenStore {
     pub file: PathBuf,
     pub user: String,
@@ -40,19 +40,20 @@ pub struct Opened<'a> {
 
 impl TokenStore {
     pub async fn open(&self) -> Result<Opened<'_>> {
-        let unwritable = |why: &dyn std::fmt::Display| {
-            Error::new(format!(
-                "the OIDC id-token has expired, and a new one could not be saved in {}: {why}",
-                self.file.display()
-            ))
-            .hint("use a kubeconfig that can be written, or pass --token; the refresh-token was not used")
-        };
         if !self.file.is_file() {
-            return Err(unwritable(&"it is not a file"));
+            return Err(self.unwritable("it is not a file"));
         }
         let _lock = self.lock().await?;
-        let file = OpenOptions::new().write(true).open(&self.file).map_err(|error| unwritable(&error))?;
+        let file = OpenOptions::new().write(true).open(&self.file).map_err(|error| self.unwritable(error))?;
         Ok(Opened { store: self, source: Source::read(&self.file)?, file, _lock })
+    }
+
+    fn unwritable(&self, why: impl std::fmt::Display) -> Error {
+        Error::new(format!(
+            "the OIDC id-token has expired, and a new one could not be saved in {}: {why}",
+            self.file.display()
+        ))
+        .hint("use a kubeconfig that can be written, or pass --token; the refresh-token was not used")
     }
 
     /// `None` in a folder that takes no new files.
@@ -71,8 +72,8 @@ impl TokenStore {
 }
 
 fn provider_in<'a>(documents: &'a mut [Value], user: &str) -> Option<&'a mut Value> {
-    let mut users = documents.iter_mut().filter_map(|document| document.get_mut("users")?.as_array_mut()).flatten();
-    users.find(|named| named["name"] == user)?.pointer_mut("/user/auth-provider")
+    let users = documents.first_mut()?.get_mut("users")?.as_array_mut()?;
+    users.iter_mut().find(|named| named["name"] == user)?.pointer_mut("/user/auth-provider")
 }
 
 impl Opened<'_> {
@@ -80,11 +81,9 @@ impl Opened<'_> {
         self.source.error("it changed while it was in use").hint("run the command again")
     }
 
-    pub fn provider(&self) -> Result<Provider> {
-        let mut documents = self.source.lax_documents()?;
-        provider_in(&mut documents, &self.store.user)
-            .and_then(|provider| Provider::deserialize(&*provider).ok())
-            .ok_or_else(|| self.changed())
+    pub fn provider(&self) -> Result<AuthProviderConfig> {
+        let user = parse_lax(&self.source)?.auth_infos.into_iter().find(|named| named.name == self.store.user);
+        user.and_then(|named| named.auth_info?.auth_provider).ok_or_else(|| self.changed())
     }
 
     /// Writes in place as kubectl does, so that links, mounts, the owner and the mode all stay.
@@ -104,7 +103,7 @@ impl Opened<'_> {
 
 /// Only the tokens are replaced, so that comments stay, unless that would give the file another meaning.
 fn with_tokens(source: &Source, user: &str, tokens: &[(&str, &str)]) -> Option<String> {
-    let mut documents: Vec<Value> = source.lax_documents().ok()?;
+    let mut documents: Vec<Value> = source.lax_yaml().ok()?;
     let config = provider_in(&mut documents, user)?.get_mut("config")?.as_object_mut()?;
     let mut edited = source.text.clone();
     for (key, token) in tokens {
@@ -112,7 +111,7 @@ fn with_tokens(source: &Source, user: &str, tokens: &[(&str, &str)]) -> Option<S
             edited = edited.replacen(&old, token, 1);
         }
     }
-    if Source::built_in("", &edited).lax_documents::<Value>().is_ok_and(|read| read == documents) {
+    if Source::built_in("", &edited).lax_yaml::<Value>().is_ok_and(|read| read == documents) {
         return Some(edited);
     }
     let parts = documents.iter().map(|document| serde_saphyr::to_string(document).ok());
@@ -138,10 +137,10 @@ mod tests {
     fn nothing_changes_but_the_users_tokens() {
         let after = kubeconfig("id-token: new.id, refresh-token: r2");
         assert_eq!(saved("id-token: old.id, refresh-token: unique").text, after);
-        let meaning = Source::built_in("", &after).documents::<Value>().unwrap();
+        let meaning = Source::built_in("", &after).yaml::<Value>().unwrap();
         for before in ["id-token: old.id, refresh-token: r1", "refresh-token: unique", "id-token: '', refresh-token: e"]
         {
-            assert_eq!(saved(before).documents::<Value>().unwrap(), meaning, "{before}");
+            assert_eq!(saved(before).yaml::<Value>().unwrap(), meaning, "{before}");
         }
     }
 }

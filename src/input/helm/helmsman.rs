@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Source;
-use super::desired::{Desired, Scope, Setting, lists_nothing, split_comment};
+use super::desired::{Desired, Scope, Setting, lists_nothing};
 use crate::error::{Error, Result};
+use crate::input::Source;
 use crate::model::NamespacedName;
 
 #[derive(Default)]
@@ -55,6 +55,22 @@ pub fn merge(desired: &mut Desired, states: Vec<Helmsman>) -> Result<()> {
         desired.releases.insert(NamespacedName { namespace, name: app.name.unwrap_or(key) });
     }
     Ok(())
+}
+
+/// A line without its `#` comment, and the comment.
+pub(super) fn split_comment(line: &str) -> (&str, &str) {
+    let mut quote = None;
+    let mut after_space = true;
+    for (index, c) in line.char_indices() {
+        match c {
+            '#' if quote.is_none() && after_space => return line.split_at(index),
+            '"' | '\'' if quote.is_none() => quote = Some(c),
+            c if quote == Some(c) => quote = None,
+            _ => {}
+        }
+        after_space = c.is_whitespace();
+    }
+    (line, "")
 }
 
 /// Replaces `$VAR` and `${VAR}` from the environment, as Helmsman does before it parses.

@@ -1,19 +1,25 @@
 //! Which proxy a request goes through, by the rules of Go's HTTP client.
+//!
+//! kube's rules differ: it sends loopback to the proxy, lets `NO_PROXY` overrule `proxy-url`, fails on an empty entry of
+//! that list, and knows neither `HTTP_PROXY` nor a SOCKS login.
 
 use std::net::IpAddr;
 
 use http::Uri;
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
+use url::{Position, Url};
 
 use crate::error::{Error, Result};
 
+/// How a proxy is asked to carry a connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
     Http,
     Socks,
 }
 
+/// The proxy that applies to one server.
 #[derive(Debug, PartialEq)]
 pub struct Proxy {
     pub protocol: Protocol,
@@ -22,16 +28,17 @@ pub struct Proxy {
     pub login: Option<(String, String)>,
 }
 
-/// The user and the password before the `@` of an authority.
-pub fn login_in(authority: &str) -> Option<(String, String)> {
-    let (login, _) = authority.rsplit_once('@')?;
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((decode(user), decode(password)))
-}
-
-pub fn bare_host(url: &Uri) -> &str {
-    url.host().unwrap_or_default().trim_matches(['[', ']'])
+/// Parts an address from the user and the password in it. `None` if it is no URL with a host.
+pub fn split_login(address: &str) -> Option<(Uri, Option<(String, String)>)> {
+    let url = Url::parse(address).ok()?;
+    if url.username().is_empty() && url.password().is_none() {
+        // As it was written: `Url` would drop a port that is the scheme's usual one.
+        return Some((address.parse::<Uri>().ok().filter(|uri| uri.host().is_some())?, None));
+    }
+    let [user, password] = [url.username(), url.password().unwrap_or_default()]
+        .map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+    let bare = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
+    Some((bare.parse().ok()?, Some((user, password))))
 }
 
 impl Proxy {
@@ -44,40 +51,47 @@ impl Proxy {
         if let Some(url) = configured {
             return Self::parse("proxy-url", url).map(Some);
         }
-        let either = |name: &str| {
-            [name.into(), name.to_lowercase()]
-                .iter()
-                .find_map(|name: &String| variable(name).filter(|value| !value.is_empty()))
-        };
         let (name, usual_port) =
             if server.scheme_str() == Some("https") { ("HTTPS_PROXY", 443) } else { ("HTTP_PROXY", 80) };
-        let (host, port) = (bare_host(server).to_lowercase(), server.port_u16().unwrap_or(usual_port));
+        let Some(url) = in_either_case(name, &variable) else { return Ok(None) };
+        let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
         let address = host.parse::<IpAddr>().ok().map(|address| address.to_canonical());
-        let exceptions = either("NO_PROXY").unwrap_or_default().to_lowercase();
-        let is_direct = host == "localhost"
-            || address.is_some_and(|address| address.is_loopback())
-            || exceptions.split(',').any(|entry| excepts(entry.trim(), &host, address, port));
-        either(name).filter(|_| !is_direct).map(|url| Self::parse(name, &url)).transpose()
+        if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {
+            return Ok(None);
+        }
+        let port = server.port_u16().unwrap_or(usual_port);
+        let exceptions = in_either_case("NO_PROXY", &variable).unwrap_or_default().to_lowercase();
+        if exceptions.split(',').any(|entry| excepts(entry.trim(), &host, address, port)) {
+            return Ok(None);
+        }
+        Self::parse(name, &url).map(Some)
     }
 
     fn parse(source: &str, text: &str) -> Result<Self> {
-        let unusable = || {
+        let text = text.trim();
+        let address = if text.contains("://") { text.into() } else { format!("http://{text}") };
+        Self::from_address(&address).ok_or_else(|| {
             Error::new(format!("{source} is not the address of a proxy"))
                 .hint("write SCHEME://HOST:PORT, with http, https or socks5 for the scheme")
-        };
-        let (scheme, rest) = text.trim().split_once("://").unwrap_or(("http", text.trim()));
-        let (protocol, scheme, usual_port) = match scheme.to_lowercase().as_str() {
+        })
+    }
+
+    fn from_address(address: &str) -> Option<Self> {
+        let (url, login) = split_login(address)?;
+        let (protocol, scheme, usual_port) = match url.scheme_str()?.to_lowercase().as_str() {
             "http" => (Protocol::Http, "http", 80),
             "https" => (Protocol::Http, "https", 443),
             "socks5" | "socks5h" => (Protocol::Socks, "socks5", 1080),
-            _ => return Err(unusable()),
+            _ => return None,
         };
-        let place: Uri =
-            format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()).parse().map_err(|_| unusable())?;
-        let url =
-            format!("{scheme}://{}:{}", place.host().ok_or_else(unusable)?, place.port_u16().unwrap_or(usual_port));
-        Ok(Self { protocol, url: url.parse().map_err(|_| unusable())?, login: login_in(rest) })
+        let url = format!("{scheme}://{}:{}", url.host()?, url.port_u16().unwrap_or(usual_port));
+        Some(Self { protocol, url: url.parse().ok()?, login })
     }
+}
+
+/// An environment variable, by its name in upper case or else in lower.
+fn in_either_case(name: &str, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    [name, &name.to_lowercase()].into_iter().filter_map(variable).find(|value| !value.is_empty())
 }
 
 /// Whether one entry of `NO_PROXY` covers a server.
