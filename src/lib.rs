@@ -18,19 +18,17 @@ mod diagnose;
 mod engine;
 mod error;
 mod execute;
-#[cfg(test)]
-mod fixture;
 mod graph;
 mod input;
 mod journal;
 mod model;
 mod plan;
-mod prompt;
 mod report;
 mod run;
-#[cfg(test)]
-mod simulation;
 mod snapshot;
+#[cfg(test)]
+mod testing;
+pub mod ui;
 
 /// Property tests are quick and repeatable.
 #[cfg(test)]

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::connection::Connection;
-use super::flags::Judging;
+use super::args::connection::Connection;
+use super::args::flags::Judging;
 use crate::catalog::Catalog;
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::model::{ClusterId, Scope};
-use crate::report::{Invocation, Report, Ui};
+use crate::report::{Invocation, Report};
 use crate::run::{Clock, Driver};
 use crate::snapshot::Snapshot;
+use crate::ui::Ui;
 
 /// What every command that looks at a cluster is given.
 #[derive(Clone, Copy)]

@@ -1,7 +1,9 @@
 //! Saves a file that a program may read at any moment, and whose earlier content may be the only copy.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};

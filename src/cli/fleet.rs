@@ -10,14 +10,15 @@ use clap_complete::ArgValueCandidates;
 use futures_util::StreamExt;
 use wildmatch::WildMatch;
 
-use super::candidates;
+use super::args::candidates;
+use super::args::values::not_empty;
 use super::connect::{Environment, Member};
-use super::values::not_empty;
 use crate::client::known_names;
 use crate::error::{Error, Exit, Result};
 use crate::model::text::{count, some_of};
-use crate::report::{Report, Ui};
+use crate::report::Report;
 use crate::run::Clock;
+use crate::ui::Ui;
 
 /// Up to this many clusters at once, each is read as if it were alone.
 const FEW: usize = 10;

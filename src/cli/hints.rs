@@ -2,7 +2,7 @@
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-use super::values::namespace_name;
+use super::args::values::namespace_name;
 
 pub fn instead(error: &clap::Error) -> Option<String> {
     let quoted = |kind| if let Some(ContextValue::String(word)) = error.get(kind) { Some(word.as_str()) } else { None };

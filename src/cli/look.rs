@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::args::flags::Judging;
 use super::connect::Environment;
-use super::flags::Judging;
 use crate::catalog::Catalog;
 use crate::diagnose::{Aim, diagnose};
 use crate::error::{Exit, Result};

@@ -1,49 +1,29 @@
 //! The command line: arguments in, one report and one exit code out.
 
-mod apply;
 mod args;
-mod audit;
-mod candidates;
-mod completions;
+mod commands;
 mod connect;
-mod connection;
 mod destination;
-mod empty;
-mod explain;
-mod fix;
-mod flags;
 mod fleet;
 mod hints;
-mod job;
-mod leaks;
-mod log;
 mod look;
-mod output;
 mod plan_file;
-mod restore;
-mod scan;
-#[cfg(test)]
-mod screens;
-mod selection;
-mod snapshot;
-mod teardown;
+mod root;
+mod session;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod trends;
-mod values;
-mod writing;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Arguments, Command};
+use self::root::{Arguments, Command};
 use crate::error::{Error, Exit, Result};
 use crate::model::text::some_of;
-use crate::report::{Format, Report, Screen, Ui};
+use crate::report::{Format, Report, Screen};
 use crate::run::runtime;
+use crate::ui::Ui;
 
 /// The definition that the help, the completions, the man pages and the command reference are made from.
 pub fn definition() -> clap::Command {
@@ -57,7 +37,7 @@ pub fn report_schema() -> Result<String> {
 }
 
 pub fn main() -> ExitCode {
-    clap_complete::CompleteEnv::with_factory(definition).var(completions::VARIABLE).complete();
+    clap_complete::CompleteEnv::with_factory(definition).var(commands::completions::VARIABLE).complete();
     let mut report = Report::new();
     let (ui, format, file, result) = match Arguments::try_parse() {
         Ok(arguments) => {
@@ -74,7 +54,7 @@ pub fn main() -> ExitCode {
             if !error.use_stderr() {
                 return ExitCode::SUCCESS;
             }
-            let ui = Ui::new(None, crate::report::Verbosity::Normal);
+            let ui = Ui::new(None, crate::ui::Verbosity::Normal);
             hints::instead(&error).inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
             let message = error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
             (ui, asks_for_json().then_some(Format::Json), None, Err(Error::usage(message)))

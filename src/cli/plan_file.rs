@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::destination::{self, Readers};
-use super::values::duration;
+use super::args::values::duration;
+use super::destination::{
+    Readers, {self},
+};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::{Allowance, ClusterId, Impact, Managed, Resource, Target, TargetStatus};

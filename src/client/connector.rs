@@ -20,7 +20,9 @@ use tower::util::BoxCloneService;
 use tower::{BoxError, ServiceExt};
 
 use super::proxy::{Protocol, Proxy};
-use super::tls::{self, Identity, Trust};
+use super::tls::{
+    Identity, Trust, {self},
+};
 use crate::error::{Error, Result, with_sources};
 
 type HttpService = BoxCloneService<Request<Body>, Response<Incoming>, BoxError>;

@@ -10,7 +10,9 @@ use kube::core::params::ListParams;
 
 use super::body::unreadable;
 use super::discovery::discover;
-use super::objects::{self, OBJECTS_PER_REQUEST};
+use super::objects::{
+    OBJECTS_PER_REQUEST, {self},
+};
 use super::paging::{ListRequest, read_pages};
 use super::probe::probe;
 use super::request::{JSON, METADATA, METADATA_LIST, collection};

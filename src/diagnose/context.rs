@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::searches::Searches;
-use super::turnover::Turnover;
+use super::recreation::Turnover;
+use super::search_cache::Searches;
 use crate::catalog::{Catalog, Entry, Runs};
 use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
 use super::causes;
+use super::target_diagnosis::Case;
 use crate::model::{Finding, Object};
 
 /// Longer chains of owners are cut here, so that no cluster can overflow the stack.

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
-use super::deployers::{self, Deployed, HoldBack};
+use super::deployers::{
+    Deployed, HoldBack, {self},
+};
+use super::target_diagnosis::Case;
 use crate::catalog::Role;
 use crate::graph::{Graph, Link};
 use crate::model::{Action, ChoiceFlag, Finding, Managed, Object, Problem, Purpose, Remedy};

@@ -1,8 +1,8 @@
 //! What stays behind when a cleanup is skipped.
 
-use super::contents::Contents;
 use super::context::Context;
 use super::deployers;
+use super::inventory::contents::Contents;
 use crate::catalog::Entry;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, SECRETS};
 use crate::model::{Leak, LeakClass, Object, Outside};
@@ -104,8 +104,10 @@ pub fn of_stranding(cx: &Context, namespace: &Object, contents: &Contents) -> Ve
 #[cfg(test)]
 mod tests {
     use crate::diagnose::Aim;
-    use crate::fixture::*;
-    use crate::model::LeakClass::{self, Data, External, InCluster, Unknown};
+    use crate::model::LeakClass::{
+        Data, External, InCluster, Unknown, {self},
+    };
+    use crate::testing::fixture::*;
 
     fn leaks_in(cluster: Sketch) -> Vec<(LeakClass, String)> {
         let findings = cluster.diagnose(Aim::Scan, "shop").0.findings;

@@ -1,7 +1,7 @@
 //! What is being deleted outside the Terminating namespaces. Each such object becomes a target of its own.
 
-use super::contents;
 use super::context::Context;
+use super::inventory::contents;
 use crate::model::resource::NAMESPACES;
 use crate::model::{Object, Target};
 use crate::snapshot::Depth;

@@ -1,37 +1,32 @@
 //! Works out what holds a deletion. Everything here is a pure function of a snapshot, which may ask for more reads.
 
+mod admission;
 pub mod audit;
-mod awaited;
-mod backend;
-mod case;
+mod cached_context;
 mod causes;
 mod changes;
-mod conditions;
-mod contents;
 mod context;
 mod controller;
 mod deployers;
 mod diagnosis;
 mod empty;
 mod explain;
-mod hindrance;
 mod hold_back;
 mod impact;
-mod inquiry;
 mod interests;
+mod inventory;
 mod leaks;
 pub mod live;
 mod namespace;
-mod policies;
-mod premises;
-mod searches;
+mod preconditions;
+mod recreation;
+mod search_cache;
 mod target;
+mod target_diagnosis;
 mod teardown;
 #[cfg(test)]
 mod tests;
-mod turnover;
 mod volumes;
-mod webhooks;
 
 pub use changes::Leftover;
 pub use context::{Aim, Choice, Context, Memory, Settings};

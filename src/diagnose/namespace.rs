@@ -1,12 +1,12 @@
 //! A Terminating namespace: its contents, the APIs that must answer for it, and its own finalizers.
 
-use super::case::Case;
 use super::causes::{
     admission, api_unavailable, controller_fails, conversion_down, finalizer, not_progressing, reported, versions,
     waiting,
 };
 use super::context::Aim;
 use super::explain::explain;
+use super::target_diagnosis::Case;
 use super::{controller, leaks};
 use crate::model::resource::PODS;
 use crate::model::{Action, ControllerState, Emptiness, Object, Operation, Remedy, TargetStatus};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::case::Case;
+use super::cached_context::Inquiry;
 use super::context::{Aim, Context};
 use super::diagnosis::Diagnosis;
-use super::inquiry::Inquiry;
-use super::{causes, changes, empty, explain, impact, namespace, premises, teardown, volumes};
+use super::target_diagnosis::Case;
+use super::{causes, changes, empty, explain, impact, namespace, preconditions, teardown, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
 use crate::snapshot::{Presence, View};
@@ -40,7 +40,7 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
             !(matches!(remedy.action, Action::Revive { .. }) && diagnosis.must_sleep.contains(&remedy.object.uid))
         });
     }
-    diagnosis.premises = premises::check(cx, &diagnosis);
+    diagnosis.premises = preconditions::check(cx, &diagnosis);
     if cx.settings.aim.writes() {
         diagnosis.leftovers = changes::search(**cx);
     }

@@ -1,10 +1,10 @@
 //! What could not be read never passes for empty, on sketched clusters.
 
 use super::*;
-use crate::fixture::*;
 use crate::model::resource::{CLAIMS, CRDS, CRON_JOBS, DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
 use crate::model::{Action, ControllerState, Emptiness, FailureKind, Problem};
 use crate::snapshot::pick;
+use crate::testing::fixture::*;
 
 fn deletions(cluster: &Sketch) -> Vec<String> {
     cluster.diagnose(Aim::Teardown, "shop").0.teardown.iter().map(|remedy| remedy.object.to_string()).collect()

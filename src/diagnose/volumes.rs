@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::case::Case;
-use super::contents::Contents;
+use super::cached_context::Inquiry;
 use super::controller::{Brand, Reach, Runner, is_distinctive, words};
 use super::diagnosis::Diagnosis;
-use super::inquiry::Inquiry;
+use super::inventory::contents::Contents;
+use super::target_diagnosis::Case;
 use crate::model::resource::{CLAIMS, DAEMON_SETS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use super::*;
 use crate::diagnose::{Aim, Context, diagnose, identify};
-use crate::fixture::{NOW, Sketch, catalog, json, namespace, scenes, settings, to_service, webhook, widget, with};
 use crate::model::{Allowance, Failure, FailureKind, Moment, Target, Tick};
 use crate::plan::{Coverage, Permit, Policy, Review, Subject, is_implied};
 use crate::snapshot::View;
+use crate::testing::fixture::{
+    NOW, Sketch, catalog, json, namespace, scenes, settings, to_service, webhook, widget, with,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 

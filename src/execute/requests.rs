@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::changes::{self, Stamp};
+use super::changes::{
+    Stamp, {self},
+};
 use crate::cluster::Write;
 use crate::engine::Skip;
 use crate::model::resource::NAMESPACES;

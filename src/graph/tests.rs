@@ -1,10 +1,10 @@
 //! The graph's three answers, on objects as a cluster would send them.
 
 use super::*;
-use crate::fixture::scenes::{balancer, owned, storage};
-use crate::fixture::*;
 use crate::model::Stage;
 use crate::snapshot::View;
+use crate::testing::fixture::scenes::{balancer, owned, storage};
+use crate::testing::fixture::*;
 
 /// Runs `ask` on the graph of all these objects.
 fn with_graph<T>(manifests: impl IntoIterator<Item = Value>, ask: impl FnOnce(&Graph) -> T) -> T {

@@ -8,8 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::appliable;
-use super::confidential::{self, Values};
-use super::keys::{self, Secrecy};
+use super::confidential::{
+    Values, {self},
+};
+use super::keys::{
+    Secrecy, {self},
+};
 use super::seal::{PrivateKey, PublicKey};
 use crate::error::{Error, Result};
 

@@ -1,7 +1,9 @@
 //! Where a run's records and backups go.
 
 use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{
+    Read, Seek, SeekFrom, Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use super::record::stated_hash;

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::backup;
-use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult};
+use super::record::{
+    Actor, Closing, Entry, Intent, Record, WriteResult, {self},
+};
 use crate::error::{Error, Result};
 
 /// Something wrong with a log.

@@ -121,7 +121,7 @@ impl Failure {
             (500.., _) => FailureKind::ServerError,
             _ => FailureKind::Other,
         };
-        Self::new(kind, super::text::shorten(&redact(&message), LONGEST_MESSAGE))
+        Self::new(kind, crate::model::text::shorten(&redact(&message), LONGEST_MESSAGE))
     }
 
     pub fn is_transient(&self) -> bool {

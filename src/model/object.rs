@@ -7,7 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::resource::{self, CLAIMS, Resource};
+use super::resource::{
+    CLAIMS, Resource, {self},
+};
 use super::{Facts, FieldPath, Labels, NamespacedName, PROTECT_LABEL};
 
 /// Names one object.

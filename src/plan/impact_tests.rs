@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::{Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject};
 use crate::catalog::Catalog;
 use crate::diagnose::{Aim, Context, Memory, Settings, diagnose};
-use crate::fixture::scenes::{kustomization, owned, provisioned_bucket, storage};
-use crate::fixture::*;
-use crate::model::Allowance::{self, DataLoss, Leaks, UnknownLeaks};
+use crate::model::Allowance::{
+    DataLoss, Leaks, UnknownLeaks, {self},
+};
 use crate::model::resource::VOLUMES;
 use crate::model::{Action, FailureKind, Managed, Moment, Target, Tick};
-use crate::plan::{Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject};
 use crate::snapshot::View;
+use crate::testing::fixture::scenes::{kustomization, owned, provisioned_bucket, storage};
+use crate::testing::fixture::*;
 
 fn plan_with(cluster: &Sketch, settings: &Settings, policy: &Policy) -> Plan {
     let (snapshot, memory) = (cluster.snapshot(), &Memory::default());

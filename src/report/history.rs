@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Screen;
+use super::format::markdown::{code, escape, section};
 use super::groups::{group_by, inventory_lines, leak_lines, objects_phrase};
-use super::markdown::{code, escape, section};
 use crate::journal::leaks::Outstanding;
 use crate::journal::read::{Log, Run, Summary};
 use crate::journal::{Intent, WriteResult};

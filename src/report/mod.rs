@@ -1,25 +1,18 @@
 //! The report, and its forms. Text from a cluster stays text in every one of them.
 
 mod baseline;
-mod csv;
 mod finding;
-mod fleet;
+mod format;
 mod groups;
 pub mod history;
-mod html;
 mod invocation;
-mod markdown;
-mod names;
-mod prometheus;
 pub mod proposal;
 mod roots;
 mod screen;
 mod steps;
 mod suggest;
-mod table;
 mod totals;
 mod tree;
-mod ui;
 pub mod words;
 
 use std::collections::BTreeSet;
@@ -35,8 +28,8 @@ use schemars::JsonSchema;
 pub use screen::{Screen, clip};
 use serde::Serialize;
 pub use totals::Totals;
-pub use ui::{Ui, Verbosity};
 
+use self::format::{csv, fleet, html, markdown, names, prometheus, table};
 use crate::error::{Error, Exit, Result};
 use crate::model::text::is_unprintable;
 use crate::model::{Action, Allowance, ClusterId, Gap, Kept, Leak, ObjectRef, TargetStatus};

@@ -5,8 +5,9 @@ use crate::cluster::Api;
 use crate::diagnose::{Context, Memory, Settings};
 use crate::error::{Error, Result};
 use crate::model::{Failure, FailureKind, Gap, Moment};
-use crate::report::{Invocation, Ui};
+use crate::report::Invocation;
 use crate::snapshot::{Snapshot, View};
+use crate::ui::Ui;
 
 /// Far more than any chain of causes needs. It only guards against a server whose answers never settle.
 const MOST_ROUNDS: usize = 200;

@@ -1,24 +1,23 @@
 //! The shell around the pure stages: it reads, asks, writes and waits as it is told.
 
-mod absentees;
-mod board;
 mod clock;
 mod conclusion;
 mod driver;
 mod exceptions;
-mod ledger;
 mod logs;
-mod narrator;
+mod not_found;
 mod outcome;
+mod progress_log;
+mod results;
 mod session;
 mod targets;
 
-pub use absentees::absentees;
 pub use clock::{Clock, runtime};
 pub use conclusion::Terms;
 pub use driver::Driver;
 pub use exceptions::exceptions;
 pub use logs::quote_logs;
+pub use not_found::absentees;
 pub use outcome::{Resume, mend, publish, verdict};
 pub use session::{Person, Session};
 pub use targets::{Named, Resolved, Selection};

@@ -5,13 +5,15 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::driver::Driver;
-use super::ledger::Ledger;
-use super::narrator::Narrator;
+use super::progress_log::Narrator;
+use super::results::Ledger;
 use crate::cluster::Api;
 use crate::diagnose::{Aim, Context, Settings, diagnose, identify};
 use crate::engine::{Answer, Awaited, Batch, Ending, Fate, Look, Next, Pause, Question, Reply, State, next, record};
 use crate::error::{Error, Result};
-use crate::execute::{self, Executor};
+use crate::execute::{
+    Executor, {self},
+};
 use crate::journal::Journal;
 use crate::model::{Failure, FailureKind, Refresh, Target};
 use crate::plan::{Plan, Step};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::absentees::absentees;
 use super::driver::Driver;
+use super::not_found::absentees;
 use crate::cluster::Cluster;
 use crate::diagnose::{Aim, Choice, Context, Settings, live};
 use crate::error::{Error, Result};

@@ -214,7 +214,9 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::fixture::{catalog, config_map, json, namespace, object, pod_spec, scenes, type_of, with, workload};
+    use crate::testing::fixture::{
+        catalog, config_map, json, namespace, object, pod_spec, scenes, type_of, with, workload,
+    };
 
     #[test]
     fn passing_over_fields_and_items_changes_nothing_that_is_kept() {

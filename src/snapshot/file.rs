@@ -156,7 +156,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::fixture::{catalog, json, namespace, widget, with};
+    use crate::testing::fixture::{catalog, json, namespace, widget, with};
 
     fn objects() -> [Value; 2] {
         let stamps = json!({"metadata": {"deletionTimestamp": "2026-01-02T00:00:00Z", "resourceVersion": "9"}});

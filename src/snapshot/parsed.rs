@@ -9,7 +9,9 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::input::dump::describe;
-use crate::input::dump::pasted::{self, Documents, Form};
+use crate::input::dump::pasted::{
+    Documents, Form, {self},
+};
 
 /// What one file held.
 pub struct ParsedFile<'c> {

@@ -144,7 +144,7 @@ fn a_closed_pipe_ends_quietly() {
 fn dependencies_point_one_way_and_only_execute_writes() {
     let layers = [
         "model", "error", "input", "catalog", "snapshot", "journal", "client", "cluster", "graph", "diagnose", "plan",
-        "engine", "report", "prompt", "execute", "run", "cli",
+        "engine", "report", "ui", "execute", "run", "cli",
     ];
     let pure = ["graph", "diagnose", "plan", "engine"];
     for (level, layer) in layers.iter().enumerate() {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use testbed::cloud::{self, Cloud, balanced_service, bucket, database, disk};
+use testbed::cloud::{
+    Cloud, balanced_service, bucket, database, disk, {self},
+};
 use testbed::{Api, Worker, argo, kubelet};
 
 use crate::harness::*;

@@ -3,7 +3,9 @@
 //! In TLS 1.2 the curves that a client offers for the exchange are also the only ones that the server's certificate may
 //! be on. kubectl offers this one.
 
-use aws_lc_rs::agreement::{self, ECDH_P521, PrivateKey, PublicKey, UnparsedPublicKey};
+use aws_lc_rs::agreement::{
+    ECDH_P521, PrivateKey, PublicKey, UnparsedPublicKey, {self},
+};
 use rustls::crypto::{ActiveKeyExchange, GetRandomFailed, SharedSecret, SupportedKxGroup};
 use rustls::{Error, NamedGroup, PeerMisbehaved};
 

@@ -1,9 +1,10 @@
 //! Dead webhooks and APIs, and temporary changes that were never taken back.
 
-use crate::diagnose::case::Case;
+use crate::diagnose::admission::backend;
 use crate::diagnose::causes::{api_unavailable, conversion_down, versions, webhook_down};
-use crate::diagnose::contents::Trouble;
-use crate::diagnose::{backend, changes};
+use crate::diagnose::changes;
+use crate::diagnose::inventory::contents::Trouble;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{API_SERVICES, CRDS};
 use crate::model::{
     Evidence, Finding, GroupVersion, Problem, Resource, Scope, Severity, Speaker, Suggestion, Unconverted,

@@ -7,12 +7,13 @@ pub mod releases;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::case::Case;
-use super::context::Context;
-use super::diagnosis::Diagnosis;
-use super::inquiry::Inquiry;
-use super::target::{examine, weigh};
-use super::{contents, leaks, volumes};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::context::Context;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::inventory::contents;
+use crate::diagnose::target::{examine, weigh};
+use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::{leaks, volumes};
 use crate::input::helm::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{

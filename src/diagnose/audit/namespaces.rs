@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::catalog::Rule;
-use crate::diagnose::case::Case;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::text::after;
 use crate::model::{
     Evidence, FailureKind, Finding, Object, Problem, Resource, Scope, Severity, Suggestion, is_system_namespace,

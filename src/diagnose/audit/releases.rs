@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::diagnose::case::Case;
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
+use crate::diagnose::target_diagnosis::Case;
 use crate::input::helm::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;

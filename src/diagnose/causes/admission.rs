@@ -2,11 +2,11 @@
 
 use super::policy_denied::Suspects;
 use super::{conversion_down, invalid_object, other, policy_denied, stranded, webhook_down};
-use crate::diagnose::case::Case;
+use crate::diagnose::admission::policies;
+use crate::diagnose::admission::webhooks::Hook;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::context::Aim;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::policies;
-use crate::diagnose::webhooks::Hook;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{NAMESPACES, is_built_in};
 use crate::model::{Action, Failure, FailureKind, Finding, Object, Operation, Problem, Remedy};
 use crate::snapshot::Acceptance;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::diagnose::backend;
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::{Contents, Trouble};
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::admission::backend;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::{Contents, Trouble};
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{

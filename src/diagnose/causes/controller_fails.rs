@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::policy_denied::Suspects;
 use super::{api_unavailable, not_progressing, versions};
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::{Contents, Trouble};
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::{conditions, deployers};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::deployers;
+use crate::diagnose::inventory::conditions;
+use crate::diagnose::inventory::contents::{Contents, Trouble};
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{API_SERVICES, CLAIMS, CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{
     Action, ApiType, Culprit, Failure, FailureKind, Finding, GroupVersion, Managed, Object, ObjectRef, Problem,

@@ -3,10 +3,10 @@
 //! The CRD is never edited. `strategy: None` would unblock it, and erase fields of objects in every namespace.
 
 use super::admission;
-use crate::diagnose::backend;
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::Trouble;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::admission::backend;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::Trouble;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::CRDS;
 use crate::model::{
     Action, ApiType, Evidence, Failure, Finding, Object, ObjectRef, Operation, Problem, Purpose, Remedy, Resource,

@@ -3,8 +3,10 @@
 //! Its own finalizer is never removed: the instances would stay in etcd, and return with the CRD.
 
 use super::{admission, conversion_down, not_progressing};
-use crate::diagnose::case::{Case, Follow};
-use crate::diagnose::contents::{self, Trouble};
+use crate::diagnose::inventory::contents::{
+    Trouble, {self},
+};
+use crate::diagnose::target_diagnosis::{Case, Follow};
 use crate::model::resource::CRDS;
 use crate::model::{Evidence, Finding, Object, Operation, Problem, Remedy, Resource, Speaker};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
 use crate::model::text::after;
 use crate::model::{Change, ChangeKind, EXEMPT_LABEL, Finding, Object, Outlook, Problem, Target, selects};
 

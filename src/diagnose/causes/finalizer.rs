@@ -1,10 +1,11 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
 use super::admission;
-use crate::diagnose::case::{Case, Follow};
-use crate::diagnose::controller::Judgement;
+use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
-use crate::diagnose::{awaited, deployers, hindrance, leaks};
+use crate::diagnose::inventory::awaited;
+use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::diagnose::{deployers, leaks};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, ChoiceFlag, ControllerState, Evidence, Finding, LeakClass, Managed, Object, Operation, Outlook, Problem,
@@ -66,7 +67,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
         outlook => outlook,
     };
     if state == ControllerState::Running {
-        finding = hindrance::name(cx, object, finalizer, &mut judgement, finding);
+        finding = blocked::name(cx, object, finalizer, &mut judgement, finding);
     }
     if finding.outlook == Outlook::Progressing || judgement.verdict.is_settling() {
         finding.severity = Severity::Medium;

@@ -1,9 +1,9 @@
 //! `not-progressing`: nothing holds the namespace, but its controller is down, backing off, or was dismissed.
 
 use super::admission;
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::Contents;
 use crate::diagnose::controller;
+use crate::diagnose::inventory::contents::Contents;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::{Action, ControllerState, Evidence, Finding, Object, Operation, Problem, Purpose, Remedy, Speaker};
 
 /// Enough nudges to outlast the controller's longest back-off, should the nudges themselves be refused.

@@ -1,6 +1,6 @@
 //! `other`: a failure that no other cause explains.
 
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
 use crate::model::{Failure, FailureKind, Finding, Object, Operation, Outlook, Problem, Speaker};
 
 /// The server refused a write.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::admission;
-use crate::diagnose::case::Case;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{LEASES, NODES};
 use crate::model::text::after;
 use crate::model::{

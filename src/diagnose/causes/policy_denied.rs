@@ -1,9 +1,9 @@
 //! `policy-denied`: a working webhook or admission policy refuses the write, or spoils it.
 
 use super::exemption;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::policies;
-use crate::diagnose::webhooks::Hook;
+use crate::diagnose::admission::policies;
+use crate::diagnose::admission::webhooks::Hook;
+use crate::diagnose::cached_context::Inquiry;
 use crate::model::{
     Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy, Speaker,
 };

@@ -1,11 +1,12 @@
 //! Where the cluster cannot be read, a namespace's conditions still name finalizers, types, APIs and webhooks.
 
 use super::api_unavailable;
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::Contents;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::controller::Brand;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::{conditions, leaks};
+use crate::diagnose::inventory::conditions;
+use crate::diagnose::inventory::contents::Contents;
+use crate::diagnose::leaks;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{CRDS, VALIDATING_WEBHOOKS};
 use crate::model::text::{count, plural};
 use crate::model::{

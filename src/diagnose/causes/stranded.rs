@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::finalizer;
 use super::not_progressing::PATIENT;
-use crate::diagnose::case::Case;
 use crate::diagnose::context::Aim;
 use crate::diagnose::leaks;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
     Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose, RECREATED_ANNOTATION, Remedy,

@@ -2,9 +2,11 @@
 
 use serde_json::json;
 
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::{self, Trouble};
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::{
+    Trouble, {self},
+};
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::CRDS;
 use crate::model::{Failure, FailureKind, Finding, ObjectRef, Problem, Resource, Severity, Speaker};
 

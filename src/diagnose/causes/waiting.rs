@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{admission, not_progressing, pod_on_dead_node};
-use crate::diagnose::case::{Case, Follow};
-use crate::diagnose::{awaited, contents, leaks};
+use crate::diagnose::inventory::{awaited, contents};
+use crate::diagnose::leaks;
+use crate::diagnose::target_diagnosis::{Case, Follow};
 use crate::model::resource::{CLAIMS, JOBS, PODS};
 use crate::model::text::after;
 use crate::model::{

@@ -1,10 +1,10 @@
 //! `webhook-down`: a fail-closed admission webhook cannot be reached.
 
 use super::exemption;
-use crate::diagnose::backend;
-use crate::diagnose::case::Case;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::webhooks::Hook;
+use crate::diagnose::admission::backend;
+use crate::diagnose::admission::webhooks::Hook;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::VALIDATING_WEBHOOKS;
 use crate::model::{
     Action, Backend, Cause, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef, Problem, Remedy,

@@ -4,14 +4,16 @@
 use std::cmp::Reverse;
 
 use super::candidate::{Candidate, Fit};
-use super::clues::Clues;
+use super::finalizer_info::Clues;
 use super::names::{Brand, is_distinctive, is_title, squashed, words};
-use super::portrait::{Part, Portrait};
 use super::rank::{Assessment, Rank, Tier};
-use super::rights::{self, Grant, Reach, WRITE};
-use super::survey::{Runner, Survey};
+use super::rights::{
+    Grant, Reach, WRITE, {self},
+};
+use super::workload_index::{Runner, Survey};
+use super::workload_names::{Part, Portrait};
 use crate::diagnose::context::Context;
-use crate::diagnose::searches::Power;
+use crate::diagnose::search_cache::Power;
 use crate::model::resource::is_built_in;
 use crate::model::{Dismissal, Link, Object, Resource};
 

@@ -1,10 +1,10 @@
 //! What may be a controller, and whether the catalog or a field manager names it.
 
-use super::clues::Clues;
+use super::finalizer_info::Clues;
 use super::names::{Brand, is_distinctive, squashed, words};
-use super::portrait::Portrait;
 use super::rights::{Account, Grant};
-use super::survey::Runner;
+use super::workload_index::Runner;
+use super::workload_names::Portrait;
 use crate::catalog::Controller;
 use crate::model::{Link, Object};
 

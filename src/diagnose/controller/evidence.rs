@@ -1,8 +1,8 @@
 //! What a search for a controller has to show for itself. The match that decided comes first.
 
-use super::clues::Clues;
+use super::finalizer_info::Clues;
 use super::finder::{Found, Sighted};
-use crate::diagnose::searches::Power;
+use crate::diagnose::search_cache::Power;
 use crate::model::resource::is_built_in;
 use crate::model::{Evidence, Link, Object};
 

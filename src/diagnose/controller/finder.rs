@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::assess::Assessor;
-use super::clues::Clues;
+use super::finalizer_info::Clues;
 use super::search::Canvass;
-use super::survey::{Sources, Survey};
+use super::workload_index::{Sources, Survey};
 use crate::diagnose::context::Context;
-use crate::diagnose::searches::{Answers, Power, Question, Search, Suspect};
+use crate::diagnose::search_cache::{Answers, Power, Question, Search, Suspect};
 use crate::model::resource::{PODS, ROLES};
 use crate::model::{ControllerState, Link, NamespacedName, Object, Resource, Vitals};
 use crate::snapshot::{Memo, PodFilter, Presence};

@@ -1,38 +1,39 @@
 //! Is a finalizer's controller there? A wrong `gone` is the worst answer, and a needless `unknown` the second worst.
 
+mod activity;
 mod assess;
+pub mod blocked;
 mod candidate;
-mod clues;
 mod evidence;
+mod finalizer_info;
 mod finder;
 mod names;
-mod portrait;
 mod rank;
 mod rights;
 mod search;
-mod signs;
-mod survey;
 #[cfg(test)]
 mod tests;
+mod workload_index;
+mod workload_names;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use clues::Clues;
+use activity::Signs;
+use finalizer_info::Clues;
 use finder::{Finder, Found, MOST_FOLLOWED, Sighted};
 use jiff::Timestamp;
 pub use names::{Brand, is_distinctive, words};
 pub use rights::{Reach, WRITE, Writers, groups};
-use signs::Signs;
-pub use survey::Runner;
-use survey::Survey;
+pub use workload_index::Runner;
+use workload_index::Survey;
 
-use super::context::Context;
-use super::deployers;
-use super::searches::Power;
 use crate::catalog::{Controller, Runs};
+use crate::diagnose::context::Context;
+use crate::diagnose::deployers;
+use crate::diagnose::search_cache::Power;
 use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
@@ -331,16 +332,16 @@ fn running(
     if !object.is_deleting() {
         return judgement.conclude(ControllerState::Running, Standing::Plain, changing);
     }
-    let mut complaints = signs::complaints(cx, object);
+    let mut complaints = activity::complaints(cx, object);
     let home = object.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
     if clues.known.is_some_and(|known| known.entry.creates) && home.is_some_and(Object::is_deleting) {
         complaints.push(Evidence::CleanupMustCreate);
     }
     let hopeless = complaints.iter().any(|complaint| match complaint {
-        Evidence::Quote(_, words) => signs::is_hopeless(words),
+        Evidence::Quote(_, words) => activity::is_hopeless(words),
         other => *other == Evidence::CleanupMustCreate,
     });
-    let progress = signs::progress(object, &complaints).filter(|_| !hopeless);
+    let progress = activity::progress(object, &complaints).filter(|_| !hopeless);
     judgement.verdict.evidence.extend(complaints.into_iter().chain(progress));
     if !hopeless {
         judgement.outlook = Outlook::Progressing;
@@ -362,7 +363,7 @@ fn not_running(
     workload: &Rc<Object>,
 ) -> Judgement {
     if object.is_deleting() {
-        judgement.verdict.evidence.extend(signs::complaints(cx, object));
+        judgement.verdict.evidence.extend(activity::complaints(cx, object));
     }
     let revived = Change::on(workload).into_iter().map(|change| after(change.made, STARTING)).max();
     if let Some(until) = revived.filter(|_| state == ControllerState::Failing) {

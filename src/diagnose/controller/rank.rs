@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::rights::Reach;
-use crate::diagnose::searches::Power;
+use crate::diagnose::search_cache::Power;
 use crate::model::{Dismissal, Link};
 
 /// What shows a match, strongest first. The strongest decides, however lively a weaker one is.

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use super::assess::Assessor;
 use super::candidate::Candidate;
-use super::portrait::Portrait;
 use super::rank::{Assessment, Rank, Tier};
 use super::rights::{Account, Reach, WRITE};
-use super::survey::Survey;
-use crate::diagnose::searches::{Power, Search, Suspect};
+use super::workload_index::Survey;
+use super::workload_names::Portrait;
+use crate::diagnose::search_cache::{Power, Search, Suspect};
 use crate::model::resource::is_built_in;
 use crate::model::{Dismissal, Link, NamespacedName, Object, Resource, Vitals};
 

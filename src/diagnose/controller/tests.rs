@@ -1,9 +1,11 @@
 //! Each way in which a search can be misled, with made-up projects that no catalog knows.
 
 use crate::diagnose::Aim;
-use crate::fixture::*;
-use crate::model::ControllerState::{self, Failing, Gone, Running, Stopped, Unknown};
+use crate::model::ControllerState::{
+    Failing, Gone, Running, Stopped, Unknown, {self},
+};
 use crate::model::{Evidence, Verdict};
+use crate::testing::fixture::*;
 
 fn rule(group: &str, resources: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "update"]})

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use deployer::{Applied, Deployer};
 pub use deployer::{Deployed, HoldBack};
 
-use super::context::Context;
 use crate::catalog::Role;
+use crate::diagnose::context::Context;
 use crate::graph::{Builder, Link};
 use crate::model::resource::NAMESPACES;
 use crate::model::{NamespacedName, Object, Resource, Switch};

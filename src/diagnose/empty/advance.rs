@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::deletion_plan::Roster;
 use super::disks;
-use super::roster::Roster;
-use crate::diagnose::case::Case;
 use crate::diagnose::causes::finalizer;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::impact::trails;
+use crate::diagnose::target_diagnosis::Case;
 use crate::diagnose::teardown;
 use crate::graph::Member;
 use crate::model::resource::VOLUMES;

@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::census::{Census, unless_excepted};
-use super::machines::{self, Machines};
-use super::roster::{Roster, Stay};
+use super::cluster_scan::{Census, unless_excepted};
+use super::deletion_plan::{Roster, Stay};
+use super::machines::{
+    Machines, {self},
+};
 use super::{disks, material, suspension};
 use crate::catalog::Holds;
-use crate::diagnose::controller::{self, Reach, WRITE};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::controller::{
+    Reach, WRITE, {self},
+};
 use crate::diagnose::impact::{Why, stakes};
-use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CLAIMS, GATEWAYS, INGRESSES, NAMESPACES, NODES, PODS, SERVICES, VOLUMES};
 use crate::model::{Impasse, KeptBecause, Leak, LeakClass, Managed, Object, Stage, Stake};

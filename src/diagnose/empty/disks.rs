@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::census::Census;
-use super::roster::{Roster, Stay};
+use super::cluster_scan::Census;
+use super::deletion_plan::{Roster, Stay};
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::impact::Why;
-use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::volumes;
 use crate::graph::{Hold, Link};
 use crate::model::resource::{CLAIMS, VOLUMES};

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::census::{Census, unless_excepted};
-use super::roster::Roster;
+use super::cluster_scan::{Census, unless_excepted};
+use super::deletion_plan::Roster;
 use crate::catalog::Holds;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::impact::stakes::holds;
-use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::leaks;
 use crate::model::resource::{NODES, is_built_in};
 use crate::model::{KeptBecause, Leak, LeakClass, Object, OutsideKind, Resource, Stage};

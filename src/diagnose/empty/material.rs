@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::census::{Census, unless_excepted};
+use super::cluster_scan::{Census, unless_excepted};
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::impact::{Impacts, Material};
-use crate::diagnose::inquiry::Inquiry;
 use crate::model::Object;
 use crate::model::resource::{CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS};
 use crate::snapshot::Depth;

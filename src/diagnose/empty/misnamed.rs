@@ -1,7 +1,7 @@
 //! A target that does not exist counts as emptied. That is a trap where `-n` or a group was only left out.
 
-use super::census::Census;
-use crate::diagnose::inquiry::Inquiry;
+use super::cluster_scan::Census;
+use crate::diagnose::cached_context::Inquiry;
 use crate::model::resource::CRDS;
 use crate::model::{Object, Target};
 

@@ -3,27 +3,27 @@
 //! As in a teardown, the current stage is worked out from the cluster in every look.
 
 mod advance;
-mod census;
 mod cluster;
 mod disks;
 
+mod cluster_scan;
+mod deletion_plan;
 mod machines;
 mod material;
 mod misnamed;
 mod operator;
 mod ownership;
-mod roster;
 mod suspension;
 #[cfg(test)]
 mod tests;
 
-use census::Census;
+use cluster_scan::Census;
+use deletion_plan::Roster;
 pub use ownership::FIELDS;
-use roster::Roster;
 
-use super::case::Case;
-use super::diagnosis::Diagnosis;
-use super::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{CRDS, NAMESPACES};
 use crate::model::{
     Finding, Gap, Impasse, Object, ObjectRef, Problem, Resource, Speaker, Target, TargetState, TargetStatus,

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::census::{Census, unless_excepted};
-use super::ownership::{self, Operator, Whose};
-use super::roster::{Roster, Stay, or_itself};
+use super::cluster_scan::{Census, unless_excepted};
+use super::deletion_plan::{Roster, Stay, or_itself};
+use super::ownership::{
+    Operator, Whose, {self},
+};
 use super::{disks, material};
 use crate::catalog::Role;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::impact::Why;
-use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CRDS, NAMESPACES, NODES, VOLUMES};
 use crate::model::{

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::census::{Census, unless_excepted};
-use crate::diagnose::controller::{self, Brand, Reach, Runner, WRITE, Writers};
-use crate::diagnose::inquiry::Inquiry;
+use super::cluster_scan::{Census, unless_excepted};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::controller::{
+    Brand, Reach, Runner, WRITE, Writers, {self},
+};
 use crate::model::resource::{CRDS, is_built_in};
 use crate::model::{ApiType, NamespacedName, Object, ObjectRef, Resource};
 use crate::snapshot::Depth;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::census::{Census, unless_excepted};
+use super::cluster_scan::{Census, unless_excepted};
 use crate::catalog::Role;
-use crate::diagnose::case::Case;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::causes::admission;
 use crate::diagnose::deployers;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::{
     Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
 };

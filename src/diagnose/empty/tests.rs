@@ -3,11 +3,11 @@
 use testbed::cloud::proxy;
 
 use crate::diagnose::{Aim, Context, Diagnosis, Memory, Settings, diagnose};
-use crate::fixture::scenes::{balancer, billed, owned, provisioned_bucket, storage};
-use crate::fixture::*;
 use crate::model::resource::{CLAIMS, DEPLOYMENTS, NAMESPACES, SECRETS, SERVICES};
 use crate::model::{Exception, FailureKind, Impasse, Managed, NamespacedName, Problem, Resource, Target, Turn};
 use crate::snapshot::View;
+use crate::testing::fixture::scenes::{balancer, billed, owned, provisioned_bucket, storage};
+use crate::testing::fixture::*;
 
 fn look(cluster: &Sketch, target: Target, managed: Option<Managed>, except: &[Exception]) -> Diagnosis {
     let (snapshot, catalog) = (cluster.snapshot(), catalog());

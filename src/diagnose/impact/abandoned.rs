@@ -1,9 +1,10 @@
 //! What stays behind when a run takes its controller or provisioner away. It can never be cleaned up afterwards.
 
 use super::Impacts;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::controller::{Reach, WRITE};
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::{contents, leaks, volumes};
+use crate::diagnose::inventory::contents;
+use crate::diagnose::{leaks, volumes};
 use crate::graph::Link;
 use crate::model::resource::{SERVICES, VOLUMES};
 use crate::model::{Leak, Object, ObjectRef, Phase, Resource, Verdict};

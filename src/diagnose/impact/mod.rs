@@ -18,8 +18,8 @@ pub use abandoned::Abandoned;
 pub use survey::of_targets;
 
 use self::stakes::AtStake;
-use super::inquiry::Inquiry;
-use super::{Aim, deployers, leaks};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::{Aim, deployers, leaks};
 use crate::graph::{Builder, End, Extent, Graph, Hold, Keeping, Link};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, VOLUMES};
 use crate::model::{Finding, Gap, Impasse, KeptBecause, Leak, LeakClass, Managed, Object, Place, Problem, Stake};

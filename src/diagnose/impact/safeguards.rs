@@ -1,12 +1,12 @@
 //! The writes that make something outlive a run: a retention policy, or holding a GitOps object back.
 
 use super::Impacts;
-use crate::diagnose::case::Case;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::context::{Aim, Context};
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::hold_back::hold_back;
-use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::leaks;
+use crate::diagnose::target_diagnosis::Case;
 use crate::graph::Link;
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Kept, KeptBecause, LeakClass, Managed, Object, Remedy, Stake, Target};

@@ -2,7 +2,9 @@
 
 use crate::catalog::{Entry, Holds};
 use crate::diagnose::context::Context;
-use crate::diagnose::deployers::{self, HoldBack};
+use crate::diagnose::deployers::{
+    HoldBack, {self},
+};
 use crate::diagnose::{leaks, volumes};
 use crate::model::{Leak, LeakClass, Managed, Object, OutsideKind, Retention, Stake};
 

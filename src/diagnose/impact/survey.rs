@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Impacts, Material};
-use crate::diagnose::contents;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::inventory::contents;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, EVENTS, NAMESPACES, SECRETS, is_built_in};
 use crate::model::{Action, ApiType, Finding, Managed, Object, Resource, TargetState};
 use crate::snapshot::Depth;

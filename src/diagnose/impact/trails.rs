@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
 use crate::model::{Leak, LeakClass, Object, Vitals};
 
 /// The things that follow a load balancer's deletion, after a while.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{Impacts, stakes, survey};
+use crate::diagnose::admission::webhooks::Hook;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::webhooks::Hook;
 use crate::diagnose::{leaks, volumes};
 use crate::graph::End;
 use crate::model::resource::{CLAIMS, EVENTS, NAMESPACES, PODS, SECRETS, VOLUMES};

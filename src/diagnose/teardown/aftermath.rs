@@ -1,12 +1,13 @@
 //! What a target that has gone leaves behind: volumes that are still to be reclaimed, and machinery that it served.
 
 use super::servers;
-use crate::diagnose::case::Case;
+use crate::diagnose::admission::backend;
+use crate::diagnose::cached_context::Inquiry;
 use crate::diagnose::causes::{api_unavailable, webhook_down};
 use crate::diagnose::context::Aim;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::{backend, volumes};
+use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::volumes;
 use crate::model::resource::VOLUMES;
 use crate::model::{Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState};
 

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::releases;
 use super::servers::{apis_served_by, is_inside};
-use crate::diagnose::case::Case;
+use crate::diagnose::admission::{backend, webhooks};
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
-use crate::diagnose::contents::Contents;
-use crate::diagnose::{backend, deployers, volumes, webhooks};
+use crate::diagnose::inventory::contents::Contents;
+use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::{deployers, volumes};
 use crate::model::resource::SECRETS;
 use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
 

@@ -18,15 +18,15 @@ pub use forecast::forecast;
 pub use orphans::foresee_abandoned;
 
 use self::stages::Stages;
-use super::case::Case;
-use super::causes::admission;
-use super::contents::{Contents, Trouble};
-use super::diagnosis::Diagnosis;
-use super::explain::explain;
-use super::hold_back::hold_back;
-use super::impact::Impacts;
-use super::inquiry::Inquiry;
-use super::{deployers, volumes};
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::causes::admission;
+use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::explain::explain;
+use crate::diagnose::hold_back::hold_back;
+use crate::diagnose::impact::Impacts;
+use crate::diagnose::inventory::contents::{Contents, Trouble};
+use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::{deployers, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, Finding, Object, Operation, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target, TargetState,

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::servers::{self, apis_served_by};
-use crate::diagnose::contents::Contents;
-use crate::diagnose::inquiry::Inquiry;
-use crate::diagnose::{volumes, webhooks};
+use super::servers::{
+    apis_served_by, {self},
+};
+use crate::diagnose::admission::webhooks;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::Contents;
+use crate::diagnose::volumes;
 use crate::model::{Object, TargetState};
 
 type Edges = BTreeSet<(String, String)>;

@@ -1,7 +1,7 @@
 //! The findings for what a teardown would leave elsewhere without its controller.
 
-use crate::diagnose::case::Case;
 use crate::diagnose::impact::{Abandoned, Impacts};
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::resource::{SERVICES, VOLUMES};
 use crate::model::{Finding, Object, Outlook, Problem, Scope, Suggestion};
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnose::case::Case;
-use crate::diagnose::contents::{self, Contents};
+use crate::diagnose::inventory::contents::{
+    Contents, {self},
+};
+use crate::diagnose::target_diagnosis::Case;
 use crate::model::{Finding, NamespacedName, Object, Problem, Severity, Suggestion};
 
 pub fn find(case: &mut Case, namespace: &Object, contents: &Contents) {

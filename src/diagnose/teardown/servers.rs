@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnose::contents::Contents;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::volumes;
 use crate::model::resource::{API_SERVICES, CRDS, PODS, SERVICES};
 use crate::model::{GroupVersion, Object, ObjectRef, ServiceRef};

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::servers::{self, runs_pods};
+use super::servers::{
+    runs_pods, {self},
+};
 use crate::catalog::Role;
-use crate::diagnose::contents::Contents;
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::{deployers, volumes};
 use crate::graph::{Graph, Link, Member, Order, Rank};
 use crate::model::resource::{CLAIMS, PODS};

@@ -5,7 +5,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::desired::{Desired, Setting, lists_nothing};
-use super::helmsman::{self, Helmsman, split_comment, substitute};
+use super::helmsman::{
+    Helmsman, split_comment, substitute, {self},
+};
 use crate::error::Result;
 use crate::input::Source;
 use crate::model::NamespacedName;

@@ -96,7 +96,7 @@ ExemptionReverted { by, .. } => say(format!("{} reverted the exemption that this
 ControllerFails { culprit, listed } => controller_fails(culprit, *listed),
 FinalizerReported(objects) => say(format!("{finalizer} holds {} that could not be listed", count(*objects, "object")))
  .advise("Seeing and repairing those takes a live cluster and an administrator's rights: a namespace's own RoleBindings are deleted with it. Have one run `unwedge fix` on it."),
-OwnerCycle(others) => say(format!("waits for its dependent {}, which in turn waits for it", super::evidence::short_names(others, 3))),
+OwnerCycle(others) => say(format!("waits for its dependent {}, which in turn waits for it", crate::report::words::evidence::short_names(others, 3))),
 LongGrace(until) => say(format!("its grace period lasts until {until}"))
  .advise("Its containers may be finishing work. Wait that long, or cut the period to 30s with --allow hurry."),
         InvalidObject { rule } => say(format!("the schema rejects any change to it: {rule}"))
@@ -176,7 +176,7 @@ Forbidden(_) => say("you may not change it")
 Relation::BoundTo => "is bound to",
                 Relation::OwnerOf => "waits for its dependent",
             };
-            say(format!("{relation} {}", super::evidence::short_names(holders, 3)))
+            say(format!("{relation} {}", crate::report::words::evidence::short_names(holders, 3)))
         }
         HoldsOther(object) => say(format!("holds {object}, and is not being deleted"))
             .advise("Let it finish or, if it is no longer needed, delete it."),
@@ -218,7 +218,7 @@ ManagedUnchosen => say("manages other objects; choose --managed keep or --manage
             .advise("To have them run, uninstall it before the teardown."),
         ReleaseInTarget(release, left) => say(format!("Helm release {release} goes without its cluster-scoped objects: {}", some_of(left, 20)))
             .advise("Uninstall it before the teardown, or delete those by hand afterwards."),
-        Emptying(impasse) => super::emptying::impasse(impasse),
+        Emptying(impasse) => crate::report::words::emptying::impasse(impasse),
         UntrackedRelease(release) => say(format!("Helm release {release} is not in the desired state")),
         UngovernedRelease(release) => {
             say(format!("Helm release {release} is outside the namespaces of the desired state"))

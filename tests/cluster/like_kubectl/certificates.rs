@@ -8,7 +8,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use testbed::programs;
 
-use super::Outcome::{self, Admin, Fails, Nobody};
+use super::Outcome::{
+    Admin, Fails, Nobody, {self},
+};
 use super::Rig;
 use crate::harness::*;
 

@@ -1,6 +1,8 @@
 //! Lists of kubeconfigs, and YAML as people write it.
 
-use super::Outcome::{self, Fails, Nobody};
+use super::Outcome::{
+    Fails, Nobody, {self},
+};
 use super::Rig;
 use crate::harness::*;
 

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use testbed::relay::Relay;
 
-use super::Outcome::{self, Admin, Fails};
+use super::Outcome::{
+    Admin, Fails, {self},
+};
 use super::Rig;
 use crate::harness::*;
 

@@ -1,0 +1,62 @@
+//! The flags that shape what is printed.
+
+use clap::{Args, ColorChoice, ValueEnum};
+
+use crate::report::Format;
+use crate::ui::{Ui, Verbosity};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Table,
+    Wide,
+    Json,
+    Yaml,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
+    Name,
+    Html,
+    Prometheus,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// The form of the report; csv and html are for audit, prometheus for scan and audit
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
+    output: FormatName,
+    /// When to use colour; auto honours NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+    /// Also say what is being read
+    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Print only the report and errors
+    #[arg(short, long, global = true)]
+    quiet: bool,
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        match self.output {
+            FormatName::Table => Format::Table,
+            FormatName::Wide => Format::Wide,
+            FormatName::Json => Format::Json,
+            FormatName::Yaml => Format::Yaml,
+            FormatName::Markdown => Format::Markdown,
+            FormatName::Csv => Format::Csv,
+            FormatName::Name => Format::Name,
+            FormatName::Html => Format::Html,
+            FormatName::Prometheus => Format::Prometheus,
+        }
+    }
+
+    pub fn ui(&self) -> Ui {
+        let verbosity = match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        };
+        Ui::new((self.color != ColorChoice::Auto).then_some(self.color == ColorChoice::Always), verbosity)
+    }
+}

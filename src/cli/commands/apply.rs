@@ -1,0 +1,61 @@
+//! `apply`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+
+use crate::cli::args::flags::Judging;
+use crate::cli::args::writing::{Permitting, Writing};
+use crate::cli::connect::Environment;
+use crate::cli::plan_file::{PlanFile, Verb};
+use crate::cli::session::{Bounds, Job};
+use crate::diagnose::{Aim, Choice};
+use crate::error::{Error, Exit, Result};
+use crate::report::Report;
+use crate::run::Selection;
+
+#[derive(Args)]
+pub struct Apply {
+    /// A plan that `--dry-run --plan-out` saved
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Apply {
+    pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let plan = PlanFile::read(&self.file)?;
+        let flags = &plan.flags;
+        let choice = match &flags.selector {
+            Some(text) => {
+                Choice::Matching(text.parse().map_err(|why| Error::new(format!("{}: {why}", self.file.display())))?)
+            }
+            None if flags.all => Choice::All,
+            None => Choice::Named,
+        };
+        Job {
+            verb: plan.command.into(),
+            aim: match plan.command {
+                Verb::Fix => Aim::Fix,
+                Verb::Teardown => Aim::Teardown,
+                Verb::Empty => Aim::Empty,
+            },
+            selection: Some(Selection::Saved(plan.uids().into_keys().collect(), choice)),
+            piped: self.file == Path::new("-"),
+            bounds: Bounds {
+                except: &flags.except,
+                provisioned: plan.provisioned(),
+                only_in: flags.namespace.clone(),
+                expect_uid: None,
+            },
+            from: None,
+            saved: Some((&self.file, &plan)),
+            judging: &Judging::saved(flags),
+            permitting: &Permitting::saved(flags),
+            writing: &self.writing.or_saved(flags),
+        }
+        .run(env, report)
+        .await
+    }
+}

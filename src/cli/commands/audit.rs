@@ -1,0 +1,172 @@
+//! `audit`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+use wildmatch::WildMatch;
+
+use crate::catalog::Catalog;
+use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::selection::{expand, namespaces};
+use crate::cli::args::values::not_empty;
+use crate::cli::connect::Environment;
+use crate::cli::destination::Destination;
+use crate::cli::fleet::Contexts;
+use crate::diagnose::audit::audit;
+use crate::diagnose::{Aim, Choice};
+use crate::error::{Error, Exit, Result};
+use crate::input::Source;
+use crate::input::helm::{Desired, Setting};
+use crate::model::text::some_of;
+use crate::model::{
+    Gap, Severity, Target, {self},
+};
+use crate::plan::Plan;
+use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
+use crate::run::{absentees, publish};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Threshold {
+    Info,
+    Low,
+    Medium,
+    High,
+    #[value(alias = "none")]
+    Never,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    /// Audit only these namespaces, as -n does; --desired governs them beside its own; - reads names from stdin
+    #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
+    namespaces: Vec<String>,
+    /// Audit the whole cluster, as is the default
+    #[arg(short = 'A', long, conflicts_with = "namespaces")]
+    all_namespaces: bool,
+    /// The Helm releases that should exist: Helmsman, `helmfile list` JSON, or namespace/name lines; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    desired: Vec<PathBuf>,
+    /// Your own rules for leftover namespaces; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    rules: Vec<PathBuf>,
+    /// An earlier JSON report; findings are marked new or known, and --fail-on counts only the new ones
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    baseline: Option<PathBuf>,
+    /// Exit 3 on a finding this severe or worse
+    #[arg(long, value_name = "SEVERITY", default_value = "medium")]
+    fail_on: Threshold,
+    /// Do not exit 4 because this could not be read, such as secrets or '*.example.com'; repeatable
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = not_empty)]
+    ignore_gap: Vec<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    from: From,
+    #[command(flatten)]
+    pub contexts: Contexts,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+/// What the command line names, read once for all clusters.
+struct Inputs {
+    names: Vec<String>,
+    catalog: Catalog,
+    desired: Vec<Source>,
+    baseline: Option<Baseline>,
+}
+
+impl Audit {
+    pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        report.layout = Layout::Audit;
+        let mut names = namespaces(&expand(&self.namespaces, self.from.from.as_deref())?)?;
+        names.extend(env.namespaces.iter().filter(|_| !self.all_namespaces).cloned());
+        let inputs = Inputs {
+            names,
+            catalog: self.judging.load(&self.rules)?,
+            desired: self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?,
+            baseline: self.baseline.as_ref().map(|path| Baseline::parse(&Source::read(path)?)).transpose()?,
+        };
+        let compare = |report: &mut Report, settling| {
+            let scope = Scope {
+                namespaces: &inputs.names,
+                releases: !inputs.desired.is_empty(),
+                rules: &inputs.catalog.rules,
+                settling,
+            };
+            inputs.baseline.iter().for_each(|baseline| baseline.compare(report, &scope));
+        };
+        let work = async |env: Environment<'_>, report: &mut Report| {
+            let settling = self.examine(env, &inputs, report).await?;
+            compare(report, settling);
+            report.totals = Some(Totals::of(std::slice::from_ref(report)));
+            Ok(self.verdict(report))
+        };
+        let result = self.contexts.run(env, report, work).await;
+        // What was known of a cluster that failed is handed on to the next baseline.
+        let failed = report.fleet.iter_mut().flatten().filter(|report| report.now.is_none());
+        failed.for_each(|report| compare(report, BTreeSet::new()));
+        if let Some(baseline) = &inputs.baseline
+            && self.baseline.as_ref().is_some_and(|path| self.destination.is(path))
+        {
+            let others = baseline.others(report.fleet.as_deref().unwrap_or(std::slice::from_ref(report)));
+            let is_saved = report.fleet.iter().flatten().chain([&*report]).any(|report| report.now.is_some());
+            if is_saved && !others.is_empty() {
+                let names =
+                    others.iter().filter_map(|(cluster, _)| cluster.context.as_ref().or(cluster.server.as_ref()));
+                env.ui.say(&format!("Not audited, so kept in the baseline as before: {}", some_of(names, 10)));
+                report.unaudited = others.into_iter().map(|(_, whole)| whole.clone()).collect();
+            }
+        }
+        result
+    }
+
+    /// Returns the deletions that were too young to be judged.
+    async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<BTreeSet<Target>> {
+        let Inputs { names, catalog, desired, baseline } = inputs;
+        let selection = names.is_empty().then_some(model::Scope::Terminating);
+        let (opened, snapshot) =
+            env.open(self.from.from.as_deref(), selection, &self.judging, catalog, None, report).await?;
+        if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
+            return Err(Error::new(format!("the baseline is of another cluster than this one ({})", report.cluster))
+                .hint("check --context, or run once without --baseline"));
+        }
+        let setting = Setting {
+            kube_context: report.cluster.context.as_deref(),
+            namespaces: names,
+            variable: &|name| std::env::var(name).ok(),
+        };
+        let desired = (!desired.is_empty()).then(|| Desired::parse(desired, &setting)).transpose()?;
+        let mut driver = opened.driver(snapshot, catalog, env.ui);
+        let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
+        report.notes.extend(opened.clock.guard(absentees(&only, &mut driver)).await?);
+        let settings = self.judging.settings(Aim::Audit, catalog, Choice::Named, &only);
+        let (mut diagnosis, gaps) =
+            opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
+        let plan = Plan::bare(&diagnosis, self.judging.strict, driver.now());
+        let settling = std::mem::take(&mut diagnosis.settling);
+        publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
+        report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
+        Ok(settling)
+    }
+
+    fn verdict(&self, report: &Report) -> Exit {
+        let threshold = match self.fail_on {
+            Threshold::Info => Some(Severity::Info),
+            Threshold::Low => Some(Severity::Low),
+            Threshold::Medium => Some(Severity::Medium),
+            Threshold::High => Some(Severity::High),
+            Threshold::Never => None,
+        };
+        let ignored = |gap: &Gap| self.ignore_gap.iter().any(|pattern| WildMatch::new(pattern).matches(&gap.what));
+        let mut counted = report.findings.iter().filter(|finding| finding.baseline != Some(Novelty::Known));
+        if threshold.is_some_and(|least| counted.any(|finding| finding.severity >= least)) {
+            Exit::Stuck
+        } else if report.gaps.iter().all(ignored) {
+            Exit::Clear
+        } else {
+            Exit::Uncertain
+        }
+    }
+}

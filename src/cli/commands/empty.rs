@@ -1,0 +1,90 @@
+//! `empty`.
+
+use clap::Args;
+
+use crate::cli::args::flags::Judging;
+use crate::cli::args::selection::{expand, is_piped, object};
+use crate::cli::args::values::not_empty;
+use crate::cli::args::writing::{Permitting, Provisioning, Writing};
+use crate::cli::connect::Environment;
+use crate::cli::session::{Bounds, Job};
+use crate::diagnose::Aim;
+use crate::error::{Error, Exit, Result};
+use crate::report::Report;
+use crate::run::{Named, Selection};
+
+const FORMS: &str = "name cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...";
+
+#[derive(Args)]
+pub struct Empty {
+    /// cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...
+    #[arg(value_name = "WHAT", required = true, value_parser = not_empty)]
+    targets: Vec<String>,
+
+    /// Leave these alone; ns/NAME is all that a namespace holds; repeatable
+    #[arg(long, value_name = "TYPE[/NAME]", value_delimiter = ',', value_parser = not_empty)]
+    except: Vec<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    permitting: Permitting,
+    #[command(flatten)]
+    provisioning: Provisioning,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Empty {
+    fn selection(&self, namespace: Option<String>) -> Result<Selection> {
+        if self.targets == ["cluster"] {
+            if namespace.is_some() {
+                return Err(Error::usage("-n does not limit `empty cluster`").hint("for one namespace, use teardown"));
+            }
+            if self.writing.yes && !self.writing.is_dry() && self.writing.expect_cluster.is_none() {
+                return Err(Error::usage("`empty cluster --yes` needs --expect-cluster UID")
+                    .hint("the uid is that of kube-system; --dry-run prints the command with it"));
+            }
+            return Ok(Selection::Cluster);
+        }
+        let split = |word: &String| {
+            object(word, namespace.as_ref())
+                .ok_or_else(|| Error::usage(format!("\"{word}\" is nothing that can be emptied")).hint(FORMS))
+        };
+        let named: Vec<Named> = expand(&self.targets, None)?.iter().map(split).collect::<Result<_>>()?;
+        match &named[..] {
+            [only] if only.spelling == "release" => {
+                Ok(Selection::Release { name: only.name.clone(), namespace: only.namespace.clone() })
+            }
+            _ if named.iter().any(|named| named.spelling == "release") => {
+                Err(Error::usage("a release is emptied by itself").hint(FORMS))
+            }
+            _ => Ok(Selection::Objects(named)),
+        }
+    }
+
+    pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let Self { judging, permitting, writing, except, .. } = self;
+        let namespace = env.namespace()?;
+        let selection = self.selection(namespace.clone())?;
+        let names_crds = matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
+        Job {
+            verb: "empty",
+            aim: Aim::Empty,
+            selection: Some(selection),
+            piped: is_piped(&self.targets),
+            bounds: Bounds {
+                except,
+                provisioned: self.provisioning.choice(),
+                only_in: namespace.filter(|_| names_crds),
+                expect_uid: None,
+            },
+            from: None,
+            saved: None,
+            judging,
+            permitting,
+            writing,
+        }
+        .run(env, report)
+        .await
+    }
+}

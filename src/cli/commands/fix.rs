@@ -1,0 +1,81 @@
+//! `fix`.
+
+use clap::{ArgGroup, Args};
+use clap_complete::ArgValueCandidates;
+
+use crate::cli::args::candidates;
+use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::selection::{expand, is_piped, selection};
+use crate::cli::args::values::not_empty;
+use crate::cli::args::writing::{Permitting, Writing};
+use crate::cli::connect::Environment;
+use crate::cli::session::{Bounds, Job};
+use crate::diagnose::Aim;
+use crate::error::{Error, Exit, Result};
+use crate::model::LabelQuery;
+use crate::report::Report;
+use crate::run::Selection;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("what").args(["targets", "selector", "all", "all_namespaces"]))]
+pub struct Fix {
+    /// Namespaces, TYPE/NAME..., or TYPE NAME... with -n; - reads names from stdin; with only -n, what is being deleted there
+    #[arg(value_name = "TARGET", value_parser = not_empty, add = ArgValueCandidates::new(candidates::terminating))]
+    targets: Vec<String>,
+
+    /// The Terminating namespaces with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<LabelQuery>,
+    /// Every Terminating namespace
+    #[arg(long)]
+    all: bool,
+    /// Every Terminating namespace, and every object that is stuck outside one
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    from: From,
+    #[command(flatten)]
+    permitting: Permitting,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Fix {
+    pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let selection = match (&self.selector, env.namespace()?) {
+            (_, Some(_)) if self.selector.is_some() || self.all || self.all_namespaces => {
+                return Err(Error::usage("-n cannot go with -l, --all or -A")
+                    .hint("-n alone repairs all that is being deleted in that namespace"));
+            }
+            (Some(query), _) => Selection::Matching(query.clone()),
+            _ if self.all => Selection::All,
+            _ if self.all_namespaces => Selection::Everywhere,
+            (_, Some(home)) if self.targets.is_empty() => Selection::Inside(home),
+            (_, None) if self.targets.is_empty() => {
+                return Err(Error::usage("name what is to be repaired")
+                    .hint("namespaces, objects, -n NAMESPACE, -l SELECTOR, --all or -A"));
+            }
+            (_, home) => selection(&expand(&self.targets, self.from.from.as_deref())?, home.as_ref())?,
+        };
+        let Self { judging, permitting, writing, from, .. } = self;
+        if from.from.is_some() && !writing.is_dry() {
+            return Err(Error::usage("a file cannot be repaired").hint("add --dry-run, or leave --from out"));
+        }
+        Job {
+            verb: "fix",
+            aim: Aim::Fix,
+            selection: Some(selection),
+            piped: is_piped(&self.targets),
+            bounds: Bounds::default(),
+            from: from.from.as_deref(),
+            saved: None,
+            judging,
+            permitting,
+            writing,
+        }
+        .run(env, report)
+        .await
+    }
+}

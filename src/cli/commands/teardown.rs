@@ -1,0 +1,89 @@
+//! `teardown`.
+
+use clap::Args;
+
+use crate::cli::args::flags::Judging;
+use crate::cli::args::selection::{expand, is_piped, namespaces};
+use crate::cli::args::values::{not_empty, prefixed_namespace};
+use crate::cli::args::writing::{Permitting, Provisioning, Writing};
+use crate::cli::connect::Environment;
+use crate::cli::session::{Bounds, Job};
+use crate::diagnose::Aim;
+use crate::error::{Error, Exit, Result};
+use crate::model::{LabelQuery, Scope, Suggestion};
+use crate::report::Report;
+use crate::run::Selection;
+
+#[derive(Args)]
+
+pub struct Teardown {
+    /// The namespaces to delete; - reads names from stdin
+    #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
+    namespaces: Vec<String>,
+    /// The namespaces with these labels
+    #[arg(short = 'l', long, conflicts_with = "namespaces")]
+    selector: Option<LabelQuery>,
+    /// Leave the namespace alone, and count it as gone, if it has another uid
+    #[arg(long, value_name = "UID", value_parser = not_empty, conflicts_with = "selector")]
+    expect_uid: Option<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    permitting: Permitting,
+    #[command(flatten)]
+    provisioning: Provisioning,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Teardown {
+    fn selection(&self, env: Environment<'_>) -> Result<Selection> {
+        let home = env.namespace()?;
+        let words = expand(&self.namespaces, None)?;
+        if let Some(word) = words.iter().find(|word| word.contains('/') && prefixed_namespace(word).is_none()) {
+            let empty = Suggestion::unwedge("empty", Scope::Object { typed_name: word.clone(), namespace: home });
+            // Nothing has been asked of the cluster yet, and a mistake in the kubeconfig is not this error.
+            let cluster = env.connection.endpoint().map(|endpoint| endpoint.id).unwrap_or_default();
+            let command = env.invocation(&cluster, &self.judging, None).command(&empty);
+            return Err(Error::usage("teardown takes namespaces")
+                .hint(format!("to delete an operator's objects, run: {command}")));
+        }
+        if self.expect_uid.is_some() && words.len() > 1 {
+            return Err(Error::usage("--expect-uid is the uid of one namespace").hint("tear them down one by one"));
+        }
+        match (&self.selector, &namespaces(&words)?[..], home) {
+            (Some(query), _, None) => Ok(Selection::Matching(query.clone())),
+            (None, [], None) => Err(Error::usage("name the namespaces to delete").hint("by name, or with -l SELECTOR")),
+            (None, names, None) => Ok(Selection::Namespaces(names.to_vec())),
+            (None, names, Some(home)) if names.iter().all(|name| *name == home) => {
+                Ok(Selection::Namespaces(vec![home]))
+            }
+            (_, _, Some(_)) => {
+                Err(Error::usage("both -n and the arguments name what is to be deleted").hint("leave one out"))
+            }
+        }
+    }
+
+    pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
+        let Self { judging, permitting, writing, .. } = self;
+        let selection = Some(self.selection(env)?);
+        Job {
+            verb: "teardown",
+            aim: Aim::Teardown,
+            selection,
+            piped: is_piped(&self.namespaces),
+            bounds: Bounds {
+                provisioned: self.provisioning.choice(),
+                expect_uid: self.expect_uid.as_deref(),
+                ..Bounds::default()
+            },
+            from: None,
+            saved: None,
+            judging,
+            permitting,
+            writing,
+        }
+        .run(env, report)
+        .await
+    }
+}

@@ -1,0 +1,37 @@
+//! Admission policies and their bindings. What a policy's expressions decide, only the server can say.
+
+use super::webhooks::covers;
+use crate::diagnose::context::Context;
+use crate::model::resource::{MUTATING_POLICIES, MUTATING_POLICY_BINDINGS, VALIDATING_POLICY_BINDINGS};
+use crate::model::{Object, Operation};
+use crate::snapshot::{Depth, List};
+
+fn lists<'a>(cx: &Context<'a>, depth: Depth) -> [List<'a>; 2] {
+    [&VALIDATING_POLICY_BINDINGS, &MUTATING_POLICY_BINDINGS].map(|of| cx.view.aside(|| cx.view.list(of, None, depth)))
+}
+
+/// Whether any policy is bound, or that cannot be known. While it has only been asked, none is.
+pub fn may_apply(cx: &Context) -> bool {
+    lists(cx, Depth::Metadata)
+        .into_iter()
+        .any(|list| !list.is_pending() && list.complete().is_none_or(|all| !all.is_empty()))
+}
+
+/// The bindings of one policy, or the one of them that is named.
+pub fn bindings<'a>(cx: &Context<'a>, policy: &str, mutating: bool, name: Option<&str>) -> Vec<&'a Object> {
+    let [validating, mutators] = lists(cx, Depth::Whole);
+    let fits = |binding: &&Object| {
+        binding.policy_binding().is_some_and(|bound| bound.policy == policy)
+            && name.is_none_or(|name| name == binding.id.name)
+    };
+    if mutating { mutators } else { validating }.at_least().iter().filter(fits).collect()
+}
+
+/// The names of the bound mutating policies whose rules cover an operation.
+pub fn mutators(cx: &Context, object: &Object, operation: &Operation) -> Vec<String> {
+    let sees = |policy: &&Object| {
+        policy.policy_rules().into_iter().flatten().any(|rule| covers(rule, &object.id, operation, false))
+    };
+    let seeing = cx.view.aside(|| cx.view.all(&MUTATING_POLICIES)).at_least().iter().filter(sees);
+    seeing.map(|policy| policy.id.name.clone()).filter(|name| !bindings(cx, name, true, None).is_empty()).collect()
+}

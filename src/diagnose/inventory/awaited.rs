@@ -1,0 +1,39 @@
+//! The objects that a controller waits for before it lets go of another, as the catalog describes them.
+
+use crate::diagnose::context::Context;
+use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::model::{Finding, Object, Outlook, Problem};
+use crate::snapshot::Depth;
+
+/// The finding for an object that holds another and is not being deleted.
+pub fn holds(holder: &Object, held: &Object) -> Finding {
+    Finding::new(Problem::HoldsOther(held.id.clone()), &holder.id, &held.id.uid).suggest_kubectl(
+        "delete",
+        &holder.id,
+        &["--wait=false"],
+    )
+}
+
+fn holders<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Vec<&'a Object> {
+    let mut found = Vec::new();
+    for wait in cx.settings.catalog.lookup(finalizer, object).iter().flat_map(|known| &known.entry.waits_for) {
+        let Some(of) = cx.view.discovery().find(&wait.resource) else { continue };
+        let others = cx.view.list(&wait.resource, object.id.ns().filter(|_| of.namespaced), Depth::Whole).at_least();
+        found.extend(others.iter().filter(|other| wait.links(other, &object.id)));
+    }
+    found
+}
+
+/// Adds the findings for what the finalizer's controller waits for, and returns their ids.
+pub fn find<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str, follow: Follow) -> Vec<String> {
+    let mut ids = Vec::new();
+    for holder in holders(case.cx, object, finalizer) {
+        if holder.is_deleting() {
+            ids.extend(follow(case, holder));
+        } else if !case.is_doomed(holder) {
+            // A snapshot or a clone that is under way may yet finish.
+            ids.push(case.add(holds(holder, object).outlook(Outlook::Mendable(case.cx.grace_end(object)))));
+        }
+    }
+    ids
+}

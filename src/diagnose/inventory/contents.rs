@@ -1,0 +1,179 @@
+//! Everything in a namespace, found by listing every type. The namespace's conditions are not trusted for this.
+
+use std::sync::Arc;
+
+use super::conditions;
+use crate::diagnose::context::Context;
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS};
+use crate::model::{ApiType, Failure, FailureKind, Gap, Object, Resource};
+use crate::snapshot::{Depth, List, Origin, Read};
+
+/// A type that could not be listed at its preferred version.
+pub enum Trouble<'a> {
+    Unlisted(Gap),
+    /// Another version gave these objects.
+    Detour(&'a Failure, &'a [Object]),
+}
+
+impl<'a> Trouble<'a> {
+    pub fn of(cx: &Context<'a>, resource: &Resource, namespace: Option<&str>, list: List<'a>) -> Option<Self> {
+        match list {
+            Read::Partial(_, gap, _) => Some(Self::Unlisted(gap)),
+            Read::Complete(objects, _) => {
+                cx.view.detour(resource, namespace).map(|failure| Self::Detour(failure, objects))
+            }
+            Read::Pending => None,
+        }
+    }
+
+    /// The server's words, if they blame a conversion webhook.
+    pub fn conversion_failure(&self) -> Option<&str> {
+        let (kind, words) = match self {
+            Self::Unlisted(gap) => (gap.why, &gap.detail),
+            Self::Detour(failure, _) => (failure.kind, &failure.message),
+        };
+        (kind == FailureKind::ConversionDown).then_some(words)
+    }
+}
+
+pub struct Contents<'a> {
+    /// What was found. Only `is_complete` says that there is no more.
+    pub found: Vec<&'a Object>,
+    pub troubled: Vec<(&'a ApiType, Trouble<'a>)>,
+    listed: bool,
+    /// A CRD serves no version, or may. Its objects cannot be listed, and hold nothing up.
+    hidden: bool,
+}
+
+impl Contents<'_> {
+    pub fn is_complete(&self) -> bool {
+        self.listed && !self.hidden
+    }
+
+    /// Whether all was seen that the namespace controller sees.
+    pub fn shows_every_holder(&self) -> bool {
+        self.listed
+    }
+
+    pub fn is_shown_empty(&self) -> bool {
+        self.is_complete() && self.found.is_empty()
+    }
+}
+
+pub fn is_never_read_whole(resource: &Resource) -> bool {
+    [&SECRETS, &CONFIG_MAPS].contains(&resource)
+}
+
+/// The objects of one type: metadata alone, unless some are worth reading whole.
+pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str>) -> List<'a> {
+    let list = cx.view.list(resource, namespace, Depth::Metadata);
+    let outlines = list.clone().at_least();
+    let always = [&PODS, &CLAIMS].contains(&resource) || resource.is_workload();
+    if is_never_read_whole(resource) || !outlines.iter().any(|object| always || !object.finalizers.is_empty()) {
+        return list;
+    }
+    // Without the whole object, a leak could not be named; so a failure here is a failure of the list.
+    match cx.view.list(resource, namespace, Depth::Whole) {
+        Read::Partial([], gap, at) => Read::Partial(outlines, gap, at),
+        whole => whole,
+    }
+}
+
+/// `None` while some of it has only been asked for.
+pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
+    let expected = cx
+        .view
+        .aside(|| cx.view.get(&NAMESPACES, None, namespace))
+        .found()
+        .map(conditions::remaining)
+        .unwrap_or_default();
+    let gather = || {
+        let (mut found, mut troubled) = (Vec::new(), Vec::new());
+        for of in cx.view.discovery().stored().filter(|of| of.namespaced) {
+            // It saves listing the type twice.
+            if expected.iter().any(|(resource, _)| *resource == of.resource)
+                && !is_never_read_whole(&of.resource)
+                && cx.view.aside(|| cx.view.list(&of.resource, Some(namespace), Depth::Whole)).is_pending()
+            {
+                continue;
+            }
+            let list = of_type(cx, &of.resource, Some(namespace));
+            found.extend(list.clone().at_least());
+            troubled.extend(Trouble::of(cx, &of.resource, Some(namespace), list).map(|trouble| (of, trouble)));
+        }
+        note_undiscovered(cx);
+        (found, troubled)
+    };
+    let hidden = note_unserved(cx);
+    match cx.view.attempt(gather) {
+        Read::Complete((found, troubled), _) => Some(Contents { found, troubled, listed: true, hidden }),
+        Read::Partial((found, troubled), ..) => Some(Contents { found, troubled, listed: false, hidden }),
+        Read::Pending => None,
+    }
+}
+
+/// Across the cluster: the objects with finalizers, Helm's records, and all that is cluster-scoped or in a namespace
+/// that `in_full` picks. Metadata alone, by type.
+pub fn sweep<'a>(cx: &Context<'a>, in_full: impl Fn(&Object) -> bool) -> Vec<(&'a ApiType, List<'a>)> {
+    let namespaces = cx.view.all(&NAMESPACES);
+    let types = cx.view.discovery().stored().filter(|_| !namespaces.is_pending());
+    let others = namespaces.clone().at_least().iter().filter(|namespace| !in_full(namespace));
+    let others = Arc::new(others.map(|namespace| namespace.id.name.clone()).collect());
+    types.map(|of| (of, cx.view.aside(|| cx.view.sweep(&of.resource, &others)))).collect()
+}
+
+/// Notes the gap in a list that was read aside, and gives what it holds.
+pub fn faced<'a>(cx: &Context<'a>, list: &List<'a>) -> &'a [Object] {
+    if let Some(gap) = list.gap() {
+        cx.view.gap(&gap.what, gap.why, &gap.detail);
+    }
+    list.clone().at_least()
+}
+
+/// Notes as gaps the types that could not even be named.
+pub fn note_unlisted(cx: &Context) {
+    note_undiscovered(cx);
+    note_unserved(cx);
+}
+
+/// Returns whether a CRD hides its objects, or may.
+fn note_unserved(cx: &Context) -> bool {
+    let crds = search_unserved(cx);
+    for crd in crds.clone().at_least() {
+        cx.view.gap(&crd.id.name, FailureKind::Unserved, "its CRD serves no version, so its objects cannot be listed");
+    }
+    // A snapshot from 0.1.0 may lack the CRDs, and no write rests on a file.
+    let unread = crds.gap().filter(|gap| gap.why != FailureKind::NotInFile);
+    if let Some(gap) = unread {
+        cx.view.gap(&gap.what, gap.why, &gap.detail);
+    }
+    unread.is_some() || !crds.at_least().is_empty()
+}
+
+fn note_undiscovered(cx: &Context) {
+    for broken in cx.view.discovery().broken.iter().filter(|broken| !broken.stores_nothing()) {
+        cx.view.gap(broken, FailureKind::Unavailable, "the API group does not answer discovery");
+    }
+    if cx.view.origin() == Origin::Dump {
+        cx.view.gap(&"dump", FailureKind::NotInFile, "");
+    }
+}
+
+/// The CRDs of namespaced types that serve no version. Their objects stay in etcd, unseen by the namespace controller.
+pub fn unserved<'a>(cx: &Context<'a>) -> &'a [Object] {
+    search_unserved(cx).at_least()
+}
+
+fn search_unserved<'a>(cx: &Context<'a>) -> List<'a> {
+    let find = || {
+        let is_undiscovered = |crd: &&Object| cx.view.discovery().find(&Resource::from(crd.id.name.clone())).is_none();
+        let undiscovered = cx.view.list(&CRDS, None, Depth::Metadata).at_least().iter().filter(is_undiscovered);
+        let whole = undiscovered.filter_map(|crd| cx.view.get(&CRDS, None, &crd.id.name).found());
+        whole.filter(|crd| crd.crd().is_some_and(|facts| !facts.served && !facts.cluster_scoped)).cloned().collect()
+    };
+    match cx.view.remember(&cx.view.unserved, || cx.view.aside(|| cx.view.attempt(find))) {
+        Read::Complete(crds, at) => Read::Complete(crds, *at),
+        Read::Partial(crds, gap, at) => Read::Partial(crds, gap.clone(), *at),
+        Read::Pending => Read::Pending,
+    }
+}
