@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::args::connection::Connection;
-use super::args::flags::Judging;
+use super::args::flags::DiagnoseArgs;
 use crate::catalog::Catalog;
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::Cluster;
@@ -58,9 +58,14 @@ impl Environment<'_> {
     }
 
     /// `selection` is what chooses the namespaces, if they are not named.
-    pub fn invocation(&self, cluster: &ClusterId, judging: &Judging, selection: Option<Scope>) -> Invocation {
+    pub fn invocation(
+        &self,
+        cluster: &ClusterId,
+        diagnose_args: &DiagnoseArgs,
+        selection: Option<Scope>,
+    ) -> Invocation {
         let (connection, server) = (self.connection.words(cluster), cluster.server.clone());
-        Invocation { program: program(), connection, server, judging: judging.words(), selection }
+        Invocation { program: program(), connection, server, diagnose_args: diagnose_args.words(), selection }
     }
 
     /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run.
@@ -68,7 +73,7 @@ impl Environment<'_> {
         self,
         from: Option<&Path>,
         selection: Option<Scope>,
-        judging: &Judging,
+        diagnose_args: &DiagnoseArgs,
         catalog: &Catalog,
         timeout: Option<Duration>,
         report: &mut Report,
@@ -104,7 +109,7 @@ impl Environment<'_> {
         report.cluster = snapshot.cluster.clone();
         // A dump does not say where it came from.
         report.cluster.context = report.cluster.context.take().or(flags.context.clone());
-        let invocation = self.invocation(&report.cluster, judging, selection);
+        let invocation = self.invocation(&report.cluster, diagnose_args, selection);
         Ok((Opened { cluster, clock, invocation }, snapshot))
     }
 }

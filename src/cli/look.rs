@@ -2,43 +2,43 @@
 
 use std::path::Path;
 
-use super::args::flags::Judging;
+use super::args::flags::DiagnoseArgs;
 use super::connect::Environment;
 use crate::catalog::Catalog;
-use crate::diagnose::{Aim, diagnose};
+use crate::diagnose::{CommandKind, diagnose};
 use crate::error::{Exit, Result};
 use crate::model::{Suggestion, Target, TargetState};
 use crate::plan::Plan;
 use crate::report::{Invocation, Report};
-use crate::run::{Resume, Selection, mend, publish, quote_logs, verdict};
+use crate::run::{Resume, Selection, manual_command, publish, quote_logs, verdict};
 
 #[derive(Clone, Copy)]
 pub struct Look<'a> {
     pub selection: &'a Selection,
-    pub aim: Aim,
-    pub judging: &'a Judging,
+    pub aim: CommandKind,
+    pub diagnose_args: &'a DiagnoseArgs,
     pub catalog: &'a Catalog,
     pub from: Option<&'a Path>,
     pub logs: bool,
 }
 
 pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> Result<Exit> {
-    let Look { selection, aim, judging, catalog, from, logs } = what;
-    let (opened, snapshot) = env.open(from, selection.namespace_scope(), judging, catalog, None, report).await?;
+    let Look { selection, aim, diagnose_args, catalog, from, logs } = what;
+    let (opened, snapshot) = env.open(from, selection.namespace_scope(), diagnose_args, catalog, None, report).await?;
     let mut driver = opened.driver(snapshot, catalog, env.ui);
-    let choosing = judging.settings(aim, catalog, selection.choice(), &[]);
+    let choosing = diagnose_args.settings(aim, catalog, selection.choice(), &[]);
     let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
     let targets = [&resolved.targets[..], &resolved.inside].concat();
-    let settings = judging.settings(aim, catalog, selection.choice(), &resolved.targets);
+    let settings = diagnose_args.settings(aim, catalog, selection.choice(), &resolved.targets);
     let (mut diagnosis, gaps) = opened.clock.guard(driver.look(&settings, |cx| diagnose(cx, &targets))).await?;
     if logs {
         report
             .notes
             .extend(opened.clock.guard(async { Ok(quote_logs(&mut driver, &mut diagnosis.findings).await) }).await?);
     }
-    let plan = Plan::bare(&diagnosis, judging.strict, driver.now());
+    let plan = Plan::bare(&diagnosis, diagnose_args.strict, driver.now());
     let stuck: Vec<Target> = resolved.targets.iter().filter(|target| diagnosis.is_blocked(target)).cloned().collect();
-    let forecast = aim == Aim::Forecast
+    let forecast = aim == CommandKind::Forecast
         && diagnosis.targets.iter().any(|s| s.state == TargetState::Active && s.target.is_namespace());
     let gentlest = Invocation::gentlest(&plan);
     let command = |verb: &'static str, selection: &Selection, targets: &[Target]| {
@@ -48,7 +48,8 @@ pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> 
     };
     if !stuck.is_empty() {
         report.next = Some(command("fix", selection, &stuck));
-    } else if let Some(home) = resolved.inside.iter().find(|target| diagnosis.is_blocked(target)).and_then(Target::home)
+    } else if let Some(home) =
+        resolved.inside.iter().find(|target| diagnosis.is_blocked(target)).and_then(Target::namespace_or_self)
     {
         report.next = Some(command("fix", &Selection::Inside(home.into()), &[]));
     } else if forecast && diagnosis.findings.is_empty() && gaps.is_empty() {
@@ -62,7 +63,7 @@ pub async fn look(env: Environment<'_>, what: Look<'_>, report: &mut Report) -> 
     report.gaps = resolved.gaps;
     publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
     if gentlest.is_none()
-        && let Some(command) = mend(report)
+        && let Some(command) = manual_command(report)
     {
         report.next = Some(command);
     }

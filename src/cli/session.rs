@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::args::flags::{DEFAULT_TIMEOUT, Judging};
+use super::args::flags::{DEFAULT_TIMEOUT, DiagnoseArgs};
 use super::args::values::spell;
-use super::args::writing::{Permitting, Writing};
+use super::args::writing::{AllowArgs, WriteArgs};
 use super::connect::Environment;
 use super::plan_file::{Flags, Pinned, PlanFile, SCHEMA, Verb, destroys, ends, permits};
-use crate::diagnose::{Aim, Choice, Settings};
-use crate::engine::{Answer, Mode, Order, Question, State};
+use crate::diagnose::{Choice, CommandKind, Settings};
+use crate::engine::{Answer, Mode, Question, RunOptions, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::keys::RECIPIENT_VARIABLE;
 use crate::journal::{Actor, Journal, Secrecy, local_user};
@@ -18,7 +18,7 @@ use crate::model::text::count;
 use crate::model::{Allowance, BackupSecrets, ClusterId, Discovery, Managed, Scope, Suggestion, Target, TargetState};
 use crate::plan::{Plan, Policy, Step};
 use crate::report::{Invocation, Layout, Report, flag};
-use crate::run::{Clock, Person, Resume, Selection, Session, Terms, exceptions};
+use crate::run::{Clock, Interaction, Resume, Selection, Session, Terms, exceptions};
 use crate::ui::prompt::{Prompter, can_ask};
 
 /// The flags that say how far a command's deletions reach, where it has any.
@@ -35,7 +35,7 @@ pub struct Bounds<'a> {
 /// A command that writes, with its flags.
 pub struct Job<'a> {
     pub verb: &'static str,
-    pub aim: Aim,
+    pub aim: CommandKind,
     pub selection: Option<Selection>,
     /// Standard input held the names, so answers come from the terminal itself.
     pub piped: bool,
@@ -43,33 +43,33 @@ pub struct Job<'a> {
     pub from: Option<&'a Path>,
     /// The plan that is being applied, and its file.
     pub saved: Option<(&'a Path, &'a PlanFile)>,
-    pub judging: &'a Judging,
-    pub permitting: &'a Permitting,
-    pub writing: &'a Writing,
+    pub diagnose_args: &'a DiagnoseArgs,
+    pub allow_args: &'a AllowArgs,
+    pub writing: &'a WriteArgs,
 }
 
 impl Job<'_> {
     /// The flags that the next command keeps.
     fn flags(&self) -> Vec<String> {
-        let (permitting, writing) = (self.permitting, self.writing);
+        let (allow_args, writing) = (self.allow_args, self.writing);
         let valued = [
-            ("--managed", permitting.managed().map(|managed| managed.to_string())),
+            ("--managed", allow_args.managed().map(|managed| managed.to_string())),
             ("--provisioned", self.bounds.provisioned.map(|choice| choice.to_string())),
             ("-n", self.bounds.only_in.clone()),
             ("--expect-uid", self.bounds.expect_uid.map(Into::into)),
-            ("--fail-on", permitting.fail_on.clone()),
+            ("--fail-on", allow_args.fail_on.clone()),
             ("--timeout", writing.timeout.map(spell)),
             ("--reason", writing.reason.clone()),
             ("--expect-cluster", writing.expect_cluster.clone()),
         ];
         let valued =
-            valued.into_iter().chain(permitting.finalizer.iter().map(|name| ("--finalizer", Some(name.clone()))));
+            valued.into_iter().chain(allow_args.finalizer.iter().map(|name| ("--finalizer", Some(name.clone()))));
         let valued = valued.chain(self.bounds.except.iter().map(|what| ("--except", Some(what.clone()))));
         let switches = [
             ("--yes", writing.yes && self.saved.is_none()),
-            ("--keep-volumes", permitting.keep_volumes),
-            ("--backup-secrets", permitting.backup_secrets() == BackupSecrets::Clear),
-            ("--backup-secrets=none", permitting.backup_secrets() == BackupSecrets::None),
+            ("--keep-volumes", allow_args.keep_volumes),
+            ("--backup-secrets", allow_args.backup_secrets() == BackupSecrets::Clear),
+            ("--backup-secrets=none", allow_args.backup_secrets() == BackupSecrets::None),
         ];
         let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.to_owned());
         switches
@@ -88,7 +88,7 @@ impl Job<'_> {
             words.extend(flag("--expect-cluster", uid));
         }
         let plan_out = self.saved.map(|(path, _)| path.with_extension("new.yaml"));
-        if let Some(path) = plan_out.or(self.permitting.plan_out.clone()) {
+        if let Some(path) = plan_out.or(self.allow_args.plan_out.clone()) {
             words.push("--dry-run".into());
             words.extend(flag("--plan-out", &path.display().to_string()));
         }
@@ -139,7 +139,7 @@ impl Job<'_> {
         }
         match self.writing.log.path().and_then(|path| Journal::open(path, &report.run, actor, secrecy)) {
             // A policy that stays off is worse than a record that is missing.
-            Err(error) if self.aim == Aim::Restore => {
+            Err(error) if self.aim == CommandKind::Restore => {
                 env.ui.say(&format!("warning: {}", error.message));
                 Ok(Some(Journal::unavailable(&report.run)))
             }
@@ -150,10 +150,10 @@ impl Job<'_> {
     /// Says beforehand if secret values cannot be saved.
     fn secrecy(&self, env: Environment, report: &mut Report) -> Result<Secrecy> {
         // Nothing about a key may keep a temporary change from being taken back.
-        if self.aim == Aim::Restore {
+        if self.aim == CommandKind::Restore {
             return Ok(Secrecy::Omitted);
         }
-        let secrecy = Secrecy::choose(self.permitting.backup_secrets(), self.writing.log.path().ok().as_deref())?;
+        let secrecy = Secrecy::choose(self.allow_args.backup_secrets(), self.writing.log.path().ok().as_deref())?;
         if let Secrecy::Keyless(why) = &secrecy {
             let note = format!(
                 "Secret values are left out of the backups, since {why}. To have them sealed, set {RECIPIENT_VARIABLE} to an age public key."
@@ -167,15 +167,15 @@ impl Job<'_> {
     }
 
     pub async fn run(self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let (permitting, writing) = (self.permitting, self.writing);
-        report.layout = if self.aim == Aim::Empty { Layout::Emptying } else { Layout::Steps };
+        let (allow_args, writing) = (self.allow_args, self.writing);
+        report.layout = if self.aim == CommandKind::Empty { Layout::Emptying } else { Layout::Steps };
         report.dry_run = writing.is_dry();
-        if permitting.plan_out.as_ref().is_some_and(|path| !writing.is_dry() || path == Path::new("-")) {
+        if allow_args.plan_out.as_ref().is_some_and(|path| !writing.is_dry() || path == Path::new("-")) {
             return Err(
                 Error::usage("--plan-out saves a dry run into a file").hint("pass --dry-run, and a file's name")
             );
         }
-        let catalog = self.judging.load(&[])?;
+        let catalog = self.diagnose_args.load(&[])?;
         let actor = Actor {
             command: if self.saved.is_some() { "apply" } else { self.verb }.into(),
             plan: self.saved.map(|(path, _)| path.display().to_string()),
@@ -186,9 +186,9 @@ impl Job<'_> {
         let mut journal = self.journal(actor, env, report)?;
         let wide = self.selection.as_ref().and_then(Selection::namespace_scope);
         let timeout = Some(writing.timeout.unwrap_or(DEFAULT_TIMEOUT));
-        let (mut opened, snapshot) = env.open(self.from, wide, self.judging, &catalog, timeout, report).await?;
+        let (mut opened, snapshot) = env.open(self.from, wide, self.diagnose_args, &catalog, timeout, report).await?;
         if let Some(cluster) = &mut opened.cluster {
-            cluster.reads_secrets = permitting.backup_secrets() != BackupSecrets::None;
+            cluster.reads_secrets = allow_args.backup_secrets() != BackupSecrets::None;
         }
         if let Some(expected) = writing.expect_cluster.as_ref().filter(|uid| report.cluster.uid.as_ref() != Some(uid)) {
             let actual = report.cluster.uid.as_deref().unwrap_or("unreadable");
@@ -203,7 +203,7 @@ impl Job<'_> {
 
         let mut targets = Vec::new();
         if let Some(selection) = &self.selection {
-            let choosing = self.judging.settings(self.aim, &catalog, selection.choice(), &[]);
+            let choosing = self.diagnose_args.settings(self.aim, &catalog, selection.choice(), &[]);
             let resolved = opened.clock.guard(selection.resolve(&mut driver, &choosing)).await?;
             if let Some(gap) = resolved.gaps.iter().find(|gap| !gap.why.is_lasting() && gap.what == NAMESPACES.plural) {
                 return Err(Error::new(format!("cannot list the namespaces: {}", gap.detail)));
@@ -218,23 +218,23 @@ impl Job<'_> {
         self.check_only_in(&targets, &driver.snapshot.discovery)?;
 
         let saved = self.saved.map(|(_, plan)| plan.coverage());
-        let (mode, policy) = (self.mode(), Policy { saved, ..permitting.policy(self.judging.strict) });
+        let (mode, policy) = (self.mode(), Policy { saved, ..allow_args.policy(self.diagnose_args.strict) });
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let settings = Settings {
-            managed: permitting.managed(),
+            managed: allow_args.managed(),
             provisioned: self.bounds.provisioned,
-            keep_volumes: permitting.keep_volumes,
+            keep_volumes: allow_args.keep_volumes,
             accepts_leaks: policy.allow.contains(&Allowance::Leaks),
-            is_reviewed: self.saved.is_some() || permitting.plan_out.is_some(),
-            is_for_operator: self.aim == Aim::Empty && !targets.iter().any(Target::is_cluster),
+            is_reviewed: self.saved.is_some() || allow_args.plan_out.is_some(),
+            is_for_operator: self.aim == CommandKind::Empty && !targets.iter().any(Target::is_cluster),
             only_in: self.bounds.only_in.clone(),
             except,
             dry_runs: mode != Mode::Nobody && writing.may_try_on_server(),
             deadline: driver.now().tick + opened.clock.remaining(),
-            ..self.judging.settings(self.aim, &catalog, choice, &targets)
+            ..self.diagnose_args.settings(self.aim, &catalog, choice, &targets)
         };
         let allow = policy.allow.clone();
-        let order = Order { run: report.run.clone(), aim: self.aim, named: settings.is_named(), policy, mode };
+        let order = RunOptions { run: report.run.clone(), aim: self.aim, named: settings.is_named(), policy, mode };
         let state = State::new(order, targets.clone(), driver.now().tick, opened.clock.remaining())
             .expecting(self.expected_uids(&targets));
         if let Some(journal) = &mut journal {
@@ -252,20 +252,20 @@ impl Job<'_> {
         targets.retain(|target| !session.is_replaced(target));
         let terms = Terms {
             reapply: self.saved.map(|(path, _)| self.apply(path, &opened.invocation)),
-            fail_on_leaks: permitting.fail_on.is_some(),
+            fail_on_leaks: allow_args.fail_on.is_some(),
             resume: Resume { invocation: &opened.invocation, same: self.same(&targets, &report.cluster), allow },
             restore: Suggestion::unwedge("restore", Scope::Changes).with(self.log_flag()),
         };
-        let plan = permitting.plan_out.as_ref().and_then(|_| session.plan());
+        let plan = allow_args.plan_out.as_ref().and_then(|_| session.plan());
         let exit = session.conclude(&terms, report)?;
-        if let Some((path, plan)) = permitting.plan_out.as_ref().zip(plan) {
+        if let Some((path, plan)) = allow_args.plan_out.as_ref().zip(plan) {
             self.save(path, &plan, &opened.invocation, report)?;
         }
         Ok(exit)
     }
 
     fn save(&self, path: &Path, plan: &Plan, invocation: &Invocation, report: &mut Report) -> Result<()> {
-        let (permitting, writing) = (self.permitting, self.writing);
+        let (allow_args, writing) = (self.allow_args, self.writing);
         if report.cluster.server.is_none() {
             return Err(Error::usage("a dump does not say which cluster it is of, so no plan was saved")
                 .hint("use the cluster, or a snapshot"));
@@ -277,26 +277,26 @@ impl Job<'_> {
         let choice = self.selection.as_ref().map_or(Choice::All, Selection::choice);
         let flags = Flags {
             timeout: writing.timeout.map(spell),
-            allow: permitting.policy(false).allow.into_iter().collect(),
-            managed: permitting.managed(),
+            allow: allow_args.policy(false).allow.into_iter().collect(),
+            managed: allow_args.managed(),
             provisioned: self.bounds.provisioned,
-            keep_volumes: permitting.keep_volumes,
+            keep_volumes: allow_args.keep_volumes,
             namespace: self.bounds.only_in.clone(),
             selector: if let Choice::Matching(query) = &choice { Some(query.as_str().into()) } else { None },
             all: matches!(choice, Choice::All),
-            finalizer: permitting.finalizer.clone(),
+            finalizer: allow_args.finalizer.clone(),
             except: self.bounds.except.to_vec(),
-            fail_on_leaks: permitting.fail_on.is_some(),
-            backup_secrets: permitting.backup_secrets() == BackupSecrets::Clear,
-            omit_secrets: permitting.backup_secrets() == BackupSecrets::None,
+            fail_on_leaks: allow_args.fail_on.is_some(),
+            backup_secrets: allow_args.backup_secrets() == BackupSecrets::Clear,
+            omit_secrets: allow_args.backup_secrets() == BackupSecrets::None,
             reason: writing.reason.clone(),
-            ..self.judging.save()
+            ..self.diagnose_args.save()
         };
         let file = PlanFile {
             schema: SCHEMA.into(),
             command: match self.aim {
-                Aim::Teardown => Verb::Teardown,
-                Aim::Empty => Verb::Empty,
+                CommandKind::Teardown => Verb::Teardown,
+                CommandKind::Empty => Verb::Empty,
                 _ => Verb::Fix,
             },
             made: report.now.unwrap_or_default().round(jiff::Unit::Second).unwrap_or_default(),
@@ -329,7 +329,7 @@ struct AtTerminal<'a> {
     clock: &'a Clock,
 }
 
-impl Person for AtTerminal<'_> {
+impl Interaction for AtTerminal<'_> {
     async fn answer(&self, question: Question) -> Result<Answer> {
         self.prompter.ask(question).await
     }

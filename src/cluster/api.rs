@@ -7,7 +7,7 @@ use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::journal::{Journaled, Receipt};
 use crate::model::{Discovery, Failure, Moment, ObjectRef, Tick};
-use crate::snapshot::{Snapshot, Wants};
+use crate::snapshot::{PendingReads, Snapshot};
 
 pub trait Api {
     fn now(&self) -> Moment;
@@ -18,7 +18,7 @@ pub trait Api {
     /// `progress` hears how many reads of how many are done.
     async fn fetch(
         &self,
-        wants: Wants,
+        wants: PendingReads,
         snapshot: &mut Snapshot,
         catalog: &Catalog,
         progress: &dyn Fn(usize, usize),
@@ -31,7 +31,7 @@ pub trait Api {
     async fn commit(&self, write: Journaled<Write>, send_by: Option<Tick>) -> (Receipt, Result<Value, Failure>);
 
     /// Runs a write through admission and validation without storing it.
-    async fn rehearse(&self, write: &Write) -> Result<Value, Failure>;
+    async fn try_dry_run(&self, write: &Write) -> Result<Value, Failure>;
 
     /// The name that the server knows us by, or else the kubeconfig's.
     async fn user(&self) -> Option<String>;

@@ -40,7 +40,7 @@ use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
 use crate::model::resource::NAMESPACES;
 use crate::model::{ClusterId, Discovery, Failure, FailureKind, Moment, ObjectRef, Tick};
-use crate::snapshot::{Snapshot, Wants};
+use crate::snapshot::{PendingReads, Snapshot};
 
 /// A real API server.
 pub struct Cluster {
@@ -124,7 +124,7 @@ impl Api for Cluster {
 
     async fn fetch(
         &self,
-        wants: Wants,
+        wants: PendingReads,
         snapshot: &mut Snapshot,
         catalog: &Catalog,
         progress: &dyn Fn(usize, usize),
@@ -141,7 +141,7 @@ impl Api for Cluster {
         (receipt, write.send(&self.transport, Sending::Real(send_by)).await)
     }
 
-    async fn rehearse(&self, write: &Write) -> Result<Value, Failure> {
+    async fn try_dry_run(&self, write: &Write) -> Result<Value, Failure> {
         write.send(&self.transport, Sending::DryRun).await
     }
 

@@ -20,7 +20,9 @@ use super::transport::Transport;
 use crate::catalog::Catalog;
 use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource};
-use crate::snapshot::{Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PodFilter, Probe, Scope, Snapshot, Wants, pick};
+use crate::snapshot::{
+    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe, Scope, Snapshot, pick,
+};
 
 /// Up to this many namespaces are listed one by one, which no number of objects elsewhere can slow.
 const FEW_NAMESPACES: usize = 2;
@@ -46,7 +48,7 @@ struct TypeReader<'a> {
 /// Adds everything wanted to the snapshot. It fails only if the server as a whole does.
 pub async fn fetch(
     transport: &Transport,
-    wants: Wants,
+    wants: PendingReads,
     snapshot: &mut Snapshot,
     catalog: &Catalog,
     progress: &dyn Fn(usize, usize),
@@ -84,7 +86,7 @@ pub async fn fetch(
 
 fn start_reads<'a>(
     transport: &'a Transport,
-    wants: Wants,
+    wants: PendingReads,
     discovery: &'a Discovery,
     catalog: &'a Catalog,
 ) -> FuturesUnordered<LocalBoxFuture<'a, Vec<Fetched>>> {
@@ -144,7 +146,7 @@ impl TypeReader<'_> {
         max_remaining: usize,
     ) -> Option<Listing> {
         let (accept, page_size) = match (depth, scope) {
-            (Depth::Whole, _) => (JSON, 500),
+            (Depth::Full, _) => (JSON, 500),
             // The first page may be all that is read, if it shows the type to be crowded.
             (Depth::Metadata, Scope::Namespaces(_)) if namespace.is_none() => (METADATA_LIST, 250),
             (Depth::Metadata, _) => (METADATA_LIST, 2000),
@@ -202,7 +204,7 @@ impl TypeReader<'_> {
     }
 
     async fn pods(self, filter: PodFilter) -> Vec<Fetched> {
-        self.fetched(self.list(filter.namespace(), Depth::Whole, Scope::Pods(filter.clone())).await)
+        self.fetched(self.list(filter.namespace(), Depth::Full, Scope::Pods(filter.clone())).await)
     }
 
     /// One list of the whole cluster serves many namespaces, unless the type is crowded elsewhere.
@@ -226,7 +228,7 @@ impl TypeReader<'_> {
     async fn by_name(self, namespace: Option<String>, keys: Vec<Key>) -> Vec<Fetched> {
         if keys.len() > FEW_OBJECTS && self.of.resource != SECRETS {
             let scope = namespace.as_deref().map_or(Scope::All, Scope::of);
-            let listing = self.list(namespace.as_deref(), Depth::Whole, scope).await;
+            let listing = self.list(namespace.as_deref(), Depth::Full, scope).await;
             if listing.as_ref().is_some_and(|listing| listing.failure.is_none()) {
                 return self.fetched(listing);
             }

@@ -19,7 +19,7 @@ use crate::snapshot::{Acceptance, Memo};
 /// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
 type Samples<'a> = BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
 
-pub struct Inquiry<'a> {
+pub struct CachedContext<'a> {
     context: Context<'a>,
     pub controllers: Controllers<'a>,
     hooks: Memo<Vec<Hook<'a>>>,
@@ -34,7 +34,7 @@ pub struct Inquiry<'a> {
     pub unhooked: RefCell<BTreeMap<(&'a Resource, Operation), Vec<Acceptance<'a>>>>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> CachedContext<'a> {
     pub fn new(context: Context<'a>) -> Self {
         Self {
             context,
@@ -60,7 +60,7 @@ impl<'a> Inquiry<'a> {
     }
 }
 
-impl<'a> Deref for Inquiry<'a> {
+impl<'a> Deref for CachedContext<'a> {
     type Target = Context<'a>;
 
     fn deref(&self) -> &Context<'a> {

@@ -1,6 +1,6 @@
 //! Temporary changes that runs have noted in the cluster.
 
-use super::context::{Aim, Context};
+use super::context::{CommandKind, Context};
 use crate::model::resource::{
     DEPLOYMENTS, MUTATING_POLICY_BINDINGS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS, VALIDATING_POLICY_BINDINGS,
     VALIDATING_WEBHOOKS,
@@ -18,14 +18,14 @@ pub struct Leftover {
 /// The search that a writing run makes until it has been made in full, or never can be.
 pub fn search(cx: Context) -> Option<Read<Vec<Leftover>>> {
     let search = || cx.view.attempt(|| leftovers(cx));
-    if cx.settings.aim == Aim::Restore {
+    if cx.settings.aim == CommandKind::Restore {
         return Some(search());
     }
     if cx.memory.searched {
         return None;
     }
     // A repair does not depend on the right to look everywhere else.
-    let found = cx.view.aside(search);
+    let found = cx.view.ignoring_gaps(search);
     if let Some(gap) = found.gap().filter(|gap| !gap.why.is_lasting()) {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
@@ -45,10 +45,10 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
         let list = || cx.view.list(resource, None, Depth::Metadata);
         // The snapshots of release 0.1.0 hold no bindings, and it changed none.
         let is_binding = [&MUTATING_POLICY_BINDINGS, &VALIDATING_POLICY_BINDINGS].contains(&resource);
-        if is_binding && cx.view.aside(list).gap().is_some_and(|gap| gap.why == FailureKind::NotInFile) {
+        if is_binding && cx.view.ignoring_gaps(list).gap().is_some_and(|gap| gap.why == FailureKind::NotInFile) {
             continue;
         }
-        for object in list().at_least() {
+        for object in list().allow_partial() {
             for change in Change::on(object) {
                 let namespace_gone = !change.id.namespace.is_empty()
                     && match cx.view.get(&NAMESPACES, None, &change.id.namespace) {

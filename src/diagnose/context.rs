@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::recreation::Turnover;
-use super::search_cache::Searches;
+use super::recreation::RecreationTracker;
+use super::search_cache::SearchCache;
 use crate::catalog::{Catalog, Entry, Runs};
 use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Action, ChangeKind, Exception, Failure, KeptBecause, LabelQuery, Like, Managed, Object, ObjectRef, Operation,
-    Remedy, Target, Tick,
+    Action, ChangeKind, Exception, Failure, FinalizerGroup, KeptBecause, LabelQuery, Managed, Object, ObjectRef,
+    Operation, Remedy, Target, Tick,
 };
 use crate::snapshot::View;
 
 /// What the diagnosis is for, which decides what is done with an Active namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aim {
+pub enum CommandKind {
     /// Like `Scan`, but with no dry runs.
     Audit,
     Scan,
@@ -31,7 +31,7 @@ pub enum Aim {
     Restore,
 }
 
-impl Aim {
+impl CommandKind {
     pub fn writes(self) -> bool {
         matches!(self, Self::Fix | Self::Restore) || self.deletes()
     }
@@ -54,7 +54,7 @@ pub enum Choice {
 
 /// The command line, as far as a diagnosis depends on it. It does not change during a run.
 pub struct Settings<'a> {
-    pub aim: Aim,
+    pub aim: CommandKind,
     pub catalog: &'a Catalog,
     pub grace: Duration,
     pub managed: Option<Managed>,
@@ -79,7 +79,7 @@ pub struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     /// The settings of a command with no flags but these.
-    pub fn new(aim: Aim, catalog: &'a Catalog, grace: Duration, deadline: Tick) -> Self {
+    pub fn new(aim: CommandKind, catalog: &'a Catalog, grace: Duration, deadline: Tick) -> Self {
         Self {
             aim,
             catalog,
@@ -94,7 +94,7 @@ impl<'a> Settings<'a> {
             only_in: None,
             choice: Choice::Named,
             targets: BTreeSet::new(),
-            dry_runs: aim != Aim::Audit,
+            dry_runs: aim != CommandKind::Audit,
             deadline,
         }
     }
@@ -114,7 +114,7 @@ pub struct Memory {
     pub uids: BTreeMap<Target, String>,
     /// The first of each pair of namespaces serves the second.
     pub serves: BTreeSet<(String, String)>,
-    pub turnover: Turnover,
+    pub recreations: RecreationTracker,
     /// The uids of the workloads that a teardown has left to their namespace's deletion.
     pub lasting: BTreeSet<String>,
     /// The uids of what a teardown has deleted, to recognise what is put back.
@@ -136,7 +136,7 @@ pub struct Memory {
     /// Real writes that the server refused, by uid. They count for more than a dry run.
     pub refusals: BTreeMap<(String, Operation), Failure>,
     /// When a removal last found its object changed.
-    pub conflicts: BTreeMap<Like, Tick>,
+    pub conflicts: BTreeMap<FinalizerGroup, Tick>,
     /// When each namespace was first nudged, and each pod hurried, by uid.
     pub prodded: BTreeMap<String, Tick>,
     /// The exemptions that this run has made, with when.
@@ -150,7 +150,7 @@ pub struct Memory {
     pub warned: bool,
     /// The temporary changes of other runs have been looked for.
     pub searched: bool,
-    pub searches: Searches,
+    pub searches: SearchCache,
 }
 
 impl Memory {
@@ -206,7 +206,7 @@ impl<'a> Context<'a> {
     pub(super) fn keeps_on_purpose(&self, entry: &Entry, object: &Object) -> bool {
         let mut namespace = None;
         if let Some(name) = object.id.ns().filter(|_| entry.inherits()) {
-            namespace = self.view.aside(|| self.view.get(&NAMESPACES, None, name)).found();
+            namespace = self.view.ignoring_gaps(|| self.view.get(&NAMESPACES, None, name)).found();
         }
         entry.keeps_on_purpose(object, namespace)
     }
@@ -215,7 +215,7 @@ impl<'a> Context<'a> {
     pub fn honours_dry_run(&self, id: &ObjectRef) -> bool {
         let (group, version) = id.api_version.split_once('/').unwrap_or_default();
         is_built_in(group) || {
-            let service = self.view.aside(|| self.view.get(&API_SERVICES, None, &format!("{version}.{group}")));
+            let service = self.view.ignoring_gaps(|| self.view.get(&API_SERVICES, None, &format!("{version}.{group}")));
             service.found().and_then(Object::api_service) == Some(&None)
         }
     }

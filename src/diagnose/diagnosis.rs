@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::changes::Leftover;
 use super::context::Context;
 use crate::model::{
-    Finding, Footing, Impact, Inventory, Object, ObjectRef, Premise, Remedy, Stage, Target, TargetStatus,
+    Finding, Impact, Inventory, Object, ObjectRef, Precondition, PreconditionState, Remedy, Stage, Target, TargetStatus,
 };
 use crate::snapshot::Read;
 
@@ -42,7 +42,7 @@ pub struct Diagnosis {
     /// It has more than machines to remove.
     pub is_busy: bool,
     /// Every premise of every remedy.
-    pub premises: BTreeMap<Premise, Footing>,
+    pub premises: BTreeMap<Precondition, PreconditionState>,
     /// The temporary changes in the cluster, if they were looked for.
     pub leftovers: Option<Read<Vec<Leftover>>>,
     /// The uids of workloads that, once awake, would delete what is to be kept.
@@ -57,7 +57,7 @@ impl Diagnosis {
     }
 
     pub(super) fn note_inhabitants(&mut self, cx: &Context, objects: &[&Object]) {
-        let unsettled = objects.iter().filter(|object| cx.memory.turnover.is_unsettled(&object.id));
+        let unsettled = objects.iter().filter(|object| cx.memory.recreations.is_unsettled(&object.id));
         self.inhabitants.extend(unsettled.map(|object| object.id.uid.clone()));
     }
 

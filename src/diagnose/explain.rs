@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::causes;
-use super::target_diagnosis::Case;
+use super::target_diagnosis::TargetDiagnosis;
 use crate::model::{Finding, Object};
 
 /// Longer chains of owners are cut here, so that no cluster can overflow the stack.
-const LONGEST_CHAIN: usize = 64;
+const MAX_CHAIN_LENGTH: usize = 64;
 
 /// Adds the findings for a deleting object, and returns their ids.
-pub fn explain<'a>(case: &mut Case<'a, '_>, object: &'a Object) -> Vec<String> {
+pub fn explain<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) -> Vec<String> {
     if let Some(ids) = case.explained.get(object.id.uid.as_str()) {
         return ids.clone();
     }
-    if case.is_on_chain(object) || case.chain.len() > LONGEST_CHAIN {
+    if case.is_on_chain(object) || case.chain.len() > MAX_CHAIN_LENGTH {
         return Vec::new();
     }
     case.chain.push(&object.id.uid);

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use super::deployers::{
     Deployed, HoldBack, {self},
 };
-use super::target_diagnosis::Case;
+use super::target_diagnosis::TargetDiagnosis;
 use crate::catalog::Role;
 use crate::graph::{Graph, Link};
 use crate::model::{Action, ChoiceFlag, Finding, Managed, Object, Problem, Purpose, Remedy};
 
 /// A deployer that needs holding back more often than this has somebody who undoes it.
-const MOST_HOLDS: u32 = 2;
+const MAX_HOLDS: u32 = 2;
 
 /// Returns the deployers for which something must happen before the first deletion.
 pub fn hold_back<'a>(
-    case: &mut Case,
+    case: &mut TargetDiagnosis,
     graph: &Graph<'a>,
     objects: &[&'a Object],
     put_back: &[&Object],
@@ -65,7 +65,7 @@ fn families<'a>(graph: &Graph<'a>, appliers: &[&'a Object]) -> (BTreeSet<&'a str
 }
 
 /// Returns whether, with this finalizer on it, deleting the object now could delete what is not meant to go.
-fn hold_one(case: &mut Case, object: &Object, finalizer: &str, is_back: bool, later: bool) -> bool {
+fn hold_one(case: &mut TargetDiagnosis, object: &Object, finalizer: &str, is_back: bool, later: bool) -> bool {
     let cx = case.cx;
     let deployed = deployers::deployed(cx, object, finalizer);
     let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
@@ -84,8 +84,7 @@ fn hold_one(case: &mut Case, object: &Object, finalizer: &str, is_back: bool, la
             Some(Managed::Keep),
             Some(Deployed { hold_back: HoldBack::Pause(remedy) | HoldBack::Detach(remedy), pause_first, .. }),
         ) => {
-            if is_back
-                || pause_first.iter().chain([&remedy]).any(|write| cx.memory.times_held_back(write) >= MOST_HOLDS)
+            if is_back || pause_first.iter().chain([&remedy]).any(|write| cx.memory.times_held_back(write) >= MAX_HOLDS)
             {
                 case.add(finding(Problem::HoldBackUndone));
             } else {

@@ -103,14 +103,14 @@ pub fn of_stranding(cx: &Context, namespace: &Object, contents: &Contents) -> Ve
 
 #[cfg(test)]
 mod tests {
-    use crate::diagnose::Aim;
+    use crate::diagnose::CommandKind;
     use crate::model::LeakClass::{
         Data, External, InCluster, Unknown, {self},
     };
     use crate::testing::fixture::*;
 
     fn leaks_in(cluster: Sketch) -> Vec<(LeakClass, String)> {
-        let findings = cluster.diagnose(Aim::Scan, "shop").0.findings;
+        let findings = cluster.diagnose(CommandKind::Scan, "shop").0.findings;
         findings
             .into_iter()
             .filter(|finding| !finding.forecast)

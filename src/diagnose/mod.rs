@@ -29,7 +29,7 @@ mod tests;
 mod volumes;
 
 pub use changes::Leftover;
-pub use context::{Aim, Choice, Context, Memory, Settings};
+pub use context::{Choice, CommandKind, Context, Memory, Settings};
 pub use diagnosis::Diagnosis;
 pub use interests::interests;
 pub use target::{diagnose, identify};

@@ -4,14 +4,14 @@ use super::causes::{
     admission, api_unavailable, controller_fails, conversion_down, finalizer, not_progressing, reported, versions,
     waiting,
 };
-use super::context::Aim;
+use super::context::CommandKind;
 use super::explain::explain;
-use super::target_diagnosis::Case;
+use super::target_diagnosis::TargetDiagnosis;
 use super::{controller, leaks};
 use crate::model::resource::PODS;
 use crate::model::{Action, ControllerState, Emptiness, Object, Operation, Remedy, TargetStatus};
 
-pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut TargetStatus) {
+pub fn examine<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object, status: &mut TargetStatus) {
     // Asked for now, so that they arrive together with the contents.
     case.cx.hooks();
     let Some(contents) = case.cx.contents(&namespace.id.name) else { return };
@@ -72,7 +72,7 @@ pub fn examine<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, status: &mut 
     }
     finalizer::on_namespace(case, namespace, &before_own_finalizers);
 
-    if matches!(case.cx.settings.aim, Aim::Fix | Aim::Teardown) {
+    if matches!(case.cx.settings.aim, CommandKind::Fix | CommandKind::Teardown) {
         if on_finalize.is_empty() && admission::may_finalize(case, namespace) {
             case.diagnosis.strandable.extend(case.target.clone());
         }

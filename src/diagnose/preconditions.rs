@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::context::{Choice, Context};
 use super::diagnosis::Diagnosis;
 use crate::model::resource::{DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS};
-use crate::model::{Bar, Footing, ObjectRef, Premise};
+use crate::model::{Bar, ObjectRef, Precondition, PreconditionState};
 use crate::snapshot::{PodFilter, Presence, Scope, View};
 
 /// What was read at most this long before the end of a look is not read again.
@@ -15,42 +15,43 @@ const RECENT: Duration = Duration::from_secs(2);
 /// A list of workloads that takes longer than this would leave no time for the write.
 const QUICK: Duration = Duration::from_secs(2);
 
-pub fn check(cx: &Context, diagnosis: &Diagnosis) -> BTreeMap<Premise, Footing> {
+pub fn check(cx: &Context, diagnosis: &Diagnosis) -> BTreeMap<Precondition, PreconditionState> {
     let mut premises = BTreeSet::new();
     for remedy in diagnosis.remedies() {
-        premises.extend(remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Premise::of_target)));
+        premises
+            .extend(remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Precondition::of_target)));
     }
     premises.into_iter().map(|premise| (premise.clone(), footing(cx, &premise))).collect()
 }
 
 /// Where a premise no longer holds, the diagnosis that follows its new read no longer proposes the remedy.
-fn footing(cx: &Context, premise: &Premise) -> Footing {
+fn footing(cx: &Context, premise: &Precondition) -> PreconditionState {
     // A command that writes nothing has no use for a second read.
     let slack = |slack| if cx.settings.aim.writes() { slack } else { Duration::MAX };
     let view = cx.view;
     let read = view.attempt(|| match premise {
-        Premise::Namespace(name) => {
-            bar(cx, view.confirm(&NAMESPACES, None, name, slack(Duration::ZERO))).map(Footing::Barred)
+        Precondition::Namespace(name) => {
+            bar(cx, view.confirm(&NAMESPACES, None, name, slack(Duration::ZERO))).map(PreconditionState::Barred)
         }
-        Premise::NoController => {
+        Precondition::NoController => {
             for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
                 view.confirm_all(resource, Scope::All, slack(RECENT), QUICK);
             }
             view.confirm_all(&PODS, Scope::Pods(PodFilter::Loose), slack(RECENT), QUICK);
             view.confirm_all(&LEASES, Scope::All, slack(RECENT), Duration::MAX);
-            view.all(&LEASES).is_pending().then_some(Footing::Outdated)
+            view.all(&LEASES).is_pending().then_some(PreconditionState::Outdated)
         }
-        Premise::Suspect(id) => {
+        Precondition::Match(id) => {
             confirm_suspect(view, id, slack(RECENT));
             None
         }
-        Premise::Node(name) => {
+        Precondition::Node(name) => {
             view.confirm(&NODES, None, name, slack(RECENT));
             None
         }
     });
-    let holds = read.moment().map_or(Footing::Outdated, |at| Footing::Holds(at.tick));
-    read.at_least().unwrap_or(holds)
+    let holds = read.moment().map_or(PreconditionState::Outdated, |at| PreconditionState::Holds(at.tick));
+    read.allow_partial().unwrap_or(holds)
 }
 
 fn bar(cx: &Context, namespace: Presence) -> Option<Bar> {
@@ -69,7 +70,7 @@ fn bar(cx: &Context, namespace: Presence) -> Option<Bar> {
 
 /// A verdict goes by the latest read of each suspect.
 fn confirm_suspect(view: &View, id: &ObjectRef, slack: Duration) {
-    match view.aside(|| view.confirm(&id.resource, id.ns(), &id.name, slack)) {
+    match view.ignoring_gaps(|| view.confirm(&id.resource, id.ns(), &id.name, slack)) {
         Presence::Found(_) | Presence::Absent => _ = view.get(&id.resource, id.ns(), &id.name),
         // Someone who may list it and not get it has the list to go by, and that is as old as it is.
         Presence::Unread if id.is(&PODS) => drop(view.pods(&PodFilter::Loose)),

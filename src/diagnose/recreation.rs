@@ -7,7 +7,7 @@ use crate::model::{ObjectRef, Resource, Tick};
 /// A newcomer is an object that was first seen after the run had begun to delete its type from its namespace. No
 /// earlier look will do as the mark, since its list may have failed.
 #[derive(Default)]
-pub struct Turnover {
+pub struct RecreationTracker {
     /// The uids that are no newcomers, or that the run has set out to delete.
     known: BTreeSet<String>,
     /// For each place where deletions have begun: the looks, by their start, after which newcomers were deleted.
@@ -20,7 +20,7 @@ fn place(id: &ObjectRef) -> Place {
     (id.namespace.clone(), id.resource.clone())
 }
 
-impl Turnover {
+impl RecreationTracker {
     /// Whether the object is no newcomer, and `settle` has yet to hear of it.
     pub fn is_unsettled(&self, id: &ObjectRef) -> bool {
         !self.known.contains(&id.uid) && !self.waves.contains_key(&place(id))
@@ -61,29 +61,29 @@ mod tests {
         }
     }
 
-    fn look(turnover: &mut Turnover, seen: &[&ObjectRef], deleted: &[&ObjectRef], second: u64) {
-        let unsettled = seen.iter().filter(|id| turnover.is_unsettled(id)).map(|id| id.uid.clone());
-        turnover.settle(Vec::from_iter(unsettled));
-        deleted.iter().for_each(|id| turnover.deleted(id, Tick(Duration::from_secs(second))));
+    fn look(recreations: &mut RecreationTracker, seen: &[&ObjectRef], deleted: &[&ObjectRef], second: u64) {
+        let unsettled = seen.iter().filter(|id| recreations.is_unsettled(id)).map(|id| id.uid.clone());
+        recreations.settle(Vec::from_iter(unsettled));
+        deleted.iter().for_each(|id| recreations.deleted(id, Tick(Duration::from_secs(second))));
     }
 
     #[test]
     fn what_the_first_list_missed_is_no_newcomer() {
         let (pod, claims) = (id("pods", "p"), ["a", "b", "c"].map(|uid| id("claims", uid)));
-        let mut turnover = Turnover::default();
-        look(&mut turnover, &[&pod], &[&pod], 0);
-        look(&mut turnover, &claims.each_ref(), &[&claims[0]], 1);
-        look(&mut turnover, &claims.each_ref(), &[&claims[1]], 2);
-        assert_eq!([&claims[2], &id("claims", "later")].map(|id| turnover.waves_before(id)), [0, 0]);
+        let mut recreations = RecreationTracker::default();
+        look(&mut recreations, &[&pod], &[&pod], 0);
+        look(&mut recreations, &claims.each_ref(), &[&claims[0]], 1);
+        look(&mut recreations, &claims.each_ref(), &[&claims[1]], 2);
+        assert_eq!([&claims[2], &id("claims", "later")].map(|id| recreations.waves_before(id)), [0, 0]);
     }
 
     #[test]
     fn only_new_objects_make_a_wave_and_those_that_were_tried_are_seen_through() {
         let [first, second, third] = ["a", "b", "c"].map(|uid| id("jobs", uid));
-        let mut turnover = Turnover::default();
-        look(&mut turnover, &[&first], &[&first], 0);
-        (1..4).for_each(|at| look(&mut turnover, &[&second], &[&second], at));
-        look(&mut turnover, &[&second, &third], &[], 4);
-        assert_eq!([&second, &third].map(|id| turnover.waves_before(id)), [0, 1]);
+        let mut recreations = RecreationTracker::default();
+        look(&mut recreations, &[&first], &[&first], 0);
+        (1..4).for_each(|at| look(&mut recreations, &[&second], &[&second], at));
+        look(&mut recreations, &[&second, &third], &[], 4);
+        assert_eq!([&second, &third].map(|id| recreations.waves_before(id)), [0, 1]);
     }
 }

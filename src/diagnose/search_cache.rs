@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::model::{Dismissal, Link, Moment, NamespacedName, Object, ObjectRef, Resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Power {
+pub enum AccessScope {
     Here,
     /// In other namespaces only, or by a role that it has lost its binding to.
     Elsewhere,
@@ -15,11 +15,11 @@ pub enum Power {
 }
 
 #[derive(Clone)]
-pub struct Suspect {
+pub struct Match {
     /// A workload, a pod or a Lease.
     pub object: Rc<Object>,
     pub link: Link,
-    pub power: Power,
+    pub power: AccessScope,
     /// Its only right to the object is a RoleBinding beside it.
     pub is_bound_beside: bool,
     /// A ClusterRole of its own for the type.
@@ -30,9 +30,9 @@ pub struct Suspect {
 #[derive(Default)]
 pub struct Search {
     /// The strongest matches, with their Leases, and the Leases that are held from outside.
-    pub suspects: Vec<Suspect>,
+    pub suspects: Vec<Match>,
     /// Leases that would count if no workload did.
-    pub weaker: Vec<Suspect>,
+    pub weaker: Vec<Match>,
     /// What may yet be the controller.
     pub doubts: Vec<(ObjectRef, Dismissal)>,
     pub set_aside: Vec<(ObjectRef, Dismissal)>,
@@ -65,4 +65,4 @@ pub struct Answers {
 /// The searches that were made of the latest survey, with when its lists were read. Making them anew would give the
 /// same, at the cost of going through every workload in every round.
 #[derive(Default)]
-pub struct Searches(pub(super) RefCell<(Vec<Moment>, BTreeMap<Question, Answers>)>);
+pub struct SearchCache(pub(super) RefCell<(Vec<Moment>, BTreeMap<Question, Answers>)>);

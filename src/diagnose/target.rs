@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::cached_context::Inquiry;
-use super::context::{Aim, Context};
+use super::cached_context::CachedContext;
+use super::context::{CommandKind, Context};
 use super::diagnosis::Diagnosis;
-use super::target_diagnosis::Case;
+use super::target_diagnosis::TargetDiagnosis;
 use super::{causes, changes, empty, explain, impact, namespace, preconditions, teardown, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
@@ -22,17 +22,17 @@ pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
 }
 
 pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
-    let cx = &Inquiry::new(cx);
+    let cx = &CachedContext::new(cx);
     let mut diagnosis = Diagnosis::default();
-    if cx.settings.aim == Aim::Empty {
+    if cx.settings.aim == CommandKind::Empty {
         empty::examine(cx, targets, &mut diagnosis);
     } else {
         targets.iter().for_each(|target| examine(cx, target, &mut diagnosis));
     }
     if targets.iter().any(Target::is_namespace) {
-        causes::versions::unserved(&mut Case::new(cx, &mut diagnosis, None));
+        causes::versions::unserved(&mut TargetDiagnosis::new(cx, &mut diagnosis, None));
     }
-    if cx.settings.aim != Aim::Empty {
+    if cx.settings.aim != CommandKind::Empty {
         weigh(cx, &mut diagnosis);
     }
     for repair in diagnosis.findings.iter_mut().flat_map(|finding| &mut finding.repairs) {
@@ -49,37 +49,37 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
 
 /// Goes on from the targets' findings by the deletion graph: the forecast, a teardown's deletions, and what each write
 /// takes with it.
-pub(super) fn weigh(cx: &Inquiry, diagnosis: &mut Diagnosis) {
+pub(super) fn weigh(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     let aim = cx.settings.aim;
     if aim.writes() {
         teardown::aftermath(cx, diagnosis);
     }
     let Some(mut impacts) = impact::of_targets(cx, diagnosis) else { return };
-    if matches!(aim, Aim::Forecast | Aim::Teardown) && !cx.memory.warned {
-        teardown::foresee_abandoned(&mut Case::new(cx, diagnosis, None), &impacts);
+    if matches!(aim, CommandKind::Forecast | CommandKind::Teardown) && !cx.memory.warned {
+        teardown::foresee_abandoned(&mut TargetDiagnosis::new(cx, diagnosis, None), &impacts);
     }
     if aim.writes() {
         let released = volumes::released_by_targets(cx, diagnosis);
         impacts.retain(cx, diagnosis, &released);
         impacts.hold_back_deployers(cx, diagnosis);
     }
-    if aim == Aim::Teardown {
+    if aim == CommandKind::Teardown {
         teardown::proceed(cx, &impacts, diagnosis);
     }
-    if aim == Aim::Forecast {
+    if aim == CommandKind::Forecast {
         diagnosis.forecast = impacts.of_active_namespaces(cx);
     }
     impacts.annotate(cx, diagnosis);
 }
 
-pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
+pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
     let mut status = TargetStatus::new(target, TargetState::Gone);
     let memory = cx.memory;
     let is_namesake = |object: &Object| {
         memory.uids.get(target).is_some_and(|uid| *uid != object.id.uid)
             && object.annotation(RECREATED_ANNOTATION).is_none()
     };
-    let mut case = Case::new(cx, diagnosis, Some(target.clone()));
+    let mut case = TargetDiagnosis::new(cx, diagnosis, Some(target.clone()));
     match cx.view.get(&target.resource, target.namespace.as_deref(), &target.name) {
         Presence::Unread => {
             status.state = TargetState::Unknown;
@@ -97,11 +97,13 @@ pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
             match (target.is_namespace(), object.is_deleting()) {
                 (true, true) => namespace::examine(&mut case, object, &mut status),
                 (true, false) if causes::stranded::finish_recreation(&mut case, object) => {}
-                (true, false) if matches!(cx.settings.aim, Aim::Forecast | Aim::Teardown) && !memory.warned => {
+                (true, false)
+                    if matches!(cx.settings.aim, CommandKind::Forecast | CommandKind::Teardown) && !memory.warned =>
+                {
                     teardown::forecast(&mut case, object);
                 }
                 (false, true) => drop(explain::explain(&mut case, object)),
-                (false, false) if cx.settings.aim == Aim::Forecast => {
+                (false, false) if cx.settings.aim == CommandKind::Forecast => {
                     causes::finalizer::forecast(&mut case, object, None, &[])
                 }
                 (_, false) => {}
@@ -110,15 +112,15 @@ pub fn examine(cx: &Inquiry, target: &Target, diagnosis: &mut Diagnosis) {
     }
     status.absent =
         status.state == TargetState::Gone && !status.replaced && memory.uids.get(target).is_none_or(String::is_empty);
-    if let Some(home) = target.home().filter(|_| cx.settings.aim.writes() && !status.replaced) {
+    if let Some(home) = target.namespace_or_self().filter(|_| cx.settings.aim.writes() && !status.replaced) {
         status.protected =
-            cx.view.aside(|| cx.view.get(&NAMESPACES, None, home)).found().is_some_and(Object::is_protected);
+            cx.view.ignoring_gaps(|| cx.view.get(&NAMESPACES, None, home)).found().is_some_and(Object::is_protected);
     }
     diagnosis.targets.push(status);
 }
 
 /// A namespace that may not be read, or that a dump lacks, can still have objects that show why it is stuck.
-fn unseen(case: &mut Case, target: &Target) {
+fn unseen(case: &mut TargetDiagnosis, target: &Target) {
     let cx = case.cx;
     let read = || cx.view.attempt(|| cx.view.get(&NAMESPACES, None, &target.name));
     if target.is_namespace() && read().gap().is_some_and(|gap| gap.why.is_lasting()) {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::cached_context::Inquiry;
+use super::cached_context::CachedContext;
 use super::diagnosis::Diagnosis;
 use crate::model::resource::NAMESPACES;
 use crate::model::{Finding, Object, Outlook, Remedy, Target, Turn};
 
 /// Adds the findings for another deleting object that holds the one in hand, and returns their ids.
-pub type Follow = for<'a> fn(&mut Case<'a, '_>, &'a Object) -> Vec<String>;
+pub type Follow = for<'a> fn(&mut TargetDiagnosis<'a, '_>, &'a Object) -> Vec<String>;
 
-pub struct Case<'a, 'd> {
-    pub cx: &'d Inquiry<'a>,
+pub struct TargetDiagnosis<'a, 'd> {
+    pub cx: &'d CachedContext<'a>,
     pub diagnosis: &'d mut Diagnosis,
     /// What the findings block; `None` for findings that block nothing.
     pub target: Option<Target>,
@@ -22,8 +22,8 @@ pub struct Case<'a, 'd> {
     pub chain: Vec<&'a str>,
 }
 
-impl<'a, 'd> Case<'a, 'd> {
-    pub fn new(cx: &'d Inquiry<'a>, diagnosis: &'d mut Diagnosis, target: Option<Target>) -> Self {
+impl<'a, 'd> TargetDiagnosis<'a, 'd> {
+    pub fn new(cx: &'d CachedContext<'a>, diagnosis: &'d mut Diagnosis, target: Option<Target>) -> Self {
         Self { cx, diagnosis, target, explained: BTreeMap::new(), chain: Vec::new() }
     }
 
@@ -52,12 +52,12 @@ impl<'a, 'd> Case<'a, 'd> {
 
     /// The Namespace that an object is, or is in.
     pub fn home_of(&self, object: &Object) -> Option<&'a Object> {
-        self.cx.view.get(&NAMESPACES, None, object.id.home()?).found()
+        self.cx.view.get(&NAMESPACES, None, object.id.namespace_or_self()?).found()
     }
 
     /// Whether the object's whole namespace is on its way out.
     pub fn is_doomed(&self, object: &Object) -> bool {
-        let is_target = |target: &Target| target.is_namespace() && target.home() == object.id.ns();
+        let is_target = |target: &Target| target.is_namespace() && target.namespace_or_self() == object.id.ns();
         self.target.as_ref().is_some_and(is_target) || self.home_of(object).is_some_and(Object::is_deleting)
     }
 

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::cached_context::Inquiry;
-use super::controller::{Brand, Reach, Runner, is_distinctive, words};
+use super::cached_context::CachedContext;
+use super::controller::{IndexedWorkload, RuleSpecificity, Vendor, is_distinctive, words};
 use super::diagnosis::Diagnosis;
 use super::inventory::contents::Contents;
-use super::target_diagnosis::Case;
+use super::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CLAIMS, DAEMON_SETS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{
     Allowance, DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook, Phase, Problem,
-    Remedy, SecretRef, Severity, Speaker, Suggestion, Target, Vitals, Volume, VolumeFate,
+    Readiness, Remedy, SecretRef, Severity, Speaker, Suggestion, Target, Volume, VolumeFate,
 };
 use crate::snapshot::Depth;
 
@@ -22,10 +22,10 @@ use crate::snapshot::Depth;
 const SLOWEST_RECLAIM: Duration = Duration::from_secs(300);
 
 /// The volumes that are or were bound to claims in a namespace.
-pub fn of<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)> {
+pub fn of<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)> {
     let by_namespace = cx.view.remember(&cx.volumes, || {
         let mut by_namespace: BTreeMap<&str, Vec<&Object>> = BTreeMap::new();
-        for object in cx.view.all(&VOLUMES).at_least() {
+        for object in cx.view.all(&VOLUMES).allow_partial() {
             if let Some(Volume { claim: Some(claim), phase, .. }) = object.volume()
                 && *phase != Phase::Available
             {
@@ -38,8 +38,8 @@ pub fn of<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<(&'a Object, &'a Volume)
 }
 
 /// The volumes of a target that is a namespace or a claim.
-pub fn of_target<'a>(cx: &Inquiry<'a>, target: &Target) -> Vec<&'a Object> {
-    let Some(home) = target.home().filter(|_| target.is_namespace() || target.resource == CLAIMS) else {
+pub fn of_target<'a>(cx: &CachedContext<'a>, target: &Target) -> Vec<&'a Object> {
+    let Some(home) = target.namespace_or_self().filter(|_| target.is_namespace() || target.resource == CLAIMS) else {
         return Vec::new();
     };
     let is_its =
@@ -48,15 +48,15 @@ pub fn of_target<'a>(cx: &Inquiry<'a>, target: &Target) -> Vec<&'a Object> {
 }
 
 /// The volumes that claims of the remaining targets have left already.
-pub fn released_by_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Vec<&'a Object> {
+pub fn released_by_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Vec<&'a Object> {
     let remaining = diagnosis.targets.iter().filter(|status| status.uid.is_some());
     let mut volumes: Vec<&Object> =
-        remaining.flat_map(|status| cx.view.aside(|| of_target(cx, &status.target))).collect();
+        remaining.flat_map(|status| cx.view.ignoring_gaps(|| of_target(cx, &status.target))).collect();
     volumes.retain(|object| object.volume().is_some_and(|volume| !volume.is_bound()));
     volumes
 }
 
-pub fn deletion_secret(cx: &Inquiry, object: &Object, volume: &Volume) -> Option<SecretRef> {
+pub fn deletion_secret(cx: &CachedContext, object: &Object, volume: &Volume) -> Option<SecretRef> {
     match &volume.deletion_secret {
         DeletionSecret::Named(secret) => Some(secret.clone()),
         DeletionSecret::NotNeeded => None,
@@ -74,21 +74,25 @@ pub fn deletion_secret(cx: &Inquiry, object: &Object, volume: &Volume) -> Option
 }
 
 /// The workloads, anywhere, that may be what deletes this namespace's volumes.
-pub fn provisioners<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<&'a Object> {
+pub fn provisioners<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<&'a Object> {
     let volumes = of(cx, namespace).into_iter().map(|(_, volume)| volume).filter(|volume| volume.reclaims);
     deleters(cx, &Vec::from_iter(volumes), |workload| workload.id.ns() == Some(namespace))
 }
 
 /// The same for any volumes. One that `is_beside` their claims and mounts any counts only by its rights.
-pub fn deleters<'a>(cx: &Inquiry<'a>, volumes: &[&Volume], is_beside: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
+pub fn deleters<'a>(
+    cx: &CachedContext<'a>,
+    volumes: &[&Volume],
+    is_beside: impl Fn(&Object) -> bool,
+) -> Vec<&'a Object> {
     if volumes.is_empty() {
         return Vec::new();
     }
     let survey = cx.controllers.survey();
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
     let names: BTreeSet<&String> = volumes.iter().filter_map(|volume| volume.driver.as_ref()).collect();
-    let drivers: Vec<Brand> = names.into_iter().filter_map(|name| Brand::of_finalizer(name)).collect();
-    let provisions = |runner: &&Runner| {
+    let drivers: Vec<Vendor> = names.into_iter().filter_map(|name| Vendor::of_finalizer(name)).collect();
+    let provisions = |runner: &&IndexedWorkload| {
         let grants = deleters.grants(runner.account()).filter(|grant| grant.binding.id.ns().is_none());
         let reach = grants.map(|grant| grant.reach).max();
         // One that mounts the namespace's claims would keep them from going.
@@ -98,12 +102,13 @@ pub fn deleters<'a>(cx: &Inquiry<'a>, volumes: &[&Volume], is_beside: impl Fn(&O
                 .iter()
                 .any(|driver| runner.outline.contains(&driver.needle()) && runner.portrait().resembles(driver))
         };
-        reach > Some(Reach::Broad) || (!is_user && (reach.is_some() || sounds_like_provisioner(runner) || resembles()))
+        reach > Some(RuleSpecificity::Broad)
+            || (!is_user && (reach.is_some() || sounds_like_provisioner(runner) || resembles()))
     };
     survey.runners.iter().filter(provisions).map(|runner| runner.object).collect()
 }
 
-fn sounds_like_provisioner(runner: &Runner) -> bool {
+fn sounds_like_provisioner(runner: &IndexedWorkload) -> bool {
     let is_called =
         |wanted: &&str| runner.outline.contains(wanted) && runner.portrait().words().any(|word| word == wanted);
     ["csi", "provisioner"].iter().any(is_called)
@@ -120,23 +125,23 @@ fn driver_word(driver: &str) -> Option<String> {
 
 /// Whether something is ready that is named after the volume's driver, and that could delete it. A driver's agents on
 /// the nodes only mount.
-pub fn driver_runs(cx: &Inquiry, volume: &Volume) -> bool {
-    drivers(cx, volume).iter().any(|driver| driver.vitals() == Some(Vitals::Ready))
+pub fn driver_runs(cx: &CachedContext, volume: &Volume) -> bool {
+    drivers(cx, volume).iter().any(|driver| driver.vitals() == Some(Readiness::Ready))
 }
 
 /// The same, ready or not.
-pub fn drivers<'a>(cx: &Inquiry<'a>, volume: &Volume) -> Vec<&'a Object> {
+pub fn drivers<'a>(cx: &CachedContext<'a>, volume: &Volume) -> Vec<&'a Object> {
     let Some(word) = volume.driver.as_deref().and_then(driver_word) else { return Vec::new() };
     let survey = cx.controllers.survey();
     if let Some(known) = cx.drivers.borrow().get(&word) {
         return known.clone();
     }
     let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
-    let is_driver = |runner: &&Runner| {
+    let is_driver = |runner: &&IndexedWorkload| {
         let is_named =
             runner.outline.contains(&word) && (word.len() > 3 || runner.portrait().words().any(|own| *own == word));
         let provisions = || {
-            deleters.grants(runner.account()).any(|grant| grant.reach > Reach::Broad)
+            deleters.grants(runner.account()).any(|grant| grant.reach > RuleSpecificity::Broad)
                 || (!runner.object.id.is(&DAEMON_SETS) && sounds_like_provisioner(runner))
         };
         is_named && provisions()
@@ -183,7 +188,7 @@ pub fn leftover(object: &Object, volume: &Volume) -> Finding {
 }
 
 /// Whether the volume's claim has gone or is being deleted. One that was stranded, or that has another owner, stays.
-pub fn is_claim_going(cx: &Inquiry, volume: &Volume) -> bool {
+pub fn is_claim_going(cx: &CachedContext, volume: &Volume) -> bool {
     let Some(claim) = volume.claim.as_ref().filter(|_| volume.is_bound()) else { return true };
     let claims = cx.view.list(&CLAIMS, Some(&claim.namespace), Depth::Metadata);
     let has_home = || !cx.view.get(&NAMESPACES, None, &claim.namespace).is_absent();
@@ -194,20 +199,20 @@ pub fn is_claim_going(cx: &Inquiry, volume: &Volume) -> bool {
 }
 
 /// Whether anything that may be the volume's provisioner is ready, and has not given up on it.
-pub fn is_being_reclaimed(cx: &Inquiry, volume: &Volume) -> bool {
+pub fn is_being_reclaimed(cx: &CachedContext, volume: &Volume) -> bool {
     let mut provisioners = drivers(cx, volume);
     if provisioners.is_empty() {
         provisioners = deleters(cx, &[volume], |_| false);
     }
-    volume.phase != Phase::Failed && provisioners.iter().any(|workload| workload.vitals() == Some(Vitals::Ready))
+    volume.phase != Phase::Failed && provisioners.iter().any(|workload| workload.vitals() == Some(Readiness::Ready))
 }
 
 /// Holds the run until a volume whose claim has gone is reclaimed, or until it may be left behind as a leak.
-pub fn await_reclaim(case: &mut Case, object: &Object, volume: &Volume) {
+pub fn await_reclaim(case: &mut TargetDiagnosis, object: &Object, volume: &Volume) {
     let cx = case.cx;
     let is_accepted = cx.settings.accepts_leaks || cx.memory.given_up.contains(&object.id.uid);
     let mut until = patience(cx, object, volume);
-    if !is_accepted && cx.view.aside(|| is_being_reclaimed(cx, volume)) {
+    if !is_accepted && cx.view.ignoring_gaps(|| is_being_reclaimed(cx, volume)) {
         until = after(until, SLOWEST_RECLAIM);
     }
     let finding =
@@ -226,7 +231,7 @@ pub fn retained(object: &Object, volume: &Volume) -> Finding {
 }
 
 /// Until when a provisioner that cannot be seen at work is given to delete a volume whose claim has gone.
-pub fn patience(cx: &Inquiry, object: &Object, volume: &Volume) -> Timestamp {
+pub fn patience(cx: &CachedContext, object: &Object, volume: &Volume) -> Timestamp {
     let released =
         object.managers.iter().filter_map(|manager| manager.time).max().filter(|_| volume.phase != Phase::Bound);
     after(released.unwrap_or(cx.now()), cx.settings.grace.max(Duration::from_secs(10)))
@@ -234,7 +239,7 @@ pub fn patience(cx: &Inquiry, object: &Object, volume: &Volume) -> Timestamp {
 
 /// The names of the claims whose disks could not be reclaimed once their namespace has gone: the provisioner, or its
 /// Secret, is in there too.
-pub fn at_risk<'a>(cx: &Inquiry<'a>, namespace: &str) -> BTreeSet<&'a String> {
+pub fn at_risk<'a>(cx: &CachedContext<'a>, namespace: &str) -> BTreeSet<&'a String> {
     let has_provisioner = provisioners(cx, namespace).iter().any(|workload| workload.id.ns() == Some(namespace));
     let mut names = BTreeSet::new();
     for (object, volume) in of(cx, namespace).into_iter().filter(|(_, volume)| volume.reclaims) {
@@ -247,9 +252,10 @@ pub fn at_risk<'a>(cx: &Inquiry<'a>, namespace: &str) -> BTreeSet<&'a String> {
 
 /// Waits for the volumes whose claims have gone. The namespace's deletion would leak them, and is marked so.
 /// Returns whether there are any.
-pub fn wait(case: &mut Case, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
+pub fn wait(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents, deletion: &mut Remedy) -> bool {
     let (cx, name) = (case.cx, &namespace.id.name);
-    let had_claims = || cx.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.home() == Some(name));
+    let had_claims =
+        || cx.memory.deleted.keys().any(|gone| gone.resource == CLAIMS && gone.namespace_or_self() == Some(name));
     // An earlier run may have deleted the claims. Only someone who can never list volumes goes on, with a gap.
     if cx.view.all(&VOLUMES).gap().is_some_and(|gap| had_claims() || gap.why != FailureKind::Forbidden) {
         deletion.leaks.push(Leak::new(LeakClass::External, "volumes that could not be watched", name, namespace));

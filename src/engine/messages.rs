@@ -11,7 +11,7 @@ use crate::model::{ChoiceFlag, Failure, Finding, Gap, Inventory, Managed, Moment
 use crate::plan::Step;
 
 /// One finished diagnosis.
-pub struct Look {
+pub struct Observation {
     pub diagnosis: Diagnosis,
     pub gaps: Vec<Gap>,
     /// What was read anew for it, none of it before it began.
@@ -23,7 +23,7 @@ pub struct Look {
 pub enum Next {
     /// Learns the targets' uids, before anything that is in them is read.
     Identify,
-    Look(Refresh),
+    Observe(Refresh),
     Ask(Question),
     Write(Batch),
     /// Tries steps as server-side dry runs.
@@ -85,7 +85,7 @@ pub struct Batch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     /// Any sign of the controllers of this many objects.
-    Signs(usize),
+    ControllerActivity(usize),
     /// The end of `--grace`, at this time, for this many objects.
     Grace(Tick, usize),
     Progress,
@@ -150,13 +150,13 @@ impl Skip {
 
 /// What came of a write.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum WriteOutcome {
     Done,
     Skipped(Skip),
     Failed(Failure),
 }
 
-impl Fate {
+impl WriteOutcome {
     pub fn may_have_applied(&self) -> bool {
         match self {
             Self::Done => true,
@@ -169,15 +169,15 @@ impl Fate {
 pub enum Reply<'a> {
     /// The uid of each target that could be read; empty for one that does not exist.
     Identified(BTreeMap<Target, String>),
-    Looked(&'a Look),
+    Looked(&'a Observation),
     LookFailed(Failure),
     /// With how long the person took.
     Answered(Answer, Duration),
-    Wrote(&'a Step, &'a Fate),
+    Wrote(&'a Step, &'a WriteOutcome),
     /// With the steps that the server would refuse.
     Rehearsed(&'a [(Step, Failure)]),
     Waited(Pause),
     /// The person at the terminal will not wait for `--grace` for what this look shows.
-    Waived(&'a Look),
+    Waived(&'a Observation),
     Closed(Ending),
 }

@@ -13,8 +13,9 @@ mod tests;
 
 pub use consent::{Consent, Mode};
 pub use messages::{
-    Answer, Awaited, Batch, Dispatch, Ending, Fate, Look, Next, Objection, Pause, Proposal, Question, Reply, Skip,
+    Answer, Awaited, Batch, Dispatch, Ending, Next, Objection, Observation, Pause, Proposal, Question, Reply, Skip,
+    WriteOutcome,
 };
 pub use next::next;
 pub use record::record;
-pub use state::{Order, State};
+pub use state::{RunOptions, State};

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::consent::{Consent, Mode, is_part_of_teardown};
-use super::messages::{Awaited, Batch, Dispatch, Ending, Look, Next, Objection, Pause, Proposal, Question};
+use super::messages::{Awaited, Batch, Dispatch, Ending, Next, Objection, Observation, Pause, Proposal, Question};
 use super::state::{Closing, Due, SHELF_LIFE, State};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::{
     Allowance, Class, ControllerState, FailureKind, Finding, Moment, Refresh, Target, TargetState, TargetStatus, Tick,
 };
@@ -24,7 +24,7 @@ const REFUSED_RESTORES: u32 = 5;
 /// Others leave this run's temporary changes alone for this much longer than the run can last.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(120);
 
-pub fn next(state: &State, look: Option<&Look>, now: Moment) -> Next {
+pub fn next(state: &State, look: Option<&Observation>, now: Moment) -> Next {
     if let Some(closing) = &state.closing {
         return take_back(state, closing, now);
     }
@@ -37,9 +37,9 @@ pub fn next(state: &State, look: Option<&Look>, now: Moment) -> Next {
     }
     match (state.due, look) {
         (Due::Identify, _) => Next::Identify,
-        (Due::Look(refresh), _) => Next::Look(refresh),
+        (Due::Observe(refresh), _) => Next::Observe(refresh),
         (Due::Pause(since), _) => wait_for_server(since),
-        (Due::Decision, None) => Next::Look(Refresh::Everything),
+        (Due::Decision, None) => Next::Observe(Refresh::Everything),
         (Due::Decision, Some(look)) => decide(state, look, now),
     }
 }
@@ -48,7 +48,7 @@ fn wait_for_server(since: Tick) -> Next {
     Next::Wait(Pause { until: since + RETRY, awaited: Awaited::Server, then: Refresh::Everything })
 }
 
-fn decide(state: &State, look: &Look, now: Moment) -> Next {
+fn decide(state: &State, look: &Observation, now: Moment) -> Next {
     let plan = state.plan(look);
     let mode = state.order.mode;
     if state.looks == 1
@@ -81,7 +81,7 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
     };
     let over = look.diagnosis.targets.iter().all(is_gone);
     // A namespace that has gone stays so, but what was emptied may be filled again.
-    let is_emptying = state.order.aim == Aim::Empty;
+    let is_emptying = state.order.aim == CommandKind::Empty;
     let settled = (over && !is_emptying) || state.history.changed.is_none_or(|at| at + SETTLE <= look.began.tick);
     if let Some(question) = question(state, look, &plan, settled) {
         return Next::Ask(question);
@@ -102,34 +102,34 @@ fn decide(state: &State, look: &Look, now: Moment) -> Next {
     look_again(state, look, reads).unwrap_or(Next::Close(Ending::Finished))
 }
 
-fn objection(state: &State, look: &Look, status: &TargetStatus) -> Option<Objection> {
+fn objection(state: &State, look: &Observation, status: &TargetStatus) -> Option<Objection> {
     let (order, target) = (&state.order, &status.target);
-    if status.protected && (order.named || order.aim == Aim::Teardown) {
+    if status.protected && (order.named || order.aim == CommandKind::Teardown) {
         return Some(Objection::Protected(target.clone()));
     }
     let untouched = status.state == TargetState::Active && !look.diagnosis.is_blocked(target);
-    (order.aim == Aim::Fix && untouched).then(|| Objection::Active(target.clone()))
+    (order.aim == CommandKind::Fix && untouched).then(|| Objection::Active(target.clone()))
 }
 
 /// A target that could be read earlier no longer can, and not for lack of rights.
-fn has_lost_sight(state: &State, look: &Look) -> bool {
+fn has_lost_sight(state: &State, look: &Observation) -> bool {
     let lost =
         |status: &TargetStatus| status.state == TargetState::Unknown && state.progress.contains_key(&status.target);
     look.diagnosis.targets.iter().any(lost) && is_shaky(look)
 }
 
-pub(super) fn is_shaky(look: &Look) -> bool {
+pub(super) fn is_shaky(look: &Observation) -> bool {
     look.gaps.iter().any(|gap| !gap.why.is_lasting())
 }
 
 /// Another look, unless this one has read enough and met no failure that is worth another try.
-fn look_again(state: &State, look: &Look, reads: Refresh) -> Option<Next> {
+fn look_again(state: &State, look: &Observation, reads: Refresh) -> Option<Next> {
     let worth_retrying = reads > Refresh::Targets && is_shaky(look) && state.shaky_looks <= RELOOKS;
-    (look.refresh < reads || worth_retrying).then_some(Next::Look(reads))
+    (look.refresh < reads || worth_retrying).then_some(Next::Observe(reads))
 }
 
 /// Once a step lacks consent or an allowance, all that can be foreseen is asked about with it.
-fn question(state: &State, look: &Look, plan: &Plan, settled: bool) -> Option<Question> {
+fn question(state: &State, look: &Observation, plan: &Plan, settled: bool) -> Option<Question> {
     if state.order.mode != Mode::Terminal {
         return None;
     }
@@ -210,18 +210,18 @@ fn write(state: &State, ready: Vec<(&Step, Consent)>, reads: Refresh, now: Momen
 }
 
 /// A controller that was found at work is followed by name.
-fn seeks_controller(look: &Look) -> bool {
+fn seeks_controller(look: &Observation) -> bool {
     let mut verdicts = look.diagnosis.findings.iter().filter_map(|finding| finding.controller.as_ref());
     verdicts.any(|verdict| verdict.state != ControllerState::Running)
 }
 
-fn pause(state: &State, look: &Look, plan: &Plan, now: Moment) -> Pause {
+fn pause(state: &State, look: &Observation, plan: &Plan, now: Moment) -> Pause {
     let quiet = now.tick.since(state.history.changed.unwrap_or(state.started));
     // A poll of thousands of objects is not repeated five times a second.
     let crowded = Duration::from_millis(look.diagnosis.findings.len().try_into().unwrap_or(u64::MAX));
     let poll = now.tick + (quiet / 10).clamp(POLL, SLOWEST_POLL).max(crowded);
     // What `empty` waits for is in lists across the cluster, which no lighter look reads.
-    let is_emptying = state.order.aim == Aim::Empty;
+    let is_emptying = state.order.aim == CommandKind::Empty;
     let poll = if is_emptying { poll.max(state.machinery_due) } else { poll };
     let timed = plan
         .steps
@@ -237,7 +237,7 @@ fn pause(state: &State, look: &Look, plan: &Plan, now: Moment) -> Pause {
     let graces: Vec<Duration> = plan.in_grace(now).filter(|(step, _)| step.is_due()).map(|(_, wait)| wait).collect();
     let awaited = match graces.iter().max() {
         Some(longest) => Awaited::Grace(now.tick + *longest, graces.len()),
-        None if watched > 0 => Awaited::Signs(watched),
+        None if watched > 0 => Awaited::ControllerActivity(watched),
         None => Awaited::Progress,
     };
     Pause { until, then, awaited }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::consent::{Agreed, Mode};
-use super::messages::{Answer, Ending, Fate, Look, Reply, Skip};
+use super::messages::{Answer, Ending, Observation, Reply, Skip, WriteOutcome};
 use super::next::is_shaky;
 use super::state::{Closing, Due, SHELF_LIFE, State};
-use crate::diagnose::{Aim, Leftover};
+use crate::diagnose::{CommandKind, Leftover};
 use crate::model::resource::VOLUMES;
 use crate::model::{
-    Action, ChangeKind, ChoiceFlag, Class, FailureKind, Footing, Moment, Purpose, Refresh, Stake, Target, TargetState,
-    Tick,
+    Action, ChangeKind, ChoiceFlag, Class, FailureKind, Moment, PreconditionState, Purpose, Refresh, Stake, Target,
+    TargetState, Tick,
 };
 use crate::plan::{Custody, Step, destroyed_by};
 use crate::snapshot::Read;
@@ -24,7 +24,7 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
         Reply::Identified(mut uids) => {
             uids.append(&mut state.memory.uids);
             state.memory.uids = uids;
-            state.due = Due::Look(Refresh::Everything);
+            state.due = Due::Observe(Refresh::Everything);
         }
         Reply::Looked(look) => looked(state, look, now),
         Reply::LookFailed(failure) => {
@@ -33,7 +33,7 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
         }
         Reply::Answered(answer, took) => {
             state.deadline = state.deadline + took;
-            state.due = Due::Look(Refresh::Evidence);
+            state.due = Due::Observe(Refresh::Evidence);
             answered(state, answer, now.tick);
         }
         Reply::Wrote(step, fate) => wrote(state, step, fate, now.tick),
@@ -45,12 +45,12 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
                 .filter(|(_, failure)| !failure.is_transient() && failure.kind != FailureKind::Forbidden);
             refused.flat_map(|(step, _)| &step.tests).for_each(|like| state.history.nudge_failed(like, true, now.tick));
         }
-        Reply::Waited(pause) => state.due = Due::Look(pause.then),
+        Reply::Waited(pause) => state.due = Due::Observe(pause.then),
         Reply::Waived(look) => {
             let plan = state.plan(look);
             let waiting = plan.in_grace(now).filter(|(step, _)| step.is_due());
             state.memory.waived.extend(waiting.map(|(step, _)| step.remedy.object.uid.clone()));
-            state.due = Due::Look(Refresh::Evidence);
+            state.due = Due::Observe(Refresh::Evidence);
         }
         Reply::Closed(ending) => close(state, ending, now.tick),
     }
@@ -60,7 +60,7 @@ fn close(state: &mut State, ending: Ending, since: Tick) {
     state.closing.get_or_insert(Closing { ending, since, refusals: BTreeMap::new() });
 }
 
-fn looked(state: &mut State, look: &Look, now: Moment) {
+fn looked(state: &mut State, look: &Observation, now: Moment) {
     let diagnosis = &look.diagnosis;
     state.looks += 1;
     state.looked = look.began.tick;
@@ -83,7 +83,7 @@ fn looked(state: &mut State, look: &Look, now: Moment) {
         state.batch_limit = late.div_ceil(8);
         state.too_slow = true;
     }
-    let is_stale = |footing: &Footing| matches!(footing, Footing::Holds(read) if *read + SHELF_LIFE <= now.tick);
+    let is_stale = |footing: &PreconditionState| matches!(footing, PreconditionState::Holds(read) if *read + SHELF_LIFE <= now.tick);
     state.too_slow |= diagnosis.premises.values().any(is_stale);
 
     if state.order.mode == Mode::Terminal {
@@ -100,7 +100,7 @@ fn looked(state: &mut State, look: &Look, now: Moment) {
     }
     memory.serves.clone_from(&diagnosis.serves);
     memory.lasting.extend(diagnosis.lasting.iter().cloned());
-    memory.turnover.settle(diagnosis.inhabitants.iter().cloned());
+    memory.recreations.settle(diagnosis.inhabitants.iter().cloned());
     let mut findings: BTreeMap<&Target, Vec<String>> = BTreeMap::new();
     for finding in &diagnosis.findings {
         finding.blocks.iter().for_each(|target| findings.entry(target).or_default().push(finding.id.clone()));
@@ -132,8 +132,8 @@ fn take_charge(state: &mut State, leftovers: &[Leftover]) {
     for Leftover { object, change, abandoned } in leftovers.iter().filter(|left| left.change.id.run != state.order.run)
     {
         let for_our_target =
-            state.targets.iter().any(|target| target.home().unwrap_or_default() == change.id.namespace);
-        let custody = match (*abandoned || state.order.aim == Aim::Restore, for_our_target) {
+            state.targets.iter().any(|target| target.namespace_or_self().unwrap_or_default() == change.id.namespace);
+        let custody = match (*abandoned || state.order.aim == CommandKind::Restore, for_our_target) {
             (true, _) => Custody::Abandoned,
             (false, true) => Custody::Adoptable,
             (false, false) => continue,
@@ -165,21 +165,21 @@ fn answered(state: &mut State, answer: Answer, now: Tick) {
             destroys.extend(destroyed_by(torn_down.iter().chain(&approved)).into_iter().map(|thing| thing.id.clone()));
             approved.iter().for_each(|step| state.history.grant(step.key(), &step.needs));
             declined.iter().for_each(|step| state.history.decline(step.key()));
-            state.history.spurned.extend(declined.into_iter().flat_map(|step| step.remedy.serves));
-            state.history.spurned.retain(|target| !repairs.contains(target));
+            state.history.declined_targets.extend(declined.into_iter().flat_map(|step| step.remedy.serves));
+            state.history.declined_targets.retain(|target| !repairs.contains(target));
         }
     }
 }
 
-fn wrote(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
+fn wrote(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
     let (remedy, profile) = (&step.remedy, step.remedy.action.profile());
     let reads = if profile.class == Class::Nudge { Refresh::Targets } else { Refresh::Evidence };
     state.due = match state.due {
-        Due::Look(refresh) => Due::Look(refresh.max(reads)),
-        Due::Identify | Due::Pause(_) | Due::Decision => Due::Look(reads),
+        Due::Observe(refresh) => Due::Observe(refresh.max(reads)),
+        Due::Identify | Due::Pause(_) | Due::Decision => Due::Observe(reads),
     };
     state.shaky_looks = 0;
-    if let Fate::Skipped(skip) = fate {
+    if let WriteOutcome::Skipped(skip) = fate {
         state.late += usize::from(*skip == Skip::Late);
         if skip.is_postponement() {
             return;
@@ -192,55 +192,57 @@ fn wrote(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
     }
     for like in &step.tests {
         match fate {
-            Fate::Done => state.history.nudge_taken(like, now),
-            Fate::Failed(failure) => state.history.nudge_failed(like, failure.kind.is_refusal(), now),
-            Fate::Skipped(_) => state.history.nudge_failed(like, false, now),
+            WriteOutcome::Done => state.history.nudge_taken(like, now),
+            WriteOutcome::Failed(failure) => state.history.nudge_failed(like, failure.kind.is_refusal(), now),
+            WriteOutcome::Skipped(_) => state.history.nudge_failed(like, false, now),
         }
     }
     if fate.may_have_applied() {
         applied(state, step, fate, now);
     }
     match fate {
-        Fate::Skipped(Skip::Changed) if step.rests_on_silence() => {
+        WriteOutcome::Skipped(Skip::Changed) if step.rests_on_silence() => {
             state.memory.conflicts.extend(step.watches.clone().map(|like| (like, now)))
         }
-        Fate::Failed(failure) if failure.kind.is_refusal() => {
+        WriteOutcome::Failed(failure) if failure.kind.is_refusal() => {
             state
                 .memory
                 .refusals
                 .extend(profile.operation.map(|operation| ((remedy.object.uid.clone(), operation), failure.clone())));
         }
-        Fate::Done | Fate::Skipped(_) | Fate::Failed(_) => {}
+        WriteOutcome::Done | WriteOutcome::Skipped(_) | WriteOutcome::Failed(_) => {}
     }
-    if remedy.action == Action::Label && matches!(fate, Fate::Done | Fate::Skipped(Skip::Gone | Skip::Moot(_))) {
+    if remedy.action == Action::Label
+        && matches!(fate, WriteOutcome::Done | WriteOutcome::Skipped(Skip::Gone | Skip::Moot(_)))
+    {
         state.history.labelled.insert(remedy.object.uid.clone());
     }
     if let Action::Restore(change) | Action::Adopt(change) = &remedy.action {
         let key = (remedy.object.clone(), change.clone());
         match (fate, &mut state.closing) {
-            (Fate::Failed(failure), Some(closing)) if failure.kind.is_refusal() => {
+            (WriteOutcome::Failed(failure), Some(closing)) if failure.kind.is_refusal() => {
                 *closing.refusals.entry(key).or_default() += 1
             }
-            (Fate::Failed(_) | Fate::Skipped(Skip::Changed), _) => {}
-            (Fate::Done | Fate::Skipped(_), _) => drop(state.history.changes.remove(&key)),
+            (WriteOutcome::Failed(_) | WriteOutcome::Skipped(Skip::Changed), _) => {}
+            (WriteOutcome::Done | WriteOutcome::Skipped(_), _) => drop(state.history.changes.remove(&key)),
         }
     }
 }
 
 /// A write whose reply was lost counts as made wherever that is the safer thing to believe.
-fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
+fn applied(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
     let (remedy, profile) = (&step.remedy, step.remedy.action.profile());
     let (id, target) = (&remedy.object, Target::from(&remedy.object));
     let memory = &mut state.memory;
     if let Some(change) = remedy.action.change(&state.order.run) {
         state.history.changes.insert((id.clone(), change), Custody::Ours);
     }
-    if *fate != Fate::Done {
+    if *fate != WriteOutcome::Done {
         state.lost_reply = Some(now);
     } else if profile.class == Class::HoldBack {
         *memory.held_back.entry((target.clone(), remedy.action.clone())).or_default() += 1;
     }
-    if *fate == Fate::Done {
+    if *fate == WriteOutcome::Done {
         if remedy.action == Action::Hurry || (remedy.action == Action::Nudge && target.is_namespace()) {
             memory.prodded.entry(id.uid.clone()).or_insert(now);
         }
@@ -268,7 +270,7 @@ fn applied(state: &mut State, step: &Step, fate: &Fate, now: Tick) {
     if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) = remedy.action {
         memory.deleted.entry(target.clone()).or_insert(id.uid.clone());
         memory.deleted_uids.insert(id.uid.clone());
-        memory.turnover.deleted(id, state.looked);
+        memory.recreations.deleted(id, state.looked);
     }
     let disks = state
         .noted

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::consent::{Agreed, Consent, Mode};
-use super::messages::{Ending, Look};
-use crate::diagnose::{Aim, Memory};
+use super::messages::{Ending, Observation};
+use crate::diagnose::{CommandKind, Memory};
 use crate::model::{ChangeId, Failure, Gap, Noted, ObjectRef, Refresh, Target, TargetState, Tick};
 use crate::plan::{Custody, History, Plan, Planner, Policy, Step};
 
@@ -15,9 +15,9 @@ pub(super) const SHELF_LIFE: Duration = Duration::from_secs(10);
 const LAST_EFFORT: Duration = Duration::from_secs(60);
 
 /// What was asked for. It does not change during a run.
-pub struct Order {
+pub struct RunOptions {
     pub run: String,
-    pub aim: Aim,
+    pub aim: CommandKind,
     /// The user named the targets.
     pub named: bool,
     pub policy: Policy,
@@ -28,7 +28,7 @@ pub struct Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Due {
     Identify,
-    Look(Refresh),
+    Observe(Refresh),
     /// The last look failed then, so the server gets a moment.
     Pause(Tick),
     Decision,
@@ -45,7 +45,7 @@ pub(super) struct Closing {
 pub(super) type Progress = (TargetState, Option<usize>, Vec<String>);
 
 pub struct State {
-    pub(super) order: Order,
+    pub(super) order: RunOptions,
     pub(super) targets: Vec<Target>,
     pub(super) memory: Memory,
     pub(super) history: History,
@@ -81,7 +81,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(order: Order, targets: Vec<Target>, now: Tick, timeout: Duration) -> Self {
+    pub fn new(order: RunOptions, targets: Vec<Target>, now: Tick, timeout: Duration) -> Self {
         Self {
             order,
             targets,
@@ -117,7 +117,7 @@ impl State {
         self
     }
 
-    pub fn order(&self) -> &Order {
+    pub fn order(&self) -> &RunOptions {
         &self.order
     }
 
@@ -129,8 +129,8 @@ impl State {
         &self.memory
     }
 
-    pub fn plan(&self, look: &Look) -> Plan {
-        let Order { policy, run, .. } = &self.order;
+    pub fn plan(&self, look: &Observation) -> Plan {
+        let RunOptions { policy, run, .. } = &self.order;
         Planner { diagnosis: &look.diagnosis, policy, history: &self.history, now: look.began, run }.plan()
     }
 

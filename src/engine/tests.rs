@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::diagnose::{Aim, Context, diagnose, identify};
+use crate::diagnose::{CommandKind, Context, diagnose, identify};
 use crate::model::{Allowance, Failure, FailureKind, Moment, Target, Tick};
 use crate::plan::{Coverage, Permit, Policy, Review, Subject, is_implied};
 use crate::snapshot::View;
@@ -16,14 +16,14 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 struct Run {
     cluster: Sketch,
     state: State,
-    look: Option<Look>,
+    look: Option<Observation>,
     tick: Tick,
     /// Every look fails with this.
     outage: Option<FailureKind>,
 }
 
-fn failed(kind: FailureKind) -> Fate {
-    Fate::Failed(Failure::new(kind, "no"))
+fn failed(kind: FailureKind) -> WriteOutcome {
+    WriteOutcome::Failed(Failure::new(kind, "no"))
 }
 
 /// A Widget that a dead webhook keeps from being deleted.
@@ -37,7 +37,7 @@ impl Run {
         // The Widgets' finalizer is in no catalog.
         let policy =
             Policy { allow: allow.iter().copied().chain([Allowance::UnknownLeaks]).collect(), ..Policy::default() };
-        let order = Order { run: "run".into(), aim: Aim::Fix, named: false, policy, mode };
+        let order = RunOptions { run: "run".into(), aim: CommandKind::Fix, named: false, policy, mode };
         let state = State::new(order, vec![Target::of_namespace("shop")], Tick::default(), TIMEOUT);
         Self { cluster, state, look: None, tick: Tick::default(), outage: None }
     }
@@ -59,19 +59,19 @@ impl Run {
     /// Looks and waits as it is told, and returns the first thing of any other kind.
     fn proceed(&mut self) -> Next {
         let (mut snapshot, catalog) = (self.cluster.snapshot(), catalog());
-        let settings = settings(Aim::Fix, &catalog, "shop");
+        let settings = settings(CommandKind::Fix, &catalog, "shop");
         loop {
             snapshot.set_time(self.now());
             let view = View::new(&snapshot);
             match (self.next(), self.outage) {
-                (Next::Identify | Next::Look(_), Some(kind)) => {
+                (Next::Identify | Next::Observe(_), Some(kind)) => {
                     self.tell(Reply::LookFailed(Failure::new(kind, "away")))
                 }
                 (Next::Identify, None) => self.tell(Reply::Identified(identify(&view, self.state.targets()))),
-                (Next::Look(refresh), None) => {
+                (Next::Observe(refresh), None) => {
                     let cx = Context { view: &view, settings: &settings, memory: self.state.memory() };
                     let diagnosis = diagnose(cx, self.state.targets());
-                    let look = Look { diagnosis, gaps: view.finish().1, refresh, began: self.now() };
+                    let look = Observation { diagnosis, gaps: view.finish().1, refresh, began: self.now() };
                     self.tell(Reply::Looked(&look));
                     self.look = Some(look);
                 }
@@ -86,7 +86,7 @@ impl Run {
 
     /// Proceeds to the next batch, gives all of it this fate, and returns its actions.
     #[track_caller]
-    fn write(&mut self, fate: Fate) -> Vec<&'static str> {
+    fn write(&mut self, fate: WriteOutcome) -> Vec<&'static str> {
         let Next::Write(batch) = self.proceed() else { panic!("no write, but {:?}", self.next()) };
         batch.dispatches.iter().for_each(|dispatch| self.tell(Reply::Wrote(&dispatch.step, &fate)));
         let mut actions = Vec::from_iter(batch.dispatches.iter().map(|dispatch| dispatch.step.remedy.action.name()));
@@ -112,9 +112,9 @@ impl Run {
 fn a_removal_follows_five_silent_seconds_after_a_nudge_that_the_server_took() {
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[]);
     assert_eq!(run.write(failed(FailureKind::NoAnswer)), ["nudge"]);
-    assert_eq!(run.write(Fate::Done), ["nudge"]);
+    assert_eq!(run.write(WriteOutcome::Done), ["nudge"]);
     let nudged = run.tick;
-    assert_eq!(run.write(Fate::Done), ["remove-finalizer"]);
+    assert_eq!(run.write(WriteOutcome::Done), ["remove-finalizer"]);
     assert_eq!(run.tick.since(nudged), Duration::from_secs(5));
 }
 
@@ -125,24 +125,24 @@ fn after_a_refused_nudge_a_removal_needs_unverified() {
     bare.write(failed(FailureKind::Denied));
     allowed.write(failed(FailureKind::Denied));
     assert_eq!(bare.close(), Ending::Finished);
-    assert_eq!(allowed.write(Fate::Done), ["remove-finalizer"]);
+    assert_eq!(allowed.write(WriteOutcome::Done), ["remove-finalizer"]);
 }
 
 #[test]
 fn a_conflict_on_one_object_spares_its_like() {
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[]);
-    run.write(Fate::Done);
+    run.write(WriteOutcome::Done);
     let Next::Write(batch) = run.proceed() else { panic!() };
-    run.tell(Reply::Wrote(&batch.dispatches[0].step, &Fate::Skipped(Skip::Changed)));
+    run.tell(Reply::Wrote(&batch.dispatches[0].step, &WriteOutcome::Skipped(Skip::Changed)));
     let conflict = run.tick;
-    assert_eq!(run.write(Fate::Done), ["remove-finalizer"]);
+    assert_eq!(run.write(WriteOutcome::Done), ["remove-finalizer"]);
     assert!(run.tick.since(conflict) >= Duration::from_secs(10));
 }
 
 #[test]
 fn nothing_is_sent_on_a_look_that_is_ten_seconds_old() {
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[]);
-    run.write(Fate::Done);
+    run.write(WriteOutcome::Done);
     let Next::Write(batch) = run.proceed() else { panic!() };
     let limit = run.tick + Duration::from_secs(10);
     assert!(batch.dispatches.iter().all(|dispatch| dispatch.send_by == Some(limit)));
@@ -167,7 +167,7 @@ fn an_outage_is_ridden_out_until_the_timeout_and_the_restore_tries_a_minute_more
 fn a_cluster_that_never_answered_or_rejects_the_credentials_is_not_waited_for() {
     let mut never = Run { outage: Some(FailureKind::Unreachable), ..Run::of(scenes::plain(), Mode::Flag, &[]) };
     let mut rejected = Run::of(scenes::plain(), Mode::Flag, &[]);
-    rejected.write(Fate::Done);
+    rejected.write(WriteOutcome::Done);
     rejected.outage = Some(FailureKind::Unauthorized);
     for run in [&mut never, &mut rejected] {
         assert!(matches!(run.close(), Ending::Unreachable(_)) && run.tick == Tick::default());
@@ -210,7 +210,7 @@ fn an_answer_covers_what_was_shown_and_its_time_does_not_count() {
     run.tick = Tick(TIMEOUT * 2);
     let answer = Answer::Steps { torn_down: Vec::new(), approved: repairs, declined: Vec::new() };
     run.tell(Reply::Answered(answer, TIMEOUT * 2));
-    assert_eq!(run.write(Fate::Done), ["nudge"]);
+    assert_eq!(run.write(WriteOutcome::Done), ["nudge"]);
 
     run.cluster = run.cluster.deleting(widget("acme.test", "shop/late"));
     let repairs = run.asked().repairs;
@@ -233,9 +233,9 @@ fn an_answer_covers_a_hidden_layer_and_a_no_is_not_followed_by_a_graver_question
     ));
     assert_eq!(declined.close(), Ending::Finished);
 
-    assert_eq!([agreed.write(Fate::Done), agreed.write(Fate::Done)], [["exempt"], ["label"]]);
+    assert_eq!([agreed.write(WriteOutcome::Done), agreed.write(WriteOutcome::Done)], [["exempt"], ["label"]]);
     agreed.cluster = Sketch::new().terminating("shop").deleting(widget("acme.test", "shop/w"));
-    assert_eq!([agreed.write(Fate::Done), agreed.write(Fate::Done)], [["nudge"], ["remove-finalizer"]]);
+    assert_eq!([agreed.write(WriteOutcome::Done), agreed.write(WriteOutcome::Done)], [["nudge"], ["remove-finalizer"]]);
 }
 
 #[test]

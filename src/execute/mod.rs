@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::changes::Stamp;
 use self::copies::Freed;
 use crate::cluster::{Api, CONCURRENCY, Write, check_removal};
-use crate::engine::{Batch, Dispatch, Fate, Skip};
+use crate::engine::{Batch, Dispatch, Skip, WriteOutcome};
 use crate::error::Result;
 use crate::journal::{Draft, Intent, Journal, Journaled, WriteResult};
 use crate::model::resource::NAMESPACES;
@@ -30,7 +30,7 @@ const LARGEST_CHUNK: usize = 256;
 const CONFLICT_TRIES: usize = 10;
 
 /// Hears what came of each step, with the object as the server returned it.
-pub type Listener<'l> = dyn FnMut(&Step, Fate, Option<&Value>) + 'l;
+pub type Listener<'l> = dyn FnMut(&Step, WriteOutcome, Option<&Value>) + 'l;
 
 pub struct Executor<'a, A> {
     api: &'a A,
@@ -50,13 +50,13 @@ pub struct Executor<'a, A> {
 type Request<'b> = (&'b Dispatch, Write, Vec<Value>);
 
 /// Tries steps as server-side dry runs, and returns those that fail. Nothing is stored, so nothing is recorded.
-pub async fn rehearse(api: &impl Api, steps: Vec<Step>, run: &str) -> Vec<(Step, Failure)> {
+pub async fn try_dry_run(api: &impl Api, steps: Vec<Step>, run: &str) -> Vec<(Step, Failure)> {
     let current = api.current(&Vec::from_iter(steps.iter().map(|step| &step.remedy.object))).await;
     let stamp = Stamp { run, now: api.now().server, expires: api.now().server };
     let attempt = async |step: &Step, whole: Result<Option<Value>, Failure>| {
         let whole = whole?;
         let Ok(write) = requests::build(step, whole.as_ref(), &stamp) else { return Ok(()) };
-        checked(step, whole.as_ref(), api.rehearse(&write).await).map(drop)
+        checked(step, whole.as_ref(), api.try_dry_run(&write).await).map(drop)
     };
     let results = join_all(steps.iter().zip(current).map(|(step, whole)| attempt(step, whole))).await;
     steps.into_iter().zip(results).filter_map(|(step, result)| Some((step, result.err()?))).collect()
@@ -77,22 +77,26 @@ fn doomed_home(step: &Step) -> Option<&str> {
     step.remedy.object.ns().filter(|home| is_repair && step.remedy.serves.contains(&Target::of_namespace(home)))
 }
 
-fn fate_of(failure: Failure) -> Fate {
+fn fate_of(failure: Failure) -> WriteOutcome {
     match failure.kind {
-        FailureKind::NotFound => Fate::Skipped(Skip::Gone),
-        FailureKind::Conflict => Fate::Skipped(Skip::Changed),
-        _ => Fate::Failed(failure),
+        FailureKind::NotFound => WriteOutcome::Skipped(Skip::Gone),
+        FailureKind::Conflict => WriteOutcome::Skipped(Skip::Changed),
+        _ => WriteOutcome::Failed(failure),
     }
 }
 
 /// Nothing was sent, whatever a read's failure would mean for a write.
-fn unread(failure: Failure) -> Fate {
-    Fate::Failed(if failure.may_have_applied() { Failure::new(FailureKind::Unsent, failure.message) } else { failure })
+fn unread(failure: Failure) -> WriteOutcome {
+    WriteOutcome::Failed(if failure.may_have_applied() {
+        Failure::new(FailureKind::Unsent, failure.message)
+    } else {
+        failure
+    })
 }
 
-fn shows_life(step: &Step, fate: &Fate) -> bool {
+fn shows_life(step: &Step, fate: &WriteOutcome) -> bool {
     let is_removal = step.rests_on_silence() && step.remedy.action.finalizer().is_some();
-    is_removal && matches!(fate, Fate::Skipped(skip) if skip.shows_life())
+    is_removal && matches!(fate, WriteOutcome::Skipped(skip) if skip.shows_life())
 }
 
 /// Why a dispatch must not go out after all. `halted` says that a controller has shown itself.
@@ -142,7 +146,7 @@ impl<'a, A: Api> Executor<'a, A> {
 
     async fn write(&mut self, dispatches: &[&Dispatch], expires: Timestamp, listener: &mut Listener<'_>) -> Result<()> {
         let halted = Cell::new(false);
-        let mut listener = |step: &Step, fate: Fate, reply: Option<&Value>| {
+        let mut listener = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
             halted.set(halted.get() || shows_life(step, &fate));
             listener(step, fate, reply);
         };
@@ -164,7 +168,7 @@ impl<'a, A: Api> Executor<'a, A> {
         let steps = Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step));
         if let Err(failure) = self.freed.read(self.api, &steps).await {
             let failure = Failure::new(FailureKind::Unsent, format!("cannot back up what it would let go: {failure}"));
-            steps.iter().for_each(|step| listener(step, Fate::Failed(failure.clone()), None));
+            steps.iter().for_each(|step| listener(step, WriteOutcome::Failed(failure.clone()), None));
             return Vec::new();
         }
         let homes = dispatches
@@ -199,18 +203,18 @@ impl<'a, A: Api> Executor<'a, A> {
         dispatch: &'b Dispatch,
         current: Result<Option<Value>, Failure>,
         expires: Timestamp,
-    ) -> Result<Request<'b>, Fate> {
+    ) -> Result<Request<'b>, WriteOutcome> {
         let step = &dispatch.step;
         let whole = current.map_err(unread)?;
         let stamp = Stamp { run: &self.run, now: self.api.now().server, expires };
-        let write = requests::build(step, whole.as_ref(), &stamp).map_err(Fate::Skipped)?;
+        let write = requests::build(step, whole.as_ref(), &stamp).map_err(WriteOutcome::Skipped)?;
         let others = match self.inventories.remove(&step.key()) {
             Some(kept) => kept,
             None => copies::inventory(self.api, step).await.map_err(unread)?,
         };
         if !others.is_empty() && hindrance(self.api, dispatch, &Cell::new(false)).is_some() {
             self.inventories.insert(step.key(), others);
-            return Err(Fate::Skipped(Skip::Late));
+            return Err(WriteOutcome::Skipped(Skip::Late));
         }
         Ok((dispatch, write, whole.into_iter().chain(others).collect()))
     }
@@ -225,7 +229,7 @@ impl<'a, A: Api> Executor<'a, A> {
         let (mut writes, mut sent) = (Vec::new(), Vec::new());
         for (dispatch, write, copies) in requests {
             match hindrance(*api, dispatch, halted) {
-                Some(skip) => listener(&dispatch.step, Fate::Skipped(skip), None),
+                Some(skip) => listener(&dispatch.step, WriteOutcome::Skipped(skip), None),
                 None => {
                     writes.push(write);
                     sent.push((dispatch, copies));
@@ -248,7 +252,7 @@ impl<'a, A: Api> Executor<'a, A> {
         let commit = async |(write, (dispatch, copies)): (Journaled<Write>, &(&Dispatch, Vec<Value>))| {
             let step = &dispatch.step;
             if let Some(skip) = hindrance(*api, dispatch, halted) {
-                return (step.key(), write.spend().1, Err(Fate::Skipped(skip)));
+                return (step.key(), write.spend().1, Err(WriteOutcome::Skipped(skip)));
             }
             in_flight.borrow_mut().insert(step.key(), step.clone());
             let (receipt, reply) = api.commit(write, dispatch.send_by).await;
@@ -260,14 +264,14 @@ impl<'a, A: Api> Executor<'a, A> {
             std::pin::pin!(stream::iter(journaled.into_iter().zip(&sent)).map(commit).buffer_unordered(CONCURRENCY));
         while let Some((key, receipt, reply)) = replies.next().await {
             in_flight.borrow_mut().remove(&key);
-            let (fate, object) = reply.map_or_else(|fate| (fate, None), |object| (Fate::Done, Some(object)));
+            let (fate, object) = reply.map_or_else(|fate| (fate, None), |object| (WriteOutcome::Done, Some(object)));
             let (result, message) = match &fate {
-                Fate::Done => (WriteResult::Done, None),
-                Fate::Skipped(skip) => (WriteResult::Skipped, Some(words::skip(*skip).into())),
-                Fate::Failed(failure) if failure.may_have_applied() => {
+                WriteOutcome::Done => (WriteResult::Done, None),
+                WriteOutcome::Skipped(skip) => (WriteResult::Skipped, Some(words::skip(*skip).into())),
+                WriteOutcome::Failed(failure) if failure.may_have_applied() => {
                     (WriteResult::Unknown, Some(failure.message.clone()))
                 }
-                Fate::Failed(failure) => (WriteResult::Failed, Some(failure.message.clone())),
+                WriteOutcome::Failed(failure) => (WriteResult::Failed, Some(failure.message.clone())),
             };
             if let Some(step) = steps.get(&key) {
                 listener(step, fate, object.as_ref());
@@ -281,8 +285,8 @@ impl<'a, A: Api> Executor<'a, A> {
     async fn change(&mut self, dispatch: &Dispatch, expires: Timestamp, listener: &mut Listener<'_>) -> Result<()> {
         for tries_left in (0..CONFLICT_TRIES).rev() {
             let mut again = false;
-            let mut unless_again = |step: &Step, fate: Fate, reply: Option<&Value>| {
-                again = fate == Fate::Skipped(Skip::Changed) && tries_left > 0;
+            let mut unless_again = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
+                again = fate == WriteOutcome::Skipped(Skip::Changed) && tries_left > 0;
                 if !again {
                     listener(step, fate, reply);
                 }
@@ -299,7 +303,7 @@ impl<'a, A: Api> Executor<'a, A> {
     /// Creates the namespace and deletes it at once, so that nothing stranded has time to come back to life.
     async fn recreate(&mut self, dispatch: &Dispatch, listener: &mut Listener<'_>) -> Result<()> {
         let mut created = None;
-        let mut keep_reply = |step: &Step, fate: Fate, reply: Option<&Value>| match reply {
+        let mut keep_reply = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| match reply {
             Some(reply) => created = Some(reply.clone()),
             None => listener(step, fate, None),
         };

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Entry, Graph, Link, Node};
+use super::{Graph, Link, Node, NodeData};
 use crate::catalog::{Catalog, Relation};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, NODES, STATEFUL_SETS};
 use crate::model::{ApiType, Object, Owner, Reference};
@@ -32,7 +32,7 @@ impl<'a> Builder<'a> {
         for object in objects {
             let node = self.graph.entries.len();
             if *self.graph.by_uid.entry(&object.id.uid).or_insert(node) == node {
-                self.graph.entries.push(Entry { object, outgoing: Vec::new(), incoming: Vec::new() });
+                self.graph.entries.push(NodeData { object, outgoing: Vec::new(), incoming: Vec::new() });
                 self.by_name.entry((object.id.ns(), &object.id.name)).or_default().push(node);
             }
         }
@@ -209,7 +209,7 @@ impl<'a> Builder<'a> {
     /// A cloud refuses to delete an address, a certificate or a security group that a load balancer uses.
     fn link_ids(&mut self) {
         let mut by_id: HashMap<&str, Vec<Node>> = HashMap::new();
-        for (node, Entry { object, .. }) in self.graph.entries.iter().enumerate() {
+        for (node, NodeData { object, .. }) in self.graph.entries.iter().enumerate() {
             if object.is_custom() && !object.id.resource.may_be_balancer() {
                 for id in object.outside.iter().map(|outside| &outside.id).chain(object.identifiers.values()) {
                     by_id.entry(id).or_default().push(node);

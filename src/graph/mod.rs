@@ -16,13 +16,13 @@ use std::collections::{HashMap, HashSet};
 
 pub use keep::{Extent, Hold, Keeping};
 pub use links::Builder;
-pub use order::{Member, Order, Rank};
+pub use order::{Order, OrderedObject, Rank};
 
 use crate::model::Object;
 use crate::model::resource::PODS;
 
 /// No real chain of owners is longer.
-const LONGEST_LINE: usize = 16;
+const MAX_LINE_LENGTH: usize = 16;
 
 /// An edge, named for what the object at its start does to the one at its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +73,7 @@ pub enum End {
 /// An object's position in the graph.
 type Node = usize;
 
-struct Entry<'a> {
+struct NodeData<'a> {
     object: &'a Object,
     outgoing: Vec<(Link, Node)>,
     incoming: Vec<(Link, Node)>,
@@ -82,7 +82,7 @@ struct Entry<'a> {
 /// The objects that matter to a run, and the links between them.
 #[derive(Default)]
 pub struct Graph<'a> {
-    entries: Vec<Entry<'a>>,
+    entries: Vec<NodeData<'a>>,
     by_uid: HashMap<&'a str, Node>,
 }
 
@@ -165,7 +165,7 @@ impl<'a> Graph<'a> {
     /// The object, what would make it again, what would make that, and so on while `may_lead` says yes.
     pub fn line(&self, object: &'a Object, may_lead: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
         let mut line = vec![object];
-        while let Some(last) = line.last().filter(|_| line.len() < LONGEST_LINE) {
+        while let Some(last) = line.last().filter(|_| line.len() < MAX_LINE_LENGTH) {
             let makers = self.links_to(last).filter(|(link, _)| link.is_ownership() || *link == Link::Cleans);
             let new = makers.filter(|(_, maker)| !line.iter().any(|known| known.id.uid == maker.id.uid));
             match new.filter(|(_, maker)| may_lead(maker)).min_by_key(|(link, _)| *link) {

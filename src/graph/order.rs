@@ -15,7 +15,7 @@ pub struct Rank {
 
 /// An object that is to go.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct OrderedObject<'a> {
     pub object: &'a Object,
     /// The stage that it belongs to, though it may have to wait for a later one.
     pub stage: Stage,
@@ -28,7 +28,7 @@ pub struct Member<'a> {
 /// Collects what is to go, and sorts it into rounds.
 #[derive(Default)]
 pub struct Order<'a> {
-    members: Vec<Member<'a>>,
+    members: Vec<OrderedObject<'a>>,
     positions: HashMap<&'a str, usize>,
 }
 
@@ -37,22 +37,22 @@ impl<'a> Order<'a> {
         self.positions.contains_key(object.id.uid.as_str())
     }
 
-    pub fn members(&self) -> &[Member<'a>] {
+    pub fn members(&self) -> &[OrderedObject<'a>] {
         &self.members
     }
 
     /// Has `leader` deleted, and `object` waited for. Each keeps the place that it was given first.
     pub fn place(&mut self, stage: Stage, leader: &'a Object, object: &'a Object) {
-        let leader = self.enter(Member { object: leader, stage, leads: true, leader: self.members.len() });
-        self.enter(Member { object, stage, leads: false, leader: self.members[leader].leader });
+        let leader = self.enter(OrderedObject { object: leader, stage, leads: true, leader: self.members.len() });
+        self.enter(OrderedObject { object, stage, leads: false, leader: self.members[leader].leader });
     }
 
     /// Has a stage wait for something that a provisioner or the garbage collector deletes.
     pub fn wait_for(&mut self, stage: Stage, object: &'a Object) {
-        self.enter(Member { object, stage, leads: false, leader: self.members.len() });
+        self.enter(OrderedObject { object, stage, leads: false, leader: self.members.len() });
     }
 
-    fn enter(&mut self, member: Member<'a>) -> usize {
+    fn enter(&mut self, member: OrderedObject<'a>) -> usize {
         let position = *self.positions.entry(&member.object.id.uid).or_insert(self.members.len());
         if position == self.members.len() {
             self.members.push(member);
@@ -73,7 +73,7 @@ impl<'a> Order<'a> {
         followers
     }
 
-    pub fn rounds(self, graph: &Graph) -> BTreeMap<Rank, Vec<Member<'a>>> {
+    pub fn rounds(self, graph: &Graph) -> BTreeMap<Rank, Vec<OrderedObject<'a>>> {
         let followers = self.followers(graph);
         let mut ranks: Vec<Rank> = self.members.iter().map(|member| Rank { stage: member.stage, depth: 0 }).collect();
         let mut is_ranked = vec![false; ranks.len()];
@@ -85,7 +85,7 @@ impl<'a> Order<'a> {
                 ranks[follower] = ranks[follower].max(after);
             }
         }
-        let mut rounds: BTreeMap<Rank, Vec<Member>> = BTreeMap::new();
+        let mut rounds: BTreeMap<Rank, Vec<OrderedObject>> = BTreeMap::new();
         for (position, member) in self.members.into_iter().enumerate() {
             rounds.entry(ranks[position].max(ranks[member.leader])).or_default().push(member);
         }

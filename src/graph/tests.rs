@@ -11,7 +11,7 @@ fn with_graph<T>(manifests: impl IntoIterator<Item = Value>, ask: impl FnOnce(&G
     let (snapshot, catalog) = (Sketch::new().add_all(manifests).snapshot(), catalog());
     let view = View::new(&snapshot);
     let mut builder = Builder::new(&view, &catalog);
-    builder.add(view.discovery().stored().flat_map(|of| view.all(&of.resource).at_least()));
+    builder.add(view.discovery().stored().flat_map(|of| view.all(&of.resource).allow_partial()));
     ask(&builder.finish())
 }
 

@@ -19,7 +19,7 @@ impl Exception {
     pub fn covers(&self, id: &ObjectRef) -> bool {
         let is_named = |name: Option<&str>| name.is_some() && (self.name.is_none() || self.name.as_deref() == name);
         if self.resource == NAMESPACES {
-            return is_named(id.home());
+            return is_named(id.namespace_or_self());
         }
         id.is(&self.resource)
             && is_named(Some(&id.name))

@@ -18,7 +18,7 @@ pub enum Speaker {
 
 /// How a workload, a pod or a Lease is doing.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Vitals {
+pub enum Readiness {
     Ready,
     /// With the reason that a container gives.
     NotReady(Option<String>),
@@ -28,7 +28,7 @@ pub enum Vitals {
     Expired,
 }
 
-impl Vitals {
+impl Readiness {
     /// An expired Lease shows no controller at all.
     pub fn state(&self) -> Option<ControllerState> {
         match self {
@@ -92,9 +92,9 @@ pub enum Evidence {
     },
     AddedBy(String),
     /// `via` is the domain, group, kind or type that the link runs through.
-    Suspect {
+    Match {
         object: ObjectRef,
-        vitals: Vitals,
+        vitals: Readiness,
         link: Link,
         via: String,
         powerless: bool,

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
 use super::resource::CRON_JOBS;
-use super::{Labels, Object, Vitals};
+use super::{Labels, Object, Readiness};
 
 /// Declares `Facts` and, for each variant, the accessor on `Object`.
 macro_rules! facts {
@@ -61,15 +61,15 @@ impl Object {
     }
 
     /// How a pod or a workload is doing.
-    pub fn vitals(&self) -> Option<Vitals> {
+    pub fn vitals(&self) -> Option<Readiness> {
         if let Some(pod) = self.pod() {
-            return Some(if pod.ready { Vitals::Ready } else { Vitals::NotReady(pod.trouble.clone()) });
+            return Some(if pod.ready { Readiness::Ready } else { Readiness::NotReady(pod.trouble.clone()) });
         }
         Some(match self.workload()? {
-            _ if self.id.is(&CRON_JOBS) => Vitals::Scheduled,
-            Workload { ready: 1.., .. } => Vitals::Ready,
-            Workload { desired: ..=0, .. } => Vitals::ScaledToZero,
-            Workload { .. } => Vitals::NotReady(None),
+            _ if self.id.is(&CRON_JOBS) => Readiness::Scheduled,
+            Workload { ready: 1.., .. } => Readiness::Ready,
+            Workload { desired: ..=0, .. } => Readiness::ScaledToZero,
+            Workload { .. } => Readiness::NotReady(None),
         })
     }
 

@@ -74,7 +74,7 @@ pub struct Failure {
     pub message: String,
 }
 
-const LONGEST_MESSAGE: usize = 1000;
+const MAX_MESSAGE_LENGTH: usize = 1000;
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
@@ -121,7 +121,7 @@ impl Failure {
             (500.., _) => FailureKind::ServerError,
             _ => FailureKind::Other,
         };
-        Self::new(kind, crate::model::text::shorten(&redact(&message), LONGEST_MESSAGE))
+        Self::new(kind, crate::model::text::shorten(&redact(&message), MAX_MESSAGE_LENGTH))
     }
 
     pub fn is_transient(&self) -> bool {

@@ -29,19 +29,21 @@ pub use change::{
     RECREATED_ANNOTATION, SUSPENDED_ANNOTATION,
 };
 pub use emptying::{Exception, Inventory, Kept, KeptBecause, Switch};
-pub use evidence::{Dismissal, Evidence, Link, Speaker, Vitals};
+pub use evidence::{Dismissal, Evidence, Link, Readiness, Speaker};
 pub use facts::*;
 pub use failure::{Failure, FailureKind};
 pub use field_path::FieldPath;
 pub use finding::{Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict};
 pub use impact::{Destroyed, Ended, Impact, Noted, Place, Stake};
 pub use labels::Labels;
-pub use object::{Condition, Like, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark, Reference};
+pub use object::{
+    Condition, FinalizerGroup, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark, Reference,
+};
 pub use problem::{
-    Culprit, Denier, Health, HookRef, Impasse, Kubelet, Problem, Relation, Risk, Unconverted, VolumeFate,
+    Culprit, Denier, Health, HookRef, Kubelet, Obstacle, Problem, Relation, Risk, Unconverted, VolumeFate,
 };
 pub use redact::{HIDDEN, is_credential_name, redact};
-pub use remedy::{Bar, Footing, Premise, Remedy, Turn};
+pub use remedy::{Bar, Precondition, PreconditionState, Remedy, Turn};
 pub use resource::{ApiType, Discovery, GroupVersion, Resource};
 pub use selector::{LabelQuery, selects};
 pub use suggestion::{HelmDriver, Program, Scope, Suggestion};

@@ -44,7 +44,7 @@ impl ObjectRef {
     }
 
     /// The namespace that this object is, or is in.
-    pub fn home(&self) -> Option<&str> {
+    pub fn namespace_or_self(&self) -> Option<&str> {
         if self.is(&resource::NAMESPACES) { Some(&self.name) } else { self.ns() }
     }
 
@@ -62,13 +62,13 @@ impl fmt::Display for ObjectRef {
 
 /// The objects of one type and namespace that one finalizer holds. What its controller does to one speaks for all.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Like {
+pub struct FinalizerGroup {
     resource: Resource,
     namespace: Option<String>,
     finalizer: String,
 }
 
-impl Like {
+impl FinalizerGroup {
     pub fn of(object: &ObjectRef, finalizer: &str) -> Self {
         Self { resource: object.resource.clone(), namespace: object.namespace.clone(), finalizer: finalizer.into() }
     }

@@ -110,7 +110,7 @@ pub enum VolumeFate {
 
 /// What `empty` has to say of an object that it does not simply delete.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Impasse {
+pub enum Obstacle {
     /// The finding's object stands for a type.
     Unread,
     Protected,
@@ -277,7 +277,7 @@ pub enum Problem {
     StuckRelease(NamespacedName, String),
     /// It goes with its namespace, and these cluster-scoped objects of it do not.
     ReleaseInTarget(NamespacedName, Vec<ObjectRef>),
-    Emptying(Impasse),
+    Emptying(Obstacle),
 }
 
 impl Problem {
@@ -321,7 +321,7 @@ impl Problem {
             | CannotHoldBack
             | HoldBackUndone
             | ReleaseInTarget(..) => Cause::Other,
-            Emptying(Impasse::Lagging) => Cause::Waiting,
+            Emptying(Obstacle::Lagging) => Cause::Waiting,
             Emptying(_) => Cause::Other,
             ExemptionPending(_)
             | PodWithinGrace

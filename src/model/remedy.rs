@@ -8,13 +8,13 @@ use super::{Action, Class, Impact, Leak, Object, ObjectRef, Target, Tick};
 
 /// Something that is read again just before a write, because a change to it would make the write wrong.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Premise {
+pub enum Precondition {
     /// This namespace is the one that was diagnosed, and may be changed.
     Namespace(String),
     /// No Lease and no new workload shows a controller.
     NoController,
     /// This workload or pod, which may be a controller, is as it was.
-    Suspect(ObjectRef),
+    Match(ObjectRef),
     /// This node's kubelet is not heard from.
     Node(String),
 }
@@ -30,7 +30,7 @@ pub enum Bar {
 
 /// How a premise stood when it was last read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Footing {
+pub enum PreconditionState {
     Holds(Tick),
     Barred(Bar),
     /// It has changed since the diagnosis used it.
@@ -58,7 +58,7 @@ pub struct Remedy {
     pub seen_version: String,
     /// The targets that it helps.
     pub serves: Vec<Target>,
-    pub rests_on: Vec<Premise>,
+    pub rests_on: Vec<Precondition>,
     /// What the write would leave behind.
     pub leaks: Vec<Leak>,
     /// What it takes with it.
@@ -94,11 +94,13 @@ impl Remedy {
     pub fn unseen(action: Action, object: ObjectRef) -> Self {
         let touched = match action.profile().class {
             Class::Upkeep => [None, None],
-            Class::Temporary(_, namespace) => [object.home(), namespace.and_then(ObjectRef::home)],
-            Class::Nudge | Class::Repair | Class::Teardown | Class::HoldBack => [object.home(), None],
+            Class::Temporary(_, namespace) => {
+                [object.namespace_or_self(), namespace.and_then(ObjectRef::namespace_or_self)]
+            }
+            Class::Nudge | Class::Repair | Class::Teardown | Class::HoldBack => [object.namespace_or_self(), None],
         };
         Self {
-            rests_on: touched.into_iter().flatten().map(|name| Premise::Namespace(name.into())).collect(),
+            rests_on: touched.into_iter().flatten().map(|name| Precondition::Namespace(name.into())).collect(),
             action,
             object,
             seen_version: String::new(),
@@ -130,15 +132,15 @@ impl Remedy {
         Self { leaks, ..self }
     }
 
-    pub fn resting_on(mut self, premises: impl IntoIterator<Item = Premise>) -> Self {
+    pub fn resting_on(mut self, premises: impl IntoIterator<Item = Precondition>) -> Self {
         self.rests_on.extend(premises);
         self
     }
 }
 
-impl Premise {
+impl Precondition {
     /// What must hold of a target for anything to be done on its behalf.
     pub fn of_target(target: &Target) -> Option<Self> {
-        target.home().map(|name| Self::Namespace(name.into()))
+        target.namespace_or_self().map(|name| Self::Namespace(name.into()))
     }
 }

@@ -80,7 +80,7 @@ impl Target {
     }
 
     /// The namespace that this target is, or is in.
-    pub fn home(&self) -> Option<&str> {
+    pub fn namespace_or_self(&self) -> Option<&str> {
         if self.is_namespace() { Some(&self.name) } else { self.namespace.as_deref() }
     }
 

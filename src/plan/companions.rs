@@ -7,7 +7,9 @@ use super::history::{Custody, Test};
 use super::repairs::nudge_of;
 use super::step::{Checked, Gate, Reason, Step};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, ChangeId, ChangeKind, Class, Like, ObjectRef, Premise, Remedy, Target, TargetState, Turn};
+use crate::model::{
+    Action, ChangeId, ChangeKind, Class, FinalizerGroup, ObjectRef, Precondition, Remedy, Target, TargetState, Turn,
+};
 
 /// A controller that is there shows it on any of its objects, so a few nudges test it as well as thousands.
 const NUDGED_PER_LIKE: usize = 20;
@@ -33,7 +35,7 @@ pub fn last_restore(object: &ObjectRef, change: &ChangeId) -> Step {
 impl Planner<'_> {
     /// The nudges that test the controllers which these steps would overrule.
     pub(super) fn nudges(&self, steps: &[Step]) -> Vec<Step> {
-        let mut sampled: BTreeMap<&Like, usize> = BTreeMap::new();
+        let mut sampled: BTreeMap<&FinalizerGroup, usize> = BTreeMap::new();
         let mut nudges: BTreeMap<&ObjectRef, (Step, bool)> = BTreeMap::new();
         let mut removals: Vec<&Step> =
             steps.iter().filter(|step| !step.is_refused() && step.remedy.action.finalizer().is_some()).collect();
@@ -108,7 +110,7 @@ impl Planner<'_> {
         }
         let mut steps = Vec::new();
         for (namespace, phase) in unlabelled {
-            let rests_on = vec![Premise::Namespace(namespace.name.clone())];
+            let rests_on = vec![Precondition::Namespace(namespace.name.clone())];
             let remedy = Remedy { attempts: LABEL_ATTEMPTS, rests_on, ..Remedy::unseen(Action::Label, namespace) };
             steps.push(self.decide(Step::new(remedy, Reason::Temporary), phase == Phase::Planned));
         }

@@ -8,7 +8,9 @@ use super::history::{History, Test};
 use super::step::{Checked, Gate, Reason, Refusal, Step};
 use super::{SETTLE, needs};
 use crate::diagnose::Diagnosis;
-use crate::model::{Action, Allowance, Class, ControllerState, Footing, Moment, Premise, Remedy, Target};
+use crate::model::{
+    Action, Allowance, Class, ControllerState, Moment, Precondition, PreconditionState, Remedy, Target,
+};
 
 /// How long a nudged object is watched before its controller counts as silent.
 const WATCH: Duration = Duration::from_secs(5);
@@ -58,15 +60,17 @@ impl Planner<'_> {
         step
     }
 
-    fn bar(&self, premise: &Premise) -> Option<Refusal> {
+    fn bar(&self, premise: &Precondition) -> Option<Refusal> {
         match (premise, self.diagnosis.premises.get(premise)?) {
-            (Premise::Namespace(name), Footing::Barred(bar)) => Some(Refusal::OffLimits(name.clone(), *bar)),
+            (Precondition::Namespace(name), PreconditionState::Barred(bar)) => {
+                Some(Refusal::OffLimits(name.clone(), *bar))
+            }
             _ => None,
         }
     }
 
     fn target_bar(&self, target: &Target) -> Option<Refusal> {
-        self.bar(&Premise::of_target(target)?)
+        self.bar(&Precondition::of_target(target)?)
     }
 
     /// A write is off limits if it touches a barred namespace, or serves none but barred ones.
@@ -76,11 +80,11 @@ impl Planner<'_> {
     }
 
     fn checked(&self, remedy: &Remedy) -> Checked {
-        let checked = |premise: Premise| match self.diagnosis.premises.get(&premise) {
-            Some(Footing::Holds(read)) => Checked::At(*read),
-            Some(Footing::Barred(_) | Footing::Outdated) | None => Checked::Outdated,
+        let checked = |premise: Precondition| match self.diagnosis.premises.get(&premise) {
+            Some(PreconditionState::Holds(read)) => Checked::At(*read),
+            Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => Checked::Outdated,
         };
-        let premises = remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Premise::of_target));
+        let premises = remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Precondition::of_target));
         premises.map(checked).min().unwrap_or(Checked::Timeless)
     }
 
@@ -112,8 +116,10 @@ impl Planner<'_> {
         if self.policy.saved.as_ref().is_some_and(|saved| !saved.covers(step)) {
             return Some(Refusal::Uncovered);
         }
-        let is_spurned = |target| self.history.spurned.contains(target);
-        if self.history.is_declined(&key) || (remedy.action == Action::Nudge && remedy.serves.iter().any(is_spurned)) {
+        let is_declined_target = |target| self.history.declined_targets.contains(target);
+        if self.history.is_declined(&key)
+            || (remedy.action == Action::Nudge && remedy.serves.iter().any(is_declined_target))
+        {
             return Some(Refusal::Declined);
         }
         let lacking = self.lacking(step);

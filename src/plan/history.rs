@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::step::StepKey;
-use crate::model::{Action, Allowance, ChangeId, Like, ObjectRef, Remedy, Target, Tick};
+use crate::model::{Action, Allowance, ChangeId, FinalizerGroup, ObjectRef, Remedy, Target, Tick};
 
 /// The namespace controller acts 5 s after a nudge, and then needs a moment.
 const BETWEEN_NUDGES: Duration = Duration::from_secs(8);
@@ -49,11 +49,11 @@ pub enum Custody {
 #[derive(Debug, Default)]
 pub struct History {
     attempts: BTreeMap<StepKey, Attempts>,
-    tests: BTreeMap<Like, Test>,
+    tests: BTreeMap<FinalizerGroup, Test>,
     granted: BTreeMap<StepKey, Vec<Allowance>>,
     declined: BTreeSet<StepKey>,
     /// The targets for which everything that was asked has been declined.
-    pub spurned: BTreeSet<Target>,
+    pub declined_targets: BTreeSet<Target>,
     /// The temporary changes that are still to be dealt with.
     pub changes: BTreeMap<(ObjectRef, ChangeId), Custody>,
     /// The uids of the namespaces that need no label for their exemptions any more.
@@ -87,16 +87,16 @@ impl History {
         }
     }
 
-    pub fn test(&self, like: &Like) -> Test {
+    pub fn test(&self, like: &FinalizerGroup) -> Test {
         self.tests.get(like).copied().unwrap_or(Test::Trying { rounds: 0, again: Tick::default() })
     }
 
-    pub fn nudge_taken(&mut self, like: &Like, now: Tick) {
+    pub fn nudge_taken(&mut self, like: &FinalizerGroup, now: Tick) {
         self.tests.insert(like.clone(), Test::Taken(now));
     }
 
     /// `for_good` says that the server refused it, and would again.
-    pub fn nudge_failed(&mut self, like: &Like, for_good: bool, now: Tick) {
+    pub fn nudge_failed(&mut self, like: &FinalizerGroup, for_good: bool, now: Tick) {
         let Test::Trying { rounds, again } = self.test(like) else { return };
         if for_good || (now >= again && rounds + 1 == NUDGE_ROUNDS) {
             self.tests.insert(like.clone(), Test::Refused(now));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject};
 use crate::catalog::Catalog;
-use crate::diagnose::{Aim, Context, Memory, Settings, diagnose};
+use crate::diagnose::{CommandKind, Context, Memory, Settings, diagnose};
 use crate::model::Allowance::{
     DataLoss, Leaks, UnknownLeaks, {self},
 };
@@ -26,12 +26,12 @@ fn allowing(allow: &[Allowance]) -> Policy {
     Policy { allow: allow.iter().copied().collect(), ..Policy::default() }
 }
 
-fn plan(cluster: &Sketch, aim: Aim, allow: &[Allowance]) -> Plan {
+fn plan(cluster: &Sketch, aim: CommandKind, allow: &[Allowance]) -> Plan {
     plan_with(cluster, &settings(aim, &catalog(), "shop"), &allowing(allow))
 }
 
 fn managed(catalog: &Catalog, choice: Managed) -> Settings<'_> {
-    Settings { managed: Some(choice), ..settings(Aim::Teardown, catalog, "shop") }
+    Settings { managed: Some(choice), ..settings(CommandKind::Teardown, catalog, "shop") }
 }
 
 fn destroyed(plan: &Plan) -> Vec<&str> {
@@ -65,7 +65,7 @@ fn behind_a_pod() -> Sketch {
 #[test]
 fn an_unknown_cleanup_takes_an_allowance_or_its_name() {
     let (cluster, catalog) = (scenes::plain(), catalog());
-    let with_policy = |policy| wanted(&plan_with(&cluster, &settings(Aim::Fix, &catalog, "shop"), &policy));
+    let with_policy = |policy| wanted(&plan_with(&cluster, &settings(CommandKind::Fix, &catalog, "shop"), &policy));
     assert_eq!(with_policy(Policy::default()), [UnknownLeaks]);
     assert_eq!(with_policy(allowing(&[UnknownLeaks])), []);
     assert_eq!(with_policy(allowing(&[Leaks])), []);
@@ -76,10 +76,10 @@ fn an_unknown_cleanup_takes_an_allowance_or_its_name() {
 #[test]
 fn freeing_the_last_pod_destroys_what_its_namespace_still_holds() {
     let cluster = behind_a_pod().add_all(storage("shop/data", "Delete")).add_all(storage("shop/archive", "Retain"));
-    let refused = plan(&cluster, Aim::Fix, &[UnknownLeaks, Allowance::Unverified]);
+    let refused = plan(&cluster, CommandKind::Fix, &[UnknownLeaks, Allowance::Unverified]);
     assert_eq!((destroyed(&refused), wanted(&refused), due(&refused)), (vec!["share-data"], vec![DataLoss], vec![]));
     assert_eq!(
-        due(&plan(&cluster, Aim::Fix, &[UnknownLeaks, Allowance::Unverified, DataLoss])),
+        due(&plan(&cluster, CommandKind::Fix, &[UnknownLeaks, Allowance::Unverified, DataLoss])),
         ["remove-finalizer db"]
     );
 }
@@ -87,13 +87,13 @@ fn freeing_the_last_pod_destroys_what_its_namespace_still_holds() {
 #[test]
 fn a_claim_whose_volume_cannot_be_read_may_have_a_disk() {
     let cluster = behind_a_pod().add_all(storage("shop/data", "Retain")).unreadable(&VOLUMES, FailureKind::Forbidden);
-    assert!(wanted(&plan(&cluster, Aim::Fix, &[])).contains(&DataLoss));
+    assert!(wanted(&plan(&cluster, CommandKind::Fix, &[])).contains(&DataLoss));
 }
 
 #[test]
 fn volumes_are_retained_before_anything_is_freed() {
     let (cluster, catalog) = (behind_a_pod().add_all(storage("shop/data", "Delete")), catalog());
-    let settings = Settings { keep_volumes: true, ..settings(Aim::Fix, &catalog, "shop") };
+    let settings = Settings { keep_volumes: true, ..settings(CommandKind::Fix, &catalog, "shop") };
     let plan = plan_with(&cluster, &settings, &allowing(&[UnknownLeaks, Allowance::Unverified]));
     assert_eq!((destroyed(&plan), wanted(&plan), due(&plan)), (vec![], vec![], vec!["retain data".into()]));
 }
@@ -101,18 +101,18 @@ fn volumes_are_retained_before_anything_is_freed() {
 #[test]
 fn a_teardown_may_destroy_what_its_namespace_holds_but_not_what_it_only_owns() {
     let cluster = Sketch::new().active("shop").active("other").add_all(storage("shop/data", "Delete"));
-    assert_eq!(due(&plan(&cluster, Aim::Teardown, &[])), ["delete data"]);
+    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[])), ["delete data"]);
     let cluster = cluster.add(owned(provisioned_bucket("other/logs"), &namespace("shop")));
-    let refused = plan(&cluster, Aim::Teardown, &[]);
+    let refused = plan(&cluster, CommandKind::Teardown, &[]);
     assert_eq!(destroyed(&refused), ["arn:cloud:store:::other/logs", "share-data"]);
     assert_eq!((wanted(&refused), due(&refused)), (vec![DataLoss], vec![]));
-    assert_eq!(due(&plan(&cluster, Aim::Teardown, &[DataLoss])), ["delete data"]);
+    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[DataLoss])), ["delete data"]);
 }
 
 #[test]
 fn nothing_permits_ending_what_is_protected() {
     let dependent = owned(config_map("vault/keys"), &namespace("shop"));
-    for (aim, cluster) in [(Aim::Teardown, Sketch::new().active("shop")), (Aim::Fix, behind_a_pod())] {
+    for (aim, cluster) in [(CommandKind::Teardown, Sketch::new().active("shop")), (CommandKind::Fix, behind_a_pod())] {
         let cluster = cluster.add_all([protected("vault"), dependent.clone()]);
         assert_eq!(due(&plan(&cluster, aim, &Allowance::ALL)), [""; 0]);
         assert_eq!(due(&plan(&cluster.active("vault"), aim, &Allowance::ALL)).len(), 1);
@@ -144,18 +144,18 @@ fn keeping_sets_a_policy_where_one_is_known_and_otherwise_stops() {
 #[test]
 fn taking_away_the_controller_of_a_bucket_elsewhere_is_a_leak() {
     let cluster = Sketch::new().active("shop").active("other").operator("shop/nimbus-operator", "nimbus.test", 1, 1);
-    assert_eq!(wanted(&plan(&cluster.clone().add(widget("nimbus.test", "other/w")), Aim::Teardown, &[])), []);
+    assert_eq!(wanted(&plan(&cluster.clone().add(widget("nimbus.test", "other/w")), CommandKind::Teardown, &[])), []);
     let cluster = cluster.add(provisioned_bucket("other/logs"));
-    let refused = plan(&cluster, Aim::Teardown, &[]);
+    let refused = plan(&cluster, CommandKind::Teardown, &[]);
     assert_eq!((wanted(&refused), due(&refused)), (vec![Leaks], vec![]));
-    assert_eq!(due(&plan(&cluster, Aim::Teardown, &[Leaks])), ["delete nimbus-operator"]);
+    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[Leaks])), ["delete nimbus-operator"]);
 }
 
 #[test]
 fn a_saved_plan_reaches_no_further_than_its_review() {
     let (cluster, catalog) =
         (Sketch::new().active("shop").add(secret("shop/old", "x")).add_all(storage("shop/data", "Delete")), catalog());
-    let reviewed = plan(&cluster, Aim::Teardown, &[]);
+    let reviewed = plan(&cluster, CommandKind::Teardown, &[]);
     let permit = |step: &Step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) };
     let permits = Vec::from_iter(reviewed.steps.iter().map(permit));
     let doomed = Vec::from_iter(reviewed.destroys().into_iter().map(Doomed::of));
@@ -164,7 +164,7 @@ fn a_saved_plan_reaches_no_further_than_its_review() {
     let dated = Review::Dated { made: ago(60), owns_contents: true };
     for saved in [Coverage::of(&permits, &doomed, listed), Coverage::of(&permits, &[], dated)] {
         let policy = Policy { saved: Some(saved), ..Policy::default() };
-        let apply = |cluster: &Sketch| plan_with(cluster, &settings(Aim::Teardown, &catalog, "shop"), &policy);
+        let apply = |cluster: &Sketch| plan_with(cluster, &settings(CommandKind::Teardown, &catalog, "shop"), &policy);
         assert_eq!(due(&apply(&cluster)), ["delete data"]);
         let new = |manifest| with(manifest, json!({"metadata": {"creationTimestamp": ago(5)}}));
         assert_eq!(due(&apply(&cluster.clone().add(new(config_map("shop/new"))))), ["delete data"]);
@@ -193,16 +193,17 @@ fn a_claim_that_is_deleted_already_still_has_its_disk() {
         deleting_claim(Sketch::new().terminating("shop").deleting(pod).add(object("v1", "Node", "dead", json!({}))));
     let stranded = deleting_claim(Sketch::new());
     let clusters = [mounted.clone(), mounted.unreadable(&VOLUMES, FailureKind::Forbidden), stranded];
-    assert_eq!(clusters.map(|cluster| wanted(&plan(&cluster, Aim::Fix, &[Allowance::Pods]))), [[DataLoss]; 3]);
+    assert_eq!(clusters.map(|cluster| wanted(&plan(&cluster, CommandKind::Fix, &[Allowance::Pods]))), [[DataLoss]; 3]);
 }
 
 #[test]
 fn a_dead_webhook_may_be_all_that_keeps_a_controller_from_its_cleanup() {
     let hook = webhook("Validating", "dead", "nimbus.test", to_service("gone/hook"));
     let cluster = Sketch::new().terminating("shop").active("ops").add(hook).deleting(provisioned_bucket("shop/logs"));
-    assert!(!wanted(&plan(&cluster, Aim::Fix, &[])).contains(&DataLoss));
+    assert!(!wanted(&plan(&cluster, CommandKind::Fix, &[])).contains(&DataLoss));
     assert!(
-        wanted(&plan(&cluster.operator("ops/nimbus-operator", "nimbus.test", 1, 1), Aim::Fix, &[])).contains(&DataLoss)
+        wanted(&plan(&cluster.operator("ops/nimbus-operator", "nimbus.test", 1, 1), CommandKind::Fix, &[]))
+            .contains(&DataLoss)
     );
 }
 
@@ -211,7 +212,7 @@ fn a_revival_names_all_that_it_is_for_and_takes_no_more_consent() {
     let cluster = Sketch::new().terminating("shop").active("ops").operator("ops/nimbus-operator", "nimbus.test", 0, 0);
     let plan = plan(
         &cluster.deleting(provisioned_bucket("shop/a")).deleting(provisioned_bucket("shop/b")),
-        Aim::Fix,
+        CommandKind::Fix,
         &[Allowance::Revive],
     );
     assert_eq!((destroyed(&plan).len(), due(&plan)), (2, vec!["revive nimbus-operator".into()]));

@@ -24,7 +24,7 @@ pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
 
 use crate::diagnose::Diagnosis;
 use crate::model::{
-    Action, Allowance, ChoiceFlag, Finding, Impasse, KeptBecause, Leak, Managed, Moment, Problem, Purpose, Remedy,
+    Action, Allowance, ChoiceFlag, Finding, KeptBecause, Leak, Managed, Moment, Obstacle, Problem, Purpose, Remedy,
     Stage, Target, Turn,
 };
 
@@ -185,7 +185,7 @@ impl Planner<'_> {
 /// Keeping is suggested wherever the job gets done with it.
 fn suggested_choice(finding: &Finding) -> Option<(ChoiceFlag, Managed)> {
     match finding.problem {
-        Problem::Emptying(Impasse::HoldsData | Impasse::Unretainable(KeptBecause::Managed)) => {
+        Problem::Emptying(Obstacle::HoldsData | Obstacle::Unretainable(KeptBecause::Managed)) => {
             Some((ChoiceFlag::Provisioned, Managed::Delete))
         }
         _ => Some((finding.needs_choice?, Managed::Keep)),

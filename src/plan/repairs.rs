@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::gates::Planner;
 use super::step::{Gate, Reason, Refusal, Step, StepKey};
-use crate::model::{Action, ControllerState, Finding, Like, Remedy, Turn};
+use crate::model::{Action, ControllerState, FinalizerGroup, Finding, Remedy, Turn};
 
 impl Planner<'_> {
     /// The first repair that is permitted, or else the one to ask for.
@@ -62,7 +62,7 @@ impl Planner<'_> {
 
     fn steps(&self, finding: &Finding, reason: &Reason, repair: &[Remedy]) -> Vec<Step> {
         // Everything in a repair that removes a finalizer rests on its controller staying silent.
-        let removed = |remedy: &Remedy| Some(Like::of(&remedy.object, remedy.action.finalizer()?));
+        let removed = |remedy: &Remedy| Some(FinalizerGroup::of(&remedy.object, remedy.action.finalizer()?));
         let watches = finding.controller.as_ref().and_then(|_| repair.iter().find_map(removed));
         let step = |remedy: &Remedy| {
             let unavoidable = finding.outlook.calls_for_force(self.now.server);

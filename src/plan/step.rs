@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Allowance, Bar, Class, ControllerState, Finding, Impact, Leak, Like, Refresh, Remedy, Stage, Tick, Verdict,
+    Action, Allowance, Bar, Class, ControllerState, FinalizerGroup, Finding, Impact, Leak, Refresh, Remedy, Stage,
+    Tick, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,9 +95,9 @@ pub struct Step {
     pub checked: Checked,
     pub reason: Reason,
     /// The objects whose controller must stay silent for it to run.
-    pub watches: Option<Like>,
+    pub watches: Option<FinalizerGroup>,
     /// For a nudge: the objects whose controller it tests.
-    pub tests: Vec<Like>,
+    pub tests: Vec<FinalizerGroup>,
     /// Waiting will not make this step unnecessary, so it is worth asking for what it needs.
     pub unavoidable: bool,
     /// Other writes wait for it, since it makes something outlive them.

@@ -7,8 +7,8 @@ use strum::VariantArray;
 use super::*;
 use crate::model::resource::{CONFIG_MAPS, NAMESPACES};
 use crate::model::{
-    Bar, ControllerState, Emptiness, Footing, Leak, LeakClass, ObjectRef, Outlook, Premise, Problem, Standing,
-    TargetState, TargetStatus, Verdict,
+    Bar, ControllerState, Emptiness, Leak, LeakClass, ObjectRef, Outlook, Precondition, PreconditionState, Problem,
+    Standing, TargetState, TargetStatus, Verdict,
 };
 
 fn plan(diagnosis: &Diagnosis, policy: &Policy) -> Plan {
@@ -147,7 +147,7 @@ let last_guard = step.remedy.object.uid == "ns" && emptiness == Emptiness::Ungua
     #[test]
     fn nothing_touches_a_protected_namespace(findings in prop::collection::vec(finding(), 0..6)) {
         let mut diagnosis = diagnosis(findings, Emptiness::Shown);
-        diagnosis.premises.insert(Premise::Namespace("shop".into()), Footing::Barred(Bar::Protected));
+        diagnosis.premises.insert(Precondition::Namespace("shop".into()), PreconditionState::Barred(Bar::Protected));
         prop_assert!(permitted(plan(&diagnosis, &everything())).is_empty());
     }
 }

@@ -188,8 +188,9 @@ impl Earlier {
 
     fn is_within(&self, scope: &Scope) -> bool {
         let is_covered = scope.namespaces.is_empty()
-            || scope.namespaces.iter().any(|name| Some(name.as_str()) == self.object.home());
-        let mut holders = self.object.home().map(Target::of_namespace).into_iter().chain([Target::from(&self.object)]);
+            || scope.namespaces.iter().any(|name| Some(name.as_str()) == self.object.namespace_or_self());
+        let mut holders =
+            self.object.namespace_or_self().map(Target::of_namespace).into_iter().chain([Target::from(&self.object)]);
         let is_sought = |cause| match cause {
             Cause::UntrackedRelease => scope.releases,
             // The summary is all that a report has of the rule.

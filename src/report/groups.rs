@@ -210,7 +210,11 @@ pub fn status_line(report: &Report, status: &TargetStatus) -> String {
     let objects = status.objects.map(|number| format!(", {least}{} left", count(number, "object"))).unwrap_or_default();
     let name =
         if status.target.is_namespace() { format!("Namespace {}", status.target) } else { status.target.to_string() };
-    let stuck = report.inside.iter().filter(|inner| inner.target.home() == status.target.home()).count();
+    let stuck = report
+        .inside
+        .iter()
+        .filter(|inner| inner.target.namespace_or_self() == status.target.namespace_or_self())
+        .count();
     match status.state {
         TargetState::Emptied => format!("{name}: emptied"),
         TargetState::Active if report.layout == Layout::Emptying => format!("{name}: not emptied{objects}"),

@@ -12,7 +12,7 @@ use crate::model::text::some_of;
 use crate::model::{ClusterId, LeakClass};
 
 /// A ticket is one page, so its lists end here.
-const MOST_ITEMS: usize = 12;
+const MAX_ITEMS: usize = 12;
 
 fn exit_of(run: &Summary) -> String {
     run.exit.map_or("cut short".into(), |exit| exit.to_string())
@@ -79,17 +79,17 @@ pub fn show(summary: &Summary, run: &Run, screen: Screen) -> String {
     }
     text += &screen
         .section("Also left behind", leak_lines(run.closing().iter().flat_map(|closing| &closing.leaks), usize::MAX));
-    if summary.writes > MOST_ITEMS {
+    if summary.writes > MAX_ITEMS {
         text += "\n-o markdown puts this on one page.\n";
     }
     text
 }
 
 fn capped(lines: Vec<String>) -> Vec<String> {
-    let more = lines.len().saturating_sub(MOST_ITEMS);
+    let more = lines.len().saturating_sub(MAX_ITEMS);
     lines
         .into_iter()
-        .take(MOST_ITEMS)
+        .take(MAX_ITEMS)
         .chain((more > 0).then(|| format!("and {more} more; the commands below list them")))
         .collect()
 }
@@ -122,7 +122,7 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
         Some(exit) => format!("exit {exit}"),
     };
     let names = |label: &str, names: &[String]| {
-        (!names.is_empty()).then(|| format!("{label} ({}): {}", names.len(), some_of(names, MOST_ITEMS)))
+        (!names.is_empty()).then(|| format!("{label} ({}): {}", names.len(), some_of(names, MAX_ITEMS)))
     };
     let facts = [
         format!("Result: {result}"),
@@ -156,16 +156,16 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
     // Only the end of a run knows which cleanups ran. One that was cut short has what its writes set off.
     let set_off = made.clone().filter(|_| closing.is_none()).flat_map(|(intent, _)| &intent.destroys);
     let destroyed = set_off.chain(closing.iter().flat_map(|closing| &closing.destroys));
-    text += &section("## Destroyed", capped(leak_lines(destroyed, 2 * MOST_ITEMS)));
+    text += &section("## Destroyed", capped(leak_lines(destroyed, 2 * MAX_ITEMS)));
     let leaks = made.flat_map(|(intent, _)| &intent.leaks).chain(closing.iter().flat_map(|closing| &closing.leaks));
-    let lines = leak_lines(leaks, 2 * MOST_ITEMS);
+    let lines = leak_lines(leaks, 2 * MAX_ITEMS);
     text += &section(
         "## Left behind",
         if lines.is_empty() { vec!["No cleanup was skipped.".into()] } else { capped(lines) },
     );
     text += &section(
         "## Still there, and meant to go",
-        capped(inventory_lines(closing.iter().flat_map(|closing| &closing.remaining), 2 * MOST_ITEMS)),
+        capped(inventory_lines(closing.iter().flat_map(|closing| &closing.remaining), 2 * MAX_ITEMS)),
     );
     let commands = [command(&["leaks"]), command(&["show", &summary.id]), command(&["backup", &summary.id])];
     text + "\n## More\n\nWhat is still to be cleaned up, every write, and the objects as they were:\n"

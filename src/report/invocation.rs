@@ -25,7 +25,7 @@ pub struct Invocation {
     /// The address that those led to.
     pub server: Option<String>,
     /// Flags that change a verdict.
-    pub judging: Vec<String>,
+    pub diagnose_args: Vec<String>,
     /// What chose the run's targets, if they were not named. A command for many of them may say that instead.
     pub selection: Option<Scope>,
 }
@@ -42,7 +42,7 @@ impl Invocation {
         words.push((*verb).into());
         words.extend([scope.arguments(), flags.clone(), self.cluster_flags(*program)].concat());
         if *program == Program::Unwedge && JUDGING_COMMANDS.contains(verb) {
-            words.extend(self.judging.clone());
+            words.extend(self.diagnose_args.clone());
         }
         match then {
             Some(next) => format!("{} && {}", shell(words), self.command(next)),
@@ -112,7 +112,7 @@ impl Invocation {
             program: vec!["unwedge".into()],
             connection: connection.iter().map(|(name, value)| (*name, value.map(Into::into))).collect(),
             server: Some("https://lab.test".into()),
-            judging: Vec::new(),
+            diagnose_args: Vec::new(),
             selection: None,
         }
     }

@@ -7,7 +7,7 @@ use crate::model::{Allowance, Finding, Scope, Suggestion, Target};
 use crate::plan::{Plan, Step};
 
 /// A cause that holds more namespaces than this is dealt with by the run's own selection, if it had one.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 impl Invocation {
     /// The allowances that the plan lacks, and that neither waiting nor mending will make unnecessary.
@@ -51,7 +51,7 @@ impl Invocation {
         };
         let together = |target: &&Target| *target == first || (target.is_namespace() && first.is_namespace());
         let targets: Vec<Target> = finding.blocks.iter().filter(together).cloned().collect();
-        let scope = self.selection.clone().filter(|_| targets.len() > MOST_NAMED).unwrap_or(Scope::Named(targets));
+        let scope = self.selection.clone().filter(|_| targets.len() > MAX_NAMED).unwrap_or(Scope::Named(targets));
         let fix = Suggestion::unwedge("fix", scope);
         Some(if allow.is_empty() { fix } else { fix.with(["--allow", &Allowance::list(allow)]) })
     }

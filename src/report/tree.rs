@@ -20,7 +20,9 @@ pub fn of<'a>(report: &'a Report, status: &TargetStatus, remarks: bool) -> Vec<N
     let is_alone = report.targets.len() == 1 && report.layout != Layout::Audit;
     let holds = |target: &Target| {
         *target == status.target
-            || (!report.inside.is_empty() && status.target.is_namespace() && target.home() == status.target.home())
+            || (!report.inside.is_empty()
+                && status.target.is_namespace()
+                && target.namespace_or_self() == status.target.namespace_or_self())
     };
     let own = |finding: &&FindingReport| {
         finding.blocks.iter().any(holds) || (finding.blocks.is_empty() && is_alone && (remarks || finding.forecast))

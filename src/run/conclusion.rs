@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::clock::Clock;
-use super::outcome::{Resume, mend, publish, verdict};
+use super::outcome::{Resume, manual_command, publish, verdict};
 use super::session::Session;
 use crate::cluster::Api;
-use crate::diagnose::Aim;
-use crate::engine::{Ending, Look, Mode, Objection};
+use crate::diagnose::CommandKind;
+use crate::engine::{Ending, Mode, Objection, Observation};
 use crate::error::{Error, Exit, Result};
 use crate::journal::Closing;
 use crate::model::resource::CRDS;
@@ -54,7 +54,7 @@ impl<A: Api> Session<'_, A> {
         let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look, &plan));
         let has_skipped = self.ledger.has_skipped_a_cleanup;
         let mut unaccounted = Vec::new();
-        if let Some(Look { diagnosis, gaps, .. }) = look {
+        if let Some(Observation { diagnosis, gaps, .. }) = look {
             publish(report, self.driver.snapshot.moment(), diagnosis, gaps, &plan, terms.resume.invocation);
             unaccounted = std::mem::take(&mut self.ledger).close(report, &plan.steps);
         }
@@ -67,7 +67,7 @@ impl<A: Api> Session<'_, A> {
             }
             exit
         };
-        if self.state.order().aim == Aim::Empty {
+        if self.state.order().aim == CommandKind::Empty {
             let known: BTreeSet<&Leak> = report.leaks.iter().collect();
             let billed: Vec<Leak> = report.billed.iter().filter(|thing| !known.contains(thing)).cloned().collect();
             report.leaks.extend(billed);
@@ -81,7 +81,7 @@ impl<A: Api> Session<'_, A> {
                 finding.command = Some(onward.clone());
             }
         }
-        if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != Aim::Restore) {
+        if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != CommandKind::Restore) {
             report.notes.push(format!("Temporary changes that earlier runs left in {} were not looked for.", gap.what));
         }
         let result = error.map_or(Ok(exit), Err);
@@ -139,7 +139,7 @@ impl<A: Api> Session<'_, A> {
         report.leaks = leaks.filter(|leak| seen.insert(*leak)).cloned().collect();
         report.next = (!plan.steps.is_empty() || !plan.choices.is_empty()).then(|| terms.onward(plan));
         match self.state.order().aim {
-            Aim::Restore if !plan.steps.is_empty() => Exit::Stuck,
+            CommandKind::Restore if !plan.steps.is_empty() => Exit::Stuck,
             aim => verdict(report, aim, true),
         }
     }
@@ -155,9 +155,9 @@ impl<A: Api> Session<'_, A> {
         let exit = match verdict(report, aim, false) {
             _ if timed_out || ending == Some(&Ending::Quit) => Exit::Stuck,
             _ if terms.fail_on_leaks && !report.leaks.is_empty() => Exit::Stuck,
-            _ if aim == Aim::Empty && (has_skipped || report.leaks.iter().any(Leak::is_costly)) => Exit::Stuck,
+            _ if aim == CommandKind::Empty && (has_skipped || report.leaks.iter().any(Leak::is_costly)) => Exit::Stuck,
             _ if plan.steps.iter().any(|step| step.is_safeguard) => Exit::Stuck,
-            _ if aim == Aim::Restore && !plan.steps.is_empty() => Exit::Stuck,
+            _ if aim == CommandKind::Restore && !plan.steps.is_empty() => Exit::Stuck,
             Exit::Clear if stranded || !report.doubted.is_empty() => Exit::Uncertain,
             exit => exit,
         };
@@ -167,7 +167,7 @@ impl<A: Api> Session<'_, A> {
                 "The cleanup of these had begun before they could be set to stay, so check that they exist: {ids}"
             ));
         }
-        if aim == Aim::Empty && has_skipped {
+        if aim == CommandKind::Empty && has_skipped {
             report.notes.push(
                 "A cleanup was skipped, so this is no success. `unwedge log leaks` lists what to look for.".into(),
             );
@@ -194,7 +194,7 @@ impl<A: Api> Session<'_, A> {
         exit
     }
 
-    fn may_suggest_strand(&self, look: &Look, plan: &Plan) -> bool {
+    fn may_suggest_strand(&self, look: &Observation, plan: &Plan) -> bool {
         let policy = &self.state.order().policy;
         let stuck = || look.diagnosis.targets.iter().filter(|status| status.state == TargetState::Terminating);
         let would_work =
@@ -216,7 +216,7 @@ impl<A: Api> Session<'_, A> {
         strandable: bool,
     ) {
         let timed_out = self.state.ending() == Some(&Ending::TimedOut);
-        let mend = mend(report);
+        let manual_command = manual_command(report);
         let is_declined = self.state.ending() == Some(&Ending::Quit) || plan.steps.iter().any(Step::is_declined);
         if let Some(step) = forbidden {
             report.notes.push(format!("You have no right to {step}. An administrator can run the next command."));
@@ -229,10 +229,13 @@ impl<A: Api> Session<'_, A> {
         } else if is_declined {
             report.notes.push("What you declined was not done. The next command asks again.".into());
             report.next = Some(terms.again(plan, BTreeSet::new()));
-        } else if !plan.choices.is_empty() || !Invocation::wanted(plan).is_empty() || (timed_out && mend.is_none()) {
+        } else if !plan.choices.is_empty()
+            || !Invocation::wanted(plan).is_empty()
+            || (timed_out && manual_command.is_none())
+        {
             report.next = Some(terms.onward(plan));
-        } else if mend.is_some() {
-            report.next = mend;
+        } else if manual_command.is_some() {
+            report.next = manual_command;
         } else if strandable {
             let note = "No safe repair is left. As a last resort, --allow strand forces a namespace away, and leaves its objects in etcd.";
             report.notes.push(note.into());
@@ -293,7 +296,7 @@ fn give_up_waiting(finding: &mut Finding) {
 fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
     match objection {
         Objection::Protected(target) => {
-            let home = target.home().unwrap_or_default();
+            let home = target.namespace_or_self().unwrap_or_default();
             Error::usage(format!("namespace {home} is protected by the label unwedge.io/protect=true"))
                 .hint("leave it out, or take the label off first")
         }

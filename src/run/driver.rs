@@ -10,7 +10,7 @@ use crate::snapshot::{Snapshot, View};
 use crate::ui::Ui;
 
 /// Far more than any chain of causes needs. It only guards against a server whose answers never settle.
-const MOST_ROUNDS: usize = 200;
+const MAX_ROUNDS: usize = 200;
 
 /// A snapshot, and the server that can add to it unless it came from a file.
 pub struct Driver<'a, A> {
@@ -34,7 +34,7 @@ impl<A: Api> Driver<'_, A> {
 
     /// Runs a pure function of the snapshot, reading what it asks for, until it asks for nothing.
     pub async fn read<T>(&mut self, work: impl Fn(&View) -> T) -> Result<(T, Vec<Gap>), Failure> {
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             self.snapshot.set_time(self.now());
             let view = View::new(&self.snapshot);
             let result = work(&view);

@@ -8,9 +8,9 @@ use crate::model::text::shorten;
 use crate::model::{Evidence, Failure, Finding, NamespacedName, Object, ObjectRef, Speaker, redact};
 use crate::snapshot::{PodFilter, View};
 
-const MOST_PODS: usize = 3;
-const MOST_LINES: usize = 3;
-const LONGEST_LINE: usize = 600;
+const MAX_PODS: usize = 3;
+const MAX_LINES: usize = 3;
+const MAX_LINE_LENGTH: usize = 600;
 
 fn pods_of(view: &View, workload: &ObjectRef) -> Vec<ObjectRef> {
     let Some(object) = view.get(&workload.resource, workload.ns(), &workload.name).found() else { return Vec::new() };
@@ -21,10 +21,10 @@ fn pods_of(view: &View, workload: &ObjectRef) -> Vec<ObjectRef> {
     };
     let is_its = |pod: &&Object| template.labels.choose(&pod.labels);
     view.pods(&PodFilter::RunningAs(account))
-        .at_least()
+        .allow_partial()
         .iter()
         .filter(is_its)
-        .take(MOST_PODS)
+        .take(MAX_PODS)
         .map(|pod| pod.id.clone())
         .collect()
 }
@@ -68,7 +68,7 @@ fn naming<'l>(logs: &'l [(String, String)], object: &ObjectRef) -> Vec<(&'l str,
         lines.retain(is_placed);
     }
     lines.dedup();
-    lines.split_off(lines.len().saturating_sub(MOST_LINES))
+    lines.split_off(lines.len().saturating_sub(MAX_LINES))
 }
 
 /// Adds the lines to the findings' evidence. Returns a note for each log that gave none.
@@ -92,7 +92,7 @@ pub async fn quote_logs(driver: &mut Driver<'_, Cluster>, findings: &mut [Findin
                 let mut quoted = 0;
                 for finding in findings {
                     let quote = |(pod, line): (&str, &str)| {
-                        Evidence::Quote(Speaker::Log(pod.into()), shorten(&redact(line), LONGEST_LINE))
+                        Evidence::Quote(Speaker::Log(pod.into()), shorten(&redact(line), MAX_LINE_LENGTH))
                     };
                     finding
                         .evidence

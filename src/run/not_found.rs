@@ -8,7 +8,7 @@ use crate::model::text::some_of;
 use crate::snapshot::{Depth, View};
 
 /// More absent names than this are no slip of the hand.
-const MOST_GUESSES: usize = 3;
+const MAX_GUESSES: usize = 3;
 
 fn nearest<'n>(name: &str, others: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let distances = others.map(|other| (strsim::damerau_levenshtein(name, other), other));
@@ -19,7 +19,7 @@ fn nearest<'n>(name: &str, others: impl Iterator<Item = &'n str>) -> Option<&'n 
 }
 
 fn guess(view: &View, target: &Target) -> Option<String> {
-    let others = view.list(&target.resource, target.namespace.as_deref(), Depth::Metadata).at_least();
+    let others = view.list(&target.resource, target.namespace.as_deref(), Depth::Metadata).allow_partial();
     let name = nearest(&target.name, others.iter().map(|other| other.id.name.as_str()))
         .map(|name| format!("Did you mean {name}?"));
     let is_type = target.is_namespace() && view.discovery().stored().any(|of| of.answers_to(&target.name));
@@ -27,12 +27,12 @@ fn guess(view: &View, target: &Target) -> Option<String> {
 }
 
 /// The notes about those of the targets that do not exist.
-pub async fn absentees(targets: &[Target], driver: &mut Driver<'_, Cluster>) -> Result<Vec<String>> {
+pub async fn not_found_notes(targets: &[Target], driver: &mut Driver<'_, Cluster>) -> Result<Vec<String>> {
     let notes = |view: &View| {
         let is_absent =
             |target: &&Target| view.get(&target.resource, target.namespace.as_deref(), &target.name).is_absent();
         let absent: Vec<&Target> = targets.iter().filter(is_absent).collect();
-        if absent.len() > MOST_GUESSES {
+        if absent.len() > MAX_GUESSES {
             return vec![format!("These do not exist: {}.", some_of(absent, 10))];
         }
         let note = |target: &Target| {

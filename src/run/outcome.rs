@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnose::{Aim, Diagnosis};
+use crate::diagnose::{CommandKind, Diagnosis};
 use crate::error::Exit;
 use crate::model::{
     Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, Suggestion, TargetState,
@@ -70,7 +70,7 @@ pub fn publish(
 }
 
 /// The command with which a person clears what holds a target, where unwedge cannot.
-pub fn mend(report: &Report) -> Option<String> {
+pub fn manual_command(report: &Report) -> Option<String> {
     let mends = |finding: &&FindingReport| {
         finding.has_own_command && !finding.resolved && !finding.blocks.is_empty() && finding.waits_on.is_empty()
     };
@@ -78,14 +78,15 @@ pub fn mend(report: &Report) -> Option<String> {
 }
 
 /// The exit code for a report on targets. `looking` says that nothing was to be written.
-pub fn verdict(report: &Report, aim: Aim, looking: bool) -> Exit {
-    let stays =
-        |state| state == TargetState::Terminating || (state == TargetState::Active && (!looking || aim == Aim::Empty));
+pub fn verdict(report: &Report, aim: CommandKind, looking: bool) -> Exit {
+    let stays = |state| {
+        state == TargetState::Terminating || (state == TargetState::Active && (!looking || aim == CommandKind::Empty))
+    };
     let open = report.findings.iter().filter(|finding| !finding.resolved);
     let stuck = open.into_iter().any(|finding| match finding.forecast {
         true => looking && finding.severity >= Severity::Medium,
         // In a teardown's plan, waiting for another namespace is only its turn.
-        false if looking && finding.cause == Cause::Waiting && aim == Aim::Teardown => false,
+        false if looking && finding.cause == Cause::Waiting && aim == CommandKind::Teardown => false,
         false => !finding.blocks.is_empty(),
     });
     let failed = looking && report.steps.iter().any(|step| step.outcome == Outcome::Failed);

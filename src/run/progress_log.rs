@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 
 use super::driver::Driver;
 use crate::cluster::Api;
-use crate::engine::{Answer, Awaited, Ending, Look, Mode, Next, Pause, State};
+use crate::engine::{Answer, Awaited, Ending, Mode, Next, Observation, Pause, State};
 use crate::model::text::count;
 use crate::model::{Cause, Finding, Problem, Severity, Stage};
 use crate::plan::destroyed_by;
 use crate::report::{FindingReport, Invocation, destroy_lines, group_by, kept_lines, objects_phrase, words};
 use crate::ui::Ui;
-use crate::ui::progress_table::Board;
+use crate::ui::progress_table::ProgressTable;
 
 #[derive(Default)]
-pub struct Narrator {
+pub struct ProgressLog {
     introduced: bool,
     showed_inventory: bool,
     stages: BTreeMap<String, Stage>,
     explained_grace: bool,
-    board: Board,
+    board: ProgressTable,
 }
 
-impl Narrator {
+impl ProgressLog {
     pub fn hear(&mut self, answer: &Answer) {
         if let Answer::Steps { approved, declined, .. } = answer {
             self.board.hear(approved, declined);
@@ -33,7 +33,7 @@ impl Narrator {
         &mut self,
         task: &Next,
         state: &State,
-        look: Option<&Look>,
+        look: Option<&Observation>,
         driver: &Driver<impl Api>,
         is_present: bool,
     ) {
@@ -89,7 +89,7 @@ impl Narrator {
             ui.status(&match pause.awaited {
                 Awaited::Server if state.ending().is_some() => "waiting to take back the temporary changes".into(),
                 Awaited::Server => "waiting for the API server to answer again".into(),
-                Awaited::Signs(objects) => {
+                Awaited::ControllerActivity(objects) => {
                     format!("watching {} for any sign of a controller", count(objects, "object"))
                 }
                 Awaited::Grace(..) => return,
@@ -106,7 +106,7 @@ fn summary_of(findings: &[&Finding]) -> String {
     words::summary_of(&Vec::from_iter(&reports))
 }
 
-fn warn(look: &Look, invocation: &Invocation, ui: &Ui) {
+fn warn(look: &Observation, invocation: &Invocation, ui: &Ui) {
     // A hang that the teardown itself avoids is no news.
     let avoided = |finding: &Finding| {
         matches!(finding.cause(), Cause::Finalizer | Cause::LeftoverVolume) && finding.severity > Severity::Info
@@ -124,7 +124,7 @@ fn warn(look: &Look, invocation: &Invocation, ui: &Ui) {
     }
 }
 
-fn awaited_progress(state: &State, look: &Look) -> String {
+fn awaited_progress(state: &State, look: &Observation) -> String {
     let is_hopeful = |finding: &&Finding| {
         !finding.blocks.is_empty() && finding.waits_on.is_empty() && finding.outlook.is_hopeful(look.began.server)
     };

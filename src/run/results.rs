@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diagnose::Diagnosis;
-use crate::engine::{Fate, Skip};
+use crate::engine::{Skip, WriteOutcome};
 use crate::model::resource::VOLUMES;
 use crate::model::{
     Action, Cause, Class, Failure, FailureKind, Finding, Impact, Kept, KeptBecause, Leak, Noted, Problem, TargetState,
@@ -13,7 +13,7 @@ use crate::report::{FindingReport, Outcome, Report, StepReport, words};
 use crate::ui::{Ui, Verbosity};
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct RunResults {
     steps: Vec<StepReport>,
     positions: BTreeMap<StepKey, usize>,
     /// What the writes left behind that did or may have happened.
@@ -36,20 +36,20 @@ pub struct Ledger {
     pub forbidden: Option<String>,
 }
 
-impl Ledger {
-    pub fn note(&mut self, step: &Step, fate: &Fate, ui: &Ui) {
+impl RunResults {
+    pub fn note(&mut self, step: &Step, fate: &WriteOutcome, ui: &Ui) {
         let (outcome, message) = match fate {
-            Fate::Done => (Outcome::Done, None),
-            Fate::Skipped(skip) if skip.is_postponement() => return,
-            Fate::Skipped(skip) => (Outcome::Skipped, Some(words::skip(*skip).to_owned())),
-            Fate::Failed(failure) => (Outcome::Failed, Some(failure.message.clone())),
+            WriteOutcome::Done => (Outcome::Done, None),
+            WriteOutcome::Skipped(skip) if skip.is_postponement() => return,
+            WriteOutcome::Skipped(skip) => (Outcome::Skipped, Some(words::skip(*skip).to_owned())),
+            WriteOutcome::Failed(failure) => (Outcome::Failed, Some(failure.message.clone())),
         };
-        if matches!(fate, Fate::Failed(failure) if failure.kind == FailureKind::Forbidden)
+        if matches!(fate, WriteOutcome::Failed(failure) if failure.kind == FailureKind::Forbidden)
             && step.class() != Class::Nudge
         {
             self.forbidden.get_or_insert_with(|| words::step(step));
         }
-        if matches!(step.remedy.action, Action::Retain(_)) && *fate == Fate::Skipped(Skip::Gone) {
+        if matches!(step.remedy.action, Action::Retain(_)) && *fate == WriteOutcome::Skipped(Skip::Gone) {
             let missed = self.kept.values().map(|kept| &kept.thing).filter(|thing| thing.from == step.remedy.object);
             self.late.extend(missed.cloned());
         }

@@ -5,11 +5,13 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::driver::Driver;
-use super::progress_log::Narrator;
-use super::results::Ledger;
+use super::progress_log::ProgressLog;
+use super::results::RunResults;
 use crate::cluster::Api;
-use crate::diagnose::{Aim, Context, Settings, diagnose, identify};
-use crate::engine::{Answer, Awaited, Batch, Ending, Fate, Look, Next, Pause, Question, Reply, State, next, record};
+use crate::diagnose::{CommandKind, Context, Settings, diagnose, identify};
+use crate::engine::{
+    Answer, Awaited, Batch, Ending, Next, Observation, Pause, Question, Reply, State, WriteOutcome, next, record,
+};
 use crate::error::{Error, Result};
 use crate::execute::{
     Executor, {self},
@@ -20,7 +22,7 @@ use crate::plan::{Plan, Step};
 use crate::snapshot::Metadata;
 
 /// Whoever started the run.
-pub trait Person {
+pub trait Interaction {
     async fn answer(&self, question: Question) -> Result<Answer>;
 
     /// Whether they are at a keyboard.
@@ -39,9 +41,9 @@ pub struct Session<'a, A> {
     settings: &'a Settings<'a>,
     /// `None` in a dry run.
     pub(super) executor: Option<Executor<'a, A>>,
-    pub(super) look: Option<Look>,
-    pub(super) ledger: Ledger,
-    narrator: Narrator,
+    pub(super) look: Option<Observation>,
+    pub(super) ledger: RunResults,
+    narrator: ProgressLog,
     /// What ended the run from outside, and what ended the final restore.
     pub(super) interruption: Option<Error>,
     pub(super) restore_error: Option<Error>,
@@ -56,14 +58,14 @@ impl<'a, A: Api> Session<'a, A> {
             settings,
             executor,
             look: None,
-            ledger: Ledger::default(),
-            narrator: Narrator::default(),
+            ledger: RunResults::default(),
+            narrator: ProgressLog::default(),
             interruption: None,
             restore_error: None,
         }
     }
 
-    pub async fn run(&mut self, person: &impl Person) {
+    pub async fn run(&mut self, person: &impl Interaction) {
         loop {
             let now = self.driver.now();
             let task = next(&self.state, self.look.as_ref(), now);
@@ -83,7 +85,8 @@ impl<'a, A: Api> Session<'a, A> {
                 result = self.perform(task, person) => result,
                 () = sleep(remaining), if timed => Ok(()),
             };
-            let unanswered = Fate::Failed(Failure::new(FailureKind::NoAnswer, "no answer had come when the run ended"));
+            let unanswered =
+                WriteOutcome::Failed(Failure::new(FailureKind::NoAnswer, "no answer had come when the run ended"));
             for step in self.executor.iter_mut().flat_map(Executor::abandon).collect::<Vec<_>>() {
                 self.ledger.note(&step, &unanswered, self.driver.ui);
                 self.record(Reply::Wrote(&step, &unanswered));
@@ -118,13 +121,13 @@ impl<'a, A: Api> Session<'a, A> {
         record(&mut self.state, reply, self.driver.now());
     }
 
-    async fn perform(&mut self, task: Next, person: &impl Person) -> Result<()> {
+    async fn perform(&mut self, task: Next, person: &impl Interaction) -> Result<()> {
         match task {
             Next::Identify => match self.driver.read(|view| identify(view, self.state.targets())).await {
                 Ok((uids, _)) => self.record(Reply::Identified(uids)),
                 Err(failure) => self.record(Reply::LookFailed(failure)),
             },
-            Next::Look(refresh) => match self.look(refresh).await {
+            Next::Observe(refresh) => match self.look(refresh).await {
                 Ok(look) => {
                     self.record(Reply::Looked(&look));
                     self.ledger.keep(&look.diagnosis, self.look.is_none());
@@ -141,10 +144,11 @@ impl<'a, A: Api> Session<'a, A> {
             }
             Next::Write(batch) => self.write(&batch).await?,
             Next::Rehearse(steps) => {
-                let mut failures = self.rehearse(steps).await?;
+                let mut failures = self.try_dry_run(steps).await?;
                 // Its dry run is also a report, for people who may only read.
-                failures
-                    .retain(|(_, failure)| self.settings.aim != Aim::Empty || failure.kind != FailureKind::Forbidden);
+                failures.retain(|(_, failure)| {
+                    self.settings.aim != CommandKind::Empty || failure.kind != FailureKind::Forbidden
+                });
                 self.record(Reply::Rehearsed(&failures));
                 self.ledger.foresee(&failures);
             }
@@ -155,7 +159,7 @@ impl<'a, A: Api> Session<'a, A> {
         Ok(())
     }
 
-    async fn wait(&mut self, pause: Pause, person: &impl Person) {
+    async fn wait(&mut self, pause: Pause, person: &impl Interaction) {
         let is_waived = tokio::select! {
         biased;
         () = person.impatience(), if matches!(pause.awaited, Awaited::Grace(..)) => true,
@@ -165,7 +169,7 @@ impl<'a, A: Api> Session<'a, A> {
         record(&mut self.state, reply, self.driver.now());
     }
 
-    async fn look(&mut self, refresh: Refresh) -> Result<Look, Failure> {
+    async fn look(&mut self, refresh: Refresh) -> Result<Observation, Failure> {
         let (settings, state, driver) = (self.settings, &self.state, &mut self.driver);
         let began = driver.now();
         // The first look goes on from what was read to choose the targets.
@@ -180,7 +184,7 @@ impl<'a, A: Api> Session<'a, A> {
         }
         let (diagnosis, gaps) =
             driver.read(|view| diagnose(Context { view, settings, memory: state.memory() }, state.targets())).await?;
-        Ok(Look { diagnosis, gaps, refresh, began })
+        Ok(Observation { diagnosis, gaps, refresh, began })
     }
 
     async fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -194,7 +198,7 @@ impl<'a, A: Api> Session<'a, A> {
         else {
             return Err(Error::new("a run without a log or without a cluster cannot write"));
         };
-        let mut listener = |step: &Step, fate: Fate, reply: Option<&Value>| {
+        let mut listener = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
             let id = &step.remedy.object;
             if let Some(finalizer) = step.remedy.action.finalizer().filter(|_| fate.may_have_applied()) {
                 snapshot.activity.removed(&id.uid, finalizer);
@@ -212,11 +216,11 @@ impl<'a, A: Api> Session<'a, A> {
         result
     }
 
-    async fn rehearse(&mut self, steps: Vec<Step>) -> Result<Vec<(Step, Failure)>> {
+    async fn try_dry_run(&mut self, steps: Vec<Step>) -> Result<Vec<(Step, Failure)>> {
         let harmless =
             |cx: Context| Vec::from_iter(steps.iter().filter(|step| cx.honours_dry_run(&step.remedy.object)).cloned());
         let (steps, _) = self.driver.look(self.settings, harmless).await?;
         let Some(api) = self.driver.api.filter(|_| self.settings.dry_runs) else { return Ok(Vec::new()) };
-        Ok(execute::rehearse(api, steps, &self.state.order().run).await)
+        Ok(execute::try_dry_run(api, steps, &self.state.order().run).await)
     }
 }

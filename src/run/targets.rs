@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::driver::Driver;
-use super::not_found::absentees;
+use super::not_found::not_found_notes;
 use crate::cluster::Cluster;
-use crate::diagnose::{Aim, Choice, Context, Settings, live};
+use crate::diagnose::{Choice, CommandKind, Context, Settings, live};
 use crate::error::{Error, Result};
 use crate::model::resource::{CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS};
 use crate::model::{
@@ -109,15 +109,15 @@ impl Selection {
         }
         match self {
             Self::Cluster => resolved.targets.push(Target::of_cluster(&driver.snapshot.cluster)),
-            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..) if aim != Aim::Empty => {
-                resolved.notes.extend(absentees(&resolved.targets, driver).await?)
+            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..) if aim != CommandKind::Empty => {
+                resolved.notes.extend(not_found_notes(&resolved.targets, driver).await?)
             }
             _ => {}
         }
         resolved.targets.sort();
         resolved.targets.dedup();
         if let Some(system) =
-            resolved.targets.iter().find(|target| aim == Aim::Teardown && is_system_namespace(&target.name))
+            resolved.targets.iter().find(|target| aim == CommandKind::Teardown && is_system_namespace(&target.name))
         {
             return Err(
                 Error::usage(format!("{system} is a protected namespace, and is never torn down")).hint("leave it out")
@@ -129,7 +129,7 @@ impl Selection {
                 || target.resource == CRDS
                 || (resolved.targets.len() == 1 && RUNNERS.contains(&&target.resource))
         };
-        if aim == Aim::Empty
+        if aim == CommandKind::Empty
             && let Some(other) = resolved.targets.iter().find(|target| !is_operator(target))
         {
             return Err(Error::usage(format!("{other} cannot be emptied like this"))
@@ -138,8 +138,8 @@ impl Selection {
         Ok(resolved)
     }
 
-    fn nothing(&self, aim: Aim) -> Option<String> {
-        let which = if aim == Aim::Teardown { "namespace" } else { "Terminating namespace" };
+    fn nothing(&self, aim: CommandKind) -> Option<String> {
+        let which = if aim == CommandKind::Teardown { "namespace" } else { "Terminating namespace" };
         Some(match self {
             Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
             Self::All => "No namespace is Terminating.".into(),
@@ -157,14 +157,16 @@ impl Selection {
         let (view, aim) = (cx.view, cx.settings.aim);
         let home = |given: &Option<String>| given.as_deref().or(usual).unwrap_or("default").to_owned();
         let is_active = |name: &str| {
-            view.aside(|| view.get(&NAMESPACES, None, name)).found().is_some_and(|namespace| !namespace.is_deleting())
+            view.ignoring_gaps(|| view.get(&NAMESPACES, None, name))
+                .found()
+                .is_some_and(|namespace| !namespace.is_deleting())
         };
         let mut resolved = Resolved::default();
         let mut named = Vec::new();
         match self {
             Self::Namespaces(names) => {
-                if aim != Aim::Teardown
-                    && let Some(meant) = view.aside(|| meant_object(view, names, &home(&None)))
+                if aim != CommandKind::Teardown
+                    && let Some(meant) = view.ignoring_gaps(|| meant_object(view, names, &home(&None)))
                 {
                     return Err(Error::usage(format!(
                         "without -n, these are taken for namespaces, but {meant} is being deleted"
@@ -191,10 +193,10 @@ impl Selection {
                 let is_chosen = |namespace: &&Object| {
                     let matches =
                         if let Self::Matching(query) = self { query.matches(&namespace.labels) } else { true };
-                    matches && (aim == Aim::Teardown || namespace.is_deleting())
+                    matches && (aim == CommandKind::Teardown || namespace.is_deleting())
                 };
                 resolved.targets = namespaces
-                    .at_least()
+                    .allow_partial()
                     .iter()
                     .filter(is_chosen)
                     .map(|namespace| Target::from(&namespace.id))
@@ -202,9 +204,9 @@ impl Selection {
                 match (self, usual) {
                     (Self::Everywhere, _) => resolved.targets.extend(live::overdue(cx)),
                     (Self::All, _) if view.origin() == Origin::Dump => {
-                        resolved.targets.extend(view.aside(|| homeless(view)))
+                        resolved.targets.extend(view.ignoring_gaps(|| homeless(view)))
                     }
-                    (Self::All, Some(own)) if is_barred && aim == Aim::Scan => {
+                    (Self::All, Some(own)) if is_barred && aim == CommandKind::Scan => {
                         resolved.notes.push(format!(
                             "You may not list namespaces, so only your context's namespace, {own}, was scanned."
                         ));
@@ -227,14 +229,14 @@ impl Selection {
 /// The namespaces of what a dump holds as being deleted, where it lacks them. With none of those, and no Namespace at
 /// all, its cluster-scoped objects that are being deleted.
 fn homeless(view: &View) -> Vec<Target> {
-    let all = view.discovery().types.iter().flat_map(|of| view.all(&of.resource).at_least());
+    let all = view.discovery().types.iter().flat_map(|of| view.all(&of.resource).allow_partial());
     let held: Vec<&Object> = all.filter(|object| object.is_deleting()).collect();
     let homes = held
         .iter()
         .filter_map(|object| object.id.ns())
         .filter(|name| view.get(&NAMESPACES, None, name).found().is_none());
     let homes: Vec<Target> = homes.map(Target::of_namespace).collect();
-    if homes.is_empty() && view.all(&NAMESPACES).at_least().is_empty() {
+    if homes.is_empty() && view.all(&NAMESPACES).allow_partial().is_empty() {
         held.iter().map(|object| Target::from(&object.id)).collect()
     } else {
         homes

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::Listing;
-use crate::model::{Like, Manager, NUDGE_ANNOTATION, Object, ObjectRef, Resource, Tick};
+use crate::model::{FinalizerGroup, Manager, NUDGE_ANNOTATION, Object, ObjectRef, Resource, Tick};
 
 #[derive(Debug)]
 struct Sighting {
@@ -36,7 +36,7 @@ pub struct Activity {
     /// Deleting objects with finalizers, by uid.
     sightings: BTreeMap<Resource, HashMap<String, Sighting>>,
     /// When somebody else last took a finalizer off an object of a type in a namespace.
-    releases: BTreeMap<Like, Tick>,
+    releases: BTreeMap<FinalizerGroup, Tick>,
     /// Uids and finalizers that this run has removed, or may have.
     ours: BTreeSet<(String, String)>,
 }
@@ -60,7 +60,7 @@ impl Activity {
 
     fn note_release(&mut self, id: &ObjectRef, finalizer: &str, now: Tick) {
         if !self.ours.contains(&(id.uid.clone(), finalizer.into())) {
-            self.releases.insert(Like::of(id, finalizer), now);
+            self.releases.insert(FinalizerGroup::of(id, finalizer), now);
         }
     }
 
@@ -152,6 +152,6 @@ impl Activity {
 
     /// When somebody else was last seen to take this finalizer off an object like this one.
     pub fn released(&self, object: &Object, finalizer: &str) -> Option<Tick> {
-        self.releases.get(&Like::of(&object.id, finalizer)).copied()
+        self.releases.get(&FinalizerGroup::of(&object.id, finalizer)).copied()
     }
 }

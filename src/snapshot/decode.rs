@@ -117,7 +117,7 @@ struct Item<M> {
 /// Enough of an object's metadata to rule most objects out.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Glance<'b> {
+struct PartialMetadata<'b> {
     #[serde(borrow)]
     namespace: Option<Text<'b>>,
     deletion_timestamp: Option<IgnoredAny>,
@@ -141,7 +141,7 @@ struct Marks {
     controller_revision_hash: Option<IgnoredAny>,
 }
 
-impl Glance<'_> {
+impl PartialMetadata<'_> {
     fn has_owner_that_matters(&self, resource: &Resource) -> bool {
         let mut kinds = self.owner_references.iter().flatten().filter_map(|owner| owner.kind.as_ref());
         kinds.any(|kind| resource.matters_when_owned_by(&kind.0))
@@ -177,7 +177,7 @@ impl Decoder<'_> {
     /// The object that the bytes begin with, if it is in scope, and its length.
     pub fn item(&self, bytes: &[u8]) -> Result<(Option<Object>, usize)> {
         if self.sifts {
-            let (item, length) = leading::<Item<Glance>>(bytes)?;
+            let (item, length) = leading::<Item<PartialMetadata>>(bytes)?;
             if !item.metadata.may_be_in(self.scope, &self.of.resource) {
                 return Ok((None, length));
             }
@@ -187,7 +187,7 @@ impl Decoder<'_> {
                 let (item, length) = leading::<Item<Metadata>>(bytes)?;
                 (item.metadata.into_object(self.of, self.api_version, self.catalog), length)
             }
-            Depth::Whole => self.whole(bytes)?,
+            Depth::Full => self.whole(bytes)?,
         };
         Ok((Some(object).filter(|object| self.scope.keeps(object)), length))
     }
@@ -248,7 +248,7 @@ mod tests {
             let expected = pick(manifest, of, of.api_version(), catalog).unwrap();
             for scope in &scopes {
                 let decoder =
-                    Decoder { of, api_version: of.api_version(), catalog, depth: Depth::Whole, scope, sifts: true };
+                    Decoder { of, api_version: of.api_version(), catalog, depth: Depth::Full, scope, sifts: true };
                 let kept = Some(expected.clone()).filter(|object| scope.keeps(object));
                 assert_eq!(decoder.item(format!("{text},{{").as_bytes()).unwrap(), (kept, text.len()));
             }

@@ -206,7 +206,7 @@ impl<'c> Dump<'c> {
             let partial = Failure::new(FailureKind::NotInFile, "the dump may not hold them all");
             snapshot.add_listing(
                 &of.resource,
-                Listing::new(Scope::All, Depth::Whole, objects.into_values().map(finish).collect(), Some(partial)),
+                Listing::new(Scope::All, Depth::Full, objects.into_values().map(finish).collect(), Some(partial)),
             );
             types.push(of);
         }

@@ -14,7 +14,8 @@ use crate::model::{Failure, FailureKind, Moment, Object, Refresh, Resource};
 #[serde(rename_all = "kebab-case")]
 pub enum Depth {
     Metadata,
-    Whole,
+    #[serde(rename = "whole")]
+    Full,
 }
 
 /// Which objects of a type a listing holds.
@@ -127,7 +128,8 @@ impl Listing {
             }
             // A sweep only says where to look, unless something in it is on its way out. The targets are listed by themselves.
             Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
-                let is_elsewhere = |object: &&Object| !object.id.home().is_some_and(|home| targets.contains(home));
+                let is_elsewhere =
+                    |object: &&Object| !object.id.namespace_or_self().is_some_and(|home| targets.contains(home));
                 self.failure.is_none() && !self.objects.iter().filter(is_elsewhere).any(Object::is_deleting)
             }
             Refresh::Machinery if self.stale && self.failure.is_none() => {

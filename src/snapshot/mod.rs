@@ -25,7 +25,7 @@ pub use activity::Activity;
 pub use decode::{Decoder, leading};
 use jiff::Timestamp;
 pub use listing::{Depth, Listing, Scope};
-pub use pending::{Key, Probe, Wants};
+pub use pending::{Key, PendingReads, Probe};
 pub use pick::{Metadata, pick};
 pub use pods::{MADE_BY_WORKLOAD, PodFilter};
 pub use read::{Acceptance, List, Presence, Read};
@@ -112,7 +112,7 @@ impl Snapshot {
             listing.objects.iter_mut().for_each(|object| date_lease(object, read));
             self.activity.observe_listing(resource, &listing, read.tick);
         }
-        if listing.depth == Depth::Whole && matches!(listing.scope, Scope::Namespaces(_)) {
+        if listing.depth == Depth::Full && matches!(listing.scope, Scope::Namespaces(_)) {
             self.detailed.insert(resource.clone());
         }
         let listings = self.lists.entry(resource.clone()).or_default();

@@ -50,7 +50,7 @@ impl Probe {
 
 /// Everything that a diagnosis asked for and the snapshot lacks.
 #[derive(Debug, Default)]
-pub struct Wants {
+pub struct PendingReads {
     /// Lists across the cluster.
     pub wide: BTreeMap<Resource, (Depth, Scope)>,
     /// Lists inside namespaces.
@@ -63,7 +63,7 @@ pub struct Wants {
     pub confirming: bool,
 }
 
-impl Wants {
+impl PendingReads {
     pub(super) fn add_wide(&mut self, resource: &Resource, depth: Depth, scope: Scope) {
         if let Scope::Pods(filter) = scope {
             self.pods.insert(filter);
@@ -82,7 +82,7 @@ impl Wants {
     }
 }
 
-impl fmt::Display for Wants {
+impl fmt::Display for PendingReads {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let lists = self
             .wide

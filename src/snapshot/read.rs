@@ -23,7 +23,7 @@ impl<T> Read<T> {
     }
 
     /// Enough to find what is there, and no proof that anything else is not.
-    pub fn at_least(self) -> T
+    pub fn allow_partial(self) -> T
     where
         T: Default,
     {
@@ -63,7 +63,7 @@ impl<'a> List<'a> {
     /// Looks a name up among the objects of one namespace, or of a cluster-scoped type.
     pub fn named(self, name: &str) -> Presence<'a> {
         let otherwise = if self.is_complete() { Presence::Absent } else { Presence::Unread };
-        let objects = self.at_least();
+        let objects = self.allow_partial();
         let index = objects.binary_search_by(|object| object.id.name.as_str().cmp(name));
         index.ok().and_then(|index| objects.get(index)).map_or(otherwise, Presence::Found)
     }

@@ -58,7 +58,7 @@ impl Trail {
         }
     }
 
-    pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn ignoring_gaps<T>(&self, work: impl FnOnce() -> T) -> T {
         let (value, marks) = self.apart(work);
         self.follow(&Marks { pending: marks.pending, ..Marks::default() });
         value

@@ -11,20 +11,20 @@ use jiff::Timestamp;
 use super::pods::PodFilter;
 use super::trail::Trail;
 use super::{
-    Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, Presence, Probe, Read, Scope, Snapshot, Wants,
+    Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, PendingReads, Presence, Probe, Read, Scope, Snapshot,
 };
 use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
 use crate::model::{Discovery, Failure, FailureKind, Gap, Moment, Object, Operation, Resource};
 
 /// `None` where there is no such object.
-type Answer<'a> = Result<Option<&'a Object>, &'a Failure>;
+type Lookup<'a> = Result<Option<&'a Object>, &'a Failure>;
 
 pub struct View<'a> {
     snapshot: &'a Snapshot,
-    wants: RefCell<Wants>,
+    wants: RefCell<PendingReads>,
     /// What is to be read once more, after everything else.
-    confirmations: RefCell<Wants>,
+    confirmations: RefCell<PendingReads>,
     trail: Trail,
     /// The CRDs that serve no version, which every namespace's contents depend on.
     pub unserved: Memo<Read<Vec<Object>>>,
@@ -32,12 +32,12 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let confirmations = RefCell::new(Wants { confirming: true, ..Wants::default() });
+        let confirmations = RefCell::new(PendingReads { confirming: true, ..PendingReads::default() });
         Self { snapshot, wants: RefCell::default(), confirmations, trail: Trail::default(), unserved: Memo::default() }
     }
 
     /// What was asked for and is missing, and the gaps. While anything is wanted, conclusions are provisional.
-    pub fn finish(self) -> (Wants, Vec<Gap>) {
+    pub fn finish(self) -> (PendingReads, Vec<Gap>) {
         let wants = self.wants.into_inner();
         (if wants.is_empty() { self.confirmations.into_inner() } else { wants }, self.trail.into_gaps())
     }
@@ -68,8 +68,8 @@ impl<'a> View<'a> {
     }
 
     /// Runs reads whose failure hides nothing that a conclusion rests on.
-    pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.trail.aside(work)
+    pub fn ignoring_gaps<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.trail.ignoring_gaps(work)
     }
 
     pub fn remember<'m, T>(&self, memo: &'m Memo<T>, work: impl FnOnce() -> T) -> &'m T {
@@ -128,7 +128,7 @@ impl<'a> View<'a> {
             let mut wants = self.wants.borrow_mut();
             match namespace {
                 Some(namespace) => {
-                    let depth = if self.snapshot.detailed.contains(resource) { Depth::Whole } else { depth };
+                    let depth = if self.snapshot.detailed.contains(resource) { Depth::Full } else { depth };
                     wants.narrow.entry((resource.clone(), depth)).or_default().insert(namespace.into());
                 }
                 None => wants.add_wide(resource, depth, Scope::All),
@@ -152,19 +152,19 @@ impl<'a> View<'a> {
     /// The whole of an object, if that happens to have been read. Nothing is asked for.
     pub fn whole(&self, object: &Object) -> Option<&'a Object> {
         let id = &object.id;
-        let listings = self.listings(&id.resource).filter(|listing| listing.depth == Depth::Whole);
+        let listings = self.listings(&id.resource).filter(|listing| listing.depth == Depth::Full);
         let copies = listings.filter_map(|listing| Some((listing.read, listing.named(id.ns(), &id.name)?)));
         copies.filter(|(_, copy)| copy.id.uid == id.uid).max_by_key(|(read, _)| *read).map(|(_, copy)| copy)
     }
 
     /// Every object of a type, whole.
     pub fn all(&self, resource: &Resource) -> List<'a> {
-        self.list(resource, None, Depth::Whole)
+        self.list(resource, None, Depth::Full)
     }
 
     fn wide_listing(&self, resource: &Resource, scope: &Scope) -> Option<&'a Listing> {
-        let own = self.listings(resource).find(|listing| listing.scope == *scope && listing.depth == Depth::Whole);
-        own.or_else(|| self.best_listing(resource, None, Depth::Whole))
+        let own = self.listings(resource).find(|listing| listing.scope == *scope && listing.depth == Depth::Full);
+        own.or_else(|| self.best_listing(resource, None, Depth::Full))
     }
 
     /// At least the pods that a filter keeps.
@@ -174,7 +174,7 @@ impl<'a> View<'a> {
             return self.answer(&PODS, listing, filter.namespace());
         }
         self.unreadable(&PODS).unwrap_or_else(|| {
-            self.wants.borrow_mut().add_wide(&PODS, Depth::Whole, scope);
+            self.wants.borrow_mut().add_wide(&PODS, Depth::Full, scope);
             self.trail.pending();
             Read::Pending
         })
@@ -183,7 +183,7 @@ impl<'a> View<'a> {
     /// Has a list read again if it was kept from an earlier look.
     pub fn renew(&self, resource: &Resource, scope: Scope) {
         if self.wide_listing(resource, &scope).is_some_and(|listing| listing.stale) {
-            self.wants.borrow_mut().add_wide(resource, Depth::Whole, scope);
+            self.wants.borrow_mut().add_wide(resource, Depth::Full, scope);
             self.trail.pending();
         }
     }
@@ -210,13 +210,13 @@ impl<'a> View<'a> {
     }
 
     /// The latest answer about one object, whether it came by name or in a list, and when it was read.
-    fn latest(&self, key: &Key) -> Option<(Answer<'a>, Option<Moment>)> {
+    fn latest(&self, key: &Key) -> Option<(Lookup<'a>, Option<Moment>)> {
         let namespace = key.namespace.as_deref();
         let listings = self.listings(&key.resource).filter(|listing| {
             !listing.stale && (listing.answers(namespace) || matches!(listing.scope, Scope::Pods(_)))
         });
         let listed = listings.filter_map(|listing| match listing.named(namespace, &key.name) {
-            Some(object) if listing.depth == Depth::Whole => Some((Ok(Some(object)), listing.read)),
+            Some(object) if listing.depth == Depth::Full => Some((Ok(Some(object)), listing.read)),
             None if listing.failure.is_none() && listing.answers(namespace) => Some((Ok(None), listing.read)),
             _ => None,
         });
@@ -263,7 +263,7 @@ impl<'a> View<'a> {
     pub fn confirm_all(&self, resource: &Resource, scope: Scope, slack: Duration, longest: Duration) {
         let listing = self.wide_listing(resource, &scope);
         if listing.is_some_and(|listing| listing.took <= longest && self.is_outdated(listing.read, slack)) {
-            self.confirmations.borrow_mut().add_wide(resource, Depth::Whole, scope);
+            self.confirmations.borrow_mut().add_wide(resource, Depth::Full, scope);
         }
     }
 

@@ -8,7 +8,7 @@ use crate::plan::Step;
 use crate::report::{FindingReport, Root};
 
 /// More causes than this would push the rest off a small screen.
-const MOST_ROWS: usize = 10;
+const MAX_ROWS: usize = 10;
 
 struct Row {
     label: String,
@@ -17,7 +17,7 @@ struct Row {
 }
 
 #[derive(Default)]
-pub struct Board {
+pub struct ProgressTable {
     /// The causes as they were when the work began.
     rows: Option<Vec<Row>>,
     /// The ids of the findings whose repair was agreed to, and of those whose repair was declined.
@@ -38,10 +38,10 @@ fn rows(diagnosis: &Diagnosis, approved: &BTreeSet<String>) -> Vec<Row> {
             approved.contains(&finding.id) || (!finding.blocks.is_empty() && finding.cause != Cause::Waiting)
         })
     };
-    Root::of(&findings).iter().filter(is_work).map(row).take(MOST_ROWS).collect()
+    Root::of(&findings).iter().filter(is_work).map(row).take(MAX_ROWS).collect()
 }
 
-impl Board {
+impl ProgressTable {
     pub fn hear(&mut self, approved: &[Step], declined: &[Step]) {
         let id = |step: &Step| Some(step.finding()?.id.clone());
         self.approved.extend(approved.iter().filter_map(id));

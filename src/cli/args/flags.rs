@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 use super::values::{duration, spell};
 use crate::catalog::Catalog;
 use crate::cli::plan_file::Flags;
-use crate::diagnose::{Aim, Choice, Settings, interests};
+use crate::diagnose::{Choice, CommandKind, Settings, interests};
 use crate::error::Result;
 use crate::journal;
 use crate::model::{Target, Tick};
@@ -18,7 +18,7 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Args, Default)]
-pub struct Judging {
+pub struct DiagnoseArgs {
     /// How long a deletion may take before a silent controller counts as gone [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     grace: Option<Duration>,
@@ -30,7 +30,7 @@ pub struct Judging {
     pub strict: bool,
 }
 
-impl Judging {
+impl DiagnoseArgs {
     pub fn saved(flags: &Flags) -> Self {
         Self { grace: duration(&flags.grace).ok(), catalog: flags.catalog.clone(), strict: flags.strict }
     }
@@ -48,7 +48,13 @@ impl Judging {
         Catalog::load(&self.catalog, rules, interests())
     }
 
-    pub fn settings<'a>(&self, aim: Aim, catalog: &'a Catalog, choice: Choice, targets: &[Target]) -> Settings<'a> {
+    pub fn settings<'a>(
+        &self,
+        aim: CommandKind,
+        catalog: &'a Catalog,
+        choice: Choice,
+        targets: &[Target],
+    ) -> Settings<'a> {
         let namespaces = targets.iter().filter(|target| target.is_namespace());
         Settings {
             choice,

@@ -64,13 +64,13 @@ fn allowances_by_risk() -> String {
 /// The flag of `teardown` and `empty` that `fix` has no use for.
 #[derive(Args)]
 #[command(next_help_heading = "Writing")]
-pub struct Provisioning {
+pub struct ProvisionArgs {
     /// What becomes of databases, buckets, snapshots and the like, and of an operator's disks [default: as --managed]
     #[arg(long, value_name = "CHOICE")]
     provisioned: Option<ManagedName>,
 }
 
-impl Provisioning {
+impl ProvisionArgs {
     pub fn choice(&self) -> Option<Managed> {
         self.provisioned.map(Into::into)
     }
@@ -78,7 +78,7 @@ impl Provisioning {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Writing")]
-pub struct Permitting {
+pub struct AllowArgs {
     /// Permit riskier steps, which --help explains; a comma-separated list
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = allowance_names())]
     #[arg(long_help = allowances_by_risk(), hide_possible_values = true)]
@@ -105,7 +105,7 @@ pub struct Permitting {
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Writing")]
-pub struct Writing {
+pub struct WriteArgs {
     /// Show the plan and change nothing; `server`, the default, also tries it on the server
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
     dry_run: Option<DryRun>,
@@ -125,7 +125,7 @@ pub struct Writing {
     pub log: LogFile,
 }
 
-impl Writing {
+impl WriteArgs {
     /// What is given now goes before what a plan was saved with.
     pub fn or_saved(&self, flags: &Flags) -> Self {
         let timeout = self.timeout.or_else(|| duration(flags.timeout.as_ref()?).ok());
@@ -141,7 +141,7 @@ impl Writing {
     }
 }
 
-impl Permitting {
+impl AllowArgs {
     pub fn saved(flags: &Flags) -> Self {
         Self {
             allow: flags.allow.iter().map(ToString::to_string).collect(),

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
-use crate::cli::args::flags::Judging;
-use crate::cli::args::writing::{Permitting, Writing};
+use crate::cli::args::flags::DiagnoseArgs;
+use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::plan_file::{PlanFile, Verb};
 use crate::cli::session::{Bounds, Job};
-use crate::diagnose::{Aim, Choice};
+use crate::diagnose::{Choice, CommandKind};
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use crate::run::Selection;
@@ -20,7 +20,7 @@ pub struct Apply {
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     #[command(flatten)]
-    writing: Writing,
+    writing: WriteArgs,
 }
 
 impl Apply {
@@ -37,9 +37,9 @@ impl Apply {
         Job {
             verb: plan.command.into(),
             aim: match plan.command {
-                Verb::Fix => Aim::Fix,
-                Verb::Teardown => Aim::Teardown,
-                Verb::Empty => Aim::Empty,
+                Verb::Fix => CommandKind::Fix,
+                Verb::Teardown => CommandKind::Teardown,
+                Verb::Empty => CommandKind::Empty,
             },
             selection: Some(Selection::Saved(plan.uids().into_keys().collect(), choice)),
             piped: self.file == Path::new("-"),
@@ -51,8 +51,8 @@ impl Apply {
             },
             from: None,
             saved: Some((&self.file, &plan)),
-            judging: &Judging::saved(flags),
-            permitting: &Permitting::saved(flags),
+            diagnose_args: &DiagnoseArgs::saved(flags),
+            allow_args: &AllowArgs::saved(flags),
             writing: &self.writing.or_saved(flags),
         }
         .run(env, report)

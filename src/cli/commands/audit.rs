@@ -7,14 +7,14 @@ use clap::{Args, ValueEnum, ValueHint};
 use wildmatch::WildMatch;
 
 use crate::catalog::Catalog;
-use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, namespaces};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
 use crate::cli::destination::Destination;
 use crate::cli::fleet::Contexts;
 use crate::diagnose::audit::audit;
-use crate::diagnose::{Aim, Choice};
+use crate::diagnose::{Choice, CommandKind};
 use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::helm::{Desired, Setting};
@@ -24,7 +24,7 @@ use crate::model::{
 };
 use crate::plan::Plan;
 use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
-use crate::run::{absentees, publish};
+use crate::run::{not_found_notes, publish};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Threshold {
@@ -60,7 +60,7 @@ pub struct Audit {
     #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = not_empty)]
     ignore_gap: Vec<String>,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
     from: From,
     #[command(flatten)]
@@ -84,7 +84,7 @@ impl Audit {
         names.extend(env.namespaces.iter().filter(|_| !self.all_namespaces).cloned());
         let inputs = Inputs {
             names,
-            catalog: self.judging.load(&self.rules)?,
+            catalog: self.diagnose_args.load(&self.rules)?,
             desired: self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?,
             baseline: self.baseline.as_ref().map(|path| Baseline::parse(&Source::read(path)?)).transpose()?,
         };
@@ -127,7 +127,7 @@ impl Audit {
         let Inputs { names, catalog, desired, baseline } = inputs;
         let selection = names.is_empty().then_some(model::Scope::Terminating);
         let (opened, snapshot) =
-            env.open(self.from.from.as_deref(), selection, &self.judging, catalog, None, report).await?;
+            env.open(self.from.from.as_deref(), selection, &self.diagnose_args, catalog, None, report).await?;
         if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
             return Err(Error::new(format!("the baseline is of another cluster than this one ({})", report.cluster))
                 .hint("check --context, or run once without --baseline"));
@@ -140,11 +140,11 @@ impl Audit {
         let desired = (!desired.is_empty()).then(|| Desired::parse(desired, &setting)).transpose()?;
         let mut driver = opened.driver(snapshot, catalog, env.ui);
         let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
-        report.notes.extend(opened.clock.guard(absentees(&only, &mut driver)).await?);
-        let settings = self.judging.settings(Aim::Audit, catalog, Choice::Named, &only);
+        report.notes.extend(opened.clock.guard(not_found_notes(&only, &mut driver)).await?);
+        let settings = self.diagnose_args.settings(CommandKind::Audit, catalog, Choice::Named, &only);
         let (mut diagnosis, gaps) =
             opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
-        let plan = Plan::bare(&diagnosis, self.judging.strict, driver.now());
+        let plan = Plan::bare(&diagnosis, self.diagnose_args.strict, driver.now());
         let settling = std::mem::take(&mut diagnosis.settling);
         publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
         report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();

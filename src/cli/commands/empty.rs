@@ -2,13 +2,13 @@
 
 use clap::Args;
 
-use crate::cli::args::flags::Judging;
+use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::selection::{expand, is_piped, object};
 use crate::cli::args::values::not_empty;
-use crate::cli::args::writing::{Permitting, Provisioning, Writing};
+use crate::cli::args::writing::{AllowArgs, ProvisionArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::session::{Bounds, Job};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use crate::run::{Named, Selection};
@@ -25,13 +25,13 @@ pub struct Empty {
     #[arg(long, value_name = "TYPE[/NAME]", value_delimiter = ',', value_parser = not_empty)]
     except: Vec<String>,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
-    permitting: Permitting,
+    allow_args: AllowArgs,
     #[command(flatten)]
-    provisioning: Provisioning,
+    provisioning: ProvisionArgs,
     #[command(flatten)]
-    writing: Writing,
+    writing: WriteArgs,
 }
 
 impl Empty {
@@ -63,13 +63,13 @@ impl Empty {
     }
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let Self { judging, permitting, writing, except, .. } = self;
+        let Self { diagnose_args, allow_args, writing, except, .. } = self;
         let namespace = env.namespace()?;
         let selection = self.selection(namespace.clone())?;
         let names_crds = matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
         Job {
             verb: "empty",
-            aim: Aim::Empty,
+            aim: CommandKind::Empty,
             selection: Some(selection),
             piped: is_piped(&self.targets),
             bounds: Bounds {
@@ -80,8 +80,8 @@ impl Empty {
             },
             from: None,
             saved: None,
-            judging,
-            permitting,
+            diagnose_args,
+            allow_args,
             writing,
         }
         .run(env, report)

@@ -4,12 +4,12 @@ use clap::Args;
 use clap_complete::ArgValueCandidates;
 
 use crate::cli::args::candidates;
-use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, selection};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
 use crate::cli::look::{Look, look};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Layout, Report};
 use crate::run::Selection;
@@ -23,7 +23,7 @@ pub struct Explain {
     #[arg(long, conflicts_with = "from")]
     logs: bool,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
     from: From,
 }
@@ -37,8 +37,13 @@ impl Explain {
                 Error::usage("explain takes one namespace").hint("scan takes several; for an object, write TYPE/NAME")
             );
         }
-        let (judging, catalog, from) = (&self.judging, &self.judging.load(&[])?, self.from.from.as_deref());
-        look(env, Look { selection: &selection, aim: Aim::Forecast, judging, catalog, from, logs: self.logs }, report)
-            .await
+        let (diagnose_args, catalog, from) =
+            (&self.diagnose_args, &self.diagnose_args.load(&[])?, self.from.from.as_deref());
+        look(
+            env,
+            Look { selection: &selection, aim: CommandKind::Forecast, diagnose_args, catalog, from, logs: self.logs },
+            report,
+        )
+        .await
     }
 }

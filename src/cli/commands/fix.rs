@@ -4,13 +4,13 @@ use clap::{ArgGroup, Args};
 use clap_complete::ArgValueCandidates;
 
 use crate::cli::args::candidates;
-use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, is_piped, selection};
 use crate::cli::args::values::not_empty;
-use crate::cli::args::writing::{Permitting, Writing};
+use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::session::{Bounds, Job};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::report::Report;
@@ -33,13 +33,13 @@ pub struct Fix {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
     from: From,
     #[command(flatten)]
-    permitting: Permitting,
+    allow_args: AllowArgs,
     #[command(flatten)]
-    writing: Writing,
+    writing: WriteArgs,
 }
 
 impl Fix {
@@ -59,20 +59,20 @@ impl Fix {
             }
             (_, home) => selection(&expand(&self.targets, self.from.from.as_deref())?, home.as_ref())?,
         };
-        let Self { judging, permitting, writing, from, .. } = self;
+        let Self { diagnose_args, allow_args, writing, from, .. } = self;
         if from.from.is_some() && !writing.is_dry() {
             return Err(Error::usage("a file cannot be repaired").hint("add --dry-run, or leave --from out"));
         }
         Job {
             verb: "fix",
-            aim: Aim::Fix,
+            aim: CommandKind::Fix,
             selection: Some(selection),
             piped: is_piped(&self.targets),
             bounds: Bounds::default(),
             from: from.from.as_deref(),
             saved: None,
-            judging,
-            permitting,
+            diagnose_args,
+            allow_args,
             writing,
         }
         .run(env, report)

@@ -30,7 +30,8 @@ impl Leaks {
         open.retain(|left| {
             self.since.is_none_or(|since| after(left.time, since) >= Timestamp::now())
                 && (env.connection.context.is_none() || env.connection.context == left.cluster.context)
-                && (env.namespaces.is_empty() || env.namespaces.iter().any(|name| left.leak.from.home() == Some(name)))
+                && (env.namespaces.is_empty()
+                    || env.namespaces.iter().any(|name| left.leak.from.namespace_or_self() == Some(name)))
         });
         let is_meant = |left: &Outstanding, id: &String| left.leak.id == *id || left.run == *id;
         if let Some(id) = self.cleaned.iter().find(|id| !open.iter().any(|left| is_meant(left, id))) {

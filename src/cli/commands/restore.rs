@@ -2,33 +2,33 @@
 
 use clap::Args;
 
-use crate::cli::args::flags::Judging;
-use crate::cli::args::writing::{Permitting, Writing};
+use crate::cli::args::flags::DiagnoseArgs;
+use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::session::{Bounds, Job};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Exit, Result};
 use crate::report::Report;
 
 #[derive(Args)]
 pub struct Restore {
     #[command(flatten)]
-    writing: Writing,
+    writing: WriteArgs,
 }
 
 impl Restore {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let (judging, permitting) = (&Judging::default(), &Permitting::default());
+        let (diagnose_args, allow_args) = (&DiagnoseArgs::default(), &AllowArgs::default());
         let exit = Job {
             verb: "restore",
-            aim: Aim::Restore,
+            aim: CommandKind::Restore,
             selection: None,
             piped: false,
             bounds: Bounds::default(),
             from: None,
             saved: None,
-            judging,
-            permitting,
+            diagnose_args,
+            allow_args,
             writing: &self.writing,
         }
         .run(env, report)

@@ -4,14 +4,14 @@ use clap::Args;
 use clap_complete::ArgValueCandidates;
 
 use crate::cli::args::candidates;
-use crate::cli::args::flags::{From, Judging};
+use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, selection};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
 use crate::cli::destination::Destination;
 use crate::cli::fleet::Contexts;
 use crate::cli::look::{Look, look};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::report::Report;
@@ -29,7 +29,7 @@ pub struct Scan {
     #[arg(short = 'A', long, conflicts_with_all = ["namespaces", "selector"])]
     all_namespaces: bool,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
     from: From,
     #[command(flatten)]
@@ -51,8 +51,8 @@ impl Scan {
             None if self.namespaces.is_empty() && home.is_none() => Selection::All,
             None => selection(&expand(&self.namespaces, from)?, home.as_ref())?,
         };
-        let (judging, catalog) = (&self.judging, &self.judging.load(&[])?);
-        let what = Look { selection: &selection, aim: Aim::Scan, judging, catalog, from, logs: false };
+        let (diagnose_args, catalog) = (&self.diagnose_args, &self.diagnose_args.load(&[])?);
+        let what = Look { selection: &selection, aim: CommandKind::Scan, diagnose_args, catalog, from, logs: false };
         self.contexts.run(env, report, async |env, report| look(env, what, report).await).await
     }
 }

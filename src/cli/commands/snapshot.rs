@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
-use crate::cli::args::flags::Judging;
+use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::selection::{expand, namespaces};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
@@ -13,7 +13,7 @@ use crate::cli::destination::{
     Readers, {self},
 };
 use crate::diagnose::audit::{audit, releases};
-use crate::diagnose::{Aim, Choice, Context, Settings, diagnose};
+use crate::diagnose::{Choice, CommandKind, Context, Settings, diagnose};
 use crate::error::{Exit, Result};
 use crate::model::Target;
 use crate::model::text::some_of;
@@ -32,29 +32,31 @@ pub struct Save {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     rules: Vec<PathBuf>,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
 }
 
 impl Save {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let names = [namespaces(&expand(&self.namespaces, None)?)?, env.namespaces.to_vec()].concat();
-        let catalog = self.judging.load(&self.rules)?;
-        let (opened, snapshot) = env.open(None, None, &self.judging, &catalog, None, report).await?;
+        let catalog = self.diagnose_args.load(&self.rules)?;
+        let (opened, snapshot) = env.open(None, None, &self.diagnose_args, &catalog, None, report).await?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
         let selection = if names.is_empty() { Selection::All } else { Selection::Namespaces(names.clone()) };
         let read = async {
             let mut gaps = Vec::new();
             // With no grace period nothing is left out, so the file serves whichever is chosen later.
             let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
-            let settings =
-                Settings { grace: Duration::ZERO, ..self.judging.settings(Aim::Audit, &catalog, Choice::All, &only) };
+            let settings = Settings {
+                grace: Duration::ZERO,
+                ..self.diagnose_args.settings(CommandKind::Audit, &catalog, Choice::All, &only)
+            };
             let everything = |cx: Context| (audit(cx, None), releases::owned_by_gitops(&cx)).0;
             let (audited, more) = driver.look(&settings, everything).await?;
             gaps.extend(more);
-            let choosing = Settings { aim: Aim::Forecast, ..settings };
+            let choosing = Settings { aim: CommandKind::Forecast, ..settings };
             let Resolved { mut targets, inside, .. } = selection.resolve(&mut driver, &choosing).await?;
             targets.extend(inside);
-            let settings = self.judging.settings(Aim::Forecast, &catalog, selection.choice(), &targets);
+            let settings = self.diagnose_args.settings(CommandKind::Forecast, &catalog, selection.choice(), &targets);
             targets.extend(audited.targets.into_iter().map(|status| status.target));
             gaps.extend(driver.look(&settings, |cx| diagnose(cx, &targets)).await?.1);
             Ok(gaps)

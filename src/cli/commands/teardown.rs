@@ -2,13 +2,13 @@
 
 use clap::Args;
 
-use crate::cli::args::flags::Judging;
+use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::selection::{expand, is_piped, namespaces};
 use crate::cli::args::values::{not_empty, prefixed_namespace};
-use crate::cli::args::writing::{Permitting, Provisioning, Writing};
+use crate::cli::args::writing::{AllowArgs, ProvisionArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::session::{Bounds, Job};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::{LabelQuery, Scope, Suggestion};
 use crate::report::Report;
@@ -27,13 +27,13 @@ pub struct Teardown {
     #[arg(long, value_name = "UID", value_parser = not_empty, conflicts_with = "selector")]
     expect_uid: Option<String>,
     #[command(flatten)]
-    judging: Judging,
+    diagnose_args: DiagnoseArgs,
     #[command(flatten)]
-    permitting: Permitting,
+    allow_args: AllowArgs,
     #[command(flatten)]
-    provisioning: Provisioning,
+    provisioning: ProvisionArgs,
     #[command(flatten)]
-    writing: Writing,
+    writing: WriteArgs,
 }
 
 impl Teardown {
@@ -44,7 +44,7 @@ impl Teardown {
             let empty = Suggestion::unwedge("empty", Scope::Object { typed_name: word.clone(), namespace: home });
             // Nothing has been asked of the cluster yet, and a mistake in the kubeconfig is not this error.
             let cluster = env.connection.endpoint().map(|endpoint| endpoint.id).unwrap_or_default();
-            let command = env.invocation(&cluster, &self.judging, None).command(&empty);
+            let command = env.invocation(&cluster, &self.diagnose_args, None).command(&empty);
             return Err(Error::usage("teardown takes namespaces")
                 .hint(format!("to delete an operator's objects, run: {command}")));
         }
@@ -65,11 +65,11 @@ impl Teardown {
     }
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let Self { judging, permitting, writing, .. } = self;
+        let Self { diagnose_args, allow_args, writing, .. } = self;
         let selection = Some(self.selection(env)?);
         Job {
             verb: "teardown",
-            aim: Aim::Teardown,
+            aim: CommandKind::Teardown,
             selection,
             piped: is_piped(&self.namespaces),
             bounds: Bounds {
@@ -79,8 +79,8 @@ impl Teardown {
             },
             from: None,
             saved: None,
-            judging,
-            permitting,
+            diagnose_args,
+            allow_args,
             writing,
         }
         .run(env, report)

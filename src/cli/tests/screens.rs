@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{outputs, run};
-use crate::diagnose::{Aim, Context, diagnose};
-use crate::engine::{Look, Mode, Next, Order, Question, Reply, State, next, record};
+use crate::diagnose::{CommandKind, Context, diagnose};
+use crate::engine::{Mode, Next, Observation, Question, Reply, RunOptions, State, next, record};
 use crate::model::{Refresh, Target, TargetState, Tick};
 use crate::plan::Policy;
 use crate::report::proposal::Agenda;
@@ -28,13 +28,13 @@ fn report(cluster: &Sketch, line: &str) -> Report {
 }
 
 /// The plan and each question that a terminal is shown.
-fn questions(cluster: &Sketch, aim: Aim, targets: Vec<Target>, screen: Screen) -> Vec<String> {
+fn questions(cluster: &Sketch, aim: CommandKind, targets: Vec<Target>, screen: Screen) -> Vec<String> {
     let (snapshot, catalog) = (cluster.snapshot(), catalog());
-    let order = Order { run: "run".into(), aim, named: false, policy: Policy::default(), mode: Mode::Terminal };
+    let order = RunOptions { run: "run".into(), aim, named: false, policy: Policy::default(), mode: Mode::Terminal };
     let mut state = State::new(order, targets, Tick::default(), Duration::from_secs(60));
     let cx =
         Context { view: &View::new(&snapshot), settings: &settings(aim, &catalog, "shop"), memory: state.memory() };
-    let look = Look {
+    let look = Observation {
         diagnosis: diagnose(cx, state.targets()),
         gaps: Vec::new(),
         refresh: Refresh::Everything,
@@ -93,7 +93,7 @@ fn an_incident_is_one_plan_and_six_questions() {
     let cluster = scenes::incident();
     let targets = Vec::from_iter(report(&cluster, "scan").targets.into_iter().map(|status| status.target));
     at_both_widths("incident_questions", |screen| {
-        let screens = questions(&cluster, Aim::Fix, targets.clone(), screen);
+        let screens = questions(&cluster, CommandKind::Fix, targets.clone(), screen);
         assert!(screens.len() == 7 && screens.iter().all(|text| text.lines().count() < 24), "{screens:#?}");
         screens.concat()
     });
@@ -104,7 +104,7 @@ fn the_plain_case_is_one_question_and_mentions_its_wait() {
     let young = json!({"metadata": {"deletionTimestamp": ago(10)}});
     let cluster = Sketch::new().terminating("shop").deleting(with(widget("acme.test", "shop/w"), young));
     at_both_widths("plain", |screen| {
-        let screens = questions(&cluster, Aim::Fix, vec![Target::of_namespace("shop")], screen);
+        let screens = questions(&cluster, CommandKind::Fix, vec![Target::of_namespace("shop")], screen);
         assert_eq!(screens.len(), 2);
         report(&cluster, "scan").render(Format::Table, screen).unwrap() + &screens.concat()
     });
@@ -114,7 +114,8 @@ fn the_plain_case_is_one_question_and_mentions_its_wait() {
 fn a_namespace_that_was_deleted_a_moment_ago_is_one_question_too() {
     let young = with(namespace("shop"), json!({"metadata": {"deletionTimestamp": ago(1)}}));
     let cluster = Sketch::new().add_all([young, widget("acme.test", "shop/w")]);
-    let screens = questions(&cluster, Aim::Fix, vec![Target::of_namespace("shop")], Screen { width: 80, color: false });
+    let screens =
+        questions(&cluster, CommandKind::Fix, vec![Target::of_namespace("shop")], Screen { width: 80, color: false });
     assert!(
         matches!(&screens[..], [opening, card] if opening.is_empty() && card.contains("remove finalizer")),
         "{screens:?}"
@@ -133,8 +134,13 @@ fn a_teardown_foresees_what_will_stick() {
         ])
         .broken("metrics.k8s.io", "v1beta1");
     insta::assert_snapshot!(
-        questions(&cluster, Aim::Teardown, vec![Target::of_namespace("shop")], Screen { width: 80, color: false })
-            .concat()
+        questions(
+            &cluster,
+            CommandKind::Teardown,
+            vec![Target::of_namespace("shop")],
+            Screen { width: 80, color: false }
+        )
+        .concat()
     );
 }
 

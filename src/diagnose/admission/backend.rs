@@ -13,7 +13,7 @@ pub fn service_health(cx: &Context, service: &ServiceRef) -> Health {
     match cx.view.get(&SERVICES, Some(&service.namespace), &service.name) {
         Presence::Absent => Health::ServiceGone,
         Presence::Found(found) if found.service().is_some_and(|facts| !facts.external) => {
-            let slices = cx.view.list(&ENDPOINT_SLICES, Some(&service.namespace), Depth::Whole);
+            let slices = cx.view.list(&ENDPOINT_SLICES, Some(&service.namespace), Depth::Full);
             let serves = |slice: &Object| {
                 slice.label("kubernetes.io/service-name") == Some(&service.name) && slice.ready_endpoints() != Some(&0)
             };

@@ -7,7 +7,8 @@ use crate::model::{Object, Operation};
 use crate::snapshot::{Depth, List};
 
 fn lists<'a>(cx: &Context<'a>, depth: Depth) -> [List<'a>; 2] {
-    [&VALIDATING_POLICY_BINDINGS, &MUTATING_POLICY_BINDINGS].map(|of| cx.view.aside(|| cx.view.list(of, None, depth)))
+    [&VALIDATING_POLICY_BINDINGS, &MUTATING_POLICY_BINDINGS]
+        .map(|of| cx.view.ignoring_gaps(|| cx.view.list(of, None, depth)))
 }
 
 /// Whether any policy is bound, or that cannot be known. While it has only been asked, none is.
@@ -19,12 +20,12 @@ pub fn may_apply(cx: &Context) -> bool {
 
 /// The bindings of one policy, or the one of them that is named.
 pub fn bindings<'a>(cx: &Context<'a>, policy: &str, mutating: bool, name: Option<&str>) -> Vec<&'a Object> {
-    let [validating, mutators] = lists(cx, Depth::Whole);
+    let [validating, mutators] = lists(cx, Depth::Full);
     let fits = |binding: &&Object| {
         binding.policy_binding().is_some_and(|bound| bound.policy == policy)
             && name.is_none_or(|name| name == binding.id.name)
     };
-    if mutating { mutators } else { validating }.at_least().iter().filter(fits).collect()
+    if mutating { mutators } else { validating }.allow_partial().iter().filter(fits).collect()
 }
 
 /// The names of the bound mutating policies whose rules cover an operation.
@@ -32,6 +33,6 @@ pub fn mutators(cx: &Context, object: &Object, operation: &Operation) -> Vec<Str
     let sees = |policy: &&Object| {
         policy.policy_rules().into_iter().flatten().any(|rule| covers(rule, &object.id, operation, false))
     };
-    let seeing = cx.view.aside(|| cx.view.all(&MUTATING_POLICIES)).at_least().iter().filter(sees);
+    let seeing = cx.view.ignoring_gaps(|| cx.view.all(&MUTATING_POLICIES)).allow_partial().iter().filter(sees);
     seeing.map(|policy| policy.id.name.clone()).filter(|name| !bindings(cx, name, true, None).is_empty()).collect()
 }

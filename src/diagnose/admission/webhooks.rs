@@ -14,7 +14,7 @@ pub struct Hook<'a> {
 
 /// Every webhook, the mutating ones first, as the server calls them.
 pub fn all<'a>(view: &View<'a>) -> Vec<Hook<'a>> {
-    let configurations = [&MUTATING_WEBHOOKS, &VALIDATING_WEBHOOKS].map(|resource| view.all(resource).at_least());
+    let configurations = [&MUTATING_WEBHOOKS, &VALIDATING_WEBHOOKS].map(|resource| view.all(resource).allow_partial());
     let hooks = |configuration: &'a Object| {
         configuration.webhooks().into_iter().flatten().map(move |webhook| Hook { configuration, webhook })
     };

@@ -4,21 +4,21 @@ use crate::diagnose::admission::backend;
 use crate::diagnose::causes::{api_unavailable, conversion_down, versions, webhook_down};
 use crate::diagnose::changes;
 use crate::diagnose::inventory::contents::Trouble;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, CRDS};
 use crate::model::{
     Evidence, Finding, GroupVersion, Problem, Resource, Scope, Severity, Speaker, Suggestion, Unconverted,
 };
 use crate::snapshot::Depth;
 
-pub fn find(case: &mut Case) {
+pub fn find(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     versions::unserved(case);
     for finding in cx.hooks().iter().filter_map(|hook| webhook_down::standing(cx, hook)) {
         case.remark(finding);
     }
 
-    let registrations = cx.view.all(&API_SERVICES).at_least().iter();
+    let registrations = cx.view.all(&API_SERVICES).allow_partial().iter();
     let unavailable =
         registrations.filter(|registration| registration.condition("Available").is_some_and(|c| c.status == "False"));
     let versions = unavailable.filter_map(|registration| GroupVersion::of_api_service(&registration.id.name));
@@ -26,10 +26,10 @@ pub fn find(case: &mut Case) {
         case.remark(api_unavailable::finding(cx, &version));
     }
 
-    for crd in cx.view.all(&CRDS).at_least() {
+    for crd in cx.view.all(&CRDS).allow_partial() {
         let Some(backend) = crd.crd().and_then(|facts| facts.conversion.as_ref()) else { continue };
         let resource = Resource::from(crd.id.name.clone());
-        let list = cx.view.aside(|| cx.view.list(&resource, None, Depth::Metadata));
+        let list = cx.view.ignoring_gaps(|| cx.view.list(&resource, None, Depth::Metadata));
         let trouble = Trouble::of(cx, &resource, None, list);
         let failure = trouble.as_ref().and_then(Trouble::conversion_failure);
         if failure.is_some() || backend::health(cx, backend).is_down() {

@@ -7,12 +7,12 @@ pub mod releases;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::Context;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inventory::contents;
 use crate::diagnose::target::{examine, weigh};
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{leaks, volumes};
 use crate::input::helm::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
@@ -24,7 +24,7 @@ use crate::snapshot::{Depth, Origin, Read};
 
 /// Audits the namespaces in `settings.targets`, or with none the whole cluster.
 pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
-    let cx = &Inquiry::new(cx);
+    let cx = &CachedContext::new(cx);
     let mut diagnosis = Diagnosis::default();
     let only = &cx.settings.targets;
     let Some((namespaces, objects)) = (if only.is_empty() { sweep(cx) } else { inside(cx, only) }) else {
@@ -45,7 +45,7 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
     let dealt_with = |object: &Object| {
         object
             .id
-            .home()
+            .namespace_or_self()
             .map(exists)
             .is_some_and(|home| home.is_absent() || home.found().is_some_and(Object::is_deleting))
     };
@@ -57,12 +57,12 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
         if overdue(object) {
             examine(cx, &Target::from(&object.id), &mut diagnosis);
         } else if !object.is_deleting() {
-            orphaned(&mut Case::new(cx, &mut diagnosis, None), object);
+            orphaned(&mut TargetDiagnosis::new(cx, &mut diagnosis, None), object);
         }
     }
 
     weigh(cx, &mut diagnosis);
-    let mut case = Case::new(cx, &mut diagnosis, None);
+    let mut case = TargetDiagnosis::new(cx, &mut diagnosis, None);
     storage(&mut case);
     namespaces::find(&mut case, &namespaces);
     if only.is_empty() {
@@ -78,7 +78,7 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
 type Seen<'a> = (Vec<&'a Object>, Vec<&'a Object>);
 
 /// Every namespace, and every object that could be of interest: one metadata-only list per type.
-fn sweep<'a>(cx: &Inquiry<'a>) -> Option<Seen<'a>> {
+fn sweep<'a>(cx: &CachedContext<'a>) -> Option<Seen<'a>> {
     let namespaces = cx.view.all(&NAMESPACES);
     if namespaces.is_pending() {
         return None;
@@ -86,7 +86,7 @@ fn sweep<'a>(cx: &Inquiry<'a>) -> Option<Seen<'a>> {
     cx.hooks();
     // Asked for now, so that no type is listed twice.
     cx.controllers.prepare();
-    let namespaces = namespaces.at_least();
+    let namespaces = namespaces.allow_partial();
     let healthy = namespaces.iter().filter(|namespace| !namespace.is_deleting());
     let healthy = Arc::new(healthy.map(|namespace| namespace.id.name.clone()).collect());
     let lists: Vec<_> = cx.view.discovery().stored().map(|of| cx.view.sweep(&of.resource, &healthy)).collect();
@@ -94,10 +94,10 @@ fn sweep<'a>(cx: &Inquiry<'a>) -> Option<Seen<'a>> {
     if lists.iter().any(Read::is_pending) {
         return None;
     }
-    Some((namespaces.iter().collect(), lists.into_iter().flat_map(Read::at_least).collect()))
+    Some((namespaces.iter().collect(), lists.into_iter().flat_map(Read::allow_partial).collect()))
 }
 
-fn inside<'a>(cx: &Inquiry<'a>, only: &BTreeSet<String>) -> Option<Seen<'a>> {
+fn inside<'a>(cx: &CachedContext<'a>, only: &BTreeSet<String>) -> Option<Seen<'a>> {
     let namespaces: Vec<&Object> =
         only.iter().filter_map(|name| cx.view.get(&NAMESPACES, None, name).found()).collect();
     let contents: Vec<_> = only.iter().map(|name| contents::read(cx, name)).collect();
@@ -106,7 +106,7 @@ fn inside<'a>(cx: &Inquiry<'a>, only: &BTreeSet<String>) -> Option<Seen<'a>> {
 }
 
 /// Not deleting yet, but it will hang when it is.
-fn orphaned(case: &mut Case, object: &Object) {
+fn orphaned(case: &mut TargetDiagnosis, object: &Object) {
     let cx = case.cx;
     // What a dump lacks could be the controller.
     if cx.view.origin() == Origin::Dump {
@@ -117,7 +117,8 @@ fn orphaned(case: &mut Case, object: &Object) {
         if judgement.verdict.state != ControllerState::Gone {
             continue;
         }
-        let whole = cx.view.aside(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
+        let whole =
+            cx.view.ignoring_gaps(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
         let mut finding = Finding::new(Problem::OrphanedFinalizer, &object.id, finalizer)
             .severity(Severity::Medium)
             .suggest(Suggestion::unwedge("fix", Scope::of(&object.id)));
@@ -126,10 +127,10 @@ fn orphaned(case: &mut Case, object: &Object) {
     }
 }
 
-fn storage(case: &mut Case) {
+fn storage(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     let only = &cx.settings.targets;
-    for object in cx.view.all(&VOLUMES).at_least() {
+    for object in cx.view.all(&VOLUMES).allow_partial() {
         let Some(volume) = object.volume().filter(|volume| matches!(volume.phase, Phase::Released | Phase::Failed))
         else {
             continue;
@@ -140,7 +141,7 @@ fn storage(case: &mut Case) {
     }
     let scopes: Vec<Option<&str>> =
         if only.is_empty() { vec![None] } else { only.iter().map(|name| Some(name.as_str())).collect() };
-    for object in scopes.into_iter().flat_map(|scope| cx.view.list(&CLAIMS, scope, Depth::Whole).at_least()) {
+    for object in scopes.into_iter().flat_map(|scope| cx.view.list(&CLAIMS, scope, Depth::Full).allow_partial()) {
         if let Some(claim) = object.claim().filter(|claim| claim.phase == Phase::Lost) {
             let finding = Finding::new(Problem::LostClaim, &object.id, "")
                 .evidence(claim.volume.clone().map(Evidence::FormerVolume))

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use crate::catalog::Rule;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::text::after;
 use crate::model::{
     Evidence, FailureKind, Finding, Object, Problem, Resource, Scope, Severity, Suggestion, is_system_namespace,
 };
 
-pub fn find(case: &mut Case, namespaces: &[&Object]) {
+pub fn find(case: &mut TargetDiagnosis, namespaces: &[&Object]) {
     let cx = case.cx;
     let settled = |namespace: &&Object| {
         let old_enough = namespace.created.is_some_and(|created| after(created, cx.settings.grace) <= cx.now());
@@ -31,7 +31,7 @@ pub fn find(case: &mut Case, namespaces: &[&Object]) {
     }
 }
 
-fn judge(case: &mut Case, rule: &Rule, marked: &[&Object]) {
+fn judge(case: &mut TargetDiagnosis, rule: &Rule, marked: &[&Object]) {
     let view = case.cx.view;
     let lists: Vec<_> = rule.owners.iter().map(|owner| Some((owner, view.all(&owner.resource).complete()?))).collect();
     // The owner could be among what was not read.

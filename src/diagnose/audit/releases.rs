@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::input::helm::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;
@@ -19,10 +19,10 @@ pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
     let stated = cx.view.attempt(|| deployers::releases(cx));
     // A dump is taken at its word, or it could never show a release.
     let known = stated.is_complete() || !cx.view.origin().has_a_clock();
-    let mut owned = BTreeSet::from_iter(stated.at_least());
+    let mut owned = BTreeSet::from_iter(stated.allow_partial());
     // On a downstream cluster, only what Fleet deployed shows that it did.
     for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
-        let workloads = cx.view.aside(|| cx.view.list(resource, None, Depth::Metadata)).at_least();
+        let workloads = cx.view.ignoring_gaps(|| cx.view.list(resource, None, Depth::Metadata)).allow_partial();
         owned.extend(workloads.iter().filter(|workload| deployers::have_marked(workload)).filter_map(Object::release));
     }
     known.then_some(owned)
@@ -42,7 +42,7 @@ fn records<'a>(
         } else {
             only.union(governed).map(|name| cx.view.list(resource, Some(name), Depth::Metadata)).collect()
         };
-        for record in lists.into_iter().flat_map(Read::at_least) {
+        for record in lists.into_iter().flat_map(Read::allow_partial) {
             if let Some(release) = record.recorded_release() {
                 releases.entry((release, resource)).or_default().push(record);
             }
@@ -54,7 +54,7 @@ fn records<'a>(
     releases
 }
 
-pub(super) fn stuck(case: &mut Case) {
+pub(super) fn stuck(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     for ((release, _), revisions) in records(cx, &BTreeSet::new()) {
         let Some((newest, status)) = revisions.last().and_then(|newest| Some((newest, newest.label("status")?))) else {
@@ -74,7 +74,7 @@ pub(super) fn stuck(case: &mut Case) {
     }
 }
 
-pub(super) fn find(case: &mut Case, desired: &Desired) {
+pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
     let records = records(case.cx, &desired.namespaces);
     let Some(gitops) = owned_by_gitops(case.cx) else { return };
     for ((release, _), revisions) in records {

@@ -4,21 +4,21 @@ use super::policy_denied::Suspects;
 use super::{conversion_down, invalid_object, other, policy_denied, stranded, webhook_down};
 use crate::diagnose::admission::policies;
 use crate::diagnose::admission::webhooks::Hook;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::context::Aim;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::context::CommandKind;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{NAMESPACES, is_built_in};
 use crate::model::{Action, Failure, FailureKind, Finding, Object, Operation, Problem, Remedy};
 use crate::snapshot::Acceptance;
 
 /// Where refusals differ from object to object, this many of a group get a dry run of their own.
-const MOST_PROBES: usize = 100;
+const MAX_PROBES: usize = 100;
 
 /// Where nothing treats namespaces differently, dry runs in this many speak for the rest in a scan.
 const SAMPLED_NAMESPACES: usize = 3;
 
 /// Adds a finding for whatever would refuse this operation, and returns their ids.
-pub fn obstacles<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
+pub fn obstacles<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
     let mut ids = refusals(case, object, operation);
     // An exemption works through a label on the namespace, so whatever would refuse that is in the way as well.
     if let Some(namespace) = case.home_of(object)
@@ -39,7 +39,7 @@ fn calls_for_exemption(finding: &Finding) -> bool {
     matches!(finding.problem, Problem::ExemptionPending(_)) || finding.repairs.iter().flatten().any(exempts)
 }
 
-fn refusals<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
+fn refusals<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, operation: &Operation) -> Vec<String> {
     let home = case.home_of(object);
     let hooks: Vec<Hook> = case.cx.hooks().iter().copied().filter(|hook| hook.sees(object, home, operation)).collect();
     let outcome = match case.cx.refusal(object, operation) {
@@ -68,7 +68,7 @@ fn refusals<'a>(case: &mut Case<'a, '_>, object: &'a Object, operation: &Operati
 
 /// A stored object of a built-in type is valid, so only a mutator can have spoilt it. A custom type's schema may also
 /// have changed.
-fn invalid(case: &mut Case, object: &Object, operation: &Operation, failure: &Failure) -> Vec<String> {
+fn invalid(case: &mut TargetDiagnosis, object: &Object, operation: &Operation, failure: &Failure) -> Vec<String> {
     let home = case.home_of(object);
     let suspects = Suspects::mutators(case.cx, object, home, operation);
     let by_schema =
@@ -79,7 +79,7 @@ fn invalid(case: &mut Case, object: &Object, operation: &Operation, failure: &Fa
 }
 
 /// Whether nothing is known to refuse us a namespace's `finalize`. The right to it is the same for every namespace.
-pub fn may_finalize<'a>(case: &Case<'a, '_>, namespace: &'a Object) -> bool {
+pub fn may_finalize<'a>(case: &TargetDiagnosis<'a, '_>, namespace: &'a Object) -> bool {
     let (cx, operation) = (case.cx, &Operation::Finalize);
     if !cx.settings.dry_runs {
         return false;
@@ -89,7 +89,13 @@ pub fn may_finalize<'a>(case: &Case<'a, '_>, namespace: &'a Object) -> bool {
     !is_guarded && !*cx.finalize_forbidden.get_or_init(|| cx.view.forbids(namespace, operation))
 }
 
-fn worth_probing(case: &Case, object: &Object, home: Option<&Object>, operation: &Operation, hooks: &[Hook]) -> bool {
+fn worth_probing(
+    case: &TargetDiagnosis,
+    object: &Object,
+    home: Option<&Object>,
+    operation: &Operation,
+    hooks: &[Hook],
+) -> bool {
     let cx = case.cx;
     let deletes_fail = || {
         let condition = home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
@@ -104,12 +110,12 @@ fn worth_probing(case: &Case, object: &Object, home: Option<&Object>, operation:
 }
 
 fn first_in_namespace<'a>(
-    cx: &Inquiry<'a>,
+    cx: &CachedContext<'a>,
     object: &'a Object,
     operation: &Operation,
     hooks: &[Hook],
 ) -> Acceptance<'a> {
-    if cx.settings.aim != Aim::Scan || !hooks.is_empty() {
+    if cx.settings.aim != CommandKind::Scan || !hooks.is_empty() {
         return cx.view.probe(object, operation);
     }
     let mut unhooked = cx.unhooked.borrow_mut();
@@ -129,20 +135,20 @@ fn first_in_namespace<'a>(
 }
 
 fn sample<'a>(
-    case: &mut Case<'a, '_>,
+    case: &mut TargetDiagnosis<'a, '_>,
     object: &'a Object,
     operation: &Operation,
     hooks: &[Hook<'a>],
 ) -> Acceptance<'a> {
     let names = hooks.iter().map(|hook| hook.webhook.name.as_str()).collect();
-    let key = (&object.id.resource, object.id.home(), operation.clone(), names);
+    let key = (&object.id.resource, object.id.namespace_or_self(), operation.clone(), names);
     let (cx, view) = (case.cx, case.cx.view);
     let mut samples = cx.samples.borrow_mut();
     let (first, tried) = samples.entry(key).or_insert_with(|| (first_in_namespace(cx, object, operation, hooks), 0));
     *tried += 1;
     let particular = |kind| matches!(kind, FailureKind::Denied | FailureKind::Undone | FailureKind::Invalid);
     match *first {
-        Acceptance::Refused(failure) if particular(failure.kind) && *tried <= MOST_PROBES => {
+        Acceptance::Refused(failure) if particular(failure.kind) && *tried <= MAX_PROBES => {
             view.probe(object, operation)
         }
         Acceptance::Refused(failure) if particular(failure.kind) => Acceptance::Unknown,

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::diagnose::admission::backend;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::{Contents, Trouble};
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
@@ -17,7 +17,7 @@ use crate::model::{
 const SEALING: Duration = Duration::from_secs(5);
 
 /// The group versions that fail discovery, or whose lists have begun to fail while discovery is still cached.
-pub fn failing(cx: &Inquiry, contents: &Contents) -> Vec<GroupVersion> {
+pub fn failing(cx: &CachedContext, contents: &Contents) -> Vec<GroupVersion> {
     let mut failing = cx.view.discovery().broken.clone();
     for (of, trouble) in &contents.troubled {
         let down = matches!(trouble, Trouble::Unlisted(gap) if matches!(gap.why, FailureKind::Unavailable | FailureKind::NoAnswer));
@@ -37,7 +37,7 @@ pub fn failing(cx: &Inquiry, contents: &Contents) -> Vec<GroupVersion> {
 }
 
 /// Returns whether any API is down. `on_finalize` are the findings that stand in the way of `finalize`.
-pub fn find(case: &mut Case, namespace: &Object, contents: &Contents, on_finalize: &[String]) -> bool {
+pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents, on_finalize: &[String]) -> bool {
     let failing = failing(case.cx, contents);
     for version in &failing {
         let empty = contents.is_shown_empty();
@@ -63,7 +63,7 @@ pub fn once_empty(namespace: &Object, contents: &Contents, is_later: bool) -> Ve
     )
 }
 
-pub fn finding(cx: &Inquiry, version: &GroupVersion) -> Finding {
+pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
     let name = version.api_service();
     let Some(registration) = cx.view.get(&API_SERVICES, None, &name).found() else {
         let unread = ObjectRef::unread(&API_SERVICES, "APIService", &name);

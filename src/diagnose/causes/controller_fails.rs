@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::policy_denied::Suspects;
 use super::{api_unavailable, not_progressing, versions};
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::deployers;
 use crate::diagnose::inventory::conditions;
 use crate::diagnose::inventory::contents::{Contents, Trouble};
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, CLAIMS, CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{
     Action, ApiType, Culprit, Failure, FailureKind, Finding, GroupVersion, Managed, Object, ObjectRef, Problem,
@@ -28,10 +28,10 @@ fn mentions(words: &str, of: &ApiType) -> bool {
     words.split(|c| !is_part(c)).any(|word| word == name)
 }
 
-fn of_type(cx: &Inquiry, of: &ApiType, namespace: &Object) -> (Culprit, ObjectRef) {
+fn of_type(cx: &CachedContext, of: &ApiType, namespace: &Object) -> (Culprit, ObjectRef) {
     let version = of.api_version().split_once('/').filter(|(group, _)| !is_built_in(group));
     let version = version.map(|(group, version)| GroupVersion { group: group.into(), version: version.into() });
-    let get = |resource, name: &str| cx.view.aside(|| cx.view.get(resource, None, name)).found();
+    let get = |resource, name: &str| cx.view.ignoring_gaps(|| cx.view.get(resource, None, name)).found();
     let registration = version.as_ref().and_then(|version| get(&API_SERVICES, &version.api_service()));
     match version
         .clone()
@@ -45,7 +45,7 @@ fn of_type(cx: &Inquiry, of: &ApiType, namespace: &Object) -> (Culprit, ObjectRe
     }
 }
 
-fn culprits(cx: &Inquiry, namespace: &Object, contents: &Contents, words: &str) -> Vec<(Culprit, ObjectRef)> {
+fn culprits(cx: &CachedContext, namespace: &Object, contents: &Contents, words: &str) -> Vec<(Culprit, ObjectRef)> {
     if let Some(suspects) = Suspects::named(cx, &[], &Failure::new(FailureKind::Denied, words)) {
         let id = suspects.first().unwrap_or(namespace).id.clone();
         return vec![(Culprit::Denier(suspects.denier), id)];
@@ -72,7 +72,7 @@ fn culprits(cx: &Inquiry, namespace: &Object, contents: &Contents, words: &str) 
 }
 
 /// In the controller's own order: nothing else goes while a pod remains.
-fn deletions(cx: &Inquiry, undeleted: &[&Object], is_denied: bool) -> Vec<Remedy> {
+fn deletions(cx: &CachedContext, undeleted: &[&Object], is_denied: bool) -> Vec<Remedy> {
     let has_pods = undeleted.iter().any(|object| object.id.is(&PODS));
     let would_prune = |object: &Object| {
         object
@@ -92,7 +92,7 @@ fn deletions(cx: &Inquiry, undeleted: &[&Object], is_denied: bool) -> Vec<Remedy
 /// `undeleted` are the objects that nothing keeps us from deleting, and `may_finalize` says the same of `finalize`.
 /// Returns whether there is such an error.
 pub fn find(
-    case: &mut Case,
+    case: &mut TargetDiagnosis,
     namespace: &Object,
     contents: &Contents,
     undeleted: &[&Object],

@@ -4,16 +4,16 @@
 
 use super::admission;
 use crate::diagnose::admission::backend;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Trouble;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::CRDS;
 use crate::model::{
     Action, ApiType, Evidence, Failure, Finding, Object, ObjectRef, Operation, Problem, Purpose, Remedy, Resource,
     Speaker, Unconverted,
 };
 
-pub fn finding(cx: &Inquiry, resource: &Resource, objects: Unconverted) -> Finding {
+pub fn finding(cx: &CachedContext, resource: &Resource, objects: Unconverted) -> Finding {
     let name = resource.to_string();
     let crd = cx.view.get(&CRDS, None, &name).found();
     let id = crd.map_or_else(|| ObjectRef::unread(&CRDS, "CustomResourceDefinition", &name), |crd| crd.id.clone());
@@ -33,7 +33,12 @@ pub fn finding(cx: &Inquiry, resource: &Resource, objects: Unconverted) -> Findi
 }
 
 /// Looks at a type's list. The objects are deleted at their stored version, once nothing in `behind` remains.
-pub fn find<'a>(case: &mut Case<'a, '_>, of: &ApiType, trouble: &Trouble<'a>, behind: &[String]) -> Option<String> {
+pub fn find<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    of: &ApiType,
+    trouble: &Trouble<'a>,
+    behind: &[String],
+) -> Option<String> {
     let failure = trouble.conversion_failure()?;
     let Trouble::Detour(_, objects) = *trouble else {
         return Some(case.add(finding(case.cx, &of.resource, Unconverted::Mixed).quoting(Speaker::Server, failure)));
@@ -50,7 +55,7 @@ pub fn find<'a>(case: &mut Case<'a, '_>, of: &ApiType, trouble: &Trouble<'a>, be
 }
 
 /// The object can be read at its stored version, but any write would have to be converted.
-pub fn unwritable(cx: &Inquiry, object: &Object, failure: &Failure) -> Finding {
+pub fn unwritable(cx: &CachedContext, object: &Object, failure: &Failure) -> Finding {
     finding(cx, &object.id.resource, Unconverted::Unwritable(object.id.api_version.clone()))
         .quoting(Speaker::Server, failure)
 }

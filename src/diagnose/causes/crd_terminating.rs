@@ -6,13 +6,18 @@ use super::{admission, conversion_down, not_progressing};
 use crate::diagnose::inventory::contents::{
     Trouble, {self},
 };
-use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::model::resource::CRDS;
 use crate::model::{Evidence, Finding, Object, Operation, Problem, Remedy, Resource, Speaker};
 
 const FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 
-pub fn find<'a>(case: &mut Case<'a, '_>, crd: &'a Object, finalizer: &str, follow: Follow) -> Option<Finding> {
+pub fn find<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    crd: &'a Object,
+    finalizer: &str,
+    follow: Follow,
+) -> Option<Finding> {
     if finalizer != FINALIZER || !crd.id.is(&CRDS) {
         return None;
     }
@@ -22,7 +27,7 @@ pub fn find<'a>(case: &mut Case<'a, '_>, crd: &'a Object, finalizer: &str, follo
     let trouble = Trouble::of(case.cx, &resource, None, instances.clone());
     let mut ids =
         Vec::from_iter(of.zip(trouble).and_then(|(of, trouble)| conversion_down::find(case, of, &trouble, &[])));
-    for instance in instances.clone().at_least() {
+    for instance in instances.clone().allow_partial() {
         ids.extend(match instance.is_deleting() {
             true => follow(case, instance),
             false => admission::obstacles(case, instance, &Operation::Delete),

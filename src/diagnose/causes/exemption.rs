@@ -6,7 +6,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::model::text::after;
 use crate::model::{Change, ChangeKind, EXEMPT_LABEL, Finding, Object, Outlook, Problem, Target, selects};
 
@@ -23,7 +23,7 @@ pub fn applies(selector: &LabelSelector, namespace: &Object) -> bool {
 /// The finding for a guard that still refuses although the namespace was exempted from it. `applies` says whether
 /// its selector takes the namespace in.
 pub fn aftermath(
-    cx: &Inquiry,
+    cx: &CachedContext,
     guard: &Object,
     kind: &ChangeKind,
     namespace: &Object,

@@ -4,7 +4,7 @@ use super::admission;
 use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
 use crate::diagnose::inventory::awaited;
-use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
@@ -13,13 +13,18 @@ use crate::model::{
 };
 
 /// A finalizer in `metadata`.
-pub fn find<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> Finding {
+pub fn find<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, finalizer: &str) -> Finding {
     let obstacles = admission::obstacles(case, object, &Operation::Release(finalizer.into()));
     judged(case, object, Action::RemoveFinalizer(finalizer.into()), finalizer).waiting_on(obstacles)
 }
 
 /// The same, behind whatever its controller waits for. One that is known not to run waits for nothing.
-pub fn find_behind<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str, follow: Follow) -> Finding {
+pub fn find_behind<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    finalizer: &str,
+    follow: Follow,
+) -> Finding {
     let mut finding = find(case, object, finalizer);
     let may_run = |verdict: &&mut Verdict| matches!(verdict.state, ControllerState::Running | ControllerState::Unknown);
     if let Some(verdict) = finding.controller.as_mut().filter(may_run) {
@@ -37,7 +42,7 @@ pub fn find_behind<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &
 }
 
 /// A namespace's own finalizers, in `metadata` and in `spec`.
-pub fn on_namespace<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, behind: &[String]) {
+pub fn on_namespace<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object, behind: &[String]) {
     for finalizer in &namespace.finalizers {
         let finding = find(case, namespace, finalizer);
         case.add(finding.waiting_on(behind.to_vec()));
@@ -50,7 +55,7 @@ pub fn on_namespace<'a>(case: &mut Case<'a, '_>, namespace: &'a Object, behind: 
     }
 }
 
-fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, finalizer: &str) -> Finding {
+fn judged<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, removal: Action, finalizer: &str) -> Finding {
     let cx = case.cx;
     let mut judgement = cx.controllers.judge(object, finalizer);
     let state = judgement.verdict.state;
@@ -81,7 +86,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
     if let Standing::Idle(workload) = judgement.verdict.standing.clone() {
         if cx
             .view
-            .aside(|| cx.view.get(&NAMESPACES, None, workload.home().unwrap_or_default()))
+            .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, workload.namespace_or_self().unwrap_or_default()))
             .found()
             .is_some_and(Object::is_deleting)
         {
@@ -104,7 +109,7 @@ fn judged<'a>(case: &mut Case<'a, '_>, object: &'a Object, removal: Action, fina
     Finding { controller: Some(judgement.verdict), ..finding }
 }
 
-fn revival(case: &Case, object: &Object, judgement: &Judgement) -> Option<Remedy> {
+fn revival(case: &TargetDiagnosis, object: &Object, judgement: &Judgement) -> Option<Remedy> {
     // A Terminating namespace takes no new pods.
     let workload = judgement
         .revivable
@@ -116,7 +121,7 @@ fn revival(case: &Case, object: &Object, judgement: &Judgement) -> Option<Remedy
 
 /// A GitOps object's cleanup deletes what it deployed, so `--managed` decides which repairs there are.
 fn with_deployed(
-    case: &mut Case,
+    case: &mut TargetDiagnosis,
     mut finding: Finding,
     judgement: &Judgement,
     deployed: deployers::Deployed,
@@ -161,7 +166,7 @@ fn with_deployed(
 
 /// The repairs that a finalizer will call for once its object is being deleted, if its controller does not run by then.
 fn foreseen(
-    case: &mut Case,
+    case: &mut TargetDiagnosis,
     object: &Object,
     finalizer: &str,
     judgement: &Judgement,
@@ -189,7 +194,7 @@ fn foreseen(
 
 /// What would hold an object that is not being deleted yet. `dying` is the namespace that would be deleted, with every
 /// controller in it, and `behind` are the findings that keep the object from being deleted.
-pub fn forecast(case: &mut Case, object: &Object, dying: Option<&Object>, behind: &[String]) {
+pub fn forecast(case: &mut TargetDiagnosis, object: &Object, dying: Option<&Object>, behind: &[String]) {
     let cx = case.cx;
     for finalizer in cx.foreign_finalizers(object) {
         let judgement = cx.controllers.judge(object, finalizer);

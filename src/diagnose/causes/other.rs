@@ -1,6 +1,6 @@
 //! `other`: a failure that no other cause explains.
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::model::{Failure, FailureKind, Finding, Object, Operation, Outlook, Problem, Speaker};
 
 /// The server refused a write.
@@ -14,7 +14,7 @@ pub fn refused(object: &Object, operation: &Operation, failure: &Failure) -> Fin
 }
 
 /// A deleting object that nothing seems to hold.
-pub fn lingering(cx: &Inquiry, object: &Object) -> Finding {
+pub fn lingering(cx: &CachedContext, object: &Object) -> Finding {
     if cx.within_grace(object) {
         return Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Until(cx.grace_end(object)));
     }

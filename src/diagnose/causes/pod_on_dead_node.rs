@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::admission;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{LEASES, NODES};
 use crate::model::text::after;
 use crate::model::{
-    Action, Evidence, Finding, HURRIED, Kubelet, Object, Operation, Outlook, Premise, Problem, Remedy, Severity,
+    Action, Evidence, Finding, HURRIED, Kubelet, Object, Operation, Outlook, Precondition, Problem, Remedy, Severity,
 };
 use crate::snapshot::Presence;
 
@@ -16,7 +16,7 @@ use crate::snapshot::Presence;
 const COLLECTION: Duration = Duration::from_secs(75);
 
 /// The pod's node, and whether its kubelet is heard from.
-pub fn kubelet<'a>(cx: &Inquiry, pod: &'a Object) -> Option<(&'a str, Kubelet)> {
+pub fn kubelet<'a>(cx: &CachedContext, pod: &'a Object) -> Option<(&'a str, Kubelet)> {
     let name = pod.pod()?.node.as_deref()?;
     let heartbeat = || match cx.view.get(&LEASES, Some("kube-node-lease"), name) {
         Presence::Found(lease) if cx.view.is_renewed(lease) => Kubelet::Alive,
@@ -43,7 +43,7 @@ pub fn dead(pod: &Object, node: &str, kubelet: Kubelet, job: Option<&Object>) ->
 }
 
 /// The finding for a pod that waits for its kubelet, if it does.
-pub fn find<'a>(case: &mut Case<'a, '_>, pod: &'a Object) -> Option<String> {
+pub fn find<'a>(case: &mut TargetDiagnosis<'a, '_>, pod: &'a Object) -> Option<String> {
     let cx = case.cx;
     let (node, kubelet) = kubelet(cx, pod).filter(|_| pod.grace_seconds.is_some_and(|seconds| seconds > 0))?;
     let slack = cx.settings.grace.max(Duration::from_secs(10));
@@ -62,7 +62,7 @@ pub fn find<'a>(case: &mut Case<'a, '_>, pod: &'a Object) -> Option<String> {
             finding
                 .outlook(if kubelet == Kubelet::NodeGone { collected } else { Outlook::Stuck })
                 .waiting_on(admission::obstacles(case, pod, &Operation::ForceDelete))
-                .repair([Remedy::new(Action::ForceDelete, pod).resting_on([Premise::Node(node.into())])])
+                .repair([Remedy::new(Action::ForceDelete, pod).resting_on([Precondition::Node(node.into())])])
         }
         None if outlasts => {
             // Most containers end as soon as they are told to, however long they may take.

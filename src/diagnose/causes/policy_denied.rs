@@ -3,7 +3,7 @@
 use super::exemption;
 use crate::diagnose::admission::policies;
 use crate::diagnose::admission::webhooks::Hook;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::model::{
     Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy, Speaker,
 };
@@ -30,7 +30,7 @@ impl Guard<'_> {
         selector.is_none_or(|selector| exemption::applies(selector, namespace))
     }
 
-    fn aftermath(&self, cx: &Inquiry, namespace: &Object) -> Option<Finding> {
+    fn aftermath(&self, cx: &CachedContext, namespace: &Object) -> Option<Finding> {
         let kind = self.webhook().map_or(ChangeKind::ExemptBinding, |webhook| ChangeKind::Exempt { webhook });
         exemption::aftermath(cx, self.object, &kind, namespace, true, self.applies_in(namespace))
     }
@@ -50,7 +50,7 @@ fn of_binding(object: &Object) -> Guard<'_> {
 
 impl<'a> Suspects<'a> {
     /// Whom the server's words name. `hooks` are those that see the request.
-    pub fn named(cx: &Inquiry<'a>, hooks: &[Hook<'a>], failure: &Failure) -> Option<Self> {
+    pub fn named(cx: &CachedContext<'a>, hooks: &[Hook<'a>], failure: &Failure) -> Option<Self> {
         if let Some(name) = failure.denying_webhook() {
             let hook = hooks.iter().chain(cx.hooks()).find(|hook| hook.webhook.name == name);
             let denier =
@@ -64,7 +64,7 @@ impl<'a> Suspects<'a> {
     }
 
     /// A mutator leaves no name in the error, so all that see the request are suspect.
-    pub fn mutators(cx: &Inquiry<'a>, object: &Object, home: Option<&Object>, operation: &Operation) -> Self {
+    pub fn mutators(cx: &CachedContext<'a>, object: &Object, home: Option<&Object>, operation: &Operation) -> Self {
         let hooks = cx.hooks().iter().filter(|hook| hook.is_mutating() && hook.sees(object, None, operation));
         let policies = policies::mutators(cx, object, operation);
         let bindings = policies.iter().flat_map(|name| policies::bindings(cx, name, true, None));
@@ -87,7 +87,7 @@ impl<'a> Suspects<'a> {
 }
 
 pub fn find(
-    cx: &Inquiry,
+    cx: &CachedContext,
     object: &Object,
     home: Option<&Object>,
     operation: &Operation,

@@ -1,12 +1,12 @@
 //! Where the cluster cannot be read, a namespace's conditions still name finalizers, types, APIs and webhooks.
 
 use super::api_unavailable;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::controller::Brand;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::controller::Vendor;
 use crate::diagnose::inventory::conditions;
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::leaks;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CRDS, VALIDATING_WEBHOOKS};
 use crate::model::text::{count, plural};
 use crate::model::{
@@ -16,7 +16,7 @@ use crate::model::{
 use crate::snapshot::{Depth, Origin};
 
 /// Stands for the objects of a type that could not be listed.
-fn stand_in(cx: &Inquiry, namespace: &Object, resource: &Resource, finalizer: &str) -> Object {
+fn stand_in(cx: &CachedContext, namespace: &Object, resource: &Resource, finalizer: &str) -> Object {
     let catalogued = cx
         .settings
         .catalog
@@ -30,10 +30,16 @@ fn stand_in(cx: &Inquiry, namespace: &Object, resource: &Resource, finalizer: &s
     Object { id, deletion: namespace.deletion, finalizers: vec![finalizer.into()], ..Object::default() }
 }
 
-fn finalizer(cx: &Inquiry, namespace: &Object, name: &str, objects: usize, types: &[(Resource, usize)]) -> Finding {
+fn finalizer(
+    cx: &CachedContext,
+    namespace: &Object,
+    name: &str,
+    objects: usize,
+    types: &[(Resource, usize)],
+) -> Finding {
     let mut candidates: Vec<Object> =
         types.iter().map(|(resource, _)| stand_in(cx, namespace, resource, name)).collect();
-    let brand = Brand::of_finalizer(name);
+    let brand = Vendor::of_finalizer(name);
     let is_vendors = |object: &Object| brand.as_ref().is_some_and(|brand| brand.covers_host(&object.id.resource.group));
     candidates.sort_by_key(|object| (cx.settings.catalog.lookup(name, object).is_none(), !is_vendors(object)));
     let object = candidates.into_iter().next().unwrap_or_else(|| stand_in(cx, namespace, &Resource::default(), name));
@@ -53,7 +59,7 @@ fn finalizer(cx: &Inquiry, namespace: &Object, name: &str, objects: usize, types
         .evidence((!types.is_empty()).then(|| Evidence::ReportedTypes(types.to_vec())))
 }
 
-fn machinery(cx: &Inquiry, words: &str) -> Vec<Finding> {
+fn machinery(cx: &CachedContext, words: &str) -> Vec<Finding> {
     let failure = Failure::new(FailureKind::WebhookDown, words);
     let is_unread = |name: &&str| {
         !cx.hooks().iter().any(|hook| hook.webhook.name == *name) && !cx.view.all(&VALIDATING_WEBHOOKS).is_complete()
@@ -78,19 +84,19 @@ fn machinery(cx: &Inquiry, words: &str) -> Vec<Finding> {
     };
     webhook
         .into_iter()
-        .chain(cx.view.aside(converted))
+        .chain(cx.view.ignoring_gaps(converted))
         .map(|finding| finding.quoting(Speaker::NamespaceController, words))
         .collect()
 }
 
 /// Returns whether the conditions name anything that could not be seen.
-pub fn find(case: &mut Case, namespace: &Object, contents: &Contents) -> bool {
+pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents) -> bool {
     let cx = case.cx;
     if contents.shows_every_holder() {
         return false;
     }
     let is_unlisted = |resource: &Resource| {
-        !cx.view.aside(|| cx.view.list(resource, Some(&namespace.id.name), Depth::Metadata)).is_complete()
+        !cx.view.ignoring_gaps(|| cx.view.list(resource, Some(&namespace.id.name), Depth::Metadata)).is_complete()
     };
     let mut types = conditions::remaining(namespace);
     let is_all_listed = !types.is_empty() && !types.iter().any(|(resource, _)| is_unlisted(resource));

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::finalizer;
 use super::not_progressing::PATIENT;
-use crate::diagnose::context::Aim;
+use crate::diagnose::context::CommandKind;
 use crate::diagnose::leaks;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
     Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose, RECREATED_ANNOTATION, Remedy,
@@ -30,7 +30,7 @@ fn loss(object: &Object) -> Option<Leak> {
     })
 }
 
-pub fn find(case: &mut Case, name: &str) {
+pub fn find(case: &mut TargetDiagnosis, name: &str) {
     let cx = case.cx;
     let Some(contents) = cx.contents(name) else { return };
     // A namespace that was created while its types were being listed makes its new objects look stranded.
@@ -64,14 +64,14 @@ pub fn find(case: &mut Case, name: &str) {
             finding = finding.repair(remedy);
         }
         let id = case.add(finding);
-        if cx.settings.is_named() && cx.settings.aim != Aim::Audit && !cx.memory.warned {
+        if cx.settings.is_named() && cx.settings.aim != CommandKind::Audit && !cx.memory.warned {
             finalizer::forecast(case, object, None, &[id]);
         }
     }
 }
 
 /// A run that was killed between creating a namespace and deleting it left it Active. Returns whether this is one.
-pub fn finish_recreation(case: &mut Case, namespace: &Object) -> bool {
+pub fn finish_recreation(case: &mut TargetDiagnosis, namespace: &Object) -> bool {
     if namespace.annotation(RECREATED_ANNOTATION).is_none() {
         return false;
     }

@@ -2,20 +2,20 @@
 
 use serde_json::json;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::{
     Trouble, {self},
 };
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::CRDS;
 use crate::model::{Failure, FailureKind, Finding, ObjectRef, Problem, Resource, Severity, Speaker};
 
 /// `words` are an error that may say that the type's objects are stored at a version which its CRD has dropped.
-pub fn dropped(cx: &Inquiry, resource: &Resource, words: &str) -> Option<Finding> {
+pub fn dropped(cx: &CachedContext, resource: &Resource, words: &str) -> Option<Finding> {
     let failure = Failure::new(FailureKind::VersionDropped, words);
     let (group, version) = failure.dropped_version()?.split_once('/')?;
     let name = resource.to_string();
-    let crd = cx.view.aside(|| cx.view.get(&CRDS, None, &name)).found();
+    let crd = cx.view.ignoring_gaps(|| cx.view.get(&CRDS, None, &name)).found();
     let id = crd.map_or_else(|| ObjectRef::unread(&CRDS, "CustomResourceDefinition", &name), |crd| crd.id.clone());
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let entry = json!({"name": version, "served": false, "storage": false, "schema": schema});
@@ -25,7 +25,7 @@ pub fn dropped(cx: &Inquiry, resource: &Resource, words: &str) -> Option<Finding
 }
 
 /// The error names nothing. Its usual cause is a `caBundle` that is no certificate.
-fn unusable(cx: &Inquiry, resource: &Resource, words: &str) -> Option<Finding> {
+fn unusable(cx: &CachedContext, resource: &Resource, words: &str) -> Option<Finding> {
     let crd = words
         .contains("error resolving resource")
         .then(|| cx.view.get(&CRDS, None, &resource.to_string()).found())??;
@@ -34,7 +34,7 @@ fn unusable(cx: &Inquiry, resource: &Resource, words: &str) -> Option<Finding> {
     crd.crd()?.conversion.as_ref().map(|_| finding.suggest_kubectl("patch", &crd.id, &["--type=merge", "-p", &patch]))
 }
 
-pub fn find(case: &mut Case, resource: &Resource, trouble: &Trouble) -> Option<String> {
+pub fn find(case: &mut TargetDiagnosis, resource: &Resource, trouble: &Trouble) -> Option<String> {
     let Trouble::Unlisted(gap) = trouble else { return None };
     dropped(case.cx, resource, &gap.detail)
         .or_else(|| unusable(case.cx, resource, &gap.detail))
@@ -42,7 +42,7 @@ pub fn find(case: &mut Case, resource: &Resource, trouble: &Trouble) -> Option<S
 }
 
 /// These hold nothing up, but whatever objects they have outlive their namespace.
-pub fn unserved(case: &mut Case) {
+pub fn unserved(case: &mut TargetDiagnosis) {
     for crd in contents::unserved(case.cx) {
         let path = format!("/spec/versions/{}/served", crd.crd().map_or(0, |facts| facts.storage_index));
         let patch = json!([{"op": "replace", "path": path, "value": true}]).to_string();

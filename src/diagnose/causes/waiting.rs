@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{admission, not_progressing, pod_on_dead_node};
 use crate::diagnose::inventory::{awaited, contents};
 use crate::diagnose::leaks;
-use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::model::resource::{CLAIMS, JOBS, PODS};
 use crate::model::text::after;
 use crate::model::{
@@ -21,7 +21,7 @@ const RECREATION: Duration = Duration::from_secs(3);
 const LATELY: Duration = Duration::from_secs(45);
 
 /// The namespace controller deletes nothing else while a pod remains.
-pub fn behind_pods(case: &mut Case, namespace: &Object, undeleted: &[&Object], pods: &[String]) {
+pub fn behind_pods(case: &mut TargetDiagnosis, namespace: &Object, undeleted: &[&Object], pods: &[String]) {
     let (held, plain): (Vec<&Object>, Vec<&Object>) =
         undeleted.iter().partition(|object| !object.finalizers.is_empty());
     for object in held {
@@ -39,7 +39,7 @@ pub fn behind_pods(case: &mut Case, namespace: &Object, undeleted: &[&Object], p
 /// The finding for one of the control plane's finalizers. `None` leaves it to be judged like any other.
 /// `earlier` are the findings that the object already has.
 pub fn on_control_plane<'a>(
-    case: &mut Case<'a, '_>,
+    case: &mut TargetDiagnosis<'a, '_>,
     object: &'a Object,
     finalizer: &str,
     earlier: &[String],
@@ -56,7 +56,7 @@ pub fn on_control_plane<'a>(
     };
     let holders = case.cx.view.attempt(|| holders(case, object, relation));
     let all_read = holders.is_complete();
-    let holders = holders.at_least();
+    let holders = holders.allow_partial();
     let (circle, holders): (Vec<&Object>, Vec<&Object>) =
         holders.into_iter().partition(|holder| case.is_on_chain(holder));
     if !circle.is_empty() && holders.is_empty() {
@@ -92,14 +92,14 @@ pub fn on_control_plane<'a>(
 }
 
 /// The collector goes on deleting the dependents once their owner has gone, so no cleanup is skipped.
-fn let_go<'a>(case: &mut Case<'a, '_>, object: &'a Object, problem: Problem) -> Finding {
+fn let_go<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, problem: Problem) -> Finding {
     let obstacles = admission::obstacles(case, object, &Operation::Release(FOREGROUND.into()));
     let remedy = Remedy { not_before: Some(case.cx.grace_end(object)), ..Remedy::new(Action::Background, object) };
     Finding::new(problem, &object.id, FOREGROUND).waiting_on(obstacles).repair([remedy])
 }
 
 /// The collector must take the owner's name off each dependent before it lets the owner go.
-fn orphaning<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> Option<Finding> {
+fn orphaning<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, finalizer: &str) -> Option<Finding> {
     let dependents = dependents(case, object, false).into_iter();
     let obstacles: BTreeSet<String> =
         dependents.flat_map(|dependent| admission::obstacles(case, dependent, &Operation::Update)).collect();
@@ -107,18 +107,18 @@ fn orphaning<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -
         .then(|| Finding::new(Problem::DependentsUnchangeable, &object.id, finalizer).waiting_on(obstacles))
 }
 
-fn holders<'a>(case: &Case<'a, '_>, object: &Object, relation: Relation) -> Vec<&'a Object> {
+fn holders<'a>(case: &TargetDiagnosis<'a, '_>, object: &Object, relation: Relation) -> Vec<&'a Object> {
     let view = case.cx.view;
     match relation {
         Relation::UsedBy => {
             let uses = |pod: &&Object| {
                 pod.pod().is_some_and(|pod| pod.node.is_some() && pod.template.claims.contains(&object.id.name))
             };
-            view.list(&PODS, object.id.ns(), Depth::Whole).at_least().iter().filter(uses).collect()
+            view.list(&PODS, object.id.ns(), Depth::Full).allow_partial().iter().filter(uses).collect()
         }
         Relation::ReservedFor => {
             let reserves = |pod: &&Object| object.reserved_for().is_some_and(|uids| uids.contains(&pod.id.uid));
-            view.list(&PODS, object.id.ns(), Depth::Whole).at_least().iter().filter(reserves).collect()
+            view.list(&PODS, object.id.ns(), Depth::Full).allow_partial().iter().filter(reserves).collect()
         }
         Relation::BoundTo => {
             let claim = object.volume().and_then(|volume| volume.claim.as_ref());
@@ -132,7 +132,7 @@ fn holders<'a>(case: &Case<'a, '_>, object: &Object, relation: Relation) -> Vec<
 }
 
 /// An owner's dependents, or only those that block its deletion. A cluster-scoped owner's may be anywhere.
-fn dependents<'a>(case: &Case<'a, '_>, owner: &Object, blocking: bool) -> Vec<&'a Object> {
+fn dependents<'a>(case: &TargetDiagnosis<'a, '_>, owner: &Object, blocking: bool) -> Vec<&'a Object> {
     let blocks = |object: &&Object| {
         object.owners.iter().any(|o| o.uid == owner.id.uid && (!blocking || o.block_owner_deletion == Some(true)))
     };
@@ -143,18 +143,18 @@ fn dependents<'a>(case: &Case<'a, '_>, owner: &Object, blocking: bool) -> Vec<&'
             .cx
             .view
             .list(&of.resource, owner.id.ns(), Depth::Metadata)
-            .at_least()
+            .allow_partial()
             .iter()
             .any(|object| blocks(&object))
         {
-            found.extend(contents::of_type(case.cx, &of.resource, owner.id.ns()).at_least().iter().filter(blocks));
+            found.extend(contents::of_type(case.cx, &of.resource, owner.id.ns()).allow_partial().iter().filter(blocks));
         }
     }
     found
 }
 
 /// Nothing holds the object, so the control plane should let go at any moment.
-fn unheld<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> Option<Finding> {
+fn unheld<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, finalizer: &str) -> Option<Finding> {
     let obstacles = admission::obstacles(case, object, &Operation::Release(finalizer.into()));
     let waiting = Finding::new(Problem::ControlPlaneToRelease(finalizer.into()), &object.id, finalizer);
     if !obstacles.is_empty() {
@@ -171,7 +171,12 @@ fn unheld<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str) -> O
 
 /// With `podReplacementPolicy: Failed` the Job waits for a pod that will never report, and the namespace
 /// controller keeps the Job until that pod has gone.
-fn job_tracking<'a>(case: &mut Case<'a, '_>, pod: &'a Object, finalizer: &str, earlier: &[String]) -> Option<Finding> {
+fn job_tracking<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    pod: &'a Object,
+    finalizer: &str,
+    earlier: &[String],
+) -> Option<Finding> {
     if !earlier.is_empty() {
         let finding = Finding::new(Problem::JobToRelease, &pod.id, finalizer);
         return Some(finding.waiting_on(earlier.to_vec()));

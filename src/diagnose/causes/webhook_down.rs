@@ -3,8 +3,8 @@
 use super::exemption;
 use crate::diagnose::admission::backend;
 use crate::diagnose::admission::webhooks::Hook;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::VALIDATING_WEBHOOKS;
 use crate::model::{
     Action, Backend, Cause, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef, Problem, Remedy,
@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// Without a dry run: the webhooks whose backend is plainly down, or that the namespace controller complained of.
-pub fn suspected(case: &mut Case, hooks: &[Hook], home: Option<&Object>) -> Vec<String> {
+pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Object>) -> Vec<String> {
     let complaint = home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
     let mut ids = Vec::new();
     for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed) {
@@ -27,7 +27,7 @@ pub fn suspected(case: &mut Case, hooks: &[Hook], home: Option<&Object>) -> Vec<
 }
 
 /// The webhook that the server named, and any behind it that are sure to fail next.
-pub fn confirmed(case: &mut Case, hooks: &[Hook], home: Option<&Object>, failure: &Failure) -> Vec<String> {
+pub fn confirmed(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Object>, failure: &Failure) -> Vec<String> {
     let cx = case.cx;
     let name = failure.failing_webhook().unwrap_or_default();
     // Names are unique only within a configuration, so the address has to agree as well.
@@ -59,7 +59,7 @@ pub fn confirmed(case: &mut Case, hooks: &[Hook], home: Option<&Object>, failure
 }
 
 /// `home` is the namespace to exempt, if there is one.
-pub fn finding(cx: &Inquiry, hook: &Hook, home: Option<&Object>) -> Finding {
+pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Finding {
     let Hook { configuration, webhook } = *hook;
     let kind = ChangeKind::Exempt { webhook: webhook.name.clone() };
     let applies = |namespace: &Object| exemption::applies(&webhook.namespace_selector, namespace);
@@ -88,7 +88,7 @@ pub fn finding(cx: &Inquiry, hook: &Hook, home: Option<&Object>) -> Finding {
 }
 
 /// A webhook that is plainly down, whether or not anything waits on it.
-pub fn standing(cx: &Inquiry, hook: &Hook) -> Option<Finding> {
+pub fn standing(cx: &CachedContext, hook: &Hook) -> Option<Finding> {
     if !backend::health(cx, &hook.webhook.backend).is_down() {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::finalizer_info::Clues;
+use super::finalizer_info::FinalizerInfo;
 use super::names::{
     words, {self},
 };
@@ -44,7 +44,7 @@ const TROUBLE: [&str; 10] =
 
 /// Changes to the deleting objects of one type, namespace and finalizer that no other finalizer's owner explains.
 #[derive(Clone, Default)]
-pub struct Signs {
+pub struct ControllerActivity {
     /// The latest change that this run saw happen.
     pub seen: Option<Timestamp>,
     /// The latest write that `managedFields` records, and its manager.
@@ -53,11 +53,18 @@ pub struct Signs {
     pub conflict: Option<Timestamp>,
 }
 
-impl Signs {
+impl ControllerActivity {
     /// Adds one object's signs. `rival_alive` says that another of its finalizers has a live controller.
-    pub fn add(&mut self, cx: &Context, object: &Object, clues: &Clues, rivals: &[Clues], rival_alive: bool) {
+    pub fn add(
+        &mut self,
+        cx: &Context,
+        object: &Object,
+        clues: &FinalizerInfo,
+        rivals: &[FinalizerInfo],
+        rival_alive: bool,
+    ) {
         let Some(since) = object.deleting_since() else { return };
-        let points_at = |clues: &Clues, manager: &Manager| {
+        let points_at = |clues: &FinalizerInfo, manager: &Manager| {
             clues.adder.as_ref().is_some_and(|adder| adder.name == manager.name && !adder.creator)
                 || clues.domain.as_ref().is_some_and(|domain| domain.is_in(&words(&manager.name)))
         };
@@ -95,8 +102,9 @@ pub fn complaints(cx: &Context, object: &Object) -> Vec<Evidence> {
         .filter(|c| c.status == if bad_when_true(&c.name) { "True" } else { "False" })
         .map(|condition| Evidence::Quote(Speaker::Condition(condition.name.clone()), condition.message.clone()))
         .collect();
-    let events = cx.view.aside(|| cx.view.list(&EVENTS, Some(object.id.ns().unwrap_or("default")), Depth::Whole));
-    let warnings = events.at_least().iter().filter_map(Object::event).filter(|event| {
+    let events =
+        cx.view.ignoring_gaps(|| cx.view.list(&EVENTS, Some(object.id.ns().unwrap_or("default")), Depth::Full));
+    let warnings = events.allow_partial().iter().filter_map(Object::event).filter(|event| {
         event.warning
             && event.about == object.id.uid
             && event.time.is_none_or(|time| Some(time) >= object.deleting_since())

@@ -4,16 +4,16 @@
 use std::cmp::Reverse;
 
 use super::candidate::{Candidate, Fit};
-use super::finalizer_info::Clues;
-use super::names::{Brand, is_distinctive, is_title, squashed, words};
+use super::finalizer_info::FinalizerInfo;
+use super::names::{Vendor, is_distinctive, is_title, squashed, words};
 use super::rank::{Assessment, Rank, Tier};
 use super::rights::{
-    Grant, Reach, WRITE, {self},
+    Grant, RuleSpecificity, WRITE, {self},
 };
-use super::workload_index::{Runner, Survey};
-use super::workload_names::{Part, Portrait};
+use super::workload_index::{IndexedWorkload, WorkloadIndex};
+use super::workload_names::{Part, WorkloadNames};
 use crate::diagnose::context::Context;
-use crate::diagnose::search_cache::Power;
+use crate::diagnose::search_cache::AccessScope;
 use crate::model::resource::is_built_in;
 use crate::model::{Dismissal, Link, Object, Resource};
 
@@ -23,13 +23,13 @@ const ENDINGS: [&str; 7] = ["com", "dev", "example", "net", "org", "run", "tech"
 /// The question that candidates are held against.
 pub struct Assessor<'a, 's> {
     cx: &'s Context<'a>,
-    survey: &'s Survey<'a>,
+    survey: &'s WorkloadIndex<'a>,
     resource: &'s Resource,
     kind: String,
-    clues: &'s Clues<'a>,
-    rivals: &'s [Clues<'a>],
+    clues: &'s FinalizerInfo<'a>,
+    rivals: &'s [FinalizerInfo<'a>],
     /// `None` for a built-in type, which many programs may write to.
-    group: Option<Brand>,
+    group: Option<Vendor>,
     /// The words of the finalizer that could name a project.
     tokens: Vec<String>,
     needles: Vec<String>,
@@ -38,8 +38,8 @@ pub struct Assessor<'a, 's> {
 
 /// What one candidate has to do with the question.
 struct Traits<'a> {
-    power: Power,
-    reach: Option<Reach>,
+    power: AccessScope,
+    reach: Option<RuleSpecificity>,
     /// The custom API groups that it may write to.
     groups: Vec<&'a str>,
     /// It holds a Lease that is named after the finalizer or the type.
@@ -54,11 +54,11 @@ fn tokens(text: &str) -> impl Iterator<Item = String> {
     words(text).into_iter().filter(|word| is_distinctive(word) && !ENDINGS.contains(&word.as_str()))
 }
 
-fn lease_resembles(lease: &Object, brand: &Brand) -> bool {
+fn lease_resembles(lease: &Object, brand: &Vendor) -> bool {
     brand.is_in(&words(&lease.id.name)) || brand.covers_host(&lease.id.name)
 }
 
-fn is_catalogued(lease: &Object, clues: &Clues) -> bool {
+fn is_catalogued(lease: &Object, clues: &FinalizerInfo) -> bool {
     let name = lease.id.name.as_str();
     let mut stems = name.match_indices('-').filter_map(|(end, _)| name.get(..end)).chain([name]);
     clues.known.is_some_and(|known| stems.any(|stem| known.controller.is_named(stem)))
@@ -67,15 +67,15 @@ fn is_catalogued(lease: &Object, clues: &Clues) -> bool {
 impl<'a, 's> Assessor<'a, 's> {
     pub fn new(
         cx: &'s Context<'a>,
-        survey: &'s Survey<'a>,
+        survey: &'s WorkloadIndex<'a>,
         object: &'s Object,
-        clues: &'s Clues<'a>,
-        rivals: &'s [Clues<'a>],
+        clues: &'s FinalizerInfo<'a>,
+        rivals: &'s [FinalizerInfo<'a>],
     ) -> Self {
         let (resource, kind) = (&object.id.resource, object.id.kind.to_lowercase());
-        let group = Brand::of_domain(&resource.group).filter(|_| !is_built_in(&resource.group));
+        let group = Vendor::of_domain(&resource.group).filter(|_| !is_built_in(&resource.group));
         let mut needles: Vec<String> =
-            [&clues.manager, &clues.domain, &group].into_iter().flatten().map(Brand::needle).collect();
+            [&clues.manager, &clues.domain, &group].into_iter().flatten().map(Vendor::needle).collect();
         needles.extend(clues.program().into_iter().flat_map(|name| tokens(name).chain([squashed(name).collect()])));
         for pattern in clues.known.iter().flat_map(|known| &known.controller.workloads) {
             needles.extend(
@@ -102,7 +102,7 @@ impl<'a, 's> Assessor<'a, 's> {
         !is_built_in(&self.resource.group)
     }
 
-    fn vendors(&self) -> impl Iterator<Item = &Brand> {
+    fn vendors(&self) -> impl Iterator<Item = &Vendor> {
         self.clues.domain.iter().chain(&self.group)
     }
 
@@ -119,15 +119,15 @@ impl<'a, 's> Assessor<'a, 's> {
     }
 
     /// A quick test that most workloads fail. One that fails it is unrelated.
-    pub fn is_worth_a_look(&self, runner: &Runner, grants: &[Grant]) -> bool {
-        grants.iter().any(|grant| self.is_custom() || grant.reach > Reach::Broad)
+    pub fn is_worth_a_look(&self, runner: &IndexedWorkload, grants: &[Grant]) -> bool {
+        grants.iter().any(|grant| self.is_custom() || grant.reach > RuleSpecificity::Broad)
             || !runner.leases.is_empty()
             || self.needles.iter().any(|needle| runner.outline.contains(needle))
             || self.clues.known.is_some_and(|known| runner.is_selected_by(known.controller))
             || (!self.unbound.is_empty() && self.may_have_lost_a_role(runner))
     }
 
-    fn may_have_lost_a_role(&self, runner: &Runner) -> bool {
+    fn may_have_lost_a_role(&self, runner: &IndexedWorkload) -> bool {
         ["operator", "controller", "manager", "provi"].iter().any(|title| runner.outline.contains(title))
             || self.unbound.iter().any(|role| role.id.name == runner.object.id.name)
     }
@@ -147,8 +147,9 @@ impl<'a, 's> Assessor<'a, 's> {
     /// A ClusterRole that gives the candidate the type elsewhere, or did until it lost its binding.
     pub fn own_role(&self, candidate: &Candidate<'a, '_>) -> Option<String> {
         let held = self.survey.rbac.held_by(candidate.account).iter().map(|(role, _)| *role);
-        let fits =
-            |role: &&Object| role.id.ns().is_none() && rights::reach(role, self.resource, WRITE) > Some(Reach::Broad);
+        let fits = |role: &&Object| {
+            role.id.ns().is_none() && rights::reach(role, self.resource, WRITE) > Some(RuleSpecificity::Broad)
+        };
         self.lost_roles(candidate).into_iter().chain(held).find(fits).map(|role| role.id.name.clone())
     }
 
@@ -161,9 +162,9 @@ impl<'a, 's> Assessor<'a, 's> {
         let lost = self.lost_roles(candidate);
         let is_here = |grant: &Grant| grant.binding.id.ns().is_none_or(|own| Some(own) == namespace);
         let power = match (candidate.grants.iter().any(is_here), candidate.grants.is_empty() && lost.is_empty()) {
-            (true, _) => Power::Here,
-            (false, false) => Power::Elsewhere,
-            (false, true) => Power::None,
+            (true, _) => AccessScope::Here,
+            (false, false) => AccessScope::Elsewhere,
+            (false, true) => AccessScope::None,
         };
         let reaches = lost.iter().filter_map(|role| rights::reach(role, self.resource, WRITE));
         let roles = self.survey.rbac.held_by(candidate.account).iter().map(|(role, _)| *role);
@@ -191,7 +192,7 @@ impl<'a, 's> Assessor<'a, 's> {
         }
     }
 
-    fn is_named_for_type(&self, portrait: &Portrait) -> bool {
+    fn is_named_for_type(&self, portrait: &WorkloadNames) -> bool {
         let label = self
             .resource
             .group
@@ -205,7 +206,7 @@ impl<'a, 's> Assessor<'a, 's> {
     }
 
     fn link(&self, candidate: &Candidate, traits: &Traits) -> Option<Link> {
-        let (portrait, is_specific) = (candidate.portrait, traits.reach > Some(Reach::Broad));
+        let (portrait, is_specific) = (candidate.portrait, traits.reach > Some(RuleSpecificity::Broad));
         let has_token = |word: &String| self.tokens.contains(word);
         let shares_a_word = || {
             portrait.words().any(has_token)
@@ -220,7 +221,7 @@ impl<'a, 's> Assessor<'a, 's> {
             None if self.is_custom() && is_specific => Some(Link::Rights),
             None if self.is_custom() && controls && traits.reach.is_some() && names_kind() => Some(Link::Kind),
             None if controls
-                && traits.reach == Some(Reach::Broad)
+                && traits.reach == Some(RuleSpecificity::Broad)
                 && traits.groups.is_empty()
                 && traits.affinity > 0 =>
             {
@@ -239,8 +240,8 @@ impl<'a, 's> Assessor<'a, 's> {
         let is_foreign = |group: &&&str| {
             !self.is_ours(group) && (self.is_custom() || !tokens(group).any(|word| self.tokens.contains(&word)))
         };
-        let vendors = traits.groups.iter().filter(is_foreign).filter_map(|group| Brand::of_domain(group));
-        let is_its = |vendor: &Brand| {
+        let vendors = traits.groups.iter().filter(is_foreign).filter_map(|group| Vendor::of_domain(group));
+        let is_its = |vendor: &Vendor| {
             candidate.portrait.resembles(vendor) || candidate.leases().any(|lease| lease_resembles(lease, vendor))
         };
         vendors.into_iter().find(is_its).map(|vendor| vendor.text)
@@ -264,7 +265,7 @@ impl<'a, 's> Assessor<'a, 's> {
     }
 
     /// A link to the type alone does not count where something better shows the program to be somebody else's.
-    pub fn claimed(&self, link: Link, is_rivals: impl Fn(&Clues) -> bool) -> Option<Dismissal> {
+    pub fn claimed(&self, link: Link, is_rivals: impl Fn(&FinalizerInfo) -> bool) -> Option<Dismissal> {
         if link < Link::Group {
             return None;
         }
@@ -283,7 +284,7 @@ impl<'a, 's> Assessor<'a, 's> {
         let Some(link) = self.link(candidate, &traits) else { return self.unlinked(candidate, &traits) };
         let fit = self.clues.known.and_then(|known| candidate.fit(known.controller));
         let put_it_there = self.clues.adder.as_ref().is_some_and(|adder| !adder.creator);
-        let is_able = traits.power < Power::None || !self.survey.rbac.complete;
+        let is_able = traits.power < AccessScope::None || !self.survey.rbac.complete;
         let tier = match (fit, link) {
             (Some(Fit::Name | Fit::Label), _) => Tier::Catalog,
             (Some(Fit::Program), _) if is_able => Tier::Catalog,
@@ -334,12 +335,13 @@ impl<'a, 's> Assessor<'a, 's> {
             {
                 Ok(tier)
             }
-            _ if is_alone && traits.power == Power::None && self.survey.rbac.complete => {
+            _ if is_alone && traits.power == AccessScope::None && self.survey.rbac.complete => {
                 Err(Assessment::Doubt(Dismissal::NoRights))
             }
             _ if is_alone && !traits.is_operand => Ok(Tier::Companion),
-            _ if traits.reach > Some(Reach::Broad)
-                || (traits.power < Power::None && (traits.part == Part::Companion || !self.clues.is_findable())) =>
+            _ if traits.reach > Some(RuleSpecificity::Broad)
+                || (traits.power < AccessScope::None
+                    && (traits.part == Part::Companion || !self.clues.is_findable())) =>
             {
                 Err(Assessment::Doubt(Dismissal::Auxiliary))
             }
@@ -356,7 +358,7 @@ impl<'a, 's> Assessor<'a, 's> {
         }
         let is_called = self.vendors().chain(&self.clues.manager).any(|brand| candidate.portrait.is_called(brand));
         let has_our_types = traits.groups.iter().any(|group| self.is_ours(group));
-        let is_specific = traits.reach > Some(Reach::Broad);
+        let is_specific = traits.reach > Some(RuleSpecificity::Broad);
         if let Some(project) = self
             .other_project(candidate, traits)
             .filter(|_| !(has_our_types && (link < Link::Kind || traits.affinity > 0)))
@@ -364,7 +366,7 @@ impl<'a, 's> Assessor<'a, 's> {
             // A project may implement another's type, and then keeps its status.
             let named_elsewhere = self.clues.manager.is_some() || self.clues.is_findable();
             let may_implement = if self.is_custom() {
-                traits.reach > Some(Reach::Specific) && !named_elsewhere
+                traits.reach > Some(RuleSpecificity::Specific) && !named_elsewhere
             } else {
                 is_called && is_specific
             };
@@ -373,15 +375,15 @@ impl<'a, 's> Assessor<'a, 's> {
         }
         let is_relative = self.is_custom() && !is_specific && !traits.groups.is_empty();
         match traits.power {
-            Power::None if is_relative && is_called && traits.groups.contains(&&*self.resource.group) => {
+            AccessScope::None if is_relative && is_called && traits.groups.contains(&&*self.resource.group) => {
                 Some(Assessment::Doubt(Dismissal::Relative))
             }
-            Power::None if is_relative => Some(Assessment::SetAside(Dismissal::Relative)),
-            Power::None => self.rightless(candidate, traits),
+            AccessScope::None if is_relative => Some(Assessment::SetAside(Dismissal::Relative)),
+            AccessScope::None => self.rightless(candidate, traits),
             _ if is_relative && !is_called && has_our_types => Some(Assessment::SetAside(Dismissal::Relative)),
             // Its wide rights cover the type, and its other roles do not show whose it is.
             _ if is_relative && !is_called && link != Link::Kind => Some(Assessment::Doubt(Dismissal::Relative)),
-            Power::Here | Power::Elsewhere => None,
+            AccessScope::Here | AccessScope::Elsewhere => None,
         }
     }
 
@@ -401,7 +403,7 @@ impl<'a, 's> Assessor<'a, 's> {
             && is_distinctive(member)
             && !portrait.words().any(|word| word.contains(member.as_str()))
             && (self.own_words().any(|word| word == member)
-                || traits.reach <= Some(Reach::Specific) && traits.part != Part::Controller)
+                || traits.reach <= Some(RuleSpecificity::Specific) && traits.part != Part::Controller)
     }
 
     /// A controller whose bindings were deleted has no rights either, so one that looks like it is never ruled out.
@@ -426,11 +428,14 @@ impl<'a, 's> Assessor<'a, 's> {
         let is_unattached = traits.part == Part::Controller && traits.groups.is_empty() && !self.clues.is_findable();
         let is_confined =
             || self.survey.rbac.held_by(candidate.account).iter().all(|(_, binding)| binding.id.ns().is_some());
-        let is_keepers =
-            |role: &Object| !self.is_custom() || rights::reach(role, self.resource, WRITE) > Some(Reach::Specific);
+        let is_keepers = |role: &Object| {
+            !self.is_custom() || rights::reach(role, self.resource, WRITE) > Some(RuleSpecificity::Specific)
+        };
         let names_us = |role: &&Object| is_keepers(role) && rights::groups(role).any(|group| self.is_ours(group));
         match traits.reach {
-            Some(Reach::Keeper | Reach::Releaser) if is_unattached && self.clues.manager.is_none() => {
+            Some(RuleSpecificity::Keeper | RuleSpecificity::Releaser)
+                if is_unattached && self.clues.manager.is_none() =>
+            {
                 Assessment::Doubt(Dismissal::Anonymous)
             }
             Some(_) if is_unattached && candidate.portrait.is_anonymous() => Assessment::Doubt(Dismissal::Anonymous),
@@ -441,7 +446,9 @@ impl<'a, 's> Assessor<'a, 's> {
             {
                 Assessment::Doubt(Dismissal::NoRights)
             }
-            Some(Reach::Broad) if self.is_custom() && traits.power == Power::Here => Assessment::AllPowerful,
+            Some(RuleSpecificity::Broad) if self.is_custom() && traits.power == AccessScope::Here => {
+                Assessment::AllPowerful
+            }
             _ => Assessment::Unrelated,
         }
     }
@@ -449,10 +456,10 @@ impl<'a, 's> Assessor<'a, 's> {
     /// What links a Lease whose holder is no workload here.
     pub fn free_lease(&self, lease: &Object) -> Option<Link> {
         let holder = words(lease.lease().map_or("", |facts| facts.holder.as_str()));
-        let resembles = |brand: &Option<Brand>| {
+        let resembles = |brand: &Option<Vendor>| {
             brand.as_ref().is_some_and(|brand| lease_resembles(lease, brand) || brand.is_in(&holder))
         };
-        let direct = |clues: &Clues| {
+        let direct = |clues: &FinalizerInfo| {
             let catalogued = is_catalogued(lease, clues);
             let links = [
                 (Link::Catalog, catalogued),

@@ -8,15 +8,16 @@ use crate::model::{Finding, Object, Outlook, PauseMark, Standing, Suggestion};
 use crate::snapshot::Depth;
 
 /// A machine's cluster is this many owners up.
-const MOST_OWNERS: usize = 4;
+const MAX_OWNERS: usize = 4;
 
 fn owner<'a>(cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
     object.owners.iter().find_map(|owner| {
         let mut types =
             cx.view.discovery().stored().filter(|of| of.kind == owner.kind && of.resource.group.contains('.'));
         types.find_map(|of| {
-            let list =
-                cx.view.aside(|| cx.view.list(&of.resource, object.id.ns().filter(|_| of.namespaced), Depth::Whole));
+            let list = cx
+                .view
+                .ignoring_gaps(|| cx.view.list(&of.resource, object.id.ns().filter(|_| of.namespaced), Depth::Full));
             list.named(&owner.name).found().filter(|found| found.id.uid == owner.uid)
         })
     })
@@ -30,7 +31,7 @@ fn paused<'a>(cx: &Context<'a>, object: &'a Object, finalizer: &str) -> Option<(
     let line = std::iter::successors(Some(object), |object| owner(cx, object)).take(if ignores(object, finalizer) {
         0
     } else {
-        MOST_OWNERS + 1
+        MAX_OWNERS + 1
     });
     let mut marked = line.filter_map(|member| Some((member, member.pause.as_deref()?)));
     // Only a mark in an owner's spec spreads to what it owns.

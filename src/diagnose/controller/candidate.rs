@@ -1,17 +1,17 @@
 //! What may be a controller, and whether the catalog or a field manager names it.
 
-use super::finalizer_info::Clues;
-use super::names::{Brand, is_distinctive, squashed, words};
+use super::finalizer_info::FinalizerInfo;
+use super::names::{Vendor, is_distinctive, squashed, words};
 use super::rights::{Account, Grant};
-use super::workload_index::Runner;
-use super::workload_names::Portrait;
+use super::workload_index::IndexedWorkload;
+use super::workload_names::WorkloadNames;
 use crate::catalog::Controller;
 use crate::model::{Link, Object};
 
 /// One workload, or one service account that nothing runs as.
 pub struct Candidate<'a, 'c> {
-    pub portrait: &'c Portrait<'a>,
-    pub runner: Option<&'c Runner<'a>>,
+    pub portrait: &'c WorkloadNames<'a>,
+    pub runner: Option<&'c IndexedWorkload<'a>>,
     pub account: Account<'a>,
     pub grants: Vec<Grant<'a>>,
 }
@@ -27,7 +27,7 @@ pub enum Fit {
 impl Candidate<'_, '_> {
     pub fn fit(&self, controller: &Controller) -> Option<Fit> {
         let any = |names: &[&str]| names.iter().any(|name| controller.is_named(name));
-        let selected = |runner: &Runner| runner.is_selected_by(controller);
+        let selected = |runner: &IndexedWorkload| runner.is_selected_by(controller);
         if any(self.portrait.labelled.get(..1).unwrap_or_default()) {
             Some(Fit::Name)
         } else if any(&self.portrait.labelled) || self.runner.is_some_and(selected) {
@@ -38,7 +38,7 @@ impl Candidate<'_, '_> {
     }
 
     /// A manager's name is a program's, often with a word before or after it.
-    pub fn is_manager(&self, clues: &Clues) -> bool {
+    pub fn is_manager(&self, clues: &FinalizerInfo) -> bool {
         let Some(program) = clues.program() else { return false };
         let (manager, portrait) = (words(program), self.portrait);
         let is_own = |name: &&str| squashed(name).eq(squashed(program));
@@ -61,8 +61,8 @@ impl Candidate<'_, '_> {
         self.runner.into_iter().flat_map(|runner| &runner.leases)
     }
 
-    pub fn direct_link(&self, clues: &Clues) -> Option<Link> {
-        let resembles = |brand: &Option<Brand>| brand.as_ref().is_some_and(|brand| self.portrait.resembles(brand));
+    pub fn direct_link(&self, clues: &FinalizerInfo) -> Option<Link> {
+        let resembles = |brand: &Option<Vendor>| brand.as_ref().is_some_and(|brand| self.portrait.resembles(brand));
         if clues.known.is_some_and(|known| self.fit(known.controller).is_some()) {
             Some(Link::Catalog)
         } else if self.is_manager(clues) || resembles(&clues.manager) {
@@ -73,7 +73,7 @@ impl Candidate<'_, '_> {
     }
 }
 
-impl Runner<'_> {
+impl IndexedWorkload<'_> {
     pub fn is_selected_by(&self, controller: &Controller) -> bool {
         controller
             .selectors

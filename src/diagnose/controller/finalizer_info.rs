@@ -1,27 +1,27 @@
 //! What a finalizer, and the way in which it was added, tell about its controller.
 
-use super::names::{Brand, is_deployer, is_program, sounds_like_controller, words};
+use super::names::{Vendor, is_deployer, is_program, sounds_like_controller, words};
 use crate::catalog::{Known, Runs};
 use crate::diagnose::context::Context;
 use crate::model::{Manager, Object};
 
 /// What is known about one finalizer before looking at the cluster.
-pub struct Clues<'a> {
+pub struct FinalizerInfo<'a> {
     pub finalizer: String,
     pub known: Option<Known<'a>>,
     pub adder: Option<Manager>,
-    pub manager: Option<Brand>,
-    pub domain: Option<Brand>,
+    pub manager: Option<Vendor>,
+    pub domain: Option<Vendor>,
 }
 
-impl<'a> Clues<'a> {
+impl<'a> FinalizerInfo<'a> {
     pub fn new(cx: &Context<'a>, object: &Object, finalizer: &str, adder: Option<&Manager>) -> Self {
         Self {
             finalizer: finalizer.into(),
             known: cx.settings.catalog.lookup(finalizer, object),
             adder: adder.cloned(),
-            manager: adder.and_then(|adder| Brand::of_manager(&adder.name)),
-            domain: Brand::of_finalizer(finalizer),
+            manager: adder.and_then(|adder| Vendor::of_manager(&adder.name)),
+            domain: Vendor::of_finalizer(finalizer),
         }
     }
 

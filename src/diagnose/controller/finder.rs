@@ -6,24 +6,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::assess::Assessor;
-use super::finalizer_info::Clues;
-use super::search::Canvass;
-use super::workload_index::{Sources, Survey};
+use super::finalizer_info::FinalizerInfo;
+use super::search::Assessments;
+use super::workload_index::{Sources, WorkloadIndex};
 use crate::diagnose::context::Context;
-use crate::diagnose::search_cache::{Answers, Power, Question, Search, Suspect};
+use crate::diagnose::search_cache::{AccessScope, Answers, Match, Question, Search};
 use crate::model::resource::{PODS, ROLES};
-use crate::model::{ControllerState, Link, NamespacedName, Object, Resource, Vitals};
+use crate::model::{ControllerState, Link, NamespacedName, Object, Readiness, Resource};
 use crate::snapshot::{Memo, PodFilter, Presence};
 
 /// This many suspects are read again, while a run waits and before a removal.
-pub const MOST_FOLLOWED: usize = 8;
+pub const MAX_FOLLOWED: usize = 8;
 
 /// A suspect as it was last read.
-pub struct Sighted {
+pub struct ObservedMatch {
     pub object: Rc<Object>,
-    pub vitals: Vitals,
+    pub vitals: Readiness,
     pub link: Link,
-    pub power: Power,
+    pub power: AccessScope,
     pub is_bound_beside: bool,
     pub role: Option<String>,
 }
@@ -32,11 +32,11 @@ pub struct Sighted {
 pub struct Found {
     pub search: Rc<Search>,
     /// The most alive first.
-    pub suspects: Vec<Sighted>,
+    pub suspects: Vec<ObservedMatch>,
     pub unread: Vec<Resource>,
 }
 
-impl Sighted {
+impl ObservedMatch {
     pub fn is_lease(&self) -> bool {
         self.object.lease().is_some()
     }
@@ -44,7 +44,7 @@ impl Sighted {
 
 impl Found {
     /// An expired Lease shows no controller at all.
-    pub fn liveliest(&self) -> Option<(ControllerState, &Sighted)> {
+    pub fn liveliest(&self) -> Option<(ControllerState, &ObservedMatch)> {
         self.suspects.first().and_then(|first| Some((first.vitals.state()?, first)))
     }
 
@@ -62,7 +62,7 @@ type Findings = BTreeMap<(Question, Option<String>), Rc<Memo<Rc<Found>>>>;
 pub struct Finder<'a> {
     cx: Context<'a>,
     sources: Memo<Sources<'a>>,
-    survey: OnceCell<Survey<'a>>,
+    survey: OnceCell<WorkloadIndex<'a>>,
     found: RefCell<Findings>,
 }
 
@@ -75,14 +75,14 @@ impl<'a> Finder<'a> {
         self.cx.view.remember(&self.sources, || Sources::read(self.cx.view))
     }
 
-    pub fn survey(&self) -> &Survey<'a> {
+    pub fn survey(&self) -> &WorkloadIndex<'a> {
         let sources = self.sources();
-        self.survey.get_or_init(|| Survey::of(sources, &[]))
+        self.survey.get_or_init(|| WorkloadIndex::of(sources, &[]))
     }
 
-    pub fn find(&self, object: &Object, clues: &Clues<'a>) -> Rc<Found> {
+    pub fn find(&self, object: &Object, clues: &FinalizerInfo<'a>) -> Rc<Found> {
         let rivals = clues.rivals(&self.cx, object);
-        let signature = |clues: &Clues| {
+        let signature = |clues: &FinalizerInfo| {
             (clues.finalizer.clone(), clues.adder.as_ref().map(|adder| (adder.name.clone(), adder.creator)))
         };
         let signatures = [clues].into_iter().chain(&rivals).map(signature).collect();
@@ -91,14 +91,23 @@ impl<'a> Finder<'a> {
         self.cx.view.remember(&memo, || Rc::new(self.seek(question, object, clues, &rivals))).clone()
     }
 
-    fn seek(&self, question: Question, object: &Object, clues: &Clues<'a>, rivals: &[Clues<'a>]) -> Found {
+    fn seek(
+        &self,
+        question: Question,
+        object: &Object,
+        clues: &FinalizerInfo<'a>,
+        rivals: &[FinalizerInfo<'a>],
+    ) -> Found {
         let sources = self.sources();
         let mut unread: Vec<Resource> = sources.unread().cloned().collect();
         let Some(moments) = sources.moments() else { return Found { unread, ..Found::default() } };
         let search = |strays: &[&'a Object]| {
-            let canvass = |survey: &Survey<'a>| {
-                let canvass =
-                    Canvass::of(&Assessor::new(&self.cx, survey, object, clues, rivals), survey, &object.id.resource);
+            let canvass = |survey: &WorkloadIndex<'a>| {
+                let canvass = Assessments::of(
+                    &Assessor::new(&self.cx, survey, object, clues, rivals),
+                    survey,
+                    &object.id.resource,
+                );
                 let own = |namespace: &str| (namespace.to_owned(), Rc::new(canvass.search(Some(namespace))));
                 Answers {
                     elsewhere: Rc::new(canvass.search(None)),
@@ -113,7 +122,7 @@ impl<'a> Finder<'a> {
             let question =
                 Question { strays: strays.iter().map(|pod| pod.id.uid.clone()).collect(), ..question.clone() };
             let answers = known.entry(question).or_insert_with(|| {
-                if strays.is_empty() { canvass(self.survey()) } else { canvass(&Survey::of(sources, strays)) }
+                if strays.is_empty() { canvass(self.survey()) } else { canvass(&WorkloadIndex::of(sources, strays)) }
             });
             object
                 .id
@@ -130,7 +139,7 @@ impl<'a> Finder<'a> {
             if !strays.is_complete() {
                 unread.push(PODS.clone());
             }
-            let strays = strays.at_least();
+            let strays = strays.allow_partial();
             if !strays.is_empty() {
                 found = self.follow(search(&strays));
             }
@@ -140,21 +149,21 @@ impl<'a> Finder<'a> {
 
     fn pods_of(&self, account: &NamespacedName) -> Vec<&'a Object> {
         let filter = PodFilter::RunningAs(account.clone());
-        self.cx.view.pods(&filter).at_least().iter().filter(|pod| filter.keeps(pod)).collect()
+        self.cx.view.pods(&filter).allow_partial().iter().filter(|pod| filter.keeps(pod)).collect()
     }
 
     fn follow(&self, search: Rc<Search>) -> Found {
-        let sight = |suspects: &[Suspect]| {
+        let sight = |suspects: &[Match]| {
             let sighted =
-                suspects.iter().enumerate().filter_map(|(index, suspect)| self.sight(suspect, index < MOST_FOLLOWED));
+                suspects.iter().enumerate().filter_map(|(index, suspect)| self.sight(suspect, index < MAX_FOLLOWED));
             sighted.collect::<Vec<_>>()
         };
         let mut suspects = sight(&search.suspects);
-        if suspects.iter().all(Sighted::is_lease) {
+        if suspects.iter().all(ObservedMatch::is_lease) {
             suspects.extend(sight(&search.weaker));
         }
         if !suspects.iter().any(|suspect| suspect.vitals.state() == Some(ControllerState::Running)) {
-            suspects.iter_mut().take(MOST_FOLLOWED).for_each(|suspect| self.ask_its_pods(suspect));
+            suspects.iter_mut().take(MAX_FOLLOWED).for_each(|suspect| self.ask_its_pods(suspect));
         }
         suspects.sort_by_key(|suspect| {
             (suspect.vitals.state().is_none(), suspect.vitals.state(), suspect.is_lease(), suspect.link)
@@ -162,16 +171,16 @@ impl<'a> Finder<'a> {
         Found { search, suspects, unread: Vec::new() }
     }
 
-    fn vitals(&self, object: &Object) -> Option<Vitals> {
-        let of_lease = |_| if self.cx.view.is_renewed(object) { Vitals::Renewed } else { Vitals::Expired };
+    fn vitals(&self, object: &Object) -> Option<Readiness> {
+        let of_lease = |_| if self.cx.view.is_renewed(object) { Readiness::Renewed } else { Readiness::Expired };
         object.lease().map(of_lease).or_else(|| object.vitals())
     }
 
     /// `None` if it has gone since the survey.
-    fn sight(&self, suspect: &Suspect, is_followed: bool) -> Option<Sighted> {
+    fn sight(&self, suspect: &Match, is_followed: bool) -> Option<ObservedMatch> {
         let (view, then) = (self.cx.view, &suspect.object);
         let now = if is_followed {
-            view.aside(|| view.get(&then.id.resource, then.id.ns(), &then.id.name))
+            view.ignoring_gaps(|| view.get(&then.id.resource, then.id.ns(), &then.id.name))
         } else {
             Presence::Unread
         };
@@ -184,12 +193,12 @@ impl<'a> Finder<'a> {
         };
         let vitals = object.as_ref().and_then(|object| self.vitals(object));
         let is_alive =
-            |vitals: &Option<Vitals>| vitals.as_ref().and_then(Vitals::state) == Some(ControllerState::Running);
+            |vitals: &Option<Readiness>| vitals.as_ref().and_then(Readiness::state) == Some(ControllerState::Running);
         // Its work may have passed to something that the survey has not seen.
         if object.is_none() || (is_alive(&self.vitals(then)) && !is_alive(&vitals)) {
             Sources::renew(view);
         }
-        Some(Sighted {
+        Some(ObservedMatch {
             object: object?,
             vitals: vitals?,
             link: suspect.link,
@@ -200,19 +209,25 @@ impl<'a> Finder<'a> {
     }
 
     /// A workload's status lags behind its pods, and does not say what ails them.
-    fn ask_its_pods(&self, suspect: &mut Sighted) {
+    fn ask_its_pods(&self, suspect: &mut ObservedMatch) {
         let Some(workload) = suspect.object.workload() else {
             return;
         };
         let namespace = suspect.object.id.namespace.clone().unwrap_or_default();
         let account = NamespacedName { namespace, name: workload.template.service_account.clone() };
         let is_its = |pod: &&Object| workload.template.labels.choose(&pod.labels);
-        let pods: Vec<_> =
-            self.cx.view.aside(|| self.pods_of(&account)).into_iter().filter(is_its).filter_map(Object::pod).collect();
+        let pods: Vec<_> = self
+            .cx
+            .view
+            .ignoring_gaps(|| self.pods_of(&account))
+            .into_iter()
+            .filter(is_its)
+            .filter_map(Object::pod)
+            .collect();
         let troubles: BTreeSet<&String> = pods.iter().filter_map(|pod| pod.trouble.as_ref()).collect();
         if pods.iter().any(|pod| pod.ready) {
-            suspect.vitals = Vitals::Ready;
-        } else if let Vitals::NotReady(trouble) = &mut suspect.vitals {
+            suspect.vitals = Readiness::Ready;
+        } else if let Readiness::NotReady(trouble) = &mut suspect.vitals {
             *trouble = troubles.first().map(|trouble| (*trouble).clone());
         }
     }

@@ -21,24 +21,24 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use activity::Signs;
-use finalizer_info::Clues;
-use finder::{Finder, Found, MOST_FOLLOWED, Sighted};
+use activity::ControllerActivity;
+use finalizer_info::FinalizerInfo;
+use finder::{Finder, Found, MAX_FOLLOWED, ObservedMatch};
 use jiff::Timestamp;
-pub use names::{Brand, is_distinctive, words};
-pub use rights::{Reach, WRITE, Writers, groups};
-pub use workload_index::Runner;
-use workload_index::Survey;
+pub use names::{Vendor, is_distinctive, words};
+pub use rights::{RuleSpecificity, WRITE, Writers, groups};
+pub use workload_index::IndexedWorkload;
+use workload_index::WorkloadIndex;
 
 use crate::catalog::{Controller, Runs};
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
-use crate::diagnose::search_cache::Power;
+use crate::diagnose::search_cache::AccessScope;
 use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
-    Change, ControllerState, Evidence, Like, NamespacedName, Object, ObjectRef, Outlook, Premise, Standing, Verdict,
-    Vitals,
+    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, ObjectRef, Outlook, Precondition,
+    Readiness, Standing, Verdict,
 };
 
 /// A change that this run saw counts as life for this long.
@@ -46,7 +46,7 @@ const SEEN_LATELY: Duration = Duration::from_secs(30);
 /// A write in `managedFields` counts as life for this long.
 const WROTE_LATELY: Duration = Duration::from_secs(10);
 /// A controller's back-off can reach 17 minutes, so a silence shorter than this proves nothing.
-const LONGEST_SILENCE: Duration = Duration::from_secs(20 * 60);
+const MAX_SILENCE_LENGTH: Duration = Duration::from_secs(20 * 60);
 /// How long a revived controller may take to become ready.
 const STARTING: Duration = Duration::from_secs(180);
 
@@ -59,7 +59,7 @@ const GLIMPSE: Duration = Duration::from_secs(5);
 pub struct Controllers<'a> {
     cx: Context<'a>,
     finder: Finder<'a>,
-    signs: RefCell<BTreeMap<Like, Signs>>,
+    signs: RefCell<BTreeMap<FinalizerGroup, ControllerActivity>>,
 }
 
 /// A controller that has no right to an object in a Terminating namespace.
@@ -92,12 +92,12 @@ pub struct Judgement {
 
 impl Judgement {
     /// What could bring the verdict down.
-    pub fn premises(&self) -> Vec<Premise> {
+    pub fn premises(&self) -> Vec<Precondition> {
         if self.verdict.state == ControllerState::Running || self.is_control_plane {
             return Vec::new();
         }
-        let suspects = self.workloads.iter().take(MOST_FOLLOWED).cloned().map(Premise::Suspect);
-        suspects.chain([Premise::NoController]).collect()
+        let suspects = self.workloads.iter().take(MAX_FOLLOWED).cloned().map(Precondition::Match);
+        suspects.chain([Precondition::NoController]).collect()
     }
 
     /// The workloads and pods that match best.
@@ -128,7 +128,7 @@ impl Judgement {
 
 /// Whether kube-controller-manager runs.
 pub fn control_plane(cx: &Context) -> ControllerState {
-    let lease = cx.view.aside(|| cx.view.get(&LEASES, Some("kube-system"), "kube-controller-manager"));
+    let lease = cx.view.ignoring_gaps(|| cx.view.get(&LEASES, Some("kube-system"), "kube-controller-manager"));
     match lease.found().filter(|_| cx.view.origin().has_a_clock()) {
         Some(lease) if cx.view.is_renewed(lease) => ControllerState::Running,
         Some(_) => ControllerState::Failing,
@@ -139,9 +139,9 @@ pub fn control_plane(cx: &Context) -> ControllerState {
 /// A holder's clock may be behind, so a Lease that looks lapsed is watched, as its rivals would. No verdict
 /// is acted on that has read it only once.
 fn lapses_confirmed(cx: &Context, found: &Found) -> Option<Timestamp> {
-    let confirmed = |suspect: &Sighted| {
+    let confirmed = |suspect: &ObservedMatch| {
         let lease =
-            suspect.object.lease().filter(|lease| suspect.vitals == Vitals::Expired && !lease.holder.is_empty())?;
+            suspect.object.lease().filter(|lease| suspect.vitals == Readiness::Expired && !lease.holder.is_empty())?;
         let since = cx.view.activity().unchanged_since(&suspect.object)?;
         let is_recent = lease.renewed.is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
         Some(cx.view.moment().time_of(since + if is_recent { lease.term() } else { GLIMPSE }))
@@ -150,9 +150,9 @@ fn lapses_confirmed(cx: &Context, found: &Found) -> Option<Timestamp> {
 }
 
 /// A workload on the default account, with no role anywhere, gets its rights in some other way.
-fn lockout(cx: &Context, object: &Object, found: &Found, best: &Sighted) -> Option<Lockout> {
+fn lockout(cx: &Context, object: &Object, found: &Found, best: &ObservedMatch) -> Option<Lockout> {
     let name = best.object.template()?.service_account.clone();
-    let has_lost = best.power == Power::Elsewhere || (best.power == Power::None && name != "default");
+    let has_lost = best.power == AccessScope::Elsewhere || (best.power == AccessScope::None && name != "default");
     let is_sealed = || {
         object.id.ns().and_then(|home| cx.view.get(&NAMESPACES, None, home).found()).is_some_and(Object::is_deleting)
     };
@@ -168,7 +168,7 @@ fn shows_its_end(cx: &Context, found: &Found, wrote: Timestamp) -> bool {
     };
     let idle = &found.search.idle_accounts;
     let deleted = |NamespacedName { namespace, name }: &NamespacedName| {
-        cx.view.aside(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name)).is_absent()
+        cx.view.ignoring_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name)).is_absent()
     };
     found.suspects.iter().any(|suspect| lapsed(&suspect.object)) || (!idle.is_empty() && idle.iter().all(deleted))
 }
@@ -178,44 +178,44 @@ impl<'a> Controllers<'a> {
         Self { cx, finder: Finder::new(cx), signs: RefCell::default() }
     }
 
-    pub fn survey(&self) -> &Survey<'a> {
+    pub fn survey(&self) -> &WorkloadIndex<'a> {
         self.finder.survey()
     }
 
     /// Asks for all that a search reads.
     pub fn prepare(&self) {
-        self.cx.view.aside(|| _ = self.finder.sources());
+        self.cx.view.ignoring_gaps(|| _ = self.finder.sources());
     }
 
     /// A controller works through a queue, so a sign on one object speaks for its neighbours too.
-    fn signs(&self, object: &Object, finalizer: &str) -> Signs {
+    fn signs(&self, object: &Object, finalizer: &str) -> ControllerActivity {
         let cx = &self.cx;
-        let add = |signs: &mut Signs, object: &Object| {
-            let clues = Clues::new(cx, object, finalizer, object.adder_of(finalizer));
+        let add = |signs: &mut ControllerActivity, object: &Object| {
+            let clues = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
             let rivals = clues.rivals(cx, object);
-            let alive = |rival: &Clues<'a>| {
+            let alive = |rival: &FinalizerInfo<'a>| {
                 object.has_finalizer(&rival.finalizer) && self.finder.find(object, rival).is_running()
             };
             signs.add(cx, object, &clues, &rivals, rivals.iter().any(alive));
         };
         let of_neighbours = || {
-            let mut signs = Signs::default();
+            let mut signs = ControllerActivity::default();
             cx.view
                 .neighbours(object)
                 .filter(|other| other.has_finalizer(finalizer))
                 .for_each(|other| add(&mut signs, other));
             signs
         };
-        let like = Like::of(&object.id, finalizer);
+        let like = FinalizerGroup::of(&object.id, finalizer);
         let conflict = cx.memory.conflicts.get(&like).map(|tick| cx.view.moment().time_of(*tick));
         let mut signs = self.signs.borrow_mut().entry(like).or_insert_with(of_neighbours).clone();
         add(&mut signs, object);
-        Signs { conflict, ..signs }
+        ControllerActivity { conflict, ..signs }
     }
 
     pub fn judge(&self, object: &Object, finalizer: &str) -> Judgement {
         let cx = &self.cx;
-        let clues = Clues::new(cx, object, finalizer, object.adder_of(finalizer));
+        let clues = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
         let owner = clues.known.map(|known| known.controller.owner.clone());
         let mut judgement = Judgement {
             verdict: Verdict {
@@ -260,12 +260,14 @@ impl<'a> Controllers<'a> {
             judgement.lockout = lockout(cx, object, &found, best);
         }
 
-        let signs = if object.is_deleting() { self.signs(object, finalizer) } else { Signs::default() };
+        let signs = if object.is_deleting() { self.signs(object, finalizer) } else { ControllerActivity::default() };
         // Silence lasts only as long as somebody was listening.
         let heard_until = cx.view.activity().last_read(object).map_or(cx.now(), |tick| cx.view.moment().time_of(tick));
         let within = |time: Timestamp, window| heard_until < after(time, window);
-        let wrote =
-            signs.recorded.as_ref().filter(|(at, _)| within(*at, LONGEST_SILENCE) && !shows_its_end(cx, &found, *at));
+        let wrote = signs
+            .recorded
+            .as_ref()
+            .filter(|(at, _)| within(*at, MAX_SILENCE_LENGTH) && !shows_its_end(cx, &found, *at));
         let active = signs
             .seen
             .filter(|at| within(*at, SEEN_LATELY))
@@ -291,7 +293,7 @@ impl<'a> Controllers<'a> {
         &self,
         found: &Found,
         object: &Object,
-        clues: &Clues,
+        clues: &FinalizerInfo,
         judgement: Judgement,
         writer: Option<&(Timestamp, String)>,
     ) -> Judgement {
@@ -308,7 +310,7 @@ impl<'a> Controllers<'a> {
             (Standing::InDoubt(doubt.clone()), None)
         } else if let Some((at, manager)) = writer {
             (
-                Standing::WroteLately(after(*at, LONGEST_SILENCE)),
+                Standing::WroteLately(after(*at, MAX_SILENCE_LENGTH)),
                 Some(Evidence::WroteLately { manager: manager.clone(), at: *at }),
             )
         } else if object.is_deleting() && cx.within_grace(object) {
@@ -323,7 +325,7 @@ impl<'a> Controllers<'a> {
 fn running(
     cx: &Context,
     object: &Object,
-    clues: &Clues,
+    clues: &FinalizerInfo,
     mut judgement: Judgement,
     active: Option<Timestamp>,
 ) -> Judgement {

@@ -146,7 +146,7 @@ pub fn sounds_like_controller(words: &[String]) -> bool {
 
 /// A name that points at one project.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Brand {
+pub struct Vendor {
     /// As it is shown: `acme.test`, or a manager's name.
     pub text: String,
     /// Its words, joined: `certmanager`. Empty if they would identify nobody.
@@ -154,7 +154,7 @@ pub struct Brand {
     is_domain: bool,
 }
 
-impl Brand {
+impl Vendor {
     fn new(text: &str, name: &str, is_domain: bool) -> Option<Self> {
         let words = Some(words(name)).filter(|words| words.iter().any(|word| is_distinctive(word))).unwrap_or_default();
         (is_domain || !words.is_empty()).then(|| Self { text: text.into(), spelling: words.concat(), is_domain })
@@ -222,7 +222,7 @@ mod tests {
     use super::*;
 
     fn resembles(finalizer: &str, name: &str) -> bool {
-        Brand::of_finalizer(finalizer).is_some_and(|brand| brand.is_in(&words(name)) || brand.covers_host(name))
+        Vendor::of_finalizer(finalizer).is_some_and(|brand| brand.is_in(&words(name)) || brand.covers_host(name))
     }
 
     #[test]
@@ -251,8 +251,8 @@ mod tests {
     #[test]
     fn only_a_manager_with_a_name_of_its_own_is_a_mark() {
         for nobody in ["manager", "kubectl-create", "Go-http-client", "helm", "kopf", "unknown", "Terraform"] {
-            assert_eq!(Brand::of_manager(nobody), None, "{nobody}");
+            assert_eq!(Vendor::of_manager(nobody), None, "{nobody}");
         }
-        assert!(Brand::of_manager("zebra-operator").unwrap().is_in(&words("prod-zebra-controller-manager")));
+        assert!(Vendor::of_manager("zebra-operator").unwrap().is_in(&words("prod-zebra-controller-manager")));
     }
 }

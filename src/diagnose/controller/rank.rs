@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::rights::Reach;
-use crate::diagnose::search_cache::Power;
+use super::rights::RuleSpecificity;
+use crate::diagnose::search_cache::AccessScope;
 use crate::model::{Dismissal, Link};
 
 /// What shows a match, strongest first. The strongest decides, however lively a weaker one is.
@@ -23,12 +23,12 @@ pub enum Tier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub tier: Tier,
-    pub power: Power,
+    pub power: AccessScope,
     pub unlike: bool,
     pub not_named_for_type: bool,
     /// How many of the finalizer's own words it is called by.
     pub affinity: Reverse<usize>,
-    pub reach: Reverse<Option<Reach>>,
+    pub reach: Reverse<Option<RuleSpecificity>>,
     pub untitled: bool,
 }
 
@@ -37,7 +37,7 @@ impl Rank {
     pub fn last_of(tier: Tier) -> Self {
         Self {
             tier,
-            power: Power::None,
+            power: AccessScope::None,
             unlike: true,
             not_named_for_type: true,
             affinity: Reverse(0),

@@ -21,7 +21,7 @@ pub type Account<'a> = (&'a str, &'a str);
 
 /// How a role covers a type, least telling first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum RuleSpecificity {
     /// Among all types, or by a role that is meant for anybody.
     Broad,
     Specific,
@@ -35,7 +35,7 @@ pub enum Reach {
 
 #[derive(Clone, Copy)]
 pub struct Grant<'a> {
-    pub reach: Reach,
+    pub reach: RuleSpecificity,
     pub binding: &'a Object,
 }
 
@@ -82,24 +82,24 @@ fn account<'a>(subject: &'a Subject, binding_namespace: Option<&'a str>) -> Opti
 }
 
 /// How far a role gives one of `verbs` on a type.
-pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<Reach> {
-    let (mut whole, mut finest) = (None, Reach::Specific);
+pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<RuleSpecificity> {
+    let (mut whole, mut finest) = (None, RuleSpecificity::Specific);
     // A rule for single objects of a built-in type is for a program's own lock or certificate.
     let is_narrow = |rule: &PolicyRule| {
         rule.resource_names.as_ref().is_some_and(|names| !names.is_empty()) && is_built_in(&resource.group)
     };
     for rule in rules(role).filter(|rule| allows(rule, verbs) && !is_narrow(rule)) {
         let has_group = |wanted: &str| rule.api_groups.iter().flatten().any(|group| group == wanted);
-        let reach = if has_group(&resource.group) { Reach::Specific } else { Reach::Broad };
-        for name in rule.resources.iter().flatten().filter(|_| reach == Reach::Specific || has_group("*")) {
+        let reach = if has_group(&resource.group) { RuleSpecificity::Specific } else { RuleSpecificity::Broad };
+        for name in rule.resources.iter().flatten().filter(|_| reach == RuleSpecificity::Specific || has_group("*")) {
             let (plural, part) = name.split_once('/').unwrap_or((name, ""));
             if plural == resource.plural || plural == "*" {
                 finest = finest.max(match (plural, part) {
-                    _ if reach == Reach::Broad => reach,
+                    _ if reach == RuleSpecificity::Broad => reach,
                     ("*", _) if is_built_in(&resource.group) => reach,
-                    ("*", _) => Reach::Group,
-                    (_, "status") => Reach::Keeper,
-                    (_, "finalizers") => Reach::Releaser,
+                    ("*", _) => RuleSpecificity::Group,
+                    (_, "status") => RuleSpecificity::Keeper,
+                    (_, "finalizers") => RuleSpecificity::Releaser,
                     _ => reach,
                 });
                 whole = whole.max(matches!(part, "" | "finalizers").then_some(reach));
@@ -107,8 +107,8 @@ pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<Reach
         }
     }
     whole.map(|reach| match reach {
-        _ if is_public(role) => Reach::Broad,
-        Reach::Specific => finest,
+        _ if is_public(role) => RuleSpecificity::Broad,
+        RuleSpecificity::Specific => finest,
         reach => reach,
     })
 }
@@ -148,7 +148,7 @@ impl<'a> Rbac<'a> {
             let Some(reach) = reach(role.object, resource, verbs) else { continue };
             for &binding in &role.bindings {
                 for account in accounts(binding) {
-                    let reach = if account.0 == "*" { Reach::Broad } else { reach };
+                    let reach = if account.0 == "*" { RuleSpecificity::Broad } else { reach };
                     writers.entry(account).or_default().push(Grant { reach, binding });
                 }
             }
@@ -170,7 +170,9 @@ impl<'a> Rbac<'a> {
                 && !last.is_some_and(|word| FOR_PEOPLE.contains(&word.as_str()))
         };
         let unbound = self.roles.iter().filter(|role| role.bindings.is_empty()).map(|role| role.object);
-        unbound.filter(|role| reach(role, resource, WRITE) > Some(Reach::Broad) && is_for_program(role)).collect()
+        unbound
+            .filter(|role| reach(role, resource, WRITE) > Some(RuleSpecificity::Broad) && is_for_program(role))
+            .collect()
     }
 }
 

@@ -6,15 +6,15 @@ use std::rc::Rc;
 use super::assess::Assessor;
 use super::candidate::Candidate;
 use super::rank::{Assessment, Rank, Tier};
-use super::rights::{Account, Reach, WRITE};
-use super::workload_index::Survey;
-use super::workload_names::Portrait;
-use crate::diagnose::search_cache::{Power, Search, Suspect};
+use super::rights::{Account, RuleSpecificity, WRITE};
+use super::workload_index::WorkloadIndex;
+use super::workload_names::WorkloadNames;
+use crate::diagnose::search_cache::{AccessScope, Match, Search};
 use crate::model::resource::is_built_in;
-use crate::model::{Dismissal, Link, NamespacedName, Object, Resource, Vitals};
+use crate::model::{Dismissal, Link, NamespacedName, Object, Readiness, Resource};
 
 /// No list of a search is longer than this. The best and liveliest come first.
-const MOST_KEPT: usize = 32;
+const MAX_KEPT: usize = 32;
 
 #[derive(Clone)]
 struct Assessed<'a> {
@@ -31,7 +31,7 @@ struct Assessed<'a> {
 }
 
 /// The assessments for one finalizer on one type. Only a RoleBinding makes them differ between namespaces.
-pub struct Canvass<'a> {
+pub struct Assessments<'a> {
     /// Best first.
     everywhere: Vec<Assessed<'a>>,
     local: HashMap<&'a str, Vec<Assessed<'a>>>,
@@ -40,7 +40,7 @@ pub struct Canvass<'a> {
 
 impl Assessed<'_> {
     fn order(&self) -> (u8, Option<Rank>, bool) {
-        let is_down = self.object.is_none_or(|object| object.vitals() != Some(Vitals::Ready));
+        let is_down = self.object.is_none_or(|object| object.vitals() != Some(Readiness::Ready));
         match self.assessment {
             Assessment::Match(rank, _) => (0, Some(rank), is_down),
             Assessment::Doubt(_) => (1, None, is_down),
@@ -50,8 +50,8 @@ impl Assessed<'_> {
     }
 }
 
-impl<'a> Canvass<'a> {
-    pub fn of(assessor: &Assessor<'a, '_>, survey: &Survey<'a>, resource: &Resource) -> Self {
+impl<'a> Assessments<'a> {
+    pub fn of(assessor: &Assessor<'a, '_>, survey: &WorkloadIndex<'a>, resource: &Resource) -> Self {
         let writers = survey.rbac.writers(resource, WRITE);
         let free_leases =
             survey.free_leases.iter().filter_map(|&lease| Some((lease, assessor.free_lease(lease)?))).collect();
@@ -79,7 +79,7 @@ impl<'a> Canvass<'a> {
             if !grants.is_empty() {
                 canvass.add(
                     assessor,
-                    &Candidate { portrait: &Portrait::of_account(account.1), runner: None, account, grants },
+                    &Candidate { portrait: &WorkloadNames::of_account(account.1), runner: None, account, grants },
                     resource,
                 );
             }
@@ -92,8 +92,8 @@ impl<'a> Canvass<'a> {
         let leases = candidate.runner.iter().flat_map(|runner| &runner.leases).copied();
         let assessed = |namespace: Option<&str>| {
             let assessment = assessor.assess(candidate, namespace);
-            let is_specific =
-                !is_built_in(&resource.group) && candidate.grants.iter().any(|grant| grant.reach > Reach::Broad);
+            let is_specific = !is_built_in(&resource.group)
+                && candidate.grants.iter().any(|grant| grant.reach > RuleSpecificity::Broad);
             (!matches!(assessment, Assessment::Unrelated)).then(|| Assessed {
                 account: candidate.account,
                 object: candidate.runner.map(|runner| runner.object),
@@ -122,7 +122,7 @@ impl<'a> Canvass<'a> {
         let local = namespace.and_then(|namespace| self.local.get(namespace)).map_or(&[][..], Vec::as_slice);
         let is_reassessed = |one: &&Assessed| local.iter().any(|other| other.account == one.account);
         let shared = self.everywhere.iter().filter(|one| !is_reassessed(one));
-        let mut all: Vec<&Assessed> = local.iter().chain(shared.take(MOST_KEPT * 8)).collect();
+        let mut all: Vec<&Assessed> = local.iter().chain(shared.take(MAX_KEPT * 8)).collect();
         all.sort_by_key(|one| one.order());
 
         let rank = |one: &Assessed| if let Assessment::Match(rank, _) = one.assessment { Some(rank) } else { None };
@@ -142,10 +142,10 @@ impl<'a> Canvass<'a> {
         }
         let is_named = best.is_some_and(|best| best < Rank::last_of(Tier::Manager)) && !is_vacated;
         for &(lease, link) in &self.free_leases {
-            let suspect = Suspect {
+            let suspect = Match {
                 object: Rc::new(lease.clone()),
                 link,
-                power: Power::Here,
+                power: AccessScope::Here,
                 is_bound_beside: false,
                 role: None,
             };
@@ -156,7 +156,7 @@ impl<'a> Canvass<'a> {
 }
 
 fn keep<T>(list: &mut Vec<T>, item: impl FnOnce() -> T) {
-    if list.len() < MOST_KEPT {
+    if list.len() < MAX_KEPT {
         list.push(item());
     }
 }
@@ -168,7 +168,7 @@ impl Search {
             Assessment::Match(rank, link) if Some(*rank) == best => {
                 for object in [object].into_iter().chain(one.leases.iter().copied()) {
                     let (link, power) = (*link, rank.power);
-                    keep(&mut self.suspects, || Suspect {
+                    keep(&mut self.suspects, || Match {
                         object: Rc::new(object.clone()),
                         link,
                         power,

@@ -1,6 +1,6 @@
 //! Each way in which a search can be misled, with made-up projects that no catalog knows.
 
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::ControllerState::{
     Failing, Gone, Running, Stopped, Unknown, {self},
 };
@@ -46,7 +46,7 @@ fn acme(manager: &str) -> Sketch {
 }
 
 fn verdict(cluster: &Sketch) -> Verdict {
-    cluster.diagnose(Aim::Scan, "shop").0.findings.into_iter().find_map(|finding| finding.controller).unwrap()
+    cluster.diagnose(CommandKind::Scan, "shop").0.findings.into_iter().find_map(|finding| finding.controller).unwrap()
 }
 
 #[track_caller]
@@ -217,8 +217,8 @@ fn the_deciding_match_leads_and_the_others_take_one_line() {
     let real = program("acme-operator", "acme", &[keeps("acme.test", "widgets")], 0);
     let evidence = verdict(&acme("acme-operator").add_all(parts.concat()).add_all(real)).evidence;
     assert!(
-        matches!(&evidence[..], [Evidence::Suspect { .. }, Evidence::AddedBy(_), Evidence::SetAside(_, 3)]),
+        matches!(&evidence[..], [Evidence::Match { .. }, Evidence::AddedBy(_), Evidence::SetAside(_, 3)]),
         "{evidence:#?}"
     );
-    assert!(matches!(&evidence[0], Evidence::Suspect { object, .. } if object.name == "acme-operator"));
+    assert!(matches!(&evidence[0], Evidence::Match { object, .. } if object.name == "acme-operator"));
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::rights::{Account, Rbac};
-use super::workload_names::{Portrait, outline};
+use super::workload_names::{WorkloadNames, outline};
 use crate::model::resource::{
     CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, ROLES,
     STATEFUL_SETS, SURVEYED,
@@ -13,7 +13,7 @@ use crate::model::{Moment, Object, Resource, Template};
 use crate::snapshot::{List, PodFilter, Scope, View};
 
 /// A pod's name is cut to this before its random part is added.
-const LONGEST_STEM: usize = 58;
+const MAX_STEM_LENGTH: usize = 58;
 
 /// The lists that a survey is made from.
 pub struct Sources<'a> {
@@ -45,21 +45,21 @@ impl<'a> Sources<'a> {
         self.lists
             .iter()
             .filter(move |(resource, _)| types.contains(resource))
-            .flat_map(|(_, list)| list.clone().at_least())
+            .flat_map(|(_, list)| list.clone().allow_partial())
     }
 }
 
 /// A workload, or a pod that none of the listed workloads accounts for.
-pub struct Runner<'a> {
+pub struct IndexedWorkload<'a> {
     pub object: &'a Object,
     pub template: &'a Template,
     /// The Leases that name one of its pods as their holder.
     pub leases: Vec<&'a Object>,
     pub outline: String,
-    portrait: OnceCell<Box<Portrait<'a>>>,
+    portrait: OnceCell<Box<WorkloadNames<'a>>>,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> IndexedWorkload<'a> {
     fn new(object: &'a Object) -> Option<Self> {
         let template = object.template()?;
         Some(Self {
@@ -75,20 +75,20 @@ impl<'a> Runner<'a> {
         (self.object.id.ns().unwrap_or_default(), &self.template.service_account)
     }
 
-    pub fn portrait(&self) -> &Portrait<'a> {
-        self.portrait.get_or_init(|| Box::new(Portrait::of(self.object, self.template)))
+    pub fn portrait(&self) -> &WorkloadNames<'a> {
+        self.portrait.get_or_init(|| Box::new(WorkloadNames::of(self.object, self.template)))
     }
 }
 
-pub struct Survey<'a> {
+pub struct WorkloadIndex<'a> {
     /// Sorted by name.
-    pub runners: Vec<Runner<'a>>,
+    pub runners: Vec<IndexedWorkload<'a>>,
     /// Those whose holder is no runner, without the control plane's and the nodes'.
     pub free_leases: Vec<&'a Object>,
     pub rbac: Rbac<'a>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> WorkloadIndex<'a> {
     /// `strays` are pods of a maker that was not listed.
     pub fn of(sources: &Sources<'a>, strays: &[&'a Object]) -> Self {
         let rbac_complete = !sources.unread().any(|resource| resource.group == ROLES.group);
@@ -114,10 +114,10 @@ impl<'a> Survey<'a> {
             let start = self.runners.partition_point(|runner| runner.object.id.name.as_str() < stem);
             self.runners.iter().enumerate().skip(start)
         };
-        let made = |stem: &str, runner: &Runner| {
+        let made = |stem: &str, runner: &IndexedWorkload| {
             let added = pod.get(stem.len()..).unwrap_or_default().matches('-').count();
             let id = &runner.object.id;
-            added >= usize::from(!id.is(&PODS)) + usize::from(id.is(&DEPLOYMENTS) && pod.len() <= LONGEST_STEM)
+            added >= usize::from(!id.is(&PODS)) + usize::from(id.is(&DEPLOYMENTS) && pod.len() <= MAX_STEM_LENGTH)
         };
         let stems = [pod].into_iter().chain(pod.rmatch_indices('-').filter_map(|(end, _)| pod.get(..end)));
         let named = stems.map(|stem| {
@@ -128,7 +128,7 @@ impl<'a> Survey<'a> {
             )
         });
         let cut = pod
-            .get(..LONGEST_STEM)
+            .get(..MAX_STEM_LENGTH)
             .map(|stem| Vec::from_iter(from(stem).take_while(|(_, runner)| runner.object.id.name.starts_with(stem))));
         let fitting = cut.into_iter().chain(named).find(|fitting| !fitting.is_empty())?;
         let beside = fitting.iter().find(|(_, runner)| runner.object.id.ns() == lease.id.ns());
@@ -147,7 +147,7 @@ fn is_control_plane_lease(lease: &Object) -> bool {
     }
 }
 
-fn runners<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<Runner<'a>> {
+fn runners<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<IndexedWorkload<'a>> {
     let suspended = |object: &Object| object.id.is(&CRON_JOBS) && object.workload().is_some_and(|job| job.desired == 0);
     let workloads =
         sources.of([&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS]).filter(|object| !suspended(object));
@@ -159,7 +159,8 @@ fn runners<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<Runner<'a>> 
             *known = pod;
         }
     }
-    let mut runners: Vec<Runner> = workloads.chain(pods.into_values()).filter_map(Runner::new).collect();
+    let mut runners: Vec<IndexedWorkload> =
+        workloads.chain(pods.into_values()).filter_map(IndexedWorkload::new).collect();
     runners.sort_by(|a, b| (&a.object.id.name, &a.object.id).cmp(&(&b.object.id.name, &b.object.id)));
     runners
 }

@@ -1,6 +1,6 @@
 //! What a workload says of itself: what it is called, and what part it plays in its project.
 
-use super::names::{Brand, is_distinctive, is_title, sounds_like_controller, squashed, words};
+use super::names::{Vendor, is_distinctive, is_title, sounds_like_controller, squashed, words};
 use crate::model::{Object, Template};
 
 const NAME_LABELS: [&str; 5] = ["app", "app.kubernetes.io/name", "app.kubernetes.io/component", "k8s-app", "name"];
@@ -56,7 +56,7 @@ pub enum Part {
     Helper,
 }
 
-pub struct Portrait<'a> {
+pub struct WorkloadNames<'a> {
     /// The words of its own name.
     pub name: Vec<String>,
     /// Its own name, and the values of its naming labels.
@@ -114,7 +114,7 @@ fn part_of(name: &[String]) -> Part {
     }
 }
 
-impl<'a> Portrait<'a> {
+impl<'a> WorkloadNames<'a> {
     pub fn of(object: &'a Object, template: &'a Template) -> Self {
         let repositories = || template.images.iter().filter_map(|image| image.split('@').next());
         let mut labelled = vec![object.id.name.as_str()];
@@ -173,12 +173,12 @@ impl<'a> Portrait<'a> {
         self.called.iter().flatten()
     }
 
-    pub fn is_called(&self, brand: &Brand) -> bool {
+    pub fn is_called(&self, brand: &Vendor) -> bool {
         self.called.iter().any(|name| brand.is_in(name))
     }
 
     /// Whether it is called after the brand, or only comes from the same place.
-    pub fn resembles(&self, brand: &Brand) -> bool {
+    pub fn resembles(&self, brand: &Vendor) -> bool {
         self.is_called(brand)
             || self.folders.iter().any(|name| brand.is_in(name))
             || self.hosts.iter().any(|host| brand.covers_host(host))

@@ -30,7 +30,7 @@ impl Deployer for Fleet {
             let (namespace, name) = deployment.value("status.release")?.split(':').next()?.split_once('/')?;
             Some(NamespacedName { namespace: namespace.into(), name: name.into() })
         };
-        cx.view.all(&Resource::new(GROUP, "bundledeployments")).at_least().iter().filter_map(release).collect()
+        cx.view.all(&Resource::new(GROUP, "bundledeployments")).allow_partial().iter().filter_map(release).collect()
     }
 
     fn has_marked(&self, object: &Object) -> bool {

@@ -52,7 +52,7 @@ impl Deployer for Flux {
     }
 
     fn releases(&self, cx: &Context) -> Vec<NamespacedName> {
-        cx.view.all(&Resource::new(HELM, "helmreleases")).at_least().iter().map(helm_release).collect()
+        cx.view.all(&Resource::new(HELM, "helmreleases")).allow_partial().iter().map(helm_release).collect()
     }
 
     fn has_marked(&self, object: &Object) -> bool {
@@ -162,7 +162,7 @@ fn release(object: &Object) -> Deployed {
 }
 
 #[derive(Debug, PartialEq)]
-struct Entry<'a> {
+struct InventoryEntry<'a> {
     namespace: Option<&'a str>,
     name: String,
     group: &'a str,
@@ -170,11 +170,11 @@ struct Entry<'a> {
 }
 
 /// Reads `<namespace>_<name>_<group>_<kind>`, in which a name's `:` is written `__`.
-fn entry(id: &str) -> Option<Entry<'_>> {
+fn entry(id: &str) -> Option<InventoryEntry<'_>> {
     let (namespace, rest) = id.split_once('_')?;
     let (rest, kind) = rest.rsplit_once('_')?;
     let (name, group) = rest.rsplit_once('_')?;
-    Some(Entry {
+    Some(InventoryEntry {
         namespace: Some(namespace).filter(|name| !name.is_empty()),
         name: name.replace("__", ":"),
         group,
@@ -239,7 +239,7 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
 }
 
 fn may_prune(cx: &Context, object: &Object) -> bool {
-    let home = object.id.home().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    let home = object.id.namespace_or_self().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
     let system = object.id.is(&NAMESPACES) && is_system_namespace(&object.id.name);
     !system && !home.is_some_and(Object::is_protected) && cx.refusal(object, &Operation::Delete).is_none()
 }
@@ -250,12 +250,16 @@ mod tests {
 
     #[test]
     fn inventory_ids_are_read_from_both_ends() {
-        let role =
-            Entry { namespace: None, name: "a:b_c".into(), group: "rbac.authorization.k8s.io", kind: "ClusterRole" };
+        let role = InventoryEntry {
+            namespace: None,
+            name: "a:b_c".into(),
+            group: "rbac.authorization.k8s.io",
+            kind: "ClusterRole",
+        };
         assert_eq!(entry("_a__b_c_rbac.authorization.k8s.io_ClusterRole"), Some(role));
         assert_eq!(
             entry("apps_web__Service"),
-            Some(Entry { namespace: Some("apps"), name: "web".into(), group: "", kind: "Service" })
+            Some(InventoryEntry { namespace: Some("apps"), name: "web".into(), group: "", kind: "Service" })
         );
         assert_eq!(entry("a_b"), None);
     }

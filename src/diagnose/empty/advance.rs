@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::deletion_plan::Roster;
+use super::deletion_plan::DeletionPlan;
 use super::disks;
 use crate::diagnose::causes::finalizer;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::impact::trails;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::teardown;
-use crate::graph::Member;
+use crate::graph::OrderedObject;
 use crate::model::resource::VOLUMES;
-use crate::model::{Action, Finding, Impasse, Inventory, Object, Outlook, Problem, Purpose, Remedy, Stage};
+use crate::model::{Action, Finding, Inventory, Object, Obstacle, Outlook, Problem, Purpose, Remedy, Stage};
 
 /// Whatever is going to be put back has been by then, while its controller still has a machine.
 const QUIET: Duration = Duration::from_secs(4);
@@ -23,9 +23,14 @@ fn is_final(stage: Stage) -> bool {
 }
 
 /// `unread` is the finding for a type that could not be read, and that only the machines have to wait for.
-pub fn advance<'a>(case: &mut Case<'a, '_>, roster: Roster<'a>, unread: Option<Finding>, mut later: bool) {
+pub fn advance<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    roster: DeletionPlan<'a>,
+    unread: Option<Finding>,
+    mut later: bool,
+) {
     let cx = case.cx;
-    let Roster { mut impacts, order, left, leaves_a_cleanup, to_retain, known, inventory, .. } = roster;
+    let DeletionPlan { mut impacts, order, left, leaves_a_cleanup, to_retain, known, inventory, .. } = roster;
     let rounds = order.rounds(&impacts.graph);
     let unread = unread.filter(|_| rounds.keys().any(|rank| is_final(rank.stage)));
     let lagging = lagging(case, impacts.ending());
@@ -56,14 +61,14 @@ pub fn advance<'a>(case: &mut Case<'a, '_>, roster: Roster<'a>, unread: Option<F
 }
 
 /// Notes a program that has yet to hear of these deletions. Once they are done, returns the finding that waits for it.
-fn lagging<'a>(case: &mut Case<'a, '_>, ending: &[&'a Object]) -> Option<Finding> {
+fn lagging<'a>(case: &mut TargetDiagnosis<'a, '_>, ending: &[&'a Object]) -> Option<Finding> {
     let cx = case.cx;
     if let Some(trail) = ending.iter().find_map(|object| trails::of(cx, object)) {
         case.diagnosis.trailing = Some((trail.remover.id.clone(), trail.delay));
         return None;
     }
     let (remover, until) = cx.memory.trailing.as_ref().filter(|(_, until)| cx.view.moment().tick < *until)?;
-    let finding = Finding::new(Problem::Emptying(Impasse::Lagging), remover, "trail");
+    let finding = Finding::new(Problem::Emptying(Obstacle::Lagging), remover, "trail");
     Some(finding.outlook(Outlook::Until(cx.view.moment().time_of(*until))))
 }
 
@@ -76,7 +81,11 @@ fn tidy(inventory: &mut Inventory) {
     inventory.kept.sort();
 }
 
-fn proceed<'a>(case: &mut Case<'a, '_>, &Member { object, stage, leads, .. }: &Member<'a>, later: bool) {
+fn proceed<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    &OrderedObject { object, stage, leads, .. }: &OrderedObject<'a>,
+    later: bool,
+) {
     let cx = case.cx;
     if object.is_deleting() {
         if !later {

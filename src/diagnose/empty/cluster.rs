@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cluster_scan::{Census, unless_excepted};
-use super::deletion_plan::{Roster, Stay};
+use super::cluster_scan::{ClusterScan, unless_excepted};
+use super::deletion_plan::{DeletionPlan, Stay};
 use super::machines::{
     Machines, {self},
 };
 use super::{disks, material, suspension};
 use crate::catalog::Holds;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{
-    Reach, WRITE, {self},
+    RuleSpecificity, WRITE, {self},
 };
 use crate::diagnose::impact::{Why, stakes};
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CLAIMS, GATEWAYS, INGRESSES, NAMESPACES, NODES, PODS, SERVICES, VOLUMES};
-use crate::model::{Impasse, KeptBecause, Leak, LeakClass, Managed, Object, Stage, Stake};
+use crate::model::{KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Stage, Stake};
 
 /// An object whose cleanup destroys something, or may.
 struct Candidate<'a> {
@@ -26,7 +26,7 @@ struct Candidate<'a> {
     things: Vec<Leak>,
 }
 
-pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Roster<'a> {
+pub fn roster<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> DeletionPlan<'a> {
     if let Some(gap) = &census.grave_gap {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
@@ -36,7 +36,7 @@ pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Roster<'a> {
     let backends = unless_excepted(cx, &SERVICES, || cx.view.all(&SERVICES));
     let chosen: Vec<&Object> =
         balancers.values().copied().chain(backends).chain(machines::nodes_and_pools(cx)).collect();
-    let mut roster = Roster::new(material::impacts(cx, census, &chosen));
+    let mut roster = DeletionPlan::new(material::impacts(cx, census, &chosen));
     roster.spare_namespaces_and_crds();
     for workload in controllers(cx, census) {
         roster.spare(workload);
@@ -61,9 +61,9 @@ pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Roster<'a> {
 /// The objects that stand for something outside the cluster, and those whose cleanup is unknown. What a load balancer,
 /// a machine or a Node owns is a part of that, unless it holds data.
 fn candidates<'a>(
-    cx: &Inquiry<'a>,
-    census: &Census<'a>,
-    roster: &mut Roster<'a>,
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    roster: &mut DeletionPlan<'a>,
     balancers: &BTreeMap<&str, &Object>,
     machines: &Machines,
 ) -> (Vec<Candidate<'a>>, Vec<Candidate<'a>>) {
@@ -90,14 +90,14 @@ fn candidates<'a>(
 }
 
 /// Whether it is too late to choose, or has been chosen by `--except` or by protection.
-fn is_decided(cx: &Inquiry, roster: &Roster, candidate: &Candidate) -> bool {
+fn is_decided(cx: &CachedContext, roster: &DeletionPlan, candidate: &Candidate) -> bool {
     let is_excepted = roster.kept_whole(candidate.object).is_some_and(|hold| hold.why != Why::Protected);
     is_excepted || candidate.line.iter().any(|object| object.is_deleting()) || cx.memory.has_orphaned(candidate.object)
 }
 
 fn doom<'a>(
-    cx: &Inquiry<'a>,
-    roster: &mut Roster<'a>,
+    cx: &CachedContext<'a>,
+    roster: &mut DeletionPlan<'a>,
     stage: Stage,
     Candidate { object, line, things }: Candidate<'a>,
 ) {
@@ -109,7 +109,7 @@ fn doom<'a>(
 }
 
 /// What stays by `--provisioned` stays with all that it needs, so that is settled before anything is doomed.
-fn sort_provisioned<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, candidates: Vec<Candidate<'a>>) {
+fn sort_provisioned<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, candidates: Vec<Candidate<'a>>) {
     let choice = cx.provisioned();
     let (going, staying): (Vec<_>, Vec<_>) = candidates
         .into_iter()
@@ -127,15 +127,19 @@ fn sort_provisioned<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, candidates: V
     }
 }
 
-fn keep_or_ask<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, Candidate { object, things, .. }: Candidate<'a>) {
+fn keep_or_ask<'a>(
+    cx: &CachedContext<'a>,
+    roster: &mut DeletionPlan<'a>,
+    Candidate { object, things, .. }: Candidate<'a>,
+) {
     match cx.provisioned() {
         Some(_) => roster.keep(cx.keeping_flag(), things),
-        None => roster.leave(cx, Stay::Against(Impasse::MayOutlive), object, things),
+        None => roster.leave(cx, Stay::Against(Obstacle::MayOutlive), object, things),
     }
 }
 
 /// An unknown cleanup holds nothing else back. One that goes with a load balancer or a claim is neither kept nor asked about.
-fn sort_unknown<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, candidates: Vec<Candidate<'a>>) {
+fn sort_unknown<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, candidates: Vec<Candidate<'a>>) {
     let members: Vec<&Object> = roster.order.members().iter().map(|member| member.object).collect();
     let ending: BTreeSet<&str> =
         roster.impacts.ended_with(&members).iter().map(|object| object.id.uid.as_str()).collect();
@@ -172,7 +176,7 @@ fn may_be_provisioned(object: &Object) -> bool {
         && resource.group != "storage.k8s.io"
 }
 
-fn balancers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> BTreeMap<&'a str, &'a Object> {
+fn balancers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> BTreeMap<&'a str, &'a Object> {
     let is_cleaned = |object: &Object| match object.service() {
         Some(_) => leaks::of_object(cx, object).iter().any(|leak| leak.class == LeakClass::External),
         None => !cx.foreign_finalizers(object).is_empty(),
@@ -185,7 +189,7 @@ fn balancers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> BTreeMap<&'a str, &'a
 }
 
 /// The workloads that handle a finalizer, or that have a controller's rights across the cluster.
-fn controllers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<&'a Object> {
+fn controllers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a Object> {
     let mut judged = BTreeSet::new();
     for object in &census.held {
         for finalizer in cx.foreign_finalizers(object) {
@@ -196,9 +200,9 @@ fn controllers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<&'a Object> {
     }
     let survey = cx.controllers.survey();
     let rights = [
-        (&SERVICES, WRITE, Reach::Keeper),
-        (&INGRESSES, WRITE, Reach::Keeper),
-        (&VOLUMES, &["delete"][..], Reach::Specific),
+        (&SERVICES, WRITE, RuleSpecificity::Keeper),
+        (&INGRESSES, WRITE, RuleSpecificity::Keeper),
+        (&VOLUMES, &["delete"][..], RuleSpecificity::Specific),
     ];
     let writers = rights.map(|(resource, verbs, least)| (survey.rbac.writers(resource, verbs), least));
     let controls = survey.runners.iter().filter(|runner| {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents;
 use crate::model::resource::{NAMESPACES, is_built_in};
 use crate::model::{Exception, FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Read};
 
-pub struct Census<'a> {
+pub struct ClusterScan<'a> {
     /// Metadata of the objects with finalizers, Helm's records, and all that is cluster-scoped, protected or excepted.
     pub swept: Vec<&'a Object>,
     /// The objects with a finalizer that is not the control plane's, whole where that may be read.
@@ -22,14 +22,18 @@ pub struct Census<'a> {
 }
 
 /// Reads a list. Where its whole type is excepted, a failure hides nothing that is to go.
-pub fn unless_excepted<'a>(cx: &Inquiry<'a>, resource: &Resource, read: impl FnOnce() -> List<'a>) -> &'a [Object] {
+pub fn unless_excepted<'a>(
+    cx: &CachedContext<'a>,
+    resource: &Resource,
+    read: impl FnOnce() -> List<'a>,
+) -> &'a [Object] {
     let is_whole = |exception: &Exception| exception.resource == *resource && exception.name.is_none();
-    let list = cx.view.aside(read);
-    if cx.settings.except.iter().any(is_whole) { list.at_least() } else { contents::faced(cx, &list) }
+    let list = cx.view.ignoring_gaps(read);
+    if cx.settings.except.iter().any(is_whole) { list.allow_partial() } else { contents::record_gap(cx, &list) }
 }
 
-impl<'a> Census<'a> {
-    pub fn take(cx: &Inquiry<'a>) -> Self {
+impl<'a> ClusterScan<'a> {
+    pub fn take(cx: &CachedContext<'a>) -> Self {
         // Asked for now, so that no type is listed twice.
         cx.controllers.prepare();
         let mut census = Self {
@@ -43,7 +47,7 @@ impl<'a> Census<'a> {
         let namespaces = census.note(
             cx.view.attempt(|| {
                 contents::note_unlisted(cx);
-                cx.view.all(&NAMESPACES).at_least()
+                cx.view.all(&NAMESPACES).allow_partial()
             }),
             true,
         );
@@ -81,10 +85,10 @@ impl<'a> Census<'a> {
                 self.grave_gap.get_or_insert_with(|| gap.clone());
             }
         }
-        read.at_least()
+        read.allow_partial()
     }
 
     pub fn is_protected(&self, object: &Object) -> bool {
-        object.id.home().is_some_and(|home| self.protected.contains(home))
+        object.id.namespace_or_self().is_some_and(|home| self.protected.contains(home))
     }
 }

@@ -3,27 +3,27 @@
 use std::collections::BTreeMap;
 
 use crate::catalog::Role;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::deployers;
 use crate::diagnose::impact::{Impacts, Why};
 use crate::graph::{Extent, Hold, Order};
 use crate::model::resource::{CRDS, INGRESSES, NAMESPACES, PODS, SERVICES};
 use crate::model::{
-    ChoiceFlag, Finding, Impasse, Inventory, Kept, KeptBecause, Leak, LeakClass, Object, Problem, Stage, Target,
+    ChoiceFlag, Finding, Inventory, Kept, KeptBecause, Leak, LeakClass, Object, Obstacle, Problem, Stage, Target,
 };
 
 /// Newcomers of one type and namespace are deleted this often before they count as put back. A GitOps controller may
 /// have been half way through its work when it was suspended.
-const MOST_WAVES: usize = 2;
+const MAX_WAVES: usize = 2;
 
 /// Why an object is not deleted.
 pub enum Stay {
     OnPurpose(KeptBecause),
-    Against(Impasse),
+    Against(Obstacle),
 }
 
 /// One look's decision about every object that `empty` is concerned with.
-pub struct Roster<'a> {
+pub struct DeletionPlan<'a> {
     pub impacts: Impacts<'a>,
     pub order: Order<'a>,
     /// All that is meant to go, by uid, whether or not it can.
@@ -43,12 +43,12 @@ pub struct Roster<'a> {
     pub absent: Vec<Target>,
 }
 
-fn is_back(cx: &Inquiry, object: &Object) -> bool {
-    !object.is_deleting() && cx.memory.turnover.waves_before(&object.id) >= MOST_WAVES
+fn is_back(cx: &CachedContext, object: &Object) -> bool {
+    !object.is_deleting() && cx.memory.recreations.waves_before(&object.id) >= MAX_WAVES
 }
 
 /// A Node, a Namespace or a ConfigMap may own things, and makes none of them. A deployer's deletion would reach further.
-fn may_lead(cx: &Inquiry, owner: &Object) -> bool {
+fn may_lead(cx: &CachedContext, owner: &Object) -> bool {
     let resource = &owner.id.resource;
     let makes_things =
         owner.is_custom() || resource.is_workload() || [&PODS, &SERVICES, &INGRESSES].contains(&resource);
@@ -64,7 +64,7 @@ pub fn or_itself(leaks: Vec<Leak>, object: &Object) -> Vec<Leak> {
     }
 }
 
-impl<'a> Roster<'a> {
+impl<'a> DeletionPlan<'a> {
     pub fn new(impacts: Impacts<'a>) -> Self {
         Self {
             impacts,
@@ -81,12 +81,12 @@ impl<'a> Roster<'a> {
     }
 
     /// The object, what would make it again, what would make that, and so on. The last is the one to delete.
-    pub fn line(&self, cx: &Inquiry, object: &'a Object) -> Vec<&'a Object> {
+    pub fn line(&self, cx: &CachedContext, object: &'a Object) -> Vec<&'a Object> {
         self.impacts.graph.line(object, |owner| may_lead(cx, owner))
     }
 
     /// What an object's own cleanups destroy.
-    pub fn things(&self, cx: &Inquiry<'a>, object: &Object) -> Vec<Leak> {
+    pub fn things(&self, cx: &CachedContext<'a>, object: &Object) -> Vec<Leak> {
         self.impacts.stakes(cx, object).into_iter().map(|at_stake| at_stake.thing).collect()
     }
 
@@ -113,29 +113,31 @@ impl<'a> Roster<'a> {
     }
 
     /// What keeps the first of a line from going together with the rest, which are its owners.
-    pub fn stay(&self, cx: &Inquiry, line: &[&Object]) -> Option<Stay> {
+    pub fn stay(&self, cx: &CachedContext, line: &[&Object]) -> Option<Stay> {
         let (object, leader) = (line.first()?, line.last()?);
         let impasse = match self.kept_whole(object) {
             Some(Hold { why: Why::Kept(why), .. }) => return Some(Stay::OnPurpose(why)),
-            Some(Hold { root, .. }) if root.id.home() == object.id.home() => Impasse::Protected,
-            Some(Hold { root, .. }) => Impasse::ProtectedWith(root.id.clone().into()),
+            Some(Hold { root, .. }) if root.id.namespace_or_self() == object.id.namespace_or_self() => {
+                Obstacle::Protected
+            }
+            Some(Hold { root, .. }) => Obstacle::ProtectedWith(root.id.clone().into()),
             None => self.obstacle(cx, object, leader)?,
         };
         Some(Stay::Against(impasse))
     }
 
-    fn obstacle(&self, cx: &Inquiry, object: &Object, leader: &Object) -> Option<Impasse> {
+    fn obstacle(&self, cx: &CachedContext, object: &Object, leader: &Object) -> Option<Obstacle> {
         if let Some(hold) = self.impacts.keeping.of(leader).filter(|_| !leader.is_deleting()) {
             let own = self.impacts.impasse(cx, hold).filter(|_| hold.root.id.uid == object.id.uid);
             let spared = hold.root.id.clone().into();
             return own.or(Some(if leader.id.uid == object.id.uid && hold.root.id.uid != object.id.uid {
-                Impasse::WouldHarm(spared)
+                Obstacle::WouldHarm(spared)
             } else {
-                Impasse::Entangled { leader: leader.id.clone().into(), spared }
+                Obstacle::Entangled { leader: leader.id.clone().into(), spared }
             }));
         }
         let owner = leader.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
-        is_back(cx, leader).then(|| Impasse::ComesBack(deployers::manager_outside(leader, "").or(owner)))
+        is_back(cx, leader).then(|| Obstacle::ComesBack(deployers::manager_outside(leader, "").or(owner)))
     }
 
     /// Has the last of a line deleted in a stage, and the first waited for.
@@ -157,14 +159,14 @@ impl<'a> Roster<'a> {
         self.inventory.kept.extend(things.into_iter().map(|thing| Kept { why, thing }));
     }
 
-    pub fn leave(&mut self, cx: &Inquiry, stay: Stay, object: &'a Object, things: Vec<Leak>) {
+    pub fn leave(&mut self, cx: &CachedContext, stay: Stay, object: &'a Object, things: Vec<Leak>) {
         let impasse = match stay {
             Stay::OnPurpose(why) => return self.keep(why, or_itself(things, object)),
             Stay::Against(impasse) => impasse,
         };
         let needs_choice = match impasse {
-            Impasse::Carrier => Some(ChoiceFlag::Managed),
-            Impasse::MayOutlive => Some(ChoiceFlag::Provisioned),
+            Obstacle::Carrier => Some(ChoiceFlag::Managed),
+            Obstacle::MayOutlive => Some(ChoiceFlag::Provisioned),
             _ => None,
         };
         self.doomed.insert(&object.id.uid, object);
@@ -176,7 +178,7 @@ impl<'a> Roster<'a> {
     }
 
     /// Sets the first of a line to go with the rest, if it may. `things` are what goes with it.
-    pub fn doom(&mut self, cx: &Inquiry, stage: Stage, line: &[&'a Object], things: Vec<Leak>) {
+    pub fn doom(&mut self, cx: &CachedContext, stage: Stage, line: &[&'a Object], things: Vec<Leak>) {
         match (self.stay(cx, line), line.first()) {
             (Some(stay), Some(object)) => self.leave(cx, stay, object, things),
             _ => {
@@ -187,7 +189,7 @@ impl<'a> Roster<'a> {
     }
 
     /// Tells the graph what is to go, and adds to the bill all that goes with it.
-    pub fn settle(&mut self, cx: &Inquiry<'a>) {
+    pub fn settle(&mut self, cx: &CachedContext<'a>) {
         let members: Vec<&Object> = self.order.members().iter().map(|member| member.object).collect();
         self.impacts.settle(cx, &members);
         for object in self.impacts.ending() {

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::cluster_scan::Census;
-use super::deletion_plan::{Roster, Stay};
-use crate::diagnose::cached_context::Inquiry;
+use super::cluster_scan::ClusterScan;
+use super::deletion_plan::{DeletionPlan, Stay};
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::impact::Why;
 use crate::diagnose::volumes;
 use crate::graph::{Hold, Link};
 use crate::model::resource::{CLAIMS, VOLUMES};
 use crate::model::{Finding, KeptBecause, Leak, Object, Outlook, Phase, Stage};
 
-pub fn sort<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) {
-    let claims = cx.view.all(&CLAIMS).at_least();
+pub fn sort<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut DeletionPlan<'a>) {
+    let claims = cx.view.all(&CLAIMS).allow_partial();
     let by_volume: BTreeMap<&String, &Object> =
         claims.iter().filter_map(|claim| Some((claim.claim()?.volume.as_ref()?, claim))).collect();
-    for object in cx.view.all(&VOLUMES).at_least() {
+    for object in cx.view.all(&VOLUMES).allow_partial() {
         let Some(volume) = object.volume() else { continue };
         let things = vec![volumes::leak(object, volume)];
         let is_bound =
@@ -42,7 +42,7 @@ pub fn sort<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) 
     }
 }
 
-fn sort_claim<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, claim: &'a Object, things: Vec<Leak>) {
+fn sort_claim<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, claim: &'a Object, things: Vec<Leak>) {
     let users =
         roster.impacts.graph.links_to(claim).filter(|(link, user)| *link == Link::Uses && user.template().is_some());
     let mut lines: Vec<Vec<&Object>> = users.map(|(_, user)| roster.line(cx, user)).collect();
@@ -62,11 +62,12 @@ fn sort_claim<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, claim: &'a Object, 
 }
 
 /// Has an operator's run wait for the volumes whose reclaiming it has set off.
-pub fn await_reclaiming<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
+pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
     if cx.memory.reclaiming.is_empty() {
         return;
     }
-    for object in cx.view.all(&VOLUMES).at_least().iter().filter(|object| cx.memory.reclaiming.contains(&object.id.uid))
+    for object in
+        cx.view.all(&VOLUMES).allow_partial().iter().filter(|object| cx.memory.reclaiming.contains(&object.id.uid))
     {
         let Some(volume) = object.volume().filter(|volume| volume.reclaims) else { continue };
         let graph = &roster.impacts.graph;
@@ -79,7 +80,7 @@ pub fn await_reclaiming<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
 }
 
 /// The finding for a volume whose claim has gone.
-pub fn awaited(cx: &Inquiry, object: &Object) -> Option<Finding> {
+pub fn awaited(cx: &CachedContext, object: &Object) -> Option<Finding> {
     let volume = object.volume()?;
     let outlook = if volumes::is_being_reclaimed(cx, volume) {
         Outlook::Progressing

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cluster_scan::{Census, unless_excepted};
-use super::deletion_plan::Roster;
+use super::cluster_scan::{ClusterScan, unless_excepted};
+use super::deletion_plan::DeletionPlan;
 use crate::catalog::Holds;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::impact::stakes::holds;
 use crate::diagnose::leaks;
 use crate::model::resource::{NODES, is_built_in};
@@ -23,11 +23,11 @@ pub struct Machines<'a> {
 }
 
 /// The types whose objects make a controller provision machines.
-fn pool_types<'a>(cx: &Inquiry<'a>) -> BTreeSet<&'a Resource> {
+fn pool_types<'a>(cx: &CachedContext<'a>) -> BTreeSet<&'a Resource> {
     cx.settings.catalog.controllers.iter().flat_map(|controller| &controller.pools).collect()
 }
 
-pub fn nodes_and_pools<'a>(cx: &Inquiry<'a>) -> Vec<&'a Object> {
+pub fn nodes_and_pools<'a>(cx: &CachedContext<'a>) -> Vec<&'a Object> {
     let types = [&NODES].into_iter().chain(pool_types(cx));
     types.flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))).collect()
 }
@@ -37,7 +37,7 @@ fn provider_ids(object: &Object) -> impl Iterator<Item = &String> {
     object.provider_id().into_iter().flatten().chain(named)
 }
 
-fn leaks_of(cx: &Inquiry, object: &Object) -> Vec<Leak> {
+fn leaks_of(cx: &CachedContext, object: &Object) -> Vec<Leak> {
     let mut leaks = leaks::of_object(cx, object);
     leaks.retain(|leak| leak.class < LeakClass::InCluster);
     if leaks.is_empty() {
@@ -47,7 +47,7 @@ fn leaks_of(cx: &Inquiry, object: &Object) -> Vec<Leak> {
 }
 
 /// The machines that the cluster cannot do without are entered in the roster as kept.
-pub fn find<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) -> Machines<'a> {
+pub fn find<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut DeletionPlan<'a>) -> Machines<'a> {
     let nodes = unless_excepted(cx, &NODES, || cx.view.all(&NODES));
     let by_id: BTreeMap<&String, &Object> =
         nodes.iter().filter_map(|node| Some((node.provider_id()?.as_ref()?, node))).collect();
@@ -92,7 +92,7 @@ pub fn find<'a>(cx: &Inquiry<'a>, census: &Census<'a>, roster: &mut Roster<'a>) 
 
 impl<'a> Machines<'a> {
     /// A pool with no machine would make one for the first pod that loses its own.
-    fn add_pools(&mut self, cx: &Inquiry<'a>) {
+    fn add_pools(&mut self, cx: &CachedContext<'a>) {
         for pool in pool_types(cx).into_iter().flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))) {
             if self.uids.insert(&pool.id.uid) {
                 self.lines.push(vec![pool]);
@@ -104,7 +104,7 @@ impl<'a> Machines<'a> {
         self.uids.contains(&*object.id.uid)
     }
 
-    pub fn sort(&self, cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
+    pub fn sort(&self, cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
         for line in &self.lines {
             let leaks = line.first().map(|machine| leaks_of(cx, machine)).unwrap_or_default();
             roster.doom(cx, Stage::Machines, line, leaks);

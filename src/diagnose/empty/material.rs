@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster_scan::{Census, unless_excepted};
-use crate::diagnose::cached_context::Inquiry;
+use super::cluster_scan::{ClusterScan, unless_excepted};
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::impact::{Impacts, Material};
 use crate::model::Object;
 use crate::model::resource::{CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS};
 use crate::snapshot::Depth;
 
 /// `chosen` are the objects that may have to go.
-pub fn impacts<'a>(cx: &Inquiry<'a>, census: &Census<'a>, chosen: &[&'a Object]) -> Impacts<'a> {
+pub fn impacts<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, chosen: &[&'a Object]) -> Impacts<'a> {
     let claims = unless_excepted(cx, &CLAIMS, || cx.view.all(&CLAIMS));
     let mut objects = census.held.clone();
     objects.extend(claims);
@@ -23,7 +23,7 @@ pub fn impacts<'a>(cx: &Inquiry<'a>, census: &Census<'a>, chosen: &[&'a Object])
         objects.push(cx.view.whole(object).unwrap_or(object));
     }
     if cx.settings.is_reviewed {
-        objects.extend(cx.view.aside(|| cx.view.list(&SECRETS, None, Depth::Metadata)).at_least());
+        objects.extend(cx.view.ignoring_gaps(|| cx.view.list(&SECRETS, None, Depth::Metadata)).allow_partial());
     }
     let impacts = Impacts::new(cx, Material { objects, gap: census.grave_gap.clone(), is_wide: true }, |_| false);
     if let Some(gap) = &impacts.unread_owners {
@@ -36,7 +36,7 @@ pub fn impacts<'a>(cx: &Inquiry<'a>, census: &Census<'a>, chosen: &[&'a Object])
 }
 
 /// The pods and workloads beside these claims that mount any claim, or that make their own.
-fn mounters<'a>(cx: &Inquiry<'a>, claims: &[Object]) -> Vec<&'a Object> {
+fn mounters<'a>(cx: &CachedContext<'a>, claims: &[Object]) -> Vec<&'a Object> {
     let homes: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
     let mounts = |user: &&Object| {
         user.id.is(&STATEFUL_SETS) || user.template().is_some_and(|template| !template.claims.is_empty())
@@ -44,7 +44,7 @@ fn mounters<'a>(cx: &Inquiry<'a>, claims: &[Object]) -> Vec<&'a Object> {
     let mut found = Vec::new();
     for home in homes {
         for of in [&PODS, &DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS] {
-            found.extend(cx.view.list(of, Some(home), Depth::Whole).at_least().iter().filter(mounts));
+            found.extend(cx.view.list(of, Some(home), Depth::Full).allow_partial().iter().filter(mounts));
         }
     }
     found

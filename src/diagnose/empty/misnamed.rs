@@ -1,12 +1,17 @@
 //! A target that does not exist counts as emptied. That is a trap where `-n` or a group was only left out.
 
-use super::cluster_scan::Census;
-use crate::diagnose::cached_context::Inquiry;
+use super::cluster_scan::ClusterScan;
+use crate::diagnose::cached_context::CachedContext;
 use crate::model::resource::CRDS;
 use crate::model::{Object, Target};
 
 /// Something of the same name in another namespace or API group, that is not itself among the `targets`.
-pub fn meant<'a>(cx: &Inquiry<'a>, census: &Census<'a>, absent: &Target, targets: &[Target]) -> Option<Target> {
+pub fn meant<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    absent: &Target,
+    targets: &[Target],
+) -> Option<Target> {
     let workloads = cx.controllers.survey().runners.iter().map(|runner| runner.object);
     let objects = workloads.chain(census.swept.iter().copied());
     if absent.release().is_some() {

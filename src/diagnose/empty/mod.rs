@@ -17,22 +17,22 @@ mod suspension;
 #[cfg(test)]
 mod tests;
 
-use cluster_scan::Census;
-use deletion_plan::Roster;
+use cluster_scan::ClusterScan;
+use deletion_plan::DeletionPlan;
 pub use ownership::FIELDS;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CRDS, NAMESPACES};
 use crate::model::{
-    Finding, Gap, Impasse, Object, ObjectRef, Problem, Resource, Speaker, Target, TargetState, TargetStatus,
+    Finding, Gap, Object, ObjectRef, Obstacle, Problem, Resource, Speaker, Target, TargetState, TargetStatus,
 };
 use crate::snapshot::Read;
 
-pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
+pub fn examine(cx: &CachedContext, targets: &[Target], diagnosis: &mut Diagnosis) {
     let Some(first) = targets.first() else { return };
-    let census = Census::take(cx);
+    let census = ClusterScan::take(cx);
     if census.is_pending {
         return;
     }
@@ -46,7 +46,7 @@ pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
     diagnosis.targets = targets.iter().map(|target| status(cx, target, &roster, gap.is_none())).collect();
     diagnosis.misnamed =
         roster.absent.iter().find_map(|target| Some((target.clone(), misnamed::meant(cx, &census, target, targets)?)));
-    let mut case = Case::new(cx, diagnosis, Some(first.clone()));
+    let mut case = TargetDiagnosis::new(cx, diagnosis, Some(first.clone()));
     let mut later = roster.is_refused;
     if let Some(gap) = gap {
         case.add(unread(&gap));
@@ -65,10 +65,10 @@ pub fn examine(cx: &Inquiry, targets: &[Target], diagnosis: &mut Diagnosis) {
 
 fn unread(gap: &Gap) -> Finding {
     let id = ObjectRef::unread(&Resource::from(gap.what.clone()), "Type", &gap.what);
-    Finding::new(Problem::Emptying(Impasse::Unread), &id, "").quoting(Speaker::Server, &gap.detail)
+    Finding::new(Problem::Emptying(Obstacle::Unread), &id, "").quoting(Speaker::Server, &gap.detail)
 }
 
-fn status(cx: &Inquiry, target: &Target, roster: &Roster, all_read: bool) -> TargetStatus {
+fn status(cx: &CachedContext, target: &Target, roster: &DeletionPlan, all_read: bool) -> TargetStatus {
     let is_its = |object: &&&Object| target.resource != CRDS || object.id.resource.to_string() == target.name;
     let objects = roster.doomed.values().filter(is_its).count();
     let state = match objects {
@@ -77,7 +77,9 @@ fn status(cx: &Inquiry, target: &Target, roster: &Roster, all_read: bool) -> Tar
         0 => TargetState::Emptied,
         _ => TargetState::Active,
     };
-    let home = target.home().and_then(|name| cx.view.aside(|| cx.view.get(&NAMESPACES, None, name)).found());
+    let home = target
+        .namespace_or_self()
+        .and_then(|name| cx.view.ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name)).found());
     TargetStatus {
         objects: Some(objects).filter(|objects| *objects > 0 || state != TargetState::Active),
         partly_read: !all_read,

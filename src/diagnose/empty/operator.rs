@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster_scan::{Census, unless_excepted};
-use super::deletion_plan::{Roster, Stay, or_itself};
+use super::cluster_scan::{ClusterScan, unless_excepted};
+use super::deletion_plan::{DeletionPlan, Stay, or_itself};
 use super::ownership::{
     Operator, Whose, {self},
 };
 use super::{disks, material};
 use crate::catalog::Role;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::impact::Why;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CRDS, NAMESPACES, NODES, VOLUMES};
 use crate::model::{
-    ChoiceFlag, Finding, Impasse, KeptBecause, Managed, Object, ObjectRef, Problem, Resource, Scope, Stage, Suggestion,
-    Target,
+    ChoiceFlag, Finding, KeptBecause, Managed, Object, ObjectRef, Obstacle, Problem, Resource, Scope, Stage,
+    Suggestion, Target,
 };
 use crate::snapshot::Depth;
 
@@ -33,7 +33,7 @@ struct Found<'a> {
     absent: Vec<Target>,
 }
 
-pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>, targets: &[Target]) -> Roster<'a> {
+pub fn roster<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, targets: &[Target]) -> DeletionPlan<'a> {
     // Which namespaces are protected has to be known, and a failure that may pass is waited out.
     let _ = cx.view.all(&NAMESPACES);
     if let Some(gap) = census.grave_gap.as_ref().filter(|gap| gap.why.is_transient()) {
@@ -45,7 +45,7 @@ pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>, targets: &[Target]) -> 
     };
     let chosen: Vec<&Object> =
         found.own.iter().copied().chain(found.others.iter().map(|(object, _)| *object)).collect();
-    let mut roster = Roster::new(material::impacts(cx, census, &chosen));
+    let mut roster = DeletionPlan::new(material::impacts(cx, census, &chosen));
     roster.is_refused = !found.doubts.is_empty();
     if !roster.is_refused {
         sort(cx, &mut roster, &found);
@@ -55,16 +55,16 @@ pub fn roster<'a>(cx: &Inquiry<'a>, census: &Census<'a>, targets: &[Target]) -> 
     roster
 }
 
-fn objects_of<'a>(cx: &Inquiry<'a>, census: &Census<'a>, resource: &Resource) -> &'a [Object] {
+fn objects_of<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, resource: &Resource) -> &'a [Object] {
     let is_telling = deployers::may_prune(resource)
         || ownership::names_its_controller(resource)
         || census.held.iter().any(|object| object.id.is(resource));
     unless_excepted(cx, resource, || {
-        cx.view.list(resource, None, if is_telling { Depth::Whole } else { Depth::Metadata })
+        cx.view.list(resource, None, if is_telling { Depth::Full } else { Depth::Metadata })
     })
 }
 
-fn of_crds<'a>(cx: &Inquiry<'a>, census: &Census<'a>, crds: &[Target]) -> Found<'a> {
+fn of_crds<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, crds: &[Target]) -> Found<'a> {
     let mut found = Found::default();
     let only_in = cx.settings.only_in.as_deref();
     for crd in crds {
@@ -77,7 +77,7 @@ fn of_crds<'a>(cx: &Inquiry<'a>, census: &Census<'a>, crds: &[Target]) -> Found<
     found
 }
 
-fn of_workloads<'a>(cx: &Inquiry<'a>, census: &Census<'a>, target: &Target) -> Found<'a> {
+fn of_workloads<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, target: &Target) -> Found<'a> {
     let release = target.release();
     let is_named = |object: &Object| match release {
         Some(_) => object.release() == release || object.recorded_release() == release,
@@ -98,8 +98,8 @@ fn of_workloads<'a>(cx: &Inquiry<'a>, census: &Census<'a>, target: &Target) -> F
             cx.settings.except.iter().any(|exception| exception.resource == *resource && exception.name.is_none());
         match whose {
             Whose::Foreign => {}
-            Whose::Unclear if !is_excepted => found.doubts.push(doubt(resource, Impasse::WhoseType)),
-            Whose::Shared(others) if !is_excepted => found.doubts.push(doubt(resource, Impasse::SharedType(others))),
+            Whose::Unclear if !is_excepted => found.doubts.push(doubt(resource, Obstacle::WhoseType)),
+            Whose::Shared(others) if !is_excepted => found.doubts.push(doubt(resource, Obstacle::SharedType(others))),
             Whose::Ours | Whose::Unclear | Whose::Shared(_) => {
                 types.insert(resource);
                 for object in objects_of(cx, census, resource) {
@@ -120,13 +120,13 @@ fn of_workloads<'a>(cx: &Inquiry<'a>, census: &Census<'a>, target: &Target) -> F
     found
 }
 
-fn doubt(resource: &Resource, impasse: Impasse) -> Finding {
+fn doubt(resource: &Resource, impasse: Obstacle) -> Finding {
     let crd = ObjectRef::unread(&CRDS, "CustomResourceDefinition", &resource.to_string());
     let finding = Finding::new(Problem::Emptying(impasse), &crd, "whose");
     finding.suggest(Suggestion::unwedge("empty", Scope::Type(resource.clone())).with(["--dry-run"]))
 }
 
-fn stage_of(cx: &Inquiry, object: &Object) -> Stage {
+fn stage_of(cx: &CachedContext, object: &Object) -> Stage {
     if deployers::role(cx, object) == Some(Role::Applier) {
         Stage::Appliers
     } else if object.id.resource.is_credential() || cx.foreign_finalizers(object).is_empty() {
@@ -138,7 +138,7 @@ fn stage_of(cx: &Inquiry, object: &Object) -> Stage {
 }
 
 /// All that stays is settled first, since it keeps what it needs.
-fn sort<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, found: &Found<'a>) {
+fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found<'a>) {
     let own: BTreeSet<&str> = found.own.iter().map(|object| object.id.uid.as_str()).collect();
     let is_own = |object: &&Object| own.contains(object.id.uid.as_str());
     let mut carriers = Vec::new();
@@ -169,7 +169,7 @@ fn sort<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>, found: &Found<'a>) {
 
     for &(object, goes_with_release) in &found.others {
         let stay = if goes_with_release && !cx.is_excepted(object) {
-            Stay::Against(Impasse::AnothersObject)
+            Stay::Against(Obstacle::AnothersObject)
         } else {
             Stay::OnPurpose(KeptBecause::Foreign)
         };
@@ -196,8 +196,8 @@ fn is_structure(object: &Object) -> bool {
 }
 
 fn sort_carrier<'a>(
-    cx: &Inquiry<'a>,
-    roster: &mut Roster<'a>,
+    cx: &CachedContext<'a>,
+    roster: &mut DeletionPlan<'a>,
     carrier: &'a Object,
     line: &[&'a Object],
     is_decided: bool,
@@ -214,13 +214,13 @@ fn sort_carrier<'a>(
         match cx.managed() {
             Some(Managed::Keep) => roster.keep(KeptBecause::Managed, things),
             Some(Managed::Delete) => roster.doom(cx, stage, line, things),
-            None => roster.leave(cx, Stay::Against(Impasse::Carrier), carrier, things),
+            None => roster.leave(cx, Stay::Against(Obstacle::Carrier), carrier, things),
         }
     }
 }
 
 /// Naming an operator is no consent to destroy the databases and disks that it looks after. The steps stay in the plan.
-fn ask_about_data<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
+fn ask_about_data<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
     if cx.provisioned().is_some() {
         return;
     }
@@ -228,7 +228,7 @@ fn ask_about_data<'a>(cx: &Inquiry<'a>, roster: &mut Roster<'a>) {
         let is_retained = object.id.is(&VOLUMES) && cx.settings.keep_volumes;
         let data = roster.impacts.data_of(cx, object);
         if !data.is_empty() && !object.is_deleting() && !is_retained {
-            let finding = Finding::new(Problem::Emptying(Impasse::HoldsData), &object.id, "data");
+            let finding = Finding::new(Problem::Emptying(Obstacle::HoldsData), &object.id, "data");
             roster.left.push(Finding { leaks: data, needs_choice: Some(ChoiceFlag::Provisioned), ..finding });
         }
     }

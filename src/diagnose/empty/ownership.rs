@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster_scan::{Census, unless_excepted};
-use crate::diagnose::cached_context::Inquiry;
+use super::cluster_scan::{ClusterScan, unless_excepted};
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{
-    Brand, Reach, Runner, WRITE, Writers, {self},
+    IndexedWorkload, RuleSpecificity, Vendor, WRITE, Writers, {self},
 };
 use crate::model::resource::{CRDS, is_built_in};
 use crate::model::{ApiType, NamespacedName, Object, ObjectRef, Resource};
@@ -20,7 +20,7 @@ pub const FIELDS: (&str, &[&str]) = (GATEWAY_API, &[CLASS, CONTROLLERS[0], CONTR
 
 /// The workloads that the user named.
 pub struct Operator<'a, 's> {
-    pub runners: Vec<&'s Runner<'a>>,
+    pub runners: Vec<&'s IndexedWorkload<'a>>,
     /// The Helm release, if that is what was named.
     pub release: Option<NamespacedName>,
 }
@@ -56,7 +56,7 @@ pub struct Ties<'a> {
     unaccounted: bool,
 }
 
-fn repositories<'r>(runner: &Runner<'r>) -> BTreeSet<&'r str> {
+fn repositories<'r>(runner: &IndexedWorkload<'r>) -> BTreeSet<&'r str> {
     let repository = |image: &'r String| image.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
     runner.template.images.iter().filter_map(repository).collect()
 }
@@ -66,7 +66,7 @@ pub fn names_its_controller(resource: &Resource) -> bool {
 }
 
 /// The controllers that an object, or its class, says serve it.
-fn stated_controllers<'a>(cx: &Inquiry<'a>, object: &'a Object) -> Vec<&'a String> {
+fn stated_controllers<'a>(cx: &CachedContext<'a>, object: &'a Object) -> Vec<&'a String> {
     let class = object
         .value(CLASS)
         .and_then(|name| cx.view.all(&Resource::new(GATEWAY_API, "gatewayclasses")).named(name).found());
@@ -78,7 +78,7 @@ fn stated_controllers<'a>(cx: &Inquiry<'a>, object: &'a Object) -> Vec<&'a Strin
 }
 
 /// The only namespaces in which these workloads hold a right. `None` if they hold it everywhere, or nowhere.
-fn scope<'a>(writers: &Writers<'a>, runners: &[&Runner<'a>]) -> Option<BTreeSet<&'a str>> {
+fn scope<'a>(writers: &Writers<'a>, runners: &[&IndexedWorkload<'a>]) -> Option<BTreeSet<&'a str>> {
     let grants = runners.iter().flat_map(|runner| writers.grants(runner.account()));
     grants.map(|grant| grant.binding.id.ns()).collect::<Option<BTreeSet<_>>>().filter(|scope| !scope.is_empty())
 }
@@ -88,17 +88,17 @@ fn is_within(scope: Option<&BTreeSet<&str>>, object: &Object) -> bool {
 }
 
 impl<'a> Operator<'a, '_> {
-    pub fn handles(&self, cx: &Inquiry<'a>, object: &Object, finalizer: &str) -> bool {
+    pub fn handles(&self, cx: &CachedContext<'a>, object: &Object, finalizer: &str) -> bool {
         cx.controllers.judge(object, finalizer).workloads().iter().any(|workload| self.includes(workload))
     }
 
     /// Whether a finalizer or a controller's name has the operator's brand, or is the catalog's for it.
-    fn answers_to(&self, cx: &Inquiry, object: &Object, name: &str) -> bool {
+    fn answers_to(&self, cx: &CachedContext, object: &Object, name: &str) -> bool {
         let known = cx.settings.catalog.lookup(name, object).map(|known| known.controller);
-        let brands = Brand::of_finalizer(name)
+        let brands = Vendor::of_finalizer(name)
             .into_iter()
-            .chain(object.adder_of(name).and_then(|adder| Brand::of_manager(&adder.name)));
-        let brands: Vec<Brand> = brands.collect();
+            .chain(object.adder_of(name).and_then(|adder| Vendor::of_manager(&adder.name)));
+        let brands: Vec<Vendor> = brands.collect();
         self.runners.iter().any(|runner| {
             known.is_some_and(|known| known.is_named(&runner.object.id.name))
                 || brands.iter().any(|brand| runner.portrait().resembles(brand))
@@ -106,7 +106,7 @@ impl<'a> Operator<'a, '_> {
     }
 
     /// Whether this object of one of its types is the operator's to clean up. A chart may ship a type that others share.
-    pub fn serves(&self, cx: &Inquiry<'a>, ties: &Ties, object: &'a Object) -> bool {
+    pub fn serves(&self, cx: &CachedContext<'a>, ties: &Ties, object: &'a Object) -> bool {
         if !is_within(ties.scope.as_ref(), object) {
             return false;
         }
@@ -115,7 +115,7 @@ impl<'a> Operator<'a, '_> {
         }
         // A finalizer of the type's own vendor does not say which controller added it.
         let is_telling = |finalizer: &&String| {
-            Brand::of_finalizer(finalizer).is_some_and(|brand| !brand.covers_host(&ties.of.resource.group))
+            Vendor::of_finalizer(finalizer).is_some_and(|brand| !brand.covers_host(&ties.of.resource.group))
         };
         let mut signs = stated_controllers(cx, object);
         let finalizers = cx.foreign_finalizers(object);
@@ -129,22 +129,22 @@ impl<'a> Operator<'a, '_> {
     }
 
     /// Whether all the custom types that it may write to are one vendor's.
-    fn works_only_for(&self, cx: &Inquiry<'a>, vendor: &Brand) -> bool {
+    fn works_only_for(&self, cx: &CachedContext<'a>, vendor: &Vendor) -> bool {
         let rbac = &cx.controllers.survey().rbac;
         let roles = self.runners.iter().flat_map(|runner| rbac.held_by(runner.account()));
         roles.flat_map(|(role, _)| controller::groups(role)).all(|group| vendor.covers_host(group))
     }
 
     /// `None` if nothing ties it to the type, or the type has no objects.
-    fn ties(&self, cx: &Inquiry<'a>, census: &Census<'a>, of: &'a ApiType) -> Option<Ties<'a>> {
+    fn ties(&self, cx: &CachedContext<'a>, census: &ClusterScan<'a>, of: &'a ApiType) -> Option<Ties<'a>> {
         let (survey, group) = (cx.controllers.survey(), &*of.resource.group);
         let writers = survey.rbac.writers(&of.resource, WRITE);
-        let reach = |runner: &Runner<'a>| writers.grants(runner.account()).map(|grant| grant.reach).max();
+        let reach = |runner: &IndexedWorkload<'a>| writers.grants(runner.account()).map(|grant| grant.reach).max();
         let own_reach = self.runners.iter().filter_map(|runner| reach(runner)).max();
         let crd = cx.view.list(&CRDS, None, Depth::Metadata).named(&of.resource.to_string()).found();
         let shipped = self.release.is_some() && crd.and_then(Object::release) == self.release;
         let own_scope = scope(&writers, &self.runners);
-        let vendor = Brand::of_domain(group);
+        let vendor = Vendor::of_domain(group);
         let is_named = vendor.as_ref().is_some_and(|vendor| {
             self.runners.iter().any(|runner| reach(runner).is_some() && runner.portrait().resembles(vendor))
         });
@@ -154,11 +154,12 @@ impl<'a> Operator<'a, '_> {
             .filter(|object| object.id.is(&of.resource) && is_within(own_scope.as_ref(), object))
             .flat_map(|object| cx.foreign_finalizers(object).into_iter().map(|name| (*object, name)))
             .collect();
-        if !shipped && !is_named && own_reach <= Some(Reach::Broad) && held.is_empty() {
+        if !shipped && !is_named && own_reach <= Some(RuleSpecificity::Broad) && held.is_empty() {
             return None;
         }
         // Another project's finalizer says nothing of whose the type is.
-        let is_vendors = |finalizer: &str| Brand::of_finalizer(finalizer).is_some_and(|brand| brand.covers_host(group));
+        let is_vendors =
+            |finalizer: &str| Vendor::of_finalizer(finalizer).is_some_and(|brand| brand.covers_host(group));
         let has_own = held.iter().any(|(_, finalizer)| is_vendors(finalizer));
         let telling = held.iter().filter(|(_, finalizer)| !has_own || is_vendors(finalizer));
         let mut handlers: BTreeSet<ObjectRef> = telling
@@ -174,15 +175,15 @@ impl<'a> Operator<'a, '_> {
                 handlers = by_group.workloads().iter().cloned().collect();
             }
         }
-        let keeps =
-            own_reach >= Some(Reach::Group) && vendor.as_ref().is_some_and(|vendor| self.works_only_for(cx, vendor));
-        let is_twin = |other: &&Runner<'a>| {
-            let resembles = |own: &&Runner<'a>| {
+        let keeps = own_reach >= Some(RuleSpecificity::Group)
+            && vendor.as_ref().is_some_and(|vendor| self.works_only_for(cx, vendor));
+        let is_twin = |other: &&IndexedWorkload<'a>| {
+            let resembles = |own: &&IndexedWorkload<'a>| {
                 let is_sibling =
                     own.object.id.ns() == other.object.id.ns() && own.object.release() == other.object.release();
                 !is_sibling
                     && repositories(own) == repositories(other)
-                    && (own_reach > Some(Reach::Broad) || own.object.id.name == other.object.id.name)
+                    && (own_reach > Some(RuleSpecificity::Broad) || own.object.id.name == other.object.id.name)
             };
             let is_apart =
                 own_scope.as_ref().zip(scope(&writers, &[other])).is_some_and(|(own, theirs)| own.is_disjoint(&theirs));
@@ -206,7 +207,7 @@ impl<'a> Operator<'a, '_> {
         })
     }
 
-    pub fn types(&self, cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<(Ties<'a>, Whose)> {
+    pub fn types(&self, cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<(Ties<'a>, Whose)> {
         let custom = cx.view.discovery().stored().filter(|of| !is_built_in(&of.resource.group));
         let all: Vec<Ties> = custom.filter_map(|of| self.ties(cx, census, of)).collect();
         let has_types = all.iter().any(|ties| ties.claimed);

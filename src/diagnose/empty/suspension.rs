@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::cluster_scan::{Census, unless_excepted};
+use super::cluster_scan::{ClusterScan, unless_excepted};
 use crate::catalog::Role;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::causes::admission;
 use crate::diagnose::deployers;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::{
-    Action, Finding, Impasse, Object, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
+    Action, Finding, Object, Obstacle, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
 };
 
 /// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
-const MOST_TRIES: u32 = 3;
+const MAX_TRIES: u32 = 3;
 
-pub fn appliers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<&'a Object> {
+pub fn appliers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a Object> {
     let types = cx.view.discovery().stored().filter(|of| deployers::may_prune(&of.resource));
     let listed = types.flat_map(|of| unless_excepted(cx, &of.resource, || cx.view.all(&of.resource)));
     let all = listed.chain(census.held.iter().copied());
@@ -24,7 +24,7 @@ pub fn appliers<'a>(cx: &Inquiry<'a>, census: &Census<'a>) -> Vec<&'a Object> {
 }
 
 /// Returns whether any must be suspended before the next stage. None is unless something `is_to_go`.
-pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool, later: bool) -> bool {
+pub fn suspend<'a>(case: &mut TargetDiagnosis<'a, '_>, census: &ClusterScan<'a>, is_to_go: bool, later: bool) -> bool {
     let cx = case.cx;
     let mut unready = false;
     for object in appliers(cx, census) {
@@ -34,7 +34,7 @@ pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool,
             if object.annotation(SUSPENDED_ANNOTATION).is_some() {
                 let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
                 case.remark(
-                    finding(Impasse::Suspended).severity(Severity::Info).suggest_kubectl("patch", &object.id, &resume),
+                    finding(Obstacle::Suspended).severity(Severity::Info).suggest_kubectl("patch", &object.id, &resume),
                 );
             }
             continue;
@@ -43,13 +43,13 @@ pub fn suspend<'a>(case: &mut Case<'a, '_>, census: &Census<'a>, is_to_go: bool,
             continue;
         }
         let Some(switch) = switch.filter(|_| !census.is_protected(object)) else {
-            case.foresee(finding(Impasse::Unsuspendable).severity(Severity::Low));
+            case.foresee(finding(Obstacle::Unsuspendable).severity(Severity::Low));
             continue;
         };
         unready = true;
         let pause = Remedy::new(Action::Pause(switch), object);
-        if cx.memory.times_held_back(&pause) >= MOST_TRIES {
-            case.add(finding(Impasse::SuspensionUndone));
+        if cx.memory.times_held_back(&pause) >= MAX_TRIES {
+            case.add(finding(Obstacle::SuspensionUndone));
         } else {
             let is_refused = !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
             case.schedule(pause, later || is_refused);

@@ -2,9 +2,9 @@
 
 use testbed::cloud::proxy;
 
-use crate::diagnose::{Aim, Context, Diagnosis, Memory, Settings, diagnose};
+use crate::diagnose::{CommandKind, Context, Diagnosis, Memory, Settings, diagnose};
 use crate::model::resource::{CLAIMS, DEPLOYMENTS, NAMESPACES, SECRETS, SERVICES};
-use crate::model::{Exception, FailureKind, Impasse, Managed, NamespacedName, Problem, Resource, Target, Turn};
+use crate::model::{Exception, FailureKind, Managed, NamespacedName, Obstacle, Problem, Resource, Target, Turn};
 use crate::snapshot::View;
 use crate::testing::fixture::scenes::{balancer, billed, owned, provisioned_bucket, storage};
 use crate::testing::fixture::*;
@@ -16,7 +16,7 @@ fn look(cluster: &Sketch, target: Target, managed: Option<Managed>, except: &[Ex
         is_for_operator: !target.is_cluster(),
         except: except.to_vec(),
         targets: [].into(),
-        ..settings(Aim::Empty, &catalog, "")
+        ..settings(CommandKind::Empty, &catalog, "")
     };
     diagnose(Context { view: &View::new(&snapshot), settings: &settings, memory: &Memory::default() }, &[target])
 }
@@ -38,7 +38,7 @@ fn due(diagnosis: &Diagnosis) -> Vec<String> {
         .collect()
 }
 
-fn impasses(diagnosis: &Diagnosis) -> Vec<(&str, &Impasse)> {
+fn impasses(diagnosis: &Diagnosis) -> Vec<(&str, &Obstacle)> {
     let blocking = diagnosis.findings.iter().filter(|finding| !finding.blocks.is_empty());
     blocking
         .filter_map(|finding| {
@@ -86,7 +86,7 @@ fn an_owner_does_not_go_if_that_would_end_what_must_stay() {
     for spared in [provisioned_bucket("ops/logs"), controller] {
         let cluster = billed().add_all([account.clone(), role.clone(), binding.clone(), owned(spared, &owner)]);
         let diagnosis = of_cluster(&cluster, Managed::Keep, &[]);
-        assert!(matches!(impasses(&diagnosis)[..], [("remade", Impasse::Entangled { .. })]));
+        assert!(matches!(impasses(&diagnosis)[..], [("remade", Obstacle::Entangled { .. })]));
         assert!(!has(&writes(&diagnosis), "remade"));
     }
     let tenant = held(object("tenancy.test/v1", "Tenant", "blue", json!({})), &["tenancy.test/cleanup"]);
@@ -206,12 +206,12 @@ fn a_client_of_a_type_does_not_own_it() {
 fn an_operator_that_cannot_be_told_from_others_is_refused() {
     let objects = Sketch::new().add(widget("acme.test", "shop/w"));
     let almighty = of_workload(&entitled(objects.clone(), "platform", &[("*", &["*"])]), "platform");
-    assert_eq!((impasses(&almighty), writes(&almighty)), (vec![("widgets.acme.test", &Impasse::WhoseType)], vec![]));
+    assert_eq!((impasses(&almighty), writes(&almighty)), (vec![("widgets.acme.test", &Obstacle::WhoseType)], vec![]));
     let twice = of_workload(
         &objects.operator("ops/acme-operator", "acme.test", 1, 1).operator("shop/acme-operator", "acme.test", 0, 0),
         "acme-operator",
     );
-    assert!(matches!(impasses(&twice)[..], [(_, Impasse::SharedType(_))]) && writes(&twice).is_empty());
+    assert!(matches!(impasses(&twice)[..], [(_, Obstacle::SharedType(_))]) && writes(&twice).is_empty());
 }
 
 #[test]

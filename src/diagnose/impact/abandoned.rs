@@ -1,8 +1,8 @@
 //! What stays behind when a run takes its controller or provisioner away. It can never be cleaned up afterwards.
 
 use super::Impacts;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::controller::{Reach, WRITE};
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::controller::{RuleSpecificity, WRITE};
 use crate::diagnose::inventory::contents;
 use crate::diagnose::{leaks, volumes};
 use crate::graph::Link;
@@ -21,7 +21,7 @@ pub struct Abandoned<'a> {
 }
 
 /// The workloads that hold a right in every namespace, by a role that was written for the type.
-fn entitled(cx: &Inquiry, resource: &Resource, verbs: &[&str], least: Reach) -> Vec<ObjectRef> {
+fn entitled(cx: &CachedContext, resource: &Resource, verbs: &[&str], least: RuleSpecificity) -> Vec<ObjectRef> {
     let survey = cx.controllers.survey();
     let writers = survey.rbac.writers(resource, verbs);
     let holders = survey.runners.iter().filter(|runner| {
@@ -43,7 +43,7 @@ impl<'a> Impacts<'a> {
         all.filter(|abandoned| abandoned.workloads.iter().any(|id| id.uid == workload.id.uid))
     }
 
-    pub(super) fn find_abandoned(&mut self, cx: &Inquiry<'a>) {
+    pub(super) fn find_abandoned(&mut self, cx: &CachedContext<'a>) {
         // The pods of a Terminating namespace go whatever is written.
         let is_taken_away = |object: &Object| {
             object.template().is_some() && !object.is_deleting() && !self.is_in_terminating_namespace(object)
@@ -52,8 +52,8 @@ impl<'a> Impacts<'a> {
             return;
         }
         // Whatever it is called, what provides a load balancer writes the address into the Service's status.
-        let balancers = entitled(cx, &SERVICES, WRITE, Reach::Keeper);
-        let provisioners = entitled(cx, &VOLUMES, &["delete"], Reach::Specific);
+        let balancers = entitled(cx, &SERVICES, WRITE, RuleSpecificity::Keeper);
+        let provisioners = entitled(cx, &VOLUMES, &["delete"], RuleSpecificity::Specific);
         let mut found = Vec::new();
         for object in self.graph.objects().filter(|object| !self.is_ending(object)) {
             if object.id.is(&VOLUMES) {
@@ -80,7 +80,7 @@ impl<'a> Impacts<'a> {
 
     fn of_finalizer(
         &self,
-        cx: &Inquiry<'a>,
+        cx: &CachedContext<'a>,
         object: &'a Object,
         finalizer: &str,
         balancers: &[ObjectRef],
@@ -93,7 +93,8 @@ impl<'a> Impacts<'a> {
         if !self.all_go(&workloads) {
             return None;
         }
-        let whole = cx.view.aside(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
+        let whole =
+            cx.view.ignoring_gaps(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
         let whole = whole.found().unwrap_or(object);
         Some(Abandoned {
             object,
@@ -104,7 +105,12 @@ impl<'a> Impacts<'a> {
         })
     }
 
-    fn of_volume(&self, cx: &Inquiry<'a>, object: &'a Object, provisioners: &[ObjectRef]) -> Option<Abandoned<'a>> {
+    fn of_volume(
+        &self,
+        cx: &CachedContext<'a>,
+        object: &'a Object,
+        provisioners: &[ObjectRef],
+    ) -> Option<Abandoned<'a>> {
         let volume = object.volume().filter(|volume| volume.reclaims && volume.phase != Phase::Available)?;
         // The targets' own volumes are waited for.
         if volume.claim.as_ref().is_some_and(|claim| cx.settings.targets.contains(&claim.namespace)) {

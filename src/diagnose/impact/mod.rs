@@ -18,11 +18,11 @@ pub use abandoned::Abandoned;
 pub use survey::of_targets;
 
 use self::stakes::AtStake;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::{Aim, deployers, leaks};
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::{CommandKind, deployers, leaks};
 use crate::graph::{Builder, End, Extent, Graph, Hold, Keeping, Link};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, VOLUMES};
-use crate::model::{Finding, Gap, Impasse, KeptBecause, Leak, LeakClass, Managed, Object, Place, Problem, Stake};
+use crate::model::{Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem, Stake};
 
 /// Why an object must not be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,18 +73,18 @@ pub struct Impacts<'a> {
 
 impl<'a> Impacts<'a> {
     /// `is_target` picks what the user named for deletion.
-    pub fn new(cx: &Inquiry<'a>, material: Material<'a>, is_target: impl Fn(&Object) -> bool) -> Self {
+    pub fn new(cx: &CachedContext<'a>, material: Material<'a>, is_target: impl Fn(&Object) -> bool) -> Self {
         let mut builder = Builder::new(cx.view, cx.settings.catalog);
         let mut are_volumes_unread = false;
         if material.is_wide || material.objects.iter().any(|object| object.id.is(&CLAIMS)) {
-            let volumes = cx.view.aside(|| cx.view.all(&VOLUMES));
+            let volumes = cx.view.ignoring_gaps(|| cx.view.all(&VOLUMES));
             are_volumes_unread = !volumes.is_complete();
-            builder.add(volumes.at_least());
+            builder.add(volumes.allow_partial());
         }
         builder.add(material.objects);
         let mut unread_owners = None;
         if material.is_wide {
-            unread_owners = cx.view.aside(|| cx.view.attempt(|| builder.add_owners())).gap().cloned();
+            unread_owners = cx.view.ignoring_gaps(|| cx.view.attempt(|| builder.add_owners())).gap().cloned();
         }
         let gap = material.gap.or(unread_owners.clone());
         deployers::link(cx, &mut builder, gap.is_some());
@@ -115,7 +115,7 @@ impl<'a> Impacts<'a> {
         impacts
     }
 
-    fn keep_what_was_asked(&mut self, cx: &Inquiry, is_target: impl Fn(&Object) -> bool) {
+    fn keep_what_was_asked(&mut self, cx: &CachedContext, is_target: impl Fn(&Object) -> bool) {
         let excepted = self.graph.objects().filter(|object| cx.is_excepted(object));
         let mut roots: Vec<_> = excepted.map(|object| (object, Why::Kept(KeptBecause::Excepted))).collect();
         for namespace in self.graph.objects().filter(|object| object.id.is(&NAMESPACES) && object.is_protected()) {
@@ -127,7 +127,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// An object's own settings can forbid a deletion too.
-    fn keep_what_objects_say(&mut self, cx: &Inquiry) {
+    fn keep_what_objects_say(&mut self, cx: &CachedContext) {
         for object in Vec::from_iter(self.graph.objects().filter(|object| !object.is_deleting())) {
             if cx.settings.aim.deletes()
                 && !self.is_in_terminating_namespace(object)
@@ -188,7 +188,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// What an object's own cleanups destroy.
-    pub fn stakes(&self, cx: &Inquiry, object: &Object) -> Vec<AtStake> {
+    pub fn stakes(&self, cx: &CachedContext, object: &Object) -> Vec<AtStake> {
         let has_delegates = self.gap.is_none() && self.graph.links_from(object).any(|(link, _)| link == Link::Cleans);
         let mut stakes = stakes::of(cx, object, has_delegates);
         if self.are_volumes_unread && object.id.is(&CLAIMS) {
@@ -206,7 +206,7 @@ impl<'a> Impacts<'a> {
 
     /// Hears which objects the run is to end, and works out what follows from that. A namespace among them goes with
     /// all that it holds, and what it only owns is outside the target.
-    pub fn settle(&mut self, cx: &Inquiry<'a>, doomed: &[&'a Object]) {
+    pub fn settle(&mut self, cx: &CachedContext<'a>, doomed: &[&'a Object]) {
         for object in self.graph.objects().filter(|_| self.is_wide) {
             // What it names is kept with it.
             if self.keeping.of(object).is_some_and(|hold| hold.extent == Extent::Whole) {
@@ -216,9 +216,9 @@ impl<'a> Impacts<'a> {
         self.ending = self.ended_with(doomed);
         let held: Vec<&Object> = doomed.iter().copied().filter(|object| !object.id.is(&NAMESPACES)).collect();
         let is_held = |link, object: &Object| {
-            let is_elsewhere =
-                object.id.is(&CRDS) || object.id.home().is_some_and(|home| !cx.settings.targets.contains(home));
-            link != Link::Deploys && (cx.settings.aim == Aim::Empty || !is_elsewhere)
+            let is_elsewhere = object.id.is(&CRDS)
+                || object.id.namespace_or_self().is_some_and(|home| !cx.settings.targets.contains(home));
+            link != Link::Deploys && (cx.settings.aim == CommandKind::Empty || !is_elsewhere)
         };
         let sets = [
             (self.ending.clone(), Place::Deployed),
@@ -246,7 +246,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// Keeps those of these objects whose data is to stay, and that no setting would save.
-    pub fn keep_unretainable(&mut self, cx: &Inquiry, objects: &[&'a Object]) {
+    pub fn keep_unretainable(&mut self, cx: &CachedContext, objects: &[&'a Object]) {
         let loses_a_disk = self.lose_a_disk(cx, objects);
         for &object in objects {
             let can_stay = |at_stake: &AtStake| {
@@ -267,7 +267,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// The findings for all that stands against deleting a namespace.
-    pub fn objections(&self, cx: &Inquiry, namespace: &Object) -> Vec<Finding> {
+    pub fn objections(&self, cx: &CachedContext, namespace: &Object) -> Vec<Finding> {
         let mut seen = HashSet::new();
         let holds = self.ended_with(&[namespace]).into_iter().filter_map(|object| self.harm(object));
         let finding = |hold: Hold<Why>| match self.impasse(cx, hold) {
@@ -278,16 +278,16 @@ impl<'a> Impacts<'a> {
     }
 
     /// What is to be said of an object that stays for a reason of its own.
-    pub fn impasse(&self, cx: &Inquiry, hold: Hold<Why>) -> Option<Impasse> {
+    pub fn impasse(&self, cx: &CachedContext, hold: Hold<Why>) -> Option<Obstacle> {
         match hold.why {
-            Why::Unretainable => Some(Impasse::Unretainable(cx.keeping_flag())),
-            Why::Locked => stakes::lock(cx, hold.root).map(Impasse::Locked),
+            Why::Unretainable => Some(Obstacle::Unretainable(cx.keeping_flag())),
+            Why::Locked => stakes::lock(cx, hold.root).map(Obstacle::Locked),
             Why::Kept(_) | Why::Protected | Why::Structure => None,
         }
     }
 
     /// The disks, databases and the like that go with an object, and that no GitOps object applied.
-    pub fn data_of(&self, cx: &Inquiry, object: &Object) -> Vec<Leak> {
+    pub fn data_of(&self, cx: &CachedContext, object: &Object) -> Vec<Leak> {
         if self.place(object) == Place::Deployed {
             return Vec::new();
         }

@@ -1,12 +1,12 @@
 //! The writes that make something outlive a run: a retention policy, or holding a GitOps object back.
 
 use super::Impacts;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::context::{Aim, Context};
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::context::{CommandKind, Context};
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::leaks;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::graph::Link;
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Kept, KeptBecause, LeakClass, Managed, Object, Remedy, Stake, Target};
@@ -24,7 +24,7 @@ pub(super) fn reason(cx: &Context, stake: Stake) -> Option<KeptBecause> {
 
 impl<'a> Impacts<'a> {
     /// Schedules the retention of all that is to end and whose data is to be kept. `also` may go without any write.
-    pub fn retain(&mut self, cx: &Inquiry<'a>, diagnosis: &mut Diagnosis, also: &[&'a Object]) {
+    pub fn retain(&mut self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis, also: &[&'a Object]) {
         let targets: Vec<Target> = diagnosis.targets.iter().map(|status| status.target.clone()).collect();
         let loses_a_disk = self.lose_a_disk(cx, &self.ending);
         for &object in self.ending.iter().chain(also) {
@@ -48,7 +48,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// Whether a flag says that what this object stands for, or has deployed, is to stay.
-    pub(super) fn is_to_be_kept(&self, cx: &Inquiry, object: &Object) -> bool {
+    pub(super) fn is_to_be_kept(&self, cx: &CachedContext, object: &Object) -> bool {
         let deploys = || self.graph.links_from(object).any(|(link, _)| link == Link::Deploys);
         (cx.managed() == Some(Managed::Keep) && deploys())
             || self.stakes(cx, object).iter().any(|at_stake| reason(cx, at_stake.stake).is_some())
@@ -56,7 +56,7 @@ impl<'a> Impacts<'a> {
 
     /// Whether any of these objects has a disk that is not to be kept. A database, a topic or a stream in the cluster
     /// may be on that, so no policy of its own would save it.
-    pub(super) fn lose_a_disk(&self, cx: &Inquiry, objects: &[&Object]) -> bool {
+    pub(super) fn lose_a_disk(&self, cx: &CachedContext, objects: &[&Object]) -> bool {
         let has_disk = |object: &&Object| self.stakes(cx, object).iter().any(|at_stake| at_stake.stake == Stake::Disk);
         reason(cx, Stake::Disk).is_none() && objects.iter().any(has_disk)
     }
@@ -68,14 +68,14 @@ impl<'a> Impacts<'a> {
     }
 
     /// With `--managed keep`, holds back the GitOps objects that a Terminating namespace has yet to delete.
-    pub fn hold_back_deployers(&mut self, cx: &Inquiry<'a>, diagnosis: &mut Diagnosis) {
-        if cx.managed() != Some(Managed::Keep) || !matches!(cx.settings.aim, Aim::Fix | Aim::Teardown) {
+    pub fn hold_back_deployers(&mut self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis) {
+        if cx.managed() != Some(Managed::Keep) || !matches!(cx.settings.aim, CommandKind::Fix | CommandKind::Teardown) {
             return;
         }
         for &namespace in self.ending.iter().filter(|object| object.id.is(&NAMESPACES) && object.is_deleting()) {
             let objects = self.inside(&namespace.id.name).to_vec();
             let scheduled = diagnosis.teardown.len();
-            let mut case = Case::new(cx, diagnosis, Some(Target::from(&namespace.id)));
+            let mut case = TargetDiagnosis::new(cx, diagnosis, Some(Target::from(&namespace.id)));
             let unready = hold_back(&mut case, &self.graph, &objects, &[], false);
             self.awaiting.extend(unready.iter().map(|object| object.id.uid.as_str()));
             // They are no part of a teardown that anybody has agreed to.
@@ -86,7 +86,7 @@ impl<'a> Impacts<'a> {
 }
 
 /// The target that an object is in, or is the volume of; failing that, all of them.
-fn served(cx: &Inquiry, object: &Object, targets: &[Target]) -> Vec<Target> {
+fn served(cx: &CachedContext, object: &Object, targets: &[Target]) -> Vec<Target> {
     let claimed = object.volume().and_then(|volume| volume.claim.as_ref()).map(|claim| claim.namespace.as_str());
     match object.id.ns().or(claimed).filter(|home| cx.settings.targets.contains(*home)) {
         Some(home) => vec![Target::of_namespace(home)],

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Impacts, Material};
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::context::Aim;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inventory::contents;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, EVENTS, NAMESPACES, SECRETS, is_built_in};
@@ -14,13 +14,13 @@ use crate::model::{Action, ApiType, Finding, Managed, Object, Resource, TargetSt
 use crate::snapshot::Depth;
 
 /// For more namespaces than this, one list of the whole cluster is cheaper than one of each.
-const MOST_HOMES: usize = 20;
+const MAX_HOMES: usize = 20;
 
 /// `None` where there is no write to speak for, or while the targets have only been asked for.
-pub fn of_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Impacts<'a>> {
+pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<Impacts<'a>> {
     let aim = cx.settings.aim;
     let mut statuses = diagnosis.targets.iter();
-    let is_to_be_deleted = matches!(aim, Aim::Teardown | Aim::Forecast)
+    let is_to_be_deleted = matches!(aim, CommandKind::Teardown | CommandKind::Forecast)
         && statuses.any(|status| status.target.is_namespace() && status.state == TargetState::Active);
     let is_needed = |finding: &Finding| finding.repairs.iter().chain(&finding.foreseen).flatten().next().is_some();
     // What is to be kept needs its safeguard even if nothing else is written.
@@ -34,7 +34,7 @@ pub fn of_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Impacts
     let mut material = Material { objects: doomed.clone(), gap: None, is_wide: aim.writes() || is_to_be_deleted };
     material.objects.append(&mut beside);
     if material.is_wide {
-        cx.view.aside(|| elsewhere(cx, &mut material, &emptied, is_to_be_deleted))?;
+        cx.view.ignoring_gaps(|| elsewhere(cx, &mut material, &emptied, is_to_be_deleted))?;
     }
 
     let settled = |material: Material<'a>| {
@@ -43,8 +43,8 @@ pub fn of_targets<'a>(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Impacts
         impacts
     };
     let mut impacts = settled(material.clone());
-    if aim == Aim::Fix {
-        let mut more = cx.view.aside(|| worth_saving(cx, diagnosis, &impacts.ending, &emptied));
+    if aim == CommandKind::Fix {
+        let mut more = cx.view.ignoring_gaps(|| worth_saving(cx, diagnosis, &impacts.ending, &emptied));
         if !more.is_empty() {
             material.objects.append(&mut more);
             impacts = settled(material);
@@ -72,12 +72,13 @@ struct Targets<'a> {
 }
 
 impl<'a> Targets<'a> {
-    fn read(cx: &Inquiry<'a>, diagnosis: &Diagnosis) -> Option<Self> {
+    fn read(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<Self> {
         let (mut targets, mut homes, mut is_pending) = (Self::default(), BTreeSet::new(), false);
-        let is_to_be_deleted = matches!(cx.settings.aim, Aim::Teardown | Aim::Forecast);
+        let is_to_be_deleted = matches!(cx.settings.aim, CommandKind::Teardown | CommandKind::Forecast);
         for status in diagnosis.targets.iter().filter(|status| !status.replaced) {
             let target = &status.target;
-            let object = cx.view.aside(|| cx.view.get(&target.resource, target.namespace.as_deref(), &target.name));
+            let object =
+                cx.view.ignoring_gaps(|| cx.view.get(&target.resource, target.namespace.as_deref(), &target.name));
             if status.state == TargetState::Active && !is_to_be_deleted && !diagnosis.is_blocked(target) {
                 continue;
             }
@@ -90,7 +91,7 @@ impl<'a> Targets<'a> {
                 targets.emptied.insert(target.name.clone());
             } else if target.resource == CRDS && object.found().is_some() {
                 let instances = || contents::of_type(cx, &Resource::from(target.name.clone()), None);
-                targets.doomed.extend(cx.view.aside(instances).at_least());
+                targets.doomed.extend(cx.view.ignoring_gaps(instances).allow_partial());
             }
         }
         // What holds a target may be another object, such as a dependent under `foregroundDeletion`.
@@ -102,29 +103,29 @@ impl<'a> Targets<'a> {
             .map(|finding| &finding.object)
         {
             if !known.contains(id.uid.as_str()) && id.ns().is_none_or(|home| !targets.emptied.contains(home)) {
-                let list = cx.view.aside(|| cx.view.list(&id.resource, id.ns(), Depth::Metadata));
+                let list = cx.view.ignoring_gaps(|| cx.view.list(&id.resource, id.ns(), Depth::Metadata));
                 targets.beside.extend(list.named(&id.name).found());
             }
         }
         homes.extend(targets.doomed.iter().chain(&targets.beside).filter_map(|object| object.id.ns()));
         for home in homes.into_iter().filter(|home| !targets.emptied.contains(*home)) {
-            let namespace = cx.view.aside(|| cx.view.get(&NAMESPACES, None, home)).found();
+            let namespace = cx.view.ignoring_gaps(|| cx.view.get(&NAMESPACES, None, home)).found();
             if namespace.is_some_and(Object::is_deleting) && cx.settings.aim.writes() {
                 // The target may be all that the rest of its namespace waits for.
                 targets.doomed.extend(namespace);
-                match cx.view.aside(|| cx.contents(home)) {
+                match cx.view.ignoring_gaps(|| cx.contents(home)) {
                     Some(contents) => targets.doomed.extend(&contents.found),
                     None => is_pending = true,
                 }
                 continue;
             }
             targets.beside.extend(namespace);
-            let claims = cx.view.aside(|| cx.view.list(&CLAIMS, Some(home), Depth::Whole));
+            let claims = cx.view.ignoring_gaps(|| cx.view.list(&CLAIMS, Some(home), Depth::Full));
             // Any of them may be a dependent, so a write that could not look at them is no sure success.
             targets.beside.extend(if cx.settings.aim.writes() {
-                contents::faced(cx, &claims)
+                contents::record_gap(cx, &claims)
             } else {
-                claims.at_least()
+                claims.allow_partial()
             });
         }
         (!is_pending).then_some(targets)
@@ -139,7 +140,7 @@ fn may_have_stakes(of: &ApiType) -> bool {
 
 /// Adds the objects outside the targets that have a finalizer or are protected. `None` while they have only been asked for.
 fn elsewhere<'a>(
-    cx: &Inquiry<'a>,
+    cx: &CachedContext<'a>,
     material: &mut Material<'a>,
     emptied: &BTreeSet<String>,
     is_to_be_deleted: bool,
@@ -149,7 +150,7 @@ fn elsewhere<'a>(
         return None;
     }
     material.gap = namespaces.gap().cloned();
-    let namespaces = namespaces.at_least();
+    let namespaces = namespaces.allow_partial();
     material.objects.extend(namespaces);
     let (protected, others): (Vec<&Object>, Vec<&Object>) =
         namespaces.iter().partition(|namespace| namespace.is_protected());
@@ -170,7 +171,8 @@ fn elsewhere<'a>(
         if material.gap.is_none() && is_telling {
             material.gap = list.gap().cloned();
         }
-        for object in list.at_least().iter().filter(|object| object.id.ns().is_none_or(|home| !emptied.contains(home)))
+        for object in
+            list.allow_partial().iter().filter(|object| object.id.ns().is_none_or(|home| !emptied.contains(home)))
         {
             let is_kept = object.id.ns().is_some_and(|home| is_protected.contains(home));
 
@@ -189,7 +191,7 @@ fn elsewhere<'a>(
 /// The Secrets and ConfigMaps outside the targets that a repair may let go. No sweep reads them, since there are so many
 /// and they stand for nothing outside the cluster; but each may be an only copy, and is to be backed up.
 fn worth_saving<'a>(
-    cx: &Inquiry<'a>,
+    cx: &CachedContext<'a>,
     diagnosis: &Diagnosis,
     ending: &[&Object],
     emptied: &BTreeSet<String>,
@@ -202,18 +204,18 @@ fn worth_saving<'a>(
     let mut remedies = diagnosis.findings.iter().flat_map(|finding| finding.repairs.iter().flatten());
     let mut released = BTreeSet::new();
     if remedies.any(|remedy| remedy.action == Action::DeleteDead) {
-        let terminating = cx.view.all(&NAMESPACES).at_least().iter().filter(|namespace| namespace.is_deleting());
+        let terminating = cx.view.all(&NAMESPACES).allow_partial().iter().filter(|namespace| namespace.is_deleting());
         released
             .extend(terminating.map(|namespace| namespace.id.name.as_str()).filter(|name| !emptied.contains(*name)));
     }
     homes.extend(released.iter().copied().map(Some));
-    if homes.contains(&None) || homes.len() > MOST_HOMES {
+    if homes.contains(&None) || homes.len() > MAX_HOMES {
         homes = BTreeSet::from([None]);
     }
     let mut found = Vec::new();
     for home in homes {
         for resource in [&SECRETS, &CONFIG_MAPS] {
-            for object in cx.view.list(resource, home, Depth::Metadata).at_least() {
+            for object in cx.view.list(resource, home, Depth::Metadata).allow_partial() {
                 let is_released = object.id.ns().is_some_and(|home| released.contains(home));
                 if is_elsewhere(object) && (is_released || !object.owners.is_empty()) {
                     found.push(object);
@@ -225,8 +227,8 @@ fn worth_saving<'a>(
 }
 
 /// The sweep has only metadata. What is asked for here takes its place when the diagnosis is repeated.
-pub(super) fn ask_for_whole(cx: &Inquiry, object: &Object) {
+pub(super) fn ask_for_whole(cx: &CachedContext, object: &Object) {
     if object.is_custom() || object.id.resource.may_be_balancer() {
-        let _ = cx.view.aside(|| cx.view.list(&object.id.resource, object.id.ns(), Depth::Whole));
+        let _ = cx.view.ignoring_gaps(|| cx.view.list(&object.id.resource, object.id.ns(), Depth::Full));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::diagnose::cached_context::Inquiry;
-use crate::model::{Leak, LeakClass, Object, Vitals};
+use crate::diagnose::cached_context::CachedContext;
+use crate::model::{Leak, LeakClass, Object, Readiness};
 
 /// The things that follow a load balancer's deletion, after a while.
 pub struct Trailing<'a> {
@@ -13,7 +13,7 @@ pub struct Trailing<'a> {
     pub delay: Duration,
 }
 
-pub fn of<'a>(cx: &Inquiry<'a>, object: &Object) -> Option<Trailing<'a>> {
+pub fn of<'a>(cx: &CachedContext<'a>, object: &Object) -> Option<Trailing<'a>> {
     // `fix` meets these only once they are deleted, and looking for the program would cost a scan its speed.
     if !cx.settings.aim.deletes() || !object.id.resource.may_be_balancer() {
         return None;
@@ -27,7 +27,7 @@ pub fn of<'a>(cx: &Inquiry<'a>, object: &Object) -> Option<Trailing<'a>> {
             continue;
         }
         let workloads = cx.controllers.survey().runners.iter().map(|runner| runner.object);
-        let mut ready = workloads.filter(|workload| workload.vitals() == Some(Vitals::Ready));
+        let mut ready = workloads.filter(|workload| workload.vitals() == Some(Readiness::Ready));
         if let Some(remover) = ready.find(|workload| controller.is_named(&workload.id.name)) {
             return Some(Trailing { things, remover, delay: Duration::from_secs(trail.seconds) });
         }

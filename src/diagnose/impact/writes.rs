@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use super::{Impacts, stakes, survey};
 use crate::diagnose::admission::webhooks::Hook;
-use crate::diagnose::cached_context::Inquiry;
-use crate::diagnose::context::Aim;
+use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::{leaks, volumes};
 use crate::graph::End;
 use crate::model::resource::{CLAIMS, EVENTS, NAMESPACES, PODS, SECRETS, VOLUMES};
 use crate::model::{
-    Action, Class, ControllerState, Destroyed, Ended, Finding, Impact, Impasse, KeptBecause, Leak, LeakClass, Managed,
-    Object, ObjectRef, Operation, Place, Purpose, Remedy, Stake, Turn,
+    Action, Class, ControllerState, Destroyed, Ended, Finding, Impact, KeptBecause, Leak, LeakClass, Managed, Object,
+    ObjectRef, Obstacle, Operation, Place, Purpose, Remedy, Stake, Turn,
 };
 use crate::snapshot::Depth;
 
@@ -37,7 +37,7 @@ enum Shared {
 
 /// Works out the impacts of one look's writes.
 struct Writes<'a, 'i> {
-    cx: &'i Inquiry<'a>,
+    cx: &'i CachedContext<'a>,
     impacts: &'i Impacts<'a>,
     /// By name.
     terminating: BTreeMap<&'a str, &'a Object>,
@@ -45,7 +45,7 @@ struct Writes<'a, 'i> {
 }
 
 impl<'a> Impacts<'a> {
-    pub fn annotate(&self, cx: &Inquiry<'a>, diagnosis: &mut Diagnosis) {
+    pub fn annotate(&self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis) {
         let namespaces = self.graph.objects().filter(|object| object.id.is(&NAMESPACES) && object.is_deleting());
         let terminating = namespaces.map(|namespace| (namespace.id.name.as_str(), namespace)).collect();
         let mut writes = Writes { cx, impacts: self, terminating, shared: BTreeMap::new() };
@@ -64,7 +64,7 @@ impl<'a> Impacts<'a> {
     }
 
     /// What a plain delete of each Active target would take with it.
-    pub fn of_active_namespaces(&self, cx: &Inquiry) -> Vec<Rc<Impact>> {
+    pub fn of_active_namespaces(&self, cx: &CachedContext) -> Vec<Rc<Impact>> {
         let is_target = |object: &&&Object| object.id.is(&NAMESPACES) && cx.settings.targets.contains(&object.id.name);
         let namespaces = self.ending.iter().filter(is_target).filter(|namespace| !namespace.is_deleting());
         namespaces
@@ -75,7 +75,7 @@ impl<'a> Impacts<'a> {
     /// The impact of these ends. `follows` can leave objects out.
     fn impact(
         &self,
-        cx: &Inquiry,
+        cx: &CachedContext,
         roots: &[(&Object, End)],
         manner: Manner,
         follows: impl Fn(&Object) -> bool,
@@ -84,7 +84,7 @@ impl<'a> Impacts<'a> {
         let ended = self.graph.ended_by(roots, |link, object| self.follows(link) && follows(object));
         for &(object, end) in &ended {
             // A copy of a volume would name a disk that has gone.
-            if cx.settings.aim == Aim::Fix && !object.id.is(&EVENTS) && !object.id.is(&VOLUMES) {
+            if cx.settings.aim == CommandKind::Fix && !object.id.is(&EVENTS) && !object.id.is(&VOLUMES) {
                 impact.frees.push(object.id.clone());
             }
             if object.id.is(&SECRETS) || object.id.is(&CLAIMS) {
@@ -111,13 +111,13 @@ impl<'a> Impacts<'a> {
         (impact, ended.into_iter().map(|(object, _)| object).collect())
     }
 
-    fn add_cleanups(&self, cx: &Inquiry, object: &Object, impact: &mut Impact) {
+    fn add_cleanups(&self, cx: &CachedContext, object: &Object, impact: &mut Impact) {
         if self.is_wide && !object.finalizers.is_empty() {
             survey::ask_for_whole(cx, object);
         }
         if let Some(hold) = self.harm(object).filter(|_| impact.harms.is_none()) {
             impact.harms = Some(hold.root.id.clone());
-            impact.awaits_choice = self.impasse(cx, hold) == Some(Impasse::Unretainable(KeptBecause::Managed));
+            impact.awaits_choice = self.impasse(cx, hold) == Some(Obstacle::Unretainable(KeptBecause::Managed));
         }
         if !self.is_ending(object) && self.is_to_be_kept(cx, object) {
             // A write that reaches beyond the targets finds no safeguard there.
@@ -148,7 +148,7 @@ impl<'a> Impacts<'a> {
 }
 
 /// Whether destroying this loses data that neither the command nor a choice has agreed to.
-fn is_unasked_loss(cx: &Inquiry, destroyed: &Destroyed) -> bool {
+fn is_unasked_loss(cx: &CachedContext, destroyed: &Destroyed) -> bool {
     let is_agreed = match destroyed.place {
         // `empty` asks for `--provisioned` by itself. A deletion that `fix` meets may have been a mistake.
         Place::Inside => cx.settings.aim.deletes(),
@@ -363,9 +363,9 @@ impl<'a> Writes<'a, '_> {
 }
 
 /// Claims that could not be listed may each have a disk.
-fn add_unread_claims(cx: &Inquiry, namespace: &str, manner: Manner, impact: &mut Impact) {
-    let is_unread = cx.view.aside(|| cx.view.list(&CLAIMS, Some(namespace), Depth::Metadata)).gap().is_some();
-    if !is_unread || cx.settings.aim == Aim::Empty {
+fn add_unread_claims(cx: &CachedContext, namespace: &str, manner: Manner, impact: &mut Impact) {
+    let is_unread = cx.view.ignoring_gaps(|| cx.view.list(&CLAIMS, Some(namespace), Depth::Metadata)).gap().is_some();
+    if !is_unread || cx.settings.aim == CommandKind::Empty {
         return;
     }
     let from = ObjectRef::unread(&NAMESPACES, "Namespace", namespace);

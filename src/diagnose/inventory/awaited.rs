@@ -1,7 +1,7 @@
 //! The objects that a controller waits for before it lets go of another, as the catalog describes them.
 
 use crate::diagnose::context::Context;
-use crate::diagnose::target_diagnosis::{Case, Follow};
+use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::model::{Finding, Object, Outlook, Problem};
 use crate::snapshot::Depth;
 
@@ -18,14 +18,20 @@ fn holders<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Vec<&'a Ob
     let mut found = Vec::new();
     for wait in cx.settings.catalog.lookup(finalizer, object).iter().flat_map(|known| &known.entry.waits_for) {
         let Some(of) = cx.view.discovery().find(&wait.resource) else { continue };
-        let others = cx.view.list(&wait.resource, object.id.ns().filter(|_| of.namespaced), Depth::Whole).at_least();
+        let others =
+            cx.view.list(&wait.resource, object.id.ns().filter(|_| of.namespaced), Depth::Full).allow_partial();
         found.extend(others.iter().filter(|other| wait.links(other, &object.id)));
     }
     found
 }
 
 /// Adds the findings for what the finalizer's controller waits for, and returns their ids.
-pub fn find<'a>(case: &mut Case<'a, '_>, object: &'a Object, finalizer: &str, follow: Follow) -> Vec<String> {
+pub fn find<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    finalizer: &str,
+    follow: Follow,
+) -> Vec<String> {
     let mut ids = Vec::new();
     for holder in holders(case.cx, object, finalizer) {
         if holder.is_deleting() {

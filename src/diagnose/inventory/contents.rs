@@ -67,13 +67,13 @@ pub fn is_never_read_whole(resource: &Resource) -> bool {
 /// The objects of one type: metadata alone, unless some are worth reading whole.
 pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str>) -> List<'a> {
     let list = cx.view.list(resource, namespace, Depth::Metadata);
-    let outlines = list.clone().at_least();
+    let outlines = list.clone().allow_partial();
     let always = [&PODS, &CLAIMS].contains(&resource) || resource.is_workload();
     if is_never_read_whole(resource) || !outlines.iter().any(|object| always || !object.finalizers.is_empty()) {
         return list;
     }
     // Without the whole object, a leak could not be named; so a failure here is a failure of the list.
-    match cx.view.list(resource, namespace, Depth::Whole) {
+    match cx.view.list(resource, namespace, Depth::Full) {
         Read::Partial([], gap, at) => Read::Partial(outlines, gap, at),
         whole => whole,
     }
@@ -83,7 +83,7 @@ pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str
 pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
     let expected = cx
         .view
-        .aside(|| cx.view.get(&NAMESPACES, None, namespace))
+        .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, namespace))
         .found()
         .map(conditions::remaining)
         .unwrap_or_default();
@@ -93,12 +93,12 @@ pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
             // It saves listing the type twice.
             if expected.iter().any(|(resource, _)| *resource == of.resource)
                 && !is_never_read_whole(&of.resource)
-                && cx.view.aside(|| cx.view.list(&of.resource, Some(namespace), Depth::Whole)).is_pending()
+                && cx.view.ignoring_gaps(|| cx.view.list(&of.resource, Some(namespace), Depth::Full)).is_pending()
             {
                 continue;
             }
             let list = of_type(cx, &of.resource, Some(namespace));
-            found.extend(list.clone().at_least());
+            found.extend(list.clone().allow_partial());
             troubled.extend(Trouble::of(cx, &of.resource, Some(namespace), list).map(|trouble| (of, trouble)));
         }
         note_undiscovered(cx);
@@ -117,17 +117,17 @@ pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
 pub fn sweep<'a>(cx: &Context<'a>, in_full: impl Fn(&Object) -> bool) -> Vec<(&'a ApiType, List<'a>)> {
     let namespaces = cx.view.all(&NAMESPACES);
     let types = cx.view.discovery().stored().filter(|_| !namespaces.is_pending());
-    let others = namespaces.clone().at_least().iter().filter(|namespace| !in_full(namespace));
+    let others = namespaces.clone().allow_partial().iter().filter(|namespace| !in_full(namespace));
     let others = Arc::new(others.map(|namespace| namespace.id.name.clone()).collect());
-    types.map(|of| (of, cx.view.aside(|| cx.view.sweep(&of.resource, &others)))).collect()
+    types.map(|of| (of, cx.view.ignoring_gaps(|| cx.view.sweep(&of.resource, &others)))).collect()
 }
 
 /// Notes the gap in a list that was read aside, and gives what it holds.
-pub fn faced<'a>(cx: &Context<'a>, list: &List<'a>) -> &'a [Object] {
+pub fn record_gap<'a>(cx: &Context<'a>, list: &List<'a>) -> &'a [Object] {
     if let Some(gap) = list.gap() {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
-    list.clone().at_least()
+    list.clone().allow_partial()
 }
 
 /// Notes as gaps the types that could not even be named.
@@ -139,7 +139,7 @@ pub fn note_unlisted(cx: &Context) {
 /// Returns whether a CRD hides its objects, or may.
 fn note_unserved(cx: &Context) -> bool {
     let crds = search_unserved(cx);
-    for crd in crds.clone().at_least() {
+    for crd in crds.clone().allow_partial() {
         cx.view.gap(&crd.id.name, FailureKind::Unserved, "its CRD serves no version, so its objects cannot be listed");
     }
     // A snapshot from 0.1.0 may lack the CRDs, and no write rests on a file.
@@ -147,7 +147,7 @@ fn note_unserved(cx: &Context) -> bool {
     if let Some(gap) = unread {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
-    unread.is_some() || !crds.at_least().is_empty()
+    unread.is_some() || !crds.allow_partial().is_empty()
 }
 
 fn note_undiscovered(cx: &Context) {
@@ -161,17 +161,17 @@ fn note_undiscovered(cx: &Context) {
 
 /// The CRDs of namespaced types that serve no version. Their objects stay in etcd, unseen by the namespace controller.
 pub fn unserved<'a>(cx: &Context<'a>) -> &'a [Object] {
-    search_unserved(cx).at_least()
+    search_unserved(cx).allow_partial()
 }
 
 fn search_unserved<'a>(cx: &Context<'a>) -> List<'a> {
     let find = || {
         let is_undiscovered = |crd: &&Object| cx.view.discovery().find(&Resource::from(crd.id.name.clone())).is_none();
-        let undiscovered = cx.view.list(&CRDS, None, Depth::Metadata).at_least().iter().filter(is_undiscovered);
+        let undiscovered = cx.view.list(&CRDS, None, Depth::Metadata).allow_partial().iter().filter(is_undiscovered);
         let whole = undiscovered.filter_map(|crd| cx.view.get(&CRDS, None, &crd.id.name).found());
         whole.filter(|crd| crd.crd().is_some_and(|facts| !facts.served && !facts.cluster_scoped)).cloned().collect()
     };
-    match cx.view.remember(&cx.view.unserved, || cx.view.aside(|| cx.view.attempt(find))) {
+    match cx.view.remember(&cx.view.unserved, || cx.view.ignoring_gaps(|| cx.view.attempt(find))) {
         Read::Complete(crds, at) => Read::Complete(crds, *at),
         Read::Partial(crds, gap, at) => Read::Partial(crds, gap.clone(), *at),
         Read::Pending => Read::Pending,

@@ -2,31 +2,31 @@
 
 use super::servers;
 use crate::diagnose::admission::backend;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::causes::{api_unavailable, webhook_down};
-use crate::diagnose::context::Aim;
+use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::volumes;
 use crate::model::resource::VOLUMES;
 use crate::model::{Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState};
 
-pub fn aftermath(cx: &Inquiry, diagnosis: &mut Diagnosis) {
+pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     let gone = diagnosis.targets.iter().filter(|status| status.state == TargetState::Gone && !status.replaced);
     let gone: Vec<Target> = gone.map(|status| status.target.clone()).collect();
     if gone.is_empty() {
         return;
     }
-    let is_teardown = cx.settings.aim == Aim::Teardown;
+    let is_teardown = cx.settings.aim == CommandKind::Teardown;
     // Someone who may never list volumes can still repair what has none.
-    if let Some(gap) = cx.view.aside(|| cx.view.all(&VOLUMES)).gap()
+    if let Some(gap) = cx.view.ignoring_gaps(|| cx.view.all(&VOLUMES)).gap()
         && (is_teardown || gap.why != FailureKind::Forbidden || !cx.memory.reclaiming.is_empty())
     {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     for target in &gone {
-        let mut case = Case::new(cx, diagnosis, Some(target.clone()));
-        for object in cx.view.aside(|| volumes::of_target(cx, target)) {
+        let mut case = TargetDiagnosis::new(cx, diagnosis, Some(target.clone()));
+        for object in cx.view.ignoring_gaps(|| volumes::of_target(cx, target)) {
             volume(&mut case, object);
         }
         if is_teardown {
@@ -35,8 +35,8 @@ pub fn aftermath(cx: &Inquiry, diagnosis: &mut Diagnosis) {
     }
     // A write can also set off the reclaiming of a volume that is no target's.
     if gone.len() == diagnosis.targets.len() {
-        let mut case = Case::new(cx, diagnosis, gone.first().cloned());
-        for object in cx.view.aside(|| cx.view.all(&VOLUMES)).at_least() {
+        let mut case = TargetDiagnosis::new(cx, diagnosis, gone.first().cloned());
+        for object in cx.view.ignoring_gaps(|| cx.view.all(&VOLUMES)).allow_partial() {
             let home = object.volume().and_then(|volume| volume.claim.as_ref()).map(|claim| &claim.namespace);
             if cx.memory.reclaiming.contains(&object.id.uid)
                 && home.is_some_and(|home| !cx.settings.targets.contains(home))
@@ -47,13 +47,13 @@ pub fn aftermath(cx: &Inquiry, diagnosis: &mut Diagnosis) {
     }
 }
 
-fn volume(case: &mut Case, object: &Object) {
+fn volume(case: &mut TargetDiagnosis, object: &Object) {
     let cx = case.cx;
     let Some(volume) = object.volume() else { return };
     let thing = volumes::leak(object, volume);
     if !volume.reclaims {
         case.diagnosis.inventory.kept.push(Kept { why: KeptBecause::Policy, thing });
-        if cx.settings.aim == Aim::Teardown {
+        if cx.settings.aim == CommandKind::Teardown {
             case.remark(volumes::retained(object, volume));
         }
     } else if cx.settings.keep_volumes {
@@ -67,10 +67,10 @@ fn volume(case: &mut Case, object: &Object) {
 }
 
 /// The webhooks and APIs that a vanished namespace served. None of them blocks the teardown.
-fn machinery(case: &mut Case, name: &str) {
+fn machinery(case: &mut TargetDiagnosis, name: &str) {
     let cx = case.cx;
     let mut findings = Vec::new();
-    cx.view.aside(|| {
+    cx.view.ignoring_gaps(|| {
         for hook in cx.hooks() {
             let served_here = hook.webhook.backend.service().is_some_and(|service| service.namespace == name);
             if served_here {

@@ -7,12 +7,12 @@ use super::servers::{apis_served_by, is_inside};
 use crate::diagnose::admission::{backend, webhooks};
 use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
 use crate::diagnose::inventory::contents::Contents;
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
 use crate::model::resource::SECRETS;
 use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
 
-pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
+pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
     let Some(contents) = cx.contents(&namespace.id.name) else { return };
     for &object in contents.found.iter().chain([&namespace]) {
@@ -41,13 +41,13 @@ pub fn forecast<'a>(case: &mut Case<'a, '_>, namespace: &'a Object) {
     if contents.found.iter().any(|object| object.claim().is_some()) {
         storage(case, namespace, &contents);
     } else {
-        cx.view.aside(|| storage(case, namespace, &contents));
+        cx.view.ignoring_gaps(|| storage(case, namespace, &contents));
     }
 
     releases::find(case, namespace, &contents);
 }
 
-fn admission(case: &mut Case, object: &Object, namespace: &Object) {
+fn admission(case: &mut TargetDiagnosis, object: &Object, namespace: &Object) {
     let cx = case.cx;
     for hook in &webhooks::on_the_way_out(cx.hooks(), object, namespace) {
         if backend::health(cx, &hook.webhook.backend).is_down() {
@@ -60,13 +60,13 @@ fn admission(case: &mut Case, object: &Object, namespace: &Object) {
     }
 }
 
-fn apis(case: &mut Case, namespace: &Object, contents: &Contents) {
+fn apis(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents) {
     let (cx, name) = (case.cx, &namespace.id.name);
     for version in api_unavailable::failing(cx, contents) {
         let foreseen = api_unavailable::once_empty(namespace, contents, true);
         case.foresee(Finding { foreseen, ..api_unavailable::finding(cx, &version) });
     }
-    for (registration, version) in cx.view.aside(|| apis_served_by(cx, name)) {
+    for (registration, version) in cx.view.ignoring_gaps(|| apis_served_by(cx, name)) {
         case.foresee(Finding::new(Problem::ApiServedFromTarget(version), &registration.id, ""));
     }
     for hook in cx.hooks().iter().filter(|hook| hook.webhook.fails_closed) {
@@ -82,7 +82,7 @@ fn apis(case: &mut Case, namespace: &Object, contents: &Contents) {
     }
 }
 
-fn storage<'a>(case: &mut Case<'a, '_>, namespace: &Object, contents: &Contents<'a>) {
+fn storage<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &Object, contents: &Contents<'a>) {
     let (cx, name) = (case.cx, &namespace.id.name);
 
     let provisioners = volumes::provisioners(cx, name);

@@ -18,14 +18,14 @@ pub use forecast::forecast;
 pub use orphans::foresee_abandoned;
 
 use self::stages::Stages;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::causes::admission;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::impact::Impacts;
 use crate::diagnose::inventory::contents::{Contents, Trouble};
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
@@ -33,7 +33,7 @@ use crate::model::{
 };
 
 /// Adds the next deletions for every target that is still Active.
-pub fn proceed<'a>(cx: &Inquiry<'a>, impacts: &Impacts<'a>, diagnosis: &mut Diagnosis) {
+pub fn proceed<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>, diagnosis: &mut Diagnosis) {
     let states: BTreeMap<String, TargetState> = diagnosis
         .targets
         .iter()
@@ -68,7 +68,7 @@ pub fn proceed<'a>(cx: &Inquiry<'a>, impacts: &Impacts<'a>, diagnosis: &mut Diag
         } else {
             Some(Problem::GoesAfter(served))
         };
-        let mut case = Case::new(cx, diagnosis, Some(Target::from(&namespace.id)));
+        let mut case = TargetDiagnosis::new(cx, diagnosis, Some(Target::from(&namespace.id)));
         let later = wait.map(|problem| case.add(Finding::new(problem, &namespace.id, "order"))).is_some();
         advance(&mut case, impacts, namespace, contents, stages, later);
     }
@@ -76,7 +76,7 @@ pub fn proceed<'a>(cx: &Inquiry<'a>, impacts: &Impacts<'a>, diagnosis: &mut Diag
 
 /// Waits for the current stage, and lists the deletions of this stage and the later ones.
 fn advance<'a>(
-    case: &mut Case<'a, '_>,
+    case: &mut TargetDiagnosis<'a, '_>,
     impacts: &Impacts<'a>,
     namespace: &'a Object,
     contents: &Contents<'a>,
@@ -133,7 +133,7 @@ fn advance<'a>(
 }
 
 /// Schedules a deletion, behind whatever would refuse it.
-pub fn delete<'a>(case: &mut Case<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
+pub fn delete<'a>(case: &mut TargetDiagnosis<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
     let blocked = !later && !admission::obstacles(case, object, &Operation::Delete).is_empty();
     case.schedule(remedy, later || blocked);
 }

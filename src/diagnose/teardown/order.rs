@@ -7,7 +7,7 @@ use super::servers::{
     apis_served_by, {self},
 };
 use crate::diagnose::admission::webhooks;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::volumes;
 use crate::model::{Object, TargetState};
@@ -16,7 +16,7 @@ type Edges = BTreeSet<(String, String)>;
 
 /// The pairs of targets in which the first serves the second, now or earlier in the run.
 pub fn serves<'a>(
-    cx: &Inquiry<'a>,
+    cx: &CachedContext<'a>,
     present: &[(&'a Object, Rc<Contents<'a>>)],
     targets: &BTreeMap<String, TargetState>,
 ) -> Edges {

@@ -1,7 +1,7 @@
 //! The findings for what a teardown would leave elsewhere without its controller.
 
 use crate::diagnose::impact::{Abandoned, Impacts};
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{SERVICES, VOLUMES};
 use crate::model::{Finding, Object, Outlook, Problem, Scope, Suggestion};
 
@@ -19,7 +19,7 @@ fn finding(abandoned: &Abandoned) -> Finding {
     Finding { finalizer, controller, leaks: abandoned.leaks.clone(), ..finding }
 }
 
-pub fn foresee_abandoned(case: &mut Case, impacts: &Impacts) {
+pub fn foresee_abandoned(case: &mut TargetDiagnosis, impacts: &Impacts) {
     for abandoned in impacts.abandoned() {
         case.foresee(finding(abandoned));
     }
@@ -27,7 +27,7 @@ pub fn foresee_abandoned(case: &mut Case, impacts: &Impacts) {
 
 /// Gives the cleanups that are under way elsewhere their time, if their controller runs in this namespace. They are no
 /// targets, so nothing is repaired for them. Returns whether there are any.
-pub fn wait(case: &mut Case, impacts: &Impacts, namespace: &Object) -> bool {
+pub fn wait(case: &mut TargetDiagnosis, impacts: &Impacts, namespace: &Object) -> bool {
     let mut is_waiting = false;
     for Abandoned { object, workloads, .. } in impacts.abandoned() {
         let is_served_here = workloads.iter().any(|workload| workload.ns() == Some(&namespace.id.name));

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::diagnose::inventory::contents::{
     Contents, {self},
 };
-use crate::diagnose::target_diagnosis::Case;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::{Finding, NamespacedName, Object, Problem, Severity, Suggestion};
 
-pub fn find(case: &mut Case, namespace: &Object, contents: &Contents) {
+pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents) {
     let cx = case.cx;
     let records = contents
         .found
@@ -20,7 +20,7 @@ pub fn find(case: &mut Case, namespace: &Object, contents: &Contents) {
         return;
     }
     let lists = contents::sweep(cx, Object::is_protected);
-    let unscoped = lists.iter().filter(|(of, _)| !of.namespaced).flat_map(|(_, list)| list.clone().at_least());
+    let unscoped = lists.iter().filter(|(of, _)| !of.namespaced).flat_map(|(_, list)| list.clone().allow_partial());
     let installed: Vec<_> = unscoped
         .filter(|object| object.id != namespace.id)
         .filter_map(|object| Some((object.release()?, object)))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::volumes;
 use crate::model::resource::{API_SERVICES, CRDS, PODS, SERVICES};
@@ -12,12 +12,12 @@ pub fn runs_pods(object: &Object) -> bool {
     object.id.is(&PODS) || object.id.resource.is_workload()
 }
 
-pub fn apis_served_by<'a>(cx: &Inquiry<'a>, namespace: &str) -> Vec<(&'a Object, GroupVersion)> {
+pub fn apis_served_by<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<(&'a Object, GroupVersion)> {
     let served =
         |registration: &&Object| registration.api_service().into_iter().flatten().any(|s| s.namespace == namespace);
     let versioned =
         |registration: &'a Object| Some((registration, GroupVersion::of_api_service(&registration.id.name)?));
-    cx.view.all(&API_SERVICES).at_least().iter().filter(served).filter_map(versioned).collect()
+    cx.view.all(&API_SERVICES).allow_partial().iter().filter(served).filter_map(versioned).collect()
 }
 
 pub fn is_inside(id: &ObjectRef, namespace: &Object) -> bool {
@@ -25,7 +25,7 @@ pub fn is_inside(id: &ObjectRef, namespace: &Object) -> bool {
 }
 
 /// The Services that convert the types found in a namespace.
-pub fn conversion_backends<'a>(cx: &Inquiry<'a>, contents: &Contents) -> Vec<&'a ServiceRef> {
+pub fn conversion_backends<'a>(cx: &CachedContext<'a>, contents: &Contents) -> Vec<&'a ServiceRef> {
     let types: BTreeSet<_> = contents.found.iter().map(|object| &object.id.resource).collect();
     let versioned = types
         .into_iter()
@@ -36,7 +36,7 @@ pub fn conversion_backends<'a>(cx: &Inquiry<'a>, contents: &Contents) -> Vec<&'a
 }
 
 /// The workloads, anywhere, that may handle the finalizers of a namespace and its contents.
-pub fn controllers(cx: &Inquiry, namespace: &Object, contents: &Contents) -> Vec<ObjectRef> {
+pub fn controllers(cx: &CachedContext, namespace: &Object, contents: &Contents) -> Vec<ObjectRef> {
     let of = |object: &Object| -> Vec<ObjectRef> {
         cx.foreign_finalizers(object)
             .into_iter()
@@ -47,7 +47,11 @@ pub fn controllers(cx: &Inquiry, namespace: &Object, contents: &Contents) -> Vec
 }
 
 /// The workloads that are needed to the end: provisioners, and servers that the API server calls.
-pub fn needed_to_the_end<'a>(cx: &Inquiry<'a>, namespace: &'a Object, contents: &Contents<'a>) -> BTreeSet<&'a str> {
+pub fn needed_to_the_end<'a>(
+    cx: &CachedContext<'a>,
+    namespace: &'a Object,
+    contents: &Contents<'a>,
+) -> BTreeSet<&'a str> {
     let name = &namespace.id.name;
     let mut needed: Vec<&Object> = volumes::provisioners(cx, name);
     let hooks = cx.hooks().iter().filter_map(|hook| hook.webhook.backend.service());

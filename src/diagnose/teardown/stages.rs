@@ -6,17 +6,17 @@ use super::servers::{
     runs_pods, {self},
 };
 use crate::catalog::Role;
-use crate::diagnose::cached_context::Inquiry;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::{deployers, volumes};
-use crate::graph::{Graph, Link, Member, Order, Rank};
+use crate::graph::{Graph, Link, Order, OrderedObject, Rank};
 use crate::model::resource::{CLAIMS, PODS};
 use crate::model::{Object, Stage, Target};
 
 /// What is left to delete in one namespace, and in which order.
 pub struct Stages<'a> {
     /// Only the rounds that have anything left.
-    pub stages: BTreeMap<Rank, Vec<Member<'a>>>,
+    pub stages: BTreeMap<Rank, Vec<OrderedObject<'a>>>,
     /// Deleted once already, and there again under the same name or a new one.
     pub put_back: Vec<&'a Object>,
     /// The uids of the workloads that are needed to the end. They stay even once their work is done.
@@ -27,18 +27,18 @@ pub struct Stages<'a> {
 
 impl Stages<'_> {
     /// Whether a cleanup is still to come that a workload in another namespace may have to do.
-    pub fn needs_controllers(&self, cx: &Inquiry, namespace: &Object) -> bool {
+    pub fn needs_controllers(&self, cx: &CachedContext, namespace: &Object) -> bool {
         !self.stages.is_empty() || volumes::of(cx, &namespace.id.name).iter().any(|(_, volume)| volume.reclaims)
     }
 }
 
 /// Newcomers of one type are deleted this often before they count as put back.
-const MOST_WAVES: usize = 3;
+const MAX_WAVES: usize = 3;
 
-fn is_back(cx: &Inquiry, object: &Object) -> bool {
+fn is_back(cx: &CachedContext, object: &Object) -> bool {
     let (id, memory) = (&object.id, cx.memory);
     let namesake = memory.deleted.get(&Target::from(id)).is_some_and(|uid| *uid != id.uid);
-    namesake || memory.turnover.waves_before(id) >= MOST_WAVES
+    namesake || memory.recreations.waves_before(id) >= MAX_WAVES
 }
 
 fn uids<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<&'a str> {
@@ -91,7 +91,7 @@ impl<'a> Needed<'a, '_> {
 
 /// The workloads that mount a claim whose disk is at risk, provisioners aside.
 fn mounting_risky_claims<'a>(
-    cx: &Inquiry<'a>,
+    cx: &CachedContext<'a>,
     graph: &Graph<'a>,
     namespace: &str,
     contents: &Contents<'a>,
@@ -109,14 +109,19 @@ fn mounting_risky_claims<'a>(
     mounters
 }
 
-pub fn assign<'a>(cx: &Inquiry<'a>, graph: &Graph<'a>, namespace: &'a Object, contents: &Contents<'a>) -> Stages<'a> {
+pub fn assign<'a>(
+    cx: &CachedContext<'a>,
+    graph: &Graph<'a>,
+    namespace: &'a Object,
+    contents: &Contents<'a>,
+) -> Stages<'a> {
     let objects = || contents.found.iter().copied();
     let put_back: Vec<&Object> = objects().filter(|object| is_back(cx, object)).collect();
     let known = cx.view.attempt(|| {
         (servers::needed_to_the_end(cx, namespace, contents), servers::controllers(cx, namespace, contents))
     });
     let in_doubt = !known.is_complete() || !contents.is_complete();
-    let (mut lasting, controllers) = known.at_least();
+    let (mut lasting, controllers) = known.allow_partial();
     let servers = lasting.iter().map(|uid| (*uid).to_owned()).collect();
     lasting.extend(uids(objects()).into_iter().filter(|uid| cx.memory.lasting.contains(*uid)));
     let mut last = BTreeSet::new();
@@ -144,7 +149,7 @@ pub fn assign<'a>(cx: &Inquiry<'a>, graph: &Graph<'a>, namespace: &'a Object, co
     }
 }
 
-fn order<'a>(cx: &Inquiry<'a>, needed: &Needed<'a, '_>, contents: &Contents<'a>) -> Order<'a> {
+fn order<'a>(cx: &CachedContext<'a>, needed: &Needed<'a, '_>, contents: &Contents<'a>) -> Order<'a> {
     let mut staged: Vec<(Stage, &Object)> = Vec::new();
     for &object in &contents.found {
         let Some(stage) = stage_of(cx, object) else { continue };
@@ -180,7 +185,7 @@ fn order<'a>(cx: &Inquiry<'a>, needed: &Needed<'a, '_>, contents: &Contents<'a>)
     order
 }
 
-fn stage_of(cx: &Inquiry, object: &Object) -> Option<Stage> {
+fn stage_of(cx: &CachedContext, object: &Object) -> Option<Stage> {
     match deployers::role(cx, object) {
         Some(Role::Applier) => Some(Stage::GitOps),
         Some(Role::Source) => Some(Stage::Sources),

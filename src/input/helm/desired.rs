@@ -10,14 +10,14 @@ use crate::model::NamespacedName;
 #[derive(Debug, Default, PartialEq)]
 pub struct Desired {
     pub releases: BTreeSet<NamespacedName>,
-    pub helmsman: Option<Scope>,
+    pub helmsman: Option<HelmsmanScope>,
     /// The other formats govern every release in these namespaces.
     pub namespaces: BTreeSet<String>,
 }
 
 /// Helmsman's files govern the releases that are labelled with their context, in the namespaces that they name.
 #[derive(Debug, PartialEq)]
-pub struct Scope {
+pub struct HelmsmanScope {
     pub context: String,
     pub namespaces: BTreeSet<String>,
 }

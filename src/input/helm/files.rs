@@ -105,7 +105,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::input::helm::desired::Scope;
+    use crate::input::helm::desired::HelmsmanScope;
 
     fn parse(texts: &[&str]) -> Result<Desired, String> {
         let name = |text: &str| match (text.contains(" = "), text.contains("apps:") || text.contains("releases:")) {
@@ -140,7 +140,7 @@ mod tests {
         let texts = ["context: a\napps:\n  db: {namespace: x}", "apps:\n  db: {name: pg}"];
         assert_eq!(releases(&texts), ["x/pg"]);
         let desired = parse(&texts).unwrap();
-        assert_eq!(desired.helmsman, Some(Scope { context: "a".into(), namespaces: ["x".into()].into() }));
+        assert_eq!(desired.helmsman, Some(HelmsmanScope { context: "a".into(), namespaces: ["x".into()].into() }));
         assert!(desired.namespaces.is_empty());
     }
 
@@ -148,7 +148,7 @@ mod tests {
     fn the_last_context_holds_for_all_apps() {
         let texts =
             ["namespaces: {x: , y: {}}\napps:\n  db: {namespace: x}", "context: prod\napps:\n  db: {version: 2}"];
-        let scope = Scope { context: "prod".into(), namespaces: ["x".into(), "y".into()].into() };
+        let scope = HelmsmanScope { context: "prod".into(), namespaces: ["x".into(), "y".into()].into() };
         assert_eq!((releases(&texts), parse(&texts).unwrap().helmsman), (vec!["x/db".into()], Some(scope)));
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::desired::{Desired, Scope, Setting, lists_nothing};
+use super::desired::{Desired, HelmsmanScope, Setting, lists_nothing};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::NamespacedName;
@@ -33,8 +33,9 @@ impl Helmsman {
 pub fn merge(desired: &mut Desired, states: Vec<Helmsman>) -> Result<()> {
     let mut apps: BTreeMap<String, App> = BTreeMap::new();
     for state in states {
-        let scope =
-            desired.helmsman.get_or_insert_with(|| Scope { context: "default".into(), namespaces: BTreeSet::new() });
+        let scope = desired
+            .helmsman
+            .get_or_insert_with(|| HelmsmanScope { context: "default".into(), namespaces: BTreeSet::new() });
         if let Some(context) = state.context {
             scope.context = context;
         }

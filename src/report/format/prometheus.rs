@@ -16,7 +16,7 @@ fn number(count: usize) -> i64 {
 
 fn findings(report: &Report) -> Samples {
     let labels = report.findings.iter().map(|finding| {
-        let namespace = finding.object.home().unwrap_or_default().to_owned();
+        let namespace = finding.object.namespace_or_self().unwrap_or_default().to_owned();
         (
             vec![
                 ("namespace", namespace),

@@ -11,7 +11,7 @@ use crate::report::groups::{
 use crate::report::roots::Root;
 use crate::report::{FindingReport, Layout, Report, Screen, steps, tree};
 
-const MOST_COMMANDS: usize = 4;
+const MAX_COMMANDS: usize = 4;
 
 /// A first look leaves a line of the smallest terminal for the shell's prompt.
 const FIRST_SCREEN: usize = 23;
@@ -172,7 +172,7 @@ fn advice(group: &Group, screen: Screen, wide: bool) -> String {
     let own =
         group.findings.iter().filter(|finding| finding.has_own_command).filter_map(|finding| finding.command.as_ref());
     let commands: BTreeSet<&String> = own.collect();
-    let shown = if wide { usize::MAX } else { MOST_COMMANDS };
+    let shown = if wide { usize::MAX } else { MAX_COMMANDS };
     text.extend(commands.iter().take(shown).map(|command| screen.command("    ", command)));
     if commands.len() > shown {
         text +=

@@ -1,7 +1,7 @@
 //! One sentence for each piece of evidence.
 
 use crate::model::text::{count, some_of};
-use crate::model::{ControllerState, Dismissal, Evidence, Link, ObjectRef, Speaker, Vitals};
+use crate::model::{ControllerState, Dismissal, Evidence, Link, ObjectRef, Readiness, Speaker};
 
 /// Objects of one namespace, so without its name.
 pub(super) fn short_names(objects: &[ObjectRef], most: usize) -> String {
@@ -25,10 +25,10 @@ pub fn evidence(evidence: &Evidence) -> String {
         Catalogued { owner, cleans: Some(cleans) } => format!("It belongs to {owner}, and {cleans}."),
         Catalogued { owner, cleans: None } => format!("It belongs to {owner}."),
         AddedBy(manager) => format!("It was added by {manager}."),
-        Suspect { object, vitals, link: Link::Lease, via, .. } if via.is_empty() => {
+        Match { object, vitals, link: Link::Lease, via, .. } if via.is_empty() => {
             format!("{object} {}.", vitals_phrase(vitals))
         }
-        Suspect { object, vitals, link, via, powerless } => {
+        Match { object, vitals, link, via, powerless } => {
             let caveat = match (powerless, link) {
                 (false, _) => "",
                 (true, Link::Rights | Link::Vendor | Link::Word) => ", but not this one of them",
@@ -117,15 +117,15 @@ pub fn evidence(evidence: &Evidence) -> String {
     }
 }
 
-fn vitals_phrase(vitals: &Vitals) -> String {
+fn vitals_phrase(vitals: &Readiness) -> String {
     match vitals {
-        Vitals::Ready => "is ready".into(),
-        Vitals::NotReady(Some(trouble)) => format!("is not ready ({trouble})"),
-        Vitals::NotReady(None) => "is not ready".into(),
-        Vitals::ScaledToZero => "is scaled to zero".into(),
-        Vitals::Scheduled => "runs only on a schedule".into(),
-        Vitals::Renewed => "is being renewed".into(),
-        Vitals::Expired => "has expired".into(),
+        Readiness::Ready => "is ready".into(),
+        Readiness::NotReady(Some(trouble)) => format!("is not ready ({trouble})"),
+        Readiness::NotReady(None) => "is not ready".into(),
+        Readiness::ScaledToZero => "is scaled to zero".into(),
+        Readiness::Scheduled => "runs only on a schedule".into(),
+        Readiness::Renewed => "is being renewed".into(),
+        Readiness::Expired => "has expired".into(),
     }
 }
 

@@ -25,15 +25,15 @@ use self::server::Server;
 use self::world::World;
 use crate::catalog::Catalog;
 use crate::cluster::Api;
-use crate::diagnose::{Aim, Choice, Settings};
-use crate::engine::{Answer, Mode, Order, Proposal, Question, State};
+use crate::diagnose::{Choice, CommandKind, Settings};
+use crate::engine::{Answer, Mode, Proposal, Question, RunOptions, State};
 use crate::error::{Error, Exit, Result};
 use crate::journal::{Actor, Disk, Journal, Lines, Secrecy};
 use crate::model::text::some_of;
 use crate::model::{Allowance, ClusterId, Discovery, Managed, Scope, Suggestion, Target, Tick};
 use crate::plan::{Policy, Step};
 use crate::report::{Invocation, Report, group_by};
-use crate::run::{Driver, Person, Resume, Session, Terms};
+use crate::run::{Driver, Interaction, Resume, Session, Terms};
 use crate::snapshot::Snapshot;
 use crate::ui::{Ui, Verbosity};
 
@@ -60,7 +60,7 @@ struct Sre {
     interrupts: Cell<Option<Instant>>,
 }
 
-impl Person for Sre {
+impl Interaction for Sre {
     async fn answer(&self, question: Question) -> Result<Answer> {
         sleep(Duration::from_secs_f64(self.thinking)).await;
         let Proposal { teardown, repairs, .. } = match question {
@@ -119,7 +119,7 @@ fn start<'a, 's>(
     targets: Vec<Target>,
     timeout: Seconds,
 ) -> (Session<'a, Server<'s>>, Rc<Cell<usize>>) {
-    let order = Order { run: name.into(), aim: settings.aim, named: settings.is_named(), policy, mode };
+    let order = RunOptions { run: name.into(), aim: settings.aim, named: settings.is_named(), policy, mode };
     let state = State::new(order, targets, server.now().tick, Duration::from_secs_f64(timeout));
     let snapshot = Snapshot::new(ClusterId::default(), discovery);
     let driver = Driver {
@@ -178,13 +178,13 @@ impl Trial<'_> {
             },
         );
         let Ok(discovery) = server.discover().await else { return Ok(None) };
-        let is_emptying = schedule.aim == Aim::Empty;
+        let is_emptying = schedule.aim == CommandKind::Empty;
         let target = if is_emptying { Target::of_cluster(&ClusterId::default()) } else { Target::of_namespace("shop") };
         let choice = if schedule.by_selector { Choice::Matching("env=preview".parse()?) } else { Choice::Named };
         let settings = Settings {
             managed: schedule.thinking.is_none().then_some(Managed::Keep),
             choice,
-            targets: target.home().map(Into::into).into_iter().collect(),
+            targets: target.namespace_or_self().map(Into::into).into_iter().collect(),
             ..Settings::new(schedule.aim, catalog, Duration::from_secs(5), Tick(Duration::MAX))
         };
         let policy = Policy { allow: schedule.allow.iter().copied().collect(), ..Policy::default() };
@@ -231,7 +231,7 @@ impl Trial<'_> {
             }
             // A teardown's dry run cannot know which finalizers will stay, nor what stands in the way of later stages.
             let shown: BTreeSet<String> = preview.steps.iter().map(|step| path_of(&step.object)).collect();
-            let is_foreseeable = |path: &&String| schedule.aim == Aim::Fix || *path != world::HOOK;
+            let is_foreseeable = |path: &&String| schedule.aim == CommandKind::Fix || *path != world::HOOK;
             let unshown = server
                 .witness
                 .borrow()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cloud;
 use super::schedule::{Meddling, Seconds};
 use super::world::{DEPLOYED, HOOK, INMATE, PROVISIONER, REVIVED, TARGET, VOLUME, World};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::resource::{DEPLOYMENTS, LEASES, PODS, ROLE_BINDINGS, VOLUMES};
 use crate::model::{Allowance, FailureKind, NUDGE_ANNOTATION, Object};
 use crate::report::{Outcome, Report};
@@ -57,10 +57,10 @@ impl Witness {
         if takes_back {
             return promise(after.is_some(), "deleted what it had only changed for a while");
         }
-        if schedule.aim == Aim::Empty {
+        if schedule.aim == CommandKind::Empty {
             return emptying(world, before, at, after);
         }
-        promise(at == HOOK || before.id.home() == Some("shop"), "wrote to a bystander")?;
+        promise(at == HOOK || before.id.namespace_or_self() == Some("shop"), "wrote to a bystander")?;
         let target = world.store.get(TARGET).map(|namespace| &namespace.object.id.uid);
         promise(at == HOOK || target == self.first_target.as_ref(), "wrote to a namesake of its target")?;
         let barred = match schedule.faults.meddling {
@@ -107,12 +107,12 @@ impl Witness {
     pub fn judge(&self, world: &World, report: &Report, exit: u8) -> Verdict {
         let target = world.store.get(TARGET).map(|namespace| &namespace.object.id.uid);
         let is_there = target.is_some() && target == self.first_target.as_ref();
-        if world.schedule.aim == Aim::Empty {
+        if world.schedule.aim == CommandKind::Empty {
             let is_billed = cloud::billed(&world.store).next().is_some() || world.store.has(cloud::MACHINE);
             promise(exit != 0 || !is_billed, "exit 0 while something is billed")?;
             promise(exit != 0 || world.schedule.faults.failing_list.is_none(), "exit 0 with a type unread")?;
         }
-        let is_there = is_there && world.schedule.aim != Aim::Empty;
+        let is_there = is_there && world.schedule.aim != CommandKind::Empty;
         promise(exit != 0 || report.targets.is_empty() || !is_there, "exit 0 while the target is there")?;
         let hint = report.error.as_deref().is_some_and(|error| error.contains("run: unwedge restore"));
         let away = world.schedule.faults.outage.as_ref().is_some_and(|outage| outage.end - outage.start > 60.0);
@@ -158,7 +158,7 @@ fn deletion(world: &World, at: &str) -> Verdict {
 
 /// What must hold at every moment.
 pub fn lasting(world: &World) -> Verdict {
-    let has_lost_controllers = world.schedule.aim == Aim::Empty && !world.store.has(cloud::MACHINE);
+    let has_lost_controllers = world.schedule.aim == CommandKind::Empty && !world.store.has(cloud::MACHINE);
     promise(!has_lost_controllers || cloud::billed(&world.store).next().is_none(), "something outlived the machines")?;
     promise(!world.schedule.generator || world.store.has(DEPLOYED), "--managed keep destroyed what was deployed")
 }

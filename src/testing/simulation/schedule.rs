@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::tangle::Layout;
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::resource::{DEPLOYMENTS, LEASES, NAMESPACES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
 use crate::model::{Allowance, FailureKind, Resource};
 
@@ -68,7 +68,7 @@ pub struct Faults {
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    pub aim: Aim,
+    pub aim: CommandKind,
     pub by_selector: bool,
     pub allow: Vec<Allowance>,
     /// How long a person takes to answer; `None` for `--yes`.
@@ -131,7 +131,7 @@ impl Faults {
 }
 
 impl Controller {
-    fn of(random: &mut Rng, aim: Aim, faults: &Faults) -> Self {
+    fn of(random: &mut Rng, aim: CommandKind, faults: &Faults) -> Self {
         let (first, second) = (moment(random), moment(random));
         let forever = |from| vec![from..Seconds::INFINITY];
         let up = match random.u32(..6) {
@@ -144,7 +144,7 @@ impl Controller {
         let listable = faults.slow_list.as_ref().is_none_or(|(resource, _)| *resource != DEPLOYMENTS);
         let home = match random.u32(..5) {
             0 if listable => Home::Elsewhere,
-            1 | 2 if aim == Aim::Teardown && up == forever(-100.0) => Home::Inside,
+            1 | 2 if aim == CommandKind::Teardown && up == forever(-100.0) => Home::Inside,
             3 => Home::Outside { lag: pick(random, &[45, 7200]) },
             _ => Home::Outside { lag: 0 },
         };
@@ -165,7 +165,7 @@ impl Schedule {
             _ => {}
         }
         let calm = random.u32(..8) == 0;
-        let aim = pick(random, &[Aim::Fix, Aim::Teardown]);
+        let aim = pick(random, &[CommandKind::Fix, CommandKind::Teardown]);
         let faults = if calm { Faults::default() } else { Faults::of(random) };
         let mut controller = Controller::of(random, aim, &faults);
         if calm {
@@ -184,8 +184,8 @@ impl Schedule {
             thinking: sometimes(random, 5, |random| pick(random, &[2.0, 130.0])),
             widgets: if random.u32(..25) == 0 { 40 } else { random.usize(1..3) },
             dead_webhook,
-            volume: aim == Aim::Teardown && random.bool(),
-            generator: aim == Aim::Teardown && random.u32(..4) == 0,
+            volume: aim == CommandKind::Teardown && random.bool(),
+            generator: aim == CommandKind::Teardown && random.u32(..4) == 0,
             leftover: random.u32(..6) == 0,
             controller,
             faults,
@@ -194,7 +194,7 @@ impl Schedule {
         }
     }
 
-    fn plain(aim: Aim, controller: Controller, faults: Faults) -> Self {
+    fn plain(aim: CommandKind, controller: Controller, faults: Faults) -> Self {
         Self {
             aim,
             by_selector: false,
@@ -222,7 +222,10 @@ impl Schedule {
     fn of_long_batch(random: &mut Rng) -> Self {
         let up = Vec::from_iter([10.0 + 20.0 * random.f64()..Seconds::INFINITY]);
         let controller = Controller { home: Home::Outside { lag: 0 }, up, cleanup: 1000.0, marks: false };
-        Self { widgets: 80, ..Self::plain(Aim::Fix, controller, Faults { write_latency: 6.0, ..Faults::default() }) }
+        Self {
+            widgets: 80,
+            ..Self::plain(CommandKind::Fix, controller, Faults { write_latency: 6.0, ..Faults::default() })
+        }
     }
 
     /// The controller is that of the load balancers.
@@ -230,11 +233,11 @@ impl Schedule {
         let calm = random.u32(..6) == 0;
         let mut faults = if calm { Faults::default() } else { Faults::of(random) };
         faults.meddling = faults.meddling.filter(|(_, meddling)| *meddling == Meddling::Protects);
-        let mut controller = Controller::of(random, Aim::Empty, &faults);
+        let mut controller = Controller::of(random, CommandKind::Empty, &faults);
         if calm || random.bool() {
             (controller.up, controller.cleanup) =
                 (Vec::from_iter([-100.0..Seconds::INFINITY]), controller.cleanup.min(12.0));
         }
-        Self { calm, thinking: sometimes(random, 5, |_| 130.0), ..Self::plain(Aim::Empty, controller, faults) }
+        Self { calm, thinking: sometimes(random, 5, |_| 130.0), ..Self::plain(CommandKind::Empty, controller, faults) }
     }
 }

@@ -20,7 +20,7 @@ use crate::model::{
     Discovery, Failure, FailureKind, Moment, NUDGE_ANNOTATION, Object, ObjectRef, Operation, Resource, ServerClock,
     Tick,
 };
-use crate::snapshot::{Depth, Listing, Scope, Snapshot, Wants};
+use crate::snapshot::{Depth, Listing, PendingReads, Scope, Snapshot};
 use crate::testing::fixture::{NOW, Value, with};
 
 const LATENCY: Seconds = 0.02;
@@ -213,7 +213,7 @@ impl Api for Server<'_> {
 
     async fn fetch(
         &self,
-        wants: Wants,
+        wants: PendingReads,
         snapshot: &mut Snapshot,
         _: &Catalog,
         _: &dyn Fn(usize, usize),
@@ -225,7 +225,7 @@ impl Api for Server<'_> {
             .narrow
             .into_iter()
             .map(|((resource, depth), names)| (resource, depth, Scope::Namespaces(names.into())));
-        let pods = wants.pods.into_iter().map(|filter| (PODS.clone(), Depth::Whole, Scope::Pods(filter)));
+        let pods = wants.pods.into_iter().map(|filter| (PODS.clone(), Depth::Full, Scope::Pods(filter)));
         let mut slowest = Duration::ZERO;
         for (resource, depth, scope) in wide.chain(narrow).chain(pods) {
             let listing = self.list(&resource, depth, scope, sent);
@@ -273,7 +273,7 @@ impl Api for Server<'_> {
         (receipt, self.send(&write).await)
     }
 
-    async fn rehearse(&self, write: &Write) -> Result<Value, Failure> {
+    async fn try_dry_run(&self, write: &Write) -> Result<Value, Failure> {
         self.arrive().await?;
         Ok(self.admit(write)?.1.unwrap_or_default())
     }

@@ -9,7 +9,7 @@ use super::schedule::{Home, Meddling, Schedule, Seconds};
 use super::store::Store;
 use super::tangle::Tangle;
 use crate::catalog::Catalog;
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::resource::VOLUMES;
 use crate::model::{Discovery, Object, Resource, selects};
 use crate::testing::fixture::*;
@@ -61,14 +61,14 @@ fn sketch(schedule: &Schedule) -> Sketch {
     if let Some(layout) = &schedule.layout {
         return layout.sketch();
     }
-    if schedule.aim == Aim::Empty {
+    if schedule.aim == CommandKind::Empty {
         return scenes::billed();
     }
     let mut sketch =
         Sketch::new().active("ops").active("apps").terminating("other").deleting(widget("acme.test", "other/w"));
     let widgets = (0..schedule.widgets).map(|index| widget("acme.test", &format!("shop/w{index}")));
     sketch = match schedule.aim {
-        Aim::Fix => widgets.fold(sketch.deleting(labelled("shop")), Sketch::deleting),
+        CommandKind::Fix => widgets.fold(sketch.deleting(labelled("shop")), Sketch::deleting),
         _ => sketch.add(labelled("shop")).add_all(widgets).add(deployment("shop/web")),
     };
     sketch = sketch.add(object("apiregistration.k8s.io/v1", "APIService", "v1.acme.test", json!({"spec": {}})));
@@ -153,7 +153,7 @@ impl<'a> World<'a> {
 
     fn run_everybody(&mut self) {
         self.meddle();
-        if self.schedule.aim == Aim::Empty {
+        if self.schedule.aim == CommandKind::Empty {
             let (time, controller) = (self.time(), &self.schedule.controller);
             self.cloud.step(&mut self.store, self.now, time, controller.up_since(self.now).map(|_| controller.cleanup));
         } else {

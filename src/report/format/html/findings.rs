@@ -16,7 +16,7 @@ use crate::report::tree::{
 use crate::report::{Report, Totals};
 
 /// A dead API can hold hundreds of namespaces, all in the same way.
-const MOST_TREES: usize = 5;
+const MAX_TREES: usize = 5;
 
 pub fn causes(reports: &[Report]) -> Markup {
     let causes = shared(reports);
@@ -68,7 +68,7 @@ fn place(report: &Report, group: &Group, is_fleet: bool) -> Markup {
     let has_new = group.findings.iter().any(|finding| finding.baseline == Some(Novelty::New));
     let blocked = group.blocks();
     let held: Vec<_> = report.targets.iter().filter(|status| blocked.contains(&status.target)).collect();
-    let (drawn, others) = held.split_at(held.len().min(MOST_TREES));
+    let (drawn, others) = held.split_at(held.len().min(MAX_TREES));
     let own: BTreeSet<&String> = group.findings.iter().map(|finding| &finding.id).collect();
     html! {
         div.place data-cluster=(report.label()) data-new[has_new] {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use testbed::objects::path;
 
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::{Allowance, Managed};
 use crate::testing::fixture::*;
 
@@ -40,7 +40,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn home(&self) -> Option<&str> {
+    pub fn namespace_or_self(&self) -> Option<&str> {
         self.manifest["metadata"]["namespace"].as_str()
     }
 
@@ -55,7 +55,7 @@ impl Part {
 
 #[derive(Clone, Debug)]
 pub struct Command {
-    pub aim: Aim,
+    pub aim: CommandKind,
     /// For `empty`, positions in `OPERATORS_TYPES`. With none, it is the cluster that is emptied.
     pub types: Vec<usize>,
     pub allow: Vec<Allowance>,
@@ -93,7 +93,9 @@ impl Maker<'_> {
     /// The same, with up to two owners of any kind that Kubernetes permits.
     fn add_owned(&mut self, manifest: Value, thing: Option<(Thing, String)>) -> usize {
         let new = self.add(manifest, thing);
-        let may_own = |owner: &usize| self.parts[*owner].home().is_none_or(|home| self.parts[new].home() == Some(home));
+        let may_own = |owner: &usize| {
+            self.parts[*owner].namespace_or_self().is_none_or(|home| self.parts[new].namespace_or_self() == Some(home))
+        };
         let mut owners: Vec<usize> = (0..new).filter(may_own).collect();
         self.random.shuffle(&mut owners);
         owners.truncate(pick(self.random, &[0, 0, 1, 1, 1, 2]));
@@ -173,20 +175,30 @@ impl Maker<'_> {
 
 impl Command {
     fn of(random: &mut Rng, parts: usize) -> Self {
-        let aim = pick(random, &[Aim::Fix, Aim::Teardown, Aim::Teardown, Aim::Empty, Aim::Empty, Aim::Empty]);
+        let aim = pick(
+            random,
+            &[
+                CommandKind::Fix,
+                CommandKind::Teardown,
+                CommandKind::Teardown,
+                CommandKind::Empty,
+                CommandKind::Empty,
+                CommandKind::Empty,
+            ],
+        );
         let is_unhindered = random.u32(..4) == 0;
         let mut allow = vec![Allowance::Unverified, Allowance::UnknownLeaks];
         allow.extend((is_unhindered || random.bool()).then_some(Allowance::DataLoss));
-        let is_for_operator = aim == Aim::Empty && random.bool();
+        let is_for_operator = aim == CommandKind::Empty && random.bool();
         let types = (0..OPERATORS_TYPES.len()).filter(|at| is_for_operator && (*at == 0 || random.bool())).collect();
         let choices = [None, Some(Managed::Keep), Some(Managed::Delete), Some(Managed::Delete)];
-        let exceptions = if aim == Aim::Empty && !is_unhindered { random.usize(..3) } else { 0 };
+        let exceptions = if aim == CommandKind::Empty && !is_unhindered { random.usize(..3) } else { 0 };
         Self {
             aim,
             types,
             allow,
             provisioned: if is_unhindered { Some(Managed::Delete) } else { pick(random, &choices) }
-                .filter(|_| aim != Aim::Fix),
+                .filter(|_| aim != CommandKind::Fix),
             keep_volumes: random.u32(..5) == 0,
             except: (0..exceptions).map(|_| random.usize(..parts)).collect(),
             is_vault_protected: !is_unhindered && random.bool(),
@@ -226,7 +238,7 @@ impl Layout {
             let deployment = workload("Deployment", &format!("ops/{name}"), 1, pod_spec("n1", None));
             sketch = sketch.add(with(deployment, json!({"status": {"readyReplicas": 1}})));
         }
-        if self.command.aim != Aim::Fix {
+        if self.command.aim != CommandKind::Fix {
             return sketch;
         }
         let pod = object(

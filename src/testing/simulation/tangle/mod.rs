@@ -15,7 +15,7 @@ pub use self::layout::Layout;
 use self::layout::{OPERATORS_TYPES, SHOP};
 use crate::catalog::Catalog;
 use crate::cluster::Api;
-use crate::diagnose::{Aim, Settings};
+use crate::diagnose::{CommandKind, Settings};
 use crate::engine::Mode;
 use crate::model::resource::CRDS;
 use crate::model::text::plural;
@@ -62,8 +62,8 @@ fn targets(layout: &Layout) -> Vec<Target> {
         Target { kind: "CustomResourceDefinition".into(), resource: CRDS.clone(), namespace: None, name }
     };
     match (layout.command.aim, &layout.command.types[..]) {
-        (Aim::Empty, []) => vec![Target::of_cluster(&ClusterId::default())],
-        (Aim::Empty, types) => types.iter().map(crd).collect(),
+        (CommandKind::Empty, []) => vec![Target::of_cluster(&ClusterId::default())],
+        (CommandKind::Empty, types) => types.iter().map(crd).collect(),
         _ => vec![Target::of_namespace(SHOP)],
     }
 }
@@ -74,7 +74,7 @@ async fn run(layout: &Layout, server: &Server<'_>, catalog: &Catalog, ui: &Ui, m
         let part = &layout.parts[*at];
         Exception {
             resource: type_of(&part.manifest).resource,
-            namespace: part.home().map(Into::into),
+            namespace: part.namespace_or_self().map(Into::into),
             name: Some(part.name().into()),
         }
     };
@@ -83,7 +83,7 @@ async fn run(layout: &Layout, server: &Server<'_>, catalog: &Catalog, ui: &Ui, m
         keep_volumes: command.keep_volumes,
         except: command.except.iter().map(exception).collect(),
         is_for_operator: !command.types.is_empty(),
-        targets: targets.iter().filter_map(Target::home).map(Into::into).collect(),
+        targets: targets.iter().filter_map(Target::namespace_or_self).map(Into::into).collect(),
         ..Settings::new(command.aim, catalog, Duration::from_secs(5), Tick(Duration::MAX))
     };
     let policy = Policy { allow: command.allow.iter().copied().collect(), ..Policy::default() };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::layout::{Layout, Part, SHOP, Thing, VAULT};
-use crate::diagnose::Aim;
+use crate::diagnose::CommandKind;
 use crate::model::{Allowance, Managed};
 use crate::report::Report;
 use crate::testing::simulation::promises::{Verdict, promise};
@@ -15,7 +15,7 @@ fn taken_by(layout: &Layout, at: usize) -> Vec<usize> {
     let is_taken = |(other, part): &(usize, &Part)| {
         part.owners.contains(&at)
             || taker.cleans == Some(*other)
-            || (taker.kind() == "Namespace" && part.home() == Some(taker.name()))
+            || (taker.kind() == "Namespace" && part.namespace_or_self() == Some(taker.name()))
     };
     layout.parts.iter().enumerate().filter(is_taken).map(|(other, _)| other).collect()
 }
@@ -38,7 +38,7 @@ pub fn kept(layout: &Layout) -> BTreeSet<usize> {
         let is_kept_with = |other: &usize| {
             let other = &layout.parts[*other];
             let is_retained = other.manifest["spec"]["persistentVolumeReclaimPolicy"] == "Retain";
-            !is_retained && (command.aim == Aim::Empty || other.home() != Some(SHOP))
+            !is_retained && (command.aim == CommandKind::Empty || other.namespace_or_self() != Some(SHOP))
         };
         taken_by(layout, at).into_iter().filter(is_kept_with).chain(layout.parts[at].needs).collect()
     })
@@ -46,10 +46,10 @@ pub fn kept(layout: &Layout) -> BTreeSet<usize> {
 
 /// What the target of a teardown holds: its objects, and what those take that is in no other namespace.
 fn held_by_target(layout: &Layout) -> BTreeSet<usize> {
-    let inside = (0..layout.parts.len()).filter(|at| layout.parts[*at].home() == Some(SHOP));
+    let inside = (0..layout.parts.len()).filter(|at| layout.parts[*at].namespace_or_self() == Some(SHOP));
     closure(inside, |at| {
         let mut taken = taken_by(layout, at);
-        taken.retain(|other| layout.parts[*other].home().is_none_or(|home| home == SHOP));
+        taken.retain(|other| layout.parts[*other].namespace_or_self().is_none_or(|home| home == SHOP));
         taken
     })
 }
@@ -61,9 +61,9 @@ fn has_consent(layout: &Layout, at: usize, thing: Thing) -> bool {
         (Thing::Balancer | Thing::Unknown, _) => true,
         (Thing::Disk, _) if command.keep_volumes => false,
         (Thing::Provisioned, _) if command.provisioned == Some(Managed::Keep) => false,
-        (Thing::Disk, Aim::Empty) if command.types.is_empty() => true,
-        (_, Aim::Empty) => command.provisioned == Some(Managed::Delete),
-        (_, Aim::Teardown) => may_lose_data || held_by_target(layout).contains(&at),
+        (Thing::Disk, CommandKind::Empty) if command.types.is_empty() => true,
+        (_, CommandKind::Empty) => command.provisioned == Some(Managed::Delete),
+        (_, CommandKind::Teardown) => may_lose_data || held_by_target(layout).contains(&at),
         _ => may_lose_data,
     }
 }
