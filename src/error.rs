@@ -41,29 +41,48 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { exit: Exit::Error, message: redact(&message.into()).into_owned(), hint: None }
+        Self {
+            exit: Exit::Error,
+            message: redact(&message.into()).into_owned(),
+            hint: None,
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { exit: Exit::Usage, ..Self::new(message) }
+        Self {
+            exit: Exit::Usage,
+            ..Self::new(message)
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(redact(&hint.into()).into_owned()), ..self }
+        Self {
+            hint: Some(redact(&hint.into()).into_owned()),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.hint.as_ref().map_or(Ok(()), |hint| write!(f, "; {hint}"))
+        self.hint
+            .as_ref()
+            .map_or(Ok(()), |hint| write!(f, "; {hint}"))
     }
 }
 
 /// An error with its sources, leaving out those that the text already quotes.
 pub fn with_sources(error: &dyn std::error::Error) -> String {
-    std::iter::successors(error.source(), |error| error.source()).fold(error.to_string(), |text, source| {
-        let source = source.to_string();
-        if text.contains(&source) { text } else { format!("{text}: {source}") }
-    })
+    std::iter::successors(error.source(), |error| error.source()).fold(
+        error.to_string(),
+        |text, source| {
+            let source = source.to_string();
+            if text.contains(&source) {
+                text
+            } else {
+                format!("{text}: {source}")
+            }
+        },
+    )
 }

@@ -7,7 +7,13 @@
 #![doc(hidden)]
 #![cfg_attr(
     not(test),
-    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
+    deny(
+        clippy::unwrap_used,
+        clippy::expect_used,
+        clippy::panic,
+        clippy::print_stdout,
+        clippy::print_stderr
+    )
 )]
 
 mod catalog;
@@ -34,5 +40,10 @@ pub mod ui;
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

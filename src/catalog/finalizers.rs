@@ -107,10 +107,16 @@ pub struct Setting {
 impl<'de> Deserialize<'de> for Setting {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let setting = Self::deserialize(deserializer)?;
-        let tests = [setting.is.is_some(), setting.is_not.is_some(), setting.contains.is_some()];
+        let tests = [
+            setting.is.is_some(),
+            setting.is_not.is_some(),
+            setting.contains.is_some(),
+        ];
         if tests.into_iter().filter(|given| *given).count() != 1 {
             let path = setting.path.as_str();
-            return Err(serde::de::Error::custom(format!("{path} needs one of is, isNot and contains")));
+            return Err(serde::de::Error::custom(format!(
+                "{path} needs one of is, isNot and contains"
+            )));
         }
         Ok(setting)
     }
@@ -119,18 +125,28 @@ impl<'de> Deserialize<'de> for Setting {
 impl Setting {
     /// `None` if the object was read without this path.
     fn holds(&self, object: &Object, namespace: Option<&Object>) -> Option<bool> {
-        let mut values: Vec<&str> = object.fields.get(self.path.as_str())?.iter().map(String::as_str).collect();
+        let mut values: Vec<&str> = object
+            .fields
+            .get(self.path.as_str())?
+            .iter()
+            .map(String::as_str)
+            .collect();
         if values.is_empty()
             && let Some((key, namespace)) = self.inherits.as_ref().zip(namespace)
         {
             values.extend(namespace.annotation(&key.replace("{group}", &object.id.resource.group)));
         }
         Some(if let Some(excluded) = &self.is_not {
-            !values.is_empty() && !values.iter().any(|value| excluded.iter().any(|other| other == value))
+            !values.is_empty()
+                && !values
+                    .iter()
+                    .any(|value| excluded.iter().any(|other| other == value))
         } else if let Some(part) = &self.contains {
             values.iter().any(|value| value.contains(part))
         } else {
-            values.iter().any(|value| Some(*value) == self.is.as_deref())
+            values
+                .iter()
+                .any(|value| Some(*value) == self.is.as_deref())
         })
     }
 }
@@ -147,7 +163,10 @@ impl<'de> Deserialize<'de> for Retain {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let retain = Self::deserialize(deserializer)?;
         if !retain.path.is_single() {
-            return Err(serde::de::Error::custom(format!("{} must name one field to set", retain.path.as_str())));
+            return Err(serde::de::Error::custom(format!(
+                "{} must name one field to set",
+                retain.path.as_str()
+            )));
         }
         Ok(retain)
     }
@@ -224,14 +243,21 @@ pub struct Wait {
 
 impl Wait {
     pub(super) fn paths(&self) -> impl Iterator<Item = &FieldPath> {
-        let settings = self.when.iter().chain(&self.unless).map(|setting| &setting.path);
+        let settings = self
+            .when
+            .iter()
+            .chain(&self.unless)
+            .map(|setting| &setting.path);
         settings.chain([&self.names]).chain(&self.namespace)
     }
 
     pub fn links(&self, other: &Object, held: &ObjectRef) -> bool {
         let holds = |setting: &Setting| setting.holds(other, None) == Some(true);
         other.values(self.names.as_str()).contains(&held.name)
-            && self.namespace.as_ref().is_none_or(|path| other.value(path.as_str()) == held.ns())
+            && self
+                .namespace
+                .as_ref()
+                .is_none_or(|path| other.value(path.as_str()) == held.ns())
             && self.when.iter().all(holds)
             && !self.unless.iter().any(holds)
     }
@@ -247,13 +273,18 @@ pub struct Pattern {
 
 impl From<String> for Pattern {
     fn from(text: String) -> Self {
-        Self { wild: text.contains(['*', '?']).then(|| WildMatch::new(&text)), text }
+        Self {
+            wild: text.contains(['*', '?']).then(|| WildMatch::new(&text)),
+            text,
+        }
     }
 }
 
 impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
-        self.wild.as_ref().map_or_else(|| self.text == text, |wild| wild.matches(text))
+        self.wild
+            .as_ref()
+            .map_or_else(|| self.text == text, |wild| wild.matches(text))
     }
 }
 
@@ -268,15 +299,25 @@ impl Entry {
 
     pub(super) fn covers(&self, object: &ObjectRef) -> bool {
         (self.groups.is_empty() || any_matches(&self.groups, &object.resource.group))
-            && (self.kinds.is_empty() || self.kinds.iter().any(|kind| kind.eq_ignore_ascii_case(&object.kind)))
+            && (self.kinds.is_empty()
+                || self
+                    .kinds
+                    .iter()
+                    .any(|kind| kind.eq_ignore_ascii_case(&object.kind)))
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &FieldPath> {
-        self.ids.iter().chain(self.settings().map(|setting| &setting.path))
+        self.ids
+            .iter()
+            .chain(self.settings().map(|setting| &setting.path))
     }
 
     pub(super) fn settings(&self) -> impl Iterator<Item = &Setting> {
-        self.unless.iter().chain(&self.despite).chain(&self.only_if).chain(&self.locked_by)
+        self.unless
+            .iter()
+            .chain(&self.despite)
+            .chain(&self.only_if)
+            .chain(&self.locked_by)
     }
 
     /// Whether the object's namespace has a say in what the cleanup does.
@@ -285,19 +326,29 @@ impl Entry {
     }
 
     pub fn retention(&self) -> Option<Retention> {
-        self.retain.as_ref().map(|retain| Retention::new(&retain.path, &retain.value))
+        self.retain
+            .as_ref()
+            .map(|retain| Retention::new(&retain.path, &retain.value))
     }
 
     /// The setting that makes the controller refuse to clean this object up.
     pub fn lock(&self, object: &Object) -> Option<&Setting> {
-        self.locked_by.iter().find(|setting| setting.holds(object, None) == Some(true))
+        self.locked_by
+            .iter()
+            .find(|setting| setting.holds(object, None) == Some(true))
     }
 
     /// Whether the object is set to keep what the cleanup would delete. A setting that was not read keeps nothing.
     pub fn keeps_on_purpose(&self, object: &Object, namespace: Option<&Object>) -> bool {
-        let none_holds =
-            |settings: &[Setting]| settings.iter().all(|setting| setting.holds(object, namespace) == Some(false));
-        let excepted = self.unless.iter().any(|setting| setting.holds(object, namespace) == Some(true))
+        let none_holds = |settings: &[Setting]| {
+            settings
+                .iter()
+                .all(|setting| setting.holds(object, namespace) == Some(false))
+        };
+        let excepted = self
+            .unless
+            .iter()
+            .any(|setting| setting.holds(object, namespace) == Some(true))
             && none_holds(&self.despite);
         excepted || (!self.only_if.is_empty() && none_holds(&self.only_if))
     }

@@ -54,20 +54,33 @@ impl<'de> Deserialize<'de> for LinkRule {
 impl LinkRule {
     pub fn applies_to(&self, object: &Object) -> bool {
         let id = &object.id;
-        (self.kinds.is_empty() || self.kinds.iter().any(|kind| kind.eq_ignore_ascii_case(&id.kind)))
+        (self.kinds.is_empty()
+            || self
+                .kinds
+                .iter()
+                .any(|kind| kind.eq_ignore_ascii_case(&id.kind)))
             && (self.groups.is_empty() || any_matches(&self.groups, &id.resource.group))
-            && self.finalizer.as_ref().is_none_or(|wanted| object.finalizers.iter().any(|name| wanted.matches(name)))
+            && self
+                .finalizer
+                .as_ref()
+                .is_none_or(|wanted| object.finalizers.iter().any(|name| wanted.matches(name)))
     }
 
     /// The kind of the object that this one names.
     pub fn kind<'a>(&'a self, object: &'a Object) -> Option<&'a str> {
-        let stated = self.kind_from.as_ref().and_then(|path| object.at(path).first().copied());
+        let stated = self
+            .kind_from
+            .as_ref()
+            .and_then(|path| object.at(path).first().copied());
         stated.or(self.kind.as_deref())
     }
 
     /// The paths that must be kept. Labels always are.
     pub(super) fn paths(&self) -> impl Iterator<Item = &FieldPath> {
-        let paths = [&self.name_from].into_iter().chain(&self.kind_from).chain(&self.namespace_from);
+        let paths = [&self.name_from]
+            .into_iter()
+            .chain(&self.kind_from)
+            .chain(&self.namespace_from);
         paths.filter(|path| path.label().is_none())
     }
 }

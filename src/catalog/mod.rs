@@ -36,7 +36,13 @@ impl TryFrom<u32> for FormatOne {
     type Error = String;
 
     fn try_from(format: u32) -> Result<Self, String> {
-        if format == 1 { Ok(Self) } else { Err(format!("format {format} is not one that this release reads (1)")) }
+        if format == 1 {
+            Ok(Self)
+        } else {
+            Err(format!(
+                "format {format} is not one that this release reads (1)"
+            ))
+        }
     }
 }
 
@@ -85,17 +91,36 @@ impl Catalog {
     pub fn load(catalogs: &[PathBuf], rules: &[PathBuf], interests: Interests) -> Result<Self> {
         let catalogs: Vec<finalizers::File> = layered(catalogs, &BUILT_IN)?;
         let rules: Vec<rules::File> = layered(rules, &[include_str!("rules.yaml")])?;
-        let controllers: Vec<Controller> = catalogs.into_iter().flat_map(|file| file.controllers).collect();
+        let controllers: Vec<Controller> = catalogs
+            .into_iter()
+            .flat_map(|file| file.controllers)
+            .collect();
         let mut awaited: BTreeMap<Resource, Vec<FieldPath>> = BTreeMap::new();
-        for wait in controllers.iter().flat_map(|controller| &controller.finalizers).flat_map(|entry| &entry.waits_for)
+        for wait in controllers
+            .iter()
+            .flat_map(|controller| &controller.finalizers)
+            .flat_map(|entry| &entry.waits_for)
         {
-            awaited.entry(wait.resource.clone()).or_default().extend(wait.paths().cloned());
+            awaited
+                .entry(wait.resource.clone())
+                .or_default()
+                .extend(wait.paths().cloned());
         }
-        let has_links = |controller: &Controller| !controller.links.is_empty() || controller.trails.is_some();
-        let settings = controllers.iter().flat_map(|controller| &controller.finalizers).flat_map(Entry::settings);
-        let inherited = settings.filter_map(|setting| Some(setting.inherits.as_ref()?.replace("{group}", "*").into()));
+        let has_links =
+            |controller: &Controller| !controller.links.is_empty() || controller.trails.is_some();
+        let settings = controllers
+            .iter()
+            .flat_map(|controller| &controller.finalizers)
+            .flat_map(Entry::settings);
+        let inherited = settings
+            .filter_map(|setting| Some(setting.inherits.as_ref()?.replace("{group}", "*").into()));
         Ok(Self {
-            linking: controllers.iter().enumerate().filter(|(_, known)| has_links(known)).map(|(at, _)| at).collect(),
+            linking: controllers
+                .iter()
+                .enumerate()
+                .filter(|(_, known)| has_links(known))
+                .map(|(at, _)| at)
+                .collect(),
             inherited: inherited.collect(),
             controllers,
             awaited,
@@ -111,28 +136,42 @@ impl Catalog {
         if !fitting.contains_key(finalizer) {
             let controllers = self.controllers.iter().enumerate();
             let entries = controllers.flat_map(|(outer, controller)| {
-                controller.finalizers.iter().enumerate().map(move |(inner, entry)| ((outer, inner), entry))
+                controller
+                    .finalizers
+                    .iter()
+                    .enumerate()
+                    .map(move |(inner, entry)| ((outer, inner), entry))
             });
             fitting.insert(
                 finalizer.into(),
-                entries.filter(|(_, entry)| entry.is_for(finalizer)).map(|(position, _)| position).collect(),
+                entries
+                    .filter(|(_, entry)| entry.is_for(finalizer))
+                    .map(|(position, _)| position)
+                    .collect(),
             );
         }
         fitting.get(finalizer)?.iter().find_map(|(outer, inner)| {
             let controller = self.controllers.get(*outer)?;
-            let entry = controller.finalizers.get(*inner).filter(|entry| entry.covers(&object.id))?;
+            let entry = controller
+                .finalizers
+                .get(*inner)
+                .filter(|entry| entry.covers(&object.id))?;
             Some(Known { controller, entry })
         })
     }
 
     /// The controllers that have links or leave a trail.
     pub fn linking(&self) -> impl Iterator<Item = &Controller> {
-        self.linking.iter().filter_map(|position| self.controllers.get(*position))
+        self.linking
+            .iter()
+            .filter_map(|position| self.controllers.get(*position))
     }
 
     /// The links that this object may have.
     pub fn links(&self, object: &Object) -> impl Iterator<Item = &LinkRule> {
-        self.linking().flat_map(|controller| &controller.links).filter(|rule| rule.applies_to(object))
+        self.linking()
+            .flat_map(|controller| &controller.links)
+            .filter(|rule| rule.applies_to(object))
     }
 
     /// Whether objects take a setting from this annotation of their namespace.
@@ -142,15 +181,26 @@ impl Catalog {
 
     /// The paths whose values must be kept when this object is read whole.
     pub fn paths(&self, object: &Object) -> Vec<&FieldPath> {
-        let entries = object.finalizers.iter().filter_map(|finalizer| self.lookup(finalizer, object));
+        let entries = object
+            .finalizers
+            .iter()
+            .filter_map(|finalizer| self.lookup(finalizer, object));
         let mut paths: Vec<_> = entries.flat_map(|known| known.entry.paths()).collect();
         let own = &*object.id.resource.group;
         let is_held = !object.finalizers.is_empty() && !resource::is_built_in(own);
-        let fields = self.interests.fields.iter().filter(|(group, _)| *group == own || (*group == "*" && is_held));
+        let fields = self
+            .interests
+            .fields
+            .iter()
+            .filter(|(group, _)| *group == own || (*group == "*" && is_held));
         paths.extend(fields.map(|(_, path)| path));
         paths.extend(self.links(object).flat_map(LinkRule::paths));
         if object.id.resource.may_be_balancer() {
-            paths.extend(self.linking().flat_map(|controller| &controller.trails).flat_map(|trail| &trail.ids));
+            paths.extend(
+                self.linking()
+                    .flat_map(|controller| &controller.trails)
+                    .flat_map(|trail| &trail.ids),
+            );
         }
         paths.extend(self.awaited.get(&object.id.resource).into_iter().flatten());
         for owner in self.rules.iter().flat_map(|rule| &rule.owners) {
@@ -171,16 +221,33 @@ mod tests {
     use crate::model::{LeakClass, ObjectRef, Resource};
 
     fn class(finalizer: &str, group: &str, kind: &str) -> Option<(String, LeakClass)> {
-        let object = Object { id: ObjectRef::unread(&Resource::new(group, "x"), kind, "x"), ..Object::default() };
+        let object = Object {
+            id: ObjectRef::unread(&Resource::new(group, "x"), kind, "x"),
+            ..Object::default()
+        };
         let catalog = Catalog::load(&[], &[], Interests::default()).unwrap();
-        catalog.lookup(finalizer, &object).map(|known| (known.controller.owner.clone(), known.entry.leak))
+        catalog
+            .lookup(finalizer, &object)
+            .map(|known| (known.controller.owner.clone(), known.entry.leak))
     }
 
     #[test]
     fn entries_are_keyed_by_finalizer_and_kind() {
-        let flux = |group: &str, kind| class("finalizers.fluxcd.io", &format!("{group}.toolkit.fluxcd.io"), kind);
-        assert_eq!(flux("kustomize", "Kustomization"), Some(("Flux".into(), LeakClass::InCluster)));
-        assert_eq!(flux("source", "GitRepository"), Some(("Flux".into(), LeakClass::None)));
+        let flux = |group: &str, kind| {
+            class(
+                "finalizers.fluxcd.io",
+                &format!("{group}.toolkit.fluxcd.io"),
+                kind,
+            )
+        };
+        assert_eq!(
+            flux("kustomize", "Kustomization"),
+            Some(("Flux".into(), LeakClass::InCluster))
+        );
+        assert_eq!(
+            flux("source", "GitRepository"),
+            Some(("Flux".into(), LeakClass::None))
+        );
         assert_eq!(class("acme.test/cleanup", "acme.test", "Widget"), None);
     }
 
@@ -188,27 +255,51 @@ mod tests {
     fn patterns_match_and_storage_defaults_to_data() {
         let leak = |finalizer, group, kind| class(finalizer, group, kind).map(|(_, leak)| leak);
         assert_eq!(
-            leak("finalizers.s3.services.k8s.aws/Bucket", "s3.services.k8s.aws", "Bucket"),
+            leak(
+                "finalizers.s3.services.k8s.aws/Bucket",
+                "s3.services.k8s.aws",
+                "Bucket"
+            ),
             Some(LeakClass::External)
         );
-        assert_eq!(leak("cephnfs.ceph.rook.io", "ceph.rook.io", "CephNFS"), Some(LeakClass::Data));
-        assert_eq!(leak("longhorn.io", "longhorn.io", "Volume"), Some(LeakClass::Data));
+        assert_eq!(
+            leak("cephnfs.ceph.rook.io", "ceph.rook.io", "CephNFS"),
+            Some(LeakClass::Data)
+        );
+        assert_eq!(
+            leak("longhorn.io", "longhorn.io", "Volume"),
+            Some(LeakClass::Data)
+        );
         assert_eq!(leak("orphan", "", "ConfigMap"), Some(LeakClass::Data));
     }
 
     #[test]
     fn no_built_in_entry_hides_behind_an_earlier_one() {
         let catalog = Catalog::load(&[], &[], Interests::default()).unwrap();
-        let owners: std::collections::BTreeSet<_> =
-            catalog.controllers.iter().map(|controller| &controller.owner).collect();
+        let owners: std::collections::BTreeSet<_> = catalog
+            .controllers
+            .iter()
+            .map(|controller| &controller.owner)
+            .collect();
         assert!(owners.len() >= 120, "{}", owners.len());
-        for entry in catalog.controllers.iter().flat_map(|controller| &controller.finalizers) {
+        for entry in catalog
+            .controllers
+            .iter()
+            .flat_map(|controller| &controller.finalizers)
+        {
             let example = |pattern: &finalizers::Pattern| pattern.text.replace(['*', '?'], "x");
             let group = entry.groups.first().map_or("other.test".into(), example);
             let kind = entry.kinds.first().map_or("Other", String::as_str);
-            let object = Object { id: ObjectRef::unread(&Resource::new(&group, "x"), kind, "x"), ..Object::default() };
+            let object = Object {
+                id: ObjectRef::unread(&Resource::new(&group, "x"), kind, "x"),
+                ..Object::default()
+            };
             let first = catalog.lookup(&example(&entry.name), &object).unwrap();
-            assert!(std::ptr::eq(first.entry, entry), "{entry:?} is hidden by {}", first.controller.owner);
+            assert!(
+                std::ptr::eq(first.entry, entry),
+                "{entry:?} is hidden by {}",
+                first.controller.owner
+            );
         }
     }
 

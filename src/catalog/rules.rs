@@ -54,30 +54,46 @@ impl<'de> Deserialize<'de> for Rule {
         } else {
             return Ok(rule);
         };
-        Err(serde::de::Error::custom(format!("rule {} {fault}", rule.name)))
+        Err(serde::de::Error::custom(format!(
+            "rule {} {fault}",
+            rule.name
+        )))
     }
 }
 
 impl Rule {
     fn links(&self) -> impl Iterator<Item = &FieldPath> {
-        self.owners.iter().flat_map(|owner| owner.name_from.iter().chain(&owner.namespace_from))
+        self.owners
+            .iter()
+            .flat_map(|owner| owner.name_from.iter().chain(&owner.namespace_from))
     }
 
     /// The paths that this rule reads on a namespace.
     pub(super) fn namespace_paths(&self) -> impl Iterator<Item = &FieldPath> {
-        self.markers.iter().map(|marker| &marker.path).chain(self.links())
+        self.markers
+            .iter()
+            .map(|marker| &marker.path)
+            .chain(self.links())
     }
 
     /// Whether the namespace was read with this rule in hand. One from a snapshot may not have been.
     pub fn can_judge(&self, namespace: &Object) -> bool {
-        self.namespace_paths().all(|path| namespace.fields.contains_key(path.as_str()))
+        self.namespace_paths()
+            .all(|path| namespace.fields.contains_key(path.as_str()))
     }
 
     /// Whether the namespace carries every mark of being owned in this way.
     pub fn applies_to(&self, namespace: &Object) -> bool {
-        self.selector.as_ref().is_none_or(|selector| selector.matches(&namespace.labels))
-            && self.markers.iter().all(|marker| namespace.value(marker.path.as_str()) == Some(&marker.is))
-            && self.links().all(|path| namespace.value(path.as_str()).is_some())
+        self.selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(&namespace.labels))
+            && self
+                .markers
+                .iter()
+                .all(|marker| namespace.value(marker.path.as_str()) == Some(&marker.is))
+            && self
+                .links()
+                .all(|path| namespace.value(path.as_str()).is_some())
             && !any_matches(&self.except, &namespace.id.name)
     }
 }

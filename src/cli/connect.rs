@@ -44,8 +44,20 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn driver<'a>(&'a self, snapshot: Snapshot, catalog: &'a Catalog, ui: &'a Ui) -> Driver<'a, Cluster> {
-        Driver { api: self.cluster.as_ref(), snapshot, catalog, ui, invocation: &self.invocation, show_reads: true }
+    pub fn driver<'a>(
+        &'a self,
+        snapshot: Snapshot,
+        catalog: &'a Catalog,
+        ui: &'a Ui,
+    ) -> Driver<'a, Cluster> {
+        Driver {
+            api: self.cluster.as_ref(),
+            snapshot,
+            catalog,
+            ui,
+            invocation: &self.invocation,
+            show_reads: true,
+        }
     }
 }
 
@@ -53,7 +65,8 @@ impl Environment<'_> {
     pub fn namespace(&self) -> Result<Option<String>> {
         match self.namespaces {
             [] | [_] => Ok(self.namespaces.first().cloned()),
-            _ => Err(Error::usage("this command takes one -n").hint("name several namespaces without -n")),
+            _ => Err(Error::usage("this command takes one -n")
+                .hint("name several namespaces without -n")),
         }
     }
 
@@ -65,7 +78,13 @@ impl Environment<'_> {
         selection: Option<Scope>,
     ) -> Invocation {
         let (connection, server) = (self.connection.words(cluster), cluster.server.clone());
-        Invocation { program: program(), connection, server, diagnose_args: diagnose_args.words(), selection }
+        Invocation {
+            program: program(),
+            connection,
+            server,
+            diagnose_args: diagnose_args.words(),
+            selection,
+        }
     }
 
     /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run.
@@ -84,20 +103,33 @@ impl Environment<'_> {
         let clock = Clock::start(timeout)?;
         let (cluster, snapshot) = match loaded {
             Some((snapshot, notes)) => {
-                report.notes.push("Read from a file; the cluster may have changed since.".into());
+                report
+                    .notes
+                    .push("Read from a file; the cluster may have changed since.".into());
                 report.notes.extend(notes);
                 (None, snapshot)
             }
             None => {
                 let (endpoint, logins) = match self.member {
-                    Some(Member { context, kubeconfig, logins, .. }) => (
-                        ConfigOverrides { context: Some(context.into()), ..flags.overrides() }.resolve(kubeconfig)?,
+                    Some(Member {
+                        context,
+                        kubeconfig,
+                        logins,
+                        ..
+                    }) => (
+                        ConfigOverrides {
+                            context: Some(context.into()),
+                            ..flags.overrides()
+                        }
+                        .resolve(kubeconfig)?,
                         logins.clone(),
                     ),
                     None => (flags.endpoint()?, flags.logins(self.ui, false)),
                 };
                 report.cluster = endpoint.id.clone();
-                let mut cluster = clock.guard(Cluster::connect(endpoint, logins, flags.deadline())).await?;
+                let mut cluster = clock
+                    .guard(Cluster::connect(endpoint, logins, flags.deadline()))
+                    .await?;
                 if self.member.is_some_and(|member| member.is_crowded) {
                     cluster.narrow();
                 }
@@ -110,12 +142,29 @@ impl Environment<'_> {
         // A dump does not say where it came from.
         report.cluster.context = report.cluster.context.take().or(flags.context.clone());
         let invocation = self.invocation(&report.cluster, diagnose_args, selection);
-        Ok((Opened { cluster, clock, invocation }, snapshot))
+        Ok((
+            Opened {
+                cluster,
+                clock,
+                invocation,
+            },
+            snapshot,
+        ))
     }
 }
 
 pub fn program() -> Vec<String> {
-    let own = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
-    let plugin = own.file_stem().is_some_and(|name| name == "kubectl-unwedge");
-    plugin.then_some("kubectl").into_iter().chain(["unwedge"]).map(Into::into).collect()
+    let own = std::env::args_os()
+        .next()
+        .map(PathBuf::from)
+        .unwrap_or_default();
+    let plugin = own
+        .file_stem()
+        .is_some_and(|name| name == "kubectl-unwedge");
+    plugin
+        .then_some("kubectl")
+        .into_iter()
+        .chain(["unwedge"])
+        .map(Into::into)
+        .collect()
 }

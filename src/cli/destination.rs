@@ -22,12 +22,16 @@ pub struct Destination {
 
 impl Destination {
     pub fn path(&self) -> Option<&Path> {
-        self.output_file.as_deref().filter(|path| *path != Path::new("-"))
+        self.output_file
+            .as_deref()
+            .filter(|path| *path != Path::new("-"))
     }
 
     /// Whether it is this file, however that is spelt.
     pub fn is(&self, other: &Path) -> bool {
-        self.path().and_then(|path| path.canonicalize().ok()).is_some_and(|own| other.canonicalize().ok() == Some(own))
+        self.path()
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|own| other.canonicalize().ok() == Some(own))
     }
 }
 
@@ -41,18 +45,26 @@ pub enum Readers {
 
 /// A report that can be a baseline is replaced only by another that can.
 pub fn check_format(path: &Path, format: Format) -> Result<()> {
-    let is_baseline = || path.is_file() && Source::read(path).is_ok_and(|source| Baseline::parse(&source).is_ok());
+    let is_baseline = || {
+        path.is_file() && Source::read(path).is_ok_and(|source| Baseline::parse(&source).is_ok())
+    };
     if !matches!(format, Format::Json | Format::Yaml) && is_baseline() {
-        return Err(Error::usage(format!("{} holds a report that -o {format} would destroy", path.display()))
-            .hint("pass -o json to renew it, or choose another --output-file"));
+        return Err(Error::usage(format!(
+            "{} holds a report that -o {format} would destroy",
+            path.display()
+        ))
+        .hint("pass -o json to renew it, or choose another --output-file"));
     }
     Ok(())
 }
 
 pub fn save(path: &Path, text: &str, readers: Readers) -> Result<()> {
     // A device or a pipe is written to, not replaced.
-    let saved =
-        if path.exists() && !path.is_file() { std::fs::write(path, text) } else { replace(path, text, readers) };
+    let saved = if path.exists() && !path.is_file() {
+        std::fs::write(path, text)
+    } else {
+        replace(path, text, readers)
+    };
     saved.map_err(|error| {
         Error::new(format!("cannot write {}: {error}", path.display()))
             .hint("check that its folder exists, can be written and has space")

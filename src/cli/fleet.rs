@@ -44,16 +44,31 @@ impl Contexts {
 
     fn choose<'a>(&self, known: BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
         let matching = |pattern: &str| {
-            let found: Vec<&str> = known.iter().copied().filter(|name| WildMatch::new(pattern).matches(name)).collect();
+            let found: Vec<&str> = known
+                .iter()
+                .copied()
+                .filter(|name| WildMatch::new(pattern).matches(name))
+                .collect();
             if found.is_empty() {
-                Err(Error::new(format!("no context of the kubeconfig matches \"{pattern}\""))
-                    .hint(known_names(known.iter().copied())))
+                Err(Error::new(format!(
+                    "no context of the kubeconfig matches \"{pattern}\""
+                ))
+                .hint(known_names(known.iter().copied())))
             } else {
                 Ok(found)
             }
         };
-        let patterns = self.contexts.iter().map(String::as_str).chain(self.all_contexts.then_some("*"));
-        Ok(patterns.map(matching).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let patterns = self
+            .contexts
+            .iter()
+            .map(String::as_str)
+            .chain(self.all_contexts.then_some("*"));
+        Ok(patterns
+            .map(matching)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Does the work for the one context in use, or for each that the flags choose.
@@ -76,9 +91,17 @@ impl Contexts {
         kubeconfig.require()?;
         let names = self.choose(kubeconfig.context_names())?;
         allow_more_sockets();
-        let (logins, quiet, clock) = (&env.connection.logins(env.ui, true), &env.ui.silenced(), Clock::start(None)?);
+        let (logins, quiet, clock) = (
+            &env.connection.logins(env.ui, true),
+            &env.ui.silenced(),
+            Clock::start(None)?,
+        );
         let blank = |name: &&str| {
-            let mut report = Report { run: run.run.clone(), layout: run.layout, ..Report::new() };
+            let mut report = Report {
+                run: run.run.clone(),
+                layout: run.layout,
+                ..Report::new()
+            };
             report.cluster.context = Some((*name).into());
             report
         };
@@ -87,13 +110,23 @@ impl Contexts {
         let open = RefCell::new(names.clone());
         let read = async |(context, report): (&str, &mut Report)| {
             let result = work(
-                Environment { ui: quiet, member: Some(Member { context, kubeconfig, logins, is_crowded }), ..env },
+                Environment {
+                    ui: quiet,
+                    member: Some(Member {
+                        context,
+                        kubeconfig,
+                        logins,
+                        is_crowded,
+                    }),
+                    ..env
+                },
                 report,
             )
             .await;
             report.conclude(&result);
             open.borrow_mut().remove(context);
-            env.ui.debug(|| format!("{context}: exit {}", report.exit_code));
+            env.ui
+                .debug(|| format!("{context}: exit {}", report.exit_code));
         };
         let all = futures_util::stream::iter(names.iter().copied().zip(&mut reports))
             .map(&read)
@@ -107,10 +140,14 @@ impl Contexts {
         });
         let ended = ended.await;
         if let Err(error) = &ended {
-            let unfinished = reports.iter_mut().filter(|report| open.borrow().contains(report.label()));
+            let unfinished = reports
+                .iter_mut()
+                .filter(|report| open.borrow().contains(report.label()));
             unfinished.for_each(|report| report.conclude(&Err(error.clone())));
         }
-        let exit = exit(&Vec::from_iter(reports.iter().map(|report| report.exit_code)));
+        let exit = exit(&Vec::from_iter(
+            reports.iter().map(|report| report.exit_code),
+        ));
         run.fleet = Some(reports);
         ended?;
         if exit == Exit::Error {
@@ -124,9 +161,15 @@ impl Contexts {
 async fn show_progress(ui: &Ui, open: &RefCell<BTreeSet<&str>>, total: usize) {
     const WIDTH: usize = 20;
     loop {
-        let (done, waiting) = (total - open.borrow().len(), some_of(open.borrow().iter(), 2));
+        let (done, waiting) = (
+            total - open.borrow().len(),
+            some_of(open.borrow().iter(), 2),
+        );
         let bar = "#".repeat(done * WIDTH / total.max(1));
-        ui.spin(&format!("[{bar:-<WIDTH$}] {done} of {}; reading {waiting}", count(total, "cluster")));
+        ui.spin(&format!(
+            "[{bar:-<WIDTH$}] {done} of {}; reading {waiting}",
+            count(total, "cluster")
+        ));
         tokio::time::sleep(REDRAW).await;
     }
 }
@@ -138,8 +181,13 @@ fn allow_more_sockets() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(8192);
-        let _ =
-            setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: limit.current.map(|current| current.max(wanted)),
+                ..limit
+            },
+        );
     }
 }
 
@@ -149,7 +197,10 @@ fn exit(codes: &[u8]) -> Exit {
         Exit::Stuck
     } else if codes.iter().all(is(Exit::Clear)) {
         Exit::Clear
-    } else if codes.iter().any(|code| is(Exit::Clear)(code) || is(Exit::Uncertain)(code)) {
+    } else if codes
+        .iter()
+        .any(|code| is(Exit::Clear)(code) || is(Exit::Uncertain)(code))
+    {
         Exit::Uncertain
     } else {
         Exit::Error
@@ -160,9 +211,16 @@ fn exit(codes: &[u8]) -> Exit {
 mod tests {
     #[test]
     fn a_fleet_is_clear_only_if_every_cluster_is() {
-        for (codes, expected) in
-            [([0, 0], 0), ([0, 1], 4), ([0, 4], 4), ([1, 4], 4), ([1, 1], 1), ([1, 2], 1), ([1, 3], 3), ([4, 3], 3)]
-        {
+        for (codes, expected) in [
+            ([0, 0], 0),
+            ([0, 1], 4),
+            ([0, 4], 4),
+            ([1, 4], 4),
+            ([1, 1], 1),
+            ([1, 2], 1),
+            ([1, 3], 3),
+            ([4, 3], 3),
+        ] {
             assert_eq!(super::exit(&codes).code(), expected, "{codes:?}");
         }
     }

@@ -5,7 +5,13 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use super::args::values::namespace_name;
 
 pub fn instead(error: &clap::Error) -> Option<String> {
-    let quoted = |kind| if let Some(ContextValue::String(word)) = error.get(kind) { Some(word.as_str()) } else { None };
+    let quoted = |kind| {
+        if let Some(ContextValue::String(word)) = error.get(kind) {
+            Some(word.as_str())
+        } else {
+            None
+        }
+    };
     let word = quoted(ContextKind::InvalidArg).or(quoted(ContextKind::InvalidSubcommand));
     let hint = match (error.kind(), word) {
         (ErrorKind::UnknownArgument, Some("--force" | "--grace-period" | "--now")) => {
@@ -15,7 +21,9 @@ pub fn instead(error: &clap::Error) -> Option<String> {
         (ErrorKind::UnknownArgument, Some("--contexts" | "--all-contexts")) => {
             "only scan and audit read many clusters, and the flag comes after them. All else takes one --context"
         }
-        (ErrorKind::UnknownArgument, Some(word)) if ["--v", "-="].contains(&word) || word.parse::<i8>().is_ok() => {
+        (ErrorKind::UnknownArgument, Some(word))
+            if ["--v", "-="].contains(&word) || word.parse::<i8>().is_ok() =>
+        {
             "a switch takes no value. -v has one level, which says what is being read"
         }
         (ErrorKind::InvalidSubcommand, Some("delete" | "rm")) => {
@@ -54,9 +62,13 @@ mod tests {
             ("delete shop", "unwedge teardown"),
             ("shop", "unwedge explain shop"),
         ] {
-            let error =
-                crate::cli::definition().try_get_matches_from(format!("unwedge {line}").split(' ')).unwrap_err();
-            assert!(instead(&error).is_some_and(|hint| hint.contains(words)), "{line}: {error}");
+            let error = crate::cli::definition()
+                .try_get_matches_from(format!("unwedge {line}").split(' '))
+                .unwrap_err();
+            assert!(
+                instead(&error).is_some_and(|hint| hint.contains(words)),
+                "{line}: {error}"
+            );
         }
     }
 }

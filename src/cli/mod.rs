@@ -32,22 +32,33 @@ pub fn definition() -> clap::Command {
 
 /// The JSON Schema of the report.
 pub fn report_schema() -> Result<String> {
-    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let generator = schemars::generate::SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
     crate::report::json(&generator.into_root_schema_for::<Report>())
 }
 
 pub fn main() -> ExitCode {
-    clap_complete::CompleteEnv::with_factory(definition).var(commands::completions::VARIABLE).complete();
+    clap_complete::CompleteEnv::with_factory(definition)
+        .var(commands::completions::VARIABLE)
+        .complete();
     let mut report = Report::new();
     let (ui, format, file, result) = match Arguments::try_parse() {
         Ok(arguments) => {
             let ui = arguments.output.ui();
             let result = run(&arguments, &ui, &mut report);
-            let reports =
-                !matches!(arguments.command, Command::Log(_) | Command::Completions(_) | Command::Snapshot(_));
+            let reports = !matches!(
+                arguments.command,
+                Command::Log(_) | Command::Completions(_) | Command::Snapshot(_)
+            );
             let format = Some(arguments.output.format()).filter(|_| reports || result.is_err());
             result.as_ref().err().inspect(|error| ui.error(error));
-            (ui, format, arguments.command.output_file().map(PathBuf::from), result)
+            (
+                ui,
+                format,
+                arguments.command.output_file().map(PathBuf::from),
+                result,
+            )
         }
         Err(error) => {
             let _ = error.print();
@@ -55,13 +66,27 @@ pub fn main() -> ExitCode {
                 return ExitCode::SUCCESS;
             }
             let ui = Ui::new(None, crate::ui::Verbosity::Normal);
-            hints::instead(&error).inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
-            let message = error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            (ui, asks_for_json().then_some(Format::Json), None, Err(Error::usage(message)))
+            hints::instead(&error)
+                .inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
+            let message = error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ")
+                .to_owned();
+            (
+                ui,
+                asks_for_json().then_some(Format::Json),
+                None,
+                Err(Error::usage(message)),
+            )
         }
     };
     report.conclude(&result);
-    match format.map_or(Ok(()), |format| deliver(&report, format, file.as_deref(), &ui)) {
+    match format.map_or(Ok(()), |format| {
+        deliver(&report, format, file.as_deref(), &ui)
+    }) {
         Ok(()) => report.exit_code.into(),
         Err(error) => {
             ui.error(&error);
@@ -73,10 +98,27 @@ pub fn main() -> ExitCode {
 fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Result<()> {
     report.asides(format).iter().for_each(|line| ui.say(line));
     // The file may be the next run's baseline, so a run that read nothing leaves it alone. Metrics say that it failed.
-    let has_news = report.fleet.iter().flatten().chain([report]).any(|report| report.now.is_some())
+    let has_news = report
+        .fleet
+        .iter()
+        .flatten()
+        .chain([report])
+        .any(|report| report.now.is_some())
         || (format == Format::Prometheus && report.exit_code == Exit::Error.code());
-    let Some(path) = file.filter(|_| has_news) else { return ui.print(&report.render(format, ui.out)?) };
-    destination::save(path, &report.render(format, Screen { color: false, ..ui.out })?, destination::Readers::Usual)?;
+    let Some(path) = file.filter(|_| has_news) else {
+        return ui.print(&report.render(format, ui.out)?);
+    };
+    destination::save(
+        path,
+        &report.render(
+            format,
+            Screen {
+                color: false,
+                ..ui.out
+            },
+        )?,
+        destination::Readers::Usual,
+    )?;
     ui.say(&format!("Saved {}", path.display()));
     Ok(())
 }
@@ -84,7 +126,9 @@ fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Res
 /// A script that asked for JSON gets a document even if the rest of its arguments cannot be read. clap's
 /// `ignore_errors` stops at the first error, and so would miss an `-o json` after it.
 fn asks_for_json() -> bool {
-    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     words.iter().any(|word| ["-ojson", "-o=json", "--output=json"].contains(&word.as_str()))
         || words
             .windows(2)
@@ -108,8 +152,12 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
     if let Some(file) = arguments.command.output_file() {
         destination::check_format(file, format)?;
     }
-    let env =
-        connect::Environment { connection: &arguments.connection, namespaces: &arguments.namespace, ui, member: None };
+    let env = connect::Environment {
+        connection: &arguments.connection,
+        namespaces: &arguments.namespace,
+        ui,
+        member: None,
+    };
     let runtime = runtime()?;
     let result = runtime.block_on(async {
         match &arguments.command {

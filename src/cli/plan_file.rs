@@ -85,8 +85,19 @@ pub struct Pinned {
 
 impl Pinned {
     pub fn of(status: &TargetStatus) -> Self {
-        let Target { kind, resource, namespace, name } = status.target.clone();
-        Self { kind, resource, namespace, name, uid: status.uid.clone().unwrap_or_default() }
+        let Target {
+            kind,
+            resource,
+            namespace,
+            name,
+        } = status.target.clone();
+        Self {
+            kind,
+            resource,
+            namespace,
+            name,
+            uid: status.uid.clone().unwrap_or_default(),
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -119,24 +130,35 @@ pub struct PlanFile {
 }
 
 fn permitted(plan: &Plan) -> impl Iterator<Item = &Step> {
-    plan.all_steps().filter(|step| !step.is_refused() && !is_implied(step))
+    plan.all_steps()
+        .filter(|step| !step.is_refused() && !is_implied(step))
 }
 
 pub fn destroys(plan: &Plan) -> Vec<Doomed> {
-    Impact::destroyed_by(permitted(plan).flat_map(|step| &step.remedy.impacts)).into_iter().map(Doomed::of).collect()
+    Impact::destroyed_by(permitted(plan).flat_map(|step| &step.remedy.impacts))
+        .into_iter()
+        .map(Doomed::of)
+        .collect()
 }
 
 pub fn ends(plan: &Plan) -> Vec<Witnessed> {
     let impacts = Impact::distinct(permitted(plan).flat_map(|step| &step.remedy.impacts));
-    let ended: BTreeSet<Witnessed> =
-        impacts.flat_map(|impact| &impact.ends).map(|ended| Witnessed::of(&ended.object)).collect();
+    let ended: BTreeSet<Witnessed> = impacts
+        .flat_map(|impact| &impact.ends)
+        .map(|ended| Witnessed::of(&ended.object))
+        .collect();
     ended.into_iter().collect()
 }
 
 /// The permitted steps of a plan, like with like.
 pub fn permits(plan: &Plan) -> Vec<Permit> {
     let steps = permitted(plan);
-    let why = |step: &Step| words::reasons(&step.reason).into_iter().next().unwrap_or_default();
+    let why = |step: &Step| {
+        words::reasons(&step.reason)
+            .into_iter()
+            .next()
+            .unwrap_or_default()
+    };
     let permit = |like: &Vec<&Step>| {
         let first = like.first()?;
         Some(Permit {
@@ -145,69 +167,109 @@ pub fn permits(plan: &Plan) -> Vec<Permit> {
             ..Permit::like(first)
         })
     };
-    group_by(steps, |step| (words::likeness(&step.remedy.action), &step.needs, why(step)))
-        .iter()
-        .filter_map(permit)
-        .collect()
+    group_by(steps, |step| {
+        (words::likeness(&step.remedy.action), &step.needs, why(step))
+    })
+    .iter()
+    .filter_map(permit)
+    .collect()
 }
 
 impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
         let source = Source::read(path)?;
         Self::parse(&source).map_err(|error| {
-            if error.hint.is_some() { error } else { error.hint("make one with --dry-run --plan-out FILE") }
+            if error.hint.is_some() {
+                error
+            } else {
+                error.hint("make one with --dry-run --plan-out FILE")
+            }
         })
     }
 
     fn parse(source: &Source) -> Result<Self> {
         let documents: Vec<serde_json::Value> = source.documents()?;
-        match documents.iter().map(|document| document["schema"].as_str()).collect::<Vec<_>>()[..] {
+        match documents
+            .iter()
+            .map(|document| document["schema"].as_str())
+            .collect::<Vec<_>>()[..]
+        {
             [Some(SCHEMA)] => {}
             [Some(other)] if other.starts_with("unwedge-plan/") => {
-                return Err(source.error(format!("{other} is from a newer release")).hint("upgrade unwedge"));
+                return Err(source
+                    .error(format!("{other} is from a newer release"))
+                    .hint("upgrade unwedge"));
             }
             [Some(SCHEMA), _, ..] => {
-                return Err(source.error("it holds more than one plan").hint("apply them one by one"));
+                return Err(source
+                    .error("it holds more than one plan")
+                    .hint("apply them one by one"));
             }
             _ => return Err(source.error("this is not a saved plan")),
         }
-        if !documents.iter().all(|document| document["complete"] == true) {
+        if !documents
+            .iter()
+            .all(|document| document["complete"] == true)
+        {
             return Err(source.error("it does not end in `complete: true`, so was cut short"));
         }
-        let plan: Self = source.documents()?.pop().ok_or_else(|| source.error("this is not a saved plan"))?;
+        let plan: Self = source
+            .documents()?
+            .pop()
+            .ok_or_else(|| source.error("this is not a saved plan"))?;
         for text in [&plan.flags.grace].into_iter().chain(&plan.flags.timeout) {
-            duration(text).map_err(|why| source.error(format!("cannot read the duration \"{text}\": {why}")))?;
+            duration(text).map_err(|why| {
+                source.error(format!("cannot read the duration \"{text}\": {why}"))
+            })?;
         }
         let is_wrong = |pinned: &&Pinned| {
             matches!(&*pinned.name, "" | "." | "..")
                 || (plan.command == Verb::Teardown && !pinned.target().is_namespace())
         };
         match plan.targets.iter().find(is_wrong) {
-            Some(pinned) => Err(source.error(format!("\"{}\" cannot be a target", pinned.target()))),
+            Some(pinned) => {
+                Err(source.error(format!("\"{}\" cannot be a target", pinned.target())))
+            }
             None => Ok(plan),
         }
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        let text = yaml(self).map_err(|error| error.hint("no plan was saved; check the names of the files given"))?;
+        let text = yaml(self)
+            .map_err(|error| error.hint("no plan was saved; check the names of the files given"))?;
         destination::save(path, &format!("{PREFACE}{text}"), Readers::Owner)
     }
 
     pub fn coverage(&self) -> Coverage {
-        let dated = Review::Dated { made: self.made, owns_contents: self.command != Verb::Empty };
-        Coverage::of(&self.steps, &self.destroys, self.ends.as_deref().map_or(dated, Review::listing))
+        let dated = Review::Dated {
+            made: self.made,
+            owns_contents: self.command != Verb::Empty,
+        };
+        Coverage::of(
+            &self.steps,
+            &self.destroys,
+            self.ends.as_deref().map_or(dated, Review::listing),
+        )
     }
 
     /// An operator's plan from before `--provisioned` has made that choice by listing what it destroys.
     pub fn provisioned(&self) -> Option<Managed> {
-        let is_operators =
-            self.command == Verb::Empty && !self.targets.iter().any(|pinned| pinned.target().is_cluster());
+        let is_operators = self.command == Verb::Empty
+            && !self
+                .targets
+                .iter()
+                .any(|pinned| pinned.target().is_cluster());
         let is_implied = is_operators && self.ends.is_none() && self.flags.managed.is_none();
-        self.flags.provisioned.or(is_implied.then_some(Managed::Delete))
+        self.flags
+            .provisioned
+            .or(is_implied.then_some(Managed::Delete))
     }
 
     pub fn uids(&self) -> BTreeMap<Target, String> {
-        self.targets.iter().map(|pinned| (pinned.target(), pinned.uid.clone())).collect()
+        self.targets
+            .iter()
+            .map(|pinned| (pinned.target(), pinned.uid.clone()))
+            .collect()
     }
 
     /// Where the uid of `kube-system` could not be read, the server's address has to do.
@@ -215,10 +277,15 @@ impl PlanFile {
         let is_same = match &self.cluster.uid {
             Some(_) => self.cluster.uid == cluster.uid,
             None => {
-                self.cluster.server == cluster.server && !self.targets.iter().any(|pinned| pinned.target().is_cluster())
+                self.cluster.server == cluster.server
+                    && !self
+                        .targets
+                        .iter()
+                        .any(|pinned| pinned.target().is_cluster())
             }
         };
-        let name = |id: &ClusterId| format!("{id}, uid {}", id.uid.as_deref().unwrap_or("unreadable"));
+        let name =
+            |id: &ClusterId| format!("{id}, uid {}", id.uid.as_deref().unwrap_or("unreadable"));
         if is_same {
             return Ok(());
         }
@@ -238,12 +305,17 @@ mod tests {
     const SAMPLE: &str = include_str!("../../tests/samples/plan-v1.yaml");
 
     fn fault(text: &str) -> String {
-        PlanFile::parse(&Source::built_in("plan", text)).unwrap_err().message
+        PlanFile::parse(&Source::built_in("plan", text))
+            .unwrap_err()
+            .message
     }
 
     #[test]
     fn the_samples_open_whole() {
-        for sample in [SAMPLE, include_str!("../../tests/samples/plan-v1-teardown.yaml")] {
+        for sample in [
+            SAMPLE,
+            include_str!("../../tests/samples/plan-v1-teardown.yaml"),
+        ] {
             let plan = PlanFile::parse(&Source::built_in("plan", sample)).unwrap();
             assert_eq!(format!("{PREFACE}{}", yaml(&plan).unwrap()), sample);
         }
@@ -252,7 +324,8 @@ mod tests {
     #[test]
     fn a_step_whose_last_object_was_struck_out_withholds_it() {
         let (head, _) = SAMPLE.split_once("  - object: Service edge/front").unwrap();
-        let plan = PlanFile::parse(&Source::built_in("plan", &format!("{head}complete: true"))).unwrap();
+        let plan =
+            PlanFile::parse(&Source::built_in("plan", &format!("{head}complete: true"))).unwrap();
         assert!(plan.steps.last().unwrap().objects.is_empty());
     }
 

@@ -8,7 +8,9 @@ use clap::{Parser, Subcommand};
 use super::args::connection::Connection;
 use super::args::output::Output;
 use super::args::values::namespace_name;
-use super::commands::{apply, audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown};
+use super::commands::{
+    apply, audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown,
+};
 use crate::report::Format;
 
 const AFTER_HELP: &str = "\
@@ -73,7 +75,9 @@ impl Command {
     pub fn formats(&self) -> &'static [Format] {
         match self {
             Self::Scan(_) => &[Wide, Json, Yaml, Markdown, Name, Prometheus],
-            Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => &[Wide, Json, Yaml, Markdown, Name],
+            Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => {
+                &[Wide, Json, Yaml, Markdown, Name]
+            }
             Self::Empty(_) | Self::Apply(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
             Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name, Html, Prometheus],
             Self::Snapshot(_) => &[Json],

@@ -51,7 +51,10 @@ struct Tls {
 
 /// The value of an `Authorization` header.
 pub fn basic_auth(user: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+    format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{user}:{password}"))
+    )
 }
 
 fn is_https(url: &Uri) -> bool {
@@ -70,7 +73,10 @@ impl Connector {
             None => pooled(tls.wrap(tcp)),
             Some(proxy) => through_proxy(proxy, route.url, tcp, &tls),
         };
-        Ok(Self { service: service.map_request(with_user_agent).boxed_clone(), proxy: proxy.map(|proxy| proxy.url) })
+        Ok(Self {
+            service: service.map_request(with_user_agent).boxed_clone(),
+            proxy: proxy.map(|proxy| proxy.url),
+        })
     }
 }
 
@@ -78,16 +84,30 @@ impl Tls {
     fn new(route: &Route, proxy: Option<&Proxy>) -> Result<Self> {
         // With no TLS on the way, the system need not have any authorities.
         let is_used = is_https(route.url) || proxy.is_some_and(|proxy| is_https(&proxy.url));
-        let config = tls::client_config(if is_used { &route.trust } else { &Trust::Anyone }, route.identity)?;
+        let config = tls::client_config(
+            if is_used {
+                &route.trust
+            } else {
+                &Trust::Anyone
+            },
+            route.identity,
+        )?;
         let server_name = route.server_name.map(|name| {
-            ServerName::try_from(name.to_owned())
-                .map_err(|_| Error::new(format!("tls-server-name \"{name}\" is not a host's name")).hint("correct it"))
+            ServerName::try_from(name.to_owned()).map_err(|_| {
+                Error::new(format!("tls-server-name \"{name}\" is not a host's name"))
+                    .hint("correct it")
+            })
         });
-        Ok(Self { config, server_name: server_name.transpose()? })
+        Ok(Self {
+            config,
+            server_name: server_name.transpose()?,
+        })
     }
 
     fn wrap<C>(&self, inner: C) -> HttpsConnector<C> {
-        let mut builder = HttpsConnectorBuilder::new().with_tls_config(self.config.clone()).https_or_http();
+        let mut builder = HttpsConnectorBuilder::new()
+            .with_tls_config(self.config.clone())
+            .https_or_http();
         if let Some(name) = &self.server_name {
             builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone()));
         }
@@ -103,7 +123,11 @@ fn with_user_agent(mut request: Request<Body>) -> Request<Body> {
 
 fn pooled(connector: impl Connect + Clone + Send + Sync + 'static) -> HttpService {
     let mut builder = hyper_util::client::legacy::Builder::new(TokioExecutor::new());
-    builder.pool_timer(TokioTimer::new()).build(connector).map_err(BoxError::from).boxed_clone()
+    builder
+        .pool_timer(TokioTimer::new())
+        .build(connector)
+        .map_err(BoxError::from)
+        .boxed_clone()
 }
 
 fn through_proxy(proxy: &Proxy, server: &Uri, tcp: HttpConnector, tls: &Tls) -> HttpService {
@@ -114,12 +138,16 @@ fn through_proxy(proxy: &Proxy, server: &Uri, tcp: HttpConnector, tls: &Tls) -> 
         }
         return pooled(tls.wrap(socks));
     }
-    let login =
-        proxy.login.as_ref().and_then(|(user, password)| HeaderValue::try_from(basic_auth(user, password)).ok());
+    let login = proxy
+        .login
+        .as_ref()
+        .and_then(|(user, password)| HeaderValue::try_from(basic_auth(user, password)).ok());
     if !is_https(server) {
         let (connector, url) = (tls.wrap(tcp), proxy.url.clone());
-        return tower::service_fn(move |request| relay(connector.clone(), url.clone(), login.clone(), request))
-            .boxed_clone();
+        return tower::service_fn(move |request| {
+            relay(connector.clone(), url.clone(), login.clone(), request)
+        })
+        .boxed_clone();
     }
     let mut tunnel = Tunnel::new(proxy.url.clone(), tls.wrap(tcp));
     if let Some(header) = login {
@@ -140,7 +168,8 @@ async fn relay(
     if let Some(header) = login {
         request.headers_mut().insert(PROXY_AUTHORIZATION, header);
     }
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(connector.oneshot(proxy).await?).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(connector.oneshot(proxy).await?).await?;
     tokio::spawn(connection);
     Ok(sender.send_request(request).await?)
 }
@@ -163,7 +192,10 @@ fn handshake_fault<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&
         return Some(fault);
     }
     // An I/O error does not give what it wraps as its source.
-    match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+    match error
+        .downcast_ref::<std::io::Error>()
+        .and_then(std::io::Error::get_ref)
+    {
         Some(wrapped) => handshake_fault(wrapped),
         None => handshake_fault(error.source()?),
     }

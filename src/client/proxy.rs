@@ -33,11 +33,21 @@ pub fn split_login(address: &str) -> Option<(Uri, Option<(String, String)>)> {
     let url = Url::parse(address).ok()?;
     if url.username().is_empty() && url.password().is_none() {
         // As it was written: `Url` would drop a port that is the scheme's usual one.
-        return Some((address.parse::<Uri>().ok().filter(|uri| uri.host().is_some())?, None));
+        return Some((
+            address
+                .parse::<Uri>()
+                .ok()
+                .filter(|uri| uri.host().is_some())?,
+            None,
+        ));
     }
     let [user, password] = [url.username(), url.password().unwrap_or_default()]
         .map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
-    let bare = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
+    let bare = format!(
+        "{}://{}",
+        url.scheme(),
+        &url[Position::BeforeHost..Position::AfterPath]
+    );
     Some((bare.parse().ok()?, Some((user, password))))
 }
 
@@ -51,17 +61,34 @@ impl Proxy {
         if let Some(url) = configured {
             return Self::parse("proxy-url", url).map(Some);
         }
-        let (name, usual_port) =
-            if server.scheme_str() == Some("https") { ("HTTPS_PROXY", 443) } else { ("HTTP_PROXY", 80) };
-        let Some(url) = in_either_case(name, &variable) else { return Ok(None) };
-        let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
-        let address = host.parse::<IpAddr>().ok().map(|address| address.to_canonical());
+        let (name, usual_port) = if server.scheme_str() == Some("https") {
+            ("HTTPS_PROXY", 443)
+        } else {
+            ("HTTP_PROXY", 80)
+        };
+        let Some(url) = in_either_case(name, &variable) else {
+            return Ok(None);
+        };
+        let host = server
+            .host()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
+            .to_lowercase();
+        let address = host
+            .parse::<IpAddr>()
+            .ok()
+            .map(|address| address.to_canonical());
         if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {
             return Ok(None);
         }
         let port = server.port_u16().unwrap_or(usual_port);
-        let exceptions = in_either_case("NO_PROXY", &variable).unwrap_or_default().to_lowercase();
-        if exceptions.split(',').any(|entry| excepts(entry.trim(), &host, address, port)) {
+        let exceptions = in_either_case("NO_PROXY", &variable)
+            .unwrap_or_default()
+            .to_lowercase();
+        if exceptions
+            .split(',')
+            .any(|entry| excepts(entry.trim(), &host, address, port))
+        {
             return Ok(None);
         }
         Self::parse(name, &url).map(Some)
@@ -69,7 +96,11 @@ impl Proxy {
 
     fn parse(source: &str, text: &str) -> Result<Self> {
         let text = text.trim();
-        let address = if text.contains("://") { text.into() } else { format!("http://{text}") };
+        let address = if text.contains("://") {
+            text.into()
+        } else {
+            format!("http://{text}")
+        };
         Self::from_address(&address).ok_or_else(|| {
             Error::new(format!("{source} is not the address of a proxy"))
                 .hint("write SCHEME://HOST:PORT, with http, https or socks5 for the scheme")
@@ -84,14 +115,25 @@ impl Proxy {
             "socks5" | "socks5h" => (Protocol::Socks, "socks5", 1080),
             _ => return None,
         };
-        let url = format!("{scheme}://{}:{}", url.host()?, url.port_u16().unwrap_or(usual_port));
-        Some(Self { protocol, url: url.parse().ok()?, login })
+        let url = format!(
+            "{scheme}://{}:{}",
+            url.host()?,
+            url.port_u16().unwrap_or(usual_port)
+        );
+        Some(Self {
+            protocol,
+            url: url.parse().ok()?,
+            login,
+        })
     }
 }
 
 /// An environment variable, by its name in upper case or else in lower.
 fn in_either_case(name: &str, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
-    [name, &name.to_lowercase()].into_iter().filter_map(variable).find(|value| !value.is_empty())
+    [name, &name.to_lowercase()]
+        .into_iter()
+        .filter_map(variable)
+        .find(|value| !value.is_empty())
 }
 
 /// Whether one entry of `NO_PROXY` covers a server.
@@ -100,10 +142,15 @@ fn excepts(entry: &str, host: &str, address: Option<IpAddr>, port: u16) -> bool 
         return address.is_some_and(|address| network.contains(&address));
     }
     let (name, only_port) = match entry.rsplit_once(':') {
-        Some((name, port)) if entry.parse::<IpAddr>().is_err() => (name.trim_matches(['[', ']']), port),
+        Some((name, port)) if entry.parse::<IpAddr>().is_err() => {
+            (name.trim_matches(['[', ']']), port)
+        }
         _ => (entry, ""),
     };
-    let is_named = match (name.parse::<IpAddr>(), name.strip_prefix("*.").or(name.strip_prefix('.'))) {
+    let is_named = match (
+        name.parse::<IpAddr>(),
+        name.strip_prefix("*.").or(name.strip_prefix('.')),
+    ) {
         (Ok(listed), _) => address == Some(listed),
         _ if address.is_some() || name.is_empty() => false,
         (_, Some(domain)) => host.ends_with(&format!(".{domain}")),
@@ -154,10 +201,18 @@ mod tests {
 
     #[test]
     fn a_proxys_login_is_decoded_and_never_shown() {
-        let proxy = choose("https://a.test", "socks5h://me:p%40ss@proxy.test/", "").unwrap().unwrap();
-        assert_eq!((proxy.url.port_u16(), proxy.login), (Some(1080), Some(("me".into(), "p@ss".into()))));
+        let proxy = choose("https://a.test", "socks5h://me:p%40ss@proxy.test/", "")
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            (proxy.url.port_u16(), proxy.login),
+            (Some(1080), Some(("me".into(), "p@ss".into())))
+        );
         assert!(
-            !choose("https://a.test", "ftp://me:CANARY@proxy.test", "").unwrap_err().to_string().contains("CANARY")
+            !choose("https://a.test", "ftp://me:CANARY@proxy.test", "")
+                .unwrap_err()
+                .to_string()
+                .contains("CANARY")
         );
     }
 

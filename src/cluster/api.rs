@@ -28,7 +28,11 @@ pub trait Api {
     async fn current(&self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>>;
 
     /// Changes the cluster. A request that was turned away unheard is not sent again after `send_by`.
-    async fn commit(&self, write: Journaled<Write>, send_by: Option<Tick>) -> (Receipt, Result<Value, Failure>);
+    async fn commit(
+        &self,
+        write: Journaled<Write>,
+        send_by: Option<Tick>,
+    ) -> (Receipt, Result<Value, Failure>);
 
     /// Runs a write through admission and validation without storing it.
     async fn try_dry_run(&self, write: &Write) -> Result<Value, Failure>;

@@ -35,7 +35,9 @@ pub async fn read_body(mut body: Body, sink: &mut dyn Sink) -> Result<(), Failur
             let message = with_sources(std::error::Error::source(&error).unwrap_or(&error));
             Failure::new(FailureKind::NoAnswer, message)
         })?;
-        let Some(bytes) = frame.data_ref() else { continue };
+        let Some(bytes) = frame.data_ref() else {
+            continue;
+        };
         sink.take(bytes)?;
         in_this_turn += bytes.len();
         if in_this_turn >= BYTES_PER_TURN {
@@ -49,5 +51,8 @@ pub async fn read_body(mut body: Body, sink: &mut dyn Sink) -> Result<(), Failur
 /// The error's own text could quote a Secret, so only its place is told.
 pub fn unreadable(error: &serde_json::Error) -> Failure {
     let place = format!("line {}, column {}", error.line(), error.column());
-    Failure::new(FailureKind::Other, format!("the reply is not what Kubernetes sends ({place})"))
+    Failure::new(
+        FailureKind::Other,
+        format!("the reply is not what Kubernetes sends ({place})"),
+    )
 }

@@ -77,22 +77,40 @@ pub struct Slot<'a> {
 
 impl Slots {
     pub fn new() -> Self {
-        let limit = Limit { current: CONCURRENCY, ceiling: MAX_CONCURRENCY, quickest: Duration::MAX, last_fall: None };
-        Self { limit: RefCell::new(limit), semaphore: Semaphore::new(CONCURRENCY), permits: Cell::new(CONCURRENCY) }
+        let limit = Limit {
+            current: CONCURRENCY,
+            ceiling: MAX_CONCURRENCY,
+            quickest: Duration::MAX,
+            last_fall: None,
+        };
+        Self {
+            limit: RefCell::new(limit),
+            semaphore: Semaphore::new(CONCURRENCY),
+            permits: Cell::new(CONCURRENCY),
+        }
     }
 
     /// Never allows more than this from here on.
     pub fn cap(&self, most: usize) {
-        self.limit.replace_with(|old| Limit { current: old.current.min(most), ceiling: most, ..*old });
+        self.limit.replace_with(|old| Limit {
+            current: old.current.min(most),
+            ceiling: most,
+            ..*old
+        });
         self.resize();
     }
 
     pub async fn acquire(&self) -> Slot<'_> {
-        Slot { slots: self, permit: self.semaphore.acquire().await.ok() }
+        Slot {
+            slots: self,
+            permit: self.semaphore.acquire().await.ok(),
+        }
     }
 
     pub fn hear(&self, reply: &Reply) {
-        self.limit.borrow_mut().hear(reply, self.semaphore.available_permits() == 0);
+        self.limit
+            .borrow_mut()
+            .hear(reply, self.semaphore.available_permits() == 0);
         self.resize();
     }
 
@@ -102,7 +120,8 @@ impl Slots {
             self.semaphore.add_permits(wanted - existing);
             self.permits.set(wanted);
         } else {
-            self.permits.set(existing - self.semaphore.forget_permits(existing - wanted));
+            self.permits
+                .set(existing - self.semaphore.forget_permits(existing - wanted));
         }
     }
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
-use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
+use kube::core::discovery::v2::{
+    ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -19,19 +21,27 @@ use crate::model::{ApiType, Discovery, Failure, FailureKind, GroupVersion, Resou
 type GroupVersions = Vec<(GroupVersion, Option<Vec<APIResource>>)>;
 
 pub async fn discover(transport: &Transport) -> Result<Discovery, Failure> {
-    let (core, others) = tokio::join!(group_versions(transport, "/api"), group_versions(transport, "/apis"));
+    let (core, others) = tokio::join!(
+        group_versions(transport, "/api"),
+        group_versions(transport, "/apis")
+    );
     let mut types = BTreeMap::new();
     let mut broken = Vec::new();
     for (version, resources) in core?.into_iter().chain(others?) {
         match resources {
-            Some(resources) => resources.into_iter().for_each(|served| add_type(&mut types, &version, served)),
+            Some(resources) => resources
+                .into_iter()
+                .for_each(|served| add_type(&mut types, &version, served)),
             None => broken.push(version),
         }
     }
     transport.liveness.check()?;
     // Without this, a server that lists nothing would make every namespace look gone.
     if !types.contains_key(&NAMESPACES) {
-        return Err(Failure::new(FailureKind::Unavailable, "its core API does not answer discovery"));
+        return Err(Failure::new(
+            FailureKind::Unavailable,
+            "its core API does not answer discovery",
+        ));
     }
     Ok(Discovery::new(types.into_values().collect(), broken))
 }
@@ -48,26 +58,55 @@ fn add_type(types: &mut BTreeMap<Resource, ApiType>, version: &GroupVersion, ser
         api_versions: Vec::new(),
         namespaced: served.namespaced,
         deletable: served.verbs.iter().any(|verb| verb == "delete"),
-        aliases: served.short_names.into_iter().flatten().chain([served.singular_name]).collect(),
+        aliases: served
+            .short_names
+            .into_iter()
+            .flatten()
+            .chain([served.singular_name])
+            .collect(),
     });
     known.api_versions.push(version.to_string());
 }
 
 async fn group_versions(transport: &Transport, root: &str) -> Result<GroupVersions, Failure> {
-    let reply: Value = transport.json(&Request::get(root, ACCEPT_AGGREGATED_DISCOVERY_V2)?).await?;
+    let reply: Value = transport
+        .json(&Request::get(root, ACCEPT_AGGREGATED_DISCOVERY_V2)?)
+        .await?;
     // A server from before aggregated discovery names its versions, and each has to be asked for its types.
     let versions = match reply["kind"].as_str() {
         Some("APIGroupDiscoveryList") => return Ok(aggregated(decode(reply)?)),
-        Some("APIVersions") => vec![GroupVersion { group: String::new(), version: "v1".into() }],
+        Some("APIVersions") => vec![GroupVersion {
+            group: String::new(),
+            version: "v1".into(),
+        }],
         Some("APIGroupList") => preferred_first(decode(reply)?),
-        _ => return Err(Failure::new(FailureKind::Other, "the reply is not what Kubernetes sends")),
+        _ => {
+            return Err(Failure::new(
+                FailureKind::Other,
+                "the reply is not what Kubernetes sends",
+            ));
+        }
     };
-    let types = join_all(versions.iter().map(|version| types_of(transport, root, version))).await;
-    Ok(versions.into_iter().zip(types.into_iter().map(Result::ok)).collect())
+    let types = join_all(
+        versions
+            .iter()
+            .map(|version| types_of(transport, root, version)),
+    )
+    .await;
+    Ok(versions
+        .into_iter()
+        .zip(types.into_iter().map(Result::ok))
+        .collect())
 }
 
-async fn types_of(transport: &Transport, root: &str, version: &GroupVersion) -> Result<Vec<APIResource>, Failure> {
-    let list: APIResourceList = transport.json(&Request::get(&format!("{root}/{version}"), JSON)?).await?;
+async fn types_of(
+    transport: &Transport,
+    root: &str,
+    version: &GroupVersion,
+) -> Result<Vec<APIResource>, Failure> {
+    let list: APIResourceList = transport
+        .json(&Request::get(&format!("{root}/{version}"), JSON)?)
+        .await?;
     Ok(list.resources)
 }
 
@@ -91,11 +130,17 @@ fn remove_nulls(value: &mut Value) {
 fn aggregated(list: APIGroupDiscoveryList) -> GroupVersions {
     let mut found = Vec::new();
     for group in list.items {
-        let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+        let name = group
+            .metadata
+            .and_then(|metadata| metadata.name)
+            .unwrap_or_default();
         for version in group.versions {
             let is_fresh = version.freshness.as_deref() != Some("Stale");
             found.push((
-                GroupVersion { group: name.clone(), version: version.version.unwrap_or_default() },
+                GroupVersion {
+                    group: name.clone(),
+                    version: version.version.unwrap_or_default(),
+                },
                 is_fresh.then(|| version.resources.into_iter().map(in_plain_form).collect()),
             ));
         }
@@ -106,7 +151,10 @@ fn aggregated(list: APIGroupDiscoveryList) -> GroupVersions {
 fn in_plain_form(served: APIResourceDiscovery) -> APIResource {
     APIResource {
         name: served.resource.unwrap_or_default(),
-        kind: served.response_kind.and_then(|response| response.kind).unwrap_or_default(),
+        kind: served
+            .response_kind
+            .and_then(|response| response.kind)
+            .unwrap_or_default(),
         namespaced: served.scope.as_deref() == Some("Namespaced"),
         singular_name: served.singular_resource.unwrap_or_default(),
         short_names: Some(served.short_names),
@@ -118,10 +166,13 @@ fn in_plain_form(served: APIResourceDiscovery) -> APIResource {
 fn preferred_first(list: APIGroupList) -> Vec<GroupVersion> {
     let mut found = Vec::new();
     for mut group in list.groups {
-        group.versions.sort_by_key(|version| Some(version) != group.preferred_version.as_ref());
-        found.extend(
-            group.versions.into_iter().map(|named| GroupVersion { group: group.name.clone(), version: named.version }),
-        );
+        group
+            .versions
+            .sort_by_key(|version| Some(version) != group.preferred_version.as_ref());
+        found.extend(group.versions.into_iter().map(|named| GroupVersion {
+            group: group.name.clone(),
+            version: named.version,
+        }));
     }
     found
 }

@@ -14,7 +14,10 @@ pub struct Liveness {
 
 impl Liveness {
     pub fn new() -> Self {
-        Self { last_heard: Cell::new(Instant::now()), fatal: RefCell::default() }
+        Self {
+            last_heard: Cell::new(Instant::now()),
+            fatal: RefCell::default(),
+        }
     }
 
     pub fn hear(&self) {
@@ -27,7 +30,10 @@ impl Liveness {
 
     /// From now on every request fails at once, with the first reason that was given.
     pub fn give_up(&self, kind: FailureKind, message: &str) -> Failure {
-        self.fatal.borrow_mut().get_or_insert_with(|| Failure::new(kind, message)).clone()
+        self.fatal
+            .borrow_mut()
+            .get_or_insert_with(|| Failure::new(kind, message))
+            .clone()
     }
 
     pub fn check(&self) -> Result<(), Failure> {

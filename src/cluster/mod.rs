@@ -56,7 +56,11 @@ pub struct Cluster {
 
 impl Cluster {
     /// Logs in. Nothing is sent to the server yet.
-    pub async fn connect(endpoint: Endpoint, logins: Rc<Logins>, request_timeout: Duration) -> Result<Self> {
+    pub async fn connect(
+        endpoint: Endpoint,
+        logins: Rc<Logins>,
+        request_timeout: Duration,
+    ) -> Result<Self> {
         let (id, configured_user) = (endpoint.id.clone(), endpoint.user_name.clone());
         let namespace = endpoint.namespace.clone().filter(|name| name != "default");
         let client = Client::new(&endpoint, &logins, None).await?;
@@ -81,7 +85,9 @@ impl Cluster {
         let (system, discovery) = tokio::join!(system, discovery::discover(&self.transport));
         let discovery = discovery.map_err(|failure| self.error(&failure))?;
         self.id.uid = match system {
-            Ok(found) => found.and_then(|(system, _)| system["metadata"]["uid"].as_str().map(Into::into)),
+            Ok(found) => {
+                found.and_then(|(system, _)| system["metadata"]["uid"].as_str().map(Into::into))
+            }
             Err(failure) if failure.kind == FailureKind::Forbidden => None,
             Err(failure) => return Err(self.error(&failure)),
         };
@@ -91,7 +97,12 @@ impl Cluster {
     }
 
     /// The end of a container's log.
-    pub async fn log(&self, pod: &ObjectRef, container: &str, previous: bool) -> Result<String, Failure> {
+    pub async fn log(
+        &self,
+        pod: &ObjectRef,
+        container: &str,
+        previous: bool,
+    ) -> Result<String, Failure> {
         let params = LogParams {
             container: Some(container.into()),
             previous,
@@ -99,16 +110,29 @@ impl Cluster {
             limit_bytes: Some(8_000_000),
             ..LogParams::default()
         };
-        let (log, _) =
-            self.transport.bytes(&Request::read(collection_of(pod).logs(&pod.name, &params), "*/*")?).await?;
+        let (log, _) = self
+            .transport
+            .bytes(&Request::read(
+                collection_of(pod).logs(&pod.name, &params),
+                "*/*",
+            )?)
+            .await?;
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
     /// One request, for shell completion.
     pub async fn terminating_namespaces(&self) -> Option<Vec<String>> {
-        let built = collection("v1", &NAMESPACES, None).list(&ListParams::default().fields("status.phase=Terminating"));
-        let list: Value = self.transport.json(&Request::read(built, JSON).ok()?).await.ok()?;
-        let names = list["items"].as_array()?.iter().filter_map(|item| item["metadata"]["name"].as_str());
+        let built = collection("v1", &NAMESPACES, None)
+            .list(&ListParams::default().fields("status.phase=Terminating"));
+        let list: Value = self
+            .transport
+            .json(&Request::read(built, JSON).ok()?)
+            .await
+            .ok()?;
+        let names = list["items"]
+            .as_array()?
+            .iter()
+            .filter_map(|item| item["metadata"]["name"].as_str());
         Some(names.map(Into::into).collect())
     }
 }
@@ -133,12 +157,24 @@ impl Api for Cluster {
     }
 
     async fn current(&self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>> {
-        ObjectReader { transport: &self.transport, reads_secrets: self.reads_secrets }.many(ids).await
+        ObjectReader {
+            transport: &self.transport,
+            reads_secrets: self.reads_secrets,
+        }
+        .many(ids)
+        .await
     }
 
-    async fn commit(&self, write: Journaled<Write>, send_by: Option<Tick>) -> (Receipt, Result<Value, Failure>) {
+    async fn commit(
+        &self,
+        write: Journaled<Write>,
+        send_by: Option<Tick>,
+    ) -> (Receipt, Result<Value, Failure>) {
         let (write, receipt) = write.spend();
-        (receipt, write.send(&self.transport, Sending::Real(send_by)).await)
+        (
+            receipt,
+            write.send(&self.transport, Sending::Real(send_by)).await,
+        )
     }
 
     async fn try_dry_run(&self, write: &Write) -> Result<Value, Failure> {
@@ -146,7 +182,9 @@ impl Api for Cluster {
     }
 
     async fn user(&self) -> Option<String> {
-        probe::who_am_i(&self.transport).await.or(self.configured_user.clone())
+        probe::who_am_i(&self.transport)
+            .await
+            .or(self.configured_user.clone())
     }
 
     fn try_again(&self) {
@@ -154,23 +192,33 @@ impl Api for Cluster {
     }
 
     fn error(&self, failure: &Failure) -> Error {
-        let is_plain = self.id.server.as_ref().is_some_and(|server| server.starts_with("http://"));
+        let is_plain = self
+            .id
+            .server
+            .as_ref()
+            .is_some_and(|server| server.starts_with("http://"));
         let error = match failure.kind {
-            FailureKind::Unauthorized | FailureKind::Forbidden if is_plain => {
-                Error::new(format!("the cluster ({}) wants credentials: {failure}", self.id))
-                    .hint("none are sent over plain HTTP; begin the server's address with https://")
-            }
-            FailureKind::Unauthorized => {
-                Error::new(format!("the cluster ({}) rejects the credentials: {failure}", self.id))
-                    .hint("log in again, or choose others with --user or --token")
-            }
-            FailureKind::Forbidden => {
-                Error::new(format!("the cluster ({}) refuses even discovery: {failure}", self.id))
-                    .hint("check that the context has a user with credentials")
-            }
+            FailureKind::Unauthorized | FailureKind::Forbidden if is_plain => Error::new(format!(
+                "the cluster ({}) wants credentials: {failure}",
+                self.id
+            ))
+            .hint("none are sent over plain HTTP; begin the server's address with https://"),
+            FailureKind::Unauthorized => Error::new(format!(
+                "the cluster ({}) rejects the credentials: {failure}",
+                self.id
+            ))
+            .hint("log in again, or choose others with --user or --token"),
+            FailureKind::Forbidden => Error::new(format!(
+                "the cluster ({}) refuses even discovery: {failure}",
+                self.id
+            ))
+            .hint("check that the context has a user with credentials"),
             _ => Error::new(format!("cannot reach the cluster ({}): {failure}", self.id))
                 .hint("check the context and the network, or raise --request-timeout"),
         };
-        Error { hint: self.transport.advice().or(error.hint), ..error }
+        Error {
+            hint: self.transport.advice().or(error.hint),
+            ..error
+        }
     }
 }

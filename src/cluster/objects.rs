@@ -24,14 +24,22 @@ pub async fn get(
     name: &str,
     accept: &'static str,
 ) -> Result<Option<(Value, Moment)>, Failure> {
-    let (body, read) = match transport.bytes(&Request::read(collection.get(name, &GetParams::default()), accept)?).await
+    let (body, read) = match transport
+        .bytes(&Request::read(
+            collection.get(name, &GetParams::default()),
+            accept,
+        )?)
+        .await
     {
         Err(failure) if failure.kind == FailureKind::NotFound => return Ok(None),
         reply => reply?,
     };
     let object: Value = serde_json::from_slice(&body).map_err(|error| unreadable(&error))?;
     if !object["metadata"]["name"].is_string() {
-        return Err(Failure::new(FailureKind::Other, "the reply is not a Kubernetes object"));
+        return Err(Failure::new(
+            FailureKind::Other,
+            "the reply is not a Kubernetes object",
+        ));
     }
     Ok(Some((object, read)))
 }
@@ -47,7 +55,11 @@ pub struct ObjectReader<'a> {
 impl ObjectReader<'_> {
     /// The object that now has this name.
     pub async fn one(self, id: &ObjectRef) -> Result<Option<Value>, Failure> {
-        let accept = if self.is_metadata_only(id) { METADATA } else { JSON };
+        let accept = if self.is_metadata_only(id) {
+            METADATA
+        } else {
+            JSON
+        };
         let found = get(self.transport, &collection_of(id), &id.name, accept).await?;
         Ok(found.map(|(object, _)| with_type(object, id)))
     }
@@ -56,14 +68,21 @@ impl ObjectReader<'_> {
     pub async fn many(self, ids: &[&ObjectRef]) -> Vec<Result<Option<Value>, Failure>> {
         let mut by_collection: BTreeMap<String, Vec<&ObjectRef>> = BTreeMap::new();
         for id in ids {
-            by_collection.entry(collection_of(id).url_path).or_default().push(id);
+            by_collection
+                .entry(collection_of(id).url_path)
+                .or_default()
+                .push(id);
         }
         by_collection.retain(|_, ids| ids.len() > OBJECTS_PER_REQUEST);
         let lists = join_all(by_collection.values().map(|ids| self.by_listing(ids))).await;
         let lists: BTreeMap<&String, _> = by_collection.keys().zip(lists).collect();
-        join_all(ids.iter().map(async |id| match lists.get(&collection_of(id).url_path) {
-            Some(Some(found)) => Ok(found.get(&id.name).map(|object| with_type(object.clone(), id))),
-            Some(None) | None => self.one(id).await,
+        join_all(ids.iter().map(async |id| {
+            match lists.get(&collection_of(id).url_path) {
+                Some(Some(found)) => Ok(found
+                    .get(&id.name)
+                    .map(|object| with_type(object.clone(), id))),
+                Some(None) | None => self.one(id).await,
+            }
         }))
         .await
     }
@@ -75,11 +94,22 @@ impl ObjectReader<'_> {
         let list = ListRequest {
             collection: collection_of(first),
             params: ListParams::default().limit(500),
-            accept: if self.is_metadata_only(first) { METADATA_LIST } else { JSON },
+            accept: if self.is_metadata_only(first) {
+                METADATA_LIST
+            } else {
+                JSON
+            },
             max_remaining: names.len() * OBJECTS_PER_REQUEST,
         };
         let mut found = Vec::new();
-        read_pages(self.transport, &list, &|bytes| if_named(bytes, &names), &mut found).await.ok()??;
+        read_pages(
+            self.transport,
+            &list,
+            &|bytes| if_named(bytes, &names),
+            &mut found,
+        )
+        .await
+        .ok()??;
         Some(BTreeMap::from_iter(found))
     }
 
@@ -89,9 +119,15 @@ impl ObjectReader<'_> {
 }
 
 /// Decodes an item of a list, and keeps it if it has one of these names.
-fn if_named(bytes: &[u8], names: &BTreeSet<&str>) -> serde_json::Result<(Option<(String, Value)>, usize)> {
+fn if_named(
+    bytes: &[u8],
+    names: &BTreeSet<&str>,
+) -> serde_json::Result<(Option<(String, Value)>, usize)> {
     let (object, length) = leading::<Value>(bytes)?;
-    let name = object["metadata"]["name"].as_str().filter(|name| names.contains(name)).map(String::from);
+    let name = object["metadata"]["name"]
+        .as_str()
+        .filter(|name| names.contains(name))
+        .map(String::from);
     Ok((name.map(|name| (name, object)), length))
 }
 

@@ -35,17 +35,29 @@ pub struct Page<'d, T> {
 
 /// The length of what `bytes` holds before its next token.
 fn filler(bytes: &[u8]) -> usize {
-    bytes.iter().take_while(|byte| byte.is_ascii_whitespace() || b",:".contains(byte)).count()
+    bytes
+        .iter()
+        .take_while(|byte| byte.is_ascii_whitespace() || b",:".contains(byte))
+        .count()
 }
 
 impl<'d, T> Page<'d, T> {
     pub fn new(decode: Decode<'d, T>) -> Self {
-        Self { decode, waiting: Vec::new(), enough: BATCH, place: Place::Start, metadata: None, items: Vec::new() }
+        Self {
+            decode,
+            waiting: Vec::new(),
+            enough: BATCH,
+            place: Place::Start,
+            metadata: None,
+            items: Vec::new(),
+        }
     }
 
     /// Takes one token, field or item. Returns its length, or `None` if it has not all come.
     fn step(&mut self, bytes: &[u8]) -> Result<Option<usize>> {
-        let Some(first) = bytes.first() else { return Ok(None) };
+        let Some(first) = bytes.first() else {
+            return Ok(None);
+        };
         self.place = match (self.place, first) {
             (Place::Start, b'{') | (Place::Items, b']') => Place::Fields,
             (Place::Fields, b'}') => Place::End,
@@ -79,7 +91,8 @@ impl<'d, T> Page<'d, T> {
             _ => leading::<IgnoredAny>(value)?.1,
         };
         // A number that ends with the bytes may go on in the next ones.
-        Ok(Some(start + length).filter(|end| *end < bytes.len() || !value.first().is_some_and(u8::is_ascii_digit)))
+        Ok(Some(start + length)
+            .filter(|end| *end < bytes.len() || !value.first().is_some_and(u8::is_ascii_digit)))
     }
 
     fn advance(&mut self) -> Result<()> {
@@ -102,7 +115,10 @@ impl<'d, T> Page<'d, T> {
     pub fn finish(mut self) -> std::result::Result<(ListMeta, Vec<T>), Failure> {
         self.advance().map_err(|error| unreadable(&error))?;
         let metadata = self.metadata.filter(|_| self.place == Place::End);
-        Ok((metadata.ok_or_else(|| unreadable(&Error::custom("not a whole list")))?, self.items))
+        Ok((
+            metadata.ok_or_else(|| unreadable(&Error::custom("not a whole list")))?,
+            self.items,
+        ))
     }
 }
 
@@ -113,7 +129,11 @@ impl<T> Sink for Page<'_, T> {
 
     fn take(&mut self, bytes: &[u8]) -> std::result::Result<(), Failure> {
         self.waiting.extend_from_slice(bytes);
-        if self.waiting.len() < self.enough { Ok(()) } else { self.advance().map_err(|error| unreadable(&error)) }
+        if self.waiting.len() < self.enough {
+            Ok(())
+        } else {
+            self.advance().map_err(|error| unreadable(&error))
+        }
     }
 }
 
@@ -125,13 +145,16 @@ mod tests {
 
     /// Decodes as if the bytes before `cut` had come alone.
     fn decoded(text: &str, cut: usize) -> Option<(String, Vec<Value>)> {
-        let decode = |bytes: &[u8]| leading::<Value>(bytes).map(|(item, length)| (Some(item), length));
+        let decode =
+            |bytes: &[u8]| leading::<Value>(bytes).map(|(item, length)| (Some(item), length));
         let mut page = Page::new(&decode);
         let (head, tail) = text.as_bytes().split_at(cut);
         page.take(head).ok()?;
         page.advance().ok()?;
         page.take(tail).ok()?;
-        page.finish().ok().map(|(metadata, items)| (metadata.continue_.unwrap_or_default(), items))
+        page.finish()
+            .ok()
+            .map(|(metadata, items)| (metadata.continue_.unwrap_or_default(), items))
     }
 
     #[test]
@@ -150,7 +173,10 @@ mod tests {
                 );
             }
         }
-        assert_eq!(decoded(r#"{"metadata":{},"items":null}"#, 3), Some((String::new(), Vec::new())));
+        assert_eq!(
+            decoded(r#"{"metadata":{},"items":null}"#, 3),
+            Some((String::new(), Vec::new()))
+        );
     }
 
     #[test]
@@ -159,7 +185,13 @@ mod tests {
         for end in 0..whole.len() {
             assert_eq!(decoded(&whole[..end], 0), None, "{end}");
         }
-        for text in ["<html>", "[]", "{}", r#"{"metadata":{},"items":{}}"#, r#"{"metadata":{}} x"#] {
+        for text in [
+            "<html>",
+            "[]",
+            "{}",
+            r#"{"metadata":{},"items":{}}"#,
+            r#"{"metadata":{}} x"#,
+        ] {
             assert_eq!(decoded(text, 0), None, "{text}");
         }
     }

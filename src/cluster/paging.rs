@@ -32,7 +32,12 @@ pub async fn read_pages<T>(
     let mut first_read = None;
     loop {
         let mut page = Page::new(decode);
-        let read = match transport.stream(&Request::read(list.collection.list(&params), list.accept)?, &mut page).await
+        let read = match transport
+            .stream(
+                &Request::read(list.collection.list(&params), list.accept)?,
+                &mut page,
+            )
+            .await
         {
             Err(failure) if failure.kind == FailureKind::Expired && restarts < MAX_RESTARTS => {
                 params.continue_token = None;
@@ -44,13 +49,20 @@ pub async fn read_pages<T>(
         };
         first_read.get_or_insert(read);
         let (metadata, more) = page.finish()?;
-        if usize::try_from(metadata.remaining_item_count.unwrap_or(0)).is_ok_and(|count| count > list.max_remaining) {
+        if usize::try_from(metadata.remaining_item_count.unwrap_or(0))
+            .is_ok_and(|count| count > list.max_remaining)
+        {
             return Ok(None);
         }
         items.extend(more);
-        let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) else { return Ok(first_read) };
+        let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) else {
+            return Ok(first_read);
+        };
         if params.continue_token.as_ref() == Some(&token) {
-            return Err(Failure::new(FailureKind::Other, "the server sends the same page again and again"));
+            return Err(Failure::new(
+                FailureKind::Other,
+                "the server sends the same page again and again",
+            ));
         }
         params.continue_token = Some(token);
     }

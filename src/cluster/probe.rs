@@ -14,21 +14,32 @@ use crate::snapshot::Probe;
 const WHO_AM_I_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Tries an operation on an object that has these finalizers.
-pub async fn probe(transport: &Transport, probe: &Probe, finalizers: &[String]) -> Result<(), Failure> {
+pub async fn probe(
+    transport: &Transport,
+    probe: &Probe,
+    finalizers: &[String],
+) -> Result<(), Failure> {
     let id = &probe.object;
     let write = match &probe.operation {
         Operation::Delete => Some(Write::delete(id)),
         Operation::ForceDelete => Some(Write::delete_within(id, 0)),
         Operation::Release(name) => Write::remove_finalizer(id, finalizers, name),
-        Operation::Update => {
-            Some(Write::merge(id, json!({"metadata": {"annotations": {NUDGE_ANNOTATION: "dry run"}}})))
-        }
+        Operation::Update => Some(Write::merge(
+            id,
+            json!({"metadata": {"annotations": {NUDGE_ANNOTATION: "dry run"}}}),
+        )),
         Operation::Finalize => {
-            let namespace = ObjectReader { transport, reads_secrets: false }.one(id).await?;
+            let namespace = ObjectReader {
+                transport,
+                reads_secrets: false,
+            }
+            .one(id)
+            .await?;
             namespace.map(|namespace| Write::finalize(id, namespace))
         }
     };
-    let write = write.ok_or_else(|| Failure::new(FailureKind::Conflict, "the object has changed"))?;
+    let write =
+        write.ok_or_else(|| Failure::new(FailureKind::Conflict, "the object has changed"))?;
     let reply = write.send(transport, Sending::DryRun).await?;
     match &probe.operation {
         Operation::Release(name) => check_removal(finalizers, name, &reply),
@@ -42,6 +53,11 @@ pub async fn who_am_i(transport: &Transport) -> Option<String> {
         kube::core::Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews"),
         json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}),
     );
-    let reply = tokio::time::timeout(WHO_AM_I_DEADLINE, review.send(transport, Sending::DryRun)).await.ok()?.ok()?;
-    reply["status"]["userInfo"]["username"].as_str().map(Into::into)
+    let reply = tokio::time::timeout(WHO_AM_I_DEADLINE, review.send(transport, Sending::DryRun))
+        .await
+        .ok()?
+        .ok()?;
+    reply["status"]["userInfo"]["username"]
+        .as_str()
+        .map(Into::into)
 }

@@ -21,7 +21,8 @@ use crate::catalog::Catalog;
 use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource};
 use crate::snapshot::{
-    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe, Scope, Snapshot, pick,
+    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe, Scope,
+    Snapshot, pick,
 };
 
 /// Up to this many namespaces are listed one by one, which no number of objects elsewhere can slow.
@@ -61,13 +62,16 @@ pub async fn fetch(
         for fetched in results {
             match fetched {
                 Fetched::Listing(resource, listing) => {
-                    has_type_vanished |=
-                        listing.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::NoSuchPath);
+                    has_type_vanished |= listing
+                        .failure
+                        .as_ref()
+                        .is_some_and(|failure| failure.kind == FailureKind::NoSuchPath);
                     snapshot.add_listing(&resource, listing);
                 }
                 Fetched::Single(key, found, read) => {
-                    has_type_vanished |=
-                        (*found).as_ref().is_err_and(|failure| failure.kind == FailureKind::NoSuchPath);
+                    has_type_vanished |= (*found)
+                        .as_ref()
+                        .is_err_and(|failure| failure.kind == FailureKind::NoSuchPath);
                     snapshot.add_single(&key, *found, read);
                 }
                 Fetched::Probe(probe, failure) => snapshot.add_probe(&probe, failure),
@@ -90,20 +94,31 @@ fn start_reads<'a>(
     discovery: &'a Discovery,
     catalog: &'a Catalog,
 ) -> FuturesUnordered<LocalBoxFuture<'a, Vec<Fetched>>> {
-    let reader = |resource: &Resource| discovery.find(resource).map(|of| TypeReader { transport, catalog, of });
+    let reader = |resource: &Resource| {
+        discovery.find(resource).map(|of| TypeReader {
+            transport,
+            catalog,
+            of,
+        })
+    };
     let mut reads = FuturesUnordered::new();
     for (resource, (depth, scope)) in wants.wide {
         reads.extend(reader(&resource).map(|reader| reader.everywhere(depth, scope).boxed_local()));
     }
     for ((resource, depth), namespaces) in wants.narrow {
-        reads.extend(reader(&resource).map(|reader| reader.in_namespaces(depth, namespaces).boxed_local()));
+        reads.extend(
+            reader(&resource).map(|reader| reader.in_namespaces(depth, namespaces).boxed_local()),
+        );
     }
     for filter in wants.pods {
         reads.extend(reader(&PODS).map(|reader| reader.pods(filter).boxed_local()));
     }
     let mut singles: BTreeMap<_, Vec<Key>> = BTreeMap::new();
     for key in wants.singles {
-        singles.entry((key.resource.clone(), key.namespace.clone())).or_default().push(key);
+        singles
+            .entry((key.resource.clone(), key.namespace.clone()))
+            .or_default()
+            .push(key);
     }
     for ((resource, namespace), keys) in singles {
         reads.extend(reader(&resource).map(|reader| reader.by_name(namespace, keys).boxed_local()));
@@ -120,15 +135,19 @@ fn start_reads<'a>(
 
 /// A list from the server's cache comes in one piece, whatever its limit.
 fn list_params(resource: &Resource, scope: &Scope, page_size: u32) -> ListParams {
-    let (cached, paged) = (ListParams::default().at("0"), ListParams::default().limit(page_size));
+    let (cached, paged) = (
+        ListParams::default().at("0"),
+        ListParams::default().limit(page_size),
+    );
     match scope {
         // Without the cache, the server reads every pod from etcd to answer with none of them.
-        Scope::Pods(PodFilter::Loose) => {
-            cached.fields(UNFINISHED_PODS).labels(&MADE_BY_WORKLOAD.map(|label| format!("!{label}")).join(","))
-        }
-        Scope::Pods(PodFilter::RunningAs(account)) => {
-            paged.fields(&format!("{UNFINISHED_PODS},spec.serviceAccountName={}", account.name))
-        }
+        Scope::Pods(PodFilter::Loose) => cached
+            .fields(UNFINISHED_PODS)
+            .labels(&MADE_BY_WORKLOAD.map(|label| format!("!{label}")).join(",")),
+        Scope::Pods(PodFilter::RunningAs(account)) => paged.fields(&format!(
+            "{UNFINISHED_PODS},spec.serviceAccountName={}",
+            account.name
+        )),
         // Their schemas make them slow to read from etcd.
         Scope::All if *resource == CRDS => cached,
         Scope::All | Scope::Namespaces(_) | Scope::Sweep(_) => paged,
@@ -158,17 +177,37 @@ impl TypeReader<'_> {
             max_remaining,
         };
         let sifts = namespace.is_none() && *scope != Scope::All;
-        let decoder = Decoder { of: self.of, api_version: version, catalog: self.catalog, depth, scope, sifts };
+        let decoder = Decoder {
+            of: self.of,
+            api_version: version,
+            catalog: self.catalog,
+            depth,
+            scope,
+            sifts,
+        };
         let mut objects = Vec::new();
         let asked = self.transport.now();
-        let mut result = read_pages(self.transport, &list, &|bytes| decoder.item(bytes), &mut objects).await;
+        let mut result = read_pages(
+            self.transport,
+            &list,
+            &|bytes| decoder.item(bytes),
+            &mut objects,
+        )
+        .await;
         // Some aggregated servers refuse a metadata-only list instead of taking the fallback that it offers. The API
         // server never does, so a built-in type, and with it any Secret, is never read whole for this reason.
-        let is_refused =
-            result.as_ref().is_err_and(|failure| matches!(failure.kind, FailureKind::Other | FailureKind::ServerError));
+        let is_refused = result.as_ref().is_err_and(|failure| {
+            matches!(failure.kind, FailureKind::Other | FailureKind::ServerError)
+        });
         if is_refused && accept != JSON && !is_built_in(&self.of.resource.group) {
             list.accept = JSON;
-            result = read_pages(self.transport, &list, &|bytes| decoder.item(bytes), &mut objects).await;
+            result = read_pages(
+                self.transport,
+                &list,
+                &|bytes| decoder.item(bytes),
+                &mut objects,
+            )
+            .await;
         }
         let (read, failure) = match result {
             Ok(read) => (read?, None),
@@ -182,10 +221,18 @@ impl TypeReader<'_> {
 
     /// Lists at the preferred version or, if conversion is down, at whichever the objects are stored in.
     async fn list(self, namespace: Option<&str>, depth: Depth, scope: Scope) -> Option<Listing> {
-        let first = self.list_at(self.of.api_version(), namespace, depth, &scope, usize::MAX).await?;
-        if first.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::ConversionDown) {
+        let first = self
+            .list_at(self.of.api_version(), namespace, depth, &scope, usize::MAX)
+            .await?;
+        if first
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.kind == FailureKind::ConversionDown)
+        {
             for version in self.of.api_versions.iter().skip(1) {
-                let mut other = self.list_at(version, namespace, depth, &scope, usize::MAX).await?;
+                let mut other = self
+                    .list_at(version, namespace, depth, &scope, usize::MAX)
+                    .await?;
                 if other.failure.is_none() {
                     other.detour = first.failure;
                     return Some(other);
@@ -196,7 +243,10 @@ impl TypeReader<'_> {
     }
 
     fn fetched(self, listings: impl IntoIterator<Item = Listing>) -> Vec<Fetched> {
-        listings.into_iter().map(|listing| Fetched::Listing(self.of.resource.clone(), listing)).collect()
+        listings
+            .into_iter()
+            .map(|listing| Fetched::Listing(self.of.resource.clone(), listing))
+            .collect()
     }
 
     async fn everywhere(self, depth: Depth, scope: Scope) -> Vec<Fetched> {
@@ -204,24 +254,37 @@ impl TypeReader<'_> {
     }
 
     async fn pods(self, filter: PodFilter) -> Vec<Fetched> {
-        self.fetched(self.list(filter.namespace(), Depth::Full, Scope::Pods(filter.clone())).await)
+        self.fetched(
+            self.list(filter.namespace(), Depth::Full, Scope::Pods(filter.clone()))
+                .await,
+        )
     }
 
     /// One list of the whole cluster serves many namespaces, unless the type is crowded elsewhere.
     async fn in_namespaces(self, depth: Depth, namespaces: BTreeSet<String>) -> Vec<Fetched> {
         let namespaces = Arc::new(namespaces);
         if namespaces.len() > FEW_NAMESPACES {
-            let (scope, max_remaining) =
-                (Scope::Namespaces(namespaces.clone()), namespaces.len() * OBJECTS_PER_REQUEST);
-            if let Some(together) = self.list_at(self.of.api_version(), None, depth, &scope, max_remaining).await {
+            let (scope, max_remaining) = (
+                Scope::Namespaces(namespaces.clone()),
+                namespaces.len() * OBJECTS_PER_REQUEST,
+            );
+            if let Some(together) = self
+                .list_at(self.of.api_version(), None, depth, &scope, max_remaining)
+                .await
+            {
                 let kind = together.failure.as_ref().map(|failure| failure.kind);
                 // Rights may be for single namespaces, and an object that cannot be converted spoils only its own list.
-                if !matches!(kind, Some(FailureKind::Forbidden | FailureKind::ConversionDown)) {
+                if !matches!(
+                    kind,
+                    Some(FailureKind::Forbidden | FailureKind::ConversionDown)
+                ) {
                     return self.fetched([together]);
                 }
             }
         }
-        let apart = namespaces.iter().map(|namespace| self.list(Some(namespace), depth, Scope::of(namespace)));
+        let apart = namespaces
+            .iter()
+            .map(|namespace| self.list(Some(namespace), depth, Scope::of(namespace)));
         self.fetched(join_all(apart).await.into_iter().flatten())
     }
 
@@ -229,7 +292,10 @@ impl TypeReader<'_> {
         if keys.len() > FEW_OBJECTS && self.of.resource != SECRETS {
             let scope = namespace.as_deref().map_or(Scope::All, Scope::of);
             let listing = self.list(namespace.as_deref(), Depth::Full, scope).await;
-            if listing.as_ref().is_some_and(|listing| listing.failure.is_none()) {
+            if listing
+                .as_ref()
+                .is_some_and(|listing| listing.failure.is_none())
+            {
                 return self.fetched(listing);
             }
         }
@@ -239,10 +305,16 @@ impl TypeReader<'_> {
     /// Gets one object at the preferred version or, if conversion is down, at another.
     async fn single(self, key: Key) -> Fetched {
         let asked = self.transport.now();
-        let mut result = Err(Failure::new(FailureKind::NoSuchPath, "no version of the type is served"));
+        let mut result = Err(Failure::new(
+            FailureKind::NoSuchPath,
+            "no version of the type is served",
+        ));
         for version in &self.of.api_versions {
             result = self.single_at(version, &key).await;
-            if !result.as_ref().is_err_and(|failure| failure.kind == FailureKind::ConversionDown) {
+            if !result
+                .as_ref()
+                .is_err_and(|failure| failure.kind == FailureKind::ConversionDown)
+            {
                 break;
             }
         }
@@ -252,13 +324,26 @@ impl TypeReader<'_> {
         }
     }
 
-    async fn single_at(self, version: &str, key: &Key) -> Result<Option<(Object, Moment)>, Failure> {
+    async fn single_at(
+        self,
+        version: &str,
+        key: &Key,
+    ) -> Result<Option<(Object, Moment)>, Failure> {
         // No diagnosis needs a Secret's values.
-        let accept = if key.resource == SECRETS { METADATA } else { JSON };
+        let accept = if key.resource == SECRETS {
+            METADATA
+        } else {
+            JSON
+        };
         let collection = collection(version, &key.resource, key.namespace.as_deref());
-        let Some((json, read)) = objects::get(self.transport, &collection, &key.name, accept).await? else {
+        let Some((json, read)) =
+            objects::get(self.transport, &collection, &key.name, accept).await?
+        else {
             return Ok(None);
         };
-        Ok(Some((pick(&json, self.of, version, self.catalog).map_err(|error| unreadable(&error))?, read)))
+        Ok(Some((
+            pick(&json, self.of, version, self.catalog).map_err(|error| unreadable(&error))?,
+            read,
+        )))
     }
 }

@@ -29,7 +29,11 @@ pub struct Tries {
 
 impl Tries {
     pub fn new(is_repeatable: bool) -> Self {
-        Self { is_repeatable, retries: 0, logins: 0 }
+        Self {
+            is_repeatable,
+            retries: 0,
+            logins: 0,
+        }
     }
 
     pub fn is_first(&self) -> bool {
@@ -37,15 +41,26 @@ impl Tries {
     }
 
     /// `retry_after` is the reply's header of that name, and `remaining` is what is left of the request's deadline.
-    pub fn after(&mut self, failure: FailureKind, retry_after: Option<Duration>, remaining: Duration) -> Decision {
+    pub fn after(
+        &mut self,
+        failure: FailureKind,
+        retry_after: Option<Duration>,
+        remaining: Duration,
+    ) -> Decision {
         // A request that was rejected or throttled was not acted on, so even a write may be sent again.
         if failure == FailureKind::Unauthorized {
             self.logins += 1;
-            return if self.logins > MAX_LOGINS { Decision::GiveUp } else { Decision::LogInAgain };
+            return if self.logins > MAX_LOGINS {
+                Decision::GiveUp
+            } else {
+                Decision::LogInAgain
+            };
         }
         let may_retry = failure == FailureKind::Throttled
             || (failure.is_transient() && self.is_repeatable && self.retries < MAX_RETRIES);
-        let pause = retry_after.unwrap_or_default().max(FIRST_PAUSE * (1 << self.retries.min(5)));
+        let pause = retry_after
+            .unwrap_or_default()
+            .max(FIRST_PAUSE * (1 << self.retries.min(5)));
         if !may_retry || pause >= remaining {
             return Decision::GiveUp;
         }

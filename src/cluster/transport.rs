@@ -30,7 +30,10 @@ struct Refusal {
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        Self { failure, retry_after: None }
+        Self {
+            failure,
+            retry_after: None,
+        }
     }
 }
 
@@ -101,11 +104,15 @@ impl Transport {
             started += login;
             let was_held_up = !tries.is_first() || login > FIRST_PAUSE;
             if was_held_up && request.send_by.is_some_and(|limit| self.tick() >= limit) {
-                let message = "it was held up, by the server or by a login, until it was too late to send";
+                let message =
+                    "it was held up, by the server or by a login, until it was too late to send";
                 return Err(Failure::new(FailureKind::Throttled, message));
             }
 
-            let Refusal { mut failure, retry_after } = match self.attempt(&client, request, started, sink).await {
+            let Refusal {
+                mut failure,
+                retry_after,
+            } = match self.attempt(&client, request, started, sink).await {
                 Ok(read) => return Ok(read),
                 Err(refusal) => refusal,
             };
@@ -135,7 +142,9 @@ impl Transport {
         if failure.kind == FailureKind::NoAnswer {
             let _ = timeout(self.remaining(started), self.check_alive(client, started)).await;
             if !self.liveness.was_heard_since(started) {
-                return self.liveness.give_up(FailureKind::Unreachable, &failure.message);
+                return self
+                    .liveness
+                    .give_up(FailureKind::Unreachable, &failure.message);
             }
         }
         failure
@@ -143,8 +152,12 @@ impl Transport {
 
     /// Tells our own credentials from those that the API server shows to an aggregated one.
     async fn is_accepted(&self, client: &Client, started: Instant) -> bool {
-        let Ok(request) = Request::get("/api", JSON) else { return false };
-        self.attempt(client, &request, started, &mut Vec::new()).await.is_ok()
+        let Ok(request) = Request::get("/api", JSON) else {
+            return false;
+        };
+        self.attempt(client, &request, started, &mut Vec::new())
+            .await
+            .is_ok()
     }
 
     /// Logs in anew if the credentials have expired, or were rejected and no other request has replaced them.
@@ -154,7 +167,11 @@ impl Transport {
         if client.has_expired() || rejected.is_some_and(|rejected| Rc::ptr_eq(&rejected, &client)) {
             match Client::new(&self.endpoint, &self.logins, Some(&client)).await {
                 Ok(fresh) => *client = fresh.into(),
-                Err(error) => return Err(self.liveness.give_up(FailureKind::Unauthorized, &self.keep_advice(error))),
+                Err(error) => {
+                    return Err(self
+                        .liveness
+                        .give_up(FailureKind::Unauthorized, &self.keep_advice(error)));
+                }
             }
         }
         Ok(client.clone())
@@ -168,12 +185,18 @@ impl Transport {
 
     /// Tells one slow request from a dead server, by asking for something that every server answers at once.
     async fn check_alive(&self, client: &Client, since: Instant) {
-        let Ok(request) = Request::get("/version", JSON) else { return };
+        let Ok(request) = Request::get("/version", JSON) else {
+            return;
+        };
         for _ in 0..=MAX_RETRIES {
             if self.liveness.was_heard_since(since) {
                 return;
             }
-            let _ = timeout(self.deadline / 8, self.exchange(client, &request, &mut Vec::new())).await;
+            let _ = timeout(
+                self.deadline / 8,
+                self.exchange(client, &request, &mut Vec::new()),
+            )
+            .await;
         }
     }
 
@@ -200,11 +223,17 @@ impl Transport {
         }
     }
 
-    async fn exchange(&self, client: &Client, request: &Request, sink: &mut dyn Sink) -> Result<Moment, Refusal> {
+    async fn exchange(
+        &self,
+        client: &Client,
+        request: &Request,
+        sink: &mut dyn Sink,
+    ) -> Result<Moment, Refusal> {
         let sent = Instant::now();
         let reply = client.send(request.http.clone()).await;
-        let (head, body) =
-            reply.map_err(|error| Failure::new(FailureKind::NoAnswer, self.keep_advice(error)))?.into_parts();
+        let (head, body) = reply
+            .map_err(|error| Failure::new(FailureKind::NoAnswer, self.keep_advice(error)))?
+            .into_parts();
         let read = self.hear(&head, sent);
         if head.status.is_success() {
             read_body(body, sink).await?;
@@ -212,9 +241,16 @@ impl Transport {
         }
         let mut content = Vec::new();
         read_body(body, &mut content).await?;
-        let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds = head
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         Err(Refusal {
-            failure: Failure::from_reply(head.status.as_u16(), &content, request.is_about_namespace()),
+            failure: Failure::from_reply(
+                head.status.as_u16(),
+                &content,
+                request.is_about_namespace(),
+            ),
             retry_after: seconds.map(Duration::from_secs),
         })
     }
@@ -229,14 +265,22 @@ impl Transport {
         });
         self.advice.take();
         if head.status.is_redirection()
-            && let Some(place) = head.headers.get(LOCATION).and_then(|place| place.to_str().ok())
+            && let Some(place) = head
+                .headers
+                .get(LOCATION)
+                .and_then(|place| place.to_str().ok())
         {
             let place = redact(place);
             self.advice.replace(Some(format!(
                 "it redirects to {place}, which could be another cluster; if that is right, name it with --server"
             )));
         }
-        let date = head.headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-        self.clock.borrow_mut().hear(Tick(sent - self.started), self.tick(), date)
+        let date = head
+            .headers
+            .get(DATE)
+            .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        self.clock
+            .borrow_mut()
+            .hear(Tick(sent - self.started), self.tick(), date)
     }
 }

@@ -44,13 +44,21 @@ impl Write {
     fn to(id: &ObjectRef, verb: Verb) -> Self {
         // Only the metadata of a reply is looked at, and a Secret's values have no business here.
         let accept = if id.is(&SECRETS) { METADATA } else { JSON };
-        Self { collection: collection_of(id), name: id.name.clone(), verb, accept }
+        Self {
+            collection: collection_of(id),
+            name: id.name.clone(),
+            verb,
+            accept,
+        }
     }
 
     /// Removes one entry. The tests make it fail if the object was recreated or the list has shifted, while
     /// unrelated changes do not disturb it. `None` if the finalizer is not there.
     pub fn remove_finalizer(id: &ObjectRef, finalizers: &[String], name: &str) -> Option<Self> {
-        let entry = format!("/metadata/finalizers/{}", finalizers.iter().position(|finalizer| finalizer == name)?);
+        let entry = format!(
+            "/metadata/finalizers/{}",
+            finalizers.iter().position(|finalizer| finalizer == name)?
+        );
         let patch = vec![
             json!({"op": "test", "path": "/metadata/uid", "value": id.uid}),
             json!({"op": "test", "path": entry, "value": name}),
@@ -62,7 +70,9 @@ impl Write {
     /// Makes a JSON Patch conflict unless the object is exactly as it was seen.
     pub fn pinned(mut self, version: &str) -> Self {
         if let Verb::JsonPatch(operations) = &mut self.verb {
-            operations.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
+            operations.push(
+                json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}),
+            );
         }
         self
     }
@@ -74,12 +84,18 @@ impl Write {
     }
 
     pub fn edit(id: &ObjectRef, version: &str, mut operations: Vec<Value>) -> Self {
-        operations.insert(0, json!({"op": "test", "path": "/metadata/uid", "value": id.uid}));
+        operations.insert(
+            0,
+            json!({"op": "test", "path": "/metadata/uid", "value": id.uid}),
+        );
         Self::to(id, Verb::JsonPatch(operations)).pinned(version)
     }
 
     fn delete_with(id: &ObjectRef, params: DeleteParams, version: Option<&str>) -> Self {
-        let preconditions = Preconditions { uid: Some(id.uid.clone()), resource_version: version.map(Into::into) };
+        let preconditions = Preconditions {
+            uid: Some(id.uid.clone()),
+            resource_version: version.map(Into::into),
+        };
         Self::to(id, Verb::Delete(params.preconditions(preconditions)))
     }
 
@@ -112,7 +128,12 @@ impl Write {
     }
 
     pub(super) fn create(collection: kube::core::Request, object: Value) -> Self {
-        Self { collection, name: String::new(), verb: Verb::Create(object), accept: JSON }
+        Self {
+            collection,
+            name: String::new(),
+            verb: Verb::Create(object),
+            accept: JSON,
+        }
     }
 
     pub fn method(&self) -> Method {
@@ -126,7 +147,9 @@ impl Write {
 
     /// Empty for a name that no object can have. Such a write is never sent.
     pub fn path(&self) -> String {
-        self.build(false).map(|request| request.uri().path().into()).unwrap_or_default()
+        self.build(false)
+            .map(|request| request.uri().path().into())
+            .unwrap_or_default()
     }
 
     pub fn body(&self) -> Value {
@@ -138,41 +161,78 @@ impl Write {
     }
 
     fn build(&self, dry_run: bool) -> Built {
-        let Self { collection, name, .. } = self;
+        let Self {
+            collection, name, ..
+        } = self;
         let field_manager = Some(FIELD_MANAGER.to_owned());
-        let patch = PatchParams { dry_run, field_manager: field_manager.clone(), ..PatchParams::default() };
-        let post = PostParams { dry_run, field_manager };
+        let patch = PatchParams {
+            dry_run,
+            field_manager: field_manager.clone(),
+            ..PatchParams::default()
+        };
+        let post = PostParams {
+            dry_run,
+            field_manager,
+        };
         match &self.verb {
             Verb::JsonPatch(operations) => {
                 // The body is the very JSON that the log records, so only its type needs setting.
                 let mut request = collection.patch(name, &patch, &Patch::Merge(operations))?;
-                request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+                request.headers_mut().insert(
+                    CONTENT_TYPE,
+                    HeaderValue::from_static("application/json-patch+json"),
+                );
                 Ok(request)
             }
             Verb::MergePatch(body) => collection.patch(name, &patch, &Patch::Merge(body)),
             Verb::Delete(params) => {
                 // The server reads a DELETE's options from its body if it has one, and kube puts them only there. Behind
                 // a gateway that drops the body, a dry run must still be one.
-                let (mut head, body) =
-                    collection.delete(name, &DeleteParams { dry_run, ..params.clone() })?.into_parts();
-                head.uri = collection.patch(name, &patch, &Patch::Merge(()))?.uri().clone();
+                let (mut head, body) = collection
+                    .delete(
+                        name,
+                        &DeleteParams {
+                            dry_run,
+                            ..params.clone()
+                        },
+                    )?
+                    .into_parts();
+                head.uri = collection
+                    .patch(name, &patch, &Patch::Merge(()))?
+                    .uri()
+                    .clone();
                 Ok(http::Request::from_parts(head, body))
             }
-            Verb::Finalize(body) => collection.replace_subresource("finalize", name, &post, body.to_string().into()),
+            Verb::Finalize(body) => {
+                collection.replace_subresource("finalize", name, &post, body.to_string().into())
+            }
             Verb::Create(body) => collection.create(&post, body.to_string().into()),
         }
     }
 
-    pub(super) async fn send(&self, transport: &Transport, sending: Sending) -> Result<Value, Failure> {
+    pub(super) async fn send(
+        &self,
+        transport: &Transport,
+        sending: Sending,
+    ) -> Result<Value, Failure> {
         let request = match sending {
             Sending::DryRun => Request::read(self.build(true), self.accept)?,
-            Sending::Real(send_by) => {
-                Request { is_repeatable: false, send_by, ..Request::read(self.build(false), self.accept)? }
-            }
+            Sending::Real(send_by) => Request {
+                is_repeatable: false,
+                send_by,
+                ..Request::read(self.build(false), self.accept)?
+            },
         };
         let (reply, _) = transport.bytes(&request).await?;
-        let reply = serde_json::from_slice::<Value>(&reply).ok().filter(Value::is_object);
-        reply.ok_or_else(|| Failure::new(FailureKind::NoAnswer, "the reply to a write could not be read"))
+        let reply = serde_json::from_slice::<Value>(&reply)
+            .ok()
+            .filter(Value::is_object);
+        reply.ok_or_else(|| {
+            Failure::new(
+                FailureKind::NoAnswer,
+                "the reply to a write could not be read",
+            )
+        })
     }
 }
 
@@ -191,11 +251,18 @@ impl Recordable for Write {
 
 /// A mutating webhook can put a finalizer back under a 200, so the reply is what counts.
 pub fn check_removal(before: &[String], name: &str, reply: &Value) -> Result<(), Failure> {
-    let after = reply["metadata"]["finalizers"].as_array().into_iter().flatten().filter(|entry| *entry == name);
+    let after = reply["metadata"]["finalizers"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|entry| *entry == name);
     if after.count() < before.iter().filter(|entry| *entry == name).count() {
         return Ok(());
     }
-    Err(Failure::new(FailureKind::Undone, format!("the server accepted the patch, but {name} was put back")))
+    Err(Failure::new(
+        FailureKind::Undone,
+        format!("the server accepted the patch, but {name} was put back"),
+    ))
 }
 
 #[cfg(test)]
@@ -205,7 +272,11 @@ mod tests {
 
     fn role(name: &str) -> ObjectRef {
         let role = ObjectRef::unread(&ROLES, "Role", name);
-        ObjectRef { api_version: "rbac.authorization.k8s.io/v1".into(), namespace: Some("a".into()), ..role }
+        ObjectRef {
+            api_version: "rbac.authorization.k8s.io/v1".into(),
+            namespace: Some("a".into()),
+            ..role
+        }
     }
 
     #[test]
@@ -222,7 +293,10 @@ mod tests {
     #[test]
     fn a_dry_run_of_a_deletion_says_so_in_its_body_and_its_query() {
         let request = Write::delete(&role("x")).build(true).unwrap();
-        assert_eq!(serde_json::from_slice::<Value>(request.body()).unwrap()["dryRun"], json!(["All"]));
+        assert_eq!(
+            serde_json::from_slice::<Value>(request.body()).unwrap()["dryRun"],
+            json!(["All"])
+        );
         assert!(request.uri().query().unwrap().contains("dryRun=All"));
     }
 

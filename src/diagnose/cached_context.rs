@@ -17,7 +17,8 @@ use crate::model::{Object, Operation, Resource};
 use crate::snapshot::{Acceptance, Memo};
 
 /// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
-type Samples<'a> = BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
+type Samples<'a> =
+    BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
 
 pub struct CachedContext<'a> {
     context: Context<'a>,
@@ -52,11 +53,16 @@ impl<'a> CachedContext<'a> {
     /// `None` while some of it has only been asked for.
     pub fn contents(&self, namespace: &str) -> Option<Rc<Contents<'a>>> {
         let mut known = self.contents.borrow_mut();
-        known.entry(namespace.into()).or_insert_with(|| contents::read(self, namespace).map(Rc::new)).clone()
+        known
+            .entry(namespace.into())
+            .or_insert_with(|| contents::read(self, namespace).map(Rc::new))
+            .clone()
     }
 
     pub fn hooks(&self) -> &[Hook<'a>] {
-        self.view.remember(&self.hooks, || webhooks::all(self.view)).as_slice()
+        self.view
+            .remember(&self.hooks, || webhooks::all(self.view))
+            .as_slice()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::context::{CommandKind, Context};
 use crate::model::resource::{
-    DEPLOYMENTS, MUTATING_POLICY_BINDINGS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS, VALIDATING_POLICY_BINDINGS,
-    VALIDATING_WEBHOOKS,
+    DEPLOYMENTS, MUTATING_POLICY_BINDINGS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS,
+    VALIDATING_POLICY_BINDINGS, VALIDATING_WEBHOOKS,
 };
 use crate::model::{Change, FailureKind, ObjectRef};
 use crate::snapshot::{Depth, Presence, Read};
@@ -44,8 +44,15 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
     ] {
         let list = || cx.view.list(resource, None, Depth::Metadata);
         // The snapshots of release 0.1.0 hold no bindings, and it changed none.
-        let is_binding = [&MUTATING_POLICY_BINDINGS, &VALIDATING_POLICY_BINDINGS].contains(&resource);
-        if is_binding && cx.view.ignoring_gaps(list).gap().is_some_and(|gap| gap.why == FailureKind::NotInFile) {
+        let is_binding =
+            [&MUTATING_POLICY_BINDINGS, &VALIDATING_POLICY_BINDINGS].contains(&resource);
+        if is_binding
+            && cx
+                .view
+                .ignoring_gaps(list)
+                .gap()
+                .is_some_and(|gap| gap.why == FailureKind::NotInFile)
+        {
             continue;
         }
         for object in list().allow_partial() {
@@ -57,7 +64,11 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
                         Presence::Unread => false,
                     };
                 let abandoned = namespace_gone || change.expires <= cx.now();
-                found.push(Leftover { object: object.id.clone(), change, abandoned });
+                found.push(Leftover {
+                    object: object.id.clone(),
+                    change,
+                    abandoned,
+                });
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::catalog::{Catalog, Entry, Runs};
 use crate::model::resource::{API_SERVICES, NAMESPACES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Action, ChangeKind, Exception, Failure, FinalizerGroup, KeptBecause, LabelQuery, Managed, Object, ObjectRef,
-    Operation, Remedy, Target, Tick,
+    Action, ChangeKind, Exception, Failure, FinalizerGroup, KeptBecause, LabelQuery, Managed,
+    Object, ObjectRef, Operation, Remedy, Target, Tick,
 };
 use crate::snapshot::View;
 
@@ -156,11 +156,18 @@ pub struct Memory {
 impl Memory {
     /// Whether this run has deleted all its owners, so that the garbage collector is about to delete it.
     pub fn has_orphaned(&self, object: &Object) -> bool {
-        !object.owners.is_empty() && object.owners.iter().all(|owner| self.deleted_uids.contains(&owner.uid))
+        !object.owners.is_empty()
+            && object
+                .owners
+                .iter()
+                .all(|owner| self.deleted_uids.contains(&owner.uid))
     }
 
     pub fn times_held_back(&self, remedy: &Remedy) -> u32 {
-        self.held_back.get(&(Target::from(&remedy.object), remedy.action.clone())).copied().unwrap_or(0)
+        self.held_back
+            .get(&(Target::from(&remedy.object), remedy.action.clone()))
+            .copied()
+            .unwrap_or(0)
     }
 }
 
@@ -182,31 +189,52 @@ impl<'a> Context<'a> {
 
     /// `fix` has no such choice: there, destroying anything takes `data-loss`.
     pub(super) fn provisioned(&self) -> Option<Managed> {
-        let chosen = self.settings.provisioned.or(self.settings.managed).or(self.memory.provisioned);
-        if self.settings.aim.deletes() { chosen } else { None }
+        let chosen = self
+            .settings
+            .provisioned
+            .or(self.settings.managed)
+            .or(self.memory.provisioned);
+        if self.settings.aim.deletes() {
+            chosen
+        } else {
+            None
+        }
     }
 
     /// The flag that made `provisioned` say keep.
     pub(super) fn keeping_flag(&self) -> KeptBecause {
         let is_inherited = self.settings.provisioned.is_none() && self.settings.managed.is_some();
-        if is_inherited { KeptBecause::Managed } else { KeptBecause::Provisioned }
+        if is_inherited {
+            KeptBecause::Managed
+        } else {
+            KeptBecause::Provisioned
+        }
     }
 
     pub(super) fn is_excepted(&self, object: &Object) -> bool {
-        self.settings.except.iter().any(|exception| exception.covers(&object.id))
+        self.settings
+            .except
+            .iter()
+            .any(|exception| exception.covers(&object.id))
     }
 
     /// The catalog's entries for an object's finalizers.
     pub(super) fn entries(&self, object: &Object) -> impl Iterator<Item = &'a Entry> {
         let catalog = self.settings.catalog;
-        object.finalizers.iter().filter_map(move |finalizer| Some(catalog.lookup(finalizer, object)?.entry))
+        object
+            .finalizers
+            .iter()
+            .filter_map(move |finalizer| Some(catalog.lookup(finalizer, object)?.entry))
     }
 
     /// Whether an object, or its namespace, tells this cleanup to leave its thing in place.
     pub(super) fn keeps_on_purpose(&self, entry: &Entry, object: &Object) -> bool {
         let mut namespace = None;
         if let Some(name) = object.id.ns().filter(|_| entry.inherits()) {
-            namespace = self.view.ignoring_gaps(|| self.view.get(&NAMESPACES, None, name)).found();
+            namespace = self
+                .view
+                .ignoring_gaps(|| self.view.get(&NAMESPACES, None, name))
+                .found();
         }
         entry.keeps_on_purpose(object, namespace)
     }
@@ -215,14 +243,21 @@ impl<'a> Context<'a> {
     pub fn honours_dry_run(&self, id: &ObjectRef) -> bool {
         let (group, version) = id.api_version.split_once('/').unwrap_or_default();
         is_built_in(group) || {
-            let service = self.view.ignoring_gaps(|| self.view.get(&API_SERVICES, None, &format!("{version}.{group}")));
+            let service = self.view.ignoring_gaps(|| {
+                self.view
+                    .get(&API_SERVICES, None, &format!("{version}.{group}"))
+            });
             service.found().and_then(Object::api_service) == Some(&None)
         }
     }
 
     /// When `--grace` ends for a deleting object.
     pub(super) fn grace_end(&self, object: &Object) -> Timestamp {
-        let grace = if self.memory.waived.contains(&object.id.uid) { Duration::ZERO } else { self.settings.grace };
+        let grace = if self.memory.waived.contains(&object.id.uid) {
+            Duration::ZERO
+        } else {
+            self.settings.grace
+        };
         after(object.deleting_since().unwrap_or(self.now()), grace)
     }
 
@@ -232,14 +267,27 @@ impl<'a> Context<'a> {
 
     /// How the server answered a real attempt at this operation.
     pub(super) fn refusal(&self, object: &Object, operation: &Operation) -> Option<&'a Failure> {
-        self.memory.refusals.get(&(object.id.uid.clone(), operation.clone()))
+        self.memory
+            .refusals
+            .get(&(object.id.uid.clone(), operation.clone()))
     }
 
     /// The finalizers that are not the control plane's own.
     pub(super) fn foreign_finalizers<'o>(&self, object: &'o Object) -> Vec<&'o String> {
         let known = |name: &str| self.settings.catalog.lookup(name, object);
-        let built_in = |name: &str| known(name).is_some_and(|known| known.controller.runs == Runs::ControlPlane);
-        let in_spec = object.spec_finalizers().into_iter().flatten().filter(|entry| *entry != "kubernetes");
-        object.finalizers.iter().chain(in_spec).filter(|name| !built_in(name)).collect()
+        let built_in = |name: &str| {
+            known(name).is_some_and(|known| known.controller.runs == Runs::ControlPlane)
+        };
+        let in_spec = object
+            .spec_finalizers()
+            .into_iter()
+            .flatten()
+            .filter(|entry| *entry != "kubernetes");
+        object
+            .finalizers
+            .iter()
+            .chain(in_spec)
+            .filter(|name| !built_in(name))
+            .collect()
     }
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::changes::Leftover;
 use super::context::Context;
 use crate::model::{
-    Finding, Impact, Inventory, Object, ObjectRef, Precondition, PreconditionState, Remedy, Stage, Target, TargetStatus,
+    Finding, Impact, Inventory, Object, ObjectRef, Precondition, PreconditionState, Remedy, Stage,
+    Target, TargetStatus,
 };
 use crate::snapshot::Read;
 
@@ -57,15 +58,22 @@ impl Diagnosis {
     }
 
     pub(super) fn note_inhabitants(&mut self, cx: &Context, objects: &[&Object]) {
-        let unsettled = objects.iter().filter(|object| cx.memory.recreations.is_unsettled(&object.id));
-        self.inhabitants.extend(unsettled.map(|object| object.id.uid.clone()));
+        let unsettled = objects
+            .iter()
+            .filter(|object| cx.memory.recreations.is_unsettled(&object.id));
+        self.inhabitants
+            .extend(unsettled.map(|object| object.id.uid.clone()));
     }
 
     /// Adds a finding, or merges it into the same one found for another target. Returns its id.
     pub(super) fn add(&mut self, mut finding: Finding) -> String {
         let id = finding.id.clone();
         self.blocked.extend(finding.blocks.iter().cloned());
-        let Some(known) = self.positions.get(&id).and_then(|position| self.findings.get_mut(*position)) else {
+        let Some(known) = self
+            .positions
+            .get(&id)
+            .and_then(|position| self.findings.get_mut(*position))
+        else {
             self.positions.insert(id.clone(), self.findings.len());
             self.findings.push(finding);
             return id;
@@ -74,7 +82,10 @@ impl Diagnosis {
         // What has already happened outranks the forecast of it.
         if known.forecast != finding.forecast {
             if known.forecast {
-                *known = Finding { foreseen: std::mem::take(&mut known.foreseen), ..finding };
+                *known = Finding {
+                    foreseen: std::mem::take(&mut known.foreseen),
+                    ..finding
+                };
             }
             return id;
         }
@@ -105,10 +116,9 @@ fn merge(repairs: &mut Vec<Vec<Remedy>>, others: Vec<Vec<Remedy>>) {
     repairs.resize_with(repairs.len().max(others.len()), Vec::new);
     for (repair, more) in repairs.iter_mut().zip(others) {
         for remedy in more {
-            match repair
-                .iter_mut()
-                .rfind(|known| known.object.uid == remedy.object.uid && known.action == remedy.action)
-            {
+            match repair.iter_mut().rfind(|known| {
+                known.object.uid == remedy.object.uid && known.action == remedy.action
+            }) {
                 Some(known) => extend_unique(&mut known.serves, remedy.serves),
                 None => repair.push(remedy),
             }

@@ -20,11 +20,18 @@ pub fn explain<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) -> Ve
     case.chain.push(&object.id.uid);
     let mut ids = Vec::from_iter(causes::pod_on_dead_node::find(case, object));
     let mut seen = BTreeSet::new();
-    for finalizer in object.finalizers.iter().filter(|finalizer| seen.insert(*finalizer)) {
+    for finalizer in object
+        .finalizers
+        .iter()
+        .filter(|finalizer| seen.insert(*finalizer))
+    {
         let finding = causes::crd_terminating::find(case, object, finalizer, explain)
             .or_else(|| causes::waiting::on_control_plane(case, object, finalizer, &ids, explain))
             .unwrap_or_else(|| causes::finalizer::find_behind(case, object, finalizer, explain));
-        ids.push(case.add(Finding { finalizer: Some(finalizer.clone()), ..finding }));
+        ids.push(case.add(Finding {
+            finalizer: Some(finalizer.clone()),
+            ..finding
+        }));
     }
     if ids.is_empty() {
         ids.push(case.add(causes::other::lingering(case.cx, object)));

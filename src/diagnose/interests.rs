@@ -10,7 +10,9 @@ fn field_names() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 pub fn interests() -> Interests {
     Interests {
-        fields: field_names().filter_map(|(group, path)| Some((group, path.to_owned().try_into().ok()?))).collect(),
+        fields: field_names()
+            .filter_map(|(group, path)| Some((group, path.to_owned().try_into().ok()?)))
+            .collect(),
         annotations: deployers::annotations(),
     }
 }

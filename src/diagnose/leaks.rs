@@ -12,14 +12,33 @@ const BY_HAND: [&str; 2] = ["kubectl-edit", "kubectl-patch"];
 
 /// What removing one finalizer by hand leaves behind.
 pub fn of_finalizer(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let Some(deployed) = deployers::deployed(cx, object, finalizer) else { return of_cleanup(cx, object, finalizer) };
-    let more = if deployed.may_do_more { of_cleanup(cx, object, finalizer) } else { Vec::new() };
-    deployed.leaks.into_iter().chain(more.into_iter().filter(|leak| leak.class != LeakClass::InCluster)).collect()
+    let Some(deployed) = deployers::deployed(cx, object, finalizer) else {
+        return of_cleanup(cx, object, finalizer);
+    };
+    let more = if deployed.may_do_more {
+        of_cleanup(cx, object, finalizer)
+    } else {
+        Vec::new()
+    };
+    deployed
+        .leaks
+        .into_iter()
+        .chain(
+            more.into_iter()
+                .filter(|leak| leak.class != LeakClass::InCluster),
+        )
+        .collect()
 }
 
 fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
-    if entry.is_some_and(|entry| entry.leak == LeakClass::None || cx.keeps_on_purpose(entry, object)) {
+    let entry = cx
+        .settings
+        .catalog
+        .lookup(finalizer, object)
+        .map(|known| known.entry);
+    if entry
+        .is_some_and(|entry| entry.leak == LeakClass::None || cx.keeps_on_purpose(entry, object))
+    {
         return Vec::new();
     }
     if entry.is_none_or(|entry| entry.leak == LeakClass::Unknown)
@@ -32,12 +51,20 @@ fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
 
 /// What one cleanup destroys outside the cluster when it runs, or may.
 pub fn destroyed_by(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
+    let entry = cx
+        .settings
+        .catalog
+        .lookup(finalizer, object)
+        .map(|known| known.entry);
     match entry.map_or(LeakClass::Unknown, |entry| entry.leak) {
-        _ if entry.is_some_and(|entry| entry.guards || cx.keeps_on_purpose(entry, object)) => Vec::new(),
+        _ if entry.is_some_and(|entry| entry.guards || cx.keeps_on_purpose(entry, object)) => {
+            Vec::new()
+        }
         LeakClass::InCluster | LeakClass::None => Vec::new(),
         LeakClass::Unknown if !object.outside.is_empty() => named_outside(object),
-        LeakClass::Data | LeakClass::External | LeakClass::Unknown => catalogued(entry, object, finalizer),
+        LeakClass::Data | LeakClass::External | LeakClass::Unknown => {
+            catalogued(entry, object, finalizer)
+        }
     }
 }
 
@@ -52,51 +79,100 @@ pub fn retained(cx: &Context, object: &Object) -> Vec<Leak> {
 }
 
 fn catalogued(entry: Option<&Entry>, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let (class, unknown) = (entry.map_or(LeakClass::Unknown, |entry| entry.leak), Leak::unknown_cleanup(finalizer));
-    let what = entry.and_then(|entry| entry.leaves.as_ref()).unwrap_or(&unknown);
+    let (class, unknown) = (
+        entry.map_or(LeakClass::Unknown, |entry| entry.leak),
+        Leak::unknown_cleanup(finalizer),
+    );
+    let what = entry
+        .and_then(|entry| entry.leaves.as_ref())
+        .unwrap_or(&unknown);
     let paths = entry.iter().flat_map(|entry| &entry.ids);
-    let ids = match paths.map(|path| object.values(path.as_str())).find(|ids| !ids.is_empty()) {
+    let ids = match paths
+        .map(|path| object.values(path.as_str()))
+        .find(|ids| !ids.is_empty())
+    {
         Some(ids) => ids.to_vec(),
-        None if class == LeakClass::External && !object.outside.is_empty() => {
-            object.outside.iter().map(|outside| outside.id.clone()).collect()
-        }
+        None if class == LeakClass::External && !object.outside.is_empty() => object
+            .outside
+            .iter()
+            .map(|outside| outside.id.clone())
+            .collect(),
         None => vec![object.id.path()],
     };
-    ids.into_iter().map(|id| Leak::new(class, what, id, object)).collect()
+    ids.into_iter()
+        .map(|id| Leak::new(class, what, id, object))
+        .collect()
 }
 
 /// What the object itself shows to be at stake, where the catalog does not say.
 fn by_object(object: &Object, finalizer: &str) -> Option<Vec<Leak>> {
-    let by_hand = object.adder_of(finalizer).is_some_and(|adder| BY_HAND.contains(&adder.name.as_str()));
+    let by_hand = object
+        .adder_of(finalizer)
+        .is_some_and(|adder| BY_HAND.contains(&adder.name.as_str()));
     if by_hand && [&SECRETS, &CONFIG_MAPS, &CLAIMS].contains(&&object.id.resource) {
         let what = format!("loss of a {} that a person protected", object.id.kind);
-        return Some(vec![Leak::new(LeakClass::Data, &what, object.id.path(), object)]);
+        return Some(vec![Leak::new(
+            LeakClass::Data,
+            &what,
+            object.id.path(),
+            object,
+        )]);
     }
     Some(named_outside(object)).filter(|leaks| !leaks.is_empty())
 }
 
 fn named_outside(object: &Object) -> Vec<Leak> {
-    let leak = |outside: &Outside| Leak::new(LeakClass::External, &outside.kind.to_string(), &outside.id, object);
+    let leak = |outside: &Outside| {
+        Leak::new(
+            LeakClass::External,
+            &outside.kind.to_string(),
+            &outside.id,
+            object,
+        )
+    };
     object.outside.iter().map(leak).collect()
 }
 
 /// The cleanups that never run if an object is left as it is.
 pub fn of_object(cx: &Context, object: &Object) -> Vec<Leak> {
-    cx.foreign_finalizers(object).into_iter().flat_map(|finalizer| of_finalizer(cx, object, finalizer)).collect()
+    cx.foreign_finalizers(object)
+        .into_iter()
+        .flat_map(|finalizer| of_finalizer(cx, object, finalizer))
+        .collect()
 }
 
 /// The inventory of a namespace that is forced away, and every cleanup that then never runs.
 pub fn of_stranding(cx: &Context, namespace: &Object, contents: &Contents) -> Vec<Leak> {
     let mut leaks = Vec::new();
     for object in &contents.found {
-        leaks.push(Leak::new(LeakClass::InCluster, &format!("stranded {}", object.id.kind), object.id.path(), object));
+        leaks.push(Leak::new(
+            LeakClass::InCluster,
+            &format!("stranded {}", object.id.kind),
+            object.id.path(),
+            object,
+        ));
     }
     for object in contents.found.iter().chain([&namespace]) {
-        let foreign = object.spec_finalizers().into_iter().flatten().filter(|entry| *entry != "kubernetes");
-        leaks.extend(object.finalizers.iter().chain(foreign).flat_map(|finalizer| of_finalizer(cx, object, finalizer)));
+        let foreign = object
+            .spec_finalizers()
+            .into_iter()
+            .flatten()
+            .filter(|entry| *entry != "kubernetes");
+        leaks.extend(
+            object
+                .finalizers
+                .iter()
+                .chain(foreign)
+                .flat_map(|finalizer| of_finalizer(cx, object, finalizer)),
+        );
     }
     if !contents.is_complete() {
-        leaks.push(Leak::new(LeakClass::Unknown, "objects that could not be listed", &namespace.id.name, namespace));
+        leaks.push(Leak::new(
+            LeakClass::Unknown,
+            "objects that could not be listed",
+            &namespace.id.name,
+            namespace,
+        ));
     }
     leaks
 }
@@ -129,16 +205,31 @@ mod tests {
 
     #[test]
     fn an_unknown_finalizer_is_judged_by_what_its_object_names() {
-        let (arn, azure) = ("arn:aws:sqs:eu-west-1:1:orders", "/subscriptions/1/resourceGroups/shop/providers/x");
+        let (arn, azure) = (
+            "arn:aws:sqs:eu-west-1:1:orders",
+            "/subscriptions/1/resourceGroups/shop/providers/x",
+        );
         let google = "projects/shop/locations/eu/queues/orders";
         for (rest, id) in [
             (json!({"status": {"queue": {"arn": arn}}}), arn),
             (json!({"status": {"ids": [azure]}}), azure),
             (json!({"status": {"selfLink": google}}), google),
-            (json!({"spec": {"providerID": "metal://rack-7"}}), "metal://rack-7"),
-            (json!({"metadata": {"annotations": {"acme.test/external-name": "orders"}}}), "orders"),
-            (json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}}}), "192.0.2.7"),
-            (json!({"spec": {"gatewayClassName": "a"}, "status": {"addresses": [{"value": "gw.test"}]}}), "gw.test"),
+            (
+                json!({"spec": {"providerID": "metal://rack-7"}}),
+                "metal://rack-7",
+            ),
+            (
+                json!({"metadata": {"annotations": {"acme.test/external-name": "orders"}}}),
+                "orders",
+            ),
+            (
+                json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}}}),
+                "192.0.2.7",
+            ),
+            (
+                json!({"spec": {"gatewayClassName": "a"}, "status": {"addresses": [{"value": "gw.test"}]}}),
+                "gw.test",
+            ),
         ] {
             assert_eq!(leaks(gadget(rest)), [(External, id.into())]);
         }
@@ -148,42 +239,81 @@ mod tests {
 
     #[test]
     fn what_a_person_protected_by_hand_is_data() {
-        for (manager, class) in [("kubectl-edit", Data), ("kubectl-patch", Data), ("acme-operator", Unknown)] {
+        for (manager, class) in [
+            ("kubectl-edit", Data),
+            ("kubectl-patch", Data),
+            ("acme-operator", Unknown),
+        ] {
             let fields = json!({"f:metadata": {"f:finalizers": {"v:\"acme.test/keep\"": {}}}});
-            let added = json!({"metadata": {"managedFields": [{"manager": manager, "fieldsV1": fields}]}});
-            for object in [secret("shop/it", "x"), config_map("shop/it"), claim("shop/it", "disk")] {
-                assert_eq!(leaks(with(held(object, &["acme.test/keep"]), added.clone())), [(class, "shop/it".into())]);
+            let added =
+                json!({"metadata": {"managedFields": [{"manager": manager, "fieldsV1": fields}]}});
+            for object in [
+                secret("shop/it", "x"),
+                config_map("shop/it"),
+                claim("shop/it", "disk"),
+            ] {
+                assert_eq!(
+                    leaks(with(held(object, &["acme.test/keep"]), added.clone())),
+                    [(class, "shop/it".into())]
+                );
             }
         }
     }
 
     #[test]
     fn an_inventory_names_what_was_deployed() {
-        let status = json!({"status": {"inventory": {"entries": [{"id": "apps_front_apps_Deployment"}]}}});
-        assert_eq!(leaks(gadget(status.clone())), [(InCluster, "apps/front".into()), (Unknown, "shop/w".into())]);
+        let status =
+            json!({"status": {"inventory": {"entries": [{"id": "apps_front_apps_Deployment"}]}}});
+        assert_eq!(
+            leaks(gadget(status.clone())),
+            [(InCluster, "apps/front".into()), (Unknown, "shop/w".into())]
+        );
         let both = with(status, json!({"spec": {"providerID": "metal://rack-7"}}));
-        assert_eq!(leaks(gadget(both)), [(InCluster, "apps/front".into()), (External, "metal://rack-7".into())]);
+        assert_eq!(
+            leaks(gadget(both)),
+            [
+                (InCluster, "apps/front".into()),
+                (External, "metal://rack-7".into())
+            ]
+        );
     }
 
     #[test]
     fn a_stranded_object_names_its_leak() {
         let machine = gadget(json!({"spec": {"providerID": "metal://rack-7"}}));
-        assert_eq!(leaks_in(Sketch::new().deleting(machine)), [(External, "metal://rack-7".into())]);
+        assert_eq!(
+            leaks_in(Sketch::new().deleting(machine)),
+            [(External, "metal://rack-7".into())]
+        );
     }
 
     #[test]
     fn settings_decide_whether_a_catalogued_cleanup_would_have_deleted_anything() {
-        let leaks_with = |finalizer, spec| !leaks(held(gadget(json!({"spec": spec})), &[finalizer])).is_empty();
+        let leaks_with =
+            |finalizer, spec| !leaks(held(gadget(json!({"spec": spec})), &[finalizer])).is_empty();
         for (spec, deletes) in [
             (json!({}), true),
             (json!({"deletionPolicy": "Orphan"}), false),
-            (json!({"deletionPolicy": "Orphan", "managementPolicies": ["*"]}), false),
-            (json!({"deletionPolicy": "Orphan", "managementPolicies": ["Observe", "Delete"]}), true),
+            (
+                json!({"deletionPolicy": "Orphan", "managementPolicies": ["*"]}),
+                false,
+            ),
+            (
+                json!({"deletionPolicy": "Orphan", "managementPolicies": ["Observe", "Delete"]}),
+                true,
+            ),
             (json!({"managementPolicies": ["Observe"]}), false),
         ] {
-            assert_eq!(leaks_with("finalizer.managedresource.crossplane.io", spec.clone()), deletes, "{spec}");
+            assert_eq!(
+                leaks_with("finalizer.managedresource.crossplane.io", spec.clone()),
+                deletes,
+                "{spec}"
+            );
         }
         assert!(!leaks_with("cnpg.io/deleteDatabase", json!({})));
-        assert!(leaks_with("cnpg.io/deleteDatabase", json!({"databaseReclaimPolicy": "delete"})));
+        assert!(leaks_with(
+            "cnpg.io/deleteDatabase",
+            json!({"databaseReclaimPolicy": "delete"})
+        ));
     }
 }

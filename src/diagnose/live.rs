@@ -10,7 +10,11 @@ use crate::snapshot::Depth;
 pub fn deleting_in(cx: &Context, namespace: &str, only_overdue: bool) -> Vec<Target> {
     contents::note_unlisted(cx);
     let types = cx.view.discovery().stored().filter(|of| of.namespaced);
-    let objects = types.flat_map(|of| cx.view.list(&of.resource, Some(namespace), Depth::Metadata).allow_partial());
+    let objects = types.flat_map(|of| {
+        cx.view
+            .list(&of.resource, Some(namespace), Depth::Metadata)
+            .allow_partial()
+    });
     objects
         .filter(|object| object.is_deleting() && !(only_overdue && cx.within_grace(object)))
         .map(|object| Target::from(&object.id))
@@ -21,9 +25,16 @@ pub fn deleting_in(cx: &Context, namespace: &str, only_overdue: bool) -> Vec<Tar
 pub fn overdue(cx: &Context) -> Vec<Target> {
     contents::note_unlisted(cx);
     let lists = contents::sweep(cx, Object::is_deleting);
-    let is_doomed = |home: &str| cx.view.get(&NAMESPACES, None, home).found().is_some_and(Object::is_deleting);
+    let is_doomed = |home: &str| {
+        cx.view
+            .get(&NAMESPACES, None, home)
+            .found()
+            .is_some_and(Object::is_deleting)
+    };
     let is_stuck = |object: &&Object| {
-        object.is_deleting() && !cx.within_grace(object) && !object.id.namespace_or_self().is_some_and(is_doomed)
+        object.is_deleting()
+            && !cx.within_grace(object)
+            && !object.id.namespace_or_self().is_some_and(is_doomed)
     };
     lists
         .iter()

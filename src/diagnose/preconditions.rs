@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::context::{Choice, Context};
 use super::diagnosis::Diagnosis;
-use crate::model::resource::{DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS};
+use crate::model::resource::{
+    DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS,
+};
 use crate::model::{Bar, ObjectRef, Precondition, PreconditionState};
 use crate::snapshot::{PodFilter, Presence, Scope, View};
 
@@ -18,28 +20,46 @@ const QUICK: Duration = Duration::from_secs(2);
 pub fn check(cx: &Context, diagnosis: &Diagnosis) -> BTreeMap<Precondition, PreconditionState> {
     let mut premises = BTreeSet::new();
     for remedy in diagnosis.remedies() {
-        premises
-            .extend(remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Precondition::of_target)));
+        premises.extend(
+            remedy
+                .rests_on
+                .iter()
+                .cloned()
+                .chain(remedy.serves.iter().filter_map(Precondition::of_target)),
+        );
     }
-    premises.into_iter().map(|premise| (premise.clone(), footing(cx, &premise))).collect()
+    premises
+        .into_iter()
+        .map(|premise| (premise.clone(), footing(cx, &premise)))
+        .collect()
 }
 
 /// Where a premise no longer holds, the diagnosis that follows its new read no longer proposes the remedy.
 fn footing(cx: &Context, premise: &Precondition) -> PreconditionState {
     // A command that writes nothing has no use for a second read.
-    let slack = |slack| if cx.settings.aim.writes() { slack } else { Duration::MAX };
+    let slack = |slack| {
+        if cx.settings.aim.writes() {
+            slack
+        } else {
+            Duration::MAX
+        }
+    };
     let view = cx.view;
     let read = view.attempt(|| match premise {
-        Precondition::Namespace(name) => {
-            bar(cx, view.confirm(&NAMESPACES, None, name, slack(Duration::ZERO))).map(PreconditionState::Barred)
-        }
+        Precondition::Namespace(name) => bar(
+            cx,
+            view.confirm(&NAMESPACES, None, name, slack(Duration::ZERO)),
+        )
+        .map(PreconditionState::Barred),
         Precondition::NoController => {
             for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
                 view.confirm_all(resource, Scope::All, slack(RECENT), QUICK);
             }
             view.confirm_all(&PODS, Scope::Pods(PodFilter::Loose), slack(RECENT), QUICK);
             view.confirm_all(&LEASES, Scope::All, slack(RECENT), Duration::MAX);
-            view.all(&LEASES).is_pending().then_some(PreconditionState::Outdated)
+            view.all(&LEASES)
+                .is_pending()
+                .then_some(PreconditionState::Outdated)
         }
         Precondition::Match(id) => {
             confirm_suspect(view, id, slack(RECENT));
@@ -50,7 +70,9 @@ fn footing(cx: &Context, premise: &Precondition) -> PreconditionState {
             None
         }
     });
-    let holds = read.moment().map_or(PreconditionState::Outdated, |at| PreconditionState::Holds(at.tick));
+    let holds = read.moment().map_or(PreconditionState::Outdated, |at| {
+        PreconditionState::Holds(at.tick)
+    });
     read.allow_partial().unwrap_or(holds)
 }
 
@@ -63,7 +85,9 @@ fn bar(cx: &Context, namespace: Presence) -> Option<Bar> {
     let chosen = cx.settings.targets.contains(&namespace.id.name);
     match &cx.settings.choice {
         _ if namespace.is_protected() => Some(Bar::Protected),
-        Choice::Matching(query) if chosen && !query.matches(&namespace.labels) => Some(Bar::Unselected),
+        Choice::Matching(query) if chosen && !query.matches(&namespace.labels) => {
+            Some(Bar::Unselected)
+        }
         Choice::Matching(_) | Choice::Named | Choice::All => None,
     }
 }

@@ -40,7 +40,11 @@ impl RecreationTracker {
 
     /// How many waves of newcomers were deleted before this one came; 0 if it is none.
     pub fn waves_before(&self, id: &ObjectRef) -> usize {
-        if self.known.contains(&id.uid) { 0 } else { self.waves.get(&place(id)).map_or(0, BTreeSet::len) }
+        if self.known.contains(&id.uid) {
+            0
+        } else {
+            self.waves.get(&place(id)).map_or(0, BTreeSet::len)
+        }
     }
 }
 
@@ -61,20 +65,36 @@ mod tests {
         }
     }
 
-    fn look(recreations: &mut RecreationTracker, seen: &[&ObjectRef], deleted: &[&ObjectRef], second: u64) {
-        let unsettled = seen.iter().filter(|id| recreations.is_unsettled(id)).map(|id| id.uid.clone());
+    fn look(
+        recreations: &mut RecreationTracker,
+        seen: &[&ObjectRef],
+        deleted: &[&ObjectRef],
+        second: u64,
+    ) {
+        let unsettled = seen
+            .iter()
+            .filter(|id| recreations.is_unsettled(id))
+            .map(|id| id.uid.clone());
         recreations.settle(Vec::from_iter(unsettled));
-        deleted.iter().for_each(|id| recreations.deleted(id, Tick(Duration::from_secs(second))));
+        deleted
+            .iter()
+            .for_each(|id| recreations.deleted(id, Tick(Duration::from_secs(second))));
     }
 
     #[test]
     fn what_the_first_list_missed_is_no_newcomer() {
-        let (pod, claims) = (id("pods", "p"), ["a", "b", "c"].map(|uid| id("claims", uid)));
+        let (pod, claims) = (
+            id("pods", "p"),
+            ["a", "b", "c"].map(|uid| id("claims", uid)),
+        );
         let mut recreations = RecreationTracker::default();
         look(&mut recreations, &[&pod], &[&pod], 0);
         look(&mut recreations, &claims.each_ref(), &[&claims[0]], 1);
         look(&mut recreations, &claims.each_ref(), &[&claims[1]], 2);
-        assert_eq!([&claims[2], &id("claims", "later")].map(|id| recreations.waves_before(id)), [0, 0]);
+        assert_eq!(
+            [&claims[2], &id("claims", "later")].map(|id| recreations.waves_before(id)),
+            [0, 0]
+        );
     }
 
     #[test]
@@ -84,6 +104,9 @@ mod tests {
         look(&mut recreations, &[&first], &[&first], 0);
         (1..4).for_each(|at| look(&mut recreations, &[&second], &[&second], at));
         look(&mut recreations, &[&second, &third], &[], 4);
-        assert_eq!([&second, &third].map(|id| recreations.waves_before(id)), [0, 1]);
+        assert_eq!(
+            [&second, &third].map(|id| recreations.waves_before(id)),
+            [0, 1]
+        );
     }
 }

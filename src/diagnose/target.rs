@@ -13,12 +13,19 @@ use crate::snapshot::{Presence, View};
 
 /// The uid of each target that can be read; empty for one that does not exist.
 pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
-    let uid = |target: &Target| match view.get(&target.resource, target.namespace.as_deref(), &target.name) {
+    let uid = |target: &Target| match view.get(
+        &target.resource,
+        target.namespace.as_deref(),
+        &target.name,
+    ) {
         Presence::Found(object) => Some(object.id.uid.clone()),
         Presence::Absent => Some(String::new()),
         Presence::Unread => None,
     };
-    targets.iter().filter_map(|target| Some((target.clone(), uid(target)?))).collect()
+    targets
+        .iter()
+        .filter_map(|target| Some((target.clone(), uid(target)?)))
+        .collect()
 }
 
 pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
@@ -27,7 +34,9 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     if cx.settings.aim == CommandKind::Empty {
         empty::examine(cx, targets, &mut diagnosis);
     } else {
-        targets.iter().for_each(|target| examine(cx, target, &mut diagnosis));
+        targets
+            .iter()
+            .for_each(|target| examine(cx, target, &mut diagnosis));
     }
     if targets.iter().any(Target::is_namespace) {
         causes::versions::unserved(&mut TargetDiagnosis::new(cx, &mut diagnosis, None));
@@ -35,9 +44,14 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     if cx.settings.aim != CommandKind::Empty {
         weigh(cx, &mut diagnosis);
     }
-    for repair in diagnosis.findings.iter_mut().flat_map(|finding| &mut finding.repairs) {
+    for repair in diagnosis
+        .findings
+        .iter_mut()
+        .flat_map(|finding| &mut finding.repairs)
+    {
         repair.retain(|remedy| {
-            !(matches!(remedy.action, Action::Revive { .. }) && diagnosis.must_sleep.contains(&remedy.object.uid))
+            !(matches!(remedy.action, Action::Revive { .. })
+                && diagnosis.must_sleep.contains(&remedy.object.uid))
         });
     }
     diagnosis.premises = preconditions::check(cx, &diagnosis);
@@ -54,7 +68,9 @@ pub(super) fn weigh(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     if aim.writes() {
         teardown::aftermath(cx, diagnosis);
     }
-    let Some(mut impacts) = impact::of_targets(cx, diagnosis) else { return };
+    let Some(mut impacts) = impact::of_targets(cx, diagnosis) else {
+        return;
+    };
     if matches!(aim, CommandKind::Forecast | CommandKind::Teardown) && !cx.memory.warned {
         teardown::foresee_abandoned(&mut TargetDiagnosis::new(cx, diagnosis, None), &impacts);
     }
@@ -76,11 +92,17 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
     let mut status = TargetStatus::new(target, TargetState::Gone);
     let memory = cx.memory;
     let is_namesake = |object: &Object| {
-        memory.uids.get(target).is_some_and(|uid| *uid != object.id.uid)
+        memory
+            .uids
+            .get(target)
+            .is_some_and(|uid| *uid != object.id.uid)
             && object.annotation(RECREATED_ANNOTATION).is_none()
     };
     let mut case = TargetDiagnosis::new(cx, diagnosis, Some(target.clone()));
-    match cx.view.get(&target.resource, target.namespace.as_deref(), &target.name) {
+    match cx
+        .view
+        .get(&target.resource, target.namespace.as_deref(), &target.name)
+    {
         Presence::Unread => {
             status.state = TargetState::Unknown;
             unseen(&mut case, target);
@@ -91,14 +113,21 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
         Presence::Absent => {}
         Presence::Found(object) if is_namesake(object) => status.replaced = true,
         Presence::Found(object) => {
-            status.state = if object.is_deleting() { TargetState::Terminating } else { TargetState::Active };
+            status.state = if object.is_deleting() {
+                TargetState::Terminating
+            } else {
+                TargetState::Active
+            };
             status.since = object.deleting_since();
             status.uid = Some(object.id.uid.clone());
             match (target.is_namespace(), object.is_deleting()) {
                 (true, true) => namespace::examine(&mut case, object, &mut status),
                 (true, false) if causes::stranded::finish_recreation(&mut case, object) => {}
                 (true, false)
-                    if matches!(cx.settings.aim, CommandKind::Forecast | CommandKind::Teardown) && !memory.warned =>
+                    if matches!(
+                        cx.settings.aim,
+                        CommandKind::Forecast | CommandKind::Teardown
+                    ) && !memory.warned =>
                 {
                     teardown::forecast(&mut case, object);
                 }
@@ -110,11 +139,18 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
             }
         }
     }
-    status.absent =
-        status.state == TargetState::Gone && !status.replaced && memory.uids.get(target).is_none_or(String::is_empty);
-    if let Some(home) = target.namespace_or_self().filter(|_| cx.settings.aim.writes() && !status.replaced) {
-        status.protected =
-            cx.view.ignoring_gaps(|| cx.view.get(&NAMESPACES, None, home)).found().is_some_and(Object::is_protected);
+    status.absent = status.state == TargetState::Gone
+        && !status.replaced
+        && memory.uids.get(target).is_none_or(String::is_empty);
+    if let Some(home) = target
+        .namespace_or_self()
+        .filter(|_| cx.settings.aim.writes() && !status.replaced)
+    {
+        status.protected = cx
+            .view
+            .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, home))
+            .found()
+            .is_some_and(Object::is_protected);
     }
     diagnosis.targets.push(status);
 }
@@ -122,9 +158,18 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
 /// A namespace that may not be read, or that a dump lacks, can still have objects that show why it is stuck.
 fn unseen(case: &mut TargetDiagnosis, target: &Target) {
     let cx = case.cx;
-    let read = || cx.view.attempt(|| cx.view.get(&NAMESPACES, None, &target.name));
+    let read = || {
+        cx.view
+            .attempt(|| cx.view.get(&NAMESPACES, None, &target.name))
+    };
     if target.is_namespace() && read().gap().is_some_and(|gap| gap.why.is_lasting()) {
-        let found = cx.contents(&target.name).map(|contents| contents.found.clone()).unwrap_or_default();
-        found.into_iter().filter(|object| object.is_deleting()).for_each(|object| drop(explain::explain(case, object)));
+        let found = cx
+            .contents(&target.name)
+            .map(|contents| contents.found.clone())
+            .unwrap_or_default();
+        found
+            .into_iter()
+            .filter(|object| object.is_deleting())
+            .for_each(|object| drop(explain::explain(case, object)));
     }
 }

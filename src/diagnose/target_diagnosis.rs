@@ -23,8 +23,18 @@ pub struct TargetDiagnosis<'a, 'd> {
 }
 
 impl<'a, 'd> TargetDiagnosis<'a, 'd> {
-    pub fn new(cx: &'d CachedContext<'a>, diagnosis: &'d mut Diagnosis, target: Option<Target>) -> Self {
-        Self { cx, diagnosis, target, explained: BTreeMap::new(), chain: Vec::new() }
+    pub fn new(
+        cx: &'d CachedContext<'a>,
+        diagnosis: &'d mut Diagnosis,
+        target: Option<Target>,
+    ) -> Self {
+        Self {
+            cx,
+            diagnosis,
+            target,
+            explained: BTreeMap::new(),
+            chain: Vec::new(),
+        }
     }
 
     /// Adds a finding that blocks the target, and returns its id.
@@ -47,18 +57,27 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
     /// Adds a write of the target's teardown. `later` says that something else has to happen first.
     pub fn schedule(&mut self, remedy: Remedy, later: bool) {
         let turn = if later { Turn::Later } else { Turn::Now };
-        self.diagnosis.teardown.push(Remedy { serves: Vec::from_iter(self.target.clone()), turn, ..remedy });
+        self.diagnosis.teardown.push(Remedy {
+            serves: Vec::from_iter(self.target.clone()),
+            turn,
+            ..remedy
+        });
     }
 
     /// The Namespace that an object is, or is in.
     pub fn home_of(&self, object: &Object) -> Option<&'a Object> {
-        self.cx.view.get(&NAMESPACES, None, object.id.namespace_or_self()?).found()
+        self.cx
+            .view
+            .get(&NAMESPACES, None, object.id.namespace_or_self()?)
+            .found()
     }
 
     /// Whether the object's whole namespace is on its way out.
     pub fn is_doomed(&self, object: &Object) -> bool {
-        let is_target = |target: &Target| target.is_namespace() && target.namespace_or_self() == object.id.ns();
-        self.target.as_ref().is_some_and(is_target) || self.home_of(object).is_some_and(Object::is_deleting)
+        let is_target =
+            |target: &Target| target.is_namespace() && target.namespace_or_self() == object.id.ns();
+        self.target.as_ref().is_some_and(is_target)
+            || self.home_of(object).is_some_and(Object::is_deleting)
     }
 
     /// Whether following this object would lead round in a circle.
@@ -68,7 +87,16 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
 
     /// Adds a finding that has not happened yet, but would if the target were deleted.
     pub fn foresee(&mut self, mut finding: Finding) {
-        finding.foreseen.iter_mut().flatten().for_each(|remedy| remedy.serves.extend(self.target.clone()));
-        self.remark(Finding { repairs: Vec::new(), forecast: true, outlook: Outlook::Stuck, ..finding });
+        finding
+            .foreseen
+            .iter_mut()
+            .flatten()
+            .for_each(|remedy| remedy.serves.extend(self.target.clone()));
+        self.remark(Finding {
+            repairs: Vec::new(),
+            forecast: true,
+            outlook: Outlook::Stuck,
+            ..finding
+        });
     }
 }

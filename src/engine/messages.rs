@@ -7,7 +7,9 @@ use jiff::Timestamp;
 
 use super::consent::Consent;
 use crate::diagnose::Diagnosis;
-use crate::model::{ChoiceFlag, Failure, Finding, Gap, Inventory, Managed, Moment, Refresh, Target, Tick};
+use crate::model::{
+    ChoiceFlag, Failure, Finding, Gap, Inventory, Managed, Moment, Refresh, Target, Tick,
+};
 use crate::plan::Step;
 
 /// One finished diagnosis.

@@ -13,8 +13,8 @@ mod tests;
 
 pub use consent::{Consent, Mode};
 pub use messages::{
-    Answer, Awaited, Batch, Dispatch, Ending, Next, Objection, Observation, Pause, Proposal, Question, Reply, Skip,
-    WriteOutcome,
+    Answer, Awaited, Batch, Dispatch, Ending, Next, Objection, Observation, Pause, Proposal,
+    Question, Reply, Skip, WriteOutcome,
 };
 pub use next::next;
 pub use record::record;

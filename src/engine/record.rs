@@ -10,8 +10,8 @@ use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::{CommandKind, Leftover};
 use crate::model::resource::VOLUMES;
 use crate::model::{
-    Action, ChangeKind, ChoiceFlag, Class, FailureKind, Moment, PreconditionState, Purpose, Refresh, Stake, Target,
-    TargetState, Tick,
+    Action, ChangeKind, ChoiceFlag, Class, FailureKind, Moment, PreconditionState, Purpose,
+    Refresh, Stake, Target, TargetState, Tick,
 };
 use crate::plan::{Custody, Step, destroyed_by};
 use crate::snapshot::Read;
@@ -40,16 +40,21 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
         Reply::Rehearsed(failures) => {
             state.rehearsed = true;
             // Whoever tries a plan may have fewer rights than whoever will run it.
-            let refused = failures
-                .iter()
-                .filter(|(_, failure)| !failure.is_transient() && failure.kind != FailureKind::Forbidden);
-            refused.flat_map(|(step, _)| &step.tests).for_each(|like| state.history.nudge_failed(like, true, now.tick));
+            let refused = failures.iter().filter(|(_, failure)| {
+                !failure.is_transient() && failure.kind != FailureKind::Forbidden
+            });
+            refused
+                .flat_map(|(step, _)| &step.tests)
+                .for_each(|like| state.history.nudge_failed(like, true, now.tick));
         }
         Reply::Waited(pause) => state.due = Due::Observe(pause.then),
         Reply::Waived(look) => {
             let plan = state.plan(look);
             let waiting = plan.in_grace(now).filter(|(step, _)| step.is_due());
-            state.memory.waived.extend(waiting.map(|(step, _)| step.remedy.object.uid.clone()));
+            state
+                .memory
+                .waived
+                .extend(waiting.map(|(step, _)| step.remedy.object.uid.clone()));
             state.due = Due::Observe(Refresh::Evidence);
         }
         Reply::Closed(ending) => close(state, ending, now.tick),
@@ -57,7 +62,11 @@ pub fn record(state: &mut State, reply: Reply, now: Moment) {
 }
 
 fn close(state: &mut State, ending: Ending, since: Tick) {
-    state.closing.get_or_insert(Closing { ending, since, refusals: BTreeMap::new() });
+    state.closing.get_or_insert(Closing {
+        ending,
+        since,
+        refusals: BTreeMap::new(),
+    });
 }
 
 fn looked(state: &mut State, look: &Observation, now: Moment) {
@@ -66,7 +75,9 @@ fn looked(state: &mut State, look: &Observation, now: Moment) {
     state.looked = look.began.tick;
     state.due = Due::Decision;
     state.outage = None;
-    let rested = |times| now.tick + EVIDENCE_EVERY.max(now.tick.since(look.began.tick).saturating_mul(times));
+    let rested = |times| {
+        now.tick + EVIDENCE_EVERY.max(now.tick.since(look.began.tick).saturating_mul(times))
+    };
     if look.refresh > Refresh::Targets {
         state.shaky_looks += u32::from(is_shaky(look));
         state.machinery_due = rested(3);
@@ -75,7 +86,10 @@ fn looked(state: &mut State, look: &Observation, now: Moment) {
         state.evidence_due = rested(20);
     }
     // Reading a batch's objects again can take all the time that there is to send it.
-    let (sent, late) = (std::mem::take(&mut state.sent), std::mem::take(&mut state.late));
+    let (sent, late) = (
+        std::mem::take(&mut state.sent),
+        std::mem::take(&mut state.late),
+    );
     if sent > 0 {
         state.batch_limit = state.batch_limit.saturating_mul(2);
         state.too_slow = false;
@@ -87,7 +101,9 @@ fn looked(state: &mut State, look: &Observation, now: Moment) {
     state.too_slow |= diagnosis.premises.values().any(is_stale);
 
     if state.order.mode == Mode::Terminal {
-        state.agreed.withdraw_outgrown(&mut state.history, diagnosis);
+        state
+            .agreed
+            .withdraw_outgrown(&mut state.history, diagnosis);
     }
 
     let memory = &mut state.memory;
@@ -100,15 +116,32 @@ fn looked(state: &mut State, look: &Observation, now: Moment) {
     }
     memory.serves.clone_from(&diagnosis.serves);
     memory.lasting.extend(diagnosis.lasting.iter().cloned());
-    memory.recreations.settle(diagnosis.inhabitants.iter().cloned());
+    memory
+        .recreations
+        .settle(diagnosis.inhabitants.iter().cloned());
     let mut findings: BTreeMap<&Target, Vec<String>> = BTreeMap::new();
     for finding in &diagnosis.findings {
-        finding.blocks.iter().for_each(|target| findings.entry(target).or_default().push(finding.id.clone()));
+        finding
+            .blocks
+            .iter()
+            .for_each(|target| findings.entry(target).or_default().push(finding.id.clone()));
     }
-    for status in diagnosis.targets.iter().filter(|status| status.state != TargetState::Unknown) {
+    for status in diagnosis
+        .targets
+        .iter()
+        .filter(|status| status.state != TargetState::Unknown)
+    {
         let uid = status.uid.clone().unwrap_or_default();
-        let progress = (status.state, status.objects, findings.remove(&status.target).unwrap_or_default());
-        if state.progress.insert(status.target.clone(), progress.clone()).is_some_and(|before| before != progress) {
+        let progress = (
+            status.state,
+            status.objects,
+            findings.remove(&status.target).unwrap_or_default(),
+        );
+        if state
+            .progress
+            .insert(status.target.clone(), progress.clone())
+            .is_some_and(|before| before != progress)
+        {
             state.history.changed = Some(now.tick);
             state.history.progressed(&uid);
         }
@@ -129,11 +162,22 @@ fn looked(state: &mut State, look: &Observation, now: Moment) {
 }
 
 fn take_charge(state: &mut State, leftovers: &[Leftover]) {
-    for Leftover { object, change, abandoned } in leftovers.iter().filter(|left| left.change.id.run != state.order.run)
+    for Leftover {
+        object,
+        change,
+        abandoned,
+    } in leftovers
+        .iter()
+        .filter(|left| left.change.id.run != state.order.run)
     {
-        let for_our_target =
-            state.targets.iter().any(|target| target.namespace_or_self().unwrap_or_default() == change.id.namespace);
-        let custody = match (*abandoned || state.order.aim == CommandKind::Restore, for_our_target) {
+        let for_our_target = state
+            .targets
+            .iter()
+            .any(|target| target.namespace_or_self().unwrap_or_default() == change.id.namespace);
+        let custody = match (
+            *abandoned || state.order.aim == CommandKind::Restore,
+            for_our_target,
+        ) {
             (true, _) => Custody::Abandoned,
             (false, true) => Custody::Adoptable,
             (false, false) => continue,
@@ -158,22 +202,59 @@ fn answered(state: &mut State, answer: Answer, now: Tick) {
                 }
             }
         }
-        Answer::Steps { torn_down, approved, declined } => {
-            let Agreed { repairs, teardowns, destroys } = &mut state.agreed;
-            repairs.extend(torn_down.iter().chain(&approved).flat_map(|step| &step.remedy.serves).cloned());
-            teardowns.extend(torn_down.iter().flat_map(|step| &step.remedy.serves).cloned());
-            destroys.extend(destroyed_by(torn_down.iter().chain(&approved)).into_iter().map(|thing| thing.id.clone()));
-            approved.iter().for_each(|step| state.history.grant(step.key(), &step.needs));
-            declined.iter().for_each(|step| state.history.decline(step.key()));
-            state.history.declined_targets.extend(declined.into_iter().flat_map(|step| step.remedy.serves));
-            state.history.declined_targets.retain(|target| !repairs.contains(target));
+        Answer::Steps {
+            torn_down,
+            approved,
+            declined,
+        } => {
+            let Agreed {
+                repairs,
+                teardowns,
+                destroys,
+            } = &mut state.agreed;
+            repairs.extend(
+                torn_down
+                    .iter()
+                    .chain(&approved)
+                    .flat_map(|step| &step.remedy.serves)
+                    .cloned(),
+            );
+            teardowns.extend(
+                torn_down
+                    .iter()
+                    .flat_map(|step| &step.remedy.serves)
+                    .cloned(),
+            );
+            destroys.extend(
+                destroyed_by(torn_down.iter().chain(&approved))
+                    .into_iter()
+                    .map(|thing| thing.id.clone()),
+            );
+            approved
+                .iter()
+                .for_each(|step| state.history.grant(step.key(), &step.needs));
+            declined
+                .iter()
+                .for_each(|step| state.history.decline(step.key()));
+            state
+                .history
+                .declined_targets
+                .extend(declined.into_iter().flat_map(|step| step.remedy.serves));
+            state
+                .history
+                .declined_targets
+                .retain(|target| !repairs.contains(target));
         }
     }
 }
 
 fn wrote(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
     let (remedy, profile) = (&step.remedy, step.remedy.action.profile());
-    let reads = if profile.class == Class::Nudge { Refresh::Targets } else { Refresh::Evidence };
+    let reads = if profile.class == Class::Nudge {
+        Refresh::Targets
+    } else {
+        Refresh::Evidence
+    };
     state.due = match state.due {
         Due::Observe(refresh) => Due::Observe(refresh.max(reads)),
         Due::Identify | Due::Pause(_) | Due::Decision => Due::Observe(reads),
@@ -193,7 +274,11 @@ fn wrote(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
     for like in &step.tests {
         match fate {
             WriteOutcome::Done => state.history.nudge_taken(like, now),
-            WriteOutcome::Failed(failure) => state.history.nudge_failed(like, failure.kind.is_refusal(), now),
+            WriteOutcome::Failed(failure) => {
+                state
+                    .history
+                    .nudge_failed(like, failure.kind.is_refusal(), now)
+            }
             WriteOutcome::Skipped(_) => state.history.nudge_failed(like, false, now),
         }
     }
@@ -201,19 +286,24 @@ fn wrote(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
         applied(state, step, fate, now);
     }
     match fate {
-        WriteOutcome::Skipped(Skip::Changed) if step.rests_on_silence() => {
-            state.memory.conflicts.extend(step.watches.clone().map(|like| (like, now)))
-        }
+        WriteOutcome::Skipped(Skip::Changed) if step.rests_on_silence() => state
+            .memory
+            .conflicts
+            .extend(step.watches.clone().map(|like| (like, now))),
         WriteOutcome::Failed(failure) if failure.kind.is_refusal() => {
-            state
-                .memory
-                .refusals
-                .extend(profile.operation.map(|operation| ((remedy.object.uid.clone(), operation), failure.clone())));
+            state.memory.refusals.extend(
+                profile
+                    .operation
+                    .map(|operation| ((remedy.object.uid.clone(), operation), failure.clone())),
+            );
         }
         WriteOutcome::Done | WriteOutcome::Skipped(_) | WriteOutcome::Failed(_) => {}
     }
     if remedy.action == Action::Label
-        && matches!(fate, WriteOutcome::Done | WriteOutcome::Skipped(Skip::Gone | Skip::Moot(_)))
+        && matches!(
+            fate,
+            WriteOutcome::Done | WriteOutcome::Skipped(Skip::Gone | Skip::Moot(_))
+        )
     {
         state.history.labelled.insert(remedy.object.uid.clone());
     }
@@ -224,7 +314,9 @@ fn wrote(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
                 *closing.refusals.entry(key).or_default() += 1
             }
             (WriteOutcome::Failed(_) | WriteOutcome::Skipped(Skip::Changed), _) => {}
-            (WriteOutcome::Done | WriteOutcome::Skipped(_), _) => drop(state.history.changes.remove(&key)),
+            (WriteOutcome::Done | WriteOutcome::Skipped(_), _) => {
+                drop(state.history.changes.remove(&key))
+            }
         }
     }
 }
@@ -235,40 +327,62 @@ fn applied(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
     let (id, target) = (&remedy.object, Target::from(&remedy.object));
     let memory = &mut state.memory;
     if let Some(change) = remedy.action.change(&state.order.run) {
-        state.history.changes.insert((id.clone(), change), Custody::Ours);
+        state
+            .history
+            .changes
+            .insert((id.clone(), change), Custody::Ours);
     }
     if *fate != WriteOutcome::Done {
         state.lost_reply = Some(now);
     } else if profile.class == Class::HoldBack {
-        *memory.held_back.entry((target.clone(), remedy.action.clone())).or_default() += 1;
+        *memory
+            .held_back
+            .entry((target.clone(), remedy.action.clone()))
+            .or_default() += 1;
     }
     if *fate == WriteOutcome::Done {
-        if remedy.action == Action::Hurry || (remedy.action == Action::Nudge && target.is_namespace()) {
+        if remedy.action == Action::Hurry
+            || (remedy.action == Action::Nudge && target.is_namespace())
+        {
             memory.prodded.entry(id.uid.clone()).or_insert(now);
         }
-        if let Class::Temporary(kind @ (ChangeKind::Exempt { .. } | ChangeKind::ExemptBinding), Some(namespace)) =
-            &profile.class
+        if let Class::Temporary(
+            kind @ (ChangeKind::Exempt { .. } | ChangeKind::ExemptBinding),
+            Some(namespace),
+        ) = &profile.class
         {
-            memory.exempted.insert((target.clone(), kind.clone(), namespace.uid.clone()), now);
+            memory
+                .exempted
+                .insert((target.clone(), kind.clone(), namespace.uid.clone()), now);
             state.history.forget_refused_labels();
         }
         // Only now do the namespace's exemptions begin to take effect.
         if remedy.action == Action::Label {
-            memory.exempted.iter_mut().filter(|((.., uid), _)| *uid == id.uid).for_each(|(_, made)| *made = now);
+            memory
+                .exempted
+                .iter_mut()
+                .filter(|((.., uid), _)| *uid == id.uid)
+                .for_each(|(_, made)| *made = now);
         }
     }
     if profile.cures {
         use FailureKind::{Denied, Invalid, NamespaceGone, Undone, WebhookDown};
-        memory
-            .refusals
-            .retain(|_, failure| !matches!(failure.kind, WebhookDown | NamespaceGone | Denied | Undone | Invalid));
+        memory.refusals.retain(|_, failure| {
+            !matches!(
+                failure.kind,
+                WebhookDown | NamespaceGone | Denied | Undone | Invalid
+            )
+        });
         state.history.forget_refused_nudges();
     }
     if remedy.action == Action::Strand {
         memory.stranded.insert(target.clone());
     }
     if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) = remedy.action {
-        memory.deleted.entry(target.clone()).or_insert(id.uid.clone());
+        memory
+            .deleted
+            .entry(target.clone())
+            .or_insert(id.uid.clone());
         memory.deleted_uids.insert(id.uid.clone());
         memory.recreations.deleted(id, state.looked);
     }
@@ -277,8 +391,15 @@ fn applied(state: &mut State, step: &Step, fate: &WriteOutcome, now: Tick) {
         .fresh(&remedy.impacts)
         .flat_map(|impact| &impact.destroys)
         .filter(|destroyed| destroyed.stake == Stake::Disk);
-    memory.reclaiming.extend(disks.map(|disk| disk.thing.from.uid.clone()));
-    memory.given_up.extend(remedy.all_leaks().filter(|leak| leak.from.is(&VOLUMES)).map(|leak| leak.from.uid.clone()));
+    memory
+        .reclaiming
+        .extend(disks.map(|disk| disk.thing.from.uid.clone()));
+    memory.given_up.extend(
+        remedy
+            .all_leaks()
+            .filter(|leak| leak.from.is(&VOLUMES))
+            .map(|leak| leak.from.uid.clone()),
+    );
     if remedy.followed && !state.targets.contains(&target) {
         memory.uids.insert(target.clone(), id.uid.clone());
         state.targets.push(target);

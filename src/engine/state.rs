@@ -131,12 +131,21 @@ impl State {
 
     pub fn plan(&self, look: &Observation) -> Plan {
         let RunOptions { policy, run, .. } = &self.order;
-        Planner { diagnosis: &look.diagnosis, policy, history: &self.history, now: look.began, run }.plan()
+        Planner {
+            diagnosis: &look.diagnosis,
+            policy,
+            history: &self.history,
+            now: look.began,
+            run,
+        }
+        .plan()
     }
 
     /// Whatever is under way then is abandoned.
     pub fn deadline(&self) -> Tick {
-        self.closing.as_ref().map_or(self.deadline, |closing| closing.since + LAST_EFFORT)
+        self.closing
+            .as_ref()
+            .map_or(self.deadline, |closing| closing.since + LAST_EFFORT)
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -145,9 +154,13 @@ impl State {
 
     /// The temporary changes that this run must take back: its own, and those that it has set out to.
     pub fn owed(&self) -> impl Iterator<Item = &(ObjectRef, ChangeId)> {
-        let owed = |((object, change), custody): &(&(ObjectRef, ChangeId), &Custody)| match custody {
+        let owed = |((object, change), custody): &(&(ObjectRef, ChangeId), &Custody)| match custody
+        {
             Custody::Ours => true,
-            Custody::Abandoned => self.history.attempts(&crate::plan::last_restore(object, change).key()).is_some(),
+            Custody::Abandoned => self
+                .history
+                .attempts(&crate::plan::last_restore(object, change).key())
+                .is_some(),
             Custody::Adoptable => false,
         };
         self.history.changes.iter().filter(owed).map(|(key, _)| key)
@@ -165,6 +178,12 @@ impl State {
 
     pub(super) fn consent(&self, step: &Step) -> Option<Consent> {
         let consent = self.agreed.consent(self.order.mode, &self.history, step)?;
-        Some(if consent == Consent::Flag && self.order.policy.saved.is_some() { Consent::Saved } else { consent })
+        Some(
+            if consent == Consent::Flag && self.order.policy.saved.is_some() {
+                Consent::Saved
+            } else {
+                consent
+            },
+        )
     }
 }

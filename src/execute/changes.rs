@@ -16,8 +16,17 @@ pub struct Stamp<'a> {
 /// The note that an action leaves, if it leaves one.
 fn entry(action: &Action, stamp: &Stamp) -> Option<Change> {
     let id = action.change(stamp.run)?;
-    let format = if id.kind == ChangeKind::Revive { Change::FIRST_FORMAT } else { Change::BY_LABEL };
-    Some(Change { format, id, made: stamp.now, expires: stamp.expires })
+    let format = if id.kind == ChangeKind::Revive {
+        Change::FIRST_FORMAT
+    } else {
+        Change::BY_LABEL
+    };
+    Some(Change {
+        format,
+        id,
+        made: stamp.now,
+        expires: stamp.expires,
+    })
 }
 
 /// What an exemption adds to a namespace selector. A selector sees no uid, so the namespace gets that as a label.
@@ -38,7 +47,9 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
         None => Vec::new(),
     };
     let position = |entries: &[Value], wanted: &ChangeId| {
-        entries.iter().position(|e| Change::from_entry(e).is_some_and(|c| c.id == *wanted))
+        entries
+            .iter()
+            .position(|e| Change::from_entry(e).is_some_and(|c| c.id == *wanted))
     };
     let is_revived = |entries: &[Value]| entries.iter().any(|entry| entry["type"] == "revive");
     let scale = |replicas: u8| json!({"op": "add", "path": "/spec/replicas", "value": replicas});
@@ -46,15 +57,23 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
     match (action, entry(action, stamp)) {
         (Action::Restore(old) | Action::Adopt(old), new) => {
             let moot = Skip::Moot("it has been taken back or taken over already");
-            let removed = Change::from_entry(&entries.remove(position(&entries, old).ok_or(moot)?)).ok_or(moot)?;
+            let removed = Change::from_entry(&entries.remove(position(&entries, old).ok_or(moot)?))
+                .ok_or(moot)?;
             match (&old.kind, new) {
-                (_, Some(adopted)) => {
-                    entries.push(json!(Change { format: removed.format, made: removed.made, ..adopted }))
+                (_, Some(adopted)) => entries.push(json!(Change {
+                    format: removed.format,
+                    made: removed.made,
+                    ..adopted
+                })),
+                (ChangeKind::Exempt { webhook }, None) => {
+                    operations.extend(select(whole, webhook, &removed, false))
                 }
-                (ChangeKind::Exempt { webhook }, None) => operations.extend(select(whole, webhook, &removed, false)),
-                (ChangeKind::ExemptBinding, None) => operations.extend(select_binding(whole, &removed, false)),
+                (ChangeKind::ExemptBinding, None) => {
+                    operations.extend(select_binding(whole, &removed, false))
+                }
                 // Another run may still need it, or somebody may have scaled it since.
-                (ChangeKind::Revive, None) if is_revived(&entries) || whole["spec"]["replicas"] != 1 => {}
+                (ChangeKind::Revive, None)
+                    if is_revived(&entries) || whole["spec"]["replicas"] != 1 => {}
                 (ChangeKind::Revive, None) => operations.push(scale(0)),
             }
         }
@@ -69,9 +88,9 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
                             .ok_or(Skip::Moot("the webhook is gone, or exempts it already"))?,
                     );
                 }
-                ChangeKind::ExemptBinding => {
-                    operations.push(select_binding(whole, &new, true).ok_or(Skip::Moot("it exempts it already"))?)
-                }
+                ChangeKind::ExemptBinding => operations.push(
+                    select_binding(whole, &new, true).ok_or(Skip::Moot("it exempts it already"))?,
+                ),
                 ChangeKind::Revive if whole["spec"]["replicas"] == 0 => operations.push(scale(1)),
                 ChangeKind::Revive if is_revived(&entries) => {}
                 ChangeKind::Revive => return Err(Skip::Moot("somebody else has scaled it up")),
@@ -80,7 +99,10 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
         }
         (_, None) => return Err(Skip::Moot("it is not a temporary change")),
     }
-    let path = format!("/metadata/annotations/{}", CHANGES_ANNOTATION.replace('/', "~1"));
+    let path = format!(
+        "/metadata/annotations/{}",
+        CHANGES_ANNOTATION.replace('/', "~1")
+    );
     let note = Value::from(entries.clone()).to_string();
     operations.push(match (entries.is_empty(), annotations.is_object()) {
         (true, _) => json!({"op": "remove", "path": path}),
@@ -94,9 +116,14 @@ pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<V
 fn reselected(selector: &Value, change: &Change, exempt: bool) -> Option<Value> {
     let expression = expression(change);
     let mut selector = selector.as_object().cloned().unwrap_or_default();
-    let mut expressions =
-        selector.remove("matchExpressions").and_then(|list| list.as_array().cloned()).unwrap_or_default();
-    match (expressions.iter().position(|known| *known == expression), exempt) {
+    let mut expressions = selector
+        .remove("matchExpressions")
+        .and_then(|list| list.as_array().cloned())
+        .unwrap_or_default();
+    match (
+        expressions.iter().position(|known| *known == expression),
+        exempt,
+    ) {
         (None, true) => expressions.push(expression),
         (Some(position), false) => drop(expressions.remove(position)),
         _ => return None,
@@ -108,19 +135,28 @@ fn reselected(selector: &Value, change: &Change, exempt: bool) -> Option<Value> 
 }
 
 fn select(configuration: &Value, webhook: &str, change: &Change, exempt: bool) -> Option<Value> {
-    let (index, hook) =
-        configuration["webhooks"].as_array()?.iter().enumerate().find(|(_, hook)| hook["name"] == webhook)?;
+    let (index, hook) = configuration["webhooks"]
+        .as_array()?
+        .iter()
+        .enumerate()
+        .find(|(_, hook)| hook["name"] == webhook)?;
     let selector = reselected(&hook["namespaceSelector"], change, exempt)?;
-    Some(json!({"op": "add", "path": format!("/webhooks/{index}/namespaceSelector"), "value": selector}))
+    Some(
+        json!({"op": "add", "path": format!("/webhooks/{index}/namespaceSelector"), "value": selector}),
+    )
 }
 
 fn select_binding(binding: &Value, change: &Change, exempt: bool) -> Option<Value> {
     let (path, before) = ("/spec/matchResources", &binding["spec"]["matchResources"]);
     let mut matching = before.as_object().cloned().unwrap_or_default();
-    matching.insert("namespaceSelector".into(), reselected(&before["namespaceSelector"], change, exempt)?);
+    matching.insert(
+        "namespaceSelector".into(),
+        reselected(&before["namespaceSelector"], change, exempt)?,
+    );
     // The server filled these in when the exemption gave the binding its first selector.
-    let is_default =
-        matching.iter().all(|(key, value)| *value == json!({}) || (key == "matchPolicy" && value == "Equivalent"));
+    let is_default = matching
+        .iter()
+        .all(|(key, value)| *value == json!({}) || (key == "matchPolicy" && value == "Equivalent"));
     Some(if is_default {
         json!({"op": "remove", "path": path})
     } else {

@@ -10,10 +10,19 @@ use crate::plan::Step;
 
 /// The objects that a step strands or destroys without naming them, except those that can never be read.
 pub async fn inventory(api: &impl Api, step: &Step) -> Result<Vec<Value>, Failure> {
-    let ids = Vec::from_iter(step.remedy.also_save.iter().filter(|id| **id != step.remedy.object));
+    let ids = Vec::from_iter(
+        step.remedy
+            .also_save
+            .iter()
+            .filter(|id| **id != step.remedy.object),
+    );
     let copies = api.current(&ids).await.into_iter();
     copies
-        .filter(|copy| !copy.as_ref().is_err_and(|failure| failure.kind.is_lasting()))
+        .filter(|copy| {
+            !copy
+                .as_ref()
+                .is_err_and(|failure| failure.kind.is_lasting())
+        })
         .filter_map(Result::transpose)
         .collect()
 }
@@ -35,11 +44,16 @@ impl Freed {
         let mut noted = Noted::default();
         let mut wanted: BTreeMap<&String, &ObjectRef> = BTreeMap::new();
         for step in steps {
-            let is_saved_with_step =
-                |id: &ObjectRef| step.remedy.action.profile().restorable && *id == step.remedy.object;
-            let freed = noted.fresh(&step.remedy.impacts).flat_map(|impact| &impact.frees);
+            let is_saved_with_step = |id: &ObjectRef| {
+                step.remedy.action.profile().restorable && *id == step.remedy.object
+            };
+            let freed = noted
+                .fresh(&step.remedy.impacts)
+                .flat_map(|impact| &impact.frees);
             wanted.extend(
-                freed.filter(|id| !self.known.contains(&id.uid) && !is_saved_with_step(id)).map(|id| (&id.uid, id)),
+                freed
+                    .filter(|id| !self.known.contains(&id.uid) && !is_saved_with_step(id))
+                    .map(|id| (&id.uid, id)),
             );
         }
         let ids = Vec::from_iter(wanted.into_values());
@@ -54,7 +68,9 @@ impl Freed {
                     continue;
                 }
                 Err(_) => self.unreadable.push((*id).clone()),
-                Ok(copy) => self.unsaved.extend(copy.filter(|copy| copy["metadata"]["uid"] == id.uid.as_str())),
+                Ok(copy) => self
+                    .unsaved
+                    .extend(copy.filter(|copy| copy["metadata"]["uid"] == id.uid.as_str())),
             }
             self.known.insert(id.uid.clone());
         }

@@ -20,7 +20,9 @@ use crate::engine::{Batch, Dispatch, Skip, WriteOutcome};
 use crate::error::Result;
 use crate::journal::{Draft, Intent, Journal, Journaled, WriteResult};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Class, Failure, FailureKind, Impact, Noted, ObjectRef, Operation, Target};
+use crate::model::{
+    Action, Class, Failure, FailureKind, Impact, Noted, ObjectRef, Operation, Target,
+};
 use crate::plan::{Step, StepKey};
 use crate::report::words;
 
@@ -51,22 +53,50 @@ type Request<'b> = (&'b Dispatch, Write, Vec<Value>);
 
 /// Tries steps as server-side dry runs, and returns those that fail. Nothing is stored, so nothing is recorded.
 pub async fn try_dry_run(api: &impl Api, steps: Vec<Step>, run: &str) -> Vec<(Step, Failure)> {
-    let current = api.current(&Vec::from_iter(steps.iter().map(|step| &step.remedy.object))).await;
-    let stamp = Stamp { run, now: api.now().server, expires: api.now().server };
+    let current = api
+        .current(&Vec::from_iter(
+            steps.iter().map(|step| &step.remedy.object),
+        ))
+        .await;
+    let stamp = Stamp {
+        run,
+        now: api.now().server,
+        expires: api.now().server,
+    };
     let attempt = async |step: &Step, whole: Result<Option<Value>, Failure>| {
         let whole = whole?;
-        let Ok(write) = requests::build(step, whole.as_ref(), &stamp) else { return Ok(()) };
+        let Ok(write) = requests::build(step, whole.as_ref(), &stamp) else {
+            return Ok(());
+        };
         checked(step, whole.as_ref(), api.try_dry_run(&write).await).map(drop)
     };
-    let results = join_all(steps.iter().zip(current).map(|(step, whole)| attempt(step, whole))).await;
-    steps.into_iter().zip(results).filter_map(|(step, result)| Some((step, result.err()?))).collect()
+    let results = join_all(
+        steps
+            .iter()
+            .zip(current)
+            .map(|(step, whole)| attempt(step, whole)),
+    )
+    .await;
+    steps
+        .into_iter()
+        .zip(results)
+        .filter_map(|(step, result)| Some((step, result.err()?)))
+        .collect()
 }
 
-fn checked(step: &Step, before: Option<&Value>, reply: Result<Value, Failure>) -> Result<Value, Failure> {
+fn checked(
+    step: &Step,
+    before: Option<&Value>,
+    reply: Result<Value, Failure>,
+) -> Result<Value, Failure> {
     if let (Some(Operation::Release(name)), Some(before), Ok(reply)) =
         (step.remedy.action.profile().operation, before, &reply)
     {
-        check_removal(&requests::strings(&before["metadata"]["finalizers"]), &name, reply)?;
+        check_removal(
+            &requests::strings(&before["metadata"]["finalizers"]),
+            &name,
+            reply,
+        )?;
     }
     reply
 }
@@ -74,7 +104,10 @@ fn checked(step: &Step, before: Option<&Value>, reply: Result<Value, Failure>) -
 /// The Terminating namespace that a repair ends an object of.
 fn doomed_home(step: &Step) -> Option<&str> {
     let is_repair = step.class() == Class::Repair && step.remedy.action.profile().restorable;
-    step.remedy.object.ns().filter(|home| is_repair && step.remedy.serves.contains(&Target::of_namespace(home)))
+    step.remedy
+        .object
+        .ns()
+        .filter(|home| is_repair && step.remedy.serves.contains(&Target::of_namespace(home)))
 }
 
 fn fate_of(failure: Failure) -> WriteOutcome {
@@ -104,7 +137,10 @@ fn hindrance(api: &impl Api, dispatch: &Dispatch, halted: &Cell<bool>) -> Option
     if halted.get() && dispatch.step.rests_on_silence() {
         return Some(Skip::Halted);
     }
-    dispatch.send_by.filter(|limit| api.now().tick >= *limit).map(|_| Skip::Late)
+    dispatch
+        .send_by
+        .filter(|limit| api.now().tick >= *limit)
+        .map(|_| Skip::Late)
 }
 
 impl<'a, A: Api> Executor<'a, A> {
@@ -134,7 +170,9 @@ impl<'a, A: Api> Executor<'a, A> {
         let mut together = Vec::new();
         for dispatch in &batch.dispatches {
             match dispatch.step.class() {
-                Class::Temporary(..) | Class::Upkeep => self.change(dispatch, batch.expires, listener).await?,
+                Class::Temporary(..) | Class::Upkeep => {
+                    self.change(dispatch, batch.expires, listener).await?
+                }
                 _ if dispatch.step.remedy.action == Action::RecreateNamespace => {
                     self.recreate(dispatch, listener).await?
                 }
@@ -144,16 +182,30 @@ impl<'a, A: Api> Executor<'a, A> {
         self.write(&together, batch.expires, listener).await
     }
 
-    async fn write(&mut self, dispatches: &[&Dispatch], expires: Timestamp, listener: &mut Listener<'_>) -> Result<()> {
+    async fn write(
+        &mut self,
+        dispatches: &[&Dispatch],
+        expires: Timestamp,
+        listener: &mut Listener<'_>,
+    ) -> Result<()> {
         let halted = Cell::new(false);
         let mut listener = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
             halted.set(halted.get() || shows_life(step, &fate));
             listener(step, fate, reply);
         };
-        let mut requests = self.prepare(dispatches, expires, &mut listener).await.into_iter().peekable();
+        let mut requests = self
+            .prepare(dispatches, expires, &mut listener)
+            .await
+            .into_iter()
+            .peekable();
         let mut chunk = CONCURRENCY;
         while requests.peek().is_some() {
-            self.send(requests.by_ref().take(chunk).collect(), &halted, &mut listener).await?;
+            self.send(
+                requests.by_ref().take(chunk).collect(),
+                &halted,
+                &mut listener,
+            )
+            .await?;
             chunk = LARGEST_CHUNK.min(chunk * 2);
         }
         Ok(())
@@ -167,8 +219,13 @@ impl<'a, A: Api> Executor<'a, A> {
     ) -> Vec<Request<'b>> {
         let steps = Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step));
         if let Err(failure) = self.freed.read(self.api, &steps).await {
-            let failure = Failure::new(FailureKind::Unsent, format!("cannot back up what it would let go: {failure}"));
-            steps.iter().for_each(|step| listener(step, WriteOutcome::Failed(failure.clone()), None));
+            let failure = Failure::new(
+                FailureKind::Unsent,
+                format!("cannot back up what it would let go: {failure}"),
+            );
+            steps
+                .iter()
+                .for_each(|step| listener(step, WriteOutcome::Failed(failure.clone()), None));
             return Vec::new();
         }
         let homes = dispatches
@@ -176,15 +233,25 @@ impl<'a, A: Api> Executor<'a, A> {
             .filter_map(|dispatch| doomed_home(&dispatch.step))
             .filter(|home| !self.saved_homes.contains(*home));
         let homes = Vec::from_iter(
-            BTreeSet::from_iter(homes).into_iter().map(|home| ObjectRef::unread(&NAMESPACES, "Namespace", home)),
+            BTreeSet::from_iter(homes)
+                .into_iter()
+                .map(|home| ObjectRef::unread(&NAMESPACES, "Namespace", home)),
         );
         let mut current = self
             .api
-            .current(&Vec::from_iter(dispatches.iter().map(|dispatch| &dispatch.step.remedy.object).chain(&homes)))
+            .current(&Vec::from_iter(
+                dispatches
+                    .iter()
+                    .map(|dispatch| &dispatch.step.remedy.object)
+                    .chain(&homes),
+            ))
             .await;
-        let copies = homes.iter().zip(current.split_off(dispatches.len().min(current.len())));
-        let mut homes: BTreeMap<&str, Value> =
-            copies.filter_map(|(id, copy)| Some((id.name.as_str(), copy.ok()??))).collect();
+        let copies = homes
+            .iter()
+            .zip(current.split_off(dispatches.len().min(current.len())));
+        let mut homes: BTreeMap<&str, Value> = copies
+            .filter_map(|(id, copy)| Some((id.name.as_str(), copy.ok()??)))
+            .collect();
         let mut requests = Vec::new();
         for (dispatch, current) in dispatches.iter().zip(current) {
             match self.request(dispatch, current, expires).await {
@@ -206,7 +273,11 @@ impl<'a, A: Api> Executor<'a, A> {
     ) -> Result<Request<'b>, WriteOutcome> {
         let step = &dispatch.step;
         let whole = current.map_err(unread)?;
-        let stamp = Stamp { run: &self.run, now: self.api.now().server, expires };
+        let stamp = Stamp {
+            run: &self.run,
+            now: self.api.now().server,
+            expires,
+        };
         let write = requests::build(step, whole.as_ref(), &stamp).map_err(WriteOutcome::Skipped)?;
         let others = match self.inventories.remove(&step.key()) {
             Some(kept) => kept,
@@ -225,7 +296,14 @@ impl<'a, A: Api> Executor<'a, A> {
         halted: &Cell<bool>,
         listener: &mut Listener<'_>,
     ) -> Result<()> {
-        let Self { api, journal, in_flight, saved_homes, freed, .. } = self;
+        let Self {
+            api,
+            journal,
+            in_flight,
+            saved_homes,
+            freed,
+            ..
+        } = self;
         let (mut writes, mut sent) = (Vec::new(), Vec::new());
         for (dispatch, write, copies) in requests {
             match hindrance(*api, dispatch, halted) {
@@ -240,38 +318,65 @@ impl<'a, A: Api> Executor<'a, A> {
             return Ok(());
         }
         let mut noted = Noted::default();
-        let drafts =
-            writes.into_iter().zip(&sent).map(|(write, (dispatch, copies))| draft(dispatch, write, copies, &mut noted));
+        let drafts = writes
+            .into_iter()
+            .zip(&sent)
+            .map(|(write, (dispatch, copies))| draft(dispatch, write, copies, &mut noted));
         let mut drafts: Vec<Draft<Write>> = drafts.collect();
         if let Some(first) = drafts.iter_mut().find(|draft| !draft.is_urgent) {
             first.freed = freed.take();
         }
         let journaled = journal.intend(drafts)?;
-        let saved = sent.iter().flat_map(|(_, copies)| copies).filter(|copy| copy["kind"] == "Namespace");
-        saved_homes.extend(saved.filter_map(|copy| copy["metadata"]["name"].as_str().map(String::from)));
-        let commit = async |(write, (dispatch, copies)): (Journaled<Write>, &(&Dispatch, Vec<Value>))| {
-            let step = &dispatch.step;
-            if let Some(skip) = hindrance(*api, dispatch, halted) {
-                return (step.key(), write.spend().1, Err(WriteOutcome::Skipped(skip)));
-            }
-            in_flight.borrow_mut().insert(step.key(), step.clone());
-            let (receipt, reply) = api.commit(write, dispatch.send_by).await;
-            (step.key(), receipt, checked(step, copies.first(), reply).map_err(fate_of))
-        };
-        let steps: BTreeMap<StepKey, &Step> =
-            sent.iter().map(|(dispatch, _)| (dispatch.step.key(), &dispatch.step)).collect();
-        let mut replies =
-            std::pin::pin!(stream::iter(journaled.into_iter().zip(&sent)).map(commit).buffer_unordered(CONCURRENCY));
+        let saved = sent
+            .iter()
+            .flat_map(|(_, copies)| copies)
+            .filter(|copy| copy["kind"] == "Namespace");
+        saved_homes
+            .extend(saved.filter_map(|copy| copy["metadata"]["name"].as_str().map(String::from)));
+        let commit =
+            async |(write, (dispatch, copies)): (Journaled<Write>, &(&Dispatch, Vec<Value>))| {
+                let step = &dispatch.step;
+                if let Some(skip) = hindrance(*api, dispatch, halted) {
+                    return (
+                        step.key(),
+                        write.spend().1,
+                        Err(WriteOutcome::Skipped(skip)),
+                    );
+                }
+                in_flight.borrow_mut().insert(step.key(), step.clone());
+                let (receipt, reply) = api.commit(write, dispatch.send_by).await;
+                (
+                    step.key(),
+                    receipt,
+                    checked(step, copies.first(), reply).map_err(fate_of),
+                )
+            };
+        let steps: BTreeMap<StepKey, &Step> = sent
+            .iter()
+            .map(|(dispatch, _)| (dispatch.step.key(), &dispatch.step))
+            .collect();
+        let mut replies = std::pin::pin!(
+            stream::iter(journaled.into_iter().zip(&sent))
+                .map(commit)
+                .buffer_unordered(CONCURRENCY)
+        );
         while let Some((key, receipt, reply)) = replies.next().await {
             in_flight.borrow_mut().remove(&key);
-            let (fate, object) = reply.map_or_else(|fate| (fate, None), |object| (WriteOutcome::Done, Some(object)));
+            let (fate, object) = reply.map_or_else(
+                |fate| (fate, None),
+                |object| (WriteOutcome::Done, Some(object)),
+            );
             let (result, message) = match &fate {
                 WriteOutcome::Done => (WriteResult::Done, None),
-                WriteOutcome::Skipped(skip) => (WriteResult::Skipped, Some(words::skip(*skip).into())),
+                WriteOutcome::Skipped(skip) => {
+                    (WriteResult::Skipped, Some(words::skip(*skip).into()))
+                }
                 WriteOutcome::Failed(failure) if failure.may_have_applied() => {
                     (WriteResult::Unknown, Some(failure.message.clone()))
                 }
-                WriteOutcome::Failed(failure) => (WriteResult::Failed, Some(failure.message.clone())),
+                WriteOutcome::Failed(failure) => {
+                    (WriteResult::Failed, Some(failure.message.clone()))
+                }
             };
             if let Some(step) = steps.get(&key) {
                 listener(step, fate, object.as_ref());
@@ -282,7 +387,12 @@ impl<'a, A: Api> Executor<'a, A> {
     }
 
     /// Makes, adopts or takes back a temporary change, trying again while other writers get in between.
-    async fn change(&mut self, dispatch: &Dispatch, expires: Timestamp, listener: &mut Listener<'_>) -> Result<()> {
+    async fn change(
+        &mut self,
+        dispatch: &Dispatch,
+        expires: Timestamp,
+        listener: &mut Listener<'_>,
+    ) -> Result<()> {
         for tries_left in (0..CONFLICT_TRIES).rev() {
             let mut again = false;
             let mut unless_again = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
@@ -307,18 +417,41 @@ impl<'a, A: Api> Executor<'a, A> {
             Some(reply) => created = Some(reply.clone()),
             None => listener(step, fate, None),
         };
-        self.write(&[dispatch], Timestamp::MAX, &mut keep_reply).await?;
-        let Some(created) = created else { return Ok(()) };
-        let uid = created["metadata"]["uid"].as_str().unwrap_or_default().into();
-        let write = Write::delete(&ObjectRef { uid, ..dispatch.step.remedy.object.clone() });
+        self.write(&[dispatch], Timestamp::MAX, &mut keep_reply)
+            .await?;
+        let Some(created) = created else {
+            return Ok(());
+        };
+        let uid = created["metadata"]["uid"]
+            .as_str()
+            .unwrap_or_default()
+            .into();
+        let write = Write::delete(&ObjectRef {
+            uid,
+            ..dispatch.step.remedy.object.clone()
+        });
         // The namespace is our own, so its deletion rests on nothing that could have aged.
-        let dispatch = Dispatch { step: dispatch.step.clone(), consent: dispatch.consent, send_by: None };
-        self.send(vec![(&dispatch, write, vec![created])], &Cell::new(false), listener).await
+        let dispatch = Dispatch {
+            step: dispatch.step.clone(),
+            consent: dispatch.consent,
+            send_by: None,
+        };
+        self.send(
+            vec![(&dispatch, write, vec![created])],
+            &Cell::new(false),
+            listener,
+        )
+        .await
     }
 }
 
 /// Of the writes that go out together, the first to set something off names it.
-fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value], noted: &mut Noted) -> Draft<'c, Write> {
+fn draft<'c>(
+    dispatch: &Dispatch,
+    write: Write,
+    copies: &'c [Value],
+    noted: &mut Noted,
+) -> Draft<'c, Write> {
     let Dispatch { step, consent, .. } = dispatch;
     let intent = Intent {
         action: step.remedy.action.name().into(),
@@ -329,10 +462,22 @@ fn draft<'c>(dispatch: &Dispatch, write: Write, copies: &'c [Value], noted: &mut
         evidence: words::reasons(&step.reason),
         request: Value::Null,
         leaks: step.remedy.all_leaks().cloned().collect(),
-        destroys: Impact::destroyed_by(noted.fresh(&step.remedy.impacts)).into_iter().cloned().collect(),
+        destroys: Impact::destroyed_by(noted.fresh(&step.remedy.impacts))
+            .into_iter()
+            .cloned()
+            .collect(),
         backups: Vec::new(),
     };
-    let (restorable, is_urgent) =
-        (step.remedy.action.profile().restorable, matches!(step.remedy.action, Action::Restore(_)));
-    Draft { write, intent, copies, restorable, freed: Vec::new(), is_urgent }
+    let (restorable, is_urgent) = (
+        step.remedy.action.profile().restorable,
+        matches!(step.remedy.action, Action::Restore(_)),
+    );
+    Draft {
+        write,
+        intent,
+        copies,
+        restorable,
+        freed: Vec::new(),
+        is_urgent,
+    }
 }

@@ -31,7 +31,9 @@ pub struct Keeping<'a, Why> {
 
 impl<Why> Default for Keeping<'_, Why> {
     fn default() -> Self {
-        Self { holds: HashMap::new() }
+        Self {
+            holds: HashMap::new(),
+        }
     }
 }
 
@@ -52,27 +54,42 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
     ) {
         let mut kept: Vec<(Node, Hold<Why>)> = Vec::new();
         for &(root, why) in roots {
-            let Some(node) = graph.node(root) else { continue };
-            let hold = Hold { root, why, extent: Extent::Whole };
+            let Some(node) = graph.node(root) else {
+                continue;
+            };
+            let hold = Hold {
+                root,
+                why,
+                extent: Extent::Whole,
+            };
             let mut queue = vec![node];
-            queue.extend(naming(graph, node).filter(|other| !is_target(graph.entries[*other].object)));
+            queue.extend(
+                naming(graph, node).filter(|other| !is_target(graph.entries[*other].object)),
+            );
             while let Some(node) = queue.pop() {
                 let entry = &graph.entries[node];
-                if self.of(entry.object).is_some_and(|known| known.extent == Extent::Whole) {
+                if self
+                    .of(entry.object)
+                    .is_some_and(|known| known.extent == Extent::Whole)
+                {
                     continue;
                 }
                 self.holds.insert(&entry.object.id.uid, hold);
                 kept.push((node, hold));
                 for &(link, other) in &entry.outgoing {
                     let object = graph.entries[other].object;
-                    let is_needed = matches!(link, Link::Uses | Link::Names) && !is_lost(graph, other);
+                    let is_needed =
+                        matches!(link, Link::Uses | Link::Names) && !is_lost(graph, other);
                     if is_needed || (link.takes() && !is_target(object)) {
                         queue.push(other);
                     }
                 }
                 // Traffic reaches a Service only through what names it, such as a route or a target group binding.
                 if entry.object.id.is(&SERVICES) {
-                    queue.extend(naming(graph, node).filter(|other| !is_target(graph.entries[*other].object)));
+                    queue.extend(
+                        naming(graph, node)
+                            .filter(|other| !is_target(graph.entries[*other].object)),
+                    );
                 }
                 for &(link, other) in &entry.incoming {
                     if link == Link::MadeFor && !is_target(graph.entries[other].object) {
@@ -94,22 +111,40 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
         follows: impl Fn(Link) -> bool,
     ) {
         if let Some(node) = graph.node(object).filter(|_| self.of(object).is_none()) {
-            let hold = Hold { root, why, extent: Extent::Pinned };
+            let hold = Hold {
+                root,
+                why,
+                extent: Extent::Pinned,
+            };
             self.holds.insert(&object.id.uid, hold);
             self.spread(graph, vec![(node, hold)], follows);
         }
     }
 
-    fn spread(&mut self, graph: &Graph<'a>, mut queue: Vec<(Node, Hold<'a, Why>)>, follows: impl Fn(Link) -> bool) {
+    fn spread(
+        &mut self,
+        graph: &Graph<'a>,
+        mut queue: Vec<(Node, Hold<'a, Why>)>,
+        follows: impl Fn(Link) -> bool,
+    ) {
         queue.reverse();
         while let Some((node, hold)) = queue.pop() {
             let entry = &graph.entries[node];
-            let takers = entry.incoming.iter().filter(|(link, _)| link.takes() && follows(*link));
-            let needed = entry.outgoing.iter().filter(|(link, other)| *link == Link::Uses && !is_lost(graph, *other));
+            let takers = entry
+                .incoming
+                .iter()
+                .filter(|(link, _)| link.takes() && follows(*link));
+            let needed = entry
+                .outgoing
+                .iter()
+                .filter(|(link, other)| *link == Link::Uses && !is_lost(graph, *other));
             for &(_, other) in takers.chain(needed) {
                 let object = graph.entries[other].object;
                 if self.of(object).is_none() {
-                    let hold = Hold { extent: Extent::Pinned, ..hold };
+                    let hold = Hold {
+                        extent: Extent::Pinned,
+                        ..hold
+                    };
                     self.holds.insert(&object.id.uid, hold);
                     queue.push((other, hold));
                 }
@@ -121,8 +156,12 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
 /// Whether it, or its namespace, is being deleted. Nothing can keep it then.
 fn is_lost(graph: &Graph, node: Node) -> bool {
     let entry = &graph.entries[node];
-    let mut containers = entry.incoming.iter().filter(|(link, _)| *link == Link::Contains);
-    entry.object.is_deleting() || containers.any(|(_, container)| graph.entries[*container].object.is_deleting())
+    let mut containers = entry
+        .incoming
+        .iter()
+        .filter(|(link, _)| *link == Link::Contains);
+    entry.object.is_deleting()
+        || containers.any(|(_, container)| graph.entries[*container].object.is_deleting())
 }
 
 /// The objects that name this one and may be a part of it: those beside it, and those that are in no namespace and so
@@ -130,6 +169,16 @@ fn is_lost(graph: &Graph, node: Node) -> bool {
 /// database would keep its provider config, and that every other database.
 fn naming(graph: &Graph, node: Node) -> impl Iterator<Item = Node> {
     let home = graph.entries[node].object.id.ns();
-    let names = graph.entries[node].incoming.iter().filter(|(link, _)| *link == Link::Names).map(|(_, other)| *other);
-    names.filter(move |other| graph.entries[*other].object.id.ns().is_none_or(|own| Some(own) == home))
+    let names = graph.entries[node]
+        .incoming
+        .iter()
+        .filter(|(link, _)| *link == Link::Names)
+        .map(|(_, other)| *other);
+    names.filter(move |other| {
+        graph.entries[*other]
+            .object
+            .id
+            .ns()
+            .is_none_or(|own| Some(own) == home)
+    })
 }

@@ -24,7 +24,12 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(view: &'a View<'a>, catalog: &'a Catalog) -> Self {
-        Self { view, catalog, graph: Graph::default(), by_name: HashMap::new() }
+        Self {
+            view,
+            catalog,
+            graph: Graph::default(),
+            by_name: HashMap::new(),
+        }
     }
 
     /// Adds objects. Of two copies of one object, the first counts.
@@ -32,8 +37,15 @@ impl<'a> Builder<'a> {
         for object in objects {
             let node = self.graph.entries.len();
             if *self.graph.by_uid.entry(&object.id.uid).or_insert(node) == node {
-                self.graph.entries.push(NodeData { object, outgoing: Vec::new(), incoming: Vec::new() });
-                self.by_name.entry((object.id.ns(), &object.id.name)).or_default().push(node);
+                self.graph.entries.push(NodeData {
+                    object,
+                    outgoing: Vec::new(),
+                    incoming: Vec::new(),
+                });
+                self.by_name
+                    .entry((object.id.ns(), &object.id.name))
+                    .or_default()
+                    .push(node);
             }
         }
     }
@@ -62,8 +74,16 @@ impl<'a> Builder<'a> {
 
     fn read_owner(&self, object: &Object, owner: &Owner, of: &ApiType) -> Option<&'a Object> {
         // The garbage collector ignores an owner in another namespace than its dependent's.
-        let namespace = if of.namespaced { Some(object.id.ns()?) } else { None };
-        let found = self.view.list(&of.resource, namespace, Depth::Metadata).named(&owner.name).found();
+        let namespace = if of.namespaced {
+            Some(object.id.ns()?)
+        } else {
+            None
+        };
+        let found = self
+            .view
+            .list(&of.resource, namespace, Depth::Metadata)
+            .named(&owner.name)
+            .found();
         found.filter(|found| found.id.uid == owner.uid)
     }
 
@@ -76,7 +96,9 @@ impl<'a> Builder<'a> {
         name: &str,
         fits: impl Fn(&Object) -> bool,
     ) {
-        let Some(from) = self.graph.node(from) else { return };
+        let Some(from) = self.graph.node(from) else {
+            return;
+        };
         for to in self.named(namespace, name, fits) {
             self.graph.join(from, link, to);
         }
@@ -87,10 +109,20 @@ impl<'a> Builder<'a> {
     }
 
     /// The objects of this name that are in this namespace or in none, and that `fits`.
-    fn named(&self, namespace: Option<&str>, name: &str, fits: impl Fn(&Object) -> bool) -> Vec<Node> {
+    fn named(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+        fits: impl Fn(&Object) -> bool,
+    ) -> Vec<Node> {
         let places = [None].into_iter().chain(namespace.map(Some));
-        let nodes = places.filter_map(|place| self.by_name.get(&(place, name))).flatten().copied();
-        nodes.filter(|node| fits(self.graph.entries[*node].object)).collect()
+        let nodes = places
+            .filter_map(|place| self.by_name.get(&(place, name)))
+            .flatten()
+            .copied();
+        nodes
+            .filter(|node| fits(self.graph.entries[*node].object))
+            .collect()
     }
 
     pub fn finish(mut self) -> Graph<'a> {
@@ -108,9 +140,21 @@ impl<'a> Builder<'a> {
     }
 
     fn link_containers(&mut self, node: Node, object: &Object) {
-        for owner in object.owners.iter().filter(|owner| !is_part_of_node(object, owner)) {
+        for owner in object
+            .owners
+            .iter()
+            .filter(|owner| !is_part_of_node(object, owner))
+        {
             if let Some(&from) = self.graph.by_uid.get(owner.uid.as_str()) {
-                self.graph.join(from, if owner.controller == Some(true) { Link::Controls } else { Link::Owns }, node);
+                self.graph.join(
+                    from,
+                    if owner.controller == Some(true) {
+                        Link::Controls
+                    } else {
+                        Link::Owns
+                    },
+                    node,
+                );
             }
         }
         let mut containers = Vec::new();
@@ -118,7 +162,9 @@ impl<'a> Builder<'a> {
             containers.extend(self.named(None, home, |other| other.id.is(&NAMESPACES)));
         }
         if object.is_custom() {
-            containers.extend(self.named(None, &object.id.resource.to_string(), |other| other.id.is(&CRDS)));
+            containers.extend(self.named(None, &object.id.resource.to_string(), |other| {
+                other.id.is(&CRDS)
+            }));
         }
         for container in containers {
             self.graph.join(container, Link::Contains, node);
@@ -126,16 +172,24 @@ impl<'a> Builder<'a> {
     }
 
     fn link_storage(&mut self, node: Node, object: &Object) {
-        for name in object.template().iter().flat_map(|template| &template.claims) {
+        for name in object
+            .template()
+            .iter()
+            .flat_map(|template| &template.claims)
+        {
             for claim in self.named(object.id.ns(), name, |other| other.id.is(&CLAIMS)) {
                 self.graph.join(node, Link::Uses, claim);
             }
         }
         // A Released volume may name a claim that has since been made again for another.
-        if let Some(volume) = object.volume().filter(|volume| volume.reclaims && volume.is_bound())
+        if let Some(volume) = object
+            .volume()
+            .filter(|volume| volume.reclaims && volume.is_bound())
             && let Some(bound) = &volume.claim
         {
-            for claim in self.named(Some(&bound.namespace), &bound.name, |other| other.id.is(&CLAIMS)) {
+            for claim in self.named(Some(&bound.namespace), &bound.name, |other| {
+                other.id.is(&CLAIMS)
+            }) {
                 self.graph.join(claim, Link::Reclaims, node);
             }
         }
@@ -143,10 +197,16 @@ impl<'a> Builder<'a> {
             return;
         }
         // A StatefulSet calls the claims that it makes TEMPLATE-NAME-ORDINAL, and its pod template does not list them.
-        let Some((stem, ordinal)) = object.id.name.rsplit_once('-') else { return };
+        let Some((stem, ordinal)) = object.id.name.rsplit_once('-') else {
+            return;
+        };
         let makes = |set: &Object| {
-            let facts = set.workload().filter(|_| set.id.is(&STATEFUL_SETS) && ordinal.parse::<u32>().is_ok());
-            facts.is_some_and(|facts| facts.desired > 0 && facts.template.labels.choose(&object.labels))
+            let facts = set
+                .workload()
+                .filter(|_| set.id.is(&STATEFUL_SETS) && ordinal.parse::<u32>().is_ok());
+            facts.is_some_and(|facts| {
+                facts.desired > 0 && facts.template.labels.choose(&object.labels)
+            })
         };
         for (dash, _) in stem.match_indices('-') {
             for set in self.named(object.id.ns(), &stem[dash + 1..], makes) {
@@ -159,11 +219,18 @@ impl<'a> Builder<'a> {
     fn link_by_catalog(&mut self, node: Node, object: &'a Object) -> Vec<&'a str> {
         let mut kinds = Vec::new();
         for rule in self.catalog.links(object) {
-            let Some(kind) = rule.kind(object) else { continue };
+            let Some(kind) = rule.kind(object) else {
+                continue;
+            };
             kinds.push(kind);
-            let stated = rule.namespace_from.as_ref().and_then(|path| object.at(path).first().copied());
+            let stated = rule
+                .namespace_from
+                .as_ref()
+                .and_then(|path| object.at(path).first().copied());
             for name in object.at(&rule.name_from) {
-                for other in self.named(stated.or(object.id.ns()), name, |other| other.id.kind == kind) {
+                for other in self.named(stated.or(object.id.ns()), name, |other| {
+                    other.id.kind == kind
+                }) {
                     match rule.relation {
                         Relation::Takes => self.graph.join(node, Link::Cleans, other),
                         Relation::TakenBy => self.graph.join(other, Link::Cleans, node),
@@ -178,11 +245,23 @@ impl<'a> Builder<'a> {
 
     fn link_references(&mut self, node: Node, object: &Object, catalogued: &[&str]) {
         for reference in &object.references {
-            let Reference::Named { kind, loose, namespace, name } = reference else { continue };
+            let Reference::Named {
+                kind,
+                loose,
+                namespace,
+                name,
+            } = reference
+            else {
+                continue;
+            };
             let namespace = namespace.as_deref().or(object.id.ns());
-            let mut others = self.named(namespace, name, |other| is_called(other, kind) && !holds_everything(other));
+            let mut others = self.named(namespace, name, |other| {
+                is_called(other, kind) && !holds_everything(other)
+            });
             if others.is_empty() && *loose && !names_a_setting(kind) {
-                others = self.named(namespace, name, |other| other.is_custom() || other.id.is(&CLAIMS));
+                others = self.named(namespace, name, |other| {
+                    other.is_custom() || other.id.is(&CLAIMS)
+                });
             }
             for other in others {
                 if !catalogued.contains(&self.graph.entries[other].object.id.kind.as_str()) {
@@ -195,12 +274,16 @@ impl<'a> Builder<'a> {
     /// Labels such as `crossplane.io/claim-name` and `crossplane.io/claim-namespace`.
     fn link_labels(&mut self, node: Node, object: &Object) {
         for (key, name) in object.labels.iter() {
-            let Some(stem) = key.strip_suffix("name").filter(|stem| MADE_FOR.iter().any(|word| stem.contains(word)))
+            let Some(stem) = key
+                .strip_suffix("name")
+                .filter(|stem| MADE_FOR.iter().any(|word| stem.contains(word)))
             else {
                 continue;
             };
             let namespace = object.label(&format!("{stem}namespace")).or(object.id.ns());
-            for other in self.named(namespace, name, |other| other.is_custom() || other.id.resource.may_be_balancer()) {
+            for other in self.named(namespace, name, |other| {
+                other.is_custom() || other.id.resource.may_be_balancer()
+            }) {
                 self.graph.join(node, Link::MadeFor, other);
             }
         }
@@ -211,14 +294,21 @@ impl<'a> Builder<'a> {
         let mut by_id: HashMap<&str, Vec<Node>> = HashMap::new();
         for (node, NodeData { object, .. }) in self.graph.entries.iter().enumerate() {
             if object.is_custom() && !object.id.resource.may_be_balancer() {
-                for id in object.outside.iter().map(|outside| &outside.id).chain(object.identifiers.values()) {
+                for id in object
+                    .outside
+                    .iter()
+                    .map(|outside| &outside.id)
+                    .chain(object.identifiers.values())
+                {
                     by_id.entry(id).or_default().push(node);
                 }
             }
         }
         for node in 0..self.graph.entries.len() {
             for reference in &self.graph.entries[node].object.references {
-                let Reference::Id(id) = reference else { continue };
+                let Reference::Id(id) = reference else {
+                    continue;
+                };
                 for &used in by_id.get(id.as_str()).into_iter().flatten() {
                     self.graph.join(node, Link::Uses, used);
                 }
@@ -230,13 +320,20 @@ impl<'a> Builder<'a> {
     fn link_deleted_claims(&mut self) {
         let catalog = self.catalog;
         let deletes_claims = |object: &Object| {
-            let mut entries = object.finalizers.iter().filter_map(|name| Some(catalog.lookup(name, object)?.entry));
+            let mut entries = object
+                .finalizers
+                .iter()
+                .filter_map(|name| Some(catalog.lookup(name, object)?.entry));
             entries.any(|entry| entry.deletes_claims && !entry.keeps_on_purpose(object, None))
         };
         for node in 0..self.graph.entries.len() {
             let claim = self.graph.entries[node].object;
             for (_, value) in claim.labels.iter().filter(|_| claim.id.is(&CLAIMS)) {
-                for end in value.match_indices('-').map(|(dash, _)| dash).chain([value.len()]) {
+                for end in value
+                    .match_indices('-')
+                    .map(|(dash, _)| dash)
+                    .chain([value.len()])
+                {
                     for taker in self.named(claim.id.ns(), &value[..end], deletes_claims) {
                         self.graph.join(taker, Link::Cleans, node);
                     }
@@ -249,7 +346,10 @@ impl<'a> Builder<'a> {
 /// Whether a field of this name may hold the name of this object: `sourceclaim` and `claim` fit a claim.
 fn is_called(object: &Object, word: &str) -> bool {
     let kind = object.id.kind.to_lowercase();
-    let word = word.strip_suffix('s').filter(|_| !kind.ends_with('s')).unwrap_or(word);
+    let word = word
+        .strip_suffix('s')
+        .filter(|_| !kind.ends_with('s'))
+        .unwrap_or(word);
     word.ends_with(&kind) || (word.len() >= SHORTEST_KIND && kind.ends_with(word))
 }
 
@@ -260,10 +360,14 @@ fn holds_everything(object: &Object) -> bool {
 
 /// Whether a field of this name refers to credentials or settings, which are often not in the graph.
 fn names_a_setting(word: &str) -> bool {
-    ["secret", "config", "account", "key"].iter().any(|setting| word.contains(setting))
+    ["secret", "config", "account", "key"]
+        .iter()
+        .any(|setting| word.contains(setting))
 }
 
 /// A mirror pod, a heartbeat Lease or a CSINode only describes its Node. Keeping their namespace keeps no machine.
 fn is_part_of_node(object: &Object, owner: &Owner) -> bool {
-    owner.kind == "Node" && !object.is_custom() && ["Pod", "Lease", "CSINode"].contains(&object.id.kind.as_str())
+    owner.kind == "Node"
+        && !object.is_custom()
+        && ["Pod", "Lease", "CSINode"].contains(&object.id.kind.as_str())
 }

@@ -53,7 +53,15 @@ pub enum Link {
 
 impl Link {
     fn takes(self) -> bool {
-        matches!(self, Self::Controls | Self::Cleans | Self::Owns | Self::Reclaims | Self::Contains | Self::Deploys)
+        matches!(
+            self,
+            Self::Controls
+                | Self::Cleans
+                | Self::Owns
+                | Self::Reclaims
+                | Self::Contains
+                | Self::Deploys
+        )
     }
 
     fn is_ownership(self) -> bool {
@@ -114,19 +122,33 @@ impl<'a> Graph<'a> {
     }
 
     /// The edges that start at an object, each with its other end.
-    pub fn links_from(&self, object: &Object) -> impl Iterator<Item = (Link, &'a Object)> + use<'a, '_> {
-        let edges = self.node(object).into_iter().flat_map(|node| &self.entries[node].outgoing);
+    pub fn links_from(
+        &self,
+        object: &Object,
+    ) -> impl Iterator<Item = (Link, &'a Object)> + use<'a, '_> {
+        let edges = self
+            .node(object)
+            .into_iter()
+            .flat_map(|node| &self.entries[node].outgoing);
         edges.map(|(link, other)| (*link, self.entries[*other].object))
     }
 
     /// The edges that end at an object, each with its other end.
-    pub fn links_to(&self, object: &Object) -> impl Iterator<Item = (Link, &'a Object)> + use<'a, '_> {
-        let edges = self.node(object).into_iter().flat_map(|node| &self.entries[node].incoming);
+    pub fn links_to(
+        &self,
+        object: &Object,
+    ) -> impl Iterator<Item = (Link, &'a Object)> + use<'a, '_> {
+        let edges = self
+            .node(object)
+            .into_iter()
+            .flat_map(|node| &self.entries[node].incoming);
         edges.map(|(link, other)| (*link, self.entries[*other].object))
     }
 
     pub fn owners(&self, object: &Object) -> impl Iterator<Item = &'a Object> + use<'a, '_> {
-        self.links_to(object).filter(|(link, _)| link.is_ownership()).map(|(_, owner)| owner)
+        self.links_to(object)
+            .filter(|(link, _)| link.is_ownership())
+            .map(|(_, owner)| owner)
     }
 
     /// All that ends with these objects, themselves first. An edge counts only if `follows` it to its end.
@@ -139,7 +161,9 @@ impl<'a> Graph<'a> {
         follows: impl Fn(Link, &Object) -> bool,
     ) -> Vec<(&'a Object, End)> {
         let mut seen = HashSet::new();
-        let roots = roots.iter().filter_map(|(object, end)| Some((self.node(object)?, *end)));
+        let roots = roots
+            .iter()
+            .filter_map(|(object, end)| Some((self.node(object)?, *end)));
         let mut ended: Vec<(Node, End)> = roots.filter(|(node, _)| seen.insert(*node)).collect();
         let mut next = 0;
         while let Some(&(node, end)) = ended.get(next) {
@@ -159,16 +183,25 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        ended.into_iter().map(|(node, end)| (self.entries[node].object, end)).collect()
+        ended
+            .into_iter()
+            .map(|(node, end)| (self.entries[node].object, end))
+            .collect()
     }
 
     /// The object, what would make it again, what would make that, and so on while `may_lead` says yes.
     pub fn line(&self, object: &'a Object, may_lead: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
         let mut line = vec![object];
         while let Some(last) = line.last().filter(|_| line.len() < MAX_LINE_LENGTH) {
-            let makers = self.links_to(last).filter(|(link, _)| link.is_ownership() || *link == Link::Cleans);
-            let new = makers.filter(|(_, maker)| !line.iter().any(|known| known.id.uid == maker.id.uid));
-            match new.filter(|(_, maker)| may_lead(maker)).min_by_key(|(link, _)| *link) {
+            let makers = self
+                .links_to(last)
+                .filter(|(link, _)| link.is_ownership() || *link == Link::Cleans);
+            let new =
+                makers.filter(|(_, maker)| !line.iter().any(|known| known.id.uid == maker.id.uid));
+            match new
+                .filter(|(_, maker)| may_lead(maker))
+                .min_by_key(|(link, _)| *link)
+            {
                 Some((_, maker)) => line.push(maker),
                 None => break,
             }
@@ -179,11 +212,17 @@ impl<'a> Graph<'a> {
     /// These objects, and all that owns them however indirectly.
     pub fn with_owners(&self, objects: impl IntoIterator<Item = &'a Object>) -> Vec<&'a Object> {
         let mut seen = HashSet::new();
-        let mut found: Vec<&Object> = objects.into_iter().filter(|object| seen.insert(&object.id.uid)).collect();
+        let mut found: Vec<&Object> = objects
+            .into_iter()
+            .filter(|object| seen.insert(&object.id.uid))
+            .collect();
         let mut next = 0;
         while let Some(&object) = found.get(next) {
             next += 1;
-            found.extend(self.owners(object).filter(|owner| seen.insert(&owner.id.uid)));
+            found.extend(
+                self.owners(object)
+                    .filter(|owner| seen.insert(&owner.id.uid)),
+            );
         }
         found
     }

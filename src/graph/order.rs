@@ -43,17 +43,35 @@ impl<'a> Order<'a> {
 
     /// Has `leader` deleted, and `object` waited for. Each keeps the place that it was given first.
     pub fn place(&mut self, stage: Stage, leader: &'a Object, object: &'a Object) {
-        let leader = self.enter(OrderedObject { object: leader, stage, leads: true, leader: self.members.len() });
-        self.enter(OrderedObject { object, stage, leads: false, leader: self.members[leader].leader });
+        let leader = self.enter(OrderedObject {
+            object: leader,
+            stage,
+            leads: true,
+            leader: self.members.len(),
+        });
+        self.enter(OrderedObject {
+            object,
+            stage,
+            leads: false,
+            leader: self.members[leader].leader,
+        });
     }
 
     /// Has a stage wait for something that a provisioner or the garbage collector deletes.
     pub fn wait_for(&mut self, stage: Stage, object: &'a Object) {
-        self.enter(OrderedObject { object, stage, leads: false, leader: self.members.len() });
+        self.enter(OrderedObject {
+            object,
+            stage,
+            leads: false,
+            leader: self.members.len(),
+        });
     }
 
     fn enter(&mut self, member: OrderedObject<'a>) -> usize {
-        let position = *self.positions.entry(&member.object.id.uid).or_insert(self.members.len());
+        let position = *self
+            .positions
+            .entry(&member.object.id.uid)
+            .or_insert(self.members.len());
         if position == self.members.len() {
             self.members.push(member);
         }
@@ -65,7 +83,11 @@ impl<'a> Order<'a> {
         let mut followers = vec![Vec::new(); self.members.len()];
         for member in &self.members {
             for (link, needed) in graph.links_from(member.object) {
-                if let Some(position) = self.positions.get(needed.id.uid.as_str()).filter(|_| link == Link::Uses) {
+                if let Some(position) = self
+                    .positions
+                    .get(needed.id.uid.as_str())
+                    .filter(|_| link == Link::Uses)
+                {
                     followers[member.leader].push(self.members[*position].leader);
                 }
             }
@@ -75,19 +97,35 @@ impl<'a> Order<'a> {
 
     pub fn rounds(self, graph: &Graph) -> BTreeMap<Rank, Vec<OrderedObject<'a>>> {
         let followers = self.followers(graph);
-        let mut ranks: Vec<Rank> = self.members.iter().map(|member| Rank { stage: member.stage, depth: 0 }).collect();
+        let mut ranks: Vec<Rank> = self
+            .members
+            .iter()
+            .map(|member| Rank {
+                stage: member.stage,
+                depth: 0,
+            })
+            .collect();
         let mut is_ranked = vec![false; ranks.len()];
         for leader in topological(&followers) {
             is_ranked[leader] = true;
-            let after = Rank { depth: ranks[leader].depth + 1, ..ranks[leader] };
+            let after = Rank {
+                depth: ranks[leader].depth + 1,
+                ..ranks[leader]
+            };
             // One that is ranked already is in a circle with this one, and a circle has no order.
-            for &follower in followers[leader].iter().filter(|follower| !is_ranked[**follower]) {
+            for &follower in followers[leader]
+                .iter()
+                .filter(|follower| !is_ranked[**follower])
+            {
                 ranks[follower] = ranks[follower].max(after);
             }
         }
         let mut rounds: BTreeMap<Rank, Vec<OrderedObject>> = BTreeMap::new();
         for (position, member) in self.members.into_iter().enumerate() {
-            rounds.entry(ranks[position].max(ranks[member.leader])).or_default().push(member);
+            rounds
+                .entry(ranks[position].max(ranks[member.leader]))
+                .or_default()
+                .push(member);
         }
         rounds
     }

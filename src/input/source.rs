@@ -31,7 +31,10 @@ pub(super) fn open(path: &Path) -> Result<(String, Box<dyn Read>, u64)> {
     }
     let name = path.display().to_string();
     let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
-    let size = file.metadata().map_err(|error| unreadable(&name, &error))?.len();
+    let size = file
+        .metadata()
+        .map_err(|error| unreadable(&name, &error))?
+        .len();
     Ok((name, Box::new(file), size))
 }
 
@@ -64,7 +67,10 @@ fn yaml_options() -> serde_saphyr::Options {
 pub(super) fn is_json(text: &str) -> bool {
     let mut marks = text.chars().filter(|c| !c.is_whitespace() && *c != '[');
     text.trim_start().starts_with(['{', '['])
-        && matches!((marks.next(), marks.next()), (Some('{'), Some('"' | '}')) | (Some(']' | '"'), _))
+        && matches!(
+            (marks.next(), marks.next()),
+            (Some('{'), Some('"' | '}')) | (Some(']' | '"'), _)
+        )
 }
 
 impl Source {
@@ -80,24 +86,39 @@ impl Source {
             return Err(too_large(name));
         }
         let mut bytes = Vec::with_capacity(size as usize);
-        let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        decoder.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(name, &error))?;
+        let decoder = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(reader);
+        decoder
+            .take(MAX_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| unreadable(name, &error))?;
         if bytes.len() > MAX_BYTES {
             return Err(too_large(name));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
             let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-            Error::new(format!("{name}, line {line}: this is not UTF-8 text")).hint("save the file as UTF-8")
+            Error::new(format!("{name}, line {line}: this is not UTF-8 text"))
+                .hint("save the file as UTF-8")
         })?;
         if text.contains('\0') {
-            return Err(Error::new(format!("{name} has NUL bytes, as UTF-16 without a byte-order mark has"))
-                .hint("save the file as UTF-8"));
+            return Err(Error::new(format!(
+                "{name} has NUL bytes, as UTF-16 without a byte-order mark has"
+            ))
+            .hint("save the file as UTF-8"));
         }
-        Ok(Self { name: name.into(), text })
+        Ok(Self {
+            name: name.into(),
+            text,
+        })
     }
 
     pub fn built_in(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self {
+            name: name.into(),
+            text: text.into(),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -114,12 +135,18 @@ impl Source {
 
     /// Every document that is not empty, of a file that unwedge may have written as JSON or as YAML.
     pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        if self.is_json() { self.json() } else { self.yaml() }
+        if self.is_json() {
+            self.json()
+        } else {
+            self.yaml()
+        }
     }
 
     /// Values may follow each other, as `cat` leaves them.
     pub fn json<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let values = serde_json::Deserializer::from_str(&self.text).into_iter().collect::<Result<_, _>>();
+        let values = serde_json::Deserializer::from_str(&self.text)
+            .into_iter()
+            .collect::<Result<_, _>>();
         values.map_err(|error| self.json_error(0, &error))
     }
 
@@ -139,12 +166,15 @@ impl Source {
         let mut options = yaml_options();
         options.strict_booleans = false;
         options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
-        serde_saphyr::from_str_multiple_with_options(&self.text, options).map_err(|error| self.yaml_error(0, &error))
+        serde_saphyr::from_str_multiple_with_options(&self.text, options)
+            .map_err(|error| self.yaml_error(0, &error))
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| match error.span() {
-            Some(span) => self.syntax_error(line_at(self.text.as_bytes(), span.start), error.message()),
+            Some(span) => {
+                self.syntax_error(line_at(self.text.as_bytes(), span.start), error.message())
+            }
             None => self.error(error.message()),
         })
     }
@@ -164,7 +194,9 @@ impl Source {
 
     /// A parser's own words seldom point to the usual slips, some of which cannot be seen in an editor.
     fn syntax_error(&self, line: usize, message: &str) -> Error {
-        let message = message.rsplit_once(" at line ").map_or(message, |(what, _)| what);
+        let message = message
+            .rsplit_once(" at line ")
+            .map_or(message, |(what, _)| what);
         for (number, text) in (1..).zip(self.text.lines().take(line)) {
             if let Some(slip) = usual_slip(text) {
                 return self.error_at(line, format!("{message}; line {number} {slip}"));
@@ -189,7 +221,12 @@ fn usual_slip(line: &str) -> Option<&'static str> {
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {
-    bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
+    bytes
+        .iter()
+        .take(offset)
+        .filter(|byte| **byte == b'\n')
+        .count()
+        + 1
 }
 
 #[cfg(test)]
@@ -200,20 +237,34 @@ mod tests {
     use super::*;
 
     fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
-        Source::decode("f", bytes, 0).and_then(|source| source.documents()).map_err(|error| error.message)
+        Source::decode("f", bytes, 0)
+            .and_then(|source| source.documents())
+            .map_err(|error| error.message)
     }
 
     #[test]
     fn every_way_of_saving_gives_the_same_documents() {
         let text = "---\n# note\n---\nbase: &b {x: é}\ncopy:\n  <<: *b\n---\n";
         let expected = Ok(vec![json!({"base": {"x": "é"}, "copy": {"x": "é"}})]);
-        let (windows, old_mac) = (format!("\u{feff}{}", text.replace('\n', "\r\n")), text.replace('\n', "\r"));
+        let (windows, old_mac) = (
+            format!("\u{feff}{}", text.replace('\n', "\r\n")),
+            text.replace('\n', "\r"),
+        );
         let little: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [text.as_bytes(), windows.as_bytes(), old_mac.as_bytes(), &little, &big] {
+        for bytes in [
+            text.as_bytes(),
+            windows.as_bytes(),
+            old_mac.as_bytes(),
+            &little,
+            &big,
+        ] {
             assert_eq!(parse(bytes), expected);
         }
-        assert_eq!(parse(b"{a: [1], b: 'c'}"), parse(br#"{"a": [1], "b": "c"}"#));
+        assert_eq!(
+            parse(b"{a: [1], b: 'c'}"),
+            parse(br#"{"a": [1], "b": "c"}"#)
+        );
     }
 
     #[test]
@@ -223,7 +274,10 @@ mod tests {
             ("// a\n{\n\"b\": 1\n}", "line 1 is a // comment"),
             ("{\n\"a\": 1,\n  // b\n\"c\": 1}", "line 3 is a // comment"),
             ("```yaml\na: 1\n```", "line 1 is a Markdown fence"),
-            ("{\"a\": 1}\n\u{feff}{\"a\": 1}", "line 2 has a byte-order mark"),
+            (
+                "{\"a\": 1}\n\u{feff}{\"a\": 1}",
+                "line 2 has a byte-order mark",
+            ),
         ] {
             let error = parse(text.as_bytes()).unwrap_err();
             assert!(error.contains(cause), "{error}");
@@ -234,21 +288,36 @@ mod tests {
     fn a_lax_reading_does_not_blame_what_it_allows() {
         for allowed in ["a: yes\nb: no", "a: true\na: false"] {
             let source = Source::built_in("f", &format!("{allowed}\nc: [1]\n"));
-            let error = source.lax_yaml::<std::collections::BTreeMap<String, bool>>().unwrap_err();
+            let error = source
+                .lax_yaml::<std::collections::BTreeMap<String, bool>>()
+                .unwrap_err();
             assert!(error.message.starts_with("f, line 3:"), "{error}");
         }
     }
 
     #[test]
     fn faults_name_their_line() {
-        assert!(parse(b"a: 1\nb: \xff\n").unwrap_err().starts_with("f, line 2:"));
-        assert!(parse(b"a: 1\nb: 2\na: 3\n").unwrap_err().starts_with("f, line 3:"));
-        assert!(parse(b"{\n\"a\": [1\n}").unwrap_err().starts_with("f, line 3:"));
+        assert!(
+            parse(b"a: 1\nb: \xff\n")
+                .unwrap_err()
+                .starts_with("f, line 2:")
+        );
+        assert!(
+            parse(b"a: 1\nb: 2\na: 3\n")
+                .unwrap_err()
+                .starts_with("f, line 3:")
+        );
+        assert!(
+            parse(b"{\n\"a\": [1\n}")
+                .unwrap_err()
+                .starts_with("f, line 3:")
+        );
     }
 
     #[test]
     fn alias_bombs_and_deep_nesting_are_refused() {
-        let levels = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
+        let levels =
+            (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
         assert!(parse(format!("a0: &a0 [x]\n{}", levels.collect::<String>()).as_bytes()).is_err());
         assert!(parse(format!("a: {}{}", "[".repeat(5000), "]".repeat(5000)).as_bytes()).is_err());
         assert!(parse(format!("{}{}", "[".repeat(5000), "]".repeat(5000)).as_bytes()).is_err());

@@ -24,7 +24,11 @@ const ORDER: [&str; 14] = [
     "PersistentVolumeClaim",
     "Service",
 ];
-const LAST: [&str; 3] = ["APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+const LAST: [&str; 3] = [
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
 const JOB_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 
 fn remove(value: &mut Value, keys: &[&str]) {
@@ -34,7 +38,10 @@ fn remove(value: &mut Value, keys: &[&str]) {
 }
 
 fn remove_at(object: &mut Value, pointer: &str, keys: &[&str]) {
-    object.pointer_mut(pointer).into_iter().for_each(|value| remove(value, keys));
+    object
+        .pointer_mut(pointer)
+        .into_iter()
+        .for_each(|value| remove(value, keys));
 }
 
 /// Its kind, unless that is a custom one which may share a built-in one's name.
@@ -47,10 +54,15 @@ fn built_in_kind(object: &Value) -> &str {
 
 /// Whether it is a pod or the like that one of these workloads makes by itself.
 pub(super) fn is_made_by(object: &Value, uids: &BTreeSet<String>) -> bool {
-    let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let mut owners = object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten();
     ["Pod", "ReplicaSet", "Job"].contains(&built_in_kind(object))
-        && owners
-            .any(|owner| owner["controller"] == true && owner["uid"].as_str().is_some_and(|uid| uids.contains(uid)))
+        && owners.any(|owner| {
+            owner["controller"] == true
+                && owner["uid"].as_str().is_some_and(|uid| uids.contains(uid))
+        })
 }
 
 /// Drops what the server set, the finalizers that would hold it again, and its ties to what has gone.
@@ -59,21 +71,41 @@ pub(super) fn anew(mut object: Value) -> Value {
     remove_at(
         &mut object,
         "/metadata",
-        &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"],
+        &[
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "managedFields",
+            "selfLink",
+        ],
     );
     remove_at(
         &mut object,
         "/metadata",
-        &["deletionTimestamp", "deletionGracePeriodSeconds", "finalizers", "ownerReferences"],
+        &[
+            "deletionTimestamp",
+            "deletionGracePeriodSeconds",
+            "finalizers",
+            "ownerReferences",
+        ],
     );
-    remove_at(&mut object, "/metadata/annotations", &[NUDGE_ANNOTATION, CHANGES_ANNOTATION, RECREATED_ANNOTATION]);
+    remove_at(
+        &mut object,
+        "/metadata/annotations",
+        &[NUDGE_ANNOTATION, CHANGES_ANNOTATION, RECREATED_ANNOTATION],
+    );
     match built_in_kind(&object) {
         "Namespace" => {
             remove(&mut object, &["spec"]);
             remove_at(&mut object, "/metadata/labels", &[EXEMPT_LABEL]);
         }
         "Pod" => {
-            remove_at(&mut object, "/spec", &["nodeName", "ephemeralContainers", "priority", "overhead"]);
+            remove_at(
+                &mut object,
+                "/spec",
+                &["nodeName", "ephemeralContainers", "priority", "overhead"],
+            );
             remove_at(&mut object, "/metadata/labels", &JOB_LABELS);
         }
         "PersistentVolumeClaim" => {
@@ -95,8 +127,14 @@ pub(super) fn anew(mut object: Value) -> Value {
             remove_at(&mut object, "/spec", &["healthCheckNodePort"]);
             // Only on a NodePort Service does anything outside count on the port.
             let is_allocated = object["spec"]["type"] != "NodePort";
-            let ports = object.pointer_mut("/spec/ports").and_then(Value::as_array_mut).filter(|_| is_allocated);
-            ports.into_iter().flatten().for_each(|port| remove(port, &["nodePort"]));
+            let ports = object
+                .pointer_mut("/spec/ports")
+                .and_then(Value::as_array_mut)
+                .filter(|_| is_allocated);
+            ports
+                .into_iter()
+                .flatten()
+                .for_each(|port| remove(port, &["nodePort"]));
         }
         "Job" if object["spec"]["manualSelector"] != true => {
             remove_at(&mut object, "/spec", &["selector"]);
@@ -111,20 +149,44 @@ pub(super) fn anew(mut object: Value) -> Value {
 /// Sorts the objects, and adds the service accounts that went with a namespace and without which its pods are refused.
 pub(super) fn arrange(objects: &mut Vec<Value>) {
     let named = |kind: &str| -> BTreeSet<_> {
-        let alike = objects.iter().filter(|object| built_in_kind(object) == kind);
-        alike.map(|object| (object["metadata"]["namespace"].as_str(), object["metadata"]["name"].as_str())).collect()
+        let alike = objects
+            .iter()
+            .filter(|object| built_in_kind(object) == kind);
+        alike
+            .map(|object| {
+                (
+                    object["metadata"]["namespace"].as_str(),
+                    object["metadata"]["name"].as_str(),
+                )
+            })
+            .collect()
     };
     let (namespaces, accounts) = (named("Namespace"), named("ServiceAccount"));
-    let pods = objects.iter().filter(|object| built_in_kind(object) == "Pod");
-    let used: BTreeSet<_> =
-        pods.map(|pod| (pod["metadata"]["namespace"].as_str(), pod["spec"]["serviceAccountName"].as_str())).collect();
-    let lacking = used
-        .difference(&accounts)
-        .filter(|(home, name)| namespaces.contains(&(None, *home)) && name.is_some_and(|name| name != "default"));
+    let pods = objects
+        .iter()
+        .filter(|object| built_in_kind(object) == "Pod");
+    let used: BTreeSet<_> = pods
+        .map(|pod| {
+            (
+                pod["metadata"]["namespace"].as_str(),
+                pod["spec"]["serviceAccountName"].as_str(),
+            )
+        })
+        .collect();
+    let lacking = used.difference(&accounts).filter(|(home, name)| {
+        namespaces.contains(&(None, *home)) && name.is_some_and(|name| name != "default")
+    });
     let stubs = lacking.map(|(home, name)| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": home, "name": name}}));
     objects.extend(stubs.collect::<Vec<_>>());
     objects.sort_by_key(|object| {
         let kind = built_in_kind(object);
-        (LAST.contains(&kind), ORDER.iter().position(|early| *early == kind).unwrap_or(ORDER.len()), kind.is_empty())
+        (
+            LAST.contains(&kind),
+            ORDER
+                .iter()
+                .position(|early| *early == kind)
+                .unwrap_or(ORDER.len()),
+            kind.is_empty(),
+        )
     });
 }

@@ -52,13 +52,22 @@ type ByUid = BTreeMap<String, Values>;
 impl Sealed {
     fn new(values: &ByUid, key: &PublicKey) -> Result<Self> {
         let sealed = key.seal(json!(values).to_string().as_bytes())?;
-        Ok(Self { recipient: key.name(), values: BASE64_STANDARD.encode(sealed) })
+        Ok(Self {
+            recipient: key.name(),
+            values: BASE64_STANDARD.encode(sealed),
+        })
     }
 
     fn open(&self, keys: &BTreeMap<String, &PrivateKey>) -> Result<ByUid, Lack> {
-        let key = keys.get(&self.recipient).ok_or_else(|| Lack::NoKey(self.recipient.clone()))?;
-        let json = BASE64_STANDARD.decode(&self.values).ok().and_then(|sealed| key.open(&sealed));
-        json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(Lack::Damaged)
+        let key = keys
+            .get(&self.recipient)
+            .ok_or_else(|| Lack::NoKey(self.recipient.clone()))?;
+        let json = BASE64_STANDARD
+            .decode(&self.values)
+            .ok()
+            .and_then(|sealed| key.open(&sealed));
+        json.and_then(|json| serde_json::from_slice(&json).ok())
+            .ok_or(Lack::Damaged)
     }
 }
 
@@ -71,7 +80,10 @@ pub(super) struct Original<'a> {
 
 pub fn path(log: &Path, run: &str) -> PathBuf {
     // A run's id is read back from the log, which someone may have edited.
-    let name: String = run.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect();
+    let name: String = run
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .collect();
     log.with_file_name("backups").join(format!("{name}.jsonl"))
 }
 
@@ -84,7 +96,10 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(secrecy: Secrecy) -> Self {
-        Self { secrecy, made_key: None }
+        Self {
+            secrecy,
+            made_key: None,
+        }
     }
 
     /// One line for each.
@@ -93,7 +108,9 @@ impl Packer {
         for batch in originals.chunks(LINES_IN_A_SEAL) {
             for saved in self.pack(batch)? {
                 let line = serde_json::to_string(&saved);
-                lines.push(line.map_err(|error| Error::new(format!("cannot make a backup: {error}")))?);
+                lines.push(
+                    line.map_err(|error| Error::new(format!("cannot make a backup: {error}")))?,
+                );
             }
         }
         Ok(lines)
@@ -105,7 +122,11 @@ impl Packer {
         let mut taken = ByUid::new();
         for original in batch {
             let mut object = original.object.clone();
-            let values = if is_clear { Values::new() } else { confidential::take(&mut object) };
+            let values = if is_clear {
+                Values::new()
+            } else {
+                confidential::take(&mut object)
+            };
             let saved = Saved {
                 action: original.action.into(),
                 format: FORMAT,
@@ -133,7 +154,11 @@ impl Packer {
             self.secrecy = Secrecy::Sealed(keys::make(&path)?);
             self.made_key = Some(path);
         }
-        Ok(if let Secrecy::Sealed(recipient) = &self.secrecy { Some(recipient.clone()) } else { None })
+        Ok(if let Secrecy::Sealed(recipient) = &self.secrecy {
+            Some(recipient.clone())
+        } else {
+            None
+        })
     }
 }
 
@@ -148,7 +173,10 @@ pub enum Lack {
 
 impl Saved {
     fn field(&self, name: &str) -> String {
-        self.object["metadata"][name].as_str().unwrap_or_default().to_owned()
+        self.object["metadata"][name]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     fn is_partial(&self) -> bool {
@@ -157,8 +185,9 @@ impl Saved {
 
     /// Whether the write that it was saved for ended it.
     fn is_removed(&self) -> bool {
-        self.restorable
-            .unwrap_or_else(|| !["nudge", "exempt", "revive", "adopt", "restore"].contains(&self.action.as_str()))
+        self.restorable.unwrap_or_else(|| {
+            !["nudge", "exempt", "revive", "adopt", "restore"].contains(&self.action.as_str())
+        })
     }
 }
 
@@ -171,7 +200,10 @@ fn unseal(lines: Vec<Saved>, keys: &[PrivateKey]) -> Vec<(Saved, Option<Lack>)> 
         if let Some(sealed) = saved.sealed.take() {
             opened = sealed.open(&keys);
         }
-        let lack = match opened.as_ref().map(|values| values.get(&saved.field("uid"))) {
+        let lack = match opened
+            .as_ref()
+            .map(|values| values.get(&saved.field("uid")))
+        {
             _ if !saved.is_partial() => None,
             Ok(Some(values)) => {
                 confidential::put_back(&mut saved.object, values.clone());
@@ -210,15 +242,21 @@ pub fn restorable(
 ) -> Result<Restorable> {
     let path = path(log, run);
     let bytes = std::fs::read(&path).map_err(|error| {
-        Error::new(format!("cannot read the backups in {}: {error}", path.display()))
-            .hint("keep that folder beside the log")
+        Error::new(format!(
+            "cannot read the backups in {}: {error}",
+            path.display()
+        ))
+        .hint("keep that folder beside the log")
     })?;
     let mut result = Restorable::default();
     let mut copies = Vec::new();
     for line in String::from_utf8_lossy(&bytes).lines() {
         match serde_json::from_str::<Saved>(line) {
             Ok(saved) if saved.format > FORMAT => {
-                return Err(Error::new(format!("{} is from a newer release", path.display())).hint("upgrade unwedge"));
+                return Err(
+                    Error::new(format!("{} is from a newer release", path.display()))
+                        .hint("upgrade unwedge"),
+                );
             }
             Ok(saved) if saved.object["metadata"].is_object() => copies.push(saved),
             _ => result.damaged_lines += 1,
@@ -231,26 +269,43 @@ pub fn restorable(
     let mut copies = unseal(copies, keys);
     copies.retain(|(saved, _)| {
         let is_home = saved.object["kind"] == "Namespace" && homes.contains(&saved.field("name"));
-        (is_home || uids.contains(&saved.field("uid"))) && is_wanted(&saved.object) && seen.insert(saved.field("uid"))
+        (is_home || uids.contains(&saved.field("uid")))
+            && is_wanted(&saved.object)
+            && seen.insert(saved.field("uid"))
     });
-    for (saved, lack) in copies.into_iter().filter(|(saved, _)| !appliable::is_made_by(&saved.object, &seen)) {
+    for (saved, lack) in copies
+        .into_iter()
+        .filter(|(saved, _)| !appliable::is_made_by(&saved.object, &seen))
+    {
         let name = format!("{}/{}", saved.field("namespace"), saved.field("name"));
         match lack {
             Some(lack) if saved.redacted => {
                 result.left_out.entry(lack).or_default().push(name);
                 continue;
             }
-            Some(lack) if saved.hidden.iter().any(|pointer| confidential::is_essential(pointer)) => {
+            Some(lack)
+                if saved
+                    .hidden
+                    .iter()
+                    .any(|pointer| confidential::is_essential(pointer)) =>
+            {
                 let kind = saved.object["kind"].as_str().unwrap_or_default();
-                result.incomplete.entry(lack).or_default().push(format!("{kind} {}", name.trim_start_matches('/')));
+                result
+                    .incomplete
+                    .entry(lack)
+                    .or_default()
+                    .push(format!("{kind} {}", name.trim_start_matches('/')));
                 result.remnants.push(appliable::anew(saved.object));
                 continue;
             }
             Some(_) | None => {}
         }
-        let volume =
-            saved.object["spec"]["volumeName"].as_str().filter(|_| saved.object["kind"] == "PersistentVolumeClaim");
-        result.unbound.extend(volume.map(|volume| format!("{name} (was {volume})")));
+        let volume = saved.object["spec"]["volumeName"]
+            .as_str()
+            .filter(|_| saved.object["kind"] == "PersistentVolumeClaim");
+        result
+            .unbound
+            .extend(volume.map(|volume| format!("{name} (was {volume})")));
         result.objects.push(appliable::anew(saved.object));
     }
     appliable::arrange(&mut result.objects);

@@ -26,7 +26,9 @@ pub fn take(object: &mut Value) -> Values {
     for pointer in pointers {
         let taken = match parent(object, &pointer) {
             Some((Value::Object(fields), key)) => fields.remove(&key),
-            _ => object.pointer_mut(&pointer).map(|item| std::mem::replace(item, HIDDEN.into())),
+            _ => object
+                .pointer_mut(&pointer)
+                .map(|item| std::mem::replace(item, HIDDEN.into())),
         };
         values.extend(taken.map(|value| (pointer, value)));
     }
@@ -37,7 +39,10 @@ pub fn put_back(object: &mut Value, values: Values) {
     for (pointer, value) in values {
         match parent(object, &pointer) {
             Some((Value::Object(fields), key)) => drop(fields.insert(key, value)),
-            _ => object.pointer_mut(&pointer).into_iter().for_each(|item| *item = value.clone()),
+            _ => object
+                .pointer_mut(&pointer)
+                .into_iter()
+                .for_each(|item| *item = value.clone()),
         }
     }
 }
@@ -50,19 +55,34 @@ pub fn is_essential(pointer: &str) -> bool {
 
 fn parent<'a>(object: &'a mut Value, pointer: &str) -> Option<(&'a mut Value, String)> {
     let (parent, key) = pointer.rsplit_once('/')?;
-    Some((object.pointer_mut(parent)?, key.replace("~1", "/").replace("~0", "~")))
+    Some((
+        object.pointer_mut(parent)?,
+        key.replace("~1", "/").replace("~0", "~"),
+    ))
 }
 
 /// kubectl, kapp, Rancher and kopf each keep the whole manifest in an annotation.
 fn is_copy_name(key: &str) -> bool {
-    ["last-applied", "last-handled"].iter().any(|word| key.contains(word))
-        || ["original", "applied"].iter().any(|word| key.ends_with(word))
+    ["last-applied", "last-handled"]
+        .iter()
+        .any(|word| key.contains(word))
+        || ["original", "applied"]
+            .iter()
+            .any(|word| key.ends_with(word))
 }
 
 /// `env`, and what operators call theirs, such as `extraEnv` and `envVars`.
 fn is_environment(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
-    ["env", "envs", "envvars", "environment", "environmentvariables"].iter().any(|ending| key.ends_with(ending))
+    [
+        "env",
+        "envs",
+        "envvars",
+        "environment",
+        "environmentvariables",
+    ]
+    .iter()
+    .any(|ending| key.ends_with(ending))
 }
 
 /// `name` is the field that holds `value`, or its list.
@@ -86,11 +106,16 @@ fn find(value: &Value, name: &str, pointer: &str, found: &mut Vec<String>) {
                     continue;
                 };
                 let is_variable = match variable {
-                    Some(variable) => key == "value" && (is_environment(name) || is_credential_name(variable)),
+                    Some(variable) => {
+                        key == "value" && (is_environment(name) || is_credential_name(variable))
+                    }
                     None => is_environment(name) || (key == "value" && is_credential_name(name)),
                 };
-                let is_copy = name == "annotations" && (is_copy_name(key) || text.contains("\"env\""));
-                if !text.is_empty() && (is_variable || is_copy || is_credential_name(key) || redact(text) != text) {
+                let is_copy =
+                    name == "annotations" && (is_copy_name(key) || text.contains("\"env\""));
+                if !text.is_empty()
+                    && (is_variable || is_copy || is_credential_name(key) || redact(text) != text)
+                {
                     found.push(pointer);
                 }
             }
@@ -100,12 +125,14 @@ fn find(value: &Value, name: &str, pointer: &str, found: &mut Vec<String>) {
             for (index, item) in items.iter().enumerate() {
                 let pointer = format!("{pointer}/{index}");
                 match item.as_str() {
-                    Some(text) if follows_flag || is_environment(name) || redact(text) != text => found.push(pointer),
+                    Some(text) if follows_flag || is_environment(name) || redact(text) != text => {
+                        found.push(pointer)
+                    }
                     _ => find(item, name, &pointer, found),
                 }
-                follows_flag = item
-                    .as_str()
-                    .is_some_and(|flag| flag.starts_with('-') && !flag.contains('=') && is_credential_name(flag));
+                follows_flag = item.as_str().is_some_and(|flag| {
+                    flag.starts_with('-') && !flag.contains('=') && is_credential_name(flag)
+                });
             }
         }
         _ => {}
@@ -141,8 +168,18 @@ mod tests {
         let mut object = original.clone();
         let values = take(&mut object);
         assert!(!object.to_string().contains("CANARY"), "{object}");
-        assert_eq!(values.len(), original.to_string().matches("CANARY").count(), "{values:?}");
-        assert_eq!(values.keys().filter(|pointer| !is_essential(pointer)).count(), 2);
+        assert_eq!(
+            values.len(),
+            original.to_string().matches("CANARY").count(),
+            "{values:?}"
+        );
+        assert_eq!(
+            values
+                .keys()
+                .filter(|pointer| !is_essential(pointer))
+                .count(),
+            2
+        );
         put_back(&mut object, values);
         assert_eq!(object, original);
     }

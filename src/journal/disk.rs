@@ -33,7 +33,10 @@ impl Disk for Files {
     }
 
     fn append_backups(&mut self, text: &str) -> io::Result<()> {
-        let file = self.backups.take().map_or_else(|| open_for_append(&self.backups_path), Ok)?;
+        let file = self
+            .backups
+            .take()
+            .map_or_else(|| open_for_append(&self.backups_path), Ok)?;
         append(self.backups.insert(file), &mut |_| Ok(text.into()), true)
     }
 }
@@ -52,7 +55,9 @@ impl Disk for NoDisk {
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// Opens a file that only its owner may read, creating its folders likewise.

@@ -31,8 +31,18 @@ pub enum Secrecy {
 
 /// The user's own key file. On Windows, the folder that has our name is the log's.
 pub fn default_path() -> Option<PathBuf> {
-    let folder = if cfg!(windows) { "unwedge-keys" } else { "unwedge" };
-    Some(etcetera::choose_base_strategy().ok()?.config_dir().join(folder).join("backup-key.txt"))
+    let folder = if cfg!(windows) {
+        "unwedge-keys"
+    } else {
+        "unwedge"
+    };
+    Some(
+        etcetera::choose_base_strategy()
+            .ok()?
+            .config_dir()
+            .join(folder)
+            .join("backup-key.txt"),
+    )
 }
 
 /// Reads a file as `age-keygen` writes it. It may hold several keys, and has none if it does not exist.
@@ -45,7 +55,9 @@ pub fn identities(path: &Path) -> Result<Vec<PrivateKey>> {
     for (number, line) in (1..).zip(source.text.lines().map(str::trim)) {
         if !line.is_empty() && !line.starts_with('#') {
             keys.push(line.parse().map_err(|_| {
-                source.error(format!("line {number} is no age key")).hint("a key begins with AGE-SECRET-KEY-")
+                source
+                    .error(format!("line {number} is no age key"))
+                    .hint("a key begins with AGE-SECRET-KEY-")
             })?);
         }
     }
@@ -63,9 +75,11 @@ impl Secrecy {
         match wish {
             BackupSecrets::Clear => Ok(Self::Clear),
             BackupSecrets::None => Ok(Self::Omitted),
-            BackupSecrets::Sealed => {
-                Self::sealing(std::env::var(RECIPIENT_VARIABLE).unwrap_or_default().trim(), default_path(), log)
-            }
+            BackupSecrets::Sealed => Self::sealing(
+                std::env::var(RECIPIENT_VARIABLE).unwrap_or_default().trim(),
+                default_path(),
+                log,
+            ),
         }
     }
 
@@ -77,18 +91,32 @@ impl Secrecy {
                     .hint("it begins with age1, and `age-keygen -y KEYFILE` prints it")
             });
         }
-        let Some(key) = key else { return Ok(Self::Keyless("there is no home folder for a key".into())) };
-        let (folder, real) = (folder_of(&key), |path: &Path| path.canonicalize().or(std::path::absolute(path)).ok());
+        let Some(key) = key else {
+            return Ok(Self::Keyless("there is no home folder for a key".into()));
+        };
+        let (folder, real) = (folder_of(&key), |path: &Path| {
+            path.canonicalize().or(std::path::absolute(path)).ok()
+        });
         if log.is_some_and(|log| real(folder_of(log)) == real(folder)) {
-            return Ok(Self::Keyless(format!("their key would be beside the log, in {}", folder.display())));
+            return Ok(Self::Keyless(format!(
+                "their key would be beside the log, in {}",
+                folder.display()
+            )));
         }
         if let Some(own) = identities(&key)?.first() {
             return Ok(Self::Sealed(own.public()));
         }
-        let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
+        let nearest = folder
+            .ancestors()
+            .find(|folder| folder.exists())
+            .unwrap_or(folder);
         Ok(match tempfile::tempfile_in(nearest) {
             Ok(_) => Self::Unmade(key),
-            Err(error) => Self::Keyless(format!("no key can be made in {} ({})", folder.display(), error.kind())),
+            Err(error) => Self::Keyless(format!(
+                "no key can be made in {} ({})",
+                folder.display(),
+                error.kind()
+            )),
         })
     }
 }
@@ -106,7 +134,9 @@ pub(super) fn make(path: &Path) -> Result<PublicKey> {
         let mut file = open_private(&draft, OpenOptions::new().write(true))?;
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
-        tempfile::TempPath::try_from_path(&draft)?.persist_noclobber(path).map_err(|error| error.error)?;
+        tempfile::TempPath::try_from_path(&draft)?
+            .persist_noclobber(path)
+            .map_err(|error| error.error)?;
         // Opening it syncs its folder, without which a crash could lose the key and keep what it has sealed.
         open_private(path, OpenOptions::new().append(true)).map(drop)
     };
@@ -116,9 +146,16 @@ pub(super) fn make(path: &Path) -> Result<PublicKey> {
     if let Some(saved) = identities(path)?.first() {
         return Ok(saved.public());
     }
-    let why = written.err().map_or("it has gone again".into(), |error| error.to_string());
-    Err(Error::new(format!("cannot make the backups' key {}: {why}", path.display()))
-        .hint(format!("set {RECIPIENT_VARIABLE}, or pass --backup-secrets=none")))
+    let why = written
+        .err()
+        .map_or("it has gone again".into(), |error| error.to_string());
+    Err(Error::new(format!(
+        "cannot make the backups' key {}: {why}",
+        path.display()
+    ))
+    .hint(format!(
+        "set {RECIPIENT_VARIABLE}, or pass --backup-secrets=none"
+    )))
 }
 
 #[cfg(test)]
@@ -129,13 +166,22 @@ mod tests {
     fn a_key_is_made_once_and_never_beside_the_log() {
         let home = tempfile::tempdir().unwrap();
         let key = home.path().join("config/key.txt");
-        let choose = |log: &str| Secrecy::sealing("", Some(key.clone()), Some(&home.path().join(log))).unwrap();
-        assert!(matches!(choose("config/log"), Secrecy::Keyless(why) if why.contains("beside the log")));
+        let choose = |log: &str| {
+            Secrecy::sealing("", Some(key.clone()), Some(&home.path().join(log))).unwrap()
+        };
+        assert!(
+            matches!(choose("config/log"), Secrecy::Keyless(why) if why.contains("beside the log"))
+        );
         assert!(matches!(choose("state/log"), Secrecy::Unmade(_)) && !key.exists());
         let first = make(&key).unwrap().name();
         assert_eq!(make(&key).unwrap().name(), first);
         assert!(matches!(choose("state/log"), Secrecy::Sealed(own) if own.name() == first));
-        assert_eq!(std::fs::read_dir(home.path().join("config")).unwrap().count(), 1);
+        assert_eq!(
+            std::fs::read_dir(home.path().join("config"))
+                .unwrap()
+                .count(),
+            1
+        );
     }
 
     #[cfg(unix)]
@@ -149,7 +195,10 @@ mod tests {
     #[test]
     fn a_bad_key_is_an_error_that_does_not_quote_it() {
         let private = Identity::generate().to_string().expose_secret().to_owned();
-        let error = Secrecy::sealing(&private, None, None).err().unwrap().to_string();
+        let error = Secrecy::sealing(&private, None, None)
+            .err()
+            .unwrap()
+            .to_string();
         assert!(error.contains("no public key") && !error.contains(&private));
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("# mine\r\n{private}\r\n{}", &private[..30])).unwrap();

@@ -36,29 +36,59 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, Record { run, seq, time, entry, actor, .. }: Record) {
+    fn add(
+        &mut self,
+        Record {
+            run,
+            seq,
+            time,
+            entry,
+            actor,
+            ..
+        }: Record,
+    ) {
         self.position += 1;
         let leaks = match entry {
             Entry::Intent(intent) => {
                 if intent.action == "delete" {
-                    self.deleted.insert((run.clone(), seq), intent.object.uid.clone());
+                    self.deleted
+                        .insert((run.clone(), seq), intent.object.uid.clone());
                 }
                 intent.leaks
             }
-            Entry::Outcome { intent, result: WriteResult::Skipped | WriteResult::Failed, .. } => {
+            Entry::Outcome {
+                intent,
+                result: WriteResult::Skipped | WriteResult::Failed,
+                ..
+            } => {
                 self.deleted.remove(&(run.clone(), intent));
                 return drop(self.leaks.remove(&(run, intent)));
             }
             Entry::Outcome { .. } => return,
             Entry::End { closing, .. } => {
-                self.cleaned.extend(closing.cleaned.into_iter().map(|leak| (leak, self.position)));
+                self.cleaned.extend(
+                    closing
+                        .cleaned
+                        .into_iter()
+                        .map(|leak| (leak, self.position)),
+                );
                 closing.leaks
             }
         };
-        let found =
-            |leak| (self.position, Outstanding { leak, run: run.clone(), time, cluster: actor.cluster.clone() });
+        let found = |leak| {
+            (
+                self.position,
+                Outstanding {
+                    leak,
+                    run: run.clone(),
+                    time,
+                    cluster: actor.cluster.clone(),
+                },
+            )
+        };
         if !leaks.is_empty() {
-            self.leaks.insert((run.clone(), seq), leaks.into_iter().map(found).collect());
+            self.leaks
+                .insert((run.clone(), seq), leaks.into_iter().map(found).collect());
         }
     }
 }
@@ -72,8 +102,13 @@ pub fn outstanding(log: &Log) -> Result<Vec<Outstanding>> {
         let is_cleared = leak.what.starts_with("stranded ") && deleted.contains(&leak.from.uid);
         !is_cleared && tally.cleaned.get(leak) < Some(position)
     };
-    let mut open: Vec<Outstanding> =
-        tally.leaks.into_values().flatten().filter(is_open).map(|(_, left)| left).collect();
+    let mut open: Vec<Outstanding> = tally
+        .leaks
+        .into_values()
+        .flatten()
+        .filter(is_open)
+        .map(|(_, left)| left)
+        .collect();
     open.sort_by(|a, b| (a.leak.class, &b.run, &a.leak).cmp(&(b.leak.class, &a.run, &b.leak)));
     // A write that got no answer may have been made again.
     let mut seen = BTreeSet::new();

@@ -84,18 +84,28 @@ pub struct Journal {
 }
 
 pub fn local_user() -> Option<String> {
-    whoami::username().ok().or_else(|| std::env::var("USER").ok())
+    whoami::username()
+        .ok()
+        .or_else(|| std::env::var("USER").ok())
 }
 
 pub fn default_path() -> Result<PathBuf> {
-    let base = etcetera::choose_base_strategy()
-        .map_err(|_| Error::new("there is no home folder for the audit log").hint("pass --audit-log FILE"))?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("unwedge").join("audit.jsonl"))
+    let base = etcetera::choose_base_strategy().map_err(|_| {
+        Error::new("there is no home folder for the audit log").hint("pass --audit-log FILE")
+    })?;
+    Ok(base
+        .state_dir()
+        .unwrap_or_else(|| base.data_dir())
+        .join("unwedge")
+        .join("audit.jsonl"))
 }
 
 fn unwritable(path: &Path, error: &dyn std::fmt::Display) -> Error {
-    Error::new(format!("cannot write the audit log {}: {error}", path.display()))
-        .hint("nothing is changed without a record; free some space, or pass --audit-log FILE")
+    Error::new(format!(
+        "cannot write the audit log {}: {error}",
+        path.display()
+    ))
+    .hint("nothing is changed without a record; free some space, or pass --audit-log FILE")
 }
 
 impl Journal {
@@ -105,16 +115,32 @@ impl Journal {
             return Err(unwritable(&path, &"it is not a regular file"));
         }
         record::head(&log, &path)?;
-        let disk = Files { log, backups: None, backups_path: backup::path(&path, run) };
+        let disk = Files {
+            log,
+            backups: None,
+            backups_path: backup::path(&path, run),
+        };
         Ok(Self::on(Box::new(disk), path, run, actor, secrecy))
     }
 
     /// One that records nothing, and so permits only urgent writes.
     pub fn unavailable(run: &str) -> Self {
-        Self::on(Box::new(NoDisk), PathBuf::new(), run, Actor::default(), Secrecy::Omitted)
+        Self::on(
+            Box::new(NoDisk),
+            PathBuf::new(),
+            run,
+            Actor::default(),
+            Secrecy::Omitted,
+        )
     }
 
-    pub fn on(disk: Box<dyn Disk>, path: PathBuf, run: &str, actor: Actor, secrecy: Secrecy) -> Self {
+    pub fn on(
+        disk: Box<dyn Disk>,
+        path: PathBuf,
+        run: &str,
+        actor: Actor,
+        secrecy: Secrecy,
+    ) -> Self {
         Self {
             path,
             disk,
@@ -143,7 +169,14 @@ impl Journal {
         }
         self.broken = true;
         let mut entries = entries.into_iter();
-        let Self { disk, run, actor, seq, last_hash, .. } = self;
+        let Self {
+            disk,
+            run,
+            actor,
+            seq,
+            last_hash,
+            ..
+        } = self;
         let mut lines = |last_in_file: &str| {
             let (mut text, mut after) = (String::new(), last_in_file.to_owned());
             for entry in entries.by_ref() {
@@ -164,7 +197,8 @@ impl Journal {
             }
             Ok(text)
         };
-        disk.append_log(&mut lines, sync).map_err(|error| unwritable(&self.path, &error))?;
+        disk.append_log(&mut lines, sync)
+            .map_err(|error| unwritable(&self.path, &error))?;
         self.broken = false;
         Ok(())
     }
@@ -176,9 +210,17 @@ impl Journal {
             Err(_) if drafts.iter().all(|draft| draft.is_urgent) => None,
             Err(error) => return Err(error),
         };
-        let journaled = |(Draft { write, is_urgent, .. }, index): (Draft<W>, u64)| Journaled {
+        let journaled = |(
+            Draft {
+                write, is_urgent, ..
+            },
+            index,
+        ): (Draft<W>, u64)| Journaled {
             write,
-            receipt: Receipt { seq: first.map(|first| first + index), is_urgent },
+            receipt: Receipt {
+                seq: first.map(|first| first + index),
+                is_urgent,
+            },
         };
         Ok(drafts.into_iter().zip(0..).map(journaled).collect())
     }
@@ -193,13 +235,20 @@ impl Journal {
                 action,
                 restorable: draft.restorable,
             }));
-            originals.extend(draft.freed.iter().map(|object| Original { object, action, restorable: true }));
+            originals.extend(draft.freed.iter().map(|object| Original {
+                object,
+                action,
+                restorable: true,
+            }));
         }
         let lines = self.packer.lines(&originals)?;
         let mut digests = lines.iter().map(|line| record::digest(line));
         let mut entries = Vec::new();
         for draft in drafts {
-            let backups = digests.by_ref().take(draft.copies.len() + draft.freed.len()).collect();
+            let backups = digests
+                .by_ref()
+                .take(draft.copies.len() + draft.freed.len())
+                .collect();
             entries.push(Entry::Intent(Box::new(Intent {
                 request: draft.write.record(),
                 backups,
@@ -218,10 +267,22 @@ impl Journal {
     }
 
     /// Records what came of a write. The next intent, or the end of the run, syncs it.
-    pub fn conclude(&mut self, receipt: Receipt, result: WriteResult, message: Option<String>) -> Result<()> {
+    pub fn conclude(
+        &mut self,
+        receipt: Receipt,
+        result: WriteResult,
+        message: Option<String>,
+    ) -> Result<()> {
         if let Some(intent) = receipt.seq {
             self.open.remove(&intent);
-            let recorded = self.record([Entry::Outcome { intent, result, message }], false);
+            let recorded = self.record(
+                [Entry::Outcome {
+                    intent,
+                    result,
+                    message,
+                }],
+                false,
+            );
             if recorded.is_ok() || !receipt.is_urgent {
                 return recorded;
             }
@@ -235,11 +296,19 @@ impl Journal {
         if !self.is_started() && closing.cleaned.is_empty() {
             return Ok(());
         }
-        let cut_off = std::mem::take(&mut self.open).into_iter().map(|intent| Entry::Outcome {
-            intent,
-            result: WriteResult::Unknown,
-            message: Some("the run ended before an answer came".into()),
-        });
-        self.record(cut_off.chain([Entry::End { exit, closing: closing.into() }]), true)
+        let cut_off = std::mem::take(&mut self.open)
+            .into_iter()
+            .map(|intent| Entry::Outcome {
+                intent,
+                result: WriteResult::Unknown,
+                message: Some("the run ended before an answer came".into()),
+            });
+        self.record(
+            cut_off.chain([Entry::End {
+                exit,
+                closing: closing.into(),
+            }]),
+            true,
+        )
     }
 }

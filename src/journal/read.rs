@@ -42,9 +42,13 @@ pub struct Run {
 
 impl Run {
     pub fn closing(&self) -> Option<&Closing> {
-        self.records
-            .iter()
-            .find_map(|record| if let Entry::End { closing, .. } = &record.entry { Some(&**closing) } else { None })
+        self.records.iter().find_map(|record| {
+            if let Entry::End { closing, .. } = &record.entry {
+                Some(&**closing)
+            } else {
+                None
+            }
+        })
     }
 
     /// Each write with what came of it.
@@ -55,8 +59,14 @@ impl Run {
                 Entry::Intent(intent) => {
                     writes.insert(record.seq, (record, &**intent, WriteResult::Unknown, None));
                 }
-                Entry::Outcome { intent, result, message } => {
-                    writes.entry(*intent).and_modify(|write| (write.2, write.3) = (*result, message.as_deref()));
+                Entry::Outcome {
+                    intent,
+                    result,
+                    message,
+                } => {
+                    writes
+                        .entry(*intent)
+                        .and_modify(|write| (write.2, write.3) = (*result, message.as_deref()));
                 }
                 Entry::End { .. } => {}
             }
@@ -76,11 +86,16 @@ pub struct Log {
 }
 
 fn short(hash: &str) -> u128 {
-    hash.get(..32).and_then(|head| u128::from_str_radix(head, 16).ok()).unwrap_or_default()
+    hash.get(..32)
+        .and_then(|head| u128::from_str_radix(head, 16).ok())
+        .unwrap_or_default()
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Error {
-    Error::new(format!("cannot read the audit log {}: {error}", path.display()))
+    Error::new(format!(
+        "cannot read the audit log {}: {error}",
+        path.display()
+    ))
 }
 
 /// Passes on each line that is not empty, with its number.
@@ -104,7 +119,9 @@ impl Log {
             file => file.map_err(|error| unreadable(path, &error))?,
         };
         let head = record::head(&mut file, path)?;
-        Self::parse(path, head.as_slice().chain(file)).map(Some).map_err(|error| unreadable(path, &error))
+        Self::parse(path, head.as_slice().chain(file))
+            .map(Some)
+            .map_err(|error| unreadable(path, &error))
     }
 
     fn parse(path: &Path, reader: impl Read) -> std::io::Result<Self> {
@@ -115,19 +132,34 @@ impl Log {
             damage: Vec::new(),
             last_hash: String::new(),
         };
-        lines(reader, |number, line| match serde_json::from_str::<Record>(line) {
-            Ok(record) => log.add(number, line, record),
-            Err(error) => {
-                let what = if error.is_eof() { "is torn: a run stopped while writing it" } else { "is not a record" };
-                log.damage.push(Problem { line: number, run: None, what: what.into() });
-                log.last_hash = record::stated_hash(line).unwrap_or_default().0.into();
+        lines(reader, |number, line| {
+            match serde_json::from_str::<Record>(line) {
+                Ok(record) => log.add(number, line, record),
+                Err(error) => {
+                    let what = if error.is_eof() {
+                        "is torn: a run stopped while writing it"
+                    } else {
+                        "is not a record"
+                    };
+                    log.damage.push(Problem {
+                        line: number,
+                        run: None,
+                        what: what.into(),
+                    });
+                    log.last_hash = record::stated_hash(line).unwrap_or_default().0.into();
+                }
             }
         })?;
         Ok(log)
     }
 
     fn add(&mut self, number: usize, line: &str, record: Record) {
-        let Record { run: id, time, actor, .. } = record;
+        let Record {
+            run: id,
+            time,
+            actor,
+            ..
+        } = record;
         let position = *self.positions.entry(id.clone()).or_insert(self.runs.len());
         if position == self.runs.len() {
             self.runs.push(Summary {
@@ -141,29 +173,42 @@ impl Log {
                 backups: Vec::new(),
             });
         }
-        let Some(run) = self.runs.get_mut(position) else { return };
+        let Some(run) = self.runs.get_mut(position) else {
+            return;
+        };
         let (stated, intact) = record::stated_hash(line).unwrap_or_default();
         let fault = if record.format > record::FORMAT {
             Some("is from a newer release, so cannot be checked")
         } else if !intact {
             Some("was edited: its content does not match its hash")
         } else if record.prev != run.last_hash || run.exit.is_some() {
-            Some("does not follow the run's previous record: one was removed, added, moved or rewritten")
+            Some(
+                "does not follow the run's previous record: one was removed, added, moved or rewritten",
+            )
         } else {
             None
         };
-        self.damage.extend(fault.map(|what| Problem { line: number, run: Some(run.id.clone()), what: what.into() }));
+        self.damage.extend(fault.map(|what| Problem {
+            line: number,
+            run: Some(run.id.clone()),
+            what: what.into(),
+        }));
         let before = std::mem::replace(&mut self.last_hash, stated.into());
         if fault.is_none() && !record.after.is_empty() && record.after != before {
             // The fault is not this run's, so a check of this run alone passes.
             let what = "does not follow the line that it was written after: records before it were removed or moved";
-            self.damage.push(Problem { line: number, run: None, what: what.into() });
+            self.damage.push(Problem {
+                line: number,
+                run: None,
+                what: what.into(),
+            });
         }
         (run.last_line, run.last_hash, run.exit) = (number, stated.into(), None);
         match record.entry {
             Entry::Intent(intent) => {
                 run.writes += 1;
-                run.backups.extend(intent.backups.iter().map(|hash| (number, short(hash))));
+                run.backups
+                    .extend(intent.backups.iter().map(|hash| (number, short(hash))));
             }
             Entry::Outcome { .. } => {}
             Entry::End { exit, .. } => run.exit = Some(exit),
@@ -179,15 +224,21 @@ impl Log {
     pub fn run(&self, name: &str) -> Result<&Summary> {
         let found: Vec<&Summary> = match name {
             "last" => self.writing_runs().last().into_iter().collect(),
-            _ => self.runs.iter().filter(|run| run.id.starts_with(name)).collect(),
+            _ => self
+                .runs
+                .iter()
+                .filter(|run| run.id.starts_with(name))
+                .collect(),
         };
         let fault = match found[..] {
             [run] => return Ok(run),
             [] => "no run",
             _ => "several runs that begin with",
         };
-        Err(Error::new(format!("{} has {fault} \"{name}\"", self.path.display()))
-            .hint("`unwedge log list` shows its runs"))
+        Err(
+            Error::new(format!("{} has {fault} \"{name}\"", self.path.display()))
+                .hint("`unwedge log list` shows its runs"),
+        )
     }
 
     /// Reads the file again for one run's records.
@@ -201,32 +252,52 @@ impl Log {
                     .filter(|record| record.run == run.id),
             )
         };
-        File::open(&self.path).and_then(|file| lines(file, keep)).map_err(|error| unreadable(&self.path, &error))?;
+        File::open(&self.path)
+            .and_then(|file| lines(file, keep))
+            .map_err(|error| unreadable(&self.path, &error))?;
         Ok(Run { records })
     }
 
     /// Reads the file again for all its records.
     pub fn each(&self, mut take: impl FnMut(Record)) -> Result<()> {
         let parse = |_, line: &str| serde_json::from_str(line).into_iter().for_each(&mut take);
-        File::open(&self.path).and_then(|file| lines(file, parse)).map_err(|error| unreadable(&self.path, &error))
+        File::open(&self.path)
+            .and_then(|file| lines(file, parse))
+            .map_err(|error| unreadable(&self.path, &error))
     }
 
     /// Damage, edits, runs that were cut short and backups that are missing, in one run or in all.
     pub fn verify(mut self, only: Option<&str>) -> Vec<Problem> {
-        for run in self.runs.iter().filter(|run| only.is_none_or(|id| id == run.id)) {
-            let problem = |line: usize, what: &str| Problem { line, run: Some(run.id.clone()), what: what.into() };
+        for run in self
+            .runs
+            .iter()
+            .filter(|run| only.is_none_or(|id| id == run.id))
+        {
+            let problem = |line: usize, what: &str| Problem {
+                line,
+                run: Some(run.id.clone()),
+                what: what.into(),
+            };
             if run.exit.is_none() {
-                self.damage.push(problem(run.last_line, "is the last of a run that was cut short or is still going"));
+                self.damage.push(problem(
+                    run.last_line,
+                    "is the last of a run that was cut short or is still going",
+                ));
             }
             let mut saved = HashSet::new();
             // A file that cannot be read has none of them.
-            let _ = File::open(backup::path(&self.path, &run.id))
-                .and_then(|file| lines(file, |_, line| _ = saved.insert(short(&record::digest(line)))));
+            let _ = File::open(backup::path(&self.path, &run.id)).and_then(|file| {
+                lines(file, |_, line| {
+                    _ = saved.insert(short(&record::digest(line)))
+                })
+            });
             if let Some((line, _)) = run.backups.iter().find(|(_, hash)| !saved.contains(hash)) {
-                self.damage.push(problem(*line, "has a backup that is missing or was edited"));
+                self.damage
+                    .push(problem(*line, "has a backup that is missing or was edited"));
             }
         }
-        self.damage.retain(|problem| only.is_none() || problem.run.as_deref() == only);
+        self.damage
+            .retain(|problem| only.is_none() || problem.run.as_deref() == only);
         self.damage.sort_by_key(|problem| problem.line);
         self.damage
     }
@@ -248,7 +319,8 @@ mod tests {
     }
 
     fn write_run(path: &Path, run: &str) {
-        let mut journal = Journal::open(path.into(), run, Actor::default(), Secrecy::Omitted).unwrap();
+        let mut journal =
+            Journal::open(path.into(), run, Actor::default(), Secrecy::Omitted).unwrap();
         let intent = Intent {
             action: "nudge".into(),
             summary: "a \"hash\":\" lookalike".into(),
@@ -272,7 +344,9 @@ mod tests {
             }])
             .unwrap()
         {
-            journal.conclude(receipt.spend().1, WriteResult::Done, None).unwrap();
+            journal
+                .conclude(receipt.spend().1, WriteResult::Done, None)
+                .unwrap();
         }
         journal.close(0, Default::default()).unwrap();
     }
@@ -284,7 +358,10 @@ mod tests {
     }
 
     fn problems(text: &str) -> usize {
-        Log::parse(Path::new("log"), text.as_bytes()).unwrap().verify(None).len()
+        Log::parse(Path::new("log"), text.as_bytes())
+            .unwrap()
+            .verify(None)
+            .len()
     }
 
     #[test]
@@ -300,13 +377,22 @@ mod tests {
     #[test]
     fn a_whole_run_that_is_removed_is_found_and_an_older_log_is_added_to() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, include_str!("../../tests/samples/log-v1/audit.jsonl")).unwrap();
+        std::fs::write(
+            &file,
+            include_str!("../../tests/samples/log-v1/audit.jsonl"),
+        )
+        .unwrap();
         let old = problems(include_str!("../../tests/samples/log-v1/audit.jsonl"));
-        ["a", "b", "c"].iter().for_each(|run| write_run(file.path(), run));
+        ["a", "b", "c"]
+            .iter()
+            .for_each(|run| write_run(file.path(), run));
         let text = std::fs::read_to_string(&file).unwrap();
         assert_eq!(problems(&text), old);
         for run in [r#""run":"a""#, r#""run":"b""#] {
-            let rest: String = text.split_inclusive('\n').filter(|line| !line.contains(run)).collect();
+            let rest: String = text
+                .split_inclusive('\n')
+                .filter(|line| !line.contains(run))
+                .collect();
             assert_eq!(problems(&rest), old + 1);
         }
     }
@@ -328,8 +414,13 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         for text in ["apiVersion: v1\nkind: Config\n", "{\"kind\": \"List\"}\n"] {
             std::fs::write(file.path(), text).unwrap();
-            assert!(Log::read(file.path()).is_err_and(|error| error.message.ends_with("is not an audit log")));
-            assert!(Journal::open(file.path().into(), "a", Actor::default(), Secrecy::Omitted).is_err());
+            assert!(
+                Log::read(file.path())
+                    .is_err_and(|error| error.message.ends_with("is not an audit log"))
+            );
+            assert!(
+                Journal::open(file.path().into(), "a", Actor::default(), Secrecy::Omitted).is_err()
+            );
         }
     }
 

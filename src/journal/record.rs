@@ -118,21 +118,30 @@ pub struct Record {
 /// Reads the start of a file. It fails unless a record, or the start of a torn one, is in it, or nothing is.
 pub fn head(file: impl Read, path: &Path) -> crate::error::Result<Vec<u8>> {
     let mut head = Vec::new();
-    file.take(1 << 20)
-        .read_to_end(&mut head)
-        .map_err(|error| Error::new(format!("cannot read the audit log {}: {error}", path.display())))?;
+    file.take(1 << 20).read_to_end(&mut head).map_err(|error| {
+        Error::new(format!(
+            "cannot read the audit log {}: {error}",
+            path.display()
+        ))
+    })?;
     let text = String::from_utf8_lossy(&head);
     let is_record = |line: &str| {
         RECORD_START.starts_with(line)
             || (line.starts_with(RECORD_START) && !line.contains(r#""redacted":"#))
             || (line.contains(r#""seq""#) && line.contains(r#""run""#))
     };
-    let mut lines =
-        text.lines().map(|line| line.trim_matches(['\u{feff}', '\0', ' '])).filter(|line| line.len() > 1).peekable();
+    let mut lines = text
+        .lines()
+        .map(|line| line.trim_matches(['\u{feff}', '\0', ' ']))
+        .filter(|line| line.len() > 1)
+        .peekable();
     if lines.peek().is_none() || lines.any(is_record) {
         return Ok(head);
     }
-    Err(Error::new(format!("{} is not an audit log", path.display())).hint("pass another file with --audit-log"))
+    Err(
+        Error::new(format!("{} is not an audit log", path.display()))
+            .hint("pass another file with --audit-log"),
+    )
 }
 
 pub fn digest(text: &str) -> String {

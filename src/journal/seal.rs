@@ -1,7 +1,10 @@
 //! Encryption with `age`, by either of its kinds of key.
 
 // `age` discourages classic keys for new uses, and we make none. But they are what teams already have, such as for sops.
-#![expect(deprecated, reason = "a classic public key may be named as the recipient")]
+#![expect(
+    deprecated,
+    reason = "a classic public key may be named as the recipient"
+)]
 
 use std::str::FromStr;
 
@@ -64,7 +67,9 @@ impl FromStr for PublicKey {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self::Classic).or_else(|_| Ok(Self::PostQuantum(Box::new(text.parse()?))))
+        text.parse()
+            .map(Self::Classic)
+            .or_else(|_| Ok(Self::PostQuantum(Box::new(text.parse()?))))
     }
 }
 
@@ -72,7 +77,9 @@ impl FromStr for PrivateKey {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self::Classic).or_else(|_| Ok(Self::PostQuantum(Box::new(text.parse()?))))
+        text.parse()
+            .map(Self::Classic)
+            .or_else(|_| Ok(Self::PostQuantum(Box::new(text.parse()?))))
     }
 }
 
@@ -85,8 +92,8 @@ mod tests {
     #[test]
     fn either_kind_of_key_opens_what_was_sealed_for_it_and_nothing_else() {
         let (classic, new) = (x25519::Identity::generate(), pq::Identity::generate());
-        let private =
-            [classic.to_string(), new.to_string()].map(|text| text.expose_secret().parse::<PrivateKey>().unwrap());
+        let private = [classic.to_string(), new.to_string()]
+            .map(|text| text.expose_secret().parse::<PrivateKey>().unwrap());
         let public = [classic.to_public().to_string(), new.to_public().to_string()];
         for (index, text) in public.iter().enumerate() {
             let key: PublicKey = text.parse().unwrap();

@@ -107,8 +107,13 @@ pub struct Retention {
 
 impl Retention {
     pub fn new(path: &FieldPath, value: &serde_json::Value) -> Self {
-        let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
-        Self { says: format!("{} to {shown}", path.as_str()), patch: path.patch(value.clone()).to_string() }
+        let shown = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        Self {
+            says: format!("{} to {shown}", path.as_str()),
+            patch: path.patch(value.clone()).to_string(),
+        }
     }
 
     pub fn patch(&self) -> serde_json::Value {
@@ -117,7 +122,10 @@ impl Retention {
 
     pub fn of_volume() -> Self {
         let patch = serde_json::json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
-        Self { says: "the reclaim policy to Retain".into(), patch: patch.to_string() }
+        Self {
+            says: "the reclaim policy to Retain".into(),
+            patch: patch.to_string(),
+        }
     }
 }
 
@@ -254,53 +262,100 @@ impl Action {
             restorable: true,
             cures: false,
         };
-        let delete = |says, needs| Profile { operation: Some(Operation::Delete), ..repair(says, needs) };
-        let finalize = |says: &str, needs| Profile { operation: Some(Operation::Finalize), ..repair(says, needs) };
+        let delete = |says, needs| Profile {
+            operation: Some(Operation::Delete),
+            ..repair(says, needs)
+        };
+        let finalize = |says: &str, needs| Profile {
+            operation: Some(Operation::Finalize),
+            ..repair(says, needs)
+        };
         let release = |name, needs| Profile {
             operation: Some(Operation::Release(String::from(name))),
             finalizer: Some(name),
             ..repair(&format!("remove finalizer {name} from"), needs)
         };
-        let passing = |says: &str, needs, class| Profile { class, restorable: false, ..repair(says, needs) };
-        let upkeep = |says: &str| Profile { reads: Refresh::Targets, ..passing(says, Need::Nothing, Class::Upkeep) };
-        let teardown =
-            |says| Profile { class: Class::Teardown, reads: Refresh::Everything, ..delete(says, Need::Nothing) };
+        let passing = |says: &str, needs, class| Profile {
+            class,
+            restorable: false,
+            ..repair(says, needs)
+        };
+        let upkeep = |says: &str| Profile {
+            reads: Refresh::Targets,
+            ..passing(says, Need::Nothing, Class::Upkeep)
+        };
+        let teardown = |says| Profile {
+            class: Class::Teardown,
+            reads: Refresh::Everything,
+            ..delete(says, Need::Nothing)
+        };
         let allow = Need::Allowance;
         match self {
             Self::Nudge => Profile {
                 reads: Refresh::Targets,
-                ..passing("annotate, to wake any controller,", Need::Nothing, Class::Nudge)
+                ..passing(
+                    "annotate, to wake any controller,",
+                    Need::Nothing,
+                    Class::Nudge,
+                )
             },
-            Self::RemoveFinalizer(name) => {
-                Profile { strands: Strands::IfUnguarded, ..release(name.as_str(), Need::ByVerdict) }
-            }
+            Self::RemoveFinalizer(name) => Profile {
+                strands: Strands::IfUnguarded,
+                ..release(name.as_str(), Need::ByVerdict)
+            },
             Self::Background => release(FOREGROUND, Need::Nothing),
             Self::Finalize(name) => {
                 let (says, needs, strands) = match name.as_str() {
-                    "kubernetes" => ("finalize, once shown empty,".into(), Need::Nothing, Strands::UnlessEmpty),
-                    _ => (format!("remove {name} from spec.finalizers of"), Need::ByVerdict, Strands::IfUnguarded),
+                    "kubernetes" => (
+                        "finalize, once shown empty,".into(),
+                        Need::Nothing,
+                        Strands::UnlessEmpty,
+                    ),
+                    _ => (
+                        format!("remove {name} from spec.finalizers of"),
+                        Need::ByVerdict,
+                        Strands::IfUnguarded,
+                    ),
                 };
-                Profile { finalizer: Some(name), strands, ..finalize(&says, needs) }
+                Profile {
+                    finalizer: Some(name),
+                    strands,
+                    ..finalize(&says, needs)
+                }
             }
-            Self::ResumeCleanup => finalize("put kubernetes back into spec.finalizers of", Need::Nothing),
-            Self::Strand => finalize("force away, leaving its objects in etcd,", Need::Only(Allowance::Strand)),
-            Self::Delete(Purpose::Doomed) => {
-                Profile { strands: Strands::IfUnguarded, ..delete("delete", Need::Nothing) }
+            Self::ResumeCleanup => {
+                finalize("put kubernetes back into spec.finalizers of", Need::Nothing)
             }
+            Self::Strand => finalize(
+                "force away, leaving its objects in etcd,",
+                Need::Only(Allowance::Strand),
+            ),
+            Self::Delete(Purpose::Doomed) => Profile {
+                strands: Strands::IfUnguarded,
+                ..delete("delete", Need::Nothing)
+            },
             Self::Delete(Purpose::Guarded) => delete("delete", allow(Allowance::Policy)),
             Self::Delete(Purpose::Stranded) => delete("delete stranded", Need::Nothing),
             Self::Delete(Purpose::Pruned) => delete("prune", Need::Nothing),
             Self::Delete(Purpose::TrackingJob) => delete("delete", allow(Allowance::Pods)),
             Self::Delete(Purpose::Parent) => teardown("delete, without what it made,"),
             Self::Delete(Purpose::Teardown(_)) => teardown("delete"),
-            Self::ForceDelete => {
-                Profile { operation: Some(Operation::ForceDelete), ..repair("force-delete", allow(Allowance::Pods)) }
-            }
-            Self::Hurry => {
-                Profile { restorable: false, ..delete("shorten the grace period of", allow(Allowance::Hurry)) }
-            }
-            Self::DeleteDead => Profile { cures: true, ..repair("delete dead", allow(Allowance::DeleteDead)) },
-            Self::RecreateNamespace => Profile { cures: true, ..repair("recreate and at once delete", Need::Nothing) },
+            Self::ForceDelete => Profile {
+                operation: Some(Operation::ForceDelete),
+                ..repair("force-delete", allow(Allowance::Pods))
+            },
+            Self::Hurry => Profile {
+                restorable: false,
+                ..delete("shorten the grace period of", allow(Allowance::Hurry))
+            },
+            Self::DeleteDead => Profile {
+                cures: true,
+                ..repair("delete dead", allow(Allowance::DeleteDead))
+            },
+            Self::RecreateNamespace => Profile {
+                cures: true,
+                ..repair("recreate and at once delete", Need::Nothing)
+            },
             Self::Pause(_) => Profile {
                 reads: Refresh::Everything,
                 operation: Some(Operation::Update),
@@ -309,22 +364,51 @@ impl Action {
             Self::Retain(retention) => Profile {
                 reads: Refresh::Machinery,
                 operation: Some(Operation::Update),
-                ..passing(&format!("set {} on", retention.says), Need::Nothing, Class::Repair)
+                ..passing(
+                    &format!("set {} on", retention.says),
+                    Need::Nothing,
+                    Class::Repair,
+                )
             },
-            Self::Suspend => Profile { class: Class::HoldBack, ..repair("suspend", Need::Nothing) },
-            Self::Detach(name) => Profile { class: Class::HoldBack, ..release(name.as_str(), Need::Nothing) },
+            Self::Suspend => Profile {
+                class: Class::HoldBack,
+                ..repair("suspend", Need::Nothing)
+            },
+            Self::Detach(name) => Profile {
+                class: Class::HoldBack,
+                ..release(name.as_str(), Need::Nothing)
+            },
             Self::Exempt { webhook, namespace } => {
                 let says = format!("exempt {} from webhook {webhook} of", namespace.name);
-                let class = Class::Temporary(ChangeKind::Exempt { webhook: webhook.clone() }, Some(namespace));
-                Profile { cures: true, ..passing(&says, allow(Allowance::Exempt), class) }
+                let class = Class::Temporary(
+                    ChangeKind::Exempt {
+                        webhook: webhook.clone(),
+                    },
+                    Some(namespace),
+                );
+                Profile {
+                    cures: true,
+                    ..passing(&says, allow(Allowance::Exempt), class)
+                }
             }
             Self::Override { webhook, namespace } => {
-                let which = webhook.as_ref().map(|name| format!(" webhook {name} of")).unwrap_or_default();
-                let kind = webhook.clone().map_or(ChangeKind::ExemptBinding, |webhook| ChangeKind::Exempt { webhook });
+                let which = webhook
+                    .as_ref()
+                    .map(|name| format!(" webhook {name} of"))
+                    .unwrap_or_default();
+                let kind = webhook
+                    .clone()
+                    .map_or(ChangeKind::ExemptBinding, |webhook| ChangeKind::Exempt {
+                        webhook,
+                    });
                 let says = format!("exempt {} from{which}", namespace.name);
                 Profile {
                     cures: true,
-                    ..passing(&says, allow(Allowance::Policy), Class::Temporary(kind, Some(namespace)))
+                    ..passing(
+                        &says,
+                        allow(Allowance::Policy),
+                        Class::Temporary(kind, Some(namespace)),
+                    )
                 }
             }
             Self::Revive { namespace } => passing(
@@ -332,17 +416,28 @@ impl Action {
                 allow(Allowance::Revive),
                 Class::Temporary(ChangeKind::Revive, namespace.as_ref()),
             ),
-            Self::Label => {
-                Profile { operation: Some(Operation::Update), cures: true, ..upkeep("label, for its exemption,") }
-            }
+            Self::Label => Profile {
+                operation: Some(Operation::Update),
+                cures: true,
+                ..upkeep("label, for its exemption,")
+            },
             Self::Adopt(change) => upkeep(&format!("adopt a temporary change ({change}) on")),
-            Self::Restore(ChangeId { kind: ChangeKind::ExemptBinding, namespace, .. }) => {
-                upkeep(&format!("end the exemption of {namespace} from"))
-            }
-            Self::Restore(ChangeId { kind: ChangeKind::Revive, .. }) => upkeep("scale back down"),
-            Self::Restore(ChangeId { kind: ChangeKind::Exempt { webhook }, namespace, .. }) => {
-                upkeep(&format!("end the exemption of {namespace} from webhook {webhook} of"))
-            }
+            Self::Restore(ChangeId {
+                kind: ChangeKind::ExemptBinding,
+                namespace,
+                ..
+            }) => upkeep(&format!("end the exemption of {namespace} from")),
+            Self::Restore(ChangeId {
+                kind: ChangeKind::Revive,
+                ..
+            }) => upkeep("scale back down"),
+            Self::Restore(ChangeId {
+                kind: ChangeKind::Exempt { webhook },
+                namespace,
+                ..
+            }) => upkeep(&format!(
+                "end the exemption of {namespace} from webhook {webhook} of"
+            )),
         }
     }
 
@@ -354,10 +449,22 @@ impl Action {
     /// The temporary change that `run` holds once it has done this.
     pub fn change(&self, run: &str) -> Option<ChangeId> {
         if let Self::Adopt(old) = self {
-            return Some(ChangeId { run: run.into(), ..old.clone() });
+            return Some(ChangeId {
+                run: run.into(),
+                ..old.clone()
+            });
         }
-        let Class::Temporary(kind, namespace) = self.profile().class else { return None };
-        let (namespace, namespace_uid) = namespace.map(|id| (id.name.clone(), id.uid.clone())).unwrap_or_default();
-        Some(ChangeId { kind, run: run.into(), namespace, namespace_uid })
+        let Class::Temporary(kind, namespace) = self.profile().class else {
+            return None;
+        };
+        let (namespace, namespace_uid) = namespace
+            .map(|id| (id.name.clone(), id.uid.clone()))
+            .unwrap_or_default();
+        Some(ChangeId {
+            kind,
+            run: run.into(),
+            namespace,
+            namespace_uid,
+        })
     }
 }

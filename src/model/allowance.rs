@@ -51,7 +51,9 @@ impl Allowance {
 
     /// Whether these allowances include this one. `leaks` includes `unknown-leaks`.
     pub fn is_among<'a>(self, allowances: impl IntoIterator<Item = &'a Self>) -> bool {
-        allowances.into_iter().any(|given| *given == self || (*given, self) == (Self::Leaks, Self::UnknownLeaks))
+        allowances
+            .into_iter()
+            .any(|given| *given == self || (*given, self) == (Self::Leaks, Self::UnknownLeaks))
     }
 
     /// As `--allow` takes them, without any that another includes.
@@ -60,7 +62,11 @@ impl Allowance {
         if allowances.contains(&Self::Leaks) {
             allowances.retain(|allowance| *allowance != Self::UnknownLeaks);
         }
-        allowances.iter().map(Self::to_string).collect::<Vec<_>>().join(",")
+        allowances
+            .iter()
+            .map(Self::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// The heading that it stands under in the help.
@@ -80,15 +86,23 @@ impl Allowance {
             Self::Policy => {
                 "exempt a Terminating namespace from a working webhook or admission policy during the repair"
             }
-            Self::Hurry => "cut a deleted pod's grace period to 30s, where it would outlast --timeout",
+            Self::Hurry => {
+                "cut a deleted pod's grace period to 30s, where it would outlast --timeout"
+            }
             Self::UnknownLeaks => "skip a cleanup that nothing is known of",
             Self::Unverified => "remove a finalizer whose controller may still exist",
             Self::Leaks => "skip a cleanup of something outside the cluster",
             Self::Live => "remove a finalizer whose controller still exists",
             Self::Pods => "force-delete a pod whose node is unreachable",
-            Self::DeleteDead => "delete an APIService or webhook configuration whose Service is gone",
-            Self::DataLoss => "let a disk, database or Secret be destroyed, or skip a cleanup that guards data",
-            Self::Strand => "force away a namespace that may not be empty, leaving its objects in etcd",
+            Self::DeleteDead => {
+                "delete an APIService or webhook configuration whose Service is gone"
+            }
+            Self::DataLoss => {
+                "let a disk, database or Secret be destroyed, or skip a cleanup that guards data"
+            }
+            Self::Strand => {
+                "force away a namespace that may not be empty, leaving its objects in etcd"
+            }
         }
     }
 }

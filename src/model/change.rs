@@ -61,20 +61,29 @@ impl Change {
 
     /// Reads one entry of the annotation. An entry from a newer release is `None`, and must be left as it is.
     pub fn from_entry(entry: &serde_json::Value) -> Option<Self> {
-        Self::deserialize(entry).ok().filter(|change| [Self::FIRST_FORMAT, Self::BY_LABEL].contains(&change.format))
+        Self::deserialize(entry)
+            .ok()
+            .filter(|change| [Self::FIRST_FORMAT, Self::BY_LABEL].contains(&change.format))
     }
 
     pub fn on(object: &Object) -> Vec<Self> {
-        let entries: Option<Vec<serde_json::Value>> =
-            object.annotation(CHANGES_ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
-        entries.iter().flatten().filter_map(Self::from_entry).collect()
+        let entries: Option<Vec<serde_json::Value>> = object
+            .annotation(CHANGES_ANNOTATION)
+            .and_then(|text| serde_json::from_str(text).ok());
+        entries
+            .iter()
+            .flatten()
+            .filter_map(Self::from_entry)
+            .collect()
     }
 }
 
 impl fmt::Display for ChangeId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.kind {
-            ChangeKind::Exempt { webhook } => write!(f, "namespace {} is exempt from {webhook}", self.namespace),
+            ChangeKind::Exempt { webhook } => {
+                write!(f, "namespace {} is exempt from {webhook}", self.namespace)
+            }
             ChangeKind::ExemptBinding => write!(f, "namespace {} is exempt", self.namespace),
             ChangeKind::Revive => f.write_str("scaled up from zero"),
         }

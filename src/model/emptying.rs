@@ -17,7 +17,9 @@ pub struct Exception {
 
 impl Exception {
     pub fn covers(&self, id: &ObjectRef) -> bool {
-        let is_named = |name: Option<&str>| name.is_some() && (self.name.is_none() || self.name.as_deref() == name);
+        let is_named = |name: Option<&str>| {
+            name.is_some() && (self.name.is_none() || self.name.as_deref() == name)
+        };
         if self.resource == NAMESPACES {
             return is_named(id.namespace_or_self());
         }
@@ -76,10 +78,15 @@ impl Switch {
 
     /// The merge patch that turns it on and notes which run did, or with `None` takes both back.
     pub fn patch(self, run: Option<&str>) -> Value {
-        let (fields, annotation) =
-            self.0.split_once('[').map_or((self.0, None), |(head, key)| (head, key.strip_suffix(']')));
+        let (fields, annotation) = self
+            .0
+            .split_once('[')
+            .map_or((self.0, None), |(head, key)| (head, key.strip_suffix(']')));
         let mut patch = json!({"metadata": {"annotations": {SUSPENDED_ANNOTATION: run}}});
-        let field = fields.split('.').chain(annotation).fold(&mut patch, |parent, key| &mut parent[key]);
+        let field = fields
+            .split('.')
+            .chain(annotation)
+            .fold(&mut patch, |parent, key| &mut parent[key]);
         *field = match (run, annotation) {
             (None, _) => Value::Null,
             (Some(_), Some(_)) => "true".into(),

@@ -57,13 +57,19 @@ facts! {
 impl Object {
     /// What a pod runs, or what a workload's pods would.
     pub fn template(&self) -> Option<&Template> {
-        self.pod().map(|pod| &pod.template).or_else(|| self.workload().map(|workload| &workload.template))
+        self.pod()
+            .map(|pod| &pod.template)
+            .or_else(|| self.workload().map(|workload| &workload.template))
     }
 
     /// How a pod or a workload is doing.
     pub fn vitals(&self) -> Option<Readiness> {
         if let Some(pod) = self.pod() {
-            return Some(if pod.ready { Readiness::Ready } else { Readiness::NotReady(pod.trouble.clone()) });
+            return Some(if pod.ready {
+                Readiness::Ready
+            } else {
+                Readiness::NotReady(pod.trouble.clone())
+            });
         }
         Some(match self.workload()? {
             _ if self.id.is(&CRON_JOBS) => Readiness::Scheduled,
@@ -75,7 +81,8 @@ impl Object {
 
     /// Whether a namespace's `spec` still asks the namespace controller to empty it.
     pub fn awaits_namespace_controller(&self) -> bool {
-        self.spec_finalizers().is_some_and(|list| list.iter().any(|entry| entry == "kubernetes"))
+        self.spec_finalizers()
+            .is_some_and(|list| list.iter().any(|entry| entry == "kubernetes"))
     }
 }
 
@@ -224,7 +231,18 @@ pub struct Service {
     pub selector: Labels,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::Display,
+)]
 pub enum Phase {
     Pending,
     Available,

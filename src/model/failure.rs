@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::redact;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum FailureKind {
@@ -54,17 +56,31 @@ pub enum FailureKind {
 impl FailureKind {
     /// Whether the server heard a write, and will say no to it again.
     pub fn is_refusal(self) -> bool {
-        !self.is_transient() && !matches!(self, Self::Unreachable | Self::Unauthorized | Self::NoSuchPath)
+        !self.is_transient()
+            && !matches!(
+                self,
+                Self::Unreachable | Self::Unauthorized | Self::NoSuchPath
+            )
     }
 
     /// Whether a read that failed like this is sure to fail again.
     pub fn is_lasting(self) -> bool {
-        matches!(self, Self::Forbidden | Self::ConversionDown | Self::VersionDropped | Self::Unserved | Self::NotInFile)
+        matches!(
+            self,
+            Self::Forbidden
+                | Self::ConversionDown
+                | Self::VersionDropped
+                | Self::Unserved
+                | Self::NotInFile
+        )
     }
 
     /// Whether the same request may succeed a moment later.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::Unavailable | Self::Throttled | Self::ServerError | Self::NoAnswer | Self::Unsent)
+        matches!(
+            self,
+            Self::Unavailable | Self::Throttled | Self::ServerError | Self::NoAnswer | Self::Unsent
+        )
     }
 }
 
@@ -78,23 +94,34 @@ const MAX_MESSAGE_LENGTH: usize = 1000;
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: redact(&message.into()).into_owned() }
+        Self {
+            kind,
+            message: redact(&message.into()).into_owned(),
+        }
     }
 
     /// Classifies an error reply. `about_namespace` says that the request was for a Namespace itself.
     pub fn from_reply(code: u16, body: &[u8], about_namespace: bool) -> Self {
         // Any JSON object would pass for a `Status`, whose fields are all optional.
-        let json = serde_json::from_slice::<Value>(body).ok().filter(|json| json["kind"] == "Status");
+        let json = serde_json::from_slice::<Value>(body)
+            .ok()
+            .filter(|json| json["kind"] == "Status");
         let status = json.and_then(|json| Status::deserialize(json).ok());
         let message = match &status {
             Some(status) => status.message.clone().unwrap_or_default(),
             None => format!("HTTP {code}: {}", String::from_utf8_lossy(body).trim()),
         };
         let details = status.as_ref().and_then(|status| status.details.as_ref());
-        let missing = details.filter(|details| details.name.as_ref().is_some_and(|name| !name.is_empty()));
+        let missing =
+            details.filter(|details| details.name.as_ref().is_some_and(|name| !name.is_empty()));
         let kind = match (code, missing) {
             // A denial quotes free text, so it is recognised before anything that text could imitate.
-            _ if denying_webhook(&message).or(denying_policy(&message)).is_some() => FailureKind::Denied,
+            _ if denying_webhook(&message)
+                .or(denying_policy(&message))
+                .is_some() =>
+            {
+                FailureKind::Denied
+            }
             _ if failing_webhook(&message).is_some() => FailureKind::WebhookDown,
             _ if message.contains("conversion webhook for") => FailureKind::ConversionDown,
             _ if dropped_version(&message).is_some() => FailureKind::VersionDropped,
@@ -105,7 +132,9 @@ impl Failure {
             }
             (401, _) => FailureKind::Unauthorized,
             (403, _) => FailureKind::Forbidden,
-            (404, Some(details)) if details.kind.as_deref() == Some("namespaces") && !about_namespace => {
+            (404, Some(details))
+                if details.kind.as_deref() == Some("namespaces") && !about_namespace =>
+            {
                 FailureKind::NamespaceGone
             }
             (404, Some(_)) => FailureKind::NotFound,
@@ -121,7 +150,10 @@ impl Failure {
             (500.., _) => FailureKind::ServerError,
             _ => FailureKind::Other,
         };
-        Self::new(kind, crate::model::text::shorten(&redact(&message), MAX_MESSAGE_LENGTH))
+        Self::new(
+            kind,
+            crate::model::text::shorten(&redact(&message), MAX_MESSAGE_LENGTH),
+        )
     }
 
     pub fn is_transient(&self) -> bool {
@@ -131,7 +163,10 @@ impl Failure {
     /// Whether a write that failed like this may have been applied all the same.
     pub fn may_have_applied(&self) -> bool {
         use FailureKind::{NoAnswer, ServerError, Unavailable, Unreachable};
-        matches!(self.kind, NoAnswer | Unreachable | ServerError | Unavailable)
+        matches!(
+            self.kind,
+            NoAnswer | Unreachable | ServerError | Unavailable
+        )
     }
 
     /// The webhook that could not be called, if the message names one.
@@ -160,7 +195,10 @@ impl Failure {
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    text.split_once(start)?.1.split_once(end).map(|(inner, _)| inner)
+    text.split_once(start)?
+        .1
+        .split_once(end)
+        .map(|(inner, _)| inner)
 }
 
 fn failing_webhook(message: &str) -> Option<&str> {
@@ -172,13 +210,15 @@ fn denying_webhook(message: &str) -> Option<&str> {
 }
 
 fn denying_policy(message: &str) -> Option<&str> {
-    let mutating = || between(message, "policy '", "'").filter(|_| message.contains("' denied request"));
+    let mutating =
+        || between(message, "policy '", "'").filter(|_| message.contains("' denied request"));
     between(message, "ValidatingAdmissionPolicy '", "'").or_else(mutating)
 }
 
 fn dropped_version(message: &str) -> Option<&str> {
     let (_, rest) = message.split_once("convert CR from an invalid group/version: ")?;
-    rest.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c)).next()
+    rest.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c))
+        .next()
 }
 
 impl fmt::Display for Failure {
@@ -193,7 +233,12 @@ mod tests {
 
     use super::*;
 
-    fn kind(code: u16, message: &str, details: serde_json::Value, about_namespace: bool) -> FailureKind {
+    fn kind(
+        code: u16,
+        message: &str,
+        details: serde_json::Value,
+        about_namespace: bool,
+    ) -> FailureKind {
         let body = json!({"kind": "Status", "message": message, "details": details}).to_string();
         Failure::from_reply(code, body.as_bytes(), about_namespace).kind
     }
@@ -201,22 +246,43 @@ mod tests {
     #[test]
     fn only_the_api_server_naming_an_object_means_that_it_is_gone() {
         let namespace = json!({"name": "shop", "kind": "namespaces"});
-        assert_eq!(kind(404, "", json!({"name": "w", "kind": "widgets"}), false), FailureKind::NotFound);
-        assert_eq!(kind(404, "", namespace.clone(), true), FailureKind::NotFound);
+        assert_eq!(
+            kind(404, "", json!({"name": "w", "kind": "widgets"}), false),
+            FailureKind::NotFound
+        );
+        assert_eq!(
+            kind(404, "", namespace.clone(), true),
+            FailureKind::NotFound
+        );
         assert_eq!(kind(404, "", namespace, false), FailureKind::NamespaceGone);
         assert_eq!(kind(404, "", json!({}), true), FailureKind::NoSuchPath);
-        assert_eq!(Failure::from_reply(404, b"404 page not found", true).kind, FailureKind::NoSuchPath);
+        assert_eq!(
+            Failure::from_reply(404, b"404 page not found", true).kind,
+            FailureKind::NoSuchPath
+        );
     }
 
     #[test]
     fn a_denial_that_quotes_a_webhook_error_is_still_a_denial() {
-        let message = r#"admission webhook "a.test" denied the request: failed calling webhook "b.test": no"#;
+        let message =
+            r#"admission webhook "a.test" denied the request: failed calling webhook "b.test": no"#;
         assert_eq!(kind(400, message, json!({}), false), FailureKind::Denied);
     }
 
     #[test]
     fn a_failed_patch_test_is_a_conflict_and_a_schema_error_is_not() {
-        assert_eq!(kind(422, "the server rejected our request", json!({}), false), FailureKind::Conflict);
-        assert_eq!(kind(422, "is invalid", json!({"name": "w", "kind": "Widget"}), false), FailureKind::Invalid);
+        assert_eq!(
+            kind(422, "the server rejected our request", json!({}), false),
+            FailureKind::Conflict
+        );
+        assert_eq!(
+            kind(
+                422,
+                "is invalid",
+                json!({"name": "w", "kind": "Widget"}),
+                false
+            ),
+            FailureKind::Invalid
+        );
     }
 }

@@ -34,7 +34,9 @@ impl TryFrom<String> for FieldPath {
             Segment::Join(keys) => keys,
             Segment::Each => &[],
         });
-        let rooted = keys.next().is_some_and(|root| matches!(root.as_str(), "metadata" | "spec" | "status"));
+        let rooted = keys
+            .next()
+            .is_some_and(|root| matches!(root.as_str(), "metadata" | "spec" | "status"));
         if !rooted || keys.any(|key| key == "env" || key.contains("last-applied")) {
             return Err(format!(
                 "`{text}` could put a secret into reports; a path starts with metadata, spec or status, \
@@ -50,7 +52,9 @@ fn parse(text: &str) -> Option<Vec<Segment>> {
     let mut rest = text;
     loop {
         if let Some(keys) = rest.strip_prefix('{') {
-            segments.push(Segment::Join(keys.strip_suffix('}')?.split(',').map(Into::into).collect()));
+            segments.push(Segment::Join(
+                keys.strip_suffix('}')?.split(',').map(Into::into).collect(),
+            ));
             return (segments.len() > 1).then_some(segments);
         }
         let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
@@ -62,7 +66,11 @@ fn parse(text: &str) -> Option<Vec<Segment>> {
         while let Some(bracketed) = rest.strip_prefix('[') {
             let (inner, after) = bracketed.split_once(']')?;
             let inner = inner.trim_matches(['"', '\'']);
-            segments.push(if inner.is_empty() { Segment::Each } else { Segment::Key(inner.into()) });
+            segments.push(if inner.is_empty() {
+                Segment::Each
+            } else {
+                Segment::Key(inner.into())
+            });
             rest = after;
         }
         if rest.is_empty() {
@@ -88,7 +96,9 @@ impl FieldPath {
     /// The key, if this is the path of a label. Labels are known of an object that was not read whole.
     pub fn label(&self) -> Option<&str> {
         match &self.segments[..] {
-            [Segment::Key(root), Segment::Key(field), Segment::Key(key)] if root == "metadata" && field == "labels" => {
+            [Segment::Key(root), Segment::Key(field), Segment::Key(key)]
+                if root == "metadata" && field == "labels" =>
+            {
                 Some(key)
             }
             _ => None,
@@ -97,7 +107,9 @@ impl FieldPath {
 
     /// Whether it names a single field, and not the elements of a list.
     pub fn is_single(&self) -> bool {
-        self.segments.iter().all(|segment| matches!(segment, Segment::Key(_)))
+        self.segments
+            .iter()
+            .all(|segment| matches!(segment, Segment::Key(_)))
     }
 
     /// The merge patch that sets a single field.
@@ -115,11 +127,20 @@ impl FieldPath {
         let mut here = vec![object];
         for segment in &self.segments {
             here = match segment {
-                Segment::Key(key) => here.into_iter().filter_map(|value| value.get(key)).collect(),
-                Segment::Each => here.into_iter().filter_map(Value::as_array).flatten().collect(),
+                Segment::Key(key) => here
+                    .into_iter()
+                    .filter_map(|value| value.get(key))
+                    .collect(),
+                Segment::Each => here
+                    .into_iter()
+                    .filter_map(Value::as_array)
+                    .flatten()
+                    .collect(),
                 Segment::Join(keys) => {
                     let join = |map: &Value| {
-                        keys.iter().map(|key| map.get(key).and_then(scalar).unwrap_or_default()).collect::<Vec<_>>()
+                        keys.iter()
+                            .map(|key| map.get(key).and_then(scalar).unwrap_or_default())
+                            .collect::<Vec<_>>()
                     };
                     return here.into_iter().map(|map| join(map).join("/")).collect();
                 }
@@ -155,7 +176,15 @@ mod tests {
     #[test]
     fn refuses_paths_to_secrets_and_malformed_ones() {
         let applied = "metadata.annotations[kubectl.kubernetes.io/last-applied-configuration]";
-        for path in ["data.key", "spec.containers[].env[].value", applied, "", "spec..x", "spec[x", "{spec,data}"] {
+        for path in [
+            "data.key",
+            "spec.containers[].env[].value",
+            applied,
+            "",
+            "spec..x",
+            "spec[x",
+            "{spec,data}",
+        ] {
             assert!(pick(path).is_err(), "{path}");
         }
     }

@@ -10,12 +10,22 @@ use sha2::{Digest, Sha256};
 
 use super::object::PauseMark;
 use super::{
-    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy, Speaker, Suggestion,
-    Target,
+    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy,
+    Speaker, Suggestion, Target,
 };
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -42,7 +52,17 @@ pub enum Cause {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -55,7 +75,17 @@ pub enum Severity {
 
 /// Ordered from most to least alive.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -119,7 +149,10 @@ pub struct Verdict {
 impl Verdict {
     /// A person can bring the controller back to work, which is better than overruling it.
     pub fn is_mendable(&self) -> bool {
-        matches!(self.standing, Standing::Idle(_) | Standing::CannotFinish { sealed: false })
+        matches!(
+            self.standing,
+            Standing::Idle(_) | Standing::CannotFinish { sealed: false }
+        )
     }
 
     /// The state is `unknown` only because the deletion is younger than `--grace`.
@@ -129,7 +162,18 @@ impl Verdict {
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -164,12 +208,19 @@ impl Leak {
     /// The finalizer in that, also as release 0.1.0 put it into logs.
     pub fn unknown_finalizer(&self) -> Option<&str> {
         let between = |head: &str, tail: &str| self.what.strip_prefix(head)?.strip_suffix(tail);
-        let finalizer = between("anything that ", " guards").or_else(|| between("whatever ", " cleans up"));
+        let finalizer =
+            between("anything that ", " guards").or_else(|| between("whatever ", " cleans up"));
         finalizer.filter(|_| self.class == LeakClass::Unknown && self.id == self.from.path())
     }
 
     pub fn new(class: LeakClass, what: &str, id: impl Into<String>, from: &Object) -> Self {
-        Self { class, what: what.into(), id: id.into(), from: from.id.clone(), identifiers: from.identifiers.clone() }
+        Self {
+            class,
+            what: what.into(),
+            id: id.into(),
+            from: from.id.clone(),
+            identifiers: from.identifiers.clone(),
+        }
     }
 
     /// Whether it is known to be outside the cluster, or to be data.
@@ -258,9 +309,16 @@ impl Finding {
         let cause = problem.cause();
         let identity = format!("{cause}\n{}\n{}\n{detail}", object.resource, object.path());
         Self {
-            id: hex::encode(Sha256::digest(identity)).chars().take(16).collect(),
+            id: hex::encode(Sha256::digest(identity))
+                .chars()
+                .take(16)
+                .collect(),
             problem,
-            severity: if cause == Cause::Waiting { Severity::Info } else { Severity::High },
+            severity: if cause == Cause::Waiting {
+                Severity::Info
+            } else {
+                Severity::High
+            },
 
             object: object.clone(),
             finalizer: None,
@@ -299,11 +357,15 @@ impl Finding {
 
     /// Whether it ends without force, given time or a person's hand.
     pub fn spares_strand(&self) -> bool {
-        matches!(self.problem, Problem::LongGrace(_)) || matches!(self.outlook, Outlook::Mendable(_))
+        matches!(self.problem, Problem::LongGrace(_))
+            || matches!(self.outlook, Outlook::Mendable(_))
     }
 
     pub fn second_hand(self) -> Self {
-        Self { second_hand: true, ..self }
+        Self {
+            second_hand: true,
+            ..self
+        }
     }
 
     pub fn cause(&self) -> Cause {
@@ -321,7 +383,10 @@ impl Finding {
 
     /// The verdict's evidence, and then its own.
     pub fn all_evidence(&self) -> impl Iterator<Item = &Evidence> {
-        self.controller.iter().flat_map(|verdict| &verdict.evidence).chain(&self.evidence)
+        self.controller
+            .iter()
+            .flat_map(|verdict| &verdict.evidence)
+            .chain(&self.evidence)
     }
 
     pub fn waiting_on(mut self, ids: impl IntoIterator<Item = String>) -> Self {
@@ -336,7 +401,11 @@ impl Finding {
 
     /// What it is, without the bulk of what could be done about it.
     pub fn bare(&self) -> Self {
-        Self { repairs: Vec::new(), foreseen: Vec::new(), ..self.clone() }
+        Self {
+            repairs: Vec::new(),
+            foreseen: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// Suggests `kubectl VERB TYPE/NAME -n NAMESPACE MORE...`.
@@ -345,6 +414,9 @@ impl Finding {
     }
 
     pub fn suggest(self, suggestion: Suggestion) -> Self {
-        Self { suggestion: Some(suggestion), ..self }
+        Self {
+            suggestion: Some(suggestion),
+            ..self
+        }
     }
 }

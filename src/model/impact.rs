@@ -85,14 +85,21 @@ impl Impact {
     }
 
     /// Each impact once, however many writes share it. Thousands of pods may each hold up the same thousands of claims.
-    pub fn distinct<'a>(impacts: impl IntoIterator<Item = &'a Rc<Self>>) -> impl Iterator<Item = &'a Rc<Self>> {
+    pub fn distinct<'a>(
+        impacts: impl IntoIterator<Item = &'a Rc<Self>>,
+    ) -> impl Iterator<Item = &'a Rc<Self>> {
         let mut seen = BTreeSet::new();
-        impacts.into_iter().filter(move |impact| seen.insert(Rc::as_ptr(impact)))
+        impacts
+            .into_iter()
+            .filter(move |impact| seen.insert(Rc::as_ptr(impact)))
     }
 
     /// All that these destroy, in order.
     pub fn destroyed_by<'a>(impacts: impl IntoIterator<Item = &'a Rc<Self>>) -> BTreeSet<&'a Leak> {
-        Self::distinct(impacts).flat_map(|impact| &impact.destroys).map(|destroyed| &destroyed.thing).collect()
+        Self::distinct(impacts)
+            .flat_map(|impact| &impact.destroys)
+            .map(|destroyed| &destroyed.thing)
+            .collect()
     }
 }
 
@@ -103,6 +110,10 @@ pub struct Noted(BTreeMap<*const Impact, Rc<Impact>>);
 impl Noted {
     /// Those of these that are new. Holding on to each keeps its address from being used again.
     pub fn fresh<'a>(&mut self, impacts: &'a [Rc<Impact>]) -> impl Iterator<Item = &'a Rc<Impact>> {
-        impacts.iter().filter(|impact| self.0.insert(Rc::as_ptr(impact), Rc::clone(impact)).is_none())
+        impacts.iter().filter(|impact| {
+            self.0
+                .insert(Rc::as_ptr(impact), Rc::clone(impact))
+                .is_none()
+        })
     }
 }

@@ -26,7 +26,9 @@ impl Serialize for Labels {
 
 impl Labels {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -34,7 +36,9 @@ impl Labels {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|(own, _)| *own == key).map(|(_, value)| value)
+        self.iter()
+            .find(|(own, _)| *own == key)
+            .map(|(_, value)| value)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,6 +47,9 @@ impl Labels {
 
     /// Whether these, taken as a Service's selector, choose an object with the other labels.
     pub fn choose(&self, other: &Self) -> bool {
-        !self.is_empty() && self.iter().all(|(key, value)| other.get(key) == Some(value))
+        !self.is_empty()
+            && self
+                .iter()
+                .all(|(key, value)| other.get(key) == Some(value))
     }
 }

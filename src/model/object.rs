@@ -13,7 +13,9 @@ use super::resource::{
 use super::{Facts, FieldPath, Labels, NamespacedName, PROTECT_LABEL};
 
 /// Names one object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectRef {
     pub api_version: String,
@@ -31,8 +33,18 @@ pub struct ObjectRef {
 impl ObjectRef {
     /// Names an object that was not read, so has no known uid.
     pub fn unread(resource: &Resource, kind: &str, name: &str) -> Self {
-        let api_version = if resource.group.is_empty() { "v1".into() } else { format!("{}/v1", resource.group) };
-        Self { api_version, kind: kind.into(), resource: resource.clone(), name: name.into(), ..Self::default() }
+        let api_version = if resource.group.is_empty() {
+            "v1".into()
+        } else {
+            format!("{}/v1", resource.group)
+        };
+        Self {
+            api_version,
+            kind: kind.into(),
+            resource: resource.clone(),
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     pub fn is(&self, resource: &Resource) -> bool {
@@ -45,12 +57,17 @@ impl ObjectRef {
 
     /// The namespace that this object is, or is in.
     pub fn namespace_or_self(&self) -> Option<&str> {
-        if self.is(&resource::NAMESPACES) { Some(&self.name) } else { self.ns() }
+        if self.is(&resource::NAMESPACES) {
+            Some(&self.name)
+        } else {
+            self.ns()
+        }
     }
 
     /// `namespace/name`, or the name of a cluster-scoped object.
     pub fn path(&self) -> String {
-        self.ns().map_or_else(|| self.name.clone(), |ns| format!("{ns}/{}", self.name))
+        self.ns()
+            .map_or_else(|| self.name.clone(), |ns| format!("{ns}/{}", self.name))
     }
 }
 
@@ -70,7 +87,11 @@ pub struct FinalizerGroup {
 
 impl FinalizerGroup {
     pub fn of(object: &ObjectRef, finalizer: &str) -> Self {
-        Self { resource: object.resource.clone(), namespace: object.namespace.clone(), finalizer: finalizer.into() }
+        Self {
+            resource: object.resource.clone(),
+            namespace: object.namespace.clone(),
+            finalizer: finalizer.into(),
+        }
     }
 }
 
@@ -226,7 +247,8 @@ impl Object {
     /// When the deletion was asked for.
     pub fn deleting_since(&self) -> Option<Timestamp> {
         let grace = SignedDuration::from_secs(self.grace_seconds.unwrap_or(0));
-        self.deletion.map(|end| end.checked_sub(grace).unwrap_or(end))
+        self.deletion
+            .map(|end| end.checked_sub(grace).unwrap_or(end))
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {
@@ -235,7 +257,10 @@ impl Object {
 
     /// The manager that added a finalizer, where the server recorded one.
     pub fn adder_of(&self, finalizer: &str) -> Option<&Manager> {
-        self.managers.iter().filter(|m| m.finalizers.iter().any(|f| f == finalizer)).min_by_key(|m| m.creator)
+        self.managers
+            .iter()
+            .filter(|m| m.finalizers.iter().any(|f| f == finalizer))
+            .min_by_key(|m| m.creator)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -247,7 +272,9 @@ impl Object {
     }
 
     pub fn condition(&self, name: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.name == name)
+        self.conditions
+            .iter()
+            .find(|condition| condition.name == name)
     }
 
     pub fn values(&self, path: &str) -> &[String] {
@@ -262,7 +289,11 @@ impl Object {
     pub fn at(&self, path: &FieldPath) -> Vec<&str> {
         match path.label() {
             Some(key) => Vec::from_iter(self.label(key)),
-            None => self.values(path.as_str()).iter().map(String::as_str).collect(),
+            None => self
+                .values(path.as_str())
+                .iter()
+                .map(String::as_str)
+                .collect(),
         }
     }
 
@@ -276,7 +307,8 @@ impl Object {
 
     /// Whether this Secret or ConfigMap is one revision of a Helm release.
     pub fn is_helm_record(&self) -> bool {
-        (self.id.is(&resource::SECRETS) || self.id.is(&resource::CONFIG_MAPS)) && self.label("owner") == Some("helm")
+        (self.id.is(&resource::SECRETS) || self.id.is(&resource::CONFIG_MAPS))
+            && self.label("owner") == Some("helm")
     }
 
     /// The Helm release that installed it.
@@ -296,7 +328,10 @@ impl Object {
     /// The Helm release that this Secret or ConfigMap records a revision of.
     pub fn recorded_release(&self) -> Option<NamespacedName> {
         let name = self.label("name").filter(|_| self.is_helm_record())?.into();
-        Some(NamespacedName { namespace: self.id.namespace.clone()?, name })
+        Some(NamespacedName {
+            namespace: self.id.namespace.clone()?,
+            name,
+        })
     }
 
     /// Whether an audit or the deletion graph has any use for this object outside a namespace that is in question.
@@ -305,6 +340,9 @@ impl Object {
             || !self.finalizers.is_empty()
             || self.is_helm_record()
             || self.id.is(&CLAIMS)
-            || self.owners.iter().any(|owner| self.id.resource.matters_when_owned_by(&owner.kind))
+            || self
+                .owners
+                .iter()
+                .any(|owner| self.id.resource.matters_when_owned_by(&owner.kind))
     }
 }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Backend, Cause, Change, GroupVersion, KeptBecause, NamespacedName, ObjectRef, Operation, Resource, SecretRef,
-    ServiceRef,
+    Backend, Cause, Change, GroupVersion, KeptBecause, NamespacedName, ObjectRef, Operation,
+    Resource, SecretRef, ServiceRef,
 };
 
 /// Whether the Service behind a webhook or an API can answer.
@@ -285,20 +285,30 @@ impl Problem {
         use Problem::*;
         match self {
             ApiDown { .. } | ApiUnread(_) | ApiServedFromTarget(_) => Cause::ApiUnavailable,
-            WebhookDown { .. } | WebhookUnread(_) | WebhookMustApprove(_) | WebhookWouldDie(_) => Cause::WebhookDown,
+            WebhookDown { .. } | WebhookUnread(_) | WebhookMustApprove(_) | WebhookWouldDie(_) => {
+                Cause::WebhookDown
+            }
             ConversionDown { .. } | VersionDropped(_) | ConversionUnusable => Cause::ConversionDown,
             PolicyDenied { .. } | ExemptionReverted { working: true, .. } => Cause::PolicyDenied,
             ExemptionReverted { working: false, .. } => Cause::WebhookDown,
-            ControllerFails { culprit: Culprit::Api(_), .. } => Cause::ApiUnavailable,
-            ControllerFails { culprit: Culprit::Denier(_), .. } => Cause::PolicyDenied,
-            ControllerFails { culprit: Culprit::Type(_) | Culprit::Storage(_) | Culprit::Unknown, .. }
+            ControllerFails {
+                culprit: Culprit::Api(_),
+                ..
+            } => Cause::ApiUnavailable,
+            ControllerFails {
+                culprit: Culprit::Denier(_),
+                ..
+            } => Cause::PolicyDenied,
+            ControllerFails {
+                culprit: Culprit::Type(_) | Culprit::Storage(_) | Culprit::Unknown,
+                ..
+            }
             | ServesNoVersion
             | TooLarge => Cause::Other,
             InvalidObject { .. } => Cause::InvalidObject,
             PodOnDeadNode { .. } => Cause::PodOnDeadNode,
-            Finalizer | FinalizerRisk(_) | FinalizerReported(_) | OwnerCycle(_) | DependentsRecreated => {
-                Cause::Finalizer
-            }
+            Finalizer | FinalizerRisk(_) | FinalizerReported(_) | OwnerCycle(_)
+            | DependentsRecreated => Cause::Finalizer,
             OrphanedFinalizer | WouldLoseController(_) => Cause::OrphanedFinalizer,
             CrdWaits | InstancesUnread(_) => Cause::CrdTerminating,
             Stranded => Cause::Stranded,

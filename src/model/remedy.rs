@@ -94,13 +94,20 @@ impl Remedy {
     pub fn unseen(action: Action, object: ObjectRef) -> Self {
         let touched = match action.profile().class {
             Class::Upkeep => [None, None],
-            Class::Temporary(_, namespace) => {
-                [object.namespace_or_self(), namespace.and_then(ObjectRef::namespace_or_self)]
+            Class::Temporary(_, namespace) => [
+                object.namespace_or_self(),
+                namespace.and_then(ObjectRef::namespace_or_self),
+            ],
+            Class::Nudge | Class::Repair | Class::Teardown | Class::HoldBack => {
+                [object.namespace_or_self(), None]
             }
-            Class::Nudge | Class::Repair | Class::Teardown | Class::HoldBack => [object.namespace_or_self(), None],
         };
         Self {
-            rests_on: touched.into_iter().flatten().map(|name| Precondition::Namespace(name.into())).collect(),
+            rests_on: touched
+                .into_iter()
+                .flatten()
+                .map(|name| Precondition::Namespace(name.into()))
+                .collect(),
             action,
             object,
             seen_version: String::new(),
@@ -120,12 +127,17 @@ impl Remedy {
     }
 
     pub fn nudge(object: &Object, attempts: u32) -> Self {
-        Self { attempts, ..Self::new(Action::Nudge, object) }
+        Self {
+            attempts,
+            ..Self::new(Action::Nudge, object)
+        }
     }
 
     /// What it leaves behind, by a cleanup that it skips or that it makes impossible.
     pub fn all_leaks(&self) -> impl Iterator<Item = &Leak> {
-        self.leaks.iter().chain(self.impacts.iter().flat_map(|impact| &impact.abandons))
+        self.leaks
+            .iter()
+            .chain(self.impacts.iter().flat_map(|impact| &impact.abandons))
     }
 
     pub fn leaking(self, leaks: Vec<Leak>) -> Self {
@@ -141,6 +153,8 @@ impl Remedy {
 impl Precondition {
     /// What must hold of a target for anything to be done on its behalf.
     pub fn of_target(target: &Target) -> Option<Self> {
-        target.namespace_or_self().map(|name| Self::Namespace(name.into()))
+        target
+            .namespace_or_self()
+            .map(|name| Self::Namespace(name.into()))
     }
 }

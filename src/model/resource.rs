@@ -14,13 +14,17 @@ pub struct Resource {
 }
 
 const fn known(group: &'static str, plural: &'static str) -> Resource {
-    Resource { group: Cow::Borrowed(group), plural: Cow::Borrowed(plural) }
+    Resource {
+        group: Cow::Borrowed(group),
+        plural: Cow::Borrowed(plural),
+    }
 }
 
 pub static API_SERVICES: Resource = known("apiregistration.k8s.io", "apiservices");
 pub static CLAIMS: Resource = known("", "persistentvolumeclaims");
 pub static CLUSTER_ROLES: Resource = known("rbac.authorization.k8s.io", "clusterroles");
-pub static CLUSTER_ROLE_BINDINGS: Resource = known("rbac.authorization.k8s.io", "clusterrolebindings");
+pub static CLUSTER_ROLE_BINDINGS: Resource =
+    known("rbac.authorization.k8s.io", "clusterrolebindings");
 pub static CONFIG_MAPS: Resource = known("", "configmaps");
 pub static CRDS: Resource = known("apiextensions.k8s.io", "customresourcedefinitions");
 pub static CRON_JOBS: Resource = known("batch", "cronjobs");
@@ -32,10 +36,16 @@ pub static GATEWAYS: Resource = known("gateway.networking.k8s.io", "gateways");
 pub static INGRESSES: Resource = known("networking.k8s.io", "ingresses");
 pub static JOBS: Resource = known("batch", "jobs");
 pub static LEASES: Resource = known("coordination.k8s.io", "leases");
-pub static MUTATING_WEBHOOKS: Resource = known("admissionregistration.k8s.io", "mutatingwebhookconfigurations");
-pub static MUTATING_POLICIES: Resource = known("admissionregistration.k8s.io", "mutatingadmissionpolicies");
-pub static MUTATING_POLICY_BINDINGS: Resource =
-    known("admissionregistration.k8s.io", "mutatingadmissionpolicybindings");
+pub static MUTATING_WEBHOOKS: Resource = known(
+    "admissionregistration.k8s.io",
+    "mutatingwebhookconfigurations",
+);
+pub static MUTATING_POLICIES: Resource =
+    known("admissionregistration.k8s.io", "mutatingadmissionpolicies");
+pub static MUTATING_POLICY_BINDINGS: Resource = known(
+    "admissionregistration.k8s.io",
+    "mutatingadmissionpolicybindings",
+);
 pub static NAMESPACES: Resource = known("", "namespaces");
 pub static NODES: Resource = known("", "nodes");
 pub static PODS: Resource = known("", "pods");
@@ -48,9 +58,14 @@ pub static SERVICES: Resource = known("", "services");
 pub static SERVICE_ACCOUNTS: Resource = known("", "serviceaccounts");
 pub static STATEFUL_SETS: Resource = known("apps", "statefulsets");
 pub static STORAGE_CLASSES: Resource = known("storage.k8s.io", "storageclasses");
-pub static VALIDATING_POLICY_BINDINGS: Resource =
-    known("admissionregistration.k8s.io", "validatingadmissionpolicybindings");
-pub static VALIDATING_WEBHOOKS: Resource = known("admissionregistration.k8s.io", "validatingwebhookconfigurations");
+pub static VALIDATING_POLICY_BINDINGS: Resource = known(
+    "admissionregistration.k8s.io",
+    "validatingadmissionpolicybindings",
+);
+pub static VALIDATING_WEBHOOKS: Resource = known(
+    "admissionregistration.k8s.io",
+    "validatingwebhookconfigurations",
+);
 pub static VOLUMES: Resource = known("", "persistentvolumes");
 
 /// The types that are read across the cluster to find controllers, beside the pods that none of these workloads makes.
@@ -88,7 +103,10 @@ const BUILT_IN_GROUPS: [&str; 16] = [
 
 /// Whether Kubernetes itself defines an API group. A CRD's group always has a dot.
 pub fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
+    !group.contains('.')
+        || group
+            .strip_suffix(".k8s.io")
+            .is_some_and(|name| BUILT_IN_GROUPS.contains(&name))
 }
 
 /// The group of an `apiVersion`; empty for the core group.
@@ -98,12 +116,22 @@ pub fn group_of(api_version: &str) -> &str {
 
 impl Resource {
     pub fn new(group: &str, plural: &str) -> Self {
-        Self { group: group.to_owned().into(), plural: plural.to_owned().into() }
+        Self {
+            group: group.to_owned().into(),
+            plural: plural.to_owned().into(),
+        }
     }
 
     /// Whether a cleanup may need objects of this type to do its work.
     pub fn is_credential(&self) -> bool {
-        [&SECRETS, &CONFIG_MAPS, &SERVICE_ACCOUNTS, &ROLES, &ROLE_BINDINGS].contains(&self)
+        [
+            &SECRETS,
+            &CONFIG_MAPS,
+            &SERVICE_ACCOUNTS,
+            &ROLES,
+            &ROLE_BINDINGS,
+        ]
+        .contains(&self)
     }
 
     /// Whether objects of this type can stand for a load balancer.
@@ -114,19 +142,33 @@ impl Resource {
     /// Whether an object of this type can go with such an owner, though something kept needs it or a teardown is
     /// elsewhere. Leaving out the others spares a sweep every pod and ReplicaSet.
     pub fn matters_when_owned_by(&self, kind: &str) -> bool {
-        kind == "Namespace" || !is_built_in(&self.group) || [&CONFIG_MAPS, &SECRETS, &SERVICES].contains(&self)
+        kind == "Namespace"
+            || !is_built_in(&self.group)
+            || [&CONFIG_MAPS, &SECRETS, &SERVICES].contains(&self)
     }
 
     /// Whether objects of this type make pods.
     pub fn is_workload(&self) -> bool {
-        [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &REPLICA_SETS, &REPLICATION_CONTROLLERS, &JOBS, &CRON_JOBS]
-            .contains(&self)
+        [
+            &DEPLOYMENTS,
+            &STATEFUL_SETS,
+            &DAEMON_SETS,
+            &REPLICA_SETS,
+            &REPLICATION_CONTROLLERS,
+            &JOBS,
+            &CRON_JOBS,
+        ]
+        .contains(&self)
     }
 }
 
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.group.is_empty() { f.write_str(&self.plural) } else { write!(f, "{}.{}", self.plural, self.group) }
+        if self.group.is_empty() {
+            f.write_str(&self.plural)
+        } else {
+            write!(f, "{}.{}", self.plural, self.group)
+        }
     }
 }
 
@@ -157,7 +199,10 @@ impl GroupVersion {
     }
 
     pub fn of_api_service(name: &str) -> Option<Self> {
-        name.split_once('.').map(|(version, group)| Self { group: group.into(), version: version.into() })
+        name.split_once('.').map(|(version, group)| Self {
+            group: group.into(),
+            version: version.into(),
+        })
     }
 
     /// The name of the APIService that registers this version.
@@ -168,7 +213,11 @@ impl GroupVersion {
 
 impl fmt::Display for GroupVersion {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.group.is_empty() { f.write_str(&self.version) } else { write!(f, "{}/{}", self.group, self.version) }
+        if self.group.is_empty() {
+            f.write_str(&self.version)
+        } else {
+            write!(f, "{}/{}", self.group, self.version)
+        }
     }
 }
 
@@ -200,7 +249,11 @@ impl ApiType {
             || name.eq_ignore_ascii_case(&self.kind)
             || self.aliases.iter().any(|alias| alias == name);
         let versioned = |(version, group): (&str, &str)| {
-            group == self.resource.group && self.api_versions.iter().any(|v| v.rsplit('/').next() == Some(version))
+            group == self.resource.group
+                && self
+                    .api_versions
+                    .iter()
+                    .any(|v| v.rsplit('/').next() == Some(version))
         };
         named
             && (qualifier.is_empty()
@@ -224,16 +277,23 @@ impl Discovery {
     }
 
     pub fn find(&self, resource: &Resource) -> Option<&ApiType> {
-        self.types.binary_search_by(|t| t.resource.cmp(resource)).ok().and_then(|index| self.types.get(index))
+        self.types
+            .binary_search_by(|t| t.resource.cmp(resource))
+            .ok()
+            .and_then(|index| self.types.get(index))
     }
 
     pub fn by_kind(&self, group: &str, kind: &str) -> Option<&ApiType> {
-        self.types.iter().find(|t| t.resource.group == group && t.kind == kind)
+        self.types
+            .iter()
+            .find(|t| t.resource.group == group && t.kind == kind)
     }
 
     /// The types that hold stored objects. Events are served by two groups; only the core one is given.
     pub fn stored(&self) -> impl Iterator<Item = &ApiType> {
-        self.types.iter().filter(|t| t.deletable && t.resource.group != "events.k8s.io")
+        self.types
+            .iter()
+            .filter(|t| t.deletable && t.resource.group != "events.k8s.io")
     }
 }
 
@@ -251,7 +311,13 @@ mod tests {
             deletable: true,
             aliases: vec!["deploy".into()],
         };
-        for good in ["deploy", "Deployment", "deployments", "deployment.apps", "deployments.v1.apps"] {
+        for good in [
+            "deploy",
+            "Deployment",
+            "deployments",
+            "deployment.apps",
+            "deployments.v1.apps",
+        ] {
             assert!(deployments.answers_to(good), "{good}");
         }
         for bad in ["dep", "deployments.batch", "deployments.v2.apps", ""] {
@@ -262,6 +328,8 @@ mod tests {
     #[test]
     fn crd_groups_under_k8s_io_are_not_built_in() {
         assert!(is_built_in("") && is_built_in("apps") && is_built_in("storage.k8s.io"));
-        assert!(!is_built_in("snapshot.storage.k8s.io") && !is_built_in("gateway.networking.k8s.io"));
+        assert!(
+            !is_built_in("snapshot.storage.k8s.io") && !is_built_in("gateway.networking.k8s.io")
+        );
     }
 }

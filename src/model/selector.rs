@@ -10,7 +10,12 @@ use serde::Deserialize;
 use super::Labels;
 
 fn matches(selector: &Selector, labels: &Labels) -> bool {
-    selector.matches(&labels.iter().map(|(key, value)| (key.into(), value.into())).collect())
+    selector.matches(
+        &labels
+            .iter()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect(),
+    )
 }
 
 /// Whether a selector from an object's spec matches. One that cannot be understood is taken to match.
@@ -34,7 +39,10 @@ impl LabelQuery {
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.required.iter().all(|(key, value)| labels.get(key) == Some(value)) && matches(&self.selector, labels)
+        self.required
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
+            && matches(&self.selector, labels)
     }
 }
 
@@ -51,7 +59,9 @@ impl FromStr for LabelQuery {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.trim().is_empty() {
-            return Err("the selector is empty and would match everything; is a variable unset?".into());
+            return Err(
+                "the selector is empty and would match everything; is a variable unset?".into(),
+            );
         }
         let mut in_set = false;
         let terms = text.split(|c| {
@@ -66,7 +76,11 @@ impl FromStr for LabelQuery {
             })
             .collect::<Result<_, _>>()?;
         let pair = |term: &Expression| {
-            if let Expression::Equal(key, value) = term { Some((key.clone(), value.clone())) } else { None }
+            if let Expression::Equal(key, value) = term {
+                Some((key.clone(), value.clone()))
+            } else {
+                None
+            }
         };
         Ok(Self {
             text: text.into(),
@@ -78,7 +92,9 @@ impl FromStr for LabelQuery {
 
 fn word(text: &str) -> Option<String> {
     let text = text.trim();
-    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.to_owned())
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        .then(|| text.to_owned())
 }
 
 fn key(text: &str) -> Option<String> {
@@ -87,7 +103,11 @@ fn key(text: &str) -> Option<String> {
 
 fn expression(term: &str) -> Option<Expression> {
     if let Some((head, list)) = term.split_once('(') {
-        let values: BTreeSet<_> = list.strip_suffix(')')?.split(',').map(key).collect::<Option<_>>()?;
+        let values: BTreeSet<_> = list
+            .strip_suffix(')')?
+            .split(',')
+            .map(key)
+            .collect::<Option<_>>()?;
         return match head.trim().rsplit_once(' ')? {
             (name, "in") => Some(Expression::In(key(name)?, values)),
             (name, "notin") => Some(Expression::NotIn(key(name)?, values)),
@@ -115,22 +135,47 @@ mod tests {
 
     fn matches(query: &str) -> Result<bool, String> {
         let labels: Labels = serde_json::from_str(r#"{"env": "dev", "a.io/team": "x"}"#).unwrap();
-        query.parse::<LabelQuery>().map(|query| query.matches(&labels))
+        query
+            .parse::<LabelQuery>()
+            .map(|query| query.matches(&labels))
     }
 
     #[test]
     fn reads_every_kubectl_form() {
-        for yes in ["env=dev", "env == dev", "env!=prod", "a.io/team", "!tier", "env in (qa, dev),a.io/team=x"] {
+        for yes in [
+            "env=dev",
+            "env == dev",
+            "env!=prod",
+            "a.io/team",
+            "!tier",
+            "env in (qa, dev),a.io/team=x",
+        ] {
             assert_eq!(matches(yes), Ok(true), "{yes}");
         }
-        for no in ["env=", "env=prod", "env notin (dev)", "!env", "env=dev,tier"] {
+        for no in [
+            "env=",
+            "env=prod",
+            "env notin (dev)",
+            "!env",
+            "env=dev,tier",
+        ] {
             assert_eq!(matches(no), Ok(false), "{no}");
         }
     }
 
     #[test]
     fn refuses_what_an_unset_variable_leaves() {
-        for bad in ["", " ", ",", "=dev", "env=dev,", "env!=", "env in ()", "!", "env in (a"] {
+        for bad in [
+            "",
+            " ",
+            ",",
+            "=dev",
+            "env=dev,",
+            "env!=",
+            "env in ()",
+            "!",
+            "env in (a",
+        ] {
             assert!(matches(bad).is_err(), "{bad}");
         }
     }

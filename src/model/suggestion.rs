@@ -73,13 +73,23 @@ impl Scope {
             Self::Everywhere => vec!["-A".into()],
             Self::Type(resource) => vec![format!("crd/{resource}")],
             Self::Cluster => vec!["cluster".into()],
-            Self::Plan(file) if file.len() > 1 && file.starts_with('-') => vec![format!("./{file}")],
+            Self::Plan(file) if file.len() > 1 && file.starts_with('-') => {
+                vec![format!("./{file}")]
+            }
             Self::Plan(file) => vec![file.clone()],
             Self::Changes => Vec::new(),
-            Self::Object { typed_name, namespace: None } => vec![typed_name.clone()],
-            Self::Object { typed_name, namespace: Some(home) } => vec![typed_name.clone(), "-n".into(), home.clone()],
+            Self::Object {
+                typed_name,
+                namespace: None,
+            } => vec![typed_name.clone()],
+            Self::Object {
+                typed_name,
+                namespace: Some(home),
+            } => vec![typed_name.clone(), "-n".into(), home.clone()],
             Self::New { kind, name } => vec![(*kind).into(), name.clone()],
-            Self::Release(release) => vec![release.name.clone(), "-n".into(), release.namespace.clone()],
+            Self::Release(release) => {
+                vec![release.name.clone(), "-n".into(), release.namespace.clone()]
+            }
         }
     }
 }
@@ -97,7 +107,13 @@ pub struct Suggestion {
 
 impl Suggestion {
     fn new(program: Program, verb: &'static str, scope: Scope) -> Self {
-        Self { program, verb, scope, flags: Vec::new(), then: None }
+        Self {
+            program,
+            verb,
+            scope,
+            flags: Vec::new(),
+            then: None,
+        }
     }
 
     pub fn unwedge(verb: &'static str, scope: Scope) -> Self {
@@ -106,16 +122,34 @@ impl Suggestion {
 
     pub fn kubectl(verb: &'static str, object: &ObjectRef) -> Self {
         let typed_name = format!("{}/{}", object.resource, object.name);
-        Self::new(Program::Kubectl, verb, Scope::Object { typed_name, namespace: object.namespace.clone() })
+        Self::new(
+            Program::Kubectl,
+            verb,
+            Scope::Object {
+                typed_name,
+                namespace: object.namespace.clone(),
+            },
+        )
     }
 
     pub fn kubectl_create(kind: &'static str, name: &str) -> Self {
-        Self::new(Program::Kubectl, "create", Scope::New { kind, name: name.into() })
+        Self::new(
+            Program::Kubectl,
+            "create",
+            Scope::New {
+                kind,
+                name: name.into(),
+            },
+        )
     }
 
     /// `record` is one of the release's revisions.
     pub fn helm(verb: &'static str, release: &NamespacedName, record: &ObjectRef) -> Self {
-        let driver = if record.is(&CONFIG_MAPS) { HelmDriver::ConfigMap } else { HelmDriver::Secret };
+        let driver = if record.is(&CONFIG_MAPS) {
+            HelmDriver::ConfigMap
+        } else {
+            HelmDriver::Secret
+        };
         Self::new(Program::Helm(driver), verb, Scope::Release(release.clone()))
     }
 
@@ -125,6 +159,9 @@ impl Suggestion {
     }
 
     pub fn followed_by(self, next: Self) -> Self {
-        Self { then: Some(Box::new(next)), ..self }
+        Self {
+            then: Some(Box::new(next)),
+            ..self
+        }
     }
 }

@@ -11,7 +11,10 @@ use super::{NamespacedName, ObjectRef};
 
 /// The namespaces that are never deleted.
 pub fn is_system_namespace(name: &str) -> bool {
-    matches!(name, "default" | "kube-system" | "kube-public" | "kube-node-lease")
+    matches!(
+        name,
+        "default" | "kube-system" | "kube-public" | "kube-node-lease"
+    )
 }
 
 /// The cluster that a report or a record is about.
@@ -49,12 +52,26 @@ pub struct Target {
 
 impl Target {
     pub fn of_namespace(name: &str) -> Self {
-        Self { kind: "Namespace".into(), resource: NAMESPACES.clone(), namespace: None, name: name.into() }
+        Self {
+            kind: "Namespace".into(),
+            resource: NAMESPACES.clone(),
+            namespace: None,
+            name: name.into(),
+        }
     }
 
     pub fn of_cluster(cluster: &ClusterId) -> Self {
-        let name = cluster.context.clone().or(cluster.server.clone()).unwrap_or_default();
-        Self { kind: "Cluster".into(), resource: Resource::default(), namespace: None, name }
+        let name = cluster
+            .context
+            .clone()
+            .or(cluster.server.clone())
+            .unwrap_or_default();
+        Self {
+            kind: "Cluster".into(),
+            resource: Resource::default(),
+            namespace: None,
+            name,
+        }
     }
 
     pub fn of_release(release: NamespacedName) -> Self {
@@ -71,8 +88,14 @@ impl Target {
     }
 
     pub fn release(&self) -> Option<NamespacedName> {
-        let namespace = self.namespace.clone().filter(|_| self.resource == Resource::new("", RELEASE))?;
-        Some(NamespacedName { namespace, name: self.name.clone() })
+        let namespace = self
+            .namespace
+            .clone()
+            .filter(|_| self.resource == Resource::new("", RELEASE))?;
+        Some(NamespacedName {
+            namespace,
+            name: self.name.clone(),
+        })
     }
 
     pub fn is_namespace(&self) -> bool {
@@ -81,7 +104,11 @@ impl Target {
 
     /// The namespace that this target is, or is in.
     pub fn namespace_or_self(&self) -> Option<&str> {
-        if self.is_namespace() { Some(&self.name) } else { self.namespace.as_deref() }
+        if self.is_namespace() {
+            Some(&self.name)
+        } else {
+            self.namespace.as_deref()
+        }
     }
 
     /// `TYPE/NAME`.
@@ -95,9 +122,10 @@ impl Target {
 
     /// `TYPE/NAMESPACE/NAME`, or `TYPE/NAME` for what is in no namespace.
     pub fn full_name(&self) -> String {
-        self.namespace
-            .as_ref()
-            .map_or_else(|| self.typed_name(), |home| format!("{}/{home}/{}", self.resource, self.name))
+        self.namespace.as_ref().map_or_else(
+            || self.typed_name(),
+            |home| format!("{}/{home}/{}", self.resource, self.name),
+        )
     }
 
     /// The words that name all of these on one command line.
@@ -118,15 +146,30 @@ impl Target {
             return vec!["cluster".into()];
         }
         let mut words = vec![self.typed_name()];
-        words.extend(self.namespace.iter().flat_map(|namespace| ["-n".into(), namespace.clone()]));
+        words.extend(
+            self.namespace
+                .iter()
+                .flat_map(|namespace| ["-n".into(), namespace.clone()]),
+        );
         words
     }
 }
 
 impl From<&ObjectRef> for Target {
     fn from(id: &ObjectRef) -> Self {
-        let ObjectRef { kind, resource, namespace, name, .. } = id.clone();
-        Self { kind, resource, namespace, name }
+        let ObjectRef {
+            kind,
+            resource,
+            namespace,
+            name,
+            ..
+        } = id.clone();
+        Self {
+            kind,
+            resource,
+            namespace,
+            name,
+        }
     }
 }
 

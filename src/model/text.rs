@@ -25,20 +25,34 @@ pub fn plural(noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if noun.eq_ignore_ascii_case("endpoints") => noun.into(),
         Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if noun.ends_with(['s', 'x']) || noun.ends_with("ch") || noun.ends_with("sh") => format!("{noun}es"),
+        _ if noun.ends_with(['s', 'x']) || noun.ends_with("ch") || noun.ends_with("sh") => {
+            format!("{noun}es")
+        }
         _ => format!("{noun}s"),
     }
 }
 
 /// `1 Widget`, `500 Widgets`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {}", if number == 1 { noun.into() } else { plural(noun) })
+    format!(
+        "{number} {}",
+        if number == 1 {
+            noun.into()
+        } else {
+            plural(noun)
+        }
+    )
 }
 
 /// `a, b, c and 7 more`.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -73,7 +87,11 @@ pub fn printable(text: &str) -> String {
 
 /// A command line that a shell splits back into exactly these words.
 pub fn shell<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
-    words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| shell_word(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn shell_word(word: &str) -> String {
@@ -104,7 +122,10 @@ mod tests {
     #[test]
     fn plurals_follow_kubernetes() {
         let plurals = ["Widget", "Ingress", "Policy", "Gateway", "Endpoints"].map(plural);
-        assert_eq!(plurals, ["Widgets", "Ingresses", "Policies", "Gateways", "Endpoints"]);
+        assert_eq!(
+            plurals,
+            ["Widgets", "Ingresses", "Policies", "Gateways", "Endpoints"]
+        );
     }
 
     #[test]

@@ -47,7 +47,9 @@ impl Moment {
     }
 
     pub fn time_of(self, tick: Tick) -> Timestamp {
-        self.server.saturating_add(tick.signed().saturating_sub(self.tick.signed())).unwrap_or(self.server)
+        self.server
+            .saturating_add(tick.signed().saturating_sub(self.tick.signed()))
+            .unwrap_or(self.server)
     }
 }
 
@@ -66,27 +68,51 @@ impl ServerClock {
 
     /// `local` is this machine's time at the start of the run. It stands in for a server that sends no `Date`.
     pub fn new(local: Timestamp) -> Self {
-        Self { starts: VecDeque::new(), start: local }
+        Self {
+            starts: VecDeque::new(),
+            start: local,
+        }
     }
 
     pub fn at(&self, tick: Tick) -> Moment {
-        Moment { tick, server: Moment { tick: Tick::default(), server: self.start }.time_of(tick) }
+        Moment {
+            tick,
+            server: Moment {
+                tick: Tick::default(),
+                server: self.start,
+            }
+            .time_of(tick),
+        }
     }
 
     /// Takes note of a reply, and returns when its content is known to have been true: no later than the request was
     /// sent, and no later than the reply itself says.
     pub fn hear(&mut self, sent: Tick, received: Tick, date: Option<Timestamp>) -> Moment {
-        let Some(date) = date else { return self.at(sent) };
+        let Some(date) = date else {
+            return self.at(sent);
+        };
         if self.starts.len() == Self::REPLIES {
             self.starts.pop_front();
         }
-        self.starts.push_back(Moment { tick: received, server: date }.time_of(Tick::default()));
+        self.starts.push_back(
+            Moment {
+                tick: received,
+                server: date,
+            }
+            .time_of(Tick::default()),
+        );
         let mut starts = Vec::from(self.starts.clone());
         let (_, &mut middle, later) = starts.select_nth_unstable((self.starts.len() - 1) / 2);
         // Of the replies that agree with the middle one, the latest has lost least to rounding.
-        let agreeing = later.iter().copied().filter(|start| start.duration_since(middle) < Self::PRECISION);
+        let agreeing = later
+            .iter()
+            .copied()
+            .filter(|start| start.duration_since(middle) < Self::PRECISION);
         self.start = agreeing.max().unwrap_or(middle);
-        Moment { tick: sent, server: self.at(sent).server.min(date) }
+        Moment {
+            tick: sent,
+            server: self.at(sent).server.min(date),
+        }
     }
 }
 
@@ -107,14 +133,24 @@ mod tests {
     #[test]
     fn a_slow_reply_is_dated_by_its_request() {
         let mut clock = ServerClock::new(time(-9000));
-        assert_eq!(clock.hear(tick(4), tick(40), Some(time(40))), Moment { tick: tick(4), server: time(4) });
+        assert_eq!(
+            clock.hear(tick(4), tick(40), Some(time(40))),
+            Moment {
+                tick: tick(4),
+                server: time(4)
+            }
+        );
     }
 
     #[test]
     fn a_server_whose_clock_was_set_is_followed() {
         let mut clock = ServerClock::new(time(0));
         for second in 0..100 {
-            clock.hear(tick(second), tick(second), Some(time(second as i64 + if second < 50 { 0 } else { 3600 })));
+            clock.hear(
+                tick(second),
+                tick(second),
+                Some(time(second as i64 + if second < 50 { 0 } else { 3600 })),
+            );
         }
         assert_eq!(clock.at(tick(100)).server, time(3700));
     }

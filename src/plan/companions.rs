@@ -8,7 +8,8 @@ use super::repairs::nudge_of;
 use super::step::{Checked, Gate, Reason, Step};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, ChangeId, ChangeKind, Class, FinalizerGroup, ObjectRef, Precondition, Remedy, Target, TargetState, Turn,
+    Action, ChangeId, ChangeKind, Class, FinalizerGroup, ObjectRef, Precondition, Remedy, Target,
+    TargetState, Turn,
 };
 
 /// A controller that is there shows it on any of its objects, so a few nudges test it as well as thousands.
@@ -29,7 +30,11 @@ enum Phase {
 /// The step that takes back a temporary change as a run ends, whatever else is known or not.
 pub fn last_restore(object: &ObjectRef, change: &ChangeId) -> Step {
     let remedy = Remedy::unseen(Action::Restore(change.clone()), object.clone());
-    Step { gate: Gate::Ready, checked: Checked::Timeless, ..Step::new(remedy, Reason::Temporary) }
+    Step {
+        gate: Gate::Ready,
+        checked: Checked::Timeless,
+        ..Step::new(remedy, Reason::Temporary)
+    }
 }
 
 impl Planner<'_> {
@@ -37,12 +42,16 @@ impl Planner<'_> {
     pub(super) fn nudges(&self, steps: &[Step]) -> Vec<Step> {
         let mut sampled: BTreeMap<&FinalizerGroup, usize> = BTreeMap::new();
         let mut nudges: BTreeMap<&ObjectRef, (Step, bool)> = BTreeMap::new();
-        let mut removals: Vec<&Step> =
-            steps.iter().filter(|step| !step.is_refused() && step.remedy.action.finalizer().is_some()).collect();
+        let mut removals: Vec<&Step> = steps
+            .iter()
+            .filter(|step| !step.is_refused() && step.remedy.action.finalizer().is_some())
+            .collect();
         removals.sort_by_key(|step| &step.gate);
         for step in removals {
-            let Some(like) =
-                step.watches.as_ref().filter(|like| matches!(self.history.test(like), Test::Trying { .. }))
+            let Some(like) = step
+                .watches
+                .as_ref()
+                .filter(|like| matches!(self.history.test(like), Test::Trying { .. }))
             else {
                 continue;
             };
@@ -54,10 +63,15 @@ impl Planner<'_> {
             // A removal that is only behind its own prunes is what those wait for.
             let free = matches!(&step.reason, Reason::Finding(finding) if !finding.is_obstructed());
             let behind = step.gate == Gate::Behind && !(step.remedy.turn == Turn::Last && free);
-            let (nudge, _) = nudges.entry(&step.remedy.object).or_insert_with(|| (nudge_of(step), behind));
+            let (nudge, _) = nudges
+                .entry(&step.remedy.object)
+                .or_insert_with(|| (nudge_of(step), behind));
             nudge.tests.push(like.clone());
         }
-        nudges.into_values().map(|(nudge, behind)| self.decide(nudge, behind)).collect()
+        nudges
+            .into_values()
+            .map(|(nudge, behind)| self.decide(nudge, behind))
+            .collect()
     }
 
     /// Takes back what dead runs left, and adopts what they left for this run's targets.
@@ -68,7 +82,10 @@ impl Planner<'_> {
                 Custody::Abandoned => Action::Restore(change.clone()),
                 Custody::Adoptable => Action::Adopt(change.clone()),
             };
-            let step = Step::new(Remedy::unseen(action, object.clone()), Reason::LeftBy(change.run.clone()));
+            let step = Step::new(
+                Remedy::unseen(action, object.clone()),
+                Reason::LeftBy(change.run.clone()),
+            );
             Some(self.decide(step, false))
         };
         self.history.changes.iter().filter_map(step).collect()
@@ -76,12 +93,29 @@ impl Planner<'_> {
 
     /// The changes that this run holds, and those that these steps would make.
     fn changes(&self, steps: &[Step]) -> BTreeMap<(ObjectRef, ChangeId), Phase> {
-        let held = self.history.changes.iter().filter(|(_, custody)| **custody == Custody::Ours);
-        let phase = |change| if self.is_over(change) { Phase::Over } else { Phase::Made };
-        let mut changes: BTreeMap<_, _> = held.map(|(key, _)| (key.clone(), phase(&key.1))).collect();
-        for remedy in steps.iter().filter(|step| !step.is_refused()).map(|step| &step.remedy) {
+        let held = self
+            .history
+            .changes
+            .iter()
+            .filter(|(_, custody)| **custody == Custody::Ours);
+        let phase = |change| {
+            if self.is_over(change) {
+                Phase::Over
+            } else {
+                Phase::Made
+            }
+        };
+        let mut changes: BTreeMap<_, _> =
+            held.map(|(key, _)| (key.clone(), phase(&key.1))).collect();
+        for remedy in steps
+            .iter()
+            .filter(|step| !step.is_refused())
+            .map(|step| &step.remedy)
+        {
             if let Some(change) = remedy.action.change(self.run) {
-                changes.entry((remedy.object.clone(), change)).or_insert(Phase::Planned);
+                changes
+                    .entry((remedy.object.clone(), change))
+                    .or_insert(Phase::Planned);
             }
         }
         changes
@@ -90,7 +124,9 @@ impl Planner<'_> {
     /// Adds the label of each exempted namespace after its exemptions, and at the end takes each change back.
     pub(super) fn add_upkeep(&self, steps: &mut Vec<Step>) {
         let changes = self.changes(steps);
-        let last_change = steps.iter().rposition(|step| matches!(step.class(), Class::Temporary(..)));
+        let last_change = steps
+            .iter()
+            .rposition(|step| matches!(step.class(), Class::Temporary(..)));
         let position = last_change.map_or(0, |last| last + 1);
         steps.splice(position..position, self.labels(&changes));
         for ((object, change), phase) in changes {
@@ -100,10 +136,27 @@ impl Planner<'_> {
 
     fn labels(&self, changes: &BTreeMap<(ObjectRef, ChangeId), Phase>) -> Vec<Step> {
         let mut unlabelled: BTreeMap<ObjectRef, Phase> = BTreeMap::new();
-        for ((_, ChangeId { kind, namespace, namespace_uid, .. }), phase) in changes {
-            if *kind != ChangeKind::Revive && *phase != Phase::Over && !self.history.labelled.contains(namespace_uid) {
-                let id =
-                    ObjectRef { uid: namespace_uid.clone(), ..ObjectRef::unread(&NAMESPACES, "Namespace", namespace) };
+        for (
+            (
+                _,
+                ChangeId {
+                    kind,
+                    namespace,
+                    namespace_uid,
+                    ..
+                },
+            ),
+            phase,
+        ) in changes
+        {
+            if *kind != ChangeKind::Revive
+                && *phase != Phase::Over
+                && !self.history.labelled.contains(namespace_uid)
+            {
+                let id = ObjectRef {
+                    uid: namespace_uid.clone(),
+                    ..ObjectRef::unread(&NAMESPACES, "Namespace", namespace)
+                };
                 let furthest = unlabelled.entry(id).or_insert(*phase);
                 *furthest = (*furthest).max(*phase);
             }
@@ -111,8 +164,15 @@ impl Planner<'_> {
         let mut steps = Vec::new();
         for (namespace, phase) in unlabelled {
             let rests_on = vec![Precondition::Namespace(namespace.name.clone())];
-            let remedy = Remedy { attempts: LABEL_ATTEMPTS, rests_on, ..Remedy::unseen(Action::Label, namespace) };
-            steps.push(self.decide(Step::new(remedy, Reason::Temporary), phase == Phase::Planned));
+            let remedy = Remedy {
+                attempts: LABEL_ATTEMPTS,
+                rests_on,
+                ..Remedy::unseen(Action::Label, namespace)
+            };
+            steps.push(self.decide(
+                Step::new(remedy, Reason::Temporary),
+                phase == Phase::Planned,
+            ));
         }
         steps
     }
@@ -120,6 +180,9 @@ impl Planner<'_> {
     /// The changes for a namespace that has gone do not wait for the others.
     fn is_over(&self, change: &ChangeId) -> bool {
         let target = Target::of_namespace(&change.namespace);
-        self.diagnosis.targets.iter().any(|status| status.state == TargetState::Gone && status.target == target)
+        self.diagnosis
+            .targets
+            .iter()
+            .any(|status| status.state == TargetState::Gone && status.target == target)
     }
 }

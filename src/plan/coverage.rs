@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::step::{Reason, Step};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Allowance, ChangeKind, Class, Destroyed, Impact, Leak, LeakClass, ObjectRef, Place, Purpose, Target,
+    Action, Allowance, ChangeKind, Class, Destroyed, Impact, Leak, LeakClass, ObjectRef, Place,
+    Purpose, Target,
 };
 
 fn is_false(value: &bool) -> bool {
@@ -73,7 +74,11 @@ pub struct Doomed {
 
 impl Doomed {
     pub fn of(thing: &Leak) -> Self {
-        Self { what: thing.what.clone(), id: thing.id.clone(), uid: thing.from.uid.clone() }
+        Self {
+            what: thing.what.clone(),
+            id: thing.id.clone(),
+            uid: thing.from.uid.clone(),
+        }
     }
 }
 
@@ -87,7 +92,10 @@ pub struct Witnessed {
 
 impl Witnessed {
     pub fn of(id: &ObjectRef) -> Self {
-        Self { object: id.to_string(), uid: id.uid.clone() }
+        Self {
+            object: id.to_string(),
+            uid: id.uid.clone(),
+        }
     }
 }
 
@@ -97,7 +105,10 @@ pub enum Review {
     /// It lists all that its steps destroy and end. With the uids of those Secrets and claims.
     Listed(BTreeSet<String>),
     /// It has no `ends`, so only the time shows it. `owns_contents` says that naming its targets showed what they hold.
-    Dated { made: Timestamp, owns_contents: bool },
+    Dated {
+        made: Timestamp,
+        owns_contents: bool,
+    },
 }
 
 impl Review {
@@ -126,7 +137,12 @@ impl Permit {
 
     fn is_like(&self, other: &Self) -> bool {
         (&self.action, &self.finalizer, &self.webhook, self.orphaning)
-            == (&other.action, &other.finalizer, &other.webhook, other.orphaning)
+            == (
+                &other.action,
+                &other.finalizer,
+                &other.webhook,
+                other.orphaning,
+            )
     }
 }
 
@@ -134,7 +150,9 @@ impl Subject {
     pub fn of(step: &Step) -> Self {
         let remedy = &step.remedy;
         // That its own cleanup is skipped goes without saying.
-        let told = remedy.all_leaks().filter(|leak| leak.unknown_finalizer().is_none() || leak.from != remedy.object);
+        let told = remedy
+            .all_leaks()
+            .filter(|leak| leak.unknown_finalizer().is_none() || leak.from != remedy.object);
         Self {
             object: remedy.object.to_string(),
             uid: remedy.object.uid.clone(),
@@ -143,7 +161,13 @@ impl Subject {
             } else {
                 None
             },
-            leaks: told.map(|leak| Loss { class: leak.class, what: leak.what.clone(), id: leak.id.clone() }).collect(),
+            leaks: told
+                .map(|leak| Loss {
+                    class: leak.class,
+                    what: leak.what.clone(),
+                    id: leak.id.clone(),
+                })
+                .collect(),
         }
     }
 }
@@ -165,14 +189,31 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of(permits: &[Permit], doomed: &[Doomed], review: Review) -> Self {
-        let doomed = doomed.iter().flat_map(|thing| [thing.id.clone(), thing.uid.clone()]).collect();
-        let mut coverage = Self { doomed, review, permits: BTreeMap::new() };
+        let doomed = doomed
+            .iter()
+            .flat_map(|thing| [thing.id.clone(), thing.uid.clone()])
+            .collect();
+        let mut coverage = Self {
+            doomed,
+            review,
+            permits: BTreeMap::new(),
+        };
         for permit in permits {
-            let kind = Permit { objects: Vec::new(), ..permit.clone() };
+            let kind = Permit {
+                objects: Vec::new(),
+                ..permit.clone()
+            };
             for subject in &permit.objects {
-                let lost = subject.leaks.iter().filter(|loss| loss.class == LeakClass::Data);
+                let lost = subject
+                    .leaks
+                    .iter()
+                    .filter(|loss| loss.class == LeakClass::Data);
                 coverage.doomed.extend(lost.map(|loss| loss.id.clone()));
-                coverage.permits.entry(subject.uid.clone()).or_default().push((kind.clone(), subject.clone()));
+                coverage
+                    .permits
+                    .entry(subject.uid.clone())
+                    .or_default()
+                    .push((kind.clone(), subject.clone()));
             }
         }
         coverage
@@ -186,15 +227,26 @@ impl Coverage {
         match &self.review {
             Review::Listed(ends) => {
                 impact.destroys.iter().all(is_listed)
-                    && impact.ends.iter().all(|ended| ends.contains(&ended.object.uid))
+                    && impact
+                        .ends
+                        .iter()
+                        .all(|ended| ends.contains(&ended.object.uid))
             }
-            &Review::Dated { made, owns_contents } => {
-                let was_there = |created: Option<Timestamp>| created.is_some_and(|created| created <= made);
+            &Review::Dated {
+                made,
+                owns_contents,
+            } => {
+                let was_there =
+                    |created: Option<Timestamp>| created.is_some_and(|created| created <= made);
                 let was_implied = |destroyed: &Destroyed| {
-                    let is_own = owns_contents && destroyed.place == Place::Inside && !impact.loses_data;
+                    let is_own =
+                        owns_contents && destroyed.place == Place::Inside && !impact.loses_data;
                     was_there(destroyed.created) && (is_own || !destroyed.stake.holds_data())
                 };
-                impact.destroys.iter().all(|destroyed| is_listed(destroyed) || was_implied(destroyed))
+                impact
+                    .destroys
+                    .iter()
+                    .all(|destroyed| is_listed(destroyed) || was_implied(destroyed))
                     && impact.ends.iter().all(|ended| was_there(ended.created))
             }
         }
@@ -203,25 +255,36 @@ impl Coverage {
     /// A step that needs more, or would leave more behind, than was agreed to is not covered.
     pub fn covers(&self, step: &Step) -> bool {
         let (remedy, kind, subject) = (&step.remedy, Permit::like(step), Subject::of(step));
-        let mut listed =
-            self.permits.get(&subject.uid).into_iter().flatten().filter(|(_, listed)| listed.object == subject.object);
+        let mut listed = self
+            .permits
+            .get(&subject.uid)
+            .into_iter()
+            .flatten()
+            .filter(|(_, listed)| listed.object == subject.object);
         match step.class() {
             _ if is_implied(step) => true,
             Class::Nudge => {
                 listed.any(|(permit, _)| permit.is_like(&kind))
-                    || (remedy.object.is(&NAMESPACES) && remedy.serves.contains(&Target::from(&remedy.object)))
+                    || (remedy.object.is(&NAMESPACES)
+                        && remedy.serves.contains(&Target::from(&remedy.object)))
             }
             // An earlier try at the same plan may have left its temporary changes.
-            Class::Upkeep => {
-                listed.any(|(permit, _)| ["exempt", "revive", &kind.action].contains(&permit.action.as_str()))
-            }
+            Class::Upkeep => listed.any(|(permit, _)| {
+                ["exempt", "revive", &kind.action].contains(&permit.action.as_str())
+            }),
             Class::Repair | Class::Teardown | Class::HoldBack | Class::Temporary(..) => {
                 listed.any(|(permit, listed)| {
-                    let agreed = BTreeSet::from_iter(listed.leaks.iter().map(|loss| (loss.class, &loss.id)));
+                    let agreed =
+                        BTreeSet::from_iter(listed.leaks.iter().map(|loss| (loss.class, &loss.id)));
                     permit.is_like(&kind)
                         && listed.for_namespace == subject.for_namespace
-                        && kind.needs.iter().all(|need| *need == Allowance::UnknownLeaks || permit.needs.contains(need))
-                        && subject.leaks.iter().all(|loss| agreed.contains(&(loss.class, &loss.id)))
+                        && kind.needs.iter().all(|need| {
+                            *need == Allowance::UnknownLeaks || permit.needs.contains(need)
+                        })
+                        && subject
+                            .leaks
+                            .iter()
+                            .all(|loss| agreed.contains(&(loss.class, &loss.id)))
                 })
             }
         }

@@ -9,7 +9,8 @@ use super::step::{Checked, Gate, Reason, Refusal, Step};
 use super::{SETTLE, needs};
 use crate::diagnose::Diagnosis;
 use crate::model::{
-    Action, Allowance, Class, ControllerState, Moment, Precondition, PreconditionState, Remedy, Target,
+    Action, Allowance, Class, ControllerState, Moment, Precondition, PreconditionState, Remedy,
+    Target,
 };
 
 /// How long a nudged object is watched before its controller counts as silent.
@@ -42,19 +43,34 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// `behind` says that other steps or findings come first.
     pub(super) fn decide(&self, mut step: Step, behind: bool) -> Step {
-        let verdict = if let Reason::Finding(finding) = &step.reason { finding.controller.as_ref() } else { None };
+        let verdict = if let Reason::Finding(finding) = &step.reason {
+            finding.controller.as_ref()
+        } else {
+            None
+        };
         let test = step.watches.as_ref().map(|like| self.history.test(like));
         let untested = matches!(test, Some(Test::Refused(_)));
         step.needs = needs::of(&step.remedy, verdict, untested, self.policy, self.diagnosis);
-        let settling = step.watches.is_some() && verdict.is_some_and(|verdict| verdict.is_settling());
+        let settling =
+            step.watches.is_some() && verdict.is_some_and(|verdict| verdict.is_settling());
         let off_limits = self.off_limits(&step.remedy);
         if off_limits.is_none() {
-            step.remedy.serves.retain(|target| self.target_bar(target).is_none());
+            step.remedy
+                .serves
+                .retain(|target| self.target_bar(target).is_none());
         }
         step.checked = self.checked(&step.remedy);
         step.gate = match off_limits.or_else(|| self.refusal(&step)) {
             Some(refusal) => Gate::Refused(refusal),
-            None if behind || step.remedy.impacts.iter().any(|impact| impact.awaits_safeguard) => Gate::Behind,
+            None if behind
+                || step
+                    .remedy
+                    .impacts
+                    .iter()
+                    .any(|impact| impact.awaits_safeguard) =>
+            {
+                Gate::Behind
+            }
             None => self.timing(&step, test, settling),
         };
         step
@@ -75,16 +91,33 @@ impl Planner<'_> {
 
     /// A write is off limits if it touches a barred namespace, or serves none but barred ones.
     fn off_limits(&self, remedy: &Remedy) -> Option<Refusal> {
-        let served = || remedy.serves.iter().map(|target| self.target_bar(target)).collect::<Option<Vec<_>>>()?.pop();
-        remedy.rests_on.iter().find_map(|premise| self.bar(premise)).or_else(served)
+        let served = || {
+            remedy
+                .serves
+                .iter()
+                .map(|target| self.target_bar(target))
+                .collect::<Option<Vec<_>>>()?
+                .pop()
+        };
+        remedy
+            .rests_on
+            .iter()
+            .find_map(|premise| self.bar(premise))
+            .or_else(served)
     }
 
     fn checked(&self, remedy: &Remedy) -> Checked {
         let checked = |premise: Precondition| match self.diagnosis.premises.get(&premise) {
             Some(PreconditionState::Holds(read)) => Checked::At(*read),
-            Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => Checked::Outdated,
+            Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => {
+                Checked::Outdated
+            }
         };
-        let premises = remedy.rests_on.iter().cloned().chain(remedy.serves.iter().filter_map(Precondition::of_target));
+        let premises = remedy
+            .rests_on
+            .iter()
+            .cloned()
+            .chain(remedy.serves.iter().filter_map(Precondition::of_target));
         premises.map(checked).min().unwrap_or(Checked::Timeless)
     }
 
@@ -92,10 +125,21 @@ impl Planner<'_> {
         let granted = self.history.granted(&step.key()).unwrap_or_default();
         // Plans were saved before skipping an unknown cleanup took an allowance, and a plan names each such finalizer.
         let is_reviewed = |need: Allowance| {
-            need == Allowance::UnknownLeaks && self.policy.saved.as_ref().is_some_and(|saved| saved.covers(step))
+            need == Allowance::UnknownLeaks
+                && self
+                    .policy
+                    .saved
+                    .as_ref()
+                    .is_some_and(|saved| saved.covers(step))
         };
-        let is_given = |need: Allowance| need.is_among(self.policy.allow.iter().chain(granted)) || is_reviewed(need);
-        step.needs.iter().copied().filter(|need| !is_given(*need)).collect()
+        let is_given = |need: Allowance| {
+            need.is_among(self.policy.allow.iter().chain(granted)) || is_reviewed(need)
+        };
+        step.needs
+            .iter()
+            .copied()
+            .filter(|need| !is_given(*need))
+            .collect()
     }
 
     fn refusal(&self, step: &Step) -> Option<Refusal> {
@@ -108,12 +152,20 @@ impl Planner<'_> {
             return Some(Refusal::NotListed);
         }
         // No finalizer goes untested, and the object that it holds is being deleted whatever the test does.
-        if let Some(kept) =
-            remedy.impacts.iter().find_map(|impact| impact.harms.as_ref()).filter(|_| step.tests.is_empty())
+        if let Some(kept) = remedy
+            .impacts
+            .iter()
+            .find_map(|impact| impact.harms.as_ref())
+            .filter(|_| step.tests.is_empty())
         {
             return Some(Refusal::Harms(kept.to_string()));
         }
-        if self.policy.saved.as_ref().is_some_and(|saved| !saved.covers(step)) {
+        if self
+            .policy
+            .saved
+            .as_ref()
+            .is_some_and(|saved| !saved.covers(step))
+        {
             return Some(Refusal::Uncovered);
         }
         let is_declined_target = |target| self.history.declined_targets.contains(target);
@@ -126,8 +178,12 @@ impl Planner<'_> {
         if !lacking.is_empty() {
             return Some(Refusal::Needs(lacking));
         }
-        let tried = self.history.attempts(&key).filter(|_| step.tests.is_empty())?;
-        (tried.count >= remedy.attempts && self.now.tick >= tried.again).then_some(Refusal::Exhausted)
+        let tried = self
+            .history
+            .attempts(&key)
+            .filter(|_| step.tests.is_empty())?;
+        (tried.count >= remedy.attempts && self.now.tick >= tried.again)
+            .then_some(Refusal::Exhausted)
     }
 
     fn timing(&self, step: &Step, test: Option<Test>, settling: bool) -> Gate {
@@ -147,7 +203,11 @@ impl Planner<'_> {
         match test {
             Some(Test::Trying { .. }) => return Gate::AfterNudge,
             Some(Test::Taken(since) | Test::Refused(since)) => {
-                let watch = if step.controller() == Some(ControllerState::Running) { WATCH_RUNNING } else { WATCH };
+                let watch = if step.controller() == Some(ControllerState::Running) {
+                    WATCH_RUNNING
+                } else {
+                    WATCH
+                };
                 earliest = earliest.max(Some(since + watch));
             }
             None => {}
@@ -156,6 +216,8 @@ impl Planner<'_> {
         if settling {
             earliest = earliest.max(Some(self.now.tick + Duration::from_millis(200)));
         }
-        earliest.filter(|tick| *tick > self.now.tick).map_or(Gate::Ready, Gate::After)
+        earliest
+            .filter(|tick| *tick > self.now.tick)
+            .map_or(Gate::Ready, Gate::After)
     }
 }

@@ -75,8 +75,19 @@ impl History {
         }
         let key = StepKey::of(remedy);
         let count = self.attempts(&key).map_or(0, |attempts| attempts.count) + 1;
-        let pause = if remedy.action == Action::Nudge { BETWEEN_NUDGES } else { BETWEEN_TRIES };
-        self.attempts.insert(key, Attempts { count, last: now, again: now + pause });
+        let pause = if remedy.action == Action::Nudge {
+            BETWEEN_NUDGES
+        } else {
+            BETWEEN_TRIES
+        };
+        self.attempts.insert(
+            key,
+            Attempts {
+                count,
+                last: now,
+                again: now + pause,
+            },
+        );
     }
 
     /// Something has changed for the object with this uid, so nudging it is worthwhile again.
@@ -88,7 +99,10 @@ impl History {
     }
 
     pub fn test(&self, like: &FinalizerGroup) -> Test {
-        self.tests.get(like).copied().unwrap_or(Test::Trying { rounds: 0, again: Tick::default() })
+        self.tests.get(like).copied().unwrap_or(Test::Trying {
+            rounds: 0,
+            again: Tick::default(),
+        })
     }
 
     pub fn nudge_taken(&mut self, like: &FinalizerGroup, now: Tick) {
@@ -97,11 +111,19 @@ impl History {
 
     /// `for_good` says that the server refused it, and would again.
     pub fn nudge_failed(&mut self, like: &FinalizerGroup, for_good: bool, now: Tick) {
-        let Test::Trying { rounds, again } = self.test(like) else { return };
+        let Test::Trying { rounds, again } = self.test(like) else {
+            return;
+        };
         if for_good || (now >= again && rounds + 1 == NUDGE_ROUNDS) {
             self.tests.insert(like.clone(), Test::Refused(now));
         } else if now >= again {
-            self.tests.insert(like.clone(), Test::Trying { rounds: rounds + 1, again: now + BETWEEN_TRIES });
+            self.tests.insert(
+                like.clone(),
+                Test::Trying {
+                    rounds: rounds + 1,
+                    again: now + BETWEEN_TRIES,
+                },
+            );
         }
     }
 
@@ -112,7 +134,8 @@ impl History {
 
     /// Whatever refused a nudge may be out of the way now.
     pub fn forget_refused_nudges(&mut self) {
-        self.tests.retain(|_, test| !matches!(test, Test::Refused(_)));
+        self.tests
+            .retain(|_, test| !matches!(test, Test::Refused(_)));
     }
 
     pub fn granted(&self, key: &StepKey) -> Option<&[Allowance]> {

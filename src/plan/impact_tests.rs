@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject};
+use super::{
+    Coverage, Doomed, Gate, History, Permit, Plan, Planner, Policy, Refusal, Review, Step, Subject,
+};
 use crate::catalog::Catalog;
 use crate::diagnose::{CommandKind, Context, Memory, Settings, diagnose};
 use crate::model::Allowance::{
@@ -16,39 +18,78 @@ use crate::testing::fixture::*;
 
 fn plan_with(cluster: &Sketch, settings: &Settings, policy: &Policy) -> Plan {
     let (snapshot, memory) = (cluster.snapshot(), &Memory::default());
-    let diagnosis =
-        &diagnose(Context { view: &View::new(&snapshot), settings, memory }, &[Target::of_namespace("shop")]);
-    let now = Moment { tick: Tick::default(), server: NOW };
-    Planner { diagnosis, policy, history: &History::default(), now, run: "r" }.plan()
+    let diagnosis = &diagnose(
+        Context {
+            view: &View::new(&snapshot),
+            settings,
+            memory,
+        },
+        &[Target::of_namespace("shop")],
+    );
+    let now = Moment {
+        tick: Tick::default(),
+        server: NOW,
+    };
+    Planner {
+        diagnosis,
+        policy,
+        history: &History::default(),
+        now,
+        run: "r",
+    }
+    .plan()
 }
 
 fn allowing(allow: &[Allowance]) -> Policy {
-    Policy { allow: allow.iter().copied().collect(), ..Policy::default() }
+    Policy {
+        allow: allow.iter().copied().collect(),
+        ..Policy::default()
+    }
 }
 
 fn plan(cluster: &Sketch, aim: CommandKind, allow: &[Allowance]) -> Plan {
-    plan_with(cluster, &settings(aim, &catalog(), "shop"), &allowing(allow))
+    plan_with(
+        cluster,
+        &settings(aim, &catalog(), "shop"),
+        &allowing(allow),
+    )
 }
 
 fn managed(catalog: &Catalog, choice: Managed) -> Settings<'_> {
-    Settings { managed: Some(choice), ..settings(CommandKind::Teardown, catalog, "shop") }
+    Settings {
+        managed: Some(choice),
+        ..settings(CommandKind::Teardown, catalog, "shop")
+    }
 }
 
 fn destroyed(plan: &Plan) -> Vec<&str> {
-    plan.destroys().into_iter().filter(|thing| thing.is_costly()).map(|thing| thing.id.as_str()).collect()
+    plan.destroys()
+        .into_iter()
+        .filter(|thing| thing.is_costly())
+        .map(|thing| thing.id.as_str())
+        .collect()
 }
 
 fn wanted(plan: &Plan) -> Vec<Allowance> {
-    BTreeSet::from_iter(plan.all_steps().flat_map(Step::wanted).copied()).into_iter().collect()
+    BTreeSet::from_iter(plan.all_steps().flat_map(Step::wanted).copied())
+        .into_iter()
+        .collect()
 }
 
 fn due(plan: &Plan) -> Vec<String> {
-    let due = plan.steps.iter().filter(|step| step.is_due() && step.remedy.action != Action::Nudge);
-    due.map(|step| format!("{} {}", step.remedy.action.name(), step.remedy.object.name)).collect()
+    let due = plan
+        .steps
+        .iter()
+        .filter(|step| step.is_due() && step.remedy.action != Action::Nudge);
+    due.map(|step| format!("{} {}", step.remedy.action.name(), step.remedy.object.name))
+        .collect()
 }
 
 fn protected(name: &str) -> Value {
-    with(namespace(name), json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}))
+    with(
+        namespace(name),
+        json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}),
+    )
 }
 
 /// A pod whose finalizer nobody removes, and behind it all else that the namespace holds.
@@ -59,126 +100,272 @@ fn behind_a_pod() -> Sketch {
         "shop/db",
         json!({"metadata": {"deletionGracePeriodSeconds": 0}, "spec": pod_spec("", None)}),
     );
-    Sketch::new().terminating("shop").deleting(held(pod, &["acme.test/cleanup"]))
+    Sketch::new()
+        .terminating("shop")
+        .deleting(held(pod, &["acme.test/cleanup"]))
 }
 
 #[test]
 fn an_unknown_cleanup_takes_an_allowance_or_its_name() {
     let (cluster, catalog) = (scenes::plain(), catalog());
-    let with_policy = |policy| wanted(&plan_with(&cluster, &settings(CommandKind::Fix, &catalog, "shop"), &policy));
+    let with_policy = |policy| {
+        wanted(&plan_with(
+            &cluster,
+            &settings(CommandKind::Fix, &catalog, "shop"),
+            &policy,
+        ))
+    };
     assert_eq!(with_policy(Policy::default()), [UnknownLeaks]);
     assert_eq!(with_policy(allowing(&[UnknownLeaks])), []);
     assert_eq!(with_policy(allowing(&[Leaks])), []);
-    assert_eq!(with_policy(Policy { only: vec!["acme.test/cleanup".into()], ..Policy::default() }), []);
-    assert_eq!(with_policy(Policy { strict: true, ..allowing(&[UnknownLeaks]) }), [Leaks]);
+    assert_eq!(
+        with_policy(Policy {
+            only: vec!["acme.test/cleanup".into()],
+            ..Policy::default()
+        }),
+        []
+    );
+    assert_eq!(
+        with_policy(Policy {
+            strict: true,
+            ..allowing(&[UnknownLeaks])
+        }),
+        [Leaks]
+    );
 }
 
 #[test]
 fn freeing_the_last_pod_destroys_what_its_namespace_still_holds() {
-    let cluster = behind_a_pod().add_all(storage("shop/data", "Delete")).add_all(storage("shop/archive", "Retain"));
-    let refused = plan(&cluster, CommandKind::Fix, &[UnknownLeaks, Allowance::Unverified]);
-    assert_eq!((destroyed(&refused), wanted(&refused), due(&refused)), (vec!["share-data"], vec![DataLoss], vec![]));
+    let cluster = behind_a_pod()
+        .add_all(storage("shop/data", "Delete"))
+        .add_all(storage("shop/archive", "Retain"));
+    let refused = plan(
+        &cluster,
+        CommandKind::Fix,
+        &[UnknownLeaks, Allowance::Unverified],
+    );
     assert_eq!(
-        due(&plan(&cluster, CommandKind::Fix, &[UnknownLeaks, Allowance::Unverified, DataLoss])),
+        (destroyed(&refused), wanted(&refused), due(&refused)),
+        (vec!["share-data"], vec![DataLoss], vec![])
+    );
+    assert_eq!(
+        due(&plan(
+            &cluster,
+            CommandKind::Fix,
+            &[UnknownLeaks, Allowance::Unverified, DataLoss]
+        )),
         ["remove-finalizer db"]
     );
 }
 
 #[test]
 fn a_claim_whose_volume_cannot_be_read_may_have_a_disk() {
-    let cluster = behind_a_pod().add_all(storage("shop/data", "Retain")).unreadable(&VOLUMES, FailureKind::Forbidden);
+    let cluster = behind_a_pod()
+        .add_all(storage("shop/data", "Retain"))
+        .unreadable(&VOLUMES, FailureKind::Forbidden);
     assert!(wanted(&plan(&cluster, CommandKind::Fix, &[])).contains(&DataLoss));
 }
 
 #[test]
 fn volumes_are_retained_before_anything_is_freed() {
-    let (cluster, catalog) = (behind_a_pod().add_all(storage("shop/data", "Delete")), catalog());
-    let settings = Settings { keep_volumes: true, ..settings(CommandKind::Fix, &catalog, "shop") };
-    let plan = plan_with(&cluster, &settings, &allowing(&[UnknownLeaks, Allowance::Unverified]));
-    assert_eq!((destroyed(&plan), wanted(&plan), due(&plan)), (vec![], vec![], vec!["retain data".into()]));
+    let (cluster, catalog) = (
+        behind_a_pod().add_all(storage("shop/data", "Delete")),
+        catalog(),
+    );
+    let settings = Settings {
+        keep_volumes: true,
+        ..settings(CommandKind::Fix, &catalog, "shop")
+    };
+    let plan = plan_with(
+        &cluster,
+        &settings,
+        &allowing(&[UnknownLeaks, Allowance::Unverified]),
+    );
+    assert_eq!(
+        (destroyed(&plan), wanted(&plan), due(&plan)),
+        (vec![], vec![], vec!["retain data".into()])
+    );
 }
 
 #[test]
 fn a_teardown_may_destroy_what_its_namespace_holds_but_not_what_it_only_owns() {
-    let cluster = Sketch::new().active("shop").active("other").add_all(storage("shop/data", "Delete"));
-    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[])), ["delete data"]);
+    let cluster = Sketch::new()
+        .active("shop")
+        .active("other")
+        .add_all(storage("shop/data", "Delete"));
+    assert_eq!(
+        due(&plan(&cluster, CommandKind::Teardown, &[])),
+        ["delete data"]
+    );
     let cluster = cluster.add(owned(provisioned_bucket("other/logs"), &namespace("shop")));
     let refused = plan(&cluster, CommandKind::Teardown, &[]);
-    assert_eq!(destroyed(&refused), ["arn:cloud:store:::other/logs", "share-data"]);
+    assert_eq!(
+        destroyed(&refused),
+        ["arn:cloud:store:::other/logs", "share-data"]
+    );
     assert_eq!((wanted(&refused), due(&refused)), (vec![DataLoss], vec![]));
-    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[DataLoss])), ["delete data"]);
+    assert_eq!(
+        due(&plan(&cluster, CommandKind::Teardown, &[DataLoss])),
+        ["delete data"]
+    );
 }
 
 #[test]
 fn nothing_permits_ending_what_is_protected() {
     let dependent = owned(config_map("vault/keys"), &namespace("shop"));
-    for (aim, cluster) in [(CommandKind::Teardown, Sketch::new().active("shop")), (CommandKind::Fix, behind_a_pod())] {
+    for (aim, cluster) in [
+        (CommandKind::Teardown, Sketch::new().active("shop")),
+        (CommandKind::Fix, behind_a_pod()),
+    ] {
         let cluster = cluster.add_all([protected("vault"), dependent.clone()]);
         assert_eq!(due(&plan(&cluster, aim, &Allowance::ALL)), [""; 0]);
-        assert_eq!(due(&plan(&cluster.active("vault"), aim, &Allowance::ALL)).len(), 1);
+        assert_eq!(
+            due(&plan(&cluster.active("vault"), aim, &Allowance::ALL)).len(),
+            1
+        );
     }
 }
 
 #[test]
 fn a_deployer_is_not_let_prune_a_protected_namespace() {
-    let (cluster, catalog) =
-        (Sketch::new().active("shop").add(protected("apps")).add_all(kustomization("shop/apps")), catalog());
-    let first = |cluster: &Sketch, choice| due(&plan_with(cluster, &managed(&catalog, choice), &Policy::default()));
+    let (cluster, catalog) = (
+        Sketch::new()
+            .active("shop")
+            .add(protected("apps"))
+            .add_all(kustomization("shop/apps")),
+        catalog(),
+    );
+    let first = |cluster: &Sketch, choice| {
+        due(&plan_with(
+            cluster,
+            &managed(&catalog, choice),
+            &Policy::default(),
+        ))
+    };
     assert_eq!(first(&cluster, Managed::Delete), [""; 0]);
     assert_eq!(first(&cluster, Managed::Keep), ["suspend apps"]);
-    assert_eq!(first(&cluster.active("apps"), Managed::Delete), ["delete apps"]);
+    assert_eq!(
+        first(&cluster.active("apps"), Managed::Delete),
+        ["delete apps"]
+    );
 }
 
 #[test]
 fn keeping_sets_a_policy_where_one_is_known_and_otherwise_stops() {
     let catalog = catalog();
     let keeping = |object| {
-        plan_with(&Sketch::new().active("shop").add(object), &managed(&catalog, Managed::Keep), &Policy::default())
+        plan_with(
+            &Sketch::new().active("shop").add(object),
+            &managed(&catalog, Managed::Keep),
+            &Policy::default(),
+        )
     };
-    let known = keeping(held(provisioned_bucket("shop/logs"), &["finalizers.s3.services.k8s.aws/Bucket"]));
-    assert_eq!((due(&known), destroyed(&known)), (vec!["retain logs".into()], vec![]));
+    let known = keeping(held(
+        provisioned_bucket("shop/logs"),
+        &["finalizers.s3.services.k8s.aws/Bucket"],
+    ));
+    assert_eq!(
+        (due(&known), destroyed(&known)),
+        (vec!["retain logs".into()], vec![])
+    );
     let unknown = keeping(provisioned_bucket("shop/logs"));
-    assert_eq!((due(&unknown), Vec::from_iter(unknown.choices.into_values())), (vec![], vec![Managed::Delete]));
+    assert_eq!(
+        (due(&unknown), Vec::from_iter(unknown.choices.into_values())),
+        (vec![], vec![Managed::Delete])
+    );
 }
 
 #[test]
 fn taking_away_the_controller_of_a_bucket_elsewhere_is_a_leak() {
-    let cluster = Sketch::new().active("shop").active("other").operator("shop/nimbus-operator", "nimbus.test", 1, 1);
-    assert_eq!(wanted(&plan(&cluster.clone().add(widget("nimbus.test", "other/w")), CommandKind::Teardown, &[])), []);
+    let cluster = Sketch::new().active("shop").active("other").operator(
+        "shop/nimbus-operator",
+        "nimbus.test",
+        1,
+        1,
+    );
+    assert_eq!(
+        wanted(&plan(
+            &cluster.clone().add(widget("nimbus.test", "other/w")),
+            CommandKind::Teardown,
+            &[]
+        )),
+        []
+    );
     let cluster = cluster.add(provisioned_bucket("other/logs"));
     let refused = plan(&cluster, CommandKind::Teardown, &[]);
     assert_eq!((wanted(&refused), due(&refused)), (vec![Leaks], vec![]));
-    assert_eq!(due(&plan(&cluster, CommandKind::Teardown, &[Leaks])), ["delete nimbus-operator"]);
+    assert_eq!(
+        due(&plan(&cluster, CommandKind::Teardown, &[Leaks])),
+        ["delete nimbus-operator"]
+    );
 }
 
 #[test]
 fn a_saved_plan_reaches_no_further_than_its_review() {
-    let (cluster, catalog) =
-        (Sketch::new().active("shop").add(secret("shop/old", "x")).add_all(storage("shop/data", "Delete")), catalog());
+    let (cluster, catalog) = (
+        Sketch::new()
+            .active("shop")
+            .add(secret("shop/old", "x"))
+            .add_all(storage("shop/data", "Delete")),
+        catalog(),
+    );
     let reviewed = plan(&cluster, CommandKind::Teardown, &[]);
-    let permit = |step: &Step| Permit { objects: vec![Subject::of(step)], ..Permit::like(step) };
+    let permit = |step: &Step| Permit {
+        objects: vec![Subject::of(step)],
+        ..Permit::like(step)
+    };
     let permits = Vec::from_iter(reviewed.steps.iter().map(permit));
     let doomed = Vec::from_iter(reviewed.destroys().into_iter().map(Doomed::of));
-    let ends = reviewed.steps.iter().flat_map(|step| &step.remedy.impacts).flat_map(|impact| &impact.ends);
-    let listed = Review::Listed(BTreeSet::from_iter(ends.map(|ended| ended.object.uid.clone())));
-    let dated = Review::Dated { made: ago(60), owns_contents: true };
-    for saved in [Coverage::of(&permits, &doomed, listed), Coverage::of(&permits, &[], dated)] {
-        let policy = Policy { saved: Some(saved), ..Policy::default() };
-        let apply = |cluster: &Sketch| plan_with(cluster, &settings(CommandKind::Teardown, &catalog, "shop"), &policy);
+    let ends = reviewed
+        .steps
+        .iter()
+        .flat_map(|step| &step.remedy.impacts)
+        .flat_map(|impact| &impact.ends);
+    let listed = Review::Listed(BTreeSet::from_iter(
+        ends.map(|ended| ended.object.uid.clone()),
+    ));
+    let dated = Review::Dated {
+        made: ago(60),
+        owns_contents: true,
+    };
+    for saved in [
+        Coverage::of(&permits, &doomed, listed),
+        Coverage::of(&permits, &[], dated),
+    ] {
+        let policy = Policy {
+            saved: Some(saved),
+            ..Policy::default()
+        };
+        let apply = |cluster: &Sketch| {
+            plan_with(
+                cluster,
+                &settings(CommandKind::Teardown, &catalog, "shop"),
+                &policy,
+            )
+        };
         assert_eq!(due(&apply(&cluster)), ["delete data"]);
         let new = |manifest| with(manifest, json!({"metadata": {"creationTimestamp": ago(5)}}));
-        assert_eq!(due(&apply(&cluster.clone().add(new(config_map("shop/new"))))), ["delete data"]);
+        assert_eq!(
+            due(&apply(&cluster.clone().add(new(config_map("shop/new"))))),
+            ["delete data"]
+        );
         for newcomer in [secret("shop/new", "x"), provisioned_bucket("shop/new")] {
             let plan = apply(&cluster.clone().add(new(newcomer)));
             assert_eq!(due(&plan), [""; 0]);
-            assert!(plan.steps.iter().any(|step| step.gate == Gate::Refused(Refusal::Uncovered)));
+            assert!(
+                plan.steps
+                    .iter()
+                    .any(|step| step.gate == Gate::Refused(Refusal::Uncovered))
+            );
         }
     }
 }
 
 fn deleting_claim(cluster: Sketch) -> Sketch {
     let [claim, volume] = storage("shop/data", "Delete");
-    cluster.deleting(held(claim, &["kubernetes.io/pvc-protection"])).add(volume)
+    cluster
+        .deleting(held(claim, &["kubernetes.io/pvc-protection"]))
+        .add(volume)
 }
 
 #[test]
@@ -189,46 +376,87 @@ fn a_claim_that_is_deleted_already_still_has_its_disk() {
         "shop/db",
         json!({"metadata": {"deletionGracePeriodSeconds": 30}, "spec": pod_spec("dead", Some("data"))}),
     );
-    let mounted =
-        deleting_claim(Sketch::new().terminating("shop").deleting(pod).add(object("v1", "Node", "dead", json!({}))));
+    let mounted = deleting_claim(Sketch::new().terminating("shop").deleting(pod).add(object(
+        "v1",
+        "Node",
+        "dead",
+        json!({}),
+    )));
     let stranded = deleting_claim(Sketch::new());
-    let clusters = [mounted.clone(), mounted.unreadable(&VOLUMES, FailureKind::Forbidden), stranded];
-    assert_eq!(clusters.map(|cluster| wanted(&plan(&cluster, CommandKind::Fix, &[Allowance::Pods]))), [[DataLoss]; 3]);
+    let clusters = [
+        mounted.clone(),
+        mounted.unreadable(&VOLUMES, FailureKind::Forbidden),
+        stranded,
+    ];
+    assert_eq!(
+        clusters.map(|cluster| wanted(&plan(&cluster, CommandKind::Fix, &[Allowance::Pods]))),
+        [[DataLoss]; 3]
+    );
 }
 
 #[test]
 fn a_dead_webhook_may_be_all_that_keeps_a_controller_from_its_cleanup() {
     let hook = webhook("Validating", "dead", "nimbus.test", to_service("gone/hook"));
-    let cluster = Sketch::new().terminating("shop").active("ops").add(hook).deleting(provisioned_bucket("shop/logs"));
+    let cluster = Sketch::new()
+        .terminating("shop")
+        .active("ops")
+        .add(hook)
+        .deleting(provisioned_bucket("shop/logs"));
     assert!(!wanted(&plan(&cluster, CommandKind::Fix, &[])).contains(&DataLoss));
     assert!(
-        wanted(&plan(&cluster.operator("ops/nimbus-operator", "nimbus.test", 1, 1), CommandKind::Fix, &[]))
-            .contains(&DataLoss)
+        wanted(&plan(
+            &cluster.operator("ops/nimbus-operator", "nimbus.test", 1, 1),
+            CommandKind::Fix,
+            &[]
+        ))
+        .contains(&DataLoss)
     );
 }
 
 #[test]
 fn a_revival_names_all_that_it_is_for_and_takes_no_more_consent() {
-    let cluster = Sketch::new().terminating("shop").active("ops").operator("ops/nimbus-operator", "nimbus.test", 0, 0);
+    let cluster = Sketch::new().terminating("shop").active("ops").operator(
+        "ops/nimbus-operator",
+        "nimbus.test",
+        0,
+        0,
+    );
     let plan = plan(
-        &cluster.deleting(provisioned_bucket("shop/a")).deleting(provisioned_bucket("shop/b")),
+        &cluster
+            .deleting(provisioned_bucket("shop/a"))
+            .deleting(provisioned_bucket("shop/b")),
         CommandKind::Fix,
         &[Allowance::Revive],
     );
-    assert_eq!((destroyed(&plan).len(), due(&plan)), (2, vec!["revive nimbus-operator".into()]));
+    assert_eq!(
+        (destroyed(&plan).len(), due(&plan)),
+        (2, vec!["revive nimbus-operator".into()])
+    );
 }
 
 #[test]
 fn no_controller_is_woken_before_its_object_is_set_to_stay() {
-    let bucket = held(provisioned_bucket("shop/logs"), &["finalizers.s3.services.k8s.aws/Bucket"]);
+    let bucket = held(
+        provisioned_bucket("shop/logs"),
+        &["finalizers.s3.services.k8s.aws/Bucket"],
+    );
     let cluster = Sketch::new()
         .terminating("shop")
         .active("ops")
         .operator("ops/nimbus-operator", "nimbus.test", 1, 1)
         .deleting(bucket);
-    let plan = plan_with(&cluster, &managed(&catalog(), Managed::Keep), &Policy::default());
+    let plan = plan_with(
+        &cluster,
+        &managed(&catalog(), Managed::Keep),
+        &Policy::default(),
+    );
     assert_eq!(
-        Vec::from_iter(plan.steps.iter().filter(|step| step.is_due()).map(|step| step.remedy.action.name())),
+        Vec::from_iter(
+            plan.steps
+                .iter()
+                .filter(|step| step.is_due())
+                .map(|step| step.remedy.action.name())
+        ),
         ["retain"]
     );
 }
@@ -247,7 +475,17 @@ fn a_database_on_the_clusters_own_disks_is_kept_only_with_those() {
         .add_all(storage("shop/pg", "Delete"));
     let catalog = catalog();
     let first = |keep_volumes| {
-        due(&plan_with(&cluster, &Settings { keep_volumes, ..managed(&catalog, Managed::Keep) }, &Policy::default()))
+        due(&plan_with(
+            &cluster,
+            &Settings {
+                keep_volumes,
+                ..managed(&catalog, Managed::Keep)
+            },
+            &Policy::default(),
+        ))
     };
-    assert_eq!((first(false), first(true)), (vec![], vec!["retain orders".into(), "retain pg".into()]));
+    assert_eq!(
+        (first(false), first(true)),
+        (vec![], vec!["retain orders".into(), "retain pg".into()])
+    );
 }

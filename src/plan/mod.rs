@@ -24,8 +24,8 @@ pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
 
 use crate::diagnose::Diagnosis;
 use crate::model::{
-    Action, Allowance, ChoiceFlag, Finding, KeptBecause, Leak, Managed, Moment, Obstacle, Problem, Purpose, Remedy,
-    Stage, Target, Turn,
+    Action, Allowance, ChoiceFlag, Finding, KeptBecause, Leak, Managed, Moment, Obstacle, Problem,
+    Purpose, Remedy, Stage, Target, Turn,
 };
 
 /// How long nothing must have changed before a run gives up or resorts to force.
@@ -62,8 +62,12 @@ impl Plan {
 
     /// Each step that is permitted or worth permitting and waits for `--grace`, with how long that is from `now`.
     pub fn in_grace(&self, now: Moment) -> impl Iterator<Item = (&Step, Duration)> {
-        let steps = self.all_steps().filter(|step| !step.is_refused() || !step.wanted().is_empty());
-        let waits = steps.filter_map(move |step| Some((step, now.tick_of(step.remedy.grace_ends?).since(now.tick))));
+        let steps = self
+            .all_steps()
+            .filter(|step| !step.is_refused() || !step.wanted().is_empty());
+        let waits = steps.filter_map(move |step| {
+            Some((step, now.tick_of(step.remedy.grace_ends?).since(now.tick)))
+        });
         waits.filter(|(_, wait)| !wait.is_zero())
     }
 
@@ -71,7 +75,10 @@ impl Plan {
     pub fn bare(diagnosis: &Diagnosis, strict: bool, now: Moment) -> Self {
         Planner {
             diagnosis,
-            policy: &Policy { strict, ..Policy::default() },
+            policy: &Policy {
+                strict,
+                ..Policy::default()
+            },
             history: &History::default(),
             now,
             run: "",
@@ -88,10 +95,14 @@ impl Planner<'_> {
         for finding in &self.diagnosis.findings {
             let chosen = self.repair(finding);
             plan.foreseen.extend(self.foresee(finding));
-            let wanted: BTreeSet<Allowance> = chosen.iter().flat_map(Step::wanted).copied().collect();
-            plan.wanted.extend((!wanted.is_empty()).then(|| (finding.id.clone(), wanted)));
+            let wanted: BTreeSet<Allowance> =
+                chosen.iter().flat_map(Step::wanted).copied().collect();
+            plan.wanted
+                .extend((!wanted.is_empty()).then(|| (finding.id.clone(), wanted)));
             let is_revival = |remedy: &Remedy| matches!(remedy.action, Action::Revive { .. });
-            let revives = chosen.iter().any(|step| is_revival(&step.remedy) && !step.is_refused());
+            let revives = chosen
+                .iter()
+                .any(|step| is_revival(&step.remedy) && !step.is_refused());
             if revives || !finding.repairs.iter().flatten().any(is_revival) {
                 plan.needs_choice |= finding.needs_choice.is_some();
                 plan.choices.extend(suggested_choice(finding));
@@ -100,7 +111,10 @@ impl Planner<'_> {
                 plan.accepting.extend(finding.accepted_with);
             }
             let declined = chosen.iter().any(Step::is_declined);
-            if finding.waits_on.is_empty() && finding.outlook.is_hopeful(self.now.server) && !declined {
+            if finding.waits_on.is_empty()
+                && finding.outlook.is_hopeful(self.now.server)
+                && !declined
+            {
                 busy.extend(&finding.blocks);
             }
             steps.extend(chosen);
@@ -113,35 +127,72 @@ impl Planner<'_> {
             };
             steps.push(self.unprompted(remedy.clone(), reason));
         }
-        steps.extend(self.diagnosis.safeguards.iter().map(|remedy| self.safeguard(remedy)));
+        steps.extend(
+            self.diagnosis
+                .safeguards
+                .iter()
+                .map(|remedy| self.safeguard(remedy)),
+        );
         let mut steps = merge(steps);
         self.weigh(&mut steps);
         let mut last_resorts = self.last_resorts(&steps, &busy);
         self.weigh(&mut last_resorts);
         steps.extend(last_resorts);
         let nudges = self.nudges(&steps);
-        let sampled: BTreeSet<StepKey> = nudges.iter().filter(|nudge| nudge.is_due()).map(Step::key).collect();
+        let sampled: BTreeSet<StepKey> = nudges
+            .iter()
+            .filter(|nudge| nudge.is_due())
+            .map(Step::key)
+            .collect();
         steps.retain(|step| !sampled.contains(&step.key()));
         let planned: BTreeSet<StepKey> = steps.iter().map(Step::key).collect();
         plan.foreseen = merge(plan.foreseen);
         plan.foreseen.retain(|step| !planned.contains(&step.key()));
         self.add_upkeep(&mut steps);
-        plan.steps = nudges.into_iter().filter(|nudge| !planned.contains(&nudge.key())).chain(steps).collect();
-        let harmful = plan.steps.iter().filter(|step| matches!(step.gate, Gate::Refused(Refusal::Harms(_))));
-        if harmful.flat_map(|step| &step.remedy.impacts).any(|impact| impact.awaits_choice) {
-            plan.choices.insert(ChoiceFlag::Provisioned, Managed::Delete);
+        plan.steps = nudges
+            .into_iter()
+            .filter(|nudge| !planned.contains(&nudge.key()))
+            .chain(steps)
+            .collect();
+        let harmful = plan
+            .steps
+            .iter()
+            .filter(|step| matches!(step.gate, Gate::Refused(Refusal::Harms(_))));
+        if harmful
+            .flat_map(|step| &step.remedy.impacts)
+            .any(|impact| impact.awaits_choice)
+        {
+            plan.choices
+                .insert(ChoiceFlag::Provisioned, Managed::Delete);
         }
-        let is_collecting = self.history.changed.is_some_and(|at| self.now.tick < at + COLLECTION);
+        let is_collecting = self
+            .history
+            .changed
+            .is_some_and(|at| self.now.tick < at + COLLECTION);
         let is_collected = |step: &Step| {
-            is_collecting && step.is_uncovered() && step.remedy.is_owned && matches!(step.reason, Reason::Stage(_))
+            is_collecting
+                && step.is_uncovered()
+                && step.remedy.is_owned
+                && matches!(step.reason, Reason::Stage(_))
         };
-        plan.worth_waiting = !busy.is_empty() || plan.steps.iter().any(|step| step.is_due() || is_collected(step));
+        plan.worth_waiting = !busy.is_empty()
+            || plan
+                .steps
+                .iter()
+                .any(|step| step.is_due() || is_collected(step));
         plan
     }
 
     fn safeguard(&self, remedy: &Remedy) -> Step {
-        let reason = if matches!(remedy.action, Action::Retain(_)) { Reason::Safeguard } else { Reason::Keep };
-        Step { is_safeguard: true, ..self.unprompted(remedy.clone(), reason) }
+        let reason = if matches!(remedy.action, Action::Retain(_)) {
+            Reason::Safeguard
+        } else {
+            Reason::Keep
+        };
+        Step {
+            is_safeguard: true,
+            ..self.unprompted(remedy.clone(), reason)
+        }
     }
 
     /// A step that no finding calls for.
@@ -150,10 +201,17 @@ impl Planner<'_> {
         let mut step = self.decide(Step::new(remedy, reason), later);
         let hopeful = |finding: &Finding| {
             finding.outlook.is_hopeful(self.now.server)
-                && step.remedy.serves.iter().any(|target| finding.blocks.contains(target))
+                && step
+                    .remedy
+                    .serves
+                    .iter()
+                    .any(|target| finding.blocks.contains(target))
         };
         // Waiting does not change what a deletion takes with it.
-        let is_by_impact = step.missing().iter().all(|need| needs::by_impact(&step.remedy).contains(need));
+        let is_by_impact = step
+            .missing()
+            .iter()
+            .all(|need| needs::by_impact(&step.remedy).contains(need));
         step.unavoidable = step.needs.is_empty()
             || (is_by_impact && !step.missing().is_empty())
             || !(later || self.diagnosis.findings.iter().any(hopeful));
@@ -165,8 +223,14 @@ impl Planner<'_> {
         if !self.policy.allow.contains(&Allowance::Strand) {
             return Vec::new();
         }
-        let gentler = steps.iter().filter(|step| step.is_due() || step.is_declined() || self.is_only_off_limits(step));
-        let mendable = self.diagnosis.findings.iter().filter(|finding| finding.spares_strand());
+        let gentler = steps
+            .iter()
+            .filter(|step| step.is_due() || step.is_declined() || self.is_only_off_limits(step));
+        let mendable = self
+            .diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.spares_strand());
         let spared: BTreeSet<&Target> = gentler
             .flat_map(|step| &step.remedy.serves)
             .chain(busy.iter().copied())
@@ -178,7 +242,17 @@ impl Planner<'_> {
             .last_resorts
             .iter()
             .filter(|remedy| !remedy.serves.iter().any(|target| spared.contains(target)));
-        stuck.map(|remedy| self.unprompted(Remedy { not_before, ..remedy.clone() }, Reason::LastResort)).collect()
+        stuck
+            .map(|remedy| {
+                self.unprompted(
+                    Remedy {
+                        not_before,
+                        ..remedy.clone()
+                    },
+                    Reason::LastResort,
+                )
+            })
+            .collect()
     }
 }
 

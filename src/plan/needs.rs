@@ -4,7 +4,8 @@ use super::gates::Policy;
 use crate::diagnose::Diagnosis;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus, Turn, Verdict,
+    Action, Allowance, ControllerState, Emptiness, LeakClass, Need, Remedy, Strands, TargetStatus,
+    Turn, Verdict,
 };
 
 /// `untested` says that the controller could not be nudged, so that its silence shows nothing.
@@ -48,7 +49,11 @@ pub fn of(
 pub(super) fn by_impact(remedy: &Remedy) -> Vec<Allowance> {
     let loses_data = remedy.impacts.iter().any(|impact| impact.loses_data);
     let leaks = remedy.impacts.iter().any(|impact| impact.leaks_outside);
-    leaks.then_some(Allowance::Leaks).into_iter().chain(loses_data.then_some(Allowance::DataLoss)).collect()
+    leaks
+        .then_some(Allowance::Leaks)
+        .into_iter()
+        .chain(loses_data.then_some(Allowance::DataLoss))
+        .collect()
 }
 
 /// Whoever names a finalizer has looked at it, and `--managed keep` asks for a deployer's cleanup to be skipped.
@@ -57,14 +62,19 @@ fn for_unknown_cleanup(action: &Action, policy: &Policy) -> Option<Allowance> {
     if policy.strict {
         return Some(Allowance::Leaks);
     }
-    let is_asked_for = matches!(action, Action::Detach(_)) || policy.only.iter().any(|only| only == finalizer);
+    let is_asked_for =
+        matches!(action, Action::Detach(_)) || policy.only.iter().any(|only| only == finalizer);
     (!is_asked_for).then_some(Allowance::UnknownLeaks)
 }
 
 fn overruling(verdict: Option<&Verdict>, untested: bool) -> Option<Allowance> {
-    let Some(verdict) = verdict else { return Some(Allowance::Unverified) };
+    let Some(verdict) = verdict else {
+        return Some(Allowance::Unverified);
+    };
     match verdict.state {
-        ControllerState::Running | ControllerState::Failing | ControllerState::Stopped => Some(Allowance::Live),
+        ControllerState::Running | ControllerState::Failing | ControllerState::Stopped => {
+            Some(Allowance::Live)
+        }
         ControllerState::Gone | ControllerState::Unknown if untested => Some(Allowance::Unverified),
         ControllerState::Gone => None,
         // The step waits until the grace period is over, and is planned anew then.
@@ -75,7 +85,9 @@ fn overruling(verdict: Option<&Verdict>, untested: bool) -> Option<Allowance> {
 
 /// Whether the write could end a namespace that has not been shown empty.
 fn could_strand(remedy: &Remedy, strands: Strands, targets: &[TargetStatus]) -> bool {
-    let status = targets.iter().find(|status| status.uid.as_ref() == Some(&remedy.object.uid));
+    let status = targets
+        .iter()
+        .find(|status| status.uid.as_ref() == Some(&remedy.object.uid));
     match status.map_or(Emptiness::Unguarded, |status| status.emptiness) {
         Emptiness::Shown => false,
         Emptiness::Guarded => strands == Strands::UnlessEmpty,

@@ -19,7 +19,10 @@ impl Planner<'_> {
         steps.retain(|step| !step.is_uncovered());
         for step in &mut steps {
             step.gate = step.gate.clone().max(Gate::Behind);
-            step.unavoidable &= !matches!(step.controller(), Some(ControllerState::Unknown | ControllerState::Failing));
+            step.unavoidable &= !matches!(
+                step.controller(),
+                Some(ControllerState::Unknown | ControllerState::Failing)
+            );
         }
         steps
     }
@@ -43,8 +46,13 @@ impl Planner<'_> {
                 refused.push(steps);
             }
         }
-        let askable = refused.iter().position(|steps| steps.iter().any(|step| !step.missing().is_empty()));
-        let mut steps = refused.into_iter().nth(askable.unwrap_or(0)).unwrap_or_default();
+        let askable = refused
+            .iter()
+            .position(|steps| steps.iter().any(|step| !step.missing().is_empty()));
+        let mut steps = refused
+            .into_iter()
+            .nth(askable.unwrap_or(0))
+            .unwrap_or_default();
         if let Some(nudge) = self.nudge_for_running(finding, &steps) {
             if nudge.is_declined() {
                 steps.clear();
@@ -56,23 +64,40 @@ impl Planner<'_> {
 
     /// The user would have had this step. That it is off limits must not make a graver one eligible.
     pub(super) fn is_only_off_limits(&self, step: &Step) -> bool {
-        matches!(step.gate, Gate::Refused(Refusal::OffLimits(..) | Refusal::Uncovered | Refusal::Harms(_)))
-            && self.lacking(step).is_empty()
+        matches!(
+            step.gate,
+            Gate::Refused(Refusal::OffLimits(..) | Refusal::Uncovered | Refusal::Harms(_))
+        ) && self.lacking(step).is_empty()
     }
 
     fn steps(&self, finding: &Finding, reason: &Reason, repair: &[Remedy]) -> Vec<Step> {
         // Everything in a repair that removes a finalizer rests on its controller staying silent.
-        let removed = |remedy: &Remedy| Some(FinalizerGroup::of(&remedy.object, remedy.action.finalizer()?));
-        let watches = finding.controller.as_ref().and_then(|_| repair.iter().find_map(removed));
+        let removed = |remedy: &Remedy| {
+            Some(FinalizerGroup::of(
+                &remedy.object,
+                remedy.action.finalizer()?,
+            ))
+        };
+        let watches = finding
+            .controller
+            .as_ref()
+            .and_then(|_| repair.iter().find_map(removed));
         let step = |remedy: &Remedy| {
             let unavoidable = finding.outlook.calls_for_force(self.now.server);
-            let step = Step { watches: watches.clone(), unavoidable, ..Step::new(remedy.clone(), reason.clone()) };
-            let is_later =
-                matches!(remedy.turn, Turn::Later | Turn::OnceEmpty) || (remedy.turn == Turn::Last && repair.len() > 1);
+            let step = Step {
+                watches: watches.clone(),
+                unavoidable,
+                ..Step::new(remedy.clone(), reason.clone())
+            };
+            let is_later = matches!(remedy.turn, Turn::Later | Turn::OnceEmpty)
+                || (remedy.turn == Turn::Last && repair.len() > 1);
             self.decide(step, finding.is_obstructed() || is_later)
         };
         let steps: Vec<Step> = repair.iter().map(step).collect();
-        match steps.iter().find(|step| step.remedy.turn == Turn::Last && step.is_refused()) {
+        match steps
+            .iter()
+            .find(|step| step.remedy.turn == Turn::Last && step.is_refused())
+        {
             Some(last) => vec![last.clone()],
             None => steps,
         }
@@ -82,8 +107,13 @@ impl Planner<'_> {
     fn nudge_for_running(&self, finding: &Finding, refused: &[Step]) -> Option<Step> {
         let running = finding.controller.as_ref()?.state == ControllerState::Running
             && finding.outlook.is_hopeful(self.now.server);
-        let removal = refused.iter().find(|step| running && step.remedy.action.finalizer().is_some())?;
-        let untried = self.history.attempts(&StepKey::of_nudge(&finding.object.uid)).is_none();
+        let removal = refused
+            .iter()
+            .find(|step| running && step.remedy.action.finalizer().is_some())?;
+        let untried = self
+            .history
+            .attempts(&StepKey::of_nudge(&finding.object.uid))
+            .is_none();
         untried.then(|| self.decide(nudge_of(removal), !finding.waits_on.is_empty()))
     }
 }
@@ -92,8 +122,14 @@ impl Planner<'_> {
 pub(super) fn nudge_of(removal: &Step) -> Step {
     let remedy = Remedy {
         serves: removal.remedy.serves.clone(),
-        impacts: removal.finding().map(|finding| finding.woken.clone()).unwrap_or_default(),
+        impacts: removal
+            .finding()
+            .map(|finding| finding.woken.clone())
+            .unwrap_or_default(),
         ..Remedy::unseen(Action::Nudge, removal.remedy.object.clone())
     };
-    Step { unavoidable: removal.unavoidable, ..Step::new(remedy, removal.reason.clone()) }
+    Step {
+        unavoidable: removal.unavoidable,
+        ..Step::new(remedy, removal.reason.clone())
+    }
 }

@@ -13,20 +13,36 @@ impl Planner<'_> {
         let mut halted: BTreeSet<Target> = BTreeSet::new();
         let overgrown = self.overgrown(steps);
         for step in steps.iter_mut() {
-            let is_overgrown =
-                !step.is_refused() && step.remedy.impacts.iter().any(|impact| overgrown.contains(&Rc::as_ptr(impact)));
+            let is_overgrown = !step.is_refused()
+                && step
+                    .remedy
+                    .impacts
+                    .iter()
+                    .any(|impact| overgrown.contains(&Rc::as_ptr(impact)));
             if is_overgrown {
                 step.gate = Gate::Refused(Refusal::Uncovered);
             }
-            if matches!(step.reason, Reason::Stage(_)) && (is_overgrown || is_refused_for_its_impact(step)) {
-                halted.extend(step.remedy.serves.iter().filter(|target| target.is_namespace()).cloned());
+            if matches!(step.reason, Reason::Stage(_))
+                && (is_overgrown || is_refused_for_its_impact(step))
+            {
+                halted.extend(
+                    step.remedy
+                        .serves
+                        .iter()
+                        .filter(|target| target.is_namespace())
+                        .cloned(),
+                );
             }
         }
         // A namespace that cannot go in the end is not emptied either.
         for step in steps.iter_mut().filter(|step| !step.is_refused()) {
             let serves = &step.remedy.serves;
-            let is_part = matches!(step.reason, Reason::Stage(_) | Reason::Keep | Reason::Safeguard);
-            if is_part && !serves.is_empty() && serves.iter().all(|target| halted.contains(target)) {
+            let is_part = matches!(
+                step.reason,
+                Reason::Stage(_) | Reason::Keep | Reason::Safeguard
+            );
+            if is_part && !serves.is_empty() && serves.iter().all(|target| halted.contains(target))
+            {
                 step.gate = Gate::Refused(Refusal::Incomplete);
             }
         }
@@ -34,9 +50,14 @@ impl Planner<'_> {
 
     /// The impacts that reach further than the saved plan shows.
     fn overgrown(&self, steps: &[Step]) -> BTreeSet<*const Impact> {
-        let Some(saved) = &self.policy.saved else { return BTreeSet::new() };
+        let Some(saved) = &self.policy.saved else {
+            return BTreeSet::new();
+        };
         let impacts = Impact::distinct(steps.iter().flat_map(|step| &step.remedy.impacts));
-        impacts.filter(|impact| !saved.shows(impact)).map(Rc::as_ptr).collect()
+        impacts
+            .filter(|impact| !saved.shows(impact))
+            .map(Rc::as_ptr)
+            .collect()
     }
 }
 

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Allowance, Bar, Class, ControllerState, FinalizerGroup, Finding, Impact, Leak, Refresh, Remedy, Stage,
-    Tick, Verdict,
+    Action, Allowance, Bar, Class, ControllerState, FinalizerGroup, Finding, Impact, Leak, Refresh,
+    Remedy, Stage, Tick, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +75,14 @@ pub struct StepKey {
 impl StepKey {
     pub fn of(remedy: &Remedy) -> Self {
         let id = &remedy.object;
-        Self { object: if id.uid.is_empty() { id.path() } else { id.uid.clone() }, action: remedy.action.clone() }
+        Self {
+            object: if id.uid.is_empty() {
+                id.path()
+            } else {
+                id.uid.clone()
+            },
+            action: remedy.action.clone(),
+        }
     }
 
     pub fn is_for(&self, action: &Action) -> bool {
@@ -83,7 +90,10 @@ impl StepKey {
     }
 
     pub fn of_nudge(uid: &str) -> Self {
-        Self { object: uid.into(), action: Action::Nudge }
+        Self {
+            object: uid.into(),
+            action: Action::Nudge,
+        }
     }
 }
 
@@ -129,7 +139,11 @@ impl Step {
     }
 
     pub fn finding(&self) -> Option<&Finding> {
-        if let Reason::Finding(finding) = &self.reason { Some(finding) } else { None }
+        if let Reason::Finding(finding) = &self.reason {
+            Some(finding)
+        } else {
+            None
+        }
     }
 
     /// The verdict on the controller whose finalizer it deals with.
@@ -139,7 +153,11 @@ impl Step {
 
     /// The controller is not known to be there, so any sign of one makes the step wrong.
     pub fn rests_on_silence(&self) -> bool {
-        self.watches.is_some() && matches!(self.controller(), Some(ControllerState::Gone | ControllerState::Unknown))
+        self.watches.is_some()
+            && matches!(
+                self.controller(),
+                Some(ControllerState::Gone | ControllerState::Unknown)
+            )
     }
 
     /// Permitted, and not waiting for anything but time.
@@ -161,8 +179,10 @@ impl Step {
 
     /// Those of them that a suggested command gives. It overrules no controller that can be mended or waited for.
     pub fn wanted(&self) -> &[Allowance] {
-        let is_mendable =
-            self.finding().and_then(|finding| finding.controller.as_ref()).is_some_and(Verdict::is_mendable);
+        let is_mendable = self
+            .finding()
+            .and_then(|finding| finding.controller.as_ref())
+            .is_some_and(Verdict::is_mendable);
         if self.unavoidable && !(is_mendable && self.missing().contains(&Allowance::Live)) {
             self.missing()
         } else {
@@ -186,7 +206,11 @@ impl Step {
     /// How much must have been read just before it runs. Whatever can end a namespace takes a look at every type.
     pub fn reads(&self) -> Refresh {
         let reads = self.remedy.action.profile().reads;
-        if reads > Refresh::Targets && self.remedy.object.is(&NAMESPACES) { Refresh::Everything } else { reads }
+        if reads > Refresh::Targets && self.remedy.object.is(&NAMESPACES) {
+            Refresh::Everything
+        } else {
+            reads
+        }
     }
 }
 
@@ -194,8 +218,13 @@ impl Step {
 pub fn destroyed_by<'a>(steps: impl IntoIterator<Item = &'a Step>) -> BTreeSet<&'a Leak> {
     let steps: Vec<&Step> = steps.into_iter().collect();
     let mut things = Impact::destroyed_by(steps.iter().flat_map(|step| &step.remedy.impacts));
-    let removals = steps.iter().filter(|step| step.controller() == Some(ControllerState::Gone));
-    for skipped in removals.flat_map(|step| &step.remedy.leaks).filter(|leak| !leak.is_costly()) {
+    let removals = steps
+        .iter()
+        .filter(|step| step.controller() == Some(ControllerState::Gone));
+    for skipped in removals
+        .flat_map(|step| &step.remedy.leaks)
+        .filter(|leak| !leak.is_costly())
+    {
         things.remove(skipped);
     }
     things

@@ -7,16 +7,26 @@ use strum::VariantArray;
 use super::*;
 use crate::model::resource::{CONFIG_MAPS, NAMESPACES};
 use crate::model::{
-    Bar, ControllerState, Emptiness, Leak, LeakClass, ObjectRef, Outlook, Precondition, PreconditionState, Problem,
-    Standing, TargetState, TargetStatus, Verdict,
+    Bar, ControllerState, Emptiness, Leak, LeakClass, ObjectRef, Outlook, Precondition,
+    PreconditionState, Problem, Standing, TargetState, TargetStatus, Verdict,
 };
 
 fn plan(diagnosis: &Diagnosis, policy: &Policy) -> Plan {
-    Planner { diagnosis, policy, history: &History::default(), now: Moment::default(), run: "r" }.plan()
+    Planner {
+        diagnosis,
+        policy,
+        history: &History::default(),
+        now: Moment::default(),
+        run: "r",
+    }
+    .plan()
 }
 
 fn namespace() -> ObjectRef {
-    ObjectRef { uid: "ns".into(), ..ObjectRef::unread(&NAMESPACES, "Namespace", "shop") }
+    ObjectRef {
+        uid: "ns".into(),
+        ..ObjectRef::unread(&NAMESPACES, "Namespace", "shop")
+    }
 }
 
 fn finding() -> impl Strategy<Value = Finding> {
@@ -28,11 +38,21 @@ fn finding() -> impl Strategy<Value = Finding> {
         Action::Finalize("kubernetes".into()),
         Action::ForceDelete,
         Action::DeleteDead,
-        Action::Exempt { webhook: "w".into(), namespace: namespace() },
-        Action::Revive { namespace: Some(namespace()) },
+        Action::Exempt {
+            webhook: "w".into(),
+            namespace: namespace(),
+        },
+        Action::Revive {
+            namespace: Some(namespace()),
+        },
     ];
     let states = select(vec![Running, Failing, Stopped, Unknown, Gone]);
-    let classes = select(vec![LeakClass::Data, LeakClass::External, LeakClass::InCluster, LeakClass::Unknown]);
+    let classes = select(vec![
+        LeakClass::Data,
+        LeakClass::External,
+        LeakClass::InCluster,
+        LeakClass::Unknown,
+    ]);
     (select(actions), states, classes, any::<(bool, bool, u16)>()).prop_map(
         |(action, state, class, (on_namespace, hopeful, uid))| {
             let inside = ObjectRef {
@@ -40,7 +60,8 @@ fn finding() -> impl Strategy<Value = Finding> {
                 namespace: Some("shop".into()),
                 ..ObjectRef::unread(&CONFIG_MAPS, "ConfigMap", "c")
             };
-            let own = matches!(action, Action::Finalize(_)) || (on_namespace && action.finalizer().is_some());
+            let own = matches!(action, Action::Finalize(_))
+                || (on_namespace && action.finalizer().is_some());
             let object = if own { namespace() } else { inside };
             let leak = Leak {
                 class,
@@ -53,10 +74,19 @@ fn finding() -> impl Strategy<Value = Finding> {
                 serves: vec![Target::of_namespace("shop")],
                 ..Remedy::unseen(action, object).leaking(vec![leak])
             }]);
-            finding.controller =
-                Some(Verdict { state, name: None, workload: None, evidence: Vec::new(), standing: Standing::Plain });
+            finding.controller = Some(Verdict {
+                state,
+                name: None,
+                workload: None,
+                evidence: Vec::new(),
+                standing: Standing::Plain,
+            });
             finding.blocks.push(Target::of_namespace("shop"));
-            finding.outlook(if hopeful { Outlook::Progressing } else { Outlook::Stuck })
+            finding.outlook(if hopeful {
+                Outlook::Progressing
+            } else {
+                Outlook::Stuck
+            })
         },
     )
 }
@@ -65,7 +95,10 @@ fn diagnosis(findings: Vec<Finding>, emptiness: Emptiness) -> Diagnosis {
     let target = Target::of_namespace("shop");
     let mut diagnosis = Diagnosis::default();
     diagnosis.findings = findings;
-    diagnosis.last_resorts.push(Remedy { serves: vec![target.clone()], ..Remedy::unseen(Action::Strand, namespace()) });
+    diagnosis.last_resorts.push(Remedy {
+        serves: vec![target.clone()],
+        ..Remedy::unseen(Action::Strand, namespace())
+    });
     diagnosis.targets.push(TargetStatus {
         partly_read: false,
         target,
@@ -82,11 +115,17 @@ fn diagnosis(findings: Vec<Finding>, emptiness: Emptiness) -> Diagnosis {
 }
 
 fn permitted(plan: Plan) -> Vec<Step> {
-    plan.steps.into_iter().filter(|step| !matches!(step.gate, Gate::Refused(_))).collect()
+    plan.steps
+        .into_iter()
+        .filter(|step| !matches!(step.gate, Gate::Refused(_)))
+        .collect()
 }
 
 fn everything() -> Policy {
-    Policy { allow: Allowance::VARIANTS.iter().copied().collect(), ..Policy::default() }
+    Policy {
+        allow: Allowance::VARIANTS.iter().copied().collect(),
+        ..Policy::default()
+    }
 }
 
 proptest! {

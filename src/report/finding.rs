@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::baseline::Novelty;
 use super::words;
-use crate::model::{Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Problem, Severity, Speaker, Target};
+use crate::model::{
+    Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Problem, Severity, Speaker, Target,
+};
 
 /// Whether a finalizer's controller is there.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -106,7 +108,11 @@ impl FindingReport {
             topic: words::topic(finding),
             has_own_command: finding.suggestion.is_some(),
             has_repair: finding.repairs.iter().any(|repair| !repair.is_empty()),
-            quotes: finding.all_evidence().filter(is_quote).map(words::evidence).collect(),
+            quotes: finding
+                .all_evidence()
+                .filter(is_quote)
+                .map(words::evidence)
+                .collect(),
         }
     }
 }

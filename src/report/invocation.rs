@@ -4,7 +4,9 @@ use crate::model::text::shell;
 use crate::model::{HelmDriver, Program, Scope, Suggestion};
 
 /// The commands that take the flags which change a verdict.
-const JUDGING_COMMANDS: [&str; 7] = ["scan", "explain", "fix", "teardown", "empty", "audit", "snapshot"];
+const JUDGING_COMMANDS: [&str; 7] = [
+    "scan", "explain", "fix", "teardown", "empty", "audit", "snapshot",
+];
 
 /// Stands for a context that the run cannot know. A command with none would go to the current one, and this one fails
 /// until a person has filled it in.
@@ -12,7 +14,11 @@ const SOME_CONTEXT: &str = "CONTEXT";
 
 /// A flag with its value. One that looks like a flag itself has to be joined to its name.
 pub fn flag(name: &str, value: &str) -> Vec<String> {
-    if value.starts_with('-') { vec![format!("{name}={value}")] } else { vec![name.into(), value.into()] }
+    if value.starts_with('-') {
+        vec![format!("{name}={value}")]
+    } else {
+        vec![name.into(), value.into()]
+    }
 }
 
 /// How this run was started.
@@ -32,7 +38,13 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn command(&self, suggestion: &Suggestion) -> String {
-        let Suggestion { program, verb, scope, flags, then } = suggestion;
+        let Suggestion {
+            program,
+            verb,
+            scope,
+            flags,
+            then,
+        } = suggestion;
         let mut words = self.environment(*program);
         match program {
             Program::Unwedge => words.extend(self.program.clone()),
@@ -40,7 +52,14 @@ impl Invocation {
             Program::Helm(_) => words.push("helm".into()),
         }
         words.push((*verb).into());
-        words.extend([scope.arguments(), flags.clone(), self.cluster_flags(*program)].concat());
+        words.extend(
+            [
+                scope.arguments(),
+                flags.clone(),
+                self.cluster_flags(*program),
+            ]
+            .concat(),
+        );
         if *program == Program::Unwedge && JUDGING_COMMANDS.contains(verb) {
             words.extend(self.diagnose_args.clone());
         }
@@ -51,7 +70,11 @@ impl Invocation {
     }
 
     fn value(&self, wanted: &str) -> Option<&String> {
-        self.connection.iter().find(|(name, _)| *name == wanted)?.1.as_ref()
+        self.connection
+            .iter()
+            .find(|(name, _)| *name == wanted)?
+            .1
+            .as_ref()
     }
 
     /// What a program takes from its environment only.
@@ -61,7 +84,10 @@ impl Invocation {
             variables.push("HELM_DRIVER=configmap".into());
         }
         if program != Program::Unwedge {
-            variables.extend(self.value("--proxy-url").map(|url| format!("HTTPS_PROXY={url}")));
+            variables.extend(
+                self.value("--proxy-url")
+                    .map(|url| format!("HTTPS_PROXY={url}")),
+            );
         }
         if !variables.is_empty() {
             variables.insert(0, "env".into());
@@ -75,16 +101,31 @@ impl Invocation {
             flags.extend(spelling(program, name).map(|name| (name, value.as_ref())));
         }
         // Helm cannot be told a kubeconfig's cluster by its name, and would take the context's.
-        if matches!(program, Program::Helm(_)) && self.value("--cluster").is_some() && self.value("--server").is_none()
+        if matches!(program, Program::Helm(_))
+            && self.value("--cluster").is_some()
+            && self.value("--server").is_none()
         {
-            flags.extend(self.server.as_ref().map(|server| ("--kube-apiserver", Some(server))));
+            flags.extend(
+                self.server
+                    .as_ref()
+                    .map(|server| ("--kube-apiserver", Some(server))),
+            );
         }
-        let places = ["--context", "--cluster", "--server", "--in-cluster", "--kube-context", "--kube-apiserver"];
+        let places = [
+            "--context",
+            "--cluster",
+            "--server",
+            "--in-cluster",
+            "--kube-context",
+            "--kube-apiserver",
+        ];
         let placeholder = SOME_CONTEXT.to_owned();
         if !flags.iter().any(|(name, _)| places.contains(name)) {
             flags.extend(spelling(program, "--context").map(|name| (name, Some(&placeholder))));
         }
-        let words = flags.into_iter().map(|(name, value)| value.map_or(vec![name.into()], |value| flag(name, value)));
+        let words = flags
+            .into_iter()
+            .map(|(name, value)| value.map_or(vec![name.into()], |value| flag(name, value)));
         words.flatten().collect()
     }
 }
@@ -110,7 +151,10 @@ impl Invocation {
     pub fn with(connection: &[(&'static str, Option<&str>)]) -> Self {
         Self {
             program: vec!["unwedge".into()],
-            connection: connection.iter().map(|(name, value)| (*name, value.map(Into::into))).collect(),
+            connection: connection
+                .iter()
+                .map(|(name, value)| (*name, value.map(Into::into)))
+                .collect(),
             server: Some("https://lab.test".into()),
             diagnose_args: Vec::new(),
             selection: None,
@@ -126,18 +170,32 @@ mod tests {
 
     /// The same run's commands for unwedge, kubectl and Helm.
     fn commands(connection: &[(&'static str, Option<&str>)]) -> [String; 3] {
-        let release = NamespacedName { namespace: "shop".into(), name: "web".into() };
+        let release = NamespacedName {
+            namespace: "shop".into(),
+            name: "web".into(),
+        };
         let suggestions = [
             Suggestion::unwedge("fix", Scope::namespace("shop")),
-            Suggestion::kubectl("describe", &ObjectRef::unread(&NAMESPACES, "Namespace", "shop")),
-            Suggestion::helm("status", &release, &ObjectRef::unread(&CONFIG_MAPS, "ConfigMap", "web.v1")),
+            Suggestion::kubectl(
+                "describe",
+                &ObjectRef::unread(&NAMESPACES, "Namespace", "shop"),
+            ),
+            Suggestion::helm(
+                "status",
+                &release,
+                &ObjectRef::unread(&CONFIG_MAPS, "ConfigMap", "web.v1"),
+            ),
         ];
         suggestions.map(|suggestion| Invocation::with(connection).command(&suggestion))
     }
 
     #[test]
     fn each_program_gets_the_cluster_in_its_own_words() {
-        let connection = [("--context", Some("a")), ("--cluster", Some("lab")), ("--proxy-url", Some("http://p"))];
+        let connection = [
+            ("--context", Some("a")),
+            ("--cluster", Some("lab")),
+            ("--proxy-url", Some("http://p")),
+        ];
         assert_eq!(
             commands(&connection),
             [
@@ -150,7 +208,11 @@ mod tests {
 
     #[test]
     fn no_command_is_left_to_the_current_context() {
-        assert!(commands(&[]).iter().all(|command| command.ends_with("context CONTEXT")));
+        assert!(
+            commands(&[])
+                .iter()
+                .all(|command| command.ends_with("context CONTEXT"))
+        );
         let [ours, kubectl, helm] = commands(&[("--in-cluster", None)]);
         assert_eq!(ours, "unwedge fix shop --in-cluster");
         assert!(kubectl.ends_with("--context CONTEXT") && helm.ends_with("--kube-context CONTEXT"));

@@ -63,7 +63,9 @@ pub enum Layout {
     Emptying,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
@@ -111,13 +113,19 @@ impl StepReport {
     }
 
     pub fn label(&self) -> String {
-        if self.declined { "declined".into() } else { self.outcome.to_string() }
+        if self.declined {
+            "declined".into()
+        } else {
+            self.outcome.to_string()
+        }
     }
 
     /// A step that has not been carried out.
     pub fn unsent(step: &Step) -> Self {
         match &step.gate {
-            Gate::Refused(refusal) => Self::new(step, Outcome::Refused, Some(words::refusal(refusal))),
+            Gate::Refused(refusal) => {
+                Self::new(step, Outcome::Refused, Some(words::refusal(refusal)))
+            }
             _ => Self::new(step, Outcome::Planned, None),
         }
     }
@@ -186,19 +194,34 @@ pub struct Report {
 
 impl Report {
     pub fn new() -> Self {
-        let run = format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24));
-        Self { schema: SCHEMA, run, ..Self::default() }
+        let run = format!(
+            "{}-{:06x}",
+            Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+            fastrand::u32(..1 << 24)
+        );
+        Self {
+            schema: SCHEMA,
+            run,
+            ..Self::default()
+        }
     }
 
     pub fn conclude(&mut self, result: &Result<Exit>) {
-        self.exit_code = result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code();
+        self.exit_code = result
+            .as_ref()
+            .map_or_else(|error| error.exit, |exit| *exit)
+            .code();
         self.error = result.as_ref().err().map(ToString::to_string);
         self.complete &= self.error.is_none();
     }
 
     /// What the cluster is called among others.
     pub fn label(&self) -> &str {
-        self.cluster.context.as_deref().or(self.cluster.server.as_deref()).unwrap_or_default()
+        self.cluster
+            .context
+            .as_deref()
+            .or(self.cluster.server.as_deref())
+            .unwrap_or_default()
     }
 
     /// The targets, and the stuck objects in those that are Active.
@@ -209,16 +232,24 @@ impl Report {
     /// The part of `destroys` that is still there.
     fn undestroyed(&self) -> Vec<&Leak> {
         let destroyed: BTreeSet<&Leak> = self.destroyed.iter().collect();
-        self.destroys.iter().filter(|thing| !destroyed.contains(thing)).collect()
+        self.destroys
+            .iter()
+            .filter(|thing| !destroyed.contains(thing))
+            .collect()
     }
 
     /// The heading above `next`.
     fn next_heading(&self) -> String {
         let wait = |wait: Duration| {
-            format!("Next (it first gives controllers up to {}s; --grace 0s skips that)", wait.as_secs_f64().ceil())
+            format!(
+                "Next (it first gives controllers up to {}s; --grace 0s skips that)",
+                wait.as_secs_f64().ceil()
+            )
         };
         let words = || self.next.iter().flat_map(|next| next.split(' '));
-        let repairs = words().take(3).any(|word| ["fix", "teardown", "empty"].contains(&word))
+        let repairs = words()
+            .take(3)
+            .any(|word| ["fix", "teardown", "empty"].contains(&word))
             && !words().any(|word| word == "--dry-run");
         self.wait.filter(|_| repairs).map_or("Next".into(), wait)
     }
@@ -229,12 +260,18 @@ impl Report {
         let opening = || fleet.map_or_else(|| self.opening(), fleet::headline);
         let rest = || -> Vec<String> {
             let Some(reports) = fleet else {
-                let gaps = groups::gap_lines(&self.gaps, 6).into_iter().map(|line| format!("Not read: {line}"));
+                let gaps = groups::gap_lines(&self.gaps, 6)
+                    .into_iter()
+                    .map(|line| format!("Not read: {line}"));
                 return gaps.chain(self.notes.clone()).collect();
             };
             let sections = fleet::remarks(reports, 3).into_iter();
             sections
-                .flat_map(|(heading, lines)| lines.into_iter().map(move |line| format!("{heading}: {line}")))
+                .flat_map(|(heading, lines)| {
+                    lines
+                        .into_iter()
+                        .map(move |line| format!("{heading}: {line}"))
+                })
                 .collect()
         };
         match format {
@@ -252,12 +289,17 @@ impl Report {
 
     /// Takes over a diagnosis, gravest findings first.
     pub fn set_findings(&mut self, mut findings: Vec<FindingReport>) {
-        findings.sort_by(|a, b| (b.severity, a.cause, &a.object, &a.id).cmp(&(a.severity, b.cause, &b.object, &b.id)));
+        findings.sort_by(|a, b| {
+            (b.severity, a.cause, &a.object, &a.id).cmp(&(a.severity, b.cause, &b.object, &b.id))
+        });
         self.findings = findings;
     }
 
     pub fn render(&self, format: Format, screen: Screen) -> Result<String> {
-        if let Some(reports) = self.fleet.as_ref().filter(|reports| !reports.is_empty() || format != Format::Prometheus)
+        if let Some(reports) = self
+            .fleet
+            .as_ref()
+            .filter(|reports| !reports.is_empty() || format != Format::Prometheus)
         {
             return fleet::Fleet::new(self, reports).render(format, screen);
         }
@@ -281,17 +323,26 @@ impl Report {
 
 /// JSON leaves some characters raw that a terminal would act on. They occur only inside strings.
 pub fn json(value: &impl Serialize) -> Result<String> {
-    let text =
-        serde_json::to_string_pretty(value).map_err(|error| Error::new(format!("cannot write JSON: {error}")))?;
+    let text = serde_json::to_string_pretty(value)
+        .map_err(|error| Error::new(format!("cannot write JSON: {error}")))?;
     let mut safe = String::with_capacity(text.len() + 1);
     for c in text.chars().chain(['\n']) {
-        if c != '\n' && is_unprintable(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
+        if c != '\n' && is_unprintable(c) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            safe.push(c)
+        }
     }
     Ok(safe)
 }
 
 pub fn yaml(value: &impl Serialize) -> Result<String> {
-    let text = serde_saphyr::to_string(value).map_err(|error| Error::new(format!("cannot write YAML: {error}")))?;
+    let text = serde_saphyr::to_string(value)
+        .map_err(|error| Error::new(format!("cannot write YAML: {error}")))?;
     // JSON is YAML too, and can escape anything.
-    if text.contains(|c| c != '\n' && is_unprintable(c)) { json(value) } else { Ok(text) }
+    if text.contains(|c| c != '\n' && is_unprintable(c)) {
+        json(value)
+    } else {
+        Ok(text)
+    }
 }

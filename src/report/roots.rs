@@ -17,9 +17,15 @@ fn by_topic<'a>(findings: impl Iterator<Item = &'a FindingReport>) -> Vec<Group<
     let group = |mut findings: Vec<&'a FindingReport>| {
         // What has happened speaks for what will, and a verdict for one that is still open.
         findings.sort_by_key(|finding| (finding.forecast, std::cmp::Reverse(finding.severity)));
-        Some(Group { first: findings.first()?, findings })
+        Some(Group {
+            first: findings.first()?,
+            findings,
+        })
     };
-    group_by(findings, |finding| (finding.cause, &finding.topic)).into_iter().filter_map(group).collect()
+    group_by(findings, |finding| (finding.cause, &finding.topic))
+        .into_iter()
+        .filter_map(group)
+        .collect()
 }
 
 impl<'a> Root<'a> {
@@ -30,11 +36,20 @@ impl<'a> Root<'a> {
         let places: BTreeMap<&String, usize> = groups
             .iter()
             .enumerate()
-            .flat_map(|(place, group)| group.findings.iter().map(move |finding| (&finding.id, place)))
+            .flat_map(|(place, group)| {
+                group
+                    .findings
+                    .iter()
+                    .map(move |finding| (&finding.id, place))
+            })
             .collect();
         let ahead = |place: &usize| {
             let awaited = |finding: &&FindingReport| {
-                finding.waits_on.iter().filter_map(|id| places.get(id).copied()).find(|other| other != place)
+                finding
+                    .waits_on
+                    .iter()
+                    .filter_map(|id| places.get(id).copied())
+                    .find(|other| other != place)
             };
             groups
                 .get(*place)?
@@ -55,13 +70,19 @@ impl<'a> Root<'a> {
                 .unwrap_or(place)
         };
         let root = |mut members: Vec<(usize, Group<'a>)>| {
-            let own = members.iter().position(|(place, _)| root_of(*place) == *place)?;
-            Some(Self { group: members.remove(own).1, then: members.into_iter().map(|(_, group)| group).collect() })
+            let own = members
+                .iter()
+                .position(|(place, _)| root_of(*place) == *place)?;
+            Some(Self {
+                group: members.remove(own).1,
+                then: members.into_iter().map(|(_, group)| group).collect(),
+            })
         };
-        let mut roots: Vec<Self> = group_by(groups.into_iter().enumerate(), |(place, _)| root_of(*place))
-            .into_iter()
-            .filter_map(root)
-            .collect();
+        let mut roots: Vec<Self> =
+            group_by(groups.into_iter().enumerate(), |(place, _)| root_of(*place))
+                .into_iter()
+                .filter_map(root)
+                .collect();
         roots.sort_by_cached_key(|root| {
             (
                 std::cmp::Reverse((root.group.blocks().len(), root.group.first.severity)),
@@ -77,15 +98,23 @@ impl<'a> Root<'a> {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &'a FindingReport> {
-        self.groups().flat_map(|group| group.findings.iter().copied())
+        self.groups()
+            .flat_map(|group| group.findings.iter().copied())
     }
 
     /// One line: the cause, its objects and what they hold.
     pub fn heading(&self, prefix: &str, screen: Screen) -> String {
         let (group, blocks) = (&self.group, self.group.blocks());
-        let is_one = group.findings.iter().all(|finding| finding.object == group.first.object);
+        let is_one = group
+            .findings
+            .iter()
+            .all(|finding| finding.object == group.first.object);
         let holds_others = blocks.iter().any(|target| {
-            target.is_namespace() || !group.findings.iter().any(|finding| Target::from(&finding.object) == **target)
+            target.is_namespace()
+                || !group
+                    .findings
+                    .iter()
+                    .any(|finding| Target::from(&finding.object) == **target)
         });
         let line = |names: usize| {
             let start = format!("{prefix}[{}] ", group.first.cause);
@@ -93,12 +122,23 @@ impl<'a> Root<'a> {
                 return format!(
                     "{start}{}{}",
                     group.objects(names),
-                    if group.first.forecast { " will be in the way" } else { "" }
+                    if group.first.forecast {
+                        " will be in the way"
+                    } else {
+                        ""
+                    }
                 );
             }
-            let held =
-                format!(" {} {}", if is_one { "holds" } else { "hold" }, targets_phrase(blocks.iter().copied(), names));
-            let room = if names == 0 { screen.width.saturating_sub(start.len() + held.len()) } else { usize::MAX };
+            let held = format!(
+                " {} {}",
+                if is_one { "holds" } else { "hold" },
+                targets_phrase(blocks.iter().copied(), names)
+            );
+            let room = if names == 0 {
+                screen.width.saturating_sub(start.len() + held.len())
+            } else {
+                usize::MAX
+            };
             format!("{start}{}{held}", clip(&group.objects(0), room.max(12)))
         };
         screen.bold(&screen.line_naming(6, line))
@@ -106,8 +146,10 @@ impl<'a> Root<'a> {
 
     /// The lines under that.
     pub fn summaries(&self) -> impl Iterator<Item = String> {
-        [self.group.summary()]
-            .into_iter()
-            .chain(self.then.iter().map(|group| format!("then {}: {}", group.objects(0), group.summary())))
+        [self.group.summary()].into_iter().chain(
+            self.then
+                .iter()
+                .map(|group| format!("then {}: {}", group.objects(0), group.summary())),
+        )
     }
 }

@@ -16,12 +16,20 @@ pub struct Screen {
 
 /// The pieces between which a line may break. A verdict such as `is gone` is one, so that a search finds it.
 fn pieces(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    let is_state = |word: &Word| word.trim_end_matches([',', '.']).parse::<ControllerState>().is_ok();
+    let is_state = |word: &Word| {
+        word.trim_end_matches([',', '.'])
+            .parse::<ControllerState>()
+            .is_ok()
+    };
     let (mut words, mut rest) = (WordSeparator::AsciiSpace.find_words(line).peekable(), line);
     Box::new(std::iter::from_fn(move || {
         let first = words.next()?;
         let state = words.next_if(|next| first.word == "is" && is_state(next));
-        let length = state.into_iter().chain([first]).map(|word| word.len() + word.whitespace.len()).sum();
+        let length = state
+            .into_iter()
+            .chain([first])
+            .map(|word| word.len() + word.whitespace.len())
+            .sum();
         let (piece, after) = rest.split_at_checked(length)?;
         rest = after;
         Some(Word::from(piece))
@@ -49,7 +57,10 @@ fn phrases(command: &str) -> Vec<String> {
     });
     let (mut phrases, mut after_flag) = (Vec::<String>::new(), false);
     for word in words {
-        match phrases.last_mut().filter(|_| after_flag && !word.starts_with('-')) {
+        match phrases
+            .last_mut()
+            .filter(|_| after_flag && !word.starts_with('-'))
+        {
             Some(flag) => flag.extend([" ", word]),
             None => phrases.push(word.into()),
         }
@@ -65,7 +76,9 @@ impl Screen {
 
     /// Lines that begin with `first` and go on with `rest`. A long word is left whole, so that it can be copied.
     pub fn wrap(self, first: &str, rest: &str, text: &str) -> String {
-        let options = textwrap::Options::new(self.width).initial_indent(first).subsequent_indent(rest);
+        let options = textwrap::Options::new(self.width)
+            .initial_indent(first)
+            .subsequent_indent(rest);
         textwrap::fill(
             &printable(text),
             options
@@ -77,8 +90,10 @@ impl Screen {
 
     /// The same, but a word that no line can hold is cut short.
     pub fn fit(self, first: &str, rest: &str, text: &str) -> String {
-        let words: Vec<String> =
-            printable(text).split(' ').map(|word| clip(word, self.width.saturating_sub(rest.len()))).collect();
+        let words: Vec<String> = printable(text)
+            .split(' ')
+            .map(|word| clip(word, self.width.saturating_sub(rest.len())))
+            .collect();
         self.wrap(first, rest, &words.join(" "))
     }
 
@@ -86,14 +101,20 @@ impl Screen {
     pub fn line(self, text: &str) -> String {
         let text = printable(text);
         let cut = clip(&text, self.width);
-        let whole_words = cut.rsplit_once(' ').filter(|(head, _)| cut != text && head.len() > self.width / 2);
-        whole_words.map_or(cut.clone(), |(head, _)| format!("{}...", head.trim_end_matches([',', ':', ';']))) + "\n"
+        let whole_words = cut
+            .rsplit_once(' ')
+            .filter(|(head, _)| cut != text && head.len() > self.width / 2);
+        whole_words.map_or(cut.clone(), |(head, _)| {
+            format!("{}...", head.trim_end_matches([',', ':', ';']))
+        }) + "\n"
     }
 
     /// The wordiest line that fits, of those that name from `most` things down to none.
     pub fn line_naming(self, most: usize, line: impl Fn(usize) -> String) -> String {
-        let fitting =
-            (1..=most).rev().map(&line).find(|line| console::measure_text_width(&printable(line)) <= self.width);
+        let fitting = (1..=most)
+            .rev()
+            .map(&line)
+            .find(|line| console::measure_text_width(&printable(line)) <= self.width);
         self.line(&fitting.unwrap_or_else(|| line(0)))
     }
 
@@ -107,8 +128,15 @@ impl Screen {
 
     /// A heading and its items; nothing if there are none.
     pub fn section(self, heading: &str, items: impl IntoIterator<Item = String>) -> String {
-        let items: String = items.into_iter().map(|item| self.wrap("  ", "    ", &item)).collect();
-        if items.is_empty() { items } else { format!("\n{}\n{items}", self.paint(heading, Style::new().bold())) }
+        let items: String = items
+            .into_iter()
+            .map(|item| self.wrap("  ", "    ", &item))
+            .collect();
+        if items.is_empty() {
+            items
+        } else {
+            format!("\n{}\n{items}", self.paint(heading, Style::new().bold()))
+        }
     }
 
     /// A command on one line if it fits, and otherwise continued as a shell allows.
@@ -131,7 +159,9 @@ impl Screen {
     /// A line for each row. The first column is never cut; of the others, the widest gives way first.
     pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
         let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_truncation_indicator("...");
+        table
+            .load_style(presets::NOTHING)
+            .set_truncation_indicator("...");
         // The last column's padding is trimmed away.
         table
             .set_content_arrangement(ContentArrangement::Dynamic)

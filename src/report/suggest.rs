@@ -12,31 +12,52 @@ const MAX_NAMED: usize = 5;
 impl Invocation {
     /// The allowances that the plan lacks, and that neither waiting nor mending will make unnecessary.
     pub fn wanted(plan: &Plan) -> BTreeSet<Allowance> {
-        plan.all_steps().flat_map(Step::wanted).chain(&plan.accepting).copied().collect()
+        plan.all_steps()
+            .flat_map(Step::wanted)
+            .chain(&plan.accepting)
+            .copied()
+            .collect()
     }
 
     /// The gentlest allowances with which any target gets further. `None` if none has a repair.
     pub fn gentlest(plan: &Plan) -> Option<BTreeSet<Allowance>> {
         let mut wanted: BTreeMap<&Target, BTreeSet<Allowance>> = BTreeMap::new();
-        let repairs =
-            plan.steps.iter().filter(|step| step.tests.is_empty() && (step.is_due() || !step.wanted().is_empty()));
+        let repairs = plan
+            .steps
+            .iter()
+            .filter(|step| step.tests.is_empty() && (step.is_due() || !step.wanted().is_empty()));
         for step in repairs {
-            step.remedy.serves.iter().for_each(|target| wanted.entry(target).or_default().extend(step.wanted()));
+            step.remedy
+                .serves
+                .iter()
+                .for_each(|target| wanted.entry(target).or_default().extend(step.wanted()));
         }
-        for (step, target) in
-            plan.foreseen.iter().flat_map(|step| step.remedy.serves.iter().map(move |target| (step, target)))
+        for (step, target) in plan
+            .foreseen
+            .iter()
+            .flat_map(|step| step.remedy.serves.iter().map(move |target| (step, target)))
         {
-            wanted.entry(target).and_modify(|wanted| wanted.extend(step.wanted()));
+            wanted
+                .entry(target)
+                .and_modify(|wanted| wanted.extend(step.wanted()));
         }
-        wanted.into_values().min_by_key(|wanted| (wanted.last().copied(), wanted.len()))
+        wanted
+            .into_values()
+            .min_by_key(|wanted| (wanted.last().copied(), wanted.len()))
     }
 
     /// Puts findings into words, each with its command.
     pub fn findings(&self, findings: &[Finding], plan: &Plan) -> Vec<FindingReport> {
-        let by_id: BTreeMap<&String, &Finding> = findings.iter().map(|finding| (&finding.id, finding)).collect();
+        let by_id: BTreeMap<&String, &Finding> = findings
+            .iter()
+            .map(|finding| (&finding.id, finding))
+            .collect();
         let report = |finding| {
             let suggestion = self.suggestion(finding, &needs(finding, &by_id, plan));
-            FindingReport::new(finding, suggestion.map(|suggestion| self.command(&suggestion)))
+            FindingReport::new(
+                finding,
+                suggestion.map(|suggestion| self.command(&suggestion)),
+            )
         };
         findings.iter().map(report).collect()
     }
@@ -49,19 +70,41 @@ impl Invocation {
         let Some(first) = finding.blocks.first() else {
             return (!finding.forecast).then(|| Suggestion::kubectl("describe", &finding.object));
         };
-        let together = |target: &&Target| *target == first || (target.is_namespace() && first.is_namespace());
+        let together =
+            |target: &&Target| *target == first || (target.is_namespace() && first.is_namespace());
         let targets: Vec<Target> = finding.blocks.iter().filter(together).cloned().collect();
-        let scope = self.selection.clone().filter(|_| targets.len() > MAX_NAMED).unwrap_or(Scope::Named(targets));
+        let scope = self
+            .selection
+            .clone()
+            .filter(|_| targets.len() > MAX_NAMED)
+            .unwrap_or(Scope::Named(targets));
         let fix = Suggestion::unwedge("fix", scope);
-        Some(if allow.is_empty() { fix } else { fix.with(["--allow", &Allowance::list(allow)]) })
+        Some(if allow.is_empty() {
+            fix
+        } else {
+            fix.with(["--allow", &Allowance::list(allow)])
+        })
     }
 }
 
 /// What the repair of a finding lacks, and the repairs of those that it waits for.
-fn needs(finding: &Finding, by_id: &BTreeMap<&String, &Finding>, plan: &Plan) -> BTreeSet<Allowance> {
+fn needs(
+    finding: &Finding,
+    by_id: &BTreeMap<&String, &Finding>,
+    plan: &Plan,
+) -> BTreeSet<Allowance> {
     let (mut seen, mut queue) = (BTreeSet::from([&finding.id]), vec![finding]);
     while let Some(next) = queue.pop() {
-        queue.extend(next.waits_on.iter().filter(|id| seen.insert(*id)).filter_map(|id| by_id.get(id).copied()));
+        queue.extend(
+            next.waits_on
+                .iter()
+                .filter(|id| seen.insert(*id))
+                .filter_map(|id| by_id.get(id).copied()),
+        );
     }
-    seen.into_iter().filter_map(|id| plan.wanted.get(id)).flatten().copied().collect()
+    seen.into_iter()
+        .filter_map(|id| plan.wanted.get(id))
+        .flatten()
+        .copied()
+        .collect()
 }

@@ -10,7 +10,12 @@ use super::baseline::{Comparison, Earlier, Novelty};
 use crate::model::Severity;
 use crate::model::text::count;
 
-pub const SEVERITIES: [Severity; 4] = [Severity::High, Severity::Medium, Severity::Low, Severity::Info];
+pub const SEVERITIES: [Severity; 4] = [
+    Severity::High,
+    Severity::Medium,
+    Severity::Low,
+    Severity::Info,
+];
 
 /// How many findings there are.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
@@ -44,7 +49,12 @@ pub fn distinct<'a, T>(
     let mut found = Vec::new();
     for (index, report) in reports.iter().enumerate() {
         for item in items(report) {
-            if report.cluster.uid.as_ref().is_none_or(|uid| *first.entry((uid, id(item))).or_insert(index) == index) {
+            if report
+                .cluster
+                .uid
+                .as_ref()
+                .is_none_or(|uid| *first.entry((uid, id(item))).or_insert(index) == index)
+            {
                 found.push((report, item));
             }
         }
@@ -56,19 +66,33 @@ impl Totals {
     pub fn of(reports: &[Report]) -> Self {
         let all = distinct(reports, |report| &report.findings, |finding| &finding.id);
         let findings = || all.iter().map(|(_, finding)| finding);
-        let [high, medium, low, info] =
-            SEVERITIES.map(|severity| findings().filter(|finding| finding.severity == severity).count());
-        let [new, known] = [Novelty::New, Novelty::Known]
-            .map(|novelty| findings().filter(|finding| finding.baseline == Some(novelty)).count());
-        let earlier = |part: fn(&Comparison) -> &[Earlier]| {
-            distinct(reports, |report| report.comparison.as_ref().map_or(&[], part), |finding| &finding.id).len()
-        };
-        let trend = reports.iter().any(|report| report.comparison.is_some()).then(|| Trend {
-            new,
-            known,
-            fixed: earlier(|comparison| &comparison.fixed),
-            unseen: earlier(|comparison| &comparison.unseen),
+        let [high, medium, low, info] = SEVERITIES.map(|severity| {
+            findings()
+                .filter(|finding| finding.severity == severity)
+                .count()
         });
+        let [new, known] = [Novelty::New, Novelty::Known].map(|novelty| {
+            findings()
+                .filter(|finding| finding.baseline == Some(novelty))
+                .count()
+        });
+        let earlier = |part: fn(&Comparison) -> &[Earlier]| {
+            distinct(
+                reports,
+                |report| report.comparison.as_ref().map_or(&[], part),
+                |finding| &finding.id,
+            )
+            .len()
+        };
+        let trend = reports
+            .iter()
+            .any(|report| report.comparison.is_some())
+            .then(|| Trend {
+                new,
+                known,
+                fixed: earlier(|comparison| &comparison.fixed),
+                unseen: earlier(|comparison| &comparison.unseen),
+            });
         Self {
             findings: findings().count(),
             high,
@@ -85,16 +109,42 @@ impl Totals {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let Self { findings, high, medium, low, info, gaps, trend } = *self;
+        let Self {
+            findings,
+            high,
+            medium,
+            low,
+            info,
+            gaps,
+            trend,
+        } = *self;
         let found = match findings {
             0 => "No findings in what was read.".into(),
-            _ => format!("{}: {high} high, {medium} medium, {low} low, {info} info.", count(findings, "finding")),
+            _ => format!(
+                "{}: {high} high, {medium} medium, {low} low, {info} info.",
+                count(findings, "finding")
+            ),
         };
-        let unread = if gaps == 0 { String::new() } else { format!(" {} could not be read.", count(gaps, "type")) };
-        let change = trend.map(|Trend { new, known, fixed, unseen }| {
-            let unseen = if unseen == 0 { String::new() } else { format!(", {unseen} that could not be checked") };
-            format!("Since the baseline: {new} new, {known} known, {fixed} fixed{unseen}.")
-        });
+        let unread = if gaps == 0 {
+            String::new()
+        } else {
+            format!(" {} could not be read.", count(gaps, "type"))
+        };
+        let change = trend.map(
+            |Trend {
+                 new,
+                 known,
+                 fixed,
+                 unseen,
+             }| {
+                let unseen = if unseen == 0 {
+                    String::new()
+                } else {
+                    format!(", {unseen} that could not be checked")
+                };
+                format!("Since the baseline: {new} new, {known} known, {fixed} fixed{unseen}.")
+            },
+        );
         [found + &unread].into_iter().chain(change).collect()
     }
 }

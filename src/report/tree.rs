@@ -25,13 +25,24 @@ pub fn of<'a>(report: &'a Report, status: &TargetStatus, remarks: bool) -> Vec<N
                 && target.namespace_or_self() == status.target.namespace_or_self())
     };
     let own = |finding: &&FindingReport| {
-        finding.blocks.iter().any(holds) || (finding.blocks.is_empty() && is_alone && (remarks || finding.forecast))
+        finding.blocks.iter().any(holds)
+            || (finding.blocks.is_empty() && is_alone && (remarks || finding.forecast))
     };
     let findings: Vec<&FindingReport> = report.findings.iter().filter(own).collect();
-    let awaited: BTreeSet<&String> = findings.iter().flat_map(|finding| &finding.waits_on).collect();
-    let by_id = findings.iter().map(|finding| (&finding.id, *finding)).collect();
+    let awaited: BTreeSet<&String> = findings
+        .iter()
+        .flat_map(|finding| &finding.waits_on)
+        .collect();
+    let by_id = findings
+        .iter()
+        .map(|finding| (&finding.id, *finding))
+        .collect();
     nodes(
-        findings.iter().copied().filter(|finding| !awaited.contains(&finding.id)).collect(),
+        findings
+            .iter()
+            .copied()
+            .filter(|finding| !awaited.contains(&finding.id))
+            .collect(),
         &by_id,
         &mut BTreeSet::new(),
     )
@@ -43,11 +54,31 @@ fn nodes<'a>(
     drawn: &mut BTreeSet<&'a String>,
 ) -> Vec<Node<'a>> {
     let node = |group: Group<'a>| {
-        let repeated = group.findings.iter().filter(|finding| drawn.insert(&finding.id)).count() == 0;
-        let awaited: BTreeSet<&String> =
-            group.findings.iter().filter(|_| !repeated).flat_map(|finding| &finding.waits_on).collect();
-        let children = nodes(awaited.into_iter().filter_map(|id| by_id.get(id).copied()).collect(), by_id, drawn);
-        Node { group, children, repeated }
+        let repeated = group
+            .findings
+            .iter()
+            .filter(|finding| drawn.insert(&finding.id))
+            .count()
+            == 0;
+        let awaited: BTreeSet<&String> = group
+            .findings
+            .iter()
+            .filter(|_| !repeated)
+            .flat_map(|finding| &finding.waits_on)
+            .collect();
+        let children = nodes(
+            awaited
+                .into_iter()
+                .filter_map(|id| by_id.get(id).copied())
+                .collect(),
+            by_id,
+            drawn,
+        );
+        Node {
+            group,
+            children,
+            repeated,
+        }
     };
     Group::of(findings).into_iter().map(node).collect()
 }
@@ -55,11 +86,15 @@ fn nodes<'a>(
 pub fn render(report: &Report, screen: Screen, names: usize) -> String {
     let mut text = String::new();
     for status in &report.targets {
-        let (ahead, held): (Vec<Node>, Vec<Node>) = of(report, status, true)
-            .into_iter()
-            .partition(|node| status.state == TargetState::Active && node.group.first.blocks.is_empty());
+        let (ahead, held): (Vec<Node>, Vec<Node>) =
+            of(report, status, true).into_iter().partition(|node| {
+                status.state == TargetState::Active && node.group.first.blocks.is_empty()
+            });
         let mut part = |heading: String, nodes: &[Node]| {
-            text += &format!("\n{}\n", screen.paint(screen.paragraph(&heading).trim_end(), Style::new().bold()));
+            text += &format!(
+                "\n{}\n",
+                screen.paint(screen.paragraph(&heading).trim_end(), Style::new().bold())
+            );
             draw(&mut text, nodes, "", screen, names);
         };
         let line = status_line(report, status);
@@ -77,10 +112,17 @@ pub fn render(report: &Report, screen: Screen, names: usize) -> String {
 
 fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: usize) {
     for (index, node) in nodes.iter().enumerate() {
-        let (branch, trunk) = if index + 1 == nodes.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        let (branch, trunk) = if index + 1 == nodes.len() {
+            ("└─ ", "   ")
+        } else {
+            ("├─ ", "│  ")
+        };
         // Past half the screen, deeper levels stop moving right.
-        let inner =
-            if indent.chars().count() > screen.width / 2 { indent.to_owned() } else { format!("{indent}{trunk}") };
+        let inner = if indent.chars().count() > screen.width / 2 {
+            indent.to_owned()
+        } else {
+            format!("{indent}{trunk}")
+        };
         let (group, first) = (&node.group, node.group.first);
         let cause = screen.paint(&format!("[{}]", first.cause), Style::new().yellow());
         let remark = match (node.repeated, first.forecast && !first.waits_on.is_empty()) {
@@ -93,15 +135,28 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
         if node.repeated {
             continue;
         }
-        let body = format!("{inner}{}", if node.children.is_empty() { "" } else { "│ " });
+        let body = format!(
+            "{inner}{}",
+            if node.children.is_empty() { "" } else { "│ " }
+        );
         *text += &screen.wrap(&body, &body, &group.summary());
-        let leaks =
-            leak_lines(group.leaks(), names).into_iter().map(|line| format!("Forcing would leave behind {line}"));
-        for line in group.evidence().cloned().chain(leaks).chain(first.advice.clone()) {
+        let leaks = leak_lines(group.leaks(), names)
+            .into_iter()
+            .map(|line| format!("Forcing would leave behind {line}"));
+        for line in group
+            .evidence()
+            .cloned()
+            .chain(leaks)
+            .chain(first.advice.clone())
+        {
             *text += &screen.wrap(&format!("{body}- "), &format!("{body}  "), &line);
         }
         text.extend(
-            first.command.iter().filter(|_| first.has_own_command).map(|command| format!("{body}  {command}\n")),
+            first
+                .command
+                .iter()
+                .filter(|_| first.has_own_command)
+                .map(|command| format!("{body}  {command}\n")),
         );
         draw(text, &node.children, &inner, screen, names);
     }

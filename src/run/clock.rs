@@ -12,9 +12,14 @@ use crate::error::{Error, Exit, Result};
 static IGNORES_HANGUP: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
     use std::io::IsTerminal;
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     // Only Linux tells. Elsewhere it shows in that `nohup` takes the output off the terminal.
-    ignored.map_or_else(|| !std::io::stdout().is_terminal() && !std::io::stderr().is_terminal(), |mask| mask & 1 == 1)
+    ignored.map_or_else(
+        || !std::io::stdout().is_terminal() && !std::io::stderr().is_terminal(),
+        |mask| mask & 1 == 1,
+    )
 });
 
 #[cfg(unix)]
@@ -25,7 +30,11 @@ impl Signals {
     fn listen() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         std::sync::LazyLock::force(&IGNORES_HANGUP);
-        Ok(Self([signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self([
+            signal(SignalKind::hangup())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ]))
     }
 
     async fn next(&mut self) -> u8 {
@@ -61,7 +70,8 @@ pub struct Clock {
 impl Clock {
     /// From here on, signals no longer end the process by themselves.
     pub fn start(timeout: Option<Duration>) -> Result<Self> {
-        let signals = Signals::listen().map_err(|error| Error::new(format!("cannot listen for signals: {error}")))?;
+        let signals = Signals::listen()
+            .map_err(|error| Error::new(format!("cannot listen for signals: {error}")))?;
         Ok(Self {
             signals: Mutex::new(signals),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
@@ -69,13 +79,18 @@ impl Clock {
     }
 
     pub fn remaining(&self) -> Duration {
-        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+        self.deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        })
     }
 
     /// Returns when a signal comes, with the error that it ends a run with.
     pub async fn signal(&self) -> Error {
         let number = self.signals.lock().await.next().await;
-        Error { exit: Exit::Signal(number), ..Error::new(format!("ended by signal {number}")) }
+        Error {
+            exit: Exit::Signal(number),
+            ..Error::new(format!("ended by signal {number}"))
+        }
     }
 
     /// Drops the work if a signal or the deadline comes.

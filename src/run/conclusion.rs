@@ -13,8 +13,8 @@ use crate::journal::Closing;
 use crate::model::resource::CRDS;
 use crate::model::text::{printable, some_of};
 use crate::model::{
-    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, Leak, Outlook, Scope, Standing, Suggestion,
-    TargetState, TargetStatus, Verdict,
+    Allowance, Cause, ControllerState, Evidence, FailureKind, Finding, Leak, Outlook, Scope,
+    Standing, Suggestion, TargetState, TargetStatus, Verdict,
 };
 use crate::plan::{Plan, Step};
 use crate::report::{Invocation, Report, StepReport};
@@ -31,9 +31,13 @@ pub struct Terms<'a> {
 
 impl Terms<'_> {
     fn again(&self, plan: &Plan, wanted: BTreeSet<Allowance>) -> String {
-        let is_enough =
-            plan.choices.is_empty() && plan.accepting.is_empty() && !plan.steps.iter().any(Step::is_uncovered);
-        self.reapply.clone().filter(|_| is_enough).unwrap_or_else(|| self.resume.command(plan, wanted))
+        let is_enough = plan.choices.is_empty()
+            && plan.accepting.is_empty()
+            && !plan.steps.iter().any(Step::is_uncovered);
+        self.reapply
+            .clone()
+            .filter(|_| is_enough)
+            .unwrap_or_else(|| self.resume.command(plan, wanted))
     }
 
     fn onward(&self, plan: &Plan) -> String {
@@ -47,15 +51,32 @@ impl<A: Api> Session<'_, A> {
         let error = self.error(terms);
         let mut look = self.look.take().filter(|_| !self.was_refused_outright());
         if self.state.ending() == Some(&Ending::TimedOut) {
-            look.iter_mut().flat_map(|look| &mut look.diagnosis.findings).for_each(give_up_waiting);
+            look.iter_mut()
+                .flat_map(|look| &mut look.diagnosis.findings)
+                .for_each(give_up_waiting);
         }
         let forbidden = self.ledger.forbidden.take();
-        let plan = look.as_ref().map(|look| self.state.plan(look)).unwrap_or_default();
-        let strandable = look.as_ref().is_some_and(|look| self.may_suggest_strand(look, &plan));
+        let plan = look
+            .as_ref()
+            .map(|look| self.state.plan(look))
+            .unwrap_or_default();
+        let strandable = look
+            .as_ref()
+            .is_some_and(|look| self.may_suggest_strand(look, &plan));
         let has_skipped = self.ledger.has_skipped_a_cleanup;
         let mut unaccounted = Vec::new();
-        if let Some(Observation { diagnosis, gaps, .. }) = look {
-            publish(report, self.driver.snapshot.moment(), diagnosis, gaps, &plan, terms.resume.invocation);
+        if let Some(Observation {
+            diagnosis, gaps, ..
+        }) = look
+        {
+            publish(
+                report,
+                self.driver.snapshot.moment(),
+                diagnosis,
+                gaps,
+                &plan,
+                terms.resume.invocation,
+            );
             unaccounted = std::mem::take(&mut self.ledger).close(report, &plan.steps);
         }
         let exit = if self.state.order().mode == Mode::DryRun {
@@ -69,26 +90,40 @@ impl<A: Api> Session<'_, A> {
         };
         if self.state.order().aim == CommandKind::Empty {
             let known: BTreeSet<&Leak> = report.leaks.iter().collect();
-            let billed: Vec<Leak> = report.billed.iter().filter(|thing| !known.contains(thing)).cloned().collect();
+            let billed: Vec<Leak> = report
+                .billed
+                .iter()
+                .filter(|thing| !known.contains(thing))
+                .cloned()
+                .collect();
             report.leaks.extend(billed);
             let onward = terms.onward(&plan);
             // Its targets are nothing that `fix` takes.
-            for finding in report
-                .findings
-                .iter_mut()
-                .filter(|finding| !finding.has_own_command && !finding.resolved && !finding.blocks.is_empty())
-            {
+            for finding in report.findings.iter_mut().filter(|finding| {
+                !finding.has_own_command && !finding.resolved && !finding.blocks.is_empty()
+            }) {
                 finding.command = Some(onward.clone());
             }
         }
-        if let Some(gap) = self.state.unsearched().filter(|_| self.state.order().aim != CommandKind::Restore) {
-            report.notes.push(format!("Temporary changes that earlier runs left in {} were not looked for.", gap.what));
+        if let Some(gap) = self
+            .state
+            .unsearched()
+            .filter(|_| self.state.order().aim != CommandKind::Restore)
+        {
+            report.notes.push(format!(
+                "Temporary changes that earlier runs left in {} were not looked for.",
+                gap.what
+            ));
         }
         let result = error.map_or(Ok(exit), Err);
-        let Some(executor) = &mut self.executor else { return result };
+        let Some(executor) = &mut self.executor else {
+            return result;
+        };
         if !executor.freed.unreadable.is_empty() {
             let objects = some_of(&executor.freed.unreadable, 5);
-            report.notes.push(format!("Not backed up, since they could not be read: {objects}"));
+            report.notes.push(format!(
+                "Not backed up, since they could not be read: {objects}"
+            ));
         }
         let journal = &mut executor.journal;
         if journal.has_unrecorded {
@@ -98,7 +133,9 @@ impl<A: Api> Session<'_, A> {
         }
         if let Some(key) = &journal.packer.made_key {
             let key = printable(&key.display().to_string());
-            report.notes.push(format!("Secret values in the backups are sealed with a new key. Keep it: {key}"));
+            report.notes.push(format!(
+                "Secret values in the backups are sealed with a new key. Keep it: {key}"
+            ));
         }
         if journal.is_started() {
             report.notes.push(format!(
@@ -108,10 +145,9 @@ impl<A: Api> Session<'_, A> {
             ));
         }
         let names = |is_over: bool| {
-            let alike = report
-                .targets
-                .iter()
-                .filter(|status| matches!(status.state, TargetState::Gone | TargetState::Emptied) == is_over);
+            let alike = report.targets.iter().filter(|status| {
+                matches!(status.state, TargetState::Gone | TargetState::Emptied) == is_over
+            });
             alike.map(|status| status.target.to_string()).collect()
         };
         let closing = Closing {
@@ -122,7 +158,13 @@ impl<A: Api> Session<'_, A> {
             remaining: report.billed.clone(),
             cleaned: Vec::new(),
         };
-        let closed = journal.close(result.as_ref().map_or_else(|error| error.exit, |exit| *exit).code(), closing);
+        let closed = journal.close(
+            result
+                .as_ref()
+                .map_or_else(|error| error.exit, |exit| *exit)
+                .code(),
+            closing,
+        );
         result.and_then(|exit| closed.map(|()| exit))
     }
 
@@ -131,13 +173,24 @@ impl<A: Api> Session<'_, A> {
     }
 
     fn previewed(&self, terms: &Terms, plan: &Plan, report: &mut Report) -> Exit {
-        report.steps.extend(plan.foreseen.iter().map(|step| StepReport { foreseen: true, ..StepReport::unsent(step) }));
+        report
+            .steps
+            .extend(plan.foreseen.iter().map(|step| StepReport {
+                foreseen: true,
+                ..StepReport::unsent(step)
+            }));
         let mut seen = BTreeSet::new();
-        let orphans = report.findings.iter().filter(|finding| finding.cause == Cause::OrphanedFinalizer);
-        let leaks =
-            plan.all_steps().flat_map(|step| step.remedy.all_leaks()).chain(orphans.flat_map(|finding| &finding.leaks));
+        let orphans = report
+            .findings
+            .iter()
+            .filter(|finding| finding.cause == Cause::OrphanedFinalizer);
+        let leaks = plan
+            .all_steps()
+            .flat_map(|step| step.remedy.all_leaks())
+            .chain(orphans.flat_map(|finding| &finding.leaks));
         report.leaks = leaks.filter(|leak| seen.insert(*leak)).cloned().collect();
-        report.next = (!plan.steps.is_empty() || !plan.choices.is_empty()).then(|| terms.onward(plan));
+        report.next =
+            (!plan.steps.is_empty() || !plan.choices.is_empty()).then(|| terms.onward(plan));
         match self.state.order().aim {
             CommandKind::Restore if !plan.steps.is_empty() => Exit::Stuck,
             aim => verdict(report, aim, true),
@@ -149,13 +202,18 @@ impl<A: Api> Session<'_, A> {
         let (aim, ending) = (self.state.order().aim, self.state.ending());
         let timed_out = ending == Some(&Ending::TimedOut);
         let was_stranded = |status: &TargetStatus| {
-            status.state == TargetState::Gone && self.state.memory().stranded.contains(&status.target)
+            status.state == TargetState::Gone
+                && self.state.memory().stranded.contains(&status.target)
         };
         let stranded = report.targets.iter().any(was_stranded);
         let exit = match verdict(report, aim, false) {
             _ if timed_out || ending == Some(&Ending::Quit) => Exit::Stuck,
             _ if terms.fail_on_leaks && !report.leaks.is_empty() => Exit::Stuck,
-            _ if aim == CommandKind::Empty && (has_skipped || report.leaks.iter().any(Leak::is_costly)) => Exit::Stuck,
+            _ if aim == CommandKind::Empty
+                && (has_skipped || report.leaks.iter().any(Leak::is_costly)) =>
+            {
+                Exit::Stuck
+            }
             _ if plan.steps.iter().any(|step| step.is_safeguard) => Exit::Stuck,
             _ if aim == CommandKind::Restore && !plan.steps.is_empty() => Exit::Stuck,
             Exit::Clear if stranded || !report.doubted.is_empty() => Exit::Uncertain,
@@ -173,11 +231,13 @@ impl<A: Api> Session<'_, A> {
             );
         }
         if timed_out {
-            report.notes.push("--timeout passed before the work was done. Running again goes on from here.".into());
+            report.notes.push(
+                "--timeout passed before the work was done. Running again goes on from here."
+                    .into(),
+            );
         }
         if timed_out && self.state.was_too_slow() {
-            let note =
-                "The cluster answered too slowly for a write to go out within 10s of the reads that it rests on.";
+            let note = "The cluster answered too slowly for a write to go out within 10s of the reads that it rests on.";
             report.notes.push(note.into());
         }
         if stranded {
@@ -187,19 +247,28 @@ impl<A: Api> Session<'_, A> {
         }
         for status in report.targets.iter().filter(|status| status.replaced) {
             let (target, kind) = (&status.target, &status.target.kind);
-            report
-                .notes
-                .push(format!("{target} has gone, and its name is in use again. The new {kind} was left alone."));
+            report.notes.push(format!(
+                "{target} has gone, and its name is in use again. The new {kind} was left alone."
+            ));
         }
         exit
     }
 
     fn may_suggest_strand(&self, look: &Observation, plan: &Plan) -> bool {
         let policy = &self.state.order().policy;
-        let stuck = || look.diagnosis.targets.iter().filter(|status| status.state == TargetState::Terminating);
-        let would_work =
-            |status: &TargetStatus| !status.protected && look.diagnosis.strandable.contains(&status.target);
-        !plan.steps.iter().any(|step| !step.missing().is_empty() || step.is_declined() || step.is_uncovered())
+        let stuck = || {
+            look.diagnosis
+                .targets
+                .iter()
+                .filter(|status| status.state == TargetState::Terminating)
+        };
+        let would_work = |status: &TargetStatus| {
+            !status.protected && look.diagnosis.strandable.contains(&status.target)
+        };
+        !plan
+            .steps
+            .iter()
+            .any(|step| !step.missing().is_empty() || step.is_declined() || step.is_uncovered())
             && policy.only.is_empty()
             && !policy.allow.contains(&Allowance::Strand)
             && stuck().next().is_some()
@@ -217,9 +286,12 @@ impl<A: Api> Session<'_, A> {
     ) {
         let timed_out = self.state.ending() == Some(&Ending::TimedOut);
         let manual_command = manual_command(report);
-        let is_declined = self.state.ending() == Some(&Ending::Quit) || plan.steps.iter().any(Step::is_declined);
+        let is_declined =
+            self.state.ending() == Some(&Ending::Quit) || plan.steps.iter().any(Step::is_declined);
         if let Some(step) = forbidden {
-            report.notes.push(format!("You have no right to {step}. An administrator can run the next command."));
+            report.notes.push(format!(
+                "You have no right to {step}. An administrator can run the next command."
+            ));
             report.next = Some(terms.onward(plan));
         } else if plan.steps.iter().any(Step::is_uncovered) {
             report.notes.push(
@@ -227,7 +299,9 @@ impl<A: Api> Session<'_, A> {
             );
             report.next = Some(terms.onward(plan));
         } else if is_declined {
-            report.notes.push("What you declined was not done. The next command asks again.".into());
+            report
+                .notes
+                .push("What you declined was not done. The next command asks again.".into());
             report.next = Some(terms.again(plan, BTreeSet::new()));
         } else if !plan.choices.is_empty()
             || !Invocation::wanted(plan).is_empty()
@@ -246,9 +320,20 @@ impl<A: Api> Session<'_, A> {
     fn error(&mut self, terms: &Terms) -> Option<Error> {
         let invocation = terms.resume.invocation;
         if self.state.owed().next().is_some() {
-            let what = some_of(self.state.owed().map(|(object, change)| format!("{object} ({change})")), 5);
-            let why = self.restore_error.take().map(|error| format!(": {}", error.message)).unwrap_or_default();
-            let error = Error::new(format!("could not take back the temporary change to {what}{why}"));
+            let what = some_of(
+                self.state
+                    .owed()
+                    .map(|(object, change)| format!("{object} ({change})")),
+                5,
+            );
+            let why = self
+                .restore_error
+                .take()
+                .map(|error| format!(": {}", error.message))
+                .unwrap_or_default();
+            let error = Error::new(format!(
+                "could not take back the temporary change to {what}{why}"
+            ));
             return Some(error.hint(format!("run: {}", invocation.command(&terms.restore))));
         }
         if let Some(error) = self.interruption.take().or(self.restore_error.take()) {
@@ -265,10 +350,23 @@ impl<A: Api> Session<'_, A> {
                 Some(Clock::too_slow())
             }
             Ending::Finished | Ending::TimedOut | Ending::Quit | Ending::Interrupted => {
-                let look = self.look.as_ref().filter(|_| self.state.order().mode != Mode::DryRun)?;
-                let unreadable = look.diagnosis.targets.iter().any(|status| status.state == TargetState::Unknown);
-                let gap = look.gaps.iter().find(|gap| unreadable && gap.why != FailureKind::Forbidden)?;
-                Some(Error::new(format!("cannot read {}: {}", gap.what, gap.detail)))
+                let look = self
+                    .look
+                    .as_ref()
+                    .filter(|_| self.state.order().mode != Mode::DryRun)?;
+                let unreadable = look
+                    .diagnosis
+                    .targets
+                    .iter()
+                    .any(|status| status.state == TargetState::Unknown);
+                let gap = look
+                    .gaps
+                    .iter()
+                    .find(|gap| unreadable && gap.why != FailureKind::Forbidden)?;
+                Some(Error::new(format!(
+                    "cannot read {}: {}",
+                    gap.what, gap.detail
+                )))
             }
         }
     }
@@ -285,10 +383,19 @@ fn give_up_waiting(finding: &mut Finding) {
                 .any(|sign| matches!(sign, Evidence::KeepsChanging | Evidence::ReportsProgress(_)))
     };
     let is_awaited = finding.waits_on.is_empty() && finding.outlook == Outlook::Progressing;
-    if let Some(verdict) = finding.controller.as_mut().filter(is_silent).filter(|_| is_awaited) {
+    if let Some(verdict) = finding
+        .controller
+        .as_mut()
+        .filter(is_silent)
+        .filter(|_| is_awaited)
+    {
         (verdict.standing, finding.outlook) = (Standing::Outwaited, Outlook::Stuck);
         if let Some(workload) = verdict.workload.clone() {
-            *finding = finding.clone().suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
+            *finding = finding.clone().suggest_kubectl(
+                "logs",
+                &workload,
+                &["--all-containers", "--tail=200"],
+            );
         }
     }
 }
@@ -297,26 +404,45 @@ fn objection_error(objection: &Objection, invocation: &Invocation) -> Error {
     match objection {
         Objection::Protected(target) => {
             let home = target.namespace_or_self().unwrap_or_default();
-            Error::usage(format!("namespace {home} is protected by the label unwedge.io/protect=true"))
-                .hint("leave it out, or take the label off first")
+            Error::usage(format!(
+                "namespace {home} is protected by the label unwedge.io/protect=true"
+            ))
+            .hint("leave it out, or take the label off first")
         }
         Objection::Misnamed(named, meant) => {
-            let empty = Suggestion::unwedge("empty", Scope::Named(vec![(**meant).clone()])).with(["--dry-run"]);
-            Error::new(format!("{named} does not exist, but {meant} does, so nothing was changed"))
-                .hint(format!("if that is the one, run: {}", invocation.command(&empty)))
+            let empty = Suggestion::unwedge("empty", Scope::Named(vec![(**meant).clone()]))
+                .with(["--dry-run"]);
+            Error::new(format!(
+                "{named} does not exist, but {meant} does, so nothing was changed"
+            ))
+            .hint(format!(
+                "if that is the one, run: {}",
+                invocation.command(&empty)
+            ))
         }
         Objection::Active(target) => {
-            let error = Error::usage(format!("{target} is Active, and fix only repairs what is already being deleted"));
+            let error = Error::usage(format!(
+                "{target} is Active, and fix only repairs what is already being deleted"
+            ));
             if target.is_namespace() {
                 error.hint(format!(
                     "`{}` would delete it. To repair what is stuck in it, run: {}",
-                    invocation.command(&Suggestion::unwedge("teardown", Scope::namespace(&target.name))),
-                    invocation.command(&Suggestion::unwedge("fix", Scope::Inside(target.name.clone())))
+                    invocation.command(&Suggestion::unwedge(
+                        "teardown",
+                        Scope::namespace(&target.name)
+                    )),
+                    invocation.command(&Suggestion::unwedge(
+                        "fix",
+                        Scope::Inside(target.name.clone())
+                    ))
                 ))
             } else if target.resource == CRDS {
                 error.hint(format!(
                     "to delete its objects safely, run: {}",
-                    invocation.command(&Suggestion::unwedge("empty", Scope::Type(target.name.clone().into())))
+                    invocation.command(&Suggestion::unwedge(
+                        "empty",
+                        Scope::Type(target.name.clone().into())
+                    ))
                 ))
             } else {
                 error.hint("delete it first, if it is meant to go")

@@ -29,7 +29,8 @@ impl<A: Api> Driver<'_, A> {
     }
 
     pub fn error(&self, failure: &Failure) -> Error {
-        self.api.map_or_else(|| Error::new(&failure.message), |api| api.error(failure))
+        self.api
+            .map_or_else(|| Error::new(&failure.message), |api| api.error(failure))
     }
 
     /// Runs a pure function of the snapshot, reading what it asks for, until it asks for nothing.
@@ -39,7 +40,9 @@ impl<A: Api> Driver<'_, A> {
             let view = View::new(&self.snapshot);
             let result = work(&view);
             let (wants, gaps) = view.finish();
-            let Some(api) = self.api.filter(|_| !wants.is_empty()) else { return Ok((result, gaps)) };
+            let Some(api) = self.api.filter(|_| !wants.is_empty()) else {
+                return Ok((result, gaps));
+            };
             drop(result);
             self.ui.debug(|| format!("reading {wants}"));
             let (ui, show, confirming) = (self.ui, self.show_reads, wants.confirming);
@@ -48,17 +51,33 @@ impl<A: Api> Driver<'_, A> {
                     ui.spin(&format!("reading the cluster: {done} of {total}"));
                 }
             };
-            api.fetch(wants, &mut self.snapshot, self.catalog, &progress).await?;
+            api.fetch(wants, &mut self.snapshot, self.catalog, &progress)
+                .await?;
             if !confirming {
                 self.snapshot.settle(api.now().tick);
             }
         }
-        Err(Failure::new(FailureKind::Other, "its answers never settled; -v shows what is being read"))
+        Err(Failure::new(
+            FailureKind::Other,
+            "its answers never settled; -v shows what is being read",
+        ))
     }
 
     /// The same, for a diagnosis that no earlier look has any bearing on.
-    pub async fn look<T>(&mut self, settings: &Settings<'_>, work: impl Fn(Context) -> T) -> Result<(T, Vec<Gap>)> {
+    pub async fn look<T>(
+        &mut self,
+        settings: &Settings<'_>,
+        work: impl Fn(Context) -> T,
+    ) -> Result<(T, Vec<Gap>)> {
         let memory = &Memory::default();
-        self.read(|view| work(Context { view, settings, memory })).await.map_err(|failure| self.error(&failure))
+        self.read(|view| {
+            work(Context {
+                view,
+                settings,
+                memory,
+            })
+        })
+        .await
+        .map_err(|failure| self.error(&failure))
     }
 }

@@ -8,7 +8,10 @@ use crate::model::Exception;
 use crate::snapshot::{Depth, View};
 
 /// Each word is `TYPE`, `TYPE/NAME` or `TYPE/NAMESPACE/NAME`.
-pub async fn exceptions(words: &[String], driver: &mut Driver<'_, Cluster>) -> Result<Vec<Exception>> {
+pub async fn exceptions(
+    words: &[String],
+    driver: &mut Driver<'_, Cluster>,
+) -> Result<Vec<Exception>> {
     let mut exceptions = Vec::new();
     for word in words {
         let (spelling, namespace, name) = match word.split('/').collect::<Vec<_>>()[..] {
@@ -20,15 +23,36 @@ pub async fn exceptions(words: &[String], driver: &mut Driver<'_, Cluster>) -> R
                     .hint("write TYPE, TYPE/NAME or TYPE/NAMESPACE/NAME"));
             }
         };
-        let resource = type_called(&driver.snapshot.discovery, spelling)?.resource.clone();
-        let exception = Exception { resource, namespace, name };
-        let names_nothing = |view: &View| {
-            let objects = view.list(&exception.resource, None, Depth::Metadata).complete();
-            objects.is_some_and(|objects| !objects.iter().any(|object| exception.covers(&object.id)))
+        let resource = type_called(&driver.snapshot.discovery, spelling)?
+            .resource
+            .clone();
+        let exception = Exception {
+            resource,
+            namespace,
+            name,
         };
-        if exception.name.is_some() && driver.read(names_nothing).await.map_err(|failure| driver.error(&failure))?.0 {
-            return Err(Error::usage(format!("--except {word} names nothing in this cluster"))
-                .hint(format!("`kubectl get {} -A` lists what there is", exception.resource)));
+        let names_nothing = |view: &View| {
+            let objects = view
+                .list(&exception.resource, None, Depth::Metadata)
+                .complete();
+            objects
+                .is_some_and(|objects| !objects.iter().any(|object| exception.covers(&object.id)))
+        };
+        if exception.name.is_some()
+            && driver
+                .read(names_nothing)
+                .await
+                .map_err(|failure| driver.error(&failure))?
+                .0
+        {
+            return Err(
+                Error::usage(format!("--except {word} names nothing in this cluster")).hint(
+                    format!(
+                        "`kubectl get {} -A` lists what there is",
+                        exception.resource
+                    ),
+                ),
+            );
         }
         exceptions.push(exception);
     }

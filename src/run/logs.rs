@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::driver::Driver;
 use crate::cluster::{Api, Cluster};
 use crate::model::text::shorten;
-use crate::model::{Evidence, Failure, Finding, NamespacedName, Object, ObjectRef, Speaker, redact};
+use crate::model::{
+    Evidence, Failure, Finding, NamespacedName, Object, ObjectRef, Speaker, redact,
+};
 use crate::snapshot::{PodFilter, View};
 
 const MAX_PODS: usize = 3;
@@ -13,8 +15,15 @@ const MAX_LINES: usize = 3;
 const MAX_LINE_LENGTH: usize = 600;
 
 fn pods_of(view: &View, workload: &ObjectRef) -> Vec<ObjectRef> {
-    let Some(object) = view.get(&workload.resource, workload.ns(), &workload.name).found() else { return Vec::new() };
-    let Some(template) = object.workload().map(|workload| &workload.template) else { return vec![object.id.clone()] };
+    let Some(object) = view
+        .get(&workload.resource, workload.ns(), &workload.name)
+        .found()
+    else {
+        return Vec::new();
+    };
+    let Some(template) = object.workload().map(|workload| &workload.template) else {
+        return vec![object.id.clone()];
+    };
     let account = NamespacedName {
         namespace: workload.namespace.clone().unwrap_or_default(),
         name: template.service_account.clone(),
@@ -32,7 +41,10 @@ fn pods_of(view: &View, workload: &ObjectRef) -> Vec<ObjectRef> {
 /// Each container's log, with its pod's name. One that has crashed is heard from its last run.
 async fn logs(cluster: &Cluster, pods: &[ObjectRef]) -> Result<Vec<(String, String)>, Failure> {
     let (mut logs, mut failure) = (Vec::new(), None);
-    for (id, pod) in pods.iter().zip(cluster.current(&Vec::from_iter(pods)).await) {
+    for (id, pod) in pods
+        .iter()
+        .zip(cluster.current(&Vec::from_iter(pods)).await)
+    {
         let pod = pod?.unwrap_or_default();
         for name in pod["spec"]["containers"]
             .as_array()
@@ -40,9 +52,14 @@ async fn logs(cluster: &Cluster, pods: &[ObjectRef]) -> Result<Vec<(String, Stri
             .flatten()
             .filter_map(|container| container["name"].as_str())
         {
-            let mut statuses = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+            let mut statuses = pod["status"]["containerStatuses"]
+                .as_array()
+                .into_iter()
+                .flatten();
             let crashed = statuses.any(|status| {
-                status["name"] == name && status["state"]["waiting"].is_object() && status["restartCount"] != 0
+                status["name"] == name
+                    && status["state"]["waiting"].is_object()
+                    && status["restartCount"] != 0
             });
             match cluster.log(id, name, crashed).await {
                 Ok(log) => logs.push((id.name.clone(), log)),
@@ -61,9 +78,12 @@ fn naming<'l>(logs: &'l [(String, String)], object: &ObjectRef) -> Vec<(&'l str,
                 .split(|c: char| !c.is_alphanumeric() && !".-".contains(c))
                 .any(|word| word.trim_end_matches('.') == name)
     };
-    let lines = logs.iter().flat_map(|(pod, log)| log.lines().map(move |line| (pod.as_str(), line)));
+    let lines = logs
+        .iter()
+        .flat_map(|(pod, log)| log.lines().map(move |line| (pod.as_str(), line)));
     let mut lines: Vec<_> = lines.filter(|(_, line)| has(line, &object.name)).collect();
-    let is_placed = |(_, line): &(&str, &str)| object.ns().is_some_and(|namespace| has(line, namespace));
+    let is_placed =
+        |(_, line): &(&str, &str)| object.ns().is_some_and(|namespace| has(line, namespace));
     if lines.iter().any(is_placed) {
         lines.retain(is_placed);
     }
@@ -75,7 +95,11 @@ fn naming<'l>(logs: &'l [(String, String)], object: &ObjectRef) -> Vec<(&'l str,
 pub async fn quote_logs(driver: &mut Driver<'_, Cluster>, findings: &mut [Finding]) -> Vec<String> {
     let mut held: BTreeMap<ObjectRef, Vec<&mut Finding>> = BTreeMap::new();
     for finding in findings.iter_mut().filter(|finding| !finding.forecast) {
-        if let Some(workload) = finding.controller.as_ref().and_then(|verdict| verdict.workload.clone()) {
+        if let Some(workload) = finding
+            .controller
+            .as_ref()
+            .and_then(|verdict| verdict.workload.clone())
+        {
             held.entry(workload).or_default().push(finding);
         }
     }
@@ -84,23 +108,37 @@ pub async fn quote_logs(driver: &mut Driver<'_, Cluster>, findings: &mut [Findin
     };
     let mut notes = Vec::new();
     for (workload, findings) in held {
-        let pods = driver.read(|view| pods_of(view, &workload)).await.map(|(pods, _)| pods).unwrap_or_default();
+        let pods = driver
+            .read(|view| pods_of(view, &workload))
+            .await
+            .map(|(pods, _)| pods)
+            .unwrap_or_default();
         match logs(cluster, &pods).await {
-            Err(failure) => notes.push(format!("The log of {workload} could not be read: {failure}")),
-            Ok(_) if pods.is_empty() => notes.push(format!("No pod of {workload} was found, so there is no log.")),
+            Err(failure) => notes.push(format!(
+                "The log of {workload} could not be read: {failure}"
+            )),
+            Ok(_) if pods.is_empty() => notes.push(format!(
+                "No pod of {workload} was found, so there is no log."
+            )),
             Ok(logs) => {
                 let mut quoted = 0;
                 for finding in findings {
                     let quote = |(pod, line): (&str, &str)| {
-                        Evidence::Quote(Speaker::Log(pod.into()), shorten(&redact(line), MAX_LINE_LENGTH))
+                        Evidence::Quote(
+                            Speaker::Log(pod.into()),
+                            shorten(&redact(line), MAX_LINE_LENGTH),
+                        )
                     };
-                    finding
-                        .evidence
-                        .extend(naming(&logs, &finding.object).into_iter().map(quote).inspect(|_| quoted += 1));
+                    finding.evidence.extend(
+                        naming(&logs, &finding.object)
+                            .into_iter()
+                            .map(quote)
+                            .inspect(|_| quoted += 1),
+                    );
                 }
-                notes.extend(
-                    (quoted == 0).then(|| format!("The end of the log of {workload} names none of these objects.")),
-                );
+                notes.extend((quoted == 0).then(|| {
+                    format!("The end of the log of {workload} names none of these objects.")
+                }));
             }
         }
     }

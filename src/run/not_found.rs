@@ -13,35 +13,70 @@ const MAX_GUESSES: usize = 3;
 fn nearest<'n>(name: &str, others: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let distances = others.map(|other| (strsim::damerau_levenshtein(name, other), other));
     distances
-        .filter(|(distance, other)| *distance <= name.len().div_ceil(3) || (name.len() > 3 && other.contains(name)))
+        .filter(|(distance, other)| {
+            *distance <= name.len().div_ceil(3) || (name.len() > 3 && other.contains(name))
+        })
         .min()
         .map(|(_, other)| other)
 }
 
 fn guess(view: &View, target: &Target) -> Option<String> {
-    let others = view.list(&target.resource, target.namespace.as_deref(), Depth::Metadata).allow_partial();
-    let name = nearest(&target.name, others.iter().map(|other| other.id.name.as_str()))
-        .map(|name| format!("Did you mean {name}?"));
-    let is_type = target.is_namespace() && view.discovery().stored().any(|of| of.answers_to(&target.name));
-    is_type.then(|| format!("For an object of that type, write {}/NAME.", target.name)).or(name)
+    let others = view
+        .list(
+            &target.resource,
+            target.namespace.as_deref(),
+            Depth::Metadata,
+        )
+        .allow_partial();
+    let name = nearest(
+        &target.name,
+        others.iter().map(|other| other.id.name.as_str()),
+    )
+    .map(|name| format!("Did you mean {name}?"));
+    let is_type = target.is_namespace()
+        && view
+            .discovery()
+            .stored()
+            .any(|of| of.answers_to(&target.name));
+    is_type
+        .then(|| format!("For an object of that type, write {}/NAME.", target.name))
+        .or(name)
 }
 
 /// The notes about those of the targets that do not exist.
-pub async fn not_found_notes(targets: &[Target], driver: &mut Driver<'_, Cluster>) -> Result<Vec<String>> {
+pub async fn not_found_notes(
+    targets: &[Target],
+    driver: &mut Driver<'_, Cluster>,
+) -> Result<Vec<String>> {
     let notes = |view: &View| {
-        let is_absent =
-            |target: &&Target| view.get(&target.resource, target.namespace.as_deref(), &target.name).is_absent();
+        let is_absent = |target: &&Target| {
+            view.get(&target.resource, target.namespace.as_deref(), &target.name)
+                .is_absent()
+        };
         let absent: Vec<&Target> = targets.iter().filter(is_absent).collect();
         if absent.len() > MAX_GUESSES {
             return vec![format!("These do not exist: {}.", some_of(absent, 10))];
         }
         let note = |target: &Target| {
-            let kind = if target.is_namespace() { "Namespace " } else { "" };
-            format!("{kind}{target} does not exist. {}", guess(view, target).unwrap_or_default()).trim_end().to_owned()
+            let kind = if target.is_namespace() {
+                "Namespace "
+            } else {
+                ""
+            };
+            format!(
+                "{kind}{target} does not exist. {}",
+                guess(view, target).unwrap_or_default()
+            )
+            .trim_end()
+            .to_owned()
         };
         absent.into_iter().map(note).collect()
     };
-    Ok(driver.read(notes).await.map_err(|failure| driver.error(&failure))?.0)
+    Ok(driver
+        .read(notes)
+        .await
+        .map_err(|failure| driver.error(&failure))?
+        .0)
 }
 
 #[cfg(test)]
@@ -53,7 +88,13 @@ mod tests {
         let guess = |name| nearest(name, ["shop", "shop-staging", "billing"].into_iter());
         assert_eq!(
             ["shpo", "biling", "staging", "payments", "db"].map(guess),
-            [Some("shop"), Some("billing"), Some("shop-staging"), None, None]
+            [
+                Some("shop"),
+                Some("billing"),
+                Some("shop-staging"),
+                None,
+                None
+            ]
         );
     }
 }

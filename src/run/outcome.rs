@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::diagnose::{CommandKind, Diagnosis};
 use crate::error::Exit;
 use crate::model::{
-    Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, Suggestion, TargetState,
+    Allowance, Cause, ChoiceFlag, FailureKind, Gap, Impact, Managed, Moment, Severity, Suggestion,
+    TargetState,
 };
 use crate::plan::Plan;
 use crate::report::{FindingReport, Invocation, Layout, Outcome, Report};
@@ -48,22 +49,42 @@ pub fn publish(
     report.now = Some(now.server);
     report.wait = plan.in_grace(now).map(|(_, wait)| wait).max();
     let foretold = Impact::destroyed_by(&diagnosis.forecast);
-    report.destroys = plan.destroys().union(&foretold).map(|thing| (*thing).clone()).collect();
+    report.destroys = plan
+        .destroys()
+        .union(&foretold)
+        .map(|thing| (*thing).clone())
+        .collect();
     report.targets = diagnosis.targets;
     report.kept = diagnosis.inventory.kept;
     report.billed = diagnosis.inventory.billed;
     report.set_findings(invocation.findings(&diagnosis.findings, plan));
     report.gaps.extend(gaps);
     report.gaps.sort();
-    report.gaps.dedup_by(|a, b| a.what == b.what && a.why == b.why);
+    report
+        .gaps
+        .dedup_by(|a, b| a.what == b.what && a.why == b.why);
     report.complete = report.gaps.is_empty();
-    let is_barred = report.gaps.iter().any(|gap| gap.why == FailureKind::Forbidden && gap.what == "namespaces");
-    if is_barred && report.targets.iter().any(|status| status.state == TargetState::Unknown) {
+    let is_barred = report
+        .gaps
+        .iter()
+        .any(|gap| gap.why == FailureKind::Forbidden && gap.what == "namespaces");
+    if is_barred
+        && report
+            .targets
+            .iter()
+            .any(|status| status.state == TargetState::Unknown)
+    {
         report.notes.push("You may not read the namespace, so only an administrator can repair it. Rights that came from a RoleBinding in it end when its deletion reaches that.".into());
     }
     if plan.needs_choice && plan.choices.contains_key(&ChoiceFlag::Managed) {
-        let what = if report.layout == Layout::Emptying { "those" } else { "what GitOps deployed" };
-        report.notes.push(format!("Pass --managed keep to leave {what}, or --managed delete to have it all removed."));
+        let what = if report.layout == Layout::Emptying {
+            "those"
+        } else {
+            "what GitOps deployed"
+        };
+        report.notes.push(format!(
+            "Pass --managed keep to leave {what}, or --managed delete to have it all removed."
+        ));
     } else if plan.needs_choice {
         report.notes.push("Pass --provisioned delete to have those destroyed, or --provisioned keep to leave them. --managed keep and --managed delete choose that too.".into());
     }
@@ -72,7 +93,10 @@ pub fn publish(
 /// The command with which a person clears what holds a target, where unwedge cannot.
 pub fn manual_command(report: &Report) -> Option<String> {
     let mends = |finding: &&FindingReport| {
-        finding.has_own_command && !finding.resolved && !finding.blocks.is_empty() && finding.waits_on.is_empty()
+        finding.has_own_command
+            && !finding.resolved
+            && !finding.blocks.is_empty()
+            && finding.waits_on.is_empty()
     };
     report.findings.iter().find(mends)?.command.clone()
 }
@@ -80,19 +104,31 @@ pub fn manual_command(report: &Report) -> Option<String> {
 /// The exit code for a report on targets. `looking` says that nothing was to be written.
 pub fn verdict(report: &Report, aim: CommandKind, looking: bool) -> Exit {
     let stays = |state| {
-        state == TargetState::Terminating || (state == TargetState::Active && (!looking || aim == CommandKind::Empty))
+        state == TargetState::Terminating
+            || (state == TargetState::Active && (!looking || aim == CommandKind::Empty))
     };
     let open = report.findings.iter().filter(|finding| !finding.resolved);
     let stuck = open.into_iter().any(|finding| match finding.forecast {
         true => looking && finding.severity >= Severity::Medium,
         // In a teardown's plan, waiting for another namespace is only its turn.
-        false if looking && finding.cause == Cause::Waiting && aim == CommandKind::Teardown => false,
+        false if looking && finding.cause == Cause::Waiting && aim == CommandKind::Teardown => {
+            false
+        }
         false => !finding.blocks.is_empty(),
     });
-    let failed = looking && report.steps.iter().any(|step| step.outcome == Outcome::Failed);
+    let failed = looking
+        && report
+            .steps
+            .iter()
+            .any(|step| step.outcome == Outcome::Failed);
     if stuck || failed || report.statuses().any(|status| stays(status.state)) {
         Exit::Stuck
-    } else if !report.complete || report.targets.iter().any(|status| status.state == TargetState::Unknown) {
+    } else if !report.complete
+        || report
+            .targets
+            .iter()
+            .any(|status| status.state == TargetState::Unknown)
+    {
         Exit::Uncertain
     } else {
         Exit::Clear

@@ -6,7 +6,8 @@ use crate::diagnose::Diagnosis;
 use crate::engine::{Skip, WriteOutcome};
 use crate::model::resource::VOLUMES;
 use crate::model::{
-    Action, Cause, Class, Failure, FailureKind, Finding, Impact, Kept, KeptBecause, Leak, Noted, Problem, TargetState,
+    Action, Cause, Class, Failure, FailureKind, Finding, Impact, Kept, KeptBecause, Leak, Noted,
+    Problem, TargetState,
 };
 use crate::plan::{Step, StepKey, destroyed_by};
 use crate::report::{FindingReport, Outcome, Report, StepReport, words};
@@ -49,8 +50,14 @@ impl RunResults {
         {
             self.forbidden.get_or_insert_with(|| words::step(step));
         }
-        if matches!(step.remedy.action, Action::Retain(_)) && *fate == WriteOutcome::Skipped(Skip::Gone) {
-            let missed = self.kept.values().map(|kept| &kept.thing).filter(|thing| thing.from == step.remedy.object);
+        if matches!(step.remedy.action, Action::Retain(_))
+            && *fate == WriteOutcome::Skipped(Skip::Gone)
+        {
+            let missed = self
+                .kept
+                .values()
+                .map(|kept| &kept.thing)
+                .filter(|thing| thing.from == step.remedy.object);
             self.late.extend(missed.cloned());
         }
         if fate.may_have_applied() {
@@ -59,7 +66,10 @@ impl RunResults {
         self.in_batch += 1;
         // A person has the progress to watch, and a log gets every write.
         if outcome == Outcome::Failed || ui.verbosity == Verbosity::Verbose || !Ui::is_watched() {
-            let why = message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            let why = message
+                .as_ref()
+                .map(|why| format!(": {why}"))
+                .unwrap_or_default();
             ui.say(&format!("{outcome}: {}{why}", words::step(step)));
         } else {
             ui.spin(&format!("writing: {} so far", self.in_batch));
@@ -71,9 +81,14 @@ impl RunResults {
         let remedy = &step.remedy;
         self.leaks.extend(remedy.all_leaks().cloned());
         if remedy.action == Action::Nudge {
-            self.hastened.extend(Impact::destroyed_by(&remedy.impacts).into_iter().cloned());
+            self.hastened
+                .extend(Impact::destroyed_by(&remedy.impacts).into_iter().cloned());
         } else {
-            self.destroys.extend(Impact::destroyed_by(self.noted.fresh(&remedy.impacts)).into_iter().cloned());
+            self.destroys.extend(
+                Impact::destroyed_by(self.noted.fresh(&remedy.impacts))
+                    .into_iter()
+                    .cloned(),
+            );
         }
         match remedy.action {
             Action::Retain(_) => drop(self.retained.insert(remedy.object.uid.clone())),
@@ -84,7 +99,9 @@ impl RunResults {
 
     /// Notes the steps that failed as dry runs.
     pub fn foresee(&mut self, failures: &[(Step, Failure)]) {
-        failures.iter().for_each(|(step, failure)| self.enter(step, Outcome::Failed, Some(failure.message.clone())));
+        failures.iter().for_each(|(step, failure)| {
+            self.enter(step, Outcome::Failed, Some(failure.message.clone()))
+        });
     }
 
     fn enter(&mut self, step: &Step, outcome: Outcome, message: Option<String>) {
@@ -105,10 +122,13 @@ impl RunResults {
     pub fn keep(&mut self, diagnosis: &Diagnosis, first_round: bool) {
         self.late.extend(diagnosis.inventory.late.iter().cloned());
         for kept in &diagnosis.inventory.kept {
-            self.kept.entry(key(&kept.thing)).or_insert_with(|| kept.clone());
+            self.kept
+                .entry(key(&kept.thing))
+                .or_insert_with(|| kept.clone());
         }
         for finding in &diagnosis.findings {
-            let passing = matches!(finding.cause(), Cause::Waiting | Cause::NotProgressing) && !first_round;
+            let passing =
+                matches!(finding.cause(), Cause::Waiting | Cause::NotProgressing) && !first_round;
             if !passing || self.findings.contains_key(&finding.id) {
                 self.findings.insert(finding.id.clone(), finding.bare());
             }
@@ -122,8 +142,17 @@ impl RunResults {
         for finding in &report.findings {
             self.findings.remove(&finding.id);
             if matches!(finding.problem, Problem::Volume { awaited: true, .. }) && !report.dry_run {
-                let leaks = finding.leaks.iter().filter(|leak| !self.leaks.contains(leak)).cloned();
-                if finding.blocks.is_empty() { &mut accepted } else { &mut awaited }.extend(leaks);
+                let leaks = finding
+                    .leaks
+                    .iter()
+                    .filter(|leak| !self.leaks.contains(leak))
+                    .cloned();
+                if finding.blocks.is_empty() {
+                    &mut accepted
+                } else {
+                    &mut awaited
+                }
+                .extend(leaks);
             }
         }
         self.leaks.extend(accepted.iter().cloned().chain(awaited));
@@ -131,13 +160,22 @@ impl RunResults {
         self.close_destroyed(report, unsent);
         // A warning about what lies outside the targets still holds when they have gone.
         let lasting = |finding: Finding| FindingReport {
-            resolved: !matches!(finding.problem, Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)),
+            resolved: !matches!(
+                finding.problem,
+                Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)
+            ),
             ..FindingReport::new(&finding, None)
         };
-        let findings = std::mem::take(&mut report.findings).into_iter().chain(self.findings.into_values().map(lasting));
+        let findings = std::mem::take(&mut report.findings)
+            .into_iter()
+            .chain(self.findings.into_values().map(lasting));
         report.set_findings(findings.collect());
-        self.steps
-            .extend(unsent.iter().filter(|step| !self.positions.contains_key(&step.key())).map(StepReport::unsent));
+        self.steps.extend(
+            unsent
+                .iter()
+                .filter(|step| !self.positions.contains_key(&step.key()))
+                .map(StepReport::unsent),
+        );
         report.steps = self.steps;
         report.leaks = self.leaks.into_iter().collect();
         accepted
@@ -148,7 +186,8 @@ impl RunResults {
         let mut kept = std::mem::take(&mut self.kept);
         let destroyed: BTreeSet<_> = self.destroys.iter().map(key).collect();
         kept.retain(|key, kept| {
-            self.retained.contains(&key.0) || (kept.why == KeptBecause::Policy && !destroyed.contains(key))
+            self.retained.contains(&key.0)
+                || (kept.why == KeptBecause::Policy && !destroyed.contains(key))
         });
         let seen: BTreeSet<_> = report.kept.iter().map(|kept| key(&kept.thing)).collect();
         for latest in std::mem::take(&mut report.kept) {
@@ -157,8 +196,13 @@ impl RunResults {
         // A volume that is still there has its disk. Nothing in the cluster shows that of a database.
         if !report.dry_run {
             let late = std::mem::take(&mut self.late).into_iter();
-            report.doubted = late.filter(|thing| !(thing.from.is(&VOLUMES) && seen.contains(&key(thing)))).collect();
-            report.doubted.iter().for_each(|thing| drop(kept.remove(&key(thing))));
+            report.doubted = late
+                .filter(|thing| !(thing.from.is(&VOLUMES) && seen.contains(&key(thing))))
+                .collect();
+            report
+                .doubted
+                .iter()
+                .for_each(|thing| drop(kept.remove(&key(thing))));
         }
         report.kept = kept.into_values().collect();
         report.kept.sort();
@@ -166,17 +210,39 @@ impl RunResults {
 
     /// A write only sets a cleanup off. What is still there, or was left behind after all, has not been destroyed.
     fn close_destroyed(&mut self, report: &mut Report, unsent: &[Step]) {
-        if report.targets.iter().all(|status| matches!(status.state, TargetState::Gone | TargetState::Emptied)) {
+        if report
+            .targets
+            .iter()
+            .all(|status| matches!(status.state, TargetState::Gone | TargetState::Emptied))
+        {
             self.destroys.append(&mut self.hastened);
         }
         let ahead = destroyed_by(unsent);
         let open = report.findings.iter().flat_map(|finding| &finding.leaks);
-        let there = self.leaks.iter().chain(&report.billed).chain(open).chain(ahead.iter().copied());
-        let there: BTreeSet<_> = there.chain(report.kept.iter().map(|kept| &kept.thing)).map(key).collect();
-        report.destroyed = self.destroys.iter().filter(|thing| !there.contains(&key(thing))).cloned().collect();
+        let there = self
+            .leaks
+            .iter()
+            .chain(&report.billed)
+            .chain(open)
+            .chain(ahead.iter().copied());
+        let there: BTreeSet<_> = there
+            .chain(report.kept.iter().map(|kept| &kept.thing))
+            .map(key)
+            .collect();
+        report.destroyed = self
+            .destroys
+            .iter()
+            .filter(|thing| !there.contains(&key(thing)))
+            .cloned()
+            .collect();
         let left: BTreeSet<_> = self.leaks.iter().map(key).collect();
         let mut all: BTreeSet<Leak> = std::mem::take(&mut report.destroys).into_iter().collect();
-        all.extend(self.destroys.iter().filter(|thing| !left.contains(&key(thing))).cloned());
+        all.extend(
+            self.destroys
+                .iter()
+                .filter(|thing| !left.contains(&key(thing)))
+                .cloned(),
+        );
         report.destroys = all.into_iter().collect();
     }
 }

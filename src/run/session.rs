@@ -10,7 +10,8 @@ use super::results::RunResults;
 use crate::cluster::Api;
 use crate::diagnose::{CommandKind, Context, Settings, diagnose, identify};
 use crate::engine::{
-    Answer, Awaited, Batch, Ending, Next, Observation, Pause, Question, Reply, State, WriteOutcome, next, record,
+    Answer, Awaited, Batch, Ending, Next, Observation, Pause, Question, Reply, State, WriteOutcome,
+    next, record,
 };
 use crate::error::{Error, Result};
 use crate::execute::{
@@ -50,8 +51,16 @@ pub struct Session<'a, A> {
 }
 
 impl<'a, A: Api> Session<'a, A> {
-    pub fn new(state: State, driver: Driver<'a, A>, settings: &'a Settings<'a>, journal: Option<Journal>) -> Self {
-        let executor = driver.api.zip(journal).map(|(api, journal)| Executor::new(api, journal, &state.order().run));
+    pub fn new(
+        state: State,
+        driver: Driver<'a, A>,
+        settings: &'a Settings<'a>,
+        journal: Option<Journal>,
+    ) -> Self {
+        let executor = driver
+            .api
+            .zip(journal)
+            .map(|(api, journal)| Executor::new(api, journal, &state.order().run));
         Self {
             state,
             driver,
@@ -69,7 +78,13 @@ impl<'a, A: Api> Session<'a, A> {
         loop {
             let now = self.driver.now();
             let task = next(&self.state, self.look.as_ref(), now);
-            self.narrator.tell(&task, &self.state, self.look.as_ref(), &self.driver, person.is_present());
+            self.narrator.tell(
+                &task,
+                &self.state,
+                self.look.as_ref(),
+                &self.driver,
+                person.is_present(),
+            );
             let closing = self.state.ending().is_some();
             // The time that a person takes to answer does not count, and a restore that is under way is let finish.
             let (timed, interruptible) = match task {
@@ -85,9 +100,16 @@ impl<'a, A: Api> Session<'a, A> {
                 result = self.perform(task, person) => result,
                 () = sleep(remaining), if timed => Ok(()),
             };
-            let unanswered =
-                WriteOutcome::Failed(Failure::new(FailureKind::NoAnswer, "no answer had come when the run ended"));
-            for step in self.executor.iter_mut().flat_map(Executor::abandon).collect::<Vec<_>>() {
+            let unanswered = WriteOutcome::Failed(Failure::new(
+                FailureKind::NoAnswer,
+                "no answer had come when the run ended",
+            ));
+            for step in self
+                .executor
+                .iter_mut()
+                .flat_map(Executor::abandon)
+                .collect::<Vec<_>>()
+            {
                 self.ledger.note(&step, &unanswered, self.driver.ui);
                 self.record(Reply::Wrote(&step, &unanswered));
             }
@@ -123,7 +145,11 @@ impl<'a, A: Api> Session<'a, A> {
 
     async fn perform(&mut self, task: Next, person: &impl Interaction) -> Result<()> {
         match task {
-            Next::Identify => match self.driver.read(|view| identify(view, self.state.targets())).await {
+            Next::Identify => match self
+                .driver
+                .read(|view| identify(view, self.state.targets()))
+                .await
+            {
                 Ok((uids, _)) => self.record(Reply::Identified(uids)),
                 Err(failure) => self.record(Reply::LookFailed(failure)),
             },
@@ -147,7 +173,8 @@ impl<'a, A: Api> Session<'a, A> {
                 let mut failures = self.try_dry_run(steps).await?;
                 // Its dry run is also a report, for people who may only read.
                 failures.retain(|(_, failure)| {
-                    self.settings.aim != CommandKind::Empty || failure.kind != FailureKind::Forbidden
+                    self.settings.aim != CommandKind::Empty
+                        || failure.kind != FailureKind::Forbidden
                 });
                 self.record(Reply::Rehearsed(&failures));
                 self.ledger.foresee(&failures);
@@ -165,7 +192,11 @@ impl<'a, A: Api> Session<'a, A> {
         () = person.impatience(), if matches!(pause.awaited, Awaited::Grace(..)) => true,
         () = sleep(pause.until.since(self.driver.now().tick)) => false,
         };
-        let reply = self.look.as_ref().filter(|_| is_waived).map_or(Reply::Waited(pause), Reply::Waived);
+        let reply = self
+            .look
+            .as_ref()
+            .filter(|_| is_waived)
+            .map_or(Reply::Waited(pause), Reply::Waived);
         record(&mut self.state, reply, self.driver.now());
     }
 
@@ -176,36 +207,73 @@ impl<'a, A: Api> Session<'a, A> {
         if let Some(api) = driver.api.filter(|_| self.look.is_some()) {
             api.try_again();
             let snapshot = &mut driver.snapshot;
-            let homes = state.targets().iter().filter_map(|target| target.namespace.clone()).collect();
+            let homes = state
+                .targets()
+                .iter()
+                .filter_map(|target| target.namespace.clone())
+                .collect();
             snapshot.forget(refresh, &settings.targets, &homes);
-            if refresh == Refresh::Everything || (refresh > Refresh::Targets && !snapshot.discovery.broken.is_empty()) {
+            if refresh == Refresh::Everything
+                || (refresh > Refresh::Targets && !snapshot.discovery.broken.is_empty())
+            {
                 snapshot.discovery = api.discover().await?;
             }
         }
-        let (diagnosis, gaps) =
-            driver.read(|view| diagnose(Context { view, settings, memory: state.memory() }, state.targets())).await?;
-        Ok(Observation { diagnosis, gaps, refresh, began })
+        let (diagnosis, gaps) = driver
+            .read(|view| {
+                diagnose(
+                    Context {
+                        view,
+                        settings,
+                        memory: state.memory(),
+                    },
+                    state.targets(),
+                )
+            })
+            .await?;
+        Ok(Observation {
+            diagnosis,
+            gaps,
+            refresh,
+            began,
+        })
     }
 
     async fn write(&mut self, batch: &Batch) -> Result<()> {
         let Self {
             executor: Some(executor),
-            driver: Driver { api: Some(api), snapshot, catalog, ui, .. },
+            driver:
+                Driver {
+                    api: Some(api),
+                    snapshot,
+                    catalog,
+                    ui,
+                    ..
+                },
             state,
             ledger,
             ..
         } = self
         else {
-            return Err(Error::new("a run without a log or without a cluster cannot write"));
+            return Err(Error::new(
+                "a run without a log or without a cluster cannot write",
+            ));
         };
         let mut listener = |step: &Step, fate: WriteOutcome, reply: Option<&Value>| {
             let id = &step.remedy.object;
-            if let Some(finalizer) = step.remedy.action.finalizer().filter(|_| fate.may_have_applied()) {
+            if let Some(finalizer) = step
+                .remedy
+                .action
+                .finalizer()
+                .filter(|_| fate.may_have_applied())
+            {
                 snapshot.activity.removed(&id.uid, finalizer);
             }
             let metadata = reply.and_then(|reply| Metadata::deserialize(&reply["metadata"]).ok());
             if let Some((of, metadata)) = snapshot.discovery.find(&id.resource).zip(metadata) {
-                snapshot.activity.wrote(&metadata.into_object(of, &id.api_version, catalog));
+                snapshot
+                    .activity
+                    .wrote(&metadata.into_object(of, &id.api_version, catalog));
             }
             ledger.note(step, &fate, ui);
             record(state, Reply::Wrote(step, &fate), api.now());
@@ -217,10 +285,18 @@ impl<'a, A: Api> Session<'a, A> {
     }
 
     async fn try_dry_run(&mut self, steps: Vec<Step>) -> Result<Vec<(Step, Failure)>> {
-        let harmless =
-            |cx: Context| Vec::from_iter(steps.iter().filter(|step| cx.honours_dry_run(&step.remedy.object)).cloned());
+        let harmless = |cx: Context| {
+            Vec::from_iter(
+                steps
+                    .iter()
+                    .filter(|step| cx.honours_dry_run(&step.remedy.object))
+                    .cloned(),
+            )
+        };
         let (steps, _) = self.driver.look(self.settings, harmless).await?;
-        let Some(api) = self.driver.api.filter(|_| self.settings.dry_runs) else { return Ok(Vec::new()) };
+        let Some(api) = self.driver.api.filter(|_| self.settings.dry_runs) else {
+            return Ok(Vec::new());
+        };
         Ok(execute::try_dry_run(api, steps, &self.state.order().run).await)
     }
 }

@@ -7,10 +7,12 @@ use super::not_found::not_found_notes;
 use crate::cluster::Cluster;
 use crate::diagnose::{Choice, CommandKind, Context, Settings, live};
 use crate::error::{Error, Result};
-use crate::model::resource::{CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS};
+use crate::model::resource::{
+    CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS,
+};
 use crate::model::{
-    ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Scope, Target,
-    is_system_namespace,
+    ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Scope,
+    Target, is_system_namespace,
 };
 use crate::snapshot::{Origin, View};
 
@@ -68,9 +70,11 @@ pub struct Resolved {
 impl Selection {
     pub fn choice(&self) -> Choice {
         match self {
-            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Release { .. } | Self::Cluster => {
-                Choice::Named
-            }
+            Self::Namespaces(_)
+            | Self::Objects(_)
+            | Self::Inside(_)
+            | Self::Release { .. }
+            | Self::Cluster => Choice::Named,
             Self::Saved(_, choice) => choice.clone(),
             Self::Matching(query) => Choice::Matching(query.clone()),
             Self::All | Self::Everywhere => Choice::All,
@@ -80,7 +84,9 @@ impl Selection {
     /// What selects the same again.
     pub fn scope(&self, targets: &[Target]) -> Scope {
         match self {
-            Self::Matching(query) | Self::Saved(_, Choice::Matching(query)) => Scope::Labelled(query.as_str().into()),
+            Self::Matching(query) | Self::Saved(_, Choice::Matching(query)) => {
+                Scope::Labelled(query.as_str().into())
+            }
             Self::All if targets.is_empty() || targets.len() > 3 => Scope::Terminating,
             Self::Everywhere => Scope::Everywhere,
             Self::Inside(home) => Scope::Inside(home.clone()),
@@ -97,8 +103,15 @@ impl Selection {
         }
     }
 
-    pub async fn resolve(&self, driver: &mut Driver<'_, Cluster>, settings: &Settings<'_>) -> Result<Resolved> {
-        let (aim, usual) = (settings.aim, driver.api.and_then(|cluster| cluster.namespace.clone()));
+    pub async fn resolve(
+        &self,
+        driver: &mut Driver<'_, Cluster>,
+        settings: &Settings<'_>,
+    ) -> Result<Resolved> {
+        let (aim, usual) = (
+            settings.aim,
+            driver.api.and_then(|cluster| cluster.namespace.clone()),
+        );
         let (mut resolved, gaps) = driver
             .look(settings, |cx| self.find(&cx, usual.as_deref()))
             .await
@@ -108,20 +121,29 @@ impl Selection {
             resolved.notes.extend(self.nothing(aim));
         }
         match self {
-            Self::Cluster => resolved.targets.push(Target::of_cluster(&driver.snapshot.cluster)),
-            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..) if aim != CommandKind::Empty => {
-                resolved.notes.extend(not_found_notes(&resolved.targets, driver).await?)
+            Self::Cluster => resolved
+                .targets
+                .push(Target::of_cluster(&driver.snapshot.cluster)),
+            Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..)
+                if aim != CommandKind::Empty =>
+            {
+                resolved
+                    .notes
+                    .extend(not_found_notes(&resolved.targets, driver).await?)
             }
             _ => {}
         }
         resolved.targets.sort();
         resolved.targets.dedup();
-        if let Some(system) =
-            resolved.targets.iter().find(|target| aim == CommandKind::Teardown && is_system_namespace(&target.name))
+        if let Some(system) = resolved
+            .targets
+            .iter()
+            .find(|target| aim == CommandKind::Teardown && is_system_namespace(&target.name))
         {
-            return Err(
-                Error::usage(format!("{system} is a protected namespace, and is never torn down")).hint("leave it out")
-            );
+            return Err(Error::usage(format!(
+                "{system} is a protected namespace, and is never torn down"
+            ))
+            .hint("leave it out"));
         }
         let is_operator = |target: &&Target| {
             target.is_cluster()
@@ -139,7 +161,11 @@ impl Selection {
     }
 
     fn nothing(&self, aim: CommandKind) -> Option<String> {
-        let which = if aim == CommandKind::Teardown { "namespace" } else { "Terminating namespace" };
+        let which = if aim == CommandKind::Teardown {
+            "namespace"
+        } else {
+            "Terminating namespace"
+        };
         Some(match self {
             Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
             Self::All => "No namespace is Terminating.".into(),
@@ -155,7 +181,8 @@ impl Selection {
     /// `usual` is the namespace of the context.
     fn find(&self, cx: &Context, usual: Option<&str>) -> Result<Resolved> {
         let (view, aim) = (cx.view, cx.settings.aim);
-        let home = |given: &Option<String>| given.as_deref().or(usual).unwrap_or("default").to_owned();
+        let home =
+            |given: &Option<String>| given.as_deref().or(usual).unwrap_or("default").to_owned();
         let is_active = |name: &str| {
             view.ignoring_gaps(|| view.get(&NAMESPACES, None, name))
                 .found()
@@ -166,7 +193,8 @@ impl Selection {
         match self {
             Self::Namespaces(names) => {
                 if aim != CommandKind::Teardown
-                    && let Some(meant) = view.ignoring_gaps(|| meant_object(view, names, &home(&None)))
+                    && let Some(meant) =
+                        view.ignoring_gaps(|| meant_object(view, names, &home(&None)))
                 {
                     return Err(Error::usage(format!(
                         "without -n, these are taken for namespaces, but {meant} is being deleted"
@@ -175,24 +203,40 @@ impl Selection {
                 }
                 named.extend(names.iter().map(String::as_str));
             }
-            Self::Inside(home) if is_active(home) => resolved.targets = live::deleting_in(cx, home, false),
+            Self::Inside(home) if is_active(home) => {
+                resolved.targets = live::deleting_in(cx, home, false)
+            }
             Self::Inside(home) => named.push(home),
             Self::Objects(objects) => {
-                let target =
-                    |named: &Named| object(view.discovery(), &named.spelling, &named.name, &home(&named.namespace));
+                let target = |named: &Named| {
+                    object(
+                        view.discovery(),
+                        &named.spelling,
+                        &named.name,
+                        &home(&named.namespace),
+                    )
+                };
                 resolved.targets = objects.iter().map(target).collect::<Result<_>>()?;
             }
-            Self::Release { name, namespace } => resolved
-                .targets
-                .push(Target::of_release(NamespacedName { namespace: home(namespace), name: name.clone() })),
+            Self::Release { name, namespace } => {
+                resolved.targets.push(Target::of_release(NamespacedName {
+                    namespace: home(namespace),
+                    name: name.clone(),
+                }))
+            }
             Self::Saved(targets, _) => resolved.targets.clone_from(targets),
             Self::Cluster => {}
             Self::Matching(_) | Self::All | Self::Everywhere => {
                 let namespaces = view.all(&NAMESPACES);
-                let is_barred = namespaces.gap().is_some_and(|gap| gap.why == FailureKind::Forbidden);
+                let is_barred = namespaces
+                    .gap()
+                    .is_some_and(|gap| gap.why == FailureKind::Forbidden);
                 let is_chosen = |namespace: &&Object| {
-                    let matches =
-                        if let Self::Matching(query) = self { query.matches(&namespace.labels) } else { true };
+                    let matches = if let Self::Matching(query) = self {
+                        query.matches(&namespace.labels)
+                    } else {
+                        true
+                    };
                     matches && (aim == CommandKind::Teardown || namespace.is_deleting())
                 };
                 resolved.targets = namespaces
@@ -203,9 +247,9 @@ impl Selection {
                     .collect();
                 match (self, usual) {
                     (Self::Everywhere, _) => resolved.targets.extend(live::overdue(cx)),
-                    (Self::All, _) if view.origin() == Origin::Dump => {
-                        resolved.targets.extend(view.ignoring_gaps(|| homeless(view)))
-                    }
+                    (Self::All, _) if view.origin() == Origin::Dump => resolved
+                        .targets
+                        .extend(view.ignoring_gaps(|| homeless(view))),
                     (Self::All, Some(own)) if is_barred && aim == CommandKind::Scan => {
                         resolved.notes.push(format!(
                             "You may not list namespaces, so only your context's namespace, {own}, was scanned."
@@ -229,7 +273,11 @@ impl Selection {
 /// The namespaces of what a dump holds as being deleted, where it lacks them. With none of those, and no Namespace at
 /// all, its cluster-scoped objects that are being deleted.
 fn homeless(view: &View) -> Vec<Target> {
-    let all = view.discovery().types.iter().flat_map(|of| view.all(&of.resource).allow_partial());
+    let all = view
+        .discovery()
+        .types
+        .iter()
+        .flat_map(|of| view.all(&of.resource).allow_partial());
     let held: Vec<&Object> = all.filter(|object| object.is_deleting()).collect();
     let homes = held
         .iter()
@@ -245,10 +293,17 @@ fn homeless(view: &View) -> Vec<Target> {
 
 /// `TYPE NAME` with no `-n` names two namespaces. That is a slip if the first does not exist and such an object is stuck.
 fn meant_object(view: &View, words: &[String], home: &str) -> Option<Target> {
-    let [spelling, name, ..] = words else { return None };
-    let target = object(view.discovery(), spelling, name, home).ok().filter(|target| !target.is_namespace())?;
-    let is_stuck =
-        || view.get(&target.resource, target.namespace.as_deref(), name).found().is_some_and(Object::is_deleting);
+    let [spelling, name, ..] = words else {
+        return None;
+    };
+    let target = object(view.discovery(), spelling, name, home)
+        .ok()
+        .filter(|target| !target.is_namespace())?;
+    let is_stuck = || {
+        view.get(&target.resource, target.namespace.as_deref(), name)
+            .found()
+            .is_some_and(Object::is_deleting)
+    };
     (view.get(&NAMESPACES, None, spelling).is_absent() && is_stuck()).then_some(target)
 }
 
@@ -264,14 +319,22 @@ fn object(discovery: &Discovery, spelling: &str, name: &str, namespace: &str) ->
 
 /// As in kubectl, a built-in type wins over a custom one of the same name. Between two custom ones we do not guess.
 pub(super) fn type_called<'d>(discovery: &'d Discovery, spelling: &str) -> Result<&'d ApiType> {
-    let mut types: Vec<_> = discovery.stored().filter(|of| of.answers_to(spelling)).collect();
-    if types.iter().any(|of| crate::model::resource::is_built_in(&of.resource.group)) {
+    let mut types: Vec<_> = discovery
+        .stored()
+        .filter(|of| of.answers_to(spelling))
+        .collect();
+    if types
+        .iter()
+        .any(|of| crate::model::resource::is_built_in(&of.resource.group))
+    {
         types.retain(|of| crate::model::resource::is_built_in(&of.resource.group));
     }
     match types[..] {
         [of] => Ok(of),
-        [] => Err(Error::new(format!("there is no type \"{spelling}\", or its API is down"))
-            .hint("`kubectl api-resources` lists the types")),
+        [] => Err(Error::new(format!(
+            "there is no type \"{spelling}\", or its API is down"
+        ))
+        .hint("`kubectl api-resources` lists the types")),
         _ => {
             let names: Vec<String> = types.iter().map(|of| of.resource.to_string()).collect();
             Err(Error::usage(format!("\"{spelling}\" names several types"))

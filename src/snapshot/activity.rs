@@ -45,7 +45,10 @@ impl Activity {
     pub(super) fn observe_listing(&mut self, resource: &Resource, listing: &Listing, now: Tick) {
         let objects = listing.within(None);
         if let (None, Some(sightings)) = (&listing.failure, self.sightings.get_mut(resource)) {
-            let present: BTreeSet<&str> = objects.iter().map(|object| object.id.uid.as_str()).collect();
+            let present: BTreeSet<&str> = objects
+                .iter()
+                .map(|object| object.id.uid.as_str())
+                .collect();
             let vanished = sightings.extract_if(|uid, sighting| {
                 listing.scope.has_all_of(sighting.id.ns()) && !present.contains(uid.as_str())
             });
@@ -65,9 +68,16 @@ impl Activity {
     }
 
     fn observe_lease(&mut self, lease: &Object, now: Tick) {
-        let sighting =
-            |changed| LeaseSighting { version: lease.resource_version.clone(), first: now, last: now, changed };
-        let known = self.leases.entry(lease.id.uid.clone()).or_insert_with(|| sighting(false));
+        let sighting = |changed| LeaseSighting {
+            version: lease.resource_version.clone(),
+            first: now,
+            last: now,
+            changed,
+        };
+        let known = self
+            .leases
+            .entry(lease.id.uid.clone())
+            .or_insert_with(|| sighting(false));
         if known.version == lease.resource_version {
             known.last = known.last.max(now);
         } else {
@@ -90,14 +100,27 @@ impl Activity {
             nudge: object.annotation(NUDGE_ANNOTATION).map(Into::into),
             finalizers: object.finalizers.clone(),
             former: Vec::new(),
-            adders: object.finalizers.iter().map(|finalizer| object.adder_of(finalizer).cloned()).collect(),
+            adders: object
+                .finalizers
+                .iter()
+                .map(|finalizer| object.adder_of(finalizer).cloned())
+                .collect(),
             changed: None,
         };
-        if let Some(before) = self.sightings.entry(id.resource.clone()).or_default().remove(&id.uid) {
+        if let Some(before) = self
+            .sightings
+            .entry(id.resource.clone())
+            .or_default()
+            .remove(&id.uid)
+        {
             // A new nudge is another run's doing, and a shorter list is explained by the finalizer that left.
-            let unexplained = before.nudge == sighting.nudge && before.finalizers == sighting.finalizers;
-            sighting.changed =
-                if unexplained && before.version != sighting.version { Some(now) } else { before.changed };
+            let unexplained =
+                before.nudge == sighting.nudge && before.finalizers == sighting.finalizers;
+            sighting.changed = if unexplained && before.version != sighting.version {
+                Some(now)
+            } else {
+                before.changed
+            };
             sighting.former = before.former;
             for (finalizer, adder) in before.finalizers.into_iter().zip(before.adders) {
                 if !object.has_finalizer(&finalizer) {
@@ -106,12 +129,18 @@ impl Activity {
                 }
             }
         }
-        self.sightings.entry(id.resource.clone()).or_default().insert(id.uid.clone(), sighting);
+        self.sightings
+            .entry(id.resource.clone())
+            .or_default()
+            .insert(id.uid.clone(), sighting);
     }
 
     /// Takes note of our own write, so that it is not mistaken for a controller's.
     pub fn wrote(&mut self, object: &Object) {
-        if let Some(sighting) = self.sightings.get_mut(&object.id.resource).and_then(|all| all.get_mut(&object.id.uid))
+        if let Some(sighting) = self
+            .sightings
+            .get_mut(&object.id.resource)
+            .and_then(|all| all.get_mut(&object.id.uid))
         {
             sighting.version.clone_from(&object.resource_version);
             sighting.nudge = object.annotation(NUDGE_ANNOTATION).map(Into::into);
@@ -128,7 +157,9 @@ impl Activity {
 
     /// Whether a Lease had been seen to change within this long when it was last read.
     pub(super) fn was_renewed(&self, lease: &Object, within: Duration) -> bool {
-        self.leases.get(&lease.id.uid).is_some_and(|known| known.changed && known.last.since(known.first) <= within)
+        self.leases
+            .get(&lease.id.uid)
+            .is_some_and(|known| known.changed && known.last.since(known.first) <= within)
     }
 
     /// Since when a Lease is known not to have changed.
@@ -147,11 +178,14 @@ impl Activity {
     }
 
     pub fn former_finalizers(&self, object: &Object) -> &[(String, Option<Manager>)] {
-        self.sighting(object).map_or(&[], |sighting| &sighting.former)
+        self.sighting(object)
+            .map_or(&[], |sighting| &sighting.former)
     }
 
     /// When somebody else was last seen to take this finalizer off an object like this one.
     pub fn released(&self, object: &Object, finalizer: &str) -> Option<Tick> {
-        self.releases.get(&FinalizerGroup::of(&object.id, finalizer)).copied()
+        self.releases
+            .get(&FinalizerGroup::of(&object.id, finalizer))
+            .copied()
     }
 }

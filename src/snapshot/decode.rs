@@ -18,7 +18,9 @@ use crate::model::{ApiType, Object, Resource};
 pub fn leading<'b, T: Deserialize<'b>>(bytes: &'b [u8]) -> Result<(T, usize)> {
     let mut stream = serde_json::Deserializer::from_slice(bytes).into_iter();
     // With nothing but blanks, this gives the error for bytes that end too soon.
-    let value = stream.next().unwrap_or_else(|| serde_json::from_slice(bytes))?;
+    let value = stream
+        .next()
+        .unwrap_or_else(|| serde_json::from_slice(bytes))?;
     Ok((value, stream.byte_offset()))
 }
 
@@ -33,19 +35,47 @@ enum Shape {
 
 use Shape::{All, Except, Only};
 
-const OWNED: Shape = Only(&[("f:metadata", Only(&[("f:finalizers", All)])), ("f:spec", Only(&[(".", All)]))]);
-const METADATA: Shape =
-    Except(&[("managedFields", Only(&[("manager", All), ("time", All), ("subresource", All), ("fieldsV1", OWNED)]))]);
+const OWNED: Shape = Only(&[
+    ("f:metadata", Only(&[("f:finalizers", All)])),
+    ("f:spec", Only(&[(".", All)])),
+]);
+const METADATA: Shape = Except(&[(
+    "managedFields",
+    Only(&[
+        ("manager", All),
+        ("time", All),
+        ("subresource", All),
+        ("fieldsV1", OWNED),
+    ]),
+)]);
 const POD_SPEC: Shape = Only(&[
     ("serviceAccountName", All),
     ("nodeName", All),
-    ("containers", Only(&[("name", All), ("image", All), ("command", All)])),
-    ("volumes", Only(&[("name", All), ("persistentVolumeClaim", All), ("ephemeral", Only(&[]))])),
+    (
+        "containers",
+        Only(&[("name", All), ("image", All), ("command", All)]),
+    ),
+    (
+        "volumes",
+        Only(&[
+            ("name", All),
+            ("persistentVolumeClaim", All),
+            ("ephemeral", Only(&[])),
+        ]),
+    ),
 ]);
 const TEMPLATE: Shape = Only(&[("metadata", Only(&[("labels", All)])), ("spec", POD_SPEC)]);
 const JOB: Shape = Only(&[("spec", Only(&[("template", TEMPLATE)]))]);
-const WORKLOAD_SPEC: Shape = Only(&[("replicas", All), ("suspend", All), ("template", TEMPLATE), ("jobTemplate", JOB)]);
-const CRD_SPEC: Shape = Except(&[("versions", Only(&[("name", All), ("served", All), ("storage", All)]))]);
+const WORKLOAD_SPEC: Shape = Only(&[
+    ("replicas", All),
+    ("suspend", All),
+    ("template", TEMPLATE),
+    ("jobTemplate", JOB),
+]);
+const CRD_SPEC: Shape = Except(&[(
+    "versions",
+    Only(&[("name", All), ("served", All), ("storage", All)]),
+)]);
 const SPECS: [Shape; 4] = [
     Except(&[("metadata", METADATA)]),
     Except(&[("metadata", METADATA), ("spec", POD_SPEC)]),
@@ -59,8 +89,15 @@ struct Text<'b>(#[serde(borrow)] Cow<'b, str>);
 impl<'de> DeserializeSeed<'de> for Shape {
     type Value = Value;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<Value, D::Error> {
-        if matches!(self, All) { Value::deserialize(deserializer) } else { deserializer.deserialize_any(self) }
+    fn deserialize<D: Deserializer<'de>>(
+        self,
+        deserializer: D,
+    ) -> std::result::Result<Value, D::Error> {
+        if matches!(self, All) {
+            Value::deserialize(deserializer)
+        } else {
+            deserializer.deserialize_any(self)
+        }
     }
 }
 
@@ -87,7 +124,12 @@ impl<'de> Visitor<'de> for Shape {
         };
         let mut map = Map::new();
         while let Some(Text(key)) = fields.next_key()? {
-            match named.iter().find(|(name, _)| *name == key).map(|(_, shape)| *shape).or(otherwise) {
+            match named
+                .iter()
+                .find(|(name, _)| *name == key)
+                .map(|(_, shape)| *shape)
+                .or(otherwise)
+            {
                 Some(shape) => _ = map.insert(key.into_owned(), fields.next_value_seed(shape)?),
                 None => _ = fields.next_value::<IgnoredAny>()?,
             }
@@ -101,7 +143,12 @@ struct Lean<const SHAPE: usize>(Value);
 
 impl<'de, const SHAPE: usize> Deserialize<'de> for Lean<SHAPE> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        SPECS.get(SHAPE).copied().unwrap_or(All).deserialize(deserializer).map(Self)
+        SPECS
+            .get(SHAPE)
+            .copied()
+            .unwrap_or(All)
+            .deserialize(deserializer)
+            .map(Self)
     }
 }
 
@@ -143,20 +190,37 @@ struct Marks {
 
 impl PartialMetadata<'_> {
     fn has_owner_that_matters(&self, resource: &Resource) -> bool {
-        let mut kinds = self.owner_references.iter().flatten().filter_map(|owner| owner.kind.as_ref());
+        let mut kinds = self
+            .owner_references
+            .iter()
+            .flatten()
+            .filter_map(|owner| owner.kind.as_ref());
         kinds.any(|kind| resource.matters_when_owned_by(&kind.0))
     }
 
     fn may_be_in(&self, scope: &Scope, resource: &Resource) -> bool {
-        let namespace = self.namespace.as_ref().map(|text| &*text.0).filter(|name| !name.is_empty());
+        let namespace = self
+            .namespace
+            .as_ref()
+            .map(|text| &*text.0)
+            .filter(|name| !name.is_empty());
         let has = |test: fn(&Marks) -> bool| self.labels.as_ref().is_some_and(test);
         match scope {
-            Scope::Sweep(_) if self.deletion_timestamp.is_some() || self.finalizers.is_some() => true,
-            Scope::Sweep(_) if *resource == CLAIMS || self.has_owner_that_matters(resource) => true,
-            Scope::Sweep(_) => namespace.is_none() || has(|marks| marks.owner.is_some()) || scope.has_all_of(namespace),
-            Scope::Pods(PodFilter::Loose) => {
-                !has(|marks| marks.pod_template_hash.or(marks.controller_revision_hash).is_some())
+            Scope::Sweep(_) if self.deletion_timestamp.is_some() || self.finalizers.is_some() => {
+                true
             }
+            Scope::Sweep(_) if *resource == CLAIMS || self.has_owner_that_matters(resource) => true,
+            Scope::Sweep(_) => {
+                namespace.is_none()
+                    || has(|marks| marks.owner.is_some())
+                    || scope.has_all_of(namespace)
+            }
+            Scope::Pods(PodFilter::Loose) => !has(|marks| {
+                marks
+                    .pod_template_hash
+                    .or(marks.controller_revision_hash)
+                    .is_some()
+            }),
             Scope::Pods(PodFilter::RunningAs(_)) => true,
             Scope::All | Scope::Namespaces(_) => scope.has_all_of(namespace),
         }
@@ -185,15 +249,27 @@ impl Decoder<'_> {
         let (object, length) = match self.depth {
             Depth::Metadata => {
                 let (item, length) = leading::<Item<Metadata>>(bytes)?;
-                (item.metadata.into_object(self.of, self.api_version, self.catalog), length)
+                (
+                    item.metadata
+                        .into_object(self.of, self.api_version, self.catalog),
+                    length,
+                )
             }
             Depth::Full => self.whole(bytes)?,
         };
-        Ok((Some(object).filter(|object| self.scope.keeps(object)), length))
+        Ok((
+            Some(object).filter(|object| self.scope.keeps(object)),
+            length,
+        ))
     }
 
     fn whole(&self, bytes: &[u8]) -> Result<(Object, usize)> {
-        let pick = |(whole, length)| Ok((pick(&whole, self.of, self.api_version, self.catalog)?, length));
+        let pick = |(whole, length)| {
+            Ok((
+                pick(&whole, self.of, self.api_version, self.catalog)?,
+                length,
+            ))
+        };
         let (object, length) = pick(match &self.of.resource {
             resource if *resource == PODS => lean::<1>(bytes)?,
             resource if resource.is_workload() => lean::<2>(bytes)?,
@@ -221,13 +297,22 @@ mod tests {
     #[test]
     fn passing_over_fields_and_items_changes_nothing_that_is_kept() {
         let container = json!({"name": "main", "image": "a/b:1", "command": ["/bin/acme"], "env": [{"name": "A"}]});
-        let spec = with(pod_spec("n1", Some("data")), json!({"containers": [container], "serviceAccountName": "acme"}));
+        let spec = with(
+            pod_spec("n1", Some("data")),
+            json!({"containers": [container], "serviceAccountName": "acme"}),
+        );
         let fields = json!({"f:metadata": {"f:finalizers": {"v:\"a.test/x\"": {}}}, "f:spec": {".": {}, "f:x": {}}});
         let metadata = json!({"metadata": {"labels": {"env": "a", "pod-template-hash": "1"}, "managedFields": [{"manager": "m", "fieldsV1": fields}]}});
         let scratch = json!({"spec": {"volumes": [{"name": "tmp", "ephemeral": {"volumeClaimTemplate": {}}}]}});
         let more = [
-            with(object("v1", "Pod", "shop/made", json!({"spec": spec})), metadata.clone()),
-            with(object("v1", "Pod", "shop/bare", json!({"spec": spec})), scratch),
+            with(
+                object("v1", "Pod", "shop/made", json!({"spec": spec})),
+                metadata.clone(),
+            ),
+            with(
+                object("v1", "Pod", "shop/bare", json!({"spec": spec})),
+                scratch,
+            ),
             with(workload("Deployment", "ops/web", 2, spec.clone()), metadata),
             object(
                 "batch/v1",
@@ -235,22 +320,47 @@ mod tests {
                 "ops/nightly",
                 json!({"spec": {"suspend": true, "jobTemplate": {"spec": {"template": {"spec": spec}}}}}),
             ),
-            object("v1", "Secret", "ops/release", json!({"metadata": {"labels": {"owner": "helm"}}})),
+            object(
+                "v1",
+                "Secret",
+                "ops/release",
+                json!({"metadata": {"labels": {"owner": "helm"}}}),
+            ),
         ];
-        let more = more.into_iter().chain([scenes::owned(config_map("ops/made"), &namespace("ops"))]);
-        let sketches =
-            [scenes::controllers(), scenes::machinery(), scenes::doomed(), scenes::leftovers().add_all(more)];
+        let more = more
+            .into_iter()
+            .chain([scenes::owned(config_map("ops/made"), &namespace("ops"))]);
+        let sketches = [
+            scenes::controllers(),
+            scenes::machinery(),
+            scenes::doomed(),
+            scenes::leftovers().add_all(more),
+        ];
         let healthy = Arc::new(["ops".to_owned(), "apps".into()].into());
-        let scopes = [Scope::All, Scope::of("shop"), Scope::Sweep(healthy), Scope::Pods(PodFilter::Loose)];
+        let scopes = [
+            Scope::All,
+            Scope::of("shop"),
+            Scope::Sweep(healthy),
+            Scope::Pods(PodFilter::Loose),
+        ];
         let catalog = &catalog();
         for manifest in sketches.iter().flat_map(|sketch| sketch.manifests()) {
             let (of, text) = (&type_of(manifest), manifest.to_string());
             let expected = pick(manifest, of, of.api_version(), catalog).unwrap();
             for scope in &scopes {
-                let decoder =
-                    Decoder { of, api_version: of.api_version(), catalog, depth: Depth::Full, scope, sifts: true };
+                let decoder = Decoder {
+                    of,
+                    api_version: of.api_version(),
+                    catalog,
+                    depth: Depth::Full,
+                    scope,
+                    sifts: true,
+                };
                 let kept = Some(expected.clone()).filter(|object| scope.keeps(object));
-                assert_eq!(decoder.item(format!("{text},{{").as_bytes()).unwrap(), (kept, text.len()));
+                assert_eq!(
+                    decoder.item(format!("{text},{{").as_bytes()).unwrap(),
+                    (kept, text.len())
+                );
             }
         }
     }

@@ -21,7 +21,8 @@ pub struct YamlDocument {
 impl<'de> Deserialize<'de> for YamlDocument {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut items = Vec::new();
-        let rest = ItemVisitor(&mut |item| items.push(item.to_string())).deserialize(deserializer)?;
+        let rest =
+            ItemVisitor(&mut |item| items.push(item.to_string())).deserialize(deserializer)?;
         Ok(Self { items, rest })
     }
 }

@@ -25,7 +25,11 @@ const BUNDLED: [(&str, &str, &str); 11] = [
     ("deployments", "apps/v1", "Deployment"),
     ("statefulsets", "apps/v1", "StatefulSet"),
     ("jobs", "batch/v1", "Job"),
-    ("custom-resource-definitions", "apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    (
+        "custom-resource-definitions",
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+    ),
 ];
 
 /// An `apiVersion` and a kind.
@@ -53,7 +57,13 @@ pub(super) struct Dump<'c> {
 }
 
 fn is_newer(new: &Object, old: &Object) -> bool {
-    let age = |object: &Object| (object.created, object.resource_version.parse::<u64>().ok(), object.is_deleting());
+    let age = |object: &Object| {
+        (
+            object.created,
+            object.resource_version.parse::<u64>().ok(),
+            object.is_deleting(),
+        )
+    };
     // A description has neither time nor version, and says less than any other copy.
     age(new) >= age(old)
 }
@@ -86,9 +96,14 @@ impl<'c> Dump<'c> {
 
     /// An empty one, for the objects of the file with this name.
     pub fn for_file(catalog: &'c Catalog, file: &str) -> Self {
-        let folder = file.split_once("cluster-resources/").and_then(|(_, rest)| rest.split(['/', '.']).next());
+        let folder = file
+            .split_once("cluster-resources/")
+            .and_then(|(_, rest)| rest.split(['/', '.']).next());
         let bundled = BUNDLED.iter().find(|(name, ..)| Some(*name) == folder);
-        Self { by_default: bundled.map(|(_, version, kind)| ((*version).into(), (*kind).into())), ..Self::new(catalog) }
+        Self {
+            by_default: bundled.map(|(_, version, kind)| ((*version).into(), (*kind).into())),
+            ..Self::new(catalog)
+        }
     }
 
     /// Adds what another file held.
@@ -120,13 +135,21 @@ impl<'c> Dump<'c> {
 
     /// The API server leaves the kind out of a typed list's items.
     fn end_list(&mut self, list: &Value) {
-        let of_items = text(&list["kind"])
-            .and_then(|kind| Some(kind.strip_suffix("List").filter(|kind| !kind.is_empty())?.to_owned()));
-        let kind = text(&list["apiVersion"]).zip(of_items).or(self.by_default.clone());
+        let of_items = text(&list["kind"]).and_then(|kind| {
+            Some(
+                kind.strip_suffix("List")
+                    .filter(|kind| !kind.is_empty())?
+                    .to_owned(),
+            )
+        });
+        let kind = text(&list["apiVersion"])
+            .zip(of_items)
+            .or(self.by_default.clone());
         for item in std::mem::take(&mut self.nameless) {
             let mut item: Value = serde_json::from_str(&item).unwrap_or_default();
             if let Some((version, kind)) = &kind {
-                (item["apiVersion"], item["kind"]) = (version.as_str().into(), kind.as_str().into());
+                (item["apiVersion"], item["kind"]) =
+                    (version.as_str().into(), kind.as_str().into());
             }
             self.add(item);
         }
@@ -139,14 +162,20 @@ impl<'c> Dump<'c> {
             return self.end_list(&document);
         }
         let kind = text(&document["kind"]).unwrap_or_default();
-        if document.get("items").is_some() && (kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty()))
+        if document.get("items").is_some()
+            && (kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty()))
         {
             self.met += usize::from(!kind.is_empty());
-            let items = document["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            let items = document["items"]
+                .as_array_mut()
+                .map(std::mem::take)
+                .unwrap_or_default();
             items.into_iter().for_each(|item| self.item(item));
             return self.end_list(&document);
         }
-        match text(&document["apiVersion"]).filter(|_| !kind.is_empty() && document["metadata"]["name"].is_string()) {
+        match text(&document["apiVersion"])
+            .filter(|_| !kind.is_empty() && document["metadata"]["name"].is_string())
+        {
             // OpenShift shows its users each Namespace under this name.
             Some(version) if version.starts_with("project.openshift.io/") && kind == "Project" => {
                 self.object(("v1".into(), "Namespace".into()), &document)
@@ -160,22 +189,28 @@ impl<'c> Dump<'c> {
         self.met += 1;
         let spec = &whole["spec"];
         if kind == "CustomResourceDefinition" {
-            self.plurals
-                .extend(text(&spec["group"]).zip(text(&spec["names"]["kind"])).zip(text(&spec["names"]["plural"])));
+            self.plurals.extend(
+                text(&spec["group"])
+                    .zip(text(&spec["names"]["kind"]))
+                    .zip(text(&spec["names"]["plural"])),
+            );
         }
         let group = group_of(&version);
-        let (of, objects) = self.objects.entry((group.into(), kind.clone())).or_insert_with(|| {
-            let resource = Resource::new(group, &plural(&kind.to_lowercase()));
-            let of = ApiType {
-                resource,
-                kind: kind.clone(),
-                api_versions: vec![version.clone()],
-                namespaced: false,
-                deletable: true,
-                aliases: Vec::new(),
-            };
-            (of, BTreeMap::new())
-        });
+        let (of, objects) = self
+            .objects
+            .entry((group.into(), kind.clone()))
+            .or_insert_with(|| {
+                let resource = Resource::new(group, &plural(&kind.to_lowercase()));
+                let of = ApiType {
+                    resource,
+                    kind: kind.clone(),
+                    api_versions: vec![version.clone()],
+                    namespaced: false,
+                    deletable: true,
+                    aliases: Vec::new(),
+                };
+                (of, BTreeMap::new())
+            });
         match pick(whole, of, &version, self.catalog) {
             Ok(object) => {
                 of.namespaced |= object.id.namespace.is_some();
@@ -183,14 +218,21 @@ impl<'c> Dump<'c> {
             }
             Err(error) => {
                 _ = self.fault.get_or_insert_with(|| {
-                    format!("{kind} {}: {error}", text(&whole["metadata"]["name"]).unwrap_or_default())
+                    format!(
+                        "{kind} {}: {error}",
+                        text(&whole["metadata"]["name"]).unwrap_or_default()
+                    )
                 })
             }
         }
     }
 
     pub fn into_snapshot(self) -> Snapshot {
-        let mut snapshot = Snapshot { origin: Origin::Dump, now: Timestamp::now(), ..Snapshot::default() };
+        let mut snapshot = Snapshot {
+            origin: Origin::Dump,
+            now: Timestamp::now(),
+            ..Snapshot::default()
+        };
         let mut types = Vec::new();
         for (key, (mut of, objects)) in self.objects {
             if let Some(declared) = self.plurals.get(&key) {
@@ -206,7 +248,12 @@ impl<'c> Dump<'c> {
             let partial = Failure::new(FailureKind::NotInFile, "the dump may not hold them all");
             snapshot.add_listing(
                 &of.resource,
-                Listing::new(Scope::All, Depth::Full, objects.into_values().map(finish).collect(), Some(partial)),
+                Listing::new(
+                    Scope::All,
+                    Depth::Full,
+                    objects.into_values().map(finish).collect(),
+                    Some(partial),
+                ),
             );
             types.push(of);
         }

@@ -16,8 +16,7 @@ use crate::model::redact;
 use crate::model::text::count;
 
 const SCHEMA: &str = "unwedge-snapshot/v1";
-const HINT: &str =
-    "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe namespace`";
+const HINT: &str = "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe namespace`";
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
@@ -27,8 +26,11 @@ struct Envelope<T> {
 
 impl Snapshot {
     pub fn to_json(&self) -> Result<String> {
-        serde_json::to_string(&Envelope { schema: SCHEMA.into(), snapshot: self })
-            .map_err(|error| Error::new(format!("cannot encode the snapshot: {error}")))
+        serde_json::to_string(&Envelope {
+            schema: SCHEMA.into(),
+            snapshot: self,
+        })
+        .map_err(|error| Error::new(format!("cannot encode the snapshot: {error}")))
     }
 
     /// Loads one snapshot, or kubectl's output from a file, a folder, an archive or standard input. With it come notes
@@ -47,11 +49,9 @@ impl Snapshot {
         match (loader.saved, loader.dump.met) {
             (Some((_, snapshot)), 0) => Ok((snapshot, notes)),
             (Some((name, _)), _) => Err(among_others(&name)),
-            (None, 0) => {
-                Err(loader.damaged.into_iter().next().unwrap_or_else(|| {
-                    Error::new(format!("{} holds no Kubernetes objects", path.display())).hint(HINT)
-                }))
-            }
+            (None, 0) => Err(loader.damaged.into_iter().next().unwrap_or_else(|| {
+                Error::new(format!("{} holds no Kubernetes objects", path.display())).hint(HINT)
+            })),
             (None, _) => Ok((loader.dump.into_snapshot(), notes)),
         }
     }
@@ -89,7 +89,11 @@ impl Loader<'_> {
     /// What a damaged file held before its fault is kept.
     fn read(&mut self, mut source: Source) -> Result<()> {
         let mut parsed = ParsedFile::parse(&mut source, self.catalog);
-        let fault = parsed.dump.fault.take().map(|fault| source.error(fault).hint(HINT));
+        let fault = parsed
+            .dump
+            .fault
+            .take()
+            .map(|fault| source.error(fault).hint(HINT));
         let error = parsed.error.take().or(fault);
         if parsed.is_empty() {
             self.other_files += usize::from(error.is_none());
@@ -107,7 +111,10 @@ impl Loader<'_> {
         if document["schema"] != SCHEMA {
             let hint = format!("this release reads {SCHEMA}, which `unwedge snapshot` makes");
             return Err(source
-                .error(format!("has the schema {}", document["schema"].as_str().unwrap_or_default()))
+                .error(format!(
+                    "has the schema {}",
+                    document["schema"].as_str().unwrap_or_default()
+                ))
                 .hint(hint));
         }
         if self.saved.is_some() {
@@ -116,7 +123,13 @@ impl Loader<'_> {
         redact_all(&mut document);
         let envelope = Envelope::<Snapshot>::deserialize(document)
             .map_err(|error| source.error(format!("the snapshot is damaged: {error}")))?;
-        self.saved = Some((source.name.clone(), Snapshot { origin: Origin::Snapshot, ..envelope.snapshot }));
+        self.saved = Some((
+            source.name.clone(),
+            Snapshot {
+                origin: Origin::Snapshot,
+                ..envelope.snapshot
+            },
+        ));
         Ok(())
     }
 
@@ -127,11 +140,18 @@ impl Loader<'_> {
             (self.stray_lines, "other line"),
             (self.dump.repeated, "older copy"),
         ];
-        let parts: Vec<String> =
-            tally.iter().filter(|(number, _)| *number > 0).map(|(number, what)| count(*number, what)).collect();
+        let parts: Vec<String> = tally
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, what)| count(*number, what))
+            .collect();
         let passed = (!parts.is_empty()).then(|| format!("Passed over {}.", parts.join(", ")));
         let damaged = self.damaged.first().map(|first| {
-            format!("{} could not be read in full, such as: {}", count(self.damaged.len(), "file"), first.message)
+            format!(
+                "{} could not be read in full, such as: {}",
+                count(self.damaged.len(), "file"),
+                first.message
+            )
         });
         passed.into_iter().chain(damaged).collect()
     }
@@ -160,7 +180,8 @@ mod tests {
 
     fn objects() -> [Value; 2] {
         let stamps = json!({"metadata": {"deletionTimestamp": "2026-01-02T00:00:00Z", "resourceVersion": "9"}});
-        [namespace("shop"), widget("acme.test", "shop/w0")].map(|object| with(object, stamps.clone()))
+        [namespace("shop"), widget("acme.test", "shop/w0")]
+            .map(|object| with(object, stamps.clone()))
     }
 
     fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -174,7 +195,9 @@ mod tests {
         for (name, text) in files {
             let mut header = tar::Header::new_gnu();
             header.set_size(text.len() as u64);
-            builder.append_data(&mut header, name, text.as_bytes()).unwrap();
+            builder
+                .append_data(&mut header, name, text.as_bytes())
+                .unwrap();
         }
         gzip(&builder.into_inner().unwrap())
     }
@@ -183,7 +206,8 @@ mod tests {
     fn load(bytes: impl AsRef<[u8]>) -> Result<(Value, String), String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), bytes).unwrap();
-        let (snapshot, notes) = Snapshot::load(file.path(), &catalog()).map_err(|error| error.message)?;
+        let (snapshot, notes) =
+            Snapshot::load(file.path(), &catalog()).map_err(|error| error.message)?;
         Ok((json!(snapshot.lists), notes.join(" ")))
     }
 
@@ -195,49 +219,100 @@ mod tests {
     fn whatever_stands_around_a_dump_it_reads_as_the_clean_one() {
         let [shop, w0] = objects();
         let list = |items: &[&Value]| json!({"apiVersion": "v1", "kind": "List", "items": items});
-        let (both, older) =
-            (list(&[&shop, &w0]), with(namespace("shop"), json!({"metadata": {"resourceVersion": "3"}})));
+        let (both, older) = (
+            list(&[&shop, &w0]),
+            with(
+                namespace("shop"),
+                json!({"metadata": {"resourceVersion": "3"}}),
+            ),
+        );
         let (clean, notes) = load(both.to_string()).unwrap();
         assert_eq!((clean.as_object().unwrap().len(), notes.as_str()), (2, ""));
-        let indented: String = yaml(&both).lines().map(|line| format!("    {line}\n")).collect();
-        let kyaml = format!("{{\n  apiVersion: \"v1\",\n  items: [{shop}, {w0}],\n  kind: \"List\",\n}}\n");
+        let indented: String = yaml(&both)
+            .lines()
+            .map(|line| format!("    {line}\n"))
+            .collect();
+        let kyaml =
+            format!("{{\n  apiVersion: \"v1\",\n  items: [{shop}, {w0}],\n  kind: \"List\",\n}}\n");
         let bare = with(shop.clone(), json!({"apiVersion": null, "kind": null}));
         let typed = json!({"apiVersion": "v1", "items": [bare], "kind": "NamespaceList"});
-        let project = with(shop.clone(), json!({"apiVersion": "project.openshift.io/v1", "kind": "Project"}));
+        let project = with(
+            shop.clone(),
+            json!({"apiVersion": "project.openshift.io/v1", "kind": "Project"}),
+        );
         let logs = format!(
             "==== START logs for container a of pod b/c ====\n{older}\n{{\"cut==== END logs for container a of pod b/c ====\n"
         );
         for (text, note) in [
-            (format!("[sre@host ~]$ kubectl get ns -o yaml\n{}[sre@host ~]$ \n", yaml(&both)), "2 other lines"),
             (
-                format!("Warning: v1 Endpoints is deprecated\nE1225 memcache.go:287] no answer\n{both:#}\n"),
+                format!(
+                    "[sre@host ~]$ kubectl get ns -o yaml\n{}[sre@host ~]$ \n",
+                    yaml(&both)
+                ),
                 "2 other lines",
             ),
-            (format!("It hangs:\n\n```yaml\n{}```\n", yaml(&both)), "3 other lines"),
+            (
+                format!(
+                    "Warning: v1 Endpoints is deprecated\nE1225 memcache.go:287] no answer\n{both:#}\n"
+                ),
+                "2 other lines",
+            ),
+            (
+                format!("It hangs:\n\n```yaml\n{}```\n", yaml(&both)),
+                "3 other lines",
+            ),
             (format!("See:\n\n{indented}\nThanks\n"), "2 other lines"),
-            (yaml(&list(&[&shop])) + &yaml(&list(&[])) + &yaml(&list(&[&w0])), ""),
-            (format!("{}error: no such type\n{}", yaml(&shop), yaml(&w0)), "1 other line"),
+            (
+                yaml(&list(&[&shop])) + &yaml(&list(&[])) + &yaml(&list(&[&w0])),
+                "",
+            ),
+            (
+                format!("{}error: no such type\n{}", yaml(&shop), yaml(&w0)),
+                "1 other line",
+            ),
             (format!("{typed:#}\n{logs}{w0}"), "2 other lines"),
             (yaml(&both).replace(' ', "\u{a0}"), ""),
             (format!("{project}{w0}"), ""),
             (format!("---\n{kyaml}"), ""),
-            (format!("$ kubectl get -o kyaml\n---\n{kyaml}$ \n"), "2 other lines"),
+            (
+                format!("$ kubectl get -o kyaml\n---\n{kyaml}$ \n"),
+                "2 other lines",
+            ),
             (yaml(&both).replace("kind:", "\"kind\" :"), ""),
             (format!("{shop}\n\u{feff}{w0}"), ""),
             (format!("{older}\n{both}\n{older}"), "2 older copies"),
-            (format!("replicas: 2\n---\n{}", yaml(&json!([shop, w0]))).replace('\n', "\r\n"), "1 other document"),
+            (
+                format!("replicas: 2\n---\n{}", yaml(&json!([shop, w0]))).replace('\n', "\r\n"),
+                "1 other document",
+            ),
         ] {
-            let notes = if note.is_empty() { String::new() } else { format!("Passed over {note}.") };
+            let notes = if note.is_empty() {
+                String::new()
+            } else {
+                format!("Passed over {note}.")
+            };
             assert_eq!(load(&text), Ok((clean.clone(), notes)), "{text}");
         }
         assert_eq!(load(gzip(both.to_string().as_bytes())).unwrap().0, clean);
         let (bundled, notes) = load(archive(&[
-            ("b/cluster-resources/namespaces.json", json!([bare]).to_string()),
-            ("b/cluster-resources/custom-resources/widgets.acme.test/shop.yaml", yaml(&json!([w0]))),
-            ("b/cluster-resources/resources.json", json!([{"kind": "APIResourceList", "resources": []}]).to_string()),
+            (
+                "b/cluster-resources/namespaces.json",
+                json!([bare]).to_string(),
+            ),
+            (
+                "b/cluster-resources/custom-resources/widgets.acme.test/shop.yaml",
+                yaml(&json!([w0])),
+            ),
+            (
+                "b/cluster-resources/resources.json",
+                json!([{"kind": "APIResourceList", "resources": []}]).to_string(),
+            ),
             ("b/version.yaml", "apiVersion: a/v1\nkind: Bundle\n".into()),
             ("b/pods/logs/a.log", older.to_string()),
-            ("b/redacted.yaml", "apiVersion: v1\nip: ***HIDDEN***\n".into()),
+            (
+                "b/redacted.yaml",
+                "apiVersion: v1\nip: ***HIDDEN***\n".into(),
+            ),
         ]))
         .unwrap();
         assert_eq!(bundled, clean);
@@ -252,8 +327,16 @@ mod tests {
     fn a_damaged_dump_is_an_error_with_its_line() {
         let text = format!("$ kubectl get\n{:#}", objects()[0]);
         assert!(load(&text[..60]).unwrap_err().contains(", line 4: "));
-        assert!(load("$ kubectl get\napiVersion: v1\nkind: [\n").unwrap_err().contains(", line "));
-        assert!(load("NAME STATUS\nshop Terminating\n").unwrap_err().ends_with("holds no Kubernetes objects"));
+        assert!(
+            load("$ kubectl get\napiVersion: v1\nkind: [\n")
+                .unwrap_err()
+                .contains(", line ")
+        );
+        assert!(
+            load("NAME STATUS\nshop Terminating\n")
+                .unwrap_err()
+                .ends_with("holds no Kubernetes objects")
+        );
     }
 
     #[test]
@@ -262,7 +345,11 @@ mod tests {
         header.set_path("huge.log").unwrap();
         header.set_size(3 << 30);
         header.set_cksum();
-        assert!(load(gzip(header.as_bytes())).unwrap_err().ends_with("unpacks to more than 2 GiB"));
+        assert!(
+            load(gzip(header.as_bytes()))
+                .unwrap_err()
+                .ends_with("unpacks to more than 2 GiB")
+        );
     }
 
     proptest! {

@@ -11,8 +11,8 @@ const DEEPEST: usize = 3;
 const LONGEST: usize = 200;
 /// How the name of such a field ends.
 const ENDINGS: [&str; 16] = [
-    "id", "arn", "name", "url", "uri", "host", "endpoint", "address", "ip", "bucket", "database", "domain", "fqdn",
-    "zone", "handle", "topic",
+    "id", "arn", "name", "url", "uri", "host", "endpoint", "address", "ip", "bucket", "database",
+    "domain", "fqdn", "zone", "handle", "topic",
 ];
 /// Nothing is taken from under a field with one of these in its name. They hold logins, or name objects in the cluster.
 const AVOIDED: [&str; 17] = [
@@ -72,7 +72,18 @@ mod tests {
             "spec": {"bucketName": "photos", "size": "5Gi", "secretRef": {"name": "a"}, "accessKeyId": "a", "userName": "a"},
             "status": {"record": {"id": 7, "url": "https://bot:pw@dns.test/7"}},
         });
-        let found = Vec::from_iter(in_object(&whole).into_iter().map(|(path, id)| format!("{path}={id}")));
-        assert_eq!(found, ["spec.bucketName=photos", "status.record.id=7", "status.record.url=https://***@dns.test/7"]);
+        let found = Vec::from_iter(
+            in_object(&whole)
+                .into_iter()
+                .map(|(path, id)| format!("{path}={id}")),
+        );
+        assert_eq!(
+            found,
+            [
+                "spec.bucketName=photos",
+                "status.record.id=7",
+                "status.record.url=https://***@dns.test/7"
+            ]
+        );
     }
 }

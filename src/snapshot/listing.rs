@@ -81,15 +81,31 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn new(scope: Scope, depth: Depth, mut objects: Vec<Object>, failure: Option<Failure>) -> Self {
+    pub fn new(
+        scope: Scope,
+        depth: Depth,
+        mut objects: Vec<Object>,
+        failure: Option<Failure>,
+    ) -> Self {
         objects.sort_by(|a, b| (a.id.ns(), &a.id.name).cmp(&(b.id.ns(), &b.id.name)));
         objects.dedup_by(|a, b| a.id.namespace == b.id.namespace && a.id.name == b.id.name);
         objects.shrink_to_fit();
-        Self { scope, depth, objects, failure, detour: None, stale: false, read: None, took: Duration::ZERO }
+        Self {
+            scope,
+            depth,
+            objects,
+            failure,
+            detour: None,
+            stale: false,
+            read: None,
+            took: Duration::ZERO,
+        }
     }
 
     pub(super) fn named(&self, namespace: Option<&str>, name: &str) -> Option<&Object> {
-        let index = self.objects.binary_search_by(|object| (object.id.ns(), &*object.id.name).cmp(&(namespace, name)));
+        let index = self
+            .objects
+            .binary_search_by(|object| (object.id.ns(), &*object.id.name).cmp(&(namespace, name)));
         self.objects.get(index.ok()?)
     }
 
@@ -97,15 +113,23 @@ impl Listing {
         if namespace.is_none() {
             return &self.objects;
         }
-        let start = self.objects.partition_point(|object| object.id.ns() < namespace);
-        let end = self.objects.partition_point(|object| object.id.ns() <= namespace);
+        let start = self
+            .objects
+            .partition_point(|object| object.id.ns() < namespace);
+        let end = self
+            .objects
+            .partition_point(|object| object.id.ns() <= namespace);
         self.objects.get(start..end).unwrap_or_default()
     }
 
     /// Whether this is the answer to a list in that namespace, or with `None` across the cluster.
     pub fn answers(&self, namespace: Option<&str>) -> bool {
         // A list that fails across the cluster may still work inside one namespace.
-        let troubled = self.failure.as_ref().or(self.detour.as_ref()).is_some_and(|f| f.kind != FailureKind::NotInFile);
+        let troubled = self
+            .failure
+            .as_ref()
+            .or(self.detour.as_ref())
+            .is_some_and(|f| f.kind != FailureKind::NotInFile);
         let too_wide = !matches!(self.scope, Scope::Namespaces(_)) && (self.stale || troubled);
         self.scope.has_all_of(namespace) && !(namespace.is_some() && too_wide)
     }
@@ -119,23 +143,41 @@ impl Listing {
         targets: &BTreeSet<String>,
         homes: &BTreeSet<String>,
     ) -> bool {
-        let inside_targets = matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
+        let inside_targets =
+            matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
         self.stale = !matches!(self.scope, Scope::Namespaces(_));
         let empty = self.objects.is_empty();
         match refresh {
             Refresh::Targets => {
-                self.stale || empty || (!targets.is_empty() && self.scope.avoids(targets) && self.scope.avoids(homes))
+                self.stale
+                    || empty
+                    || (!targets.is_empty()
+                        && self.scope.avoids(targets)
+                        && self.scope.avoids(homes))
             }
             // A sweep only says where to look, unless something in it is on its way out. The targets are listed by themselves.
             Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
-                let is_elsewhere =
-                    |object: &&Object| !object.id.namespace_or_self().is_some_and(|home| targets.contains(home));
-                self.failure.is_none() && !self.objects.iter().filter(is_elsewhere).any(Object::is_deleting)
+                let is_elsewhere = |object: &&Object| {
+                    !object
+                        .id
+                        .namespace_or_self()
+                        .is_some_and(|home| targets.contains(home))
+                };
+                self.failure.is_none()
+                    && !self
+                        .objects
+                        .iter()
+                        .filter(is_elsewhere)
+                        .any(Object::is_deleting)
             }
             Refresh::Machinery if self.stale && self.failure.is_none() => {
-                SURVEYED.contains(&resource) || *resource == CRDS || self.scope == Scope::Pods(PodFilter::Loose)
+                SURVEYED.contains(&resource)
+                    || *resource == CRDS
+                    || self.scope == Scope::Pods(PodFilter::Loose)
             }
-            Refresh::Machinery | Refresh::Evidence => inside_targets && empty && self.failure.is_none(),
+            Refresh::Machinery | Refresh::Evidence => {
+                inside_targets && empty && self.failure.is_none()
+            }
             Refresh::Everything => false,
         }
     }

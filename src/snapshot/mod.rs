@@ -90,11 +90,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(cluster: ClusterId, discovery: Discovery) -> Self {
-        Self { cluster, discovery, ..Self::default() }
+        Self {
+            cluster,
+            discovery,
+            ..Self::default()
+        }
     }
 
     pub fn moment(&self) -> Moment {
-        Moment { tick: self.tick, server: self.now }
+        Moment {
+            tick: self.tick,
+            server: self.now,
+        }
     }
 
     pub fn set_time(&mut self, now: Moment) {
@@ -109,7 +116,10 @@ impl Snapshot {
 
     pub fn add_listing(&mut self, resource: &Resource, mut listing: Listing) {
         if let Some(read) = listing.read {
-            listing.objects.iter_mut().for_each(|object| date_lease(object, read));
+            listing
+                .objects
+                .iter_mut()
+                .for_each(|object| date_lease(object, read));
             self.activity.observe_listing(resource, &listing, read.tick);
         }
         if listing.depth == Depth::Full && matches!(listing.scope, Scope::Namespaces(_)) {
@@ -120,12 +130,23 @@ impl Snapshot {
         listings.push(listing);
     }
 
-    pub fn add_single(&mut self, key: &Key, mut answer: Result<Option<Object>, Failure>, read: Moment) {
+    pub fn add_single(
+        &mut self,
+        key: &Key,
+        mut answer: Result<Option<Object>, Failure>,
+        read: Moment,
+    ) {
         if let Ok(Some(object)) = &mut answer {
             date_lease(object, read);
             self.activity.observe(object, read.tick);
         }
-        self.singles.insert(key.to_string(), Single { answer, read: Some(read) });
+        self.singles.insert(
+            key.to_string(),
+            Single {
+                answer,
+                read: Some(read),
+            },
+        );
     }
 
     pub fn add_probe(&mut self, probe: &Probe, failure: Option<Failure>) {
@@ -136,12 +157,21 @@ impl Snapshot {
     pub fn forget_unserved(&mut self) {
         let served = |resource: &Resource| self.discovery.find(resource).is_some();
         self.lists.retain(|resource, _| served(resource));
-        self.singles.retain(|key, _| key.split('/').next().is_some_and(|name| served(&name.to_owned().into())));
+        self.singles.retain(|key, _| {
+            key.split('/')
+                .next()
+                .is_some_and(|name| served(&name.to_owned().into()))
+        });
     }
 
     /// Drops what is to be read anew. `targets` are the namespaces that are being emptied, and `homes` those that
     /// the other targets are in.
-    pub fn forget(&mut self, refresh: Refresh, targets: &BTreeSet<String>, homes: &BTreeSet<String>) {
+    pub fn forget(
+        &mut self,
+        refresh: Refresh,
+        targets: &BTreeSet<String>,
+        homes: &BTreeSet<String>,
+    ) {
         self.singles.clear();
         if refresh > Refresh::Targets {
             self.probes.clear();

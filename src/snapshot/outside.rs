@@ -12,7 +12,9 @@ const MOST: usize = 20;
 const PASSED_OVER: [&str; 3] = ["conditions", "containers", "env"];
 
 /// How the ids of what AWS bills begin, and of the networks that those things use.
-const AWS_PREFIXES: [&str; 11] = ["i", "vol", "snap", "fs", "fsap", "nat", "eipalloc", "eni", "vpc", "sg", "subnet"];
+const AWS_PREFIXES: [&str; 11] = [
+    "i", "vol", "snap", "fs", "fsap", "nat", "eipalloc", "eni", "vpc", "sg", "subnet",
+];
 
 /// Such as `i-0123456789abcdef0`.
 fn is_aws_id(value: &str) -> bool {
@@ -33,7 +35,10 @@ fn kind_of_value(value: &str) -> Option<OutsideKind> {
     let segments = || path.split('/').filter(|segment| !segment.is_empty());
     let is_google = || {
         let mut rest = segments().skip_while(|segment| *segment != "projects");
-        (path.starts_with("projects/") || segments().next().is_some_and(|host| host.ends_with(".googleapis.com")))
+        (path.starts_with("projects/")
+            || segments()
+                .next()
+                .is_some_and(|host| host.ends_with(".googleapis.com")))
             && rest.nth(3).is_some()
     };
     if value.contains(char::is_whitespace) {
@@ -41,7 +46,9 @@ fn kind_of_value(value: &str) -> Option<OutsideKind> {
     } else if (value.starts_with("arn:") && value.split(':').count() >= 6) || is_aws_id(value) {
         Some(OutsideKind::Aws)
     } else if value.starts_with('/')
-        && segments().next().is_some_and(|root| root.eq_ignore_ascii_case("subscriptions"))
+        && segments()
+            .next()
+            .is_some_and(|root| root.eq_ignore_ascii_case("subscriptions"))
         && segments().count() >= 4
     {
         Some(OutsideKind::Azure)
@@ -54,10 +61,17 @@ fn kind_of_value(value: &str) -> Option<OutsideKind> {
 
 /// As a setting, an external id is the shared secret of an AWS trust policy.
 fn kind_of_key(key: &str, is_status: bool) -> Option<OutsideKind> {
-    let name = key.rsplit('/').next().unwrap_or(key).replace(['-', '_'], "").to_lowercase();
+    let name = key
+        .rsplit('/')
+        .next()
+        .unwrap_or(key)
+        .replace(['-', '_'], "")
+        .to_lowercase();
     match name.as_str() {
         "providerid" | "provideridlist" => Some(OutsideKind::Machine),
-        "externalname" | "externalref" | "volumehandle" | "snapshothandle" => Some(OutsideKind::Other),
+        "externalname" | "externalref" | "volumehandle" | "snapshothandle" => {
+            Some(OutsideKind::Other)
+        }
         "externalid" if is_status => Some(OutsideKind::Other),
         _ => None,
     }
@@ -68,23 +82,35 @@ fn gather(key: &str, value: &Value, is_status: bool, found: &mut Vec<Outside>) {
         Value::String(id) if !id.is_empty() && found.len() < MOST => {
             let new = kind_of_value(id)
                 .or_else(|| kind_of_key(key, is_status))
-                .map(|kind| Outside { kind, id: redact(id).into_owned() });
+                .map(|kind| Outside {
+                    kind,
+                    id: redact(id).into_owned(),
+                });
             found.extend(new.filter(|new| !found.contains(new)));
         }
-        Value::Array(list) => list.iter().for_each(|item| gather(key, item, is_status, found)),
+        Value::Array(list) => list
+            .iter()
+            .for_each(|item| gather(key, item, is_status, found)),
         Value::Object(map) => {
             // A status may repeat such a setting.
             let is_credential = |key: &str| {
-                key.eq_ignore_ascii_case("externalid") && map.keys().any(|other| other.to_lowercase().contains("role"))
+                key.eq_ignore_ascii_case("externalid")
+                    && map
+                        .keys()
+                        .any(|other| other.to_lowercase().contains("role"))
             };
-            let fields = map.iter().filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()) && !is_credential(key));
+            let fields = map
+                .iter()
+                .filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()) && !is_credential(key));
             fields.for_each(|(key, value)| gather(key, value, is_status, found));
         }
         _ => {}
     }
 }
 
-pub fn in_annotations<'a>(annotations: impl Iterator<Item = (&'a String, &'a Value)>) -> Vec<Outside> {
+pub fn in_annotations<'a>(
+    annotations: impl Iterator<Item = (&'a String, &'a Value)>,
+) -> Vec<Outside> {
     let mut found = Vec::new();
     for (key, value) in annotations {
         gather(key, value, false, &mut found);
@@ -94,11 +120,20 @@ pub fn in_annotations<'a>(annotations: impl Iterator<Item = (&'a String, &'a Val
 
 pub fn load_balancers(whole: &Value) -> Vec<Outside> {
     let status = &whole["status"];
-    let balanced =
-        items(&status["loadBalancer"]["ingress"]).map(|entry| text(&entry["hostname"]).or(text(&entry["ip"])));
+    let balanced = items(&status["loadBalancer"]["ingress"])
+        .map(|entry| text(&entry["hostname"]).or(text(&entry["ip"])));
     let is_gateway = whole["spec"]["gatewayClassName"].is_string();
-    let gateways = items(&status["addresses"]).filter(|_| is_gateway).map(|entry| text(&entry["value"]));
-    balanced.chain(gateways).flatten().map(|id| Outside { kind: OutsideKind::LoadBalancer, id }).collect()
+    let gateways = items(&status["addresses"])
+        .filter(|_| is_gateway)
+        .map(|entry| text(&entry["value"]));
+    balanced
+        .chain(gateways)
+        .flatten()
+        .map(|id| Outside {
+            kind: OutsideKind::LoadBalancer,
+            id,
+        })
+        .collect()
 }
 
 /// The status says what was made, so the annotations and the spec count only where it names nothing.
@@ -122,15 +157,23 @@ mod tests {
 
     fn named(whole: Value) -> Vec<String> {
         let annotated = in_annotations(whole["annotations"].as_object().into_iter().flatten());
-        in_object(&whole, annotated).into_iter().map(|outside| format!("{}: {}", outside.kind, outside.id)).collect()
+        in_object(&whole, annotated)
+            .into_iter()
+            .map(|outside| format!("{}: {}", outside.kind, outside.id))
+            .collect()
     }
 
     #[test]
     fn each_shape_of_name_is_found_wherever_it_is() {
-        let (azure, google) =
-            ("/subscriptions/1/resourceGroups/g", "https://sqladmin.googleapis.com/v1/projects/p/instances/i");
+        let (azure, google) = (
+            "/subscriptions/1/resourceGroups/g",
+            "https://sqladmin.googleapis.com/v1/projects/p/instances/i",
+        );
         for (whole, name) in [
-            (json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}), "load balancer: 192.0.2.1"),
+            (
+                json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}),
+                "load balancer: 192.0.2.1",
+            ),
             (
                 json!({"spec": {"gatewayClassName": "g"}, "status": {"addresses": [{"value": "g.test"}]}}),
                 "load balancer: g.test",
@@ -139,13 +182,34 @@ mod tests {
                 json!({"status": {"made": [{"id": "arn:aws:s3:::b"}]}, "spec": {"key": "arn:aws:kms:r:1:k"}}),
                 "AWS resource: arn:aws:s3:::b",
             ),
-            (json!({"status": {"id": azure}}), &format!("Azure resource: {azure}")),
-            (json!({"status": {"link": google}}), &format!("Google Cloud resource: {google}")),
-            (json!({"spec": {"topic": "projects/p/topics/t"}}), "Google Cloud resource: projects/p/topics/t"),
-            (json!({"spec": {"providerID": "metal://7"}}), "machine: metal://7"),
-            (json!({"status": {"server": "i-0123456789abcdef0"}}), "AWS resource: i-0123456789abcdef0"),
-            (json!({"spec": {"csi": {"volumeHandle": "disk-7"}}}), "external resource: disk-7"),
-            (json!({"annotations": {"acme.test/external-name": "db-7"}}), "external resource: db-7"),
+            (
+                json!({"status": {"id": azure}}),
+                &format!("Azure resource: {azure}"),
+            ),
+            (
+                json!({"status": {"link": google}}),
+                &format!("Google Cloud resource: {google}"),
+            ),
+            (
+                json!({"spec": {"topic": "projects/p/topics/t"}}),
+                "Google Cloud resource: projects/p/topics/t",
+            ),
+            (
+                json!({"spec": {"providerID": "metal://7"}}),
+                "machine: metal://7",
+            ),
+            (
+                json!({"status": {"server": "i-0123456789abcdef0"}}),
+                "AWS resource: i-0123456789abcdef0",
+            ),
+            (
+                json!({"spec": {"csi": {"volumeHandle": "disk-7"}}}),
+                "external resource: disk-7",
+            ),
+            (
+                json!({"annotations": {"acme.test/external-name": "db-7"}}),
+                "external resource: db-7",
+            ),
         ] {
             assert_eq!(named(whole), [name]);
         }

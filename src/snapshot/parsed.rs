@@ -25,13 +25,19 @@ pub struct ParsedFile<'c> {
 
 /// Whether a text that does not parse was meant for us. Anything else in a folder or a paste is passed over.
 fn looks_like_objects(text: &str) -> bool {
-    ["apiVersion", "metadata", "unwedge"].iter().any(|word| text.contains(word))
+    ["apiVersion", "metadata", "unwedge"]
+        .iter()
+        .any(|word| text.contains(word))
 }
 
 impl<'c> ParsedFile<'c> {
     pub fn parse(source: &mut Source, catalog: &'c Catalog) -> Self {
         let mut whole = Self::new(source, catalog);
-        let form = if source.is_json() { Form::Json } else { Form::Yaml };
+        let form = if source.is_json() {
+            Form::Json
+        } else {
+            Form::Yaml
+        };
         let error = whole.read(source, &source.text, 0, form).err();
         if error.is_none() && !whole.is_empty() {
             return whole;
@@ -47,7 +53,12 @@ impl<'c> ParsedFile<'c> {
     }
 
     fn new(source: &Source, catalog: &'c Catalog) -> Self {
-        Self { dump: Dump::for_file(catalog, &source.name), own_documents: Vec::new(), stray_lines: 0, error: None }
+        Self {
+            dump: Dump::for_file(catalog, &source.name),
+            own_documents: Vec::new(),
+            stray_lines: 0,
+            error: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,7 +68,9 @@ impl<'c> ParsedFile<'c> {
     fn read_pasted(&mut self, source: &Source) -> Result<()> {
         let mut documents = Documents::of(&source.text);
         for document in documents.by_ref() {
-            if let Err(error) = self.read(source, document.text, document.lines_above, document.form) {
+            if let Err(error) =
+                self.read(source, document.text, document.lines_above, document.form)
+            {
                 if looks_like_objects(document.text) {
                     return Err(error);
                 }
@@ -71,11 +84,14 @@ impl<'c> ParsedFile<'c> {
     /// Reads all the documents in `text`, which is the file or a part of it.
     fn read(&mut self, source: &Source, text: &str, lines_above: usize, form: Form) -> Result<()> {
         match form {
-            Form::Json => self.read_json(text).map_err(|error| source.json_error(lines_above, &error))?,
+            Form::Json => self
+                .read_json(text)
+                .map_err(|error| source.json_error(lines_above, &error))?,
             Form::Yaml => {
                 for YamlDocument { items, rest } in source.yaml_part(text, lines_above)? {
                     for item in items {
-                        self.dump.item(serde_json::from_str(&item).unwrap_or_default());
+                        self.dump
+                            .item(serde_json::from_str(&item).unwrap_or_default());
                     }
                     self.add(rest);
                 }
@@ -102,7 +118,10 @@ impl<'c> ParsedFile<'c> {
     }
 
     fn add(&mut self, document: Value) {
-        if document["schema"].as_str().is_some_and(|schema| schema.starts_with("unwedge")) {
+        if document["schema"]
+            .as_str()
+            .is_some_and(|schema| schema.starts_with("unwedge"))
+        {
             self.own_documents.push(document);
         } else {
             self.dump.add(document);

@@ -18,13 +18,23 @@ pub struct Key {
 
 impl Key {
     pub fn new(resource: &Resource, namespace: Option<&str>, name: &str) -> Self {
-        Self { resource: resource.clone(), namespace: namespace.map(Into::into), name: name.into() }
+        Self {
+            resource: resource.clone(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+        }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.resource, self.namespace.as_deref().unwrap_or_default(), self.name)
+        write!(
+            f,
+            "{}/{}/{}",
+            self.resource,
+            self.namespace.as_deref().unwrap_or_default(),
+            self.name
+        )
     }
 }
 
@@ -69,7 +79,10 @@ impl PendingReads {
             self.pods.insert(filter);
             return;
         }
-        let wanted = self.wide.entry(resource.clone()).or_insert((depth, scope.clone()));
+        let wanted = self
+            .wide
+            .entry(resource.clone())
+            .or_insert((depth, scope.clone()));
         *wanted = (wanted.0.max(depth), scope.min(wanted.1.clone()));
     }
 
@@ -90,9 +103,14 @@ impl fmt::Display for PendingReads {
             .chain(self.narrow.keys().map(|(resource, _)| resource))
             .chain(self.pods.first().map(|_| &PODS))
             .map(ToString::to_string);
-        let probes = self.probes.keys().map(|probe| format!("a dry run on {}", probe.object));
+        let probes = self
+            .probes
+            .keys()
+            .map(|probe| format!("a dry run on {}", probe.object));
         f.write_str(&crate::model::text::some_of(
-            lists.chain(self.singles.iter().map(Key::to_string)).chain(probes),
+            lists
+                .chain(self.singles.iter().map(Key::to_string))
+                .chain(probes),
             12,
         ))
     }

@@ -67,12 +67,18 @@ struct OwnedSpec {
 }
 
 fn managers(entries: Vec<ManagedFields>) -> Vec<Manager> {
-    let writers = entries.iter().filter(|entry| entry.subresource.is_none() && entry.manager != "unwedge").count();
+    let writers = entries
+        .iter()
+        .filter(|entry| entry.subresource.is_none() && entry.manager != "unwedge")
+        .count();
     let manager = |entry: ManagedFields| {
         let owned = entry.fields_v1.metadata.finalizers.keys();
         Manager {
-            finalizers: owned.filter_map(|key| serde_json::from_str(key.strip_prefix("v:")?).ok()).collect(),
-            creator: entry.subresource.is_none() && (writers == 1 || entry.fields_v1.spec.itself.is_some()),
+            finalizers: owned
+                .filter_map(|key| serde_json::from_str(key.strip_prefix("v:")?).ok())
+                .collect(),
+            creator: entry.subresource.is_none()
+                && (writers == 1 || entry.fields_v1.spec.itself.is_some()),
             name: entry.manager,
             time: entry.time,
         }
@@ -83,18 +89,28 @@ fn managers(entries: Vec<ManagedFields>) -> Vec<Manager> {
 impl Metadata {
     pub fn into_object(self, of: &ApiType, api_version: &str, catalog: &Catalog) -> Object {
         let finalizers = self.finalizers.unwrap_or_default();
-        let outside = outside::in_annotations(self.annotations.iter().flatten().filter(|_| !finalizers.is_empty()));
+        let outside = outside::in_annotations(
+            self.annotations
+                .iter()
+                .flatten()
+                .filter(|_| !finalizers.is_empty()),
+        );
         let labels = self.labels.unwrap_or_default();
-        let pause =
-            (!finalizers.is_empty()).then(|| pause::in_metadata(self.annotations.iter().flatten(), labels.iter()));
+        let pause = (!finalizers.is_empty())
+            .then(|| pause::in_metadata(self.annotations.iter().flatten(), labels.iter()));
         let prefixes = || ANNOTATIONS.iter().chain(&catalog.interests.annotations);
         let is_kept = |key: &str| {
-            prefixes().any(|prefix| key.starts_with(prefix)) || (of.resource == NAMESPACES && catalog.is_inherited(key))
+            prefixes().any(|prefix| key.starts_with(prefix))
+                || (of.resource == NAMESPACES && catalog.is_inherited(key))
         };
-        let annotations = self.annotations.into_iter().flatten().filter_map(|(key, value)| match value {
-            Value::String(value) if is_kept(&key) => Some((key, redact(&value).into_owned())),
-            _ => None,
-        });
+        let annotations = self
+            .annotations
+            .into_iter()
+            .flatten()
+            .filter_map(|(key, value)| match value {
+                Value::String(value) if is_kept(&key) => Some((key, redact(&value).into_owned())),
+                _ => None,
+            });
         Object {
             id: ObjectRef {
                 api_version: api_version.into(),
@@ -121,8 +137,14 @@ impl Metadata {
 }
 
 /// Picks from a whole object.
-pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -> serde_json::Result<Object> {
-    let mut object = Metadata::deserialize(&whole["metadata"])?.into_object(of, api_version, catalog);
+pub fn pick(
+    whole: &Value,
+    of: &ApiType,
+    api_version: &str,
+    catalog: &Catalog,
+) -> serde_json::Result<Object> {
+    let mut object =
+        Metadata::deserialize(&whole["metadata"])?.into_object(of, api_version, catalog);
     if object.id.name.is_empty() {
         return Err(serde::de::Error::missing_field("metadata.name"));
     }
@@ -135,26 +157,42 @@ pub fn pick(whole: &Value, of: &ApiType, api_version: &str, catalog: &Catalog) -
             reason: text(&condition["reason"]).unwrap_or_default(),
             message: shorten(
                 &text(&condition["message"]).unwrap_or_default(),
-                if of.resource == NAMESPACES { 8000 } else { 1000 },
+                if of.resource == NAMESPACES {
+                    8000
+                } else {
+                    1000
+                },
             ),
         };
-        object.conditions = items(&whole["status"]["conditions"]).map(condition).collect();
+        object.conditions = items(&whole["status"]["conditions"])
+            .map(condition)
+            .collect();
     }
     if object.finalizers.is_empty() {
         object.outside = outside::load_balancers(whole);
     } else {
         object.outside = outside::in_object(whole, std::mem::take(&mut object.outside));
         // A built-in type's own `suspend` or `paused` is about its pods.
-        let in_spec = || pause::in_spec(&whole["spec"]).filter(|_| !is_built_in(&of.resource.group)).map(Box::new);
+        let in_spec = || {
+            pause::in_spec(&whole["spec"])
+                .filter(|_| !is_built_in(&of.resource.group))
+                .map(Box::new)
+        };
         object.pause = object.pause.take().or_else(in_spec);
     }
     if object.is_custom() && !object.finalizers.is_empty() {
         object.identifiers = identifiers::in_object(whole);
-        let state = ["phase", "state", "status"].into_iter().find_map(|field| text(&whole["status"][field]));
-        object.state = state.filter(|_| object.is_deleting()).map(|state| shorten(&state, 100));
+        let state = ["phase", "state", "status"]
+            .into_iter()
+            .find_map(|field| text(&whole["status"][field]));
+        object.state = state
+            .filter(|_| object.is_deleting())
+            .map(|state| shorten(&state, 100));
     }
     object.references = references::in_object(&object, whole);
     let paths = catalog.paths(&object).into_iter();
-    object.fields = paths.map(|path| (path.as_str().to_owned(), path.pick(whole))).collect();
+    object.fields = paths
+        .map(|path| (path.as_str().to_owned(), path.pick(whole)))
+        .collect();
     Ok(object)
 }

@@ -28,9 +28,12 @@ impl PodFilter {
         object.pod().is_some_and(|pod| {
             !pod.finished
                 && match self {
-                    Self::Loose => MADE_BY_WORKLOAD.iter().all(|label| object.label(label).is_none()),
+                    Self::Loose => MADE_BY_WORKLOAD
+                        .iter()
+                        .all(|label| object.label(label).is_none()),
                     Self::RunningAs(account) => {
-                        object.id.ns() == Some(&account.namespace) && pod.template.service_account == account.name
+                        object.id.ns() == Some(&account.namespace)
+                            && pod.template.service_account == account.name
                     }
                 }
         })

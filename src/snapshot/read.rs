@@ -62,10 +62,17 @@ pub type List<'a> = Read<&'a [Object]>;
 impl<'a> List<'a> {
     /// Looks a name up among the objects of one namespace, or of a cluster-scoped type.
     pub fn named(self, name: &str) -> Presence<'a> {
-        let otherwise = if self.is_complete() { Presence::Absent } else { Presence::Unread };
+        let otherwise = if self.is_complete() {
+            Presence::Absent
+        } else {
+            Presence::Unread
+        };
         let objects = self.allow_partial();
         let index = objects.binary_search_by(|object| object.id.name.as_str().cmp(name));
-        index.ok().and_then(|index| objects.get(index)).map_or(otherwise, Presence::Found)
+        index
+            .ok()
+            .and_then(|index| objects.get(index))
+            .map_or(otherwise, Presence::Found)
     }
 }
 

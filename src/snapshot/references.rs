@@ -6,18 +6,31 @@ use super::outside;
 use crate::model::{Object, Reference};
 
 /// These hold a pod's settings, a controller's prose, or a deployer's record of what it applied.
-const PASSED_OVER: [&str; 8] =
-    ["conditions", "containers", "env", "history", "inventory", "operationState", "appliedResources", "resources"];
+const PASSED_OVER: [&str; 8] = [
+    "conditions",
+    "containers",
+    "env",
+    "history",
+    "inventory",
+    "operationState",
+    "appliedResources",
+    "resources",
+];
 const REFERENCE_ENDINGS: [&str; 4] = ["references", "reference", "refs", "ref"];
 
 /// A name, or the `domain/name` by which a class names its controller.
 fn name(value: &Value) -> Option<String> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-./".contains(c);
-    value.as_str().filter(|text| !text.is_empty() && text.len() <= 253 && text.chars().all(is_plain)).map(Into::into)
+    value
+        .as_str()
+        .filter(|text| !text.is_empty() && text.len() <= 253 && text.chars().all(is_plain))
+        .map(Into::into)
 }
 
 fn reference_stem(key: &str) -> Option<&str> {
-    REFERENCE_ENDINGS.iter().find_map(|ending| key.strip_suffix(ending))
+    REFERENCE_ENDINGS
+        .iter()
+        .find_map(|ending| key.strip_suffix(ending))
 }
 
 /// `clusterRef: {name: a}`, or `{kind: Cluster, name: a}` under any key.
@@ -34,8 +47,16 @@ fn of_map(key: &str, map: &Map<String, Value>) -> Option<Reference> {
 /// `clusterName: a`, or `clusterRef: a`.
 fn of_text(key: &str, value: &Value) -> Option<Reference> {
     let stem = reference_stem(key);
-    let kind = stem.or(key.strip_suffix("names")).or(key.strip_suffix("name")).filter(|kind| !kind.is_empty())?;
-    Some(Reference::Named { kind: kind.into(), loose: stem.is_some(), namespace: None, name: name(value)? })
+    let kind = stem
+        .or(key.strip_suffix("names"))
+        .or(key.strip_suffix("name"))
+        .filter(|kind| !kind.is_empty())?;
+    Some(Reference::Named {
+        kind: kind.into(),
+        loose: stem.is_some(),
+        namespace: None,
+        name: name(value)?,
+    })
 }
 
 fn gather(key: &str, value: &Value, found: &mut Vec<Reference>) {
@@ -43,7 +64,10 @@ fn gather(key: &str, value: &Value, found: &mut Vec<Reference>) {
         Value::Array(list) => list.iter().for_each(|item| gather(key, item, found)),
         Value::Object(map) => {
             found.extend(of_map(key, map));
-            for (key, value) in map.iter().filter(|(key, _)| !PASSED_OVER.contains(&key.as_str())) {
+            for (key, value) in map
+                .iter()
+                .filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()))
+            {
                 gather(&key.replace('_', "").to_lowercase(), value, found);
             }
         }
@@ -64,10 +88,24 @@ pub fn in_object(object: &Object, whole: &Value) -> Vec<Reference> {
         }
     }
     if object.id.resource.may_be_balancer() {
-        let annotations = whole["metadata"]["annotations"].as_object().into_iter().flatten();
-        let words = annotations.filter_map(|(_, value)| value.as_str()).flat_map(|text| text.split(','));
-        found.extend(words.map(str::trim).filter(|word| outside::is_id(word)).map(|id| Reference::Id(id.into())));
-        found.extend(outside::load_balancers(whole).into_iter().map(|address| Reference::Id(address.id)));
+        let annotations = whole["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let words = annotations
+            .filter_map(|(_, value)| value.as_str())
+            .flat_map(|text| text.split(','));
+        found.extend(
+            words
+                .map(str::trim)
+                .filter(|word| outside::is_id(word))
+                .map(|id| Reference::Id(id.into())),
+        );
+        found.extend(
+            outside::load_balancers(whole)
+                .into_iter()
+                .map(|address| Reference::Id(address.id)),
+        );
     }
     found
 }
@@ -80,21 +118,42 @@ mod tests {
     use crate::model::{ObjectRef, Resource};
 
     fn named(spec: Value) -> Vec<String> {
-        let object = Object { id: ObjectRef::unread(&Resource::new("a.test", "x"), "X", "x"), ..Object::default() };
+        let object = Object {
+            id: ObjectRef::unread(&Resource::new("a.test", "x"), "X", "x"),
+            ..Object::default()
+        };
         let spell = |reference| match reference {
-            Reference::Named { kind, loose, namespace, name } => {
-                format!("{kind}{} {}/{name}", if loose { "?" } else { "" }, namespace.unwrap_or_default())
+            Reference::Named {
+                kind,
+                loose,
+                namespace,
+                name,
+            } => {
+                format!(
+                    "{kind}{} {}/{name}",
+                    if loose { "?" } else { "" },
+                    namespace.unwrap_or_default()
+                )
             }
             Reference::Id(id) => id,
         };
-        in_object(&object, &json!({"spec": spec})).into_iter().map(spell).collect()
+        in_object(&object, &json!({"spec": spec}))
+            .into_iter()
+            .map(spell)
+            .collect()
     }
 
     #[test]
     fn each_shape_of_reference_is_found() {
         for (spec, expected) in [
-            (json!({"resourceRef": {"kind": "XStore", "name": "a"}}), "xstore /a"),
-            (json!({"deep": {"clusterRefs": [{"name": "a", "namespace": "b"}]}}), "cluster? b/a"),
+            (
+                json!({"resourceRef": {"kind": "XStore", "name": "a"}}),
+                "xstore /a",
+            ),
+            (
+                json!({"deep": {"clusterRefs": [{"name": "a", "namespace": "b"}]}}),
+                "cluster? b/a",
+            ),
             (json!({"cluster": {"name": "a"}}), "cluster /a"),
             (json!({"gatewayClassName": "a"}), "gatewayclass /a"),
             (json!({"instance_ref": "a"}), "instance? /a"),
@@ -105,7 +164,8 @@ mod tests {
 
     #[test]
     fn settings_and_environments_are_not() {
-        let spec = json!({"name": "a", "password": "a", "env": [{"name": "a"}], "displayName": "A b"});
+        let spec =
+            json!({"name": "a", "password": "a", "env": [{"name": "a"}], "displayName": "A b"});
         assert_eq!(named(spec), [""; 0]);
     }
 }

@@ -23,7 +23,11 @@ impl Trail {
     }
 
     pub fn gap(&self, gap: Gap) {
-        self.0.borrow_mut().gaps.entry((gap.what, gap.why)).or_insert(gap.detail);
+        self.0
+            .borrow_mut()
+            .gaps
+            .entry((gap.what, gap.why))
+            .or_insert(gap.detail);
     }
 
     pub fn pending(&self) {
@@ -60,7 +64,10 @@ impl Trail {
 
     pub fn ignoring_gaps<T>(&self, work: impl FnOnce() -> T) -> T {
         let (value, marks) = self.apart(work);
-        self.follow(&Marks { pending: marks.pending, ..Marks::default() });
+        self.follow(&Marks {
+            pending: marks.pending,
+            ..Marks::default()
+        });
         value
     }
 
@@ -76,7 +83,10 @@ impl Trail {
 }
 
 fn into_gaps(marks: Marks) -> impl Iterator<Item = Gap> {
-    marks.gaps.into_iter().map(|((what, why), detail)| Gap { what, why, detail })
+    marks
+        .gaps
+        .into_iter()
+        .map(|((what, why), detail)| Gap { what, why, detail })
 }
 
 /// Something that is worked out once. Each use of it meets the gaps that the first one did.

@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use super::pods::PodFilter;
 use super::trail::Trail;
 use super::{
-    Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, PendingReads, Presence, Probe, Read, Scope, Snapshot,
+    Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, PendingReads, Presence, Probe,
+    Read, Scope, Snapshot,
 };
 use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
@@ -32,14 +33,30 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let confirmations = RefCell::new(PendingReads { confirming: true, ..PendingReads::default() });
-        Self { snapshot, wants: RefCell::default(), confirmations, trail: Trail::default(), unserved: Memo::default() }
+        let confirmations = RefCell::new(PendingReads {
+            confirming: true,
+            ..PendingReads::default()
+        });
+        Self {
+            snapshot,
+            wants: RefCell::default(),
+            confirmations,
+            trail: Trail::default(),
+            unserved: Memo::default(),
+        }
     }
 
     /// What was asked for and is missing, and the gaps. While anything is wanted, conclusions are provisional.
     pub fn finish(self) -> (PendingReads, Vec<Gap>) {
         let wants = self.wants.into_inner();
-        (if wants.is_empty() { self.confirmations.into_inner() } else { wants }, self.trail.into_gaps())
+        (
+            if wants.is_empty() {
+                self.confirmations.into_inner()
+            } else {
+                wants
+            },
+            self.trail.into_gaps(),
+        )
     }
 
     pub fn now(&self) -> Timestamp {
@@ -78,10 +95,16 @@ impl<'a> View<'a> {
 
     pub fn gap(&self, what: &dyn Display, why: FailureKind, detail: &str) -> Gap {
         let gap = match self.origin() {
-            Origin::Dump => {
-                Gap { what: "dump".into(), why, detail: "a dump cannot show that anything is absent".into() }
-            }
-            Origin::Cluster | Origin::Snapshot => Gap { what: what.to_string(), why, detail: detail.into() },
+            Origin::Dump => Gap {
+                what: "dump".into(),
+                why,
+                detail: "a dump cannot show that anything is absent".into(),
+            },
+            Origin::Cluster | Origin::Snapshot => Gap {
+                what: what.to_string(),
+                why,
+                detail: detail.into(),
+            },
         };
         self.trail.gap(gap.clone());
         gap
@@ -91,11 +114,23 @@ impl<'a> View<'a> {
         self.snapshot.lists.get(resource).into_iter().flatten()
     }
 
-    fn answer(&self, resource: &Resource, listing: &'a Listing, namespace: Option<&str>) -> List<'a> {
-        let (objects, at) = (listing.within(namespace), listing.read.unwrap_or(self.moment()));
+    fn answer(
+        &self,
+        resource: &Resource,
+        listing: &'a Listing,
+        namespace: Option<&str>,
+    ) -> List<'a> {
+        let (objects, at) = (
+            listing.within(namespace),
+            listing.read.unwrap_or(self.moment()),
+        );
         self.trail.read(at);
         match &listing.failure {
-            Some(failure) => Read::Partial(objects, self.gap(resource, failure.kind, &failure.message), at),
+            Some(failure) => Read::Partial(
+                objects,
+                self.gap(resource, failure.kind, &failure.message),
+                at,
+            ),
             None => Read::Complete(objects, at),
         }
     }
@@ -105,17 +140,38 @@ impl<'a> View<'a> {
         let served = self.discovery().find(resource).is_some();
         let (why, detail) = match self.origin() {
             Origin::Cluster if served => return None,
-            origin if served || origin == Origin::Dump => (FailureKind::NotInFile, "the file does not hold this"),
-            _ if self.discovery().broken.iter().any(|broken| broken.group == resource.group) => {
-                (FailureKind::Unavailable, "its API group does not answer discovery")
+            origin if served || origin == Origin::Dump => {
+                (FailureKind::NotInFile, "the file does not hold this")
+            }
+            _ if self
+                .discovery()
+                .broken
+                .iter()
+                .any(|broken| broken.group == resource.group) =>
+            {
+                (
+                    FailureKind::Unavailable,
+                    "its API group does not answer discovery",
+                )
             }
             _ => return Some(Read::Complete(&[], self.moment())),
         };
-        Some(Read::Partial(&[], self.gap(resource, why, detail), self.moment()))
+        Some(Read::Partial(
+            &[],
+            self.gap(resource, why, detail),
+            self.moment(),
+        ))
     }
 
-    fn best_listing(&self, resource: &Resource, namespace: Option<&str>, depth: Depth) -> Option<&'a Listing> {
-        let fitting = self.listings(resource).filter(|listing| listing.depth >= depth && listing.answers(namespace));
+    fn best_listing(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        depth: Depth,
+    ) -> Option<&'a Listing> {
+        let fitting = self
+            .listings(resource)
+            .filter(|listing| listing.depth >= depth && listing.answers(namespace));
         fitting.max_by_key(|listing| (listing.failure.is_none(), listing.depth))
     }
 
@@ -128,8 +184,16 @@ impl<'a> View<'a> {
             let mut wants = self.wants.borrow_mut();
             match namespace {
                 Some(namespace) => {
-                    let depth = if self.snapshot.detailed.contains(resource) { Depth::Full } else { depth };
-                    wants.narrow.entry((resource.clone(), depth)).or_default().insert(namespace.into());
+                    let depth = if self.snapshot.detailed.contains(resource) {
+                        Depth::Full
+                    } else {
+                        depth
+                    };
+                    wants
+                        .narrow
+                        .entry((resource.clone(), depth))
+                        .or_default()
+                        .insert(namespace.into());
                 }
                 None => wants.add_wide(resource, depth, Scope::All),
             }
@@ -140,21 +204,32 @@ impl<'a> View<'a> {
 
     /// How a list failed at its type's preferred version, if it was then read at another.
     pub fn detour(&self, resource: &Resource, namespace: Option<&str>) -> Option<&'a Failure> {
-        self.best_listing(resource, namespace, Depth::Metadata)?.detour.as_ref()
+        self.best_listing(resource, namespace, Depth::Metadata)?
+            .detour
+            .as_ref()
     }
 
     /// The objects beside this one that happen to have been read. Nothing is asked for.
     pub fn neighbours(&self, object: &Object) -> impl Iterator<Item = &'a Object> + use<'a> {
         let listing = self.best_listing(&object.id.resource, object.id.ns(), Depth::Metadata);
-        listing.map(|listing| listing.within(object.id.ns())).into_iter().flatten()
+        listing
+            .map(|listing| listing.within(object.id.ns()))
+            .into_iter()
+            .flatten()
     }
 
     /// The whole of an object, if that happens to have been read. Nothing is asked for.
     pub fn whole(&self, object: &Object) -> Option<&'a Object> {
         let id = &object.id;
-        let listings = self.listings(&id.resource).filter(|listing| listing.depth == Depth::Full);
-        let copies = listings.filter_map(|listing| Some((listing.read, listing.named(id.ns(), &id.name)?)));
-        copies.filter(|(_, copy)| copy.id.uid == id.uid).max_by_key(|(read, _)| *read).map(|(_, copy)| copy)
+        let listings = self
+            .listings(&id.resource)
+            .filter(|listing| listing.depth == Depth::Full);
+        let copies =
+            listings.filter_map(|listing| Some((listing.read, listing.named(id.ns(), &id.name)?)));
+        copies
+            .filter(|(_, copy)| copy.id.uid == id.uid)
+            .max_by_key(|(read, _)| *read)
+            .map(|(_, copy)| copy)
     }
 
     /// Every object of a type, whole.
@@ -163,7 +238,9 @@ impl<'a> View<'a> {
     }
 
     fn wide_listing(&self, resource: &Resource, scope: &Scope) -> Option<&'a Listing> {
-        let own = self.listings(resource).find(|listing| listing.scope == *scope && listing.depth == Depth::Full);
+        let own = self
+            .listings(resource)
+            .find(|listing| listing.scope == *scope && listing.depth == Depth::Full);
         own.or_else(|| self.best_listing(resource, None, Depth::Full))
     }
 
@@ -182,8 +259,13 @@ impl<'a> View<'a> {
 
     /// Has a list read again if it was kept from an earlier look.
     pub fn renew(&self, resource: &Resource, scope: Scope) {
-        if self.wide_listing(resource, &scope).is_some_and(|listing| listing.stale) {
-            self.wants.borrow_mut().add_wide(resource, Depth::Full, scope);
+        if self
+            .wide_listing(resource, &scope)
+            .is_some_and(|listing| listing.stale)
+        {
+            self.wants
+                .borrow_mut()
+                .add_wide(resource, Depth::Full, scope);
             self.trail.pending();
         }
     }
@@ -194,16 +276,29 @@ impl<'a> View<'a> {
     }
 
     /// The same, where a sweep that was made for another purpose will do only if it has all of these namespaces.
-    pub fn sweep_with(&self, resource: &Resource, healthy: &Arc<BTreeSet<String>>, in_full: &[&str]) -> List<'a> {
+    pub fn sweep_with(
+        &self,
+        resource: &Resource,
+        healthy: &Arc<BTreeSet<String>>,
+        in_full: &[&str],
+    ) -> List<'a> {
         let fitting = self.listings(resource).filter(|listing| {
             matches!(listing.scope, Scope::All | Scope::Sweep(_))
-                && in_full.iter().all(|namespace| listing.scope.has_all_of(Some(namespace)))
+                && in_full
+                    .iter()
+                    .all(|namespace| listing.scope.has_all_of(Some(namespace)))
         });
-        if let Some(listing) = fitting.max_by_key(|listing| (listing.failure.is_none(), listing.depth)) {
+        if let Some(listing) =
+            fitting.max_by_key(|listing| (listing.failure.is_none(), listing.depth))
+        {
             return self.answer(resource, listing, None);
         }
         self.unreadable(resource).unwrap_or_else(|| {
-            self.wants.borrow_mut().add_wide(resource, Depth::Metadata, Scope::Sweep(healthy.clone()));
+            self.wants.borrow_mut().add_wide(
+                resource,
+                Depth::Metadata,
+                Scope::Sweep(healthy.clone()),
+            );
             self.trail.pending();
             Read::Pending
         })
@@ -213,11 +308,14 @@ impl<'a> View<'a> {
     fn latest(&self, key: &Key) -> Option<(Lookup<'a>, Option<Moment>)> {
         let namespace = key.namespace.as_deref();
         let listings = self.listings(&key.resource).filter(|listing| {
-            !listing.stale && (listing.answers(namespace) || matches!(listing.scope, Scope::Pods(_)))
+            !listing.stale
+                && (listing.answers(namespace) || matches!(listing.scope, Scope::Pods(_)))
         });
         let listed = listings.filter_map(|listing| match listing.named(namespace, &key.name) {
             Some(object) if listing.depth == Depth::Full => Some((Ok(Some(object)), listing.read)),
-            None if listing.failure.is_none() && listing.answers(namespace) => Some((Ok(None), listing.read)),
+            None if listing.failure.is_none() && listing.answers(namespace) => {
+                Some((Ok(None), listing.read))
+            }
             _ => None,
         });
         let single = self.snapshot.singles.get(&key.to_string());
@@ -229,11 +327,14 @@ impl<'a> View<'a> {
     pub fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Presence<'a> {
         let key = Key::new(resource, namespace, name);
         let Some((answer, read)) = self.latest(&key) else {
-            return self.unreadable(resource).map(|list| list.named(name)).unwrap_or_else(|| {
-                self.wants.borrow_mut().singles.insert(key);
-                self.trail.pending();
-                Presence::Unread
-            });
+            return self
+                .unreadable(resource)
+                .map(|list| list.named(name))
+                .unwrap_or_else(|| {
+                    self.wants.borrow_mut().singles.insert(key);
+                    self.trail.pending();
+                    Presence::Unread
+                });
         };
         self.trail.read(read.unwrap_or(self.moment()));
         match answer {
@@ -247,48 +348,84 @@ impl<'a> View<'a> {
     }
 
     fn is_outdated(&self, read: Option<Moment>, slack: Duration) -> bool {
-        self.origin() == Origin::Cluster && read.is_some_and(|read| read.tick + slack < self.snapshot.settled)
+        self.origin() == Origin::Cluster
+            && read.is_some_and(|read| read.tick + slack < self.snapshot.settled)
     }
 
     /// Like `get`, but read again unless that was done after everything else, or at most `slack` before its end.
-    pub fn confirm(&self, resource: &Resource, namespace: Option<&str>, name: &str, slack: Duration) -> Presence<'a> {
+    pub fn confirm(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        slack: Duration,
+    ) -> Presence<'a> {
         let key = Key::new(resource, namespace, name);
-        if self.latest(&key).is_some_and(|(_, read)| self.is_outdated(read, slack)) {
+        if self
+            .latest(&key)
+            .is_some_and(|(_, read)| self.is_outdated(read, slack))
+        {
             self.confirmations.borrow_mut().singles.insert(key);
         }
         self.get(resource, namespace, name)
     }
 
     /// Has a whole type read again in the same way. A list that took longer than `longest` is left as it is.
-    pub fn confirm_all(&self, resource: &Resource, scope: Scope, slack: Duration, longest: Duration) {
+    pub fn confirm_all(
+        &self,
+        resource: &Resource,
+        scope: Scope,
+        slack: Duration,
+        longest: Duration,
+    ) {
         let listing = self.wide_listing(resource, &scope);
-        if listing.is_some_and(|listing| listing.took <= longest && self.is_outdated(listing.read, slack)) {
-            self.confirmations.borrow_mut().add_wide(resource, Depth::Full, scope);
+        if listing
+            .is_some_and(|listing| listing.took <= longest && self.is_outdated(listing.read, slack))
+        {
+            self.confirmations
+                .borrow_mut()
+                .add_wide(resource, Depth::Full, scope);
         }
     }
 
     /// Whether a Lease is held and had been renewed within two terms when it was read: one missed term is a change
     /// of leader, not an end. A holder's clock may be wrong, so a change between two reads counts as well.
     pub fn is_renewed(&self, object: &Object) -> bool {
-        let Some(lease) = object.lease().filter(|lease| !lease.holder.is_empty()) else { return false };
+        let Some(lease) = object.lease().filter(|lease| !lease.holder.is_empty()) else {
+            return false;
+        };
         let terms = lease.term().saturating_mul(2);
         let read = lease.read.unwrap_or(self.now());
-        lease.renewed.is_some_and(|renewed| read <= after(renewed, terms)) || self.activity().was_renewed(object, terms)
+        lease
+            .renewed
+            .is_some_and(|renewed| read <= after(renewed, terms))
+            || self.activity().was_renewed(object, terms)
     }
 
     /// Whether a dry run shows that the user has no right to an operation.
     pub fn forbids(&self, object: &Object, operation: &Operation) -> bool {
         self.probe(object, operation);
-        let outcome =
-            self.snapshot.probes.get(&Probe { object: object.id.clone(), operation: operation.clone() }.key());
-        outcome.and_then(Option::as_ref).is_some_and(|failure| failure.kind == FailureKind::Forbidden)
+        let outcome = self.snapshot.probes.get(
+            &Probe {
+                object: object.id.clone(),
+                operation: operation.clone(),
+            }
+            .key(),
+        );
+        outcome
+            .and_then(Option::as_ref)
+            .is_some_and(|failure| failure.kind == FailureKind::Forbidden)
     }
 
     /// The outcome of a dry run. One that the user has no right to make says nothing about the cluster.
     pub fn probe(&self, object: &Object, operation: &Operation) -> Acceptance<'a> {
         use FailureKind::{ConversionDown, Denied, Invalid, NamespaceGone, Undone, WebhookDown};
-        let probe = Probe { object: object.id.clone(), operation: operation.clone() };
-        let deletes_namespace = *operation == Operation::Delete && object.id.is(&NAMESPACES) && !object.is_deleting();
+        let probe = Probe {
+            object: object.id.clone(),
+            operation: operation.clone(),
+        };
+        let deletes_namespace =
+            *operation == Operation::Delete && object.id.is(&NAMESPACES) && !object.is_deleting();
         match self.snapshot.probes.get(&probe.key()) {
             Some(None) => Acceptance::Accepted,
             Some(Some(failure)) => match failure.kind {
@@ -301,7 +438,10 @@ impl<'a> View<'a> {
             },
             None => {
                 if self.origin() == Origin::Cluster {
-                    self.wants.borrow_mut().probes.insert(probe, object.finalizers.clone());
+                    self.wants
+                        .borrow_mut()
+                        .probes
+                        .insert(probe, object.finalizers.clone());
                 }
                 Acceptance::Unknown
             }

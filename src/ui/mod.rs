@@ -56,23 +56,38 @@ impl Terminal for Spinner {
         self.stop();
         self.is_lent.set(true);
         #[cfg(unix)]
-        self.modes.set(rustix::termios::tcgetattr(std::io::stdin()).ok());
+        self.modes
+            .set(rustix::termios::tcgetattr(std::io::stdin()).ok());
         if self.is_wanted {
-            let _ = Term::stderr().write_str(&format!("logging in to {}: ", clip(&printable(context), 40)));
+            let _ = Term::stderr().write_str(&format!(
+                "logging in to {}: ",
+                clip(&printable(context), 40)
+            ));
         }
     }
 
     fn take_back(&self, has_failed: bool) {
         self.is_lent.set(false);
         #[cfg(unix)]
-        if let (Some(before), Ok(now)) = (self.modes.take(), rustix::termios::tcgetattr(std::io::stdin()))
-            && before.local_modes != now.local_modes
-            && rustix::termios::tcgetpgrp(std::io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+        if let (Some(before), Ok(now)) = (
+            self.modes.take(),
+            rustix::termios::tcgetattr(std::io::stdin()),
+        ) && before.local_modes != now.local_modes
+            && rustix::termios::tcgetpgrp(std::io::stdin())
+                .is_ok_and(|group| group == rustix::process::getpgrp())
         {
-            let _ = rustix::termios::tcsetattr(std::io::stdin(), rustix::termios::OptionalActions::Now, &before);
+            let _ = rustix::termios::tcsetattr(
+                std::io::stdin(),
+                rustix::termios::OptionalActions::Now,
+                &before,
+            );
         }
         if self.is_wanted {
-            let _ = if has_failed { Term::stderr().write_line("") } else { Term::stderr().clear_line() };
+            let _ = if has_failed {
+                Term::stderr().write_line("")
+            } else {
+                Term::stderr().clear_line()
+            };
         }
     }
 }
@@ -80,14 +95,23 @@ impl Terminal for Spinner {
 fn screen(term: &Term, color: bool) -> Screen {
     let columns = term.size_checked().map(|(_, columns)| usize::from(columns));
     let width = columns.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok());
-    Screen { width: width.unwrap_or(80).clamp(40, 1000), color }
+    Screen {
+        width: width.unwrap_or(80).clamp(40, 1000),
+        color,
+    }
 }
 
 impl Ui {
     /// Without a choice of `color`, a terminal gets it unless `NO_COLOR` is set.
     pub fn new(color: Option<bool>, verbosity: Verbosity) -> Self {
-        let out = screen(&Term::stdout(), color.unwrap_or_else(console::colors_enabled));
-        let err = screen(&Term::stderr(), color.unwrap_or_else(console::colors_enabled_stderr));
+        let out = screen(
+            &Term::stdout(),
+            color.unwrap_or_else(console::colors_enabled),
+        );
+        let err = screen(
+            &Term::stderr(),
+            color.unwrap_or_else(console::colors_enabled_stderr),
+        );
         console::set_colors_enabled_stderr(err.color);
         Self::on(out, err, verbosity)
     }
@@ -123,7 +147,10 @@ impl Ui {
     pub fn print(&self, text: &str) -> Result<()> {
         self.spinner.stop();
         let mut stdout = std::io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::new(format!("cannot write the output: {error}")))
             }
@@ -144,12 +171,18 @@ impl Ui {
     /// One line on stderr, wrapped only for a person.
     pub fn say(&self, line: &str) {
         if self.is_talkative() {
-            self.show(&if Self::is_watched() { self.err.paragraph(line) } else { printable(line) + "\n" });
+            self.show(&if Self::is_watched() {
+                self.err.paragraph(line)
+            } else {
+                printable(line) + "\n"
+            });
         }
     }
 
     pub fn debug(&self, line: impl FnOnce() -> String) {
-        if self.verbosity == Verbosity::Verbose && !(self.spinner.is_wanted && self.spinner.is_lent.get()) {
+        if self.verbosity == Verbosity::Verbose
+            && !(self.spinner.is_wanted && self.spinner.is_lent.get())
+        {
             self.say(&line());
         }
     }
@@ -157,7 +190,10 @@ impl Ui {
     pub fn error(&self, error: &Error) {
         let label = self.err.paint("error:", Style::new().red().bold());
         self.show(&format!("{label} {}\n", printable(&error.message)));
-        error.hint.iter().for_each(|hint| self.show(&format!("hint: {}\n", printable(hint))));
+        error
+            .hint
+            .iter()
+            .for_each(|hint| self.show(&format!("hint: {}\n", printable(hint))));
     }
 
     pub fn set_board(&self, lines: Vec<String>) {
@@ -179,7 +215,11 @@ impl Ui {
             return;
         }
         let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-            let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64().ceil());
+            let seconds = end.map(|end| {
+                end.saturating_duration_since(Instant::now())
+                    .as_secs_f64()
+                    .ceil()
+            });
             seconds.inspect(|seconds| _ = write!(out, " {seconds}s"));
         };
         let style = ProgressStyle::with_template("{prefix}{spinner} {msg}{left}")
@@ -187,8 +227,13 @@ impl Ui {
         let mut spinner = self.spinner.bar.borrow_mut();
         let spinner = spinner.get_or_insert_with(ProgressBar::new_spinner);
         spinner.set_style(style.with_key("left", left));
-        spinner
-            .set_prefix(self.board.borrow().iter().map(|line| self.err.line(&format!("  {line}"))).collect::<String>());
+        spinner.set_prefix(
+            self.board
+                .borrow()
+                .iter()
+                .map(|line| self.err.line(&format!("  {line}")))
+                .collect::<String>(),
+        );
         spinner.set_message(clip(&printable(message), self.err.width - 8));
         spinner.enable_steady_tick(Duration::from_millis(100));
     }

@@ -26,8 +26,11 @@ pub struct ProgressTable {
 }
 
 fn rows(diagnosis: &Diagnosis, approved: &BTreeSet<String>) -> Vec<Row> {
-    let findings: Vec<FindingReport> =
-        diagnosis.findings.iter().map(|finding| FindingReport::new(finding, None)).collect();
+    let findings: Vec<FindingReport> = diagnosis
+        .findings
+        .iter()
+        .map(|finding| FindingReport::new(finding, None))
+        .collect();
     let row = |root: &Root| Row {
         label: format!("[{}] {}", root.group.first.cause, root.group.objects(0)),
         findings: root.findings().map(|finding| finding.id.clone()).collect(),
@@ -35,10 +38,16 @@ fn rows(diagnosis: &Diagnosis, approved: &BTreeSet<String>) -> Vec<Row> {
     };
     let is_work = |root: &&Root| {
         root.findings().any(|finding| {
-            approved.contains(&finding.id) || (!finding.blocks.is_empty() && finding.cause != Cause::Waiting)
+            approved.contains(&finding.id)
+                || (!finding.blocks.is_empty() && finding.cause != Cause::Waiting)
         })
     };
-    Root::of(&findings).iter().filter(is_work).map(row).take(MAX_ROWS).collect()
+    Root::of(&findings)
+        .iter()
+        .filter(is_work)
+        .map(row)
+        .take(MAX_ROWS)
+        .collect()
 }
 
 impl ProgressTable {
@@ -50,18 +59,30 @@ impl ProgressTable {
 
     pub fn lines(&mut self, diagnosis: &Diagnosis) -> Vec<String> {
         let line = |row: &Row| {
-            let left = diagnosis.findings.iter().filter(|finding| row.findings.contains(&finding.id));
-            let held: BTreeSet<&Target> = left.clone().flat_map(|finding| &finding.blocks).collect();
+            let left = diagnosis
+                .findings
+                .iter()
+                .filter(|finding| row.findings.contains(&finding.id));
+            let held: BTreeSet<&Target> =
+                left.clone().flat_map(|finding| &finding.blocks).collect();
             let state = match left.count() {
                 0 => "cleared".into(),
-                _ if row.findings.is_disjoint(&self.approved) && !row.findings.is_disjoint(&self.declined) => {
+                _ if row.findings.is_disjoint(&self.approved)
+                    && !row.findings.is_disjoint(&self.declined) =>
+                {
                     "declined".into()
                 }
-                _ if row.targets > 1 && !held.is_empty() => format!("holds {} of {}", held.len(), row.targets),
+                _ if row.targets > 1 && !held.is_empty() => {
+                    format!("holds {} of {}", held.len(), row.targets)
+                }
                 left => format!("{left} left"),
             };
             format!("{state:<15} {}", row.label)
         };
-        self.rows.get_or_insert_with(|| rows(diagnosis, &self.approved)).iter().map(line).collect()
+        self.rows
+            .get_or_insert_with(|| rows(diagnosis, &self.approved))
+            .iter()
+            .map(line)
+            .collect()
     }
 }

@@ -21,11 +21,21 @@ fn main() -> ExitCode {
     scenes::load_balancer(&plane, "edge", "a1b2.elb.example");
     plane.namespace("database");
     scenes::pod_on_dead_node(&plane, "database", "worker-3");
-    NAMESPACES[2..].iter().for_each(|name| plane.delete(&format!("/api/v1/namespaces/{name}")));
+    NAMESPACES[2..]
+        .iter()
+        .for_each(|name| plane.delete(&format!("/api/v1/namespaces/{name}")));
     plane.wedge(&NAMESPACES[..2]);
-    plane.create(webhook("Validating", "ledger", "ledger.test", to_service("ledger-system/webhook")));
+    plane.create(webhook(
+        "Validating",
+        "ledger",
+        "ledger.test",
+        to_service("ledger-system/webhook"),
+    ));
 
-    let (kubeconfig, log) = (plane.folder.join("kubeconfig"), plane.folder.join("unwedge/audit.jsonl"));
+    let (kubeconfig, log) = (
+        plane.folder.join("kubeconfig"),
+        plane.folder.join("unwedge/audit.jsonl"),
+    );
     std::fs::write(&kubeconfig, plane.kubeconfig("admin-token").to_string()).unwrap();
     let run = |line: &str| {
         println!("\n$ unwedge {line}");
@@ -63,7 +73,14 @@ fn main() -> ExitCode {
         "fix --all --grace 0s --yes --allow exempt,pods,unverified,leaks"
     });
     run("log list");
-    let left: Vec<String> = NAMESPACES.iter().flat_map(|name| plane.etcd_keys(name)).collect();
+    let left: Vec<String> = NAMESPACES
+        .iter()
+        .flat_map(|name| plane.etcd_keys(name))
+        .collect();
     println!("\netcd holds {} keys of those namespaces.", left.len());
-    if attended || (repaired && left.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if attended || (repaired && left.is_empty()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

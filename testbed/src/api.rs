@@ -19,19 +19,31 @@ pub(crate) fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
 pub(crate) fn agent(certificate: Option<&str>) -> Agent {
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography());
     let config = Agent::config_builder();
-    let Some(pem) = certificate else { return config.tls_config(tls.build()).build().into() };
-    let tls = tls.root_certs(RootCerts::new_with_certs(&[Certificate::from_pem(pem.as_bytes()).unwrap()]));
+    let Some(pem) = certificate else {
+        return config.tls_config(tls.build()).build().into();
+    };
+    let tls = tls.root_certs(RootCerts::new_with_certs(&[Certificate::from_pem(
+        pem.as_bytes(),
+    )
+    .unwrap()]));
     let config = config
         .tls_config(tls.build())
         .http_status_as_error(false)
         .proxy(None)
         .timeout_global(Some(Duration::from_secs(90)));
-    config.max_idle_connections(64).max_idle_connections_per_host(64).build().into()
+    config
+        .max_idle_connections(64)
+        .max_idle_connections_per_host(64)
+        .build()
+        .into()
 }
 
 /// The items of a list, or none.
 pub fn items(list: &Value) -> Vec<Value> {
-    list.as_array().or(list["items"].as_array()).cloned().unwrap_or_default()
+    list.as_array()
+        .or(list["items"].as_array())
+        .cloned()
+        .unwrap_or_default()
 }
 
 #[derive(Clone)]
@@ -46,10 +58,14 @@ pub struct Api {
 
 impl Api {
     pub(crate) fn new(url: &str, identity: &rcgen::CertifiedKey<rcgen::KeyPair>) -> Self {
-        let builder =
-            ServerConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions().unwrap();
+        let builder = ServerConfig::builder_with_provider(cryptography())
+            .with_safe_default_protocol_versions()
+            .unwrap();
         let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        let serving = builder.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+        let serving = builder
+            .with_no_client_auth()
+            .with_single_cert(vec![identity.cert.der().clone()], key)
+            .unwrap();
         Self {
             agent: agent(Some(&identity.cert.pem())),
             serving: serving.into(),
@@ -59,7 +75,10 @@ impl Api {
     }
 
     pub fn as_manager(&self, manager: &str) -> Self {
-        Self { manager: manager.into(), ..self.clone() }
+        Self {
+            manager: manager.into(),
+            ..self.clone()
+        }
     }
 
     /// The status and the reply; status 0 if there was none. A PATCH with a list is a JSON Patch, else a merge.
@@ -69,17 +88,33 @@ impl Api {
             ("PATCH", false) => "application/merge-patch+json",
             _ => "application/json",
         };
-        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
         let request = request
             .header("Authorization", "Bearer testbed")
             .header("User-Agent", &self.manager)
             .header("Content-Type", content_type);
-        match self.agent.run(request.body(if body.is_null() { String::new() } else { body.to_string() }).unwrap()) {
+        match self.agent.run(
+            request
+                .body(if body.is_null() {
+                    String::new()
+                } else {
+                    body.to_string()
+                })
+                .unwrap(),
+        ) {
             Ok(mut reply) => {
-                let bytes = reply.body_mut().with_config().limit(u64::MAX).read_to_vec().unwrap_or_default();
+                let bytes = reply
+                    .body_mut()
+                    .with_config()
+                    .limit(u64::MAX)
+                    .read_to_vec()
+                    .unwrap_or_default();
                 (
                     reply.status().as_u16(),
-                    serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
+                    serde_json::from_slice(&bytes)
+                        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
                 )
             }
             Err(error) => (0, error.to_string().into()),
@@ -89,7 +124,10 @@ impl Api {
     #[track_caller]
     pub fn must(&self, method: &str, path: &str, body: &Value) -> Value {
         let (status, reply) = self.call(method, path, body);
-        assert!((200..300).contains(&status), "{method} {path}: {status} {reply}");
+        assert!(
+            (200..300).contains(&status),
+            "{method} {path}: {status} {reply}"
+        );
         reply
     }
 
@@ -101,7 +139,9 @@ impl Api {
     /// Whatever can be listed now; nothing on an error.
     pub fn list(&self, path: &str) -> Vec<Value> {
         let list = self.call("GET", path, &Value::Null).1;
-        let kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
+        let kind = list["kind"]
+            .as_str()
+            .and_then(|kind| kind.strip_suffix("List"));
         // The items of a built-in type's list come without these.
         let complete = |mut item: Value| {
             item["apiVersion"] = list["apiVersion"].clone();
@@ -114,7 +154,10 @@ impl Api {
     #[track_caller]
     pub fn exists(&self, path: &str) -> bool {
         let (status, reply) = self.call("GET", path, &Value::Null);
-        assert!(status == 200 || status == 404, "GET {path}: {status} {reply}");
+        assert!(
+            status == 200 || status == 404,
+            "GET {path}: {status} {reply}"
+        );
         status == 200
     }
 
@@ -145,24 +188,38 @@ impl Api {
         let collection = path.rsplit_once('/').unwrap().0;
         eventually(&format!("{path} can be created"), || {
             let (status, reply) = self.call("POST", collection, &object);
-            let early = status == 404 || reply["message"].as_str().is_some_and(|text| text.contains("service account"));
-            assert!(status == 201 || early, "POST {collection}: {status} {reply}");
+            let early = status == 404
+                || reply["message"]
+                    .as_str()
+                    .is_some_and(|text| text.contains("service account"));
+            assert!(
+                status == 201 || early,
+                "POST {collection}: {status} {reply}"
+            );
             status == 201
         });
         if object["kind"] == "CustomResourceDefinition" {
             let spec = &object["spec"];
-            let served =
-                format!("/apis/{}/{}", spec["group"].as_str().unwrap(), spec["versions"][0]["name"].as_str().unwrap());
+            let served = format!(
+                "/apis/{}/{}",
+                spec["group"].as_str().unwrap(),
+                spec["versions"][0]["name"].as_str().unwrap()
+            );
             let listed = |resource: &Value| resource["name"] == spec["names"]["plural"];
             eventually("the type is served", || {
-                items(&self.call("GET", &served, &Value::Null).1["resources"]).iter().any(listed)
+                items(&self.call("GET", &served, &Value::Null).1["resources"])
+                    .iter()
+                    .any(listed)
             });
         }
         path
     }
 
     pub fn create_all(&self, objects: impl IntoIterator<Item = Value>) -> Vec<String> {
-        objects.into_iter().map(|object| self.create(object)).collect()
+        objects
+            .into_iter()
+            .map(|object| self.create(object))
+            .collect()
     }
 
     /// Creates a namespace, waits for what the control plane puts into it, and returns its path.
@@ -179,7 +236,11 @@ impl Api {
 
     /// Deletes namespaces in the plain way, and waits until the namespace controller has made its first pass.
     pub fn wedge(&self, names: &[&str]) {
-        let paths = || names.iter().map(|name| format!("/api/v1/namespaces/{name}"));
+        let paths = || {
+            names
+                .iter()
+                .map(|name| format!("/api/v1/namespaces/{name}"))
+        };
         paths().for_each(|path| self.delete(&path));
         for path in paths() {
             eventually("the namespace controller has had its turn", || {
@@ -191,7 +252,11 @@ impl Api {
     /// The one-liner that people paste.
     pub fn force_away(&self, name: &str) {
         let path = format!("/api/v1/namespaces/{name}");
-        self.must("PUT", &format!("{path}/finalize"), &crate::objects::object("v1", "Namespace", name, json!({})));
+        self.must(
+            "PUT",
+            &format!("{path}/finalize"),
+            &crate::objects::object("v1", "Namespace", name, json!({})),
+        );
         eventually("the namespace has gone", || !self.exists(&path));
     }
 }

@@ -23,8 +23,16 @@ pub fn isolated(test: impl FnOnce()) {
     }
     programs::redis();
     let mut again = Command::new("unshare");
-    again.args(["-rn", "sh", "-c", r#"PATH="$PATH:/usr/sbin" ip link set lo up && exec "$@""#, "sh"]);
-    again.arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
+    again.args([
+        "-rn",
+        "sh",
+        "-c",
+        r#"PATH="$PATH:/usr/sbin" ip link set lo up && exec "$@""#,
+        "sh",
+    ]);
+    again
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()]);
     assert!(programs::output(again.env(ISOLATED, "1")).contains(" 1 passed"));
 }
 
@@ -36,16 +44,27 @@ pub fn install(plane: &Plane) {
         plane.create(definition);
     }
     let own = json!({"labels": {"app.kubernetes.io/part-of": "argocd"}});
-    let anywhere = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
+    let anywhere =
+        json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
     plane.create_all([
-        object("v1", "ConfigMap", "argocd/argocd-cm", json!({"metadata": own})),
+        object(
+            "v1",
+            "ConfigMap",
+            "argocd/argocd-cm",
+            json!({"metadata": own}),
+        ),
         object(
             "v1",
             "Secret",
             "argocd/argocd-secret",
             json!({"metadata": own, "stringData": {"server.secretkey": "x"}}),
         ),
-        object("argoproj.io/v1alpha1", "AppProject", "argocd/default", json!({"spec": anywhere})),
+        object(
+            "argoproj.io/v1alpha1",
+            "AppProject",
+            "argocd/default",
+            json!({"spec": anywhere}),
+        ),
     ]);
 }
 
@@ -56,10 +75,17 @@ pub fn application(plane: &Plane, name: &str, childs_finalizers: &[&str]) -> [St
         json!({"argocd.argoproj.io/tracking-id": format!("{name}:/ConfigMap:apps/{name}")});
     let spec = json!({"project": "default", "source": {"repoURL": "https://127.0.0.1:1/none.git", "path": "."},
         "destination": {"server": "https://kubernetes.default.svc", "namespace": "apps"}});
-    let application =
-        object("argoproj.io/v1alpha1", "Application", &format!("{NAMESPACE}/{name}"), json!({"spec": spec}));
+    let application = object(
+        "argoproj.io/v1alpha1",
+        "Application",
+        &format!("{NAMESPACE}/{name}"),
+        json!({"spec": spec}),
+    );
     let child = plane.create(child);
-    let application = plane.create(held(application, &["resources-finalizer.argocd.argoproj.io"]));
+    let application = plane.create(held(
+        application,
+        &["resources-finalizer.argocd.argoproj.io"],
+    ));
     eventually("Argo CD tracks what was deployed", || {
         plane.get(&application)["status"]["resources"][0]["name"] == name
     });
@@ -69,12 +95,24 @@ pub fn application(plane: &Plane, name: &str, childs_finalizers: &[&str]) -> [St
 /// Keeps the controller running for as long as `is_wanted` says.
 pub fn run(plane: &Plane, mut is_wanted: impl FnMut() -> bool + Send + 'static) -> Worker {
     let folder = plane.folder.clone();
-    std::fs::write(folder.join("argo.kubeconfig"), plane.kubeconfig("testbed").to_string()).unwrap();
+    std::fs::write(
+        folder.join("argo.kubeconfig"),
+        plane.kubeconfig("testbed").to_string(),
+    )
+    .unwrap();
     let mut redis = Command::new(programs::redis());
-    let redis = Supervised::start(redis.args(["--bind", "127.0.0.1", "--save", ""]), &folder.join("redis.log"));
+    let redis = Supervised::start(
+        redis.args(["--bind", "127.0.0.1", "--save", ""]),
+        &folder.join("redis.log"),
+    );
     let mut controller = Command::new(programs::find("argocd"));
-    controller.env("ARGOCD_BINARY_NAME", "argocd-application-controller").env("ARGOCD_FAKE_IN_CLUSTER", "true");
-    controller.env("KUBECONFIG", folder.join("argo.kubeconfig")).env("HOME", &folder).env("NO_PROXY", "*");
+    controller
+        .env("ARGOCD_BINARY_NAME", "argocd-application-controller")
+        .env("ARGOCD_FAKE_IN_CLUSTER", "true");
+    controller
+        .env("KUBECONFIG", folder.join("argo.kubeconfig"))
+        .env("HOME", &folder)
+        .env("NO_PROXY", "*");
     controller.args(["--namespace", NAMESPACE, "--redis", "127.0.0.1:6379"]);
     controller.args(["--app-resync", "4", "--app-resync-jitter", "0"]);
     controller.args([
@@ -98,19 +136,33 @@ pub fn heal(plane: &Plane, name: &str, manifest: &Value) -> (Supervised, String)
     let repository = plane.folder.join("repository");
     std::fs::create_dir(&repository).unwrap();
     std::fs::write(repository.join("it.json"), manifest.to_string()).unwrap();
-    for words in ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm it"] {
+    for words in [
+        "init -q",
+        "add .",
+        "-c user.name=test -c user.email=test@example.com commit -qm it",
+    ] {
         programs::output(
-            Command::new("git").args(words.split(' ')).current_dir(&repository).env("GIT_CONFIG_GLOBAL", "/dev/null"),
+            Command::new("git")
+                .args(words.split(' '))
+                .current_dir(&repository)
+                .env("GIT_CONFIG_GLOBAL", "/dev/null"),
         );
     }
     let mut server = Command::new(programs::find("argocd"));
-    server.env("ARGOCD_BINARY_NAME", "argocd-repo-server").env("ARGOCD_GPG_ENABLED", "false");
+    server
+        .env("ARGOCD_BINARY_NAME", "argocd-repo-server")
+        .env("ARGOCD_GPG_ENABLED", "false");
     server
         .env("HOME", &plane.folder)
         .env("TMPDIR", &plane.folder)
         .env("ARGOCD_ASK_PASS_SOCK", plane.folder.join("ask"));
-    let server = Supervised::start(server.args(["--redis", "127.0.0.1:6379"]), &plane.folder.join("repo-server.log"));
-    eventually("the repository server listens", || std::net::TcpStream::connect(REPO_SERVER).is_ok());
+    let server = Supervised::start(
+        server.args(["--redis", "127.0.0.1:6379"]),
+        &plane.folder.join("repo-server.log"),
+    );
+    eventually("the repository server listens", || {
+        std::net::TcpStream::connect(REPO_SERVER).is_ok()
+    });
     let spec = json!({"project": "default", "source": {"repoURL": format!("file://{}", repository.display()), "path": "."},
                       "destination": {"server": "https://kubernetes.default.svc"}, "syncPolicy": {"automated": {"selfHeal": true}}});
     (

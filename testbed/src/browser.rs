@@ -28,28 +28,55 @@ impl Browser {
         let profile = tempfile::tempdir().unwrap();
         let is_root = profile.path().metadata().unwrap().uid() == 0;
         let mut command = Command::new("sh");
-        command.args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"]).args(programs::chromium());
+        command
+            .args([
+                "-c",
+                r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#,
+                "sh",
+            ])
+            .args(programs::chromium());
         command
             .args(FLAGS.split_whitespace())
             .arg("--host-resolver-rules=MAP * ~NOTFOUND")
             .args(is_root.then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", profile.path().display()));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap());
-        let mut browser = Self { process, replies, session: None, events: Vec::new(), _profile: profile };
+        let mut browser = Self {
+            process,
+            replies,
+            session: None,
+            events: Vec::new(),
+            _profile: profile,
+        };
         browser.call(
             "Browser.grantPermissions",
             json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
         );
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
+        let target =
+            browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
         browser.session = Some(
-            browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].take(),
+            browser.call(
+                "Target.attachToTarget",
+                json!({"targetId": target, "flatten": true}),
+            )["sessionId"]
+                .take(),
         );
         for domain in ["Network", "Log", "Runtime"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
-        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
+        browser.call(
+            "Emulation.setFocusEmulationEnabled",
+            json!({"enabled": true}),
+        );
+        browser.call(
+            "Page.navigate",
+            json!({"url": format!("file://{}", page.display())}),
+        );
         eventually("the page is loaded", || {
             browser.evaluate("location.protocol + document.readyState") == "file:complete"
         });
@@ -59,7 +86,9 @@ impl Browser {
     #[track_caller]
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         let mut request = json!({"id": 1, "method": method, "params": params});
-        self.session.iter().for_each(|session| request["sessionId"] = session.clone());
+        self.session
+            .iter()
+            .for_each(|session| request["sessionId"] = session.clone());
         write!(self.process.stdin.as_mut().unwrap(), "{request}\0").unwrap();
         loop {
             let mut bytes = Vec::new();
@@ -101,8 +130,13 @@ impl Browser {
 
     /// A PNG of the whole page.
     pub fn screenshot(&mut self) -> Vec<u8> {
-        let picture = self.call("Page.captureScreenshot", json!({"captureBeyondViewport": true}));
-        BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap()
+        let picture = self.call(
+            "Page.captureScreenshot",
+            json!({"captureBeyondViewport": true}),
+        );
+        BASE64_STANDARD
+            .decode(picture["data"].as_str().unwrap())
+            .unwrap()
     }
 }
 

@@ -34,7 +34,12 @@ pub struct Cloud {
 }
 
 pub fn balanced_service(name: &str) -> Value {
-    object("v1", "Service", name, json!({"spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}))
+    object(
+        "v1",
+        "Service",
+        name,
+        json!({"spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}),
+    )
 }
 
 /// The class is `delete` or `retain`.
@@ -59,7 +64,12 @@ pub fn proxy(name: &str) -> Value {
 }
 
 pub fn pool() -> Value {
-    object("karpenter.sh/v1", "NodePool", "general", json!({"spec": {}}))
+    object(
+        "karpenter.sh/v1",
+        "NodePool",
+        "general",
+        json!({"spec": {}}),
+    )
 }
 
 fn text(value: &Value) -> &str {
@@ -83,23 +93,45 @@ pub fn ensure(api: &Api, object: &Value) {
 }
 
 /// Bills a new object and holds it with a finalizer; or takes a deleted one off the bill, and lets it go.
-fn reconcile(api: &Api, bill: &mut Bill, object: &Value, finalizer: &str, id: String, status: (&str, Value)) {
+fn reconcile(
+    api: &Api,
+    bill: &mut Bill,
+    object: &Value,
+    finalizer: &str,
+    id: String,
+    status: (&str, Value),
+) {
     let (at, version) = (path(object), &object["metadata"]["resourceVersion"]);
-    let is_held = items(&object["metadata"]["finalizers"]).iter().any(|name| name == finalizer);
+    let is_held = items(&object["metadata"]["finalizers"])
+        .iter()
+        .any(|name| name == finalizer);
     let set = |finalizers: Value| {
-        api.call("PATCH", &at, &json!({"metadata": {"finalizers": finalizers, "resourceVersion": version}})).0 == 200
+        api.call(
+            "PATCH",
+            &at,
+            &json!({"metadata": {"finalizers": finalizers, "resourceVersion": version}}),
+        )
+        .0 == 200
     };
     if is_held && is_deleting(object) {
         bill.remove(&id);
         set(Value::Null);
     } else if !is_held && !is_deleting(object) && set(json!([finalizer])) {
         bill.insert(id);
-        api.call("PATCH", &format!("{at}{}", status.0), &json!({"status": status.1}));
+        api.call(
+            "PATCH",
+            &format!("{at}{}", status.0),
+            &json!({"status": status.1}),
+        );
     }
 }
 
 fn balance(api: &Api, bill: &mut Bill) {
-    for service in api.list("/api/v1/services").iter().filter(|service| service["spec"]["type"] == "LoadBalancer") {
+    for service in api
+        .list("/api/v1/services")
+        .iter()
+        .filter(|service| service["spec"]["type"] == "LoadBalancer")
+    {
         let id = format!("lb-{}.cloud.test", text(&service["metadata"]["name"]));
         let status = json!({"loadBalancer": {"ingress": [{"hostname": id}]}});
         reconcile(api, bill, service, BALANCED, id, ("/status", status));
@@ -110,19 +142,26 @@ fn provision(api: &Api, bill: &mut Bill) {
     for claim in api.list("/api/v1/persistentvolumeclaims") {
         let (metadata, class) = (&claim["metadata"], &claim["spec"]["storageClassName"]);
         if claim["spec"]["volumeName"].is_null() && !is_deleting(&claim) {
-            let mut disk =
-                volume(&format!("pvc-{}", text(&metadata["uid"])), if class == "retain" { "Retain" } else { "Delete" });
+            let mut disk = volume(
+                &format!("pvc-{}", text(&metadata["uid"])),
+                if class == "retain" {
+                    "Retain"
+                } else {
+                    "Delete"
+                },
+            );
             let id = format!("disk-{}", text(&metadata["name"]));
             disk["spec"]["csi"]["volumeHandle"] = id.as_str().into();
             disk["spec"]["storageClassName"] = class.clone();
-            disk["spec"]["claimRef"] =
-                json!({"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]});
+            disk["spec"]["claimRef"] = json!({"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]});
             bill.insert(id);
             ensure(api, &disk);
         }
     }
     for disk in api.list("/api/v1/persistentvolumes") {
-        if disk["status"]["phase"] == "Released" && disk["spec"]["persistentVolumeReclaimPolicy"] == "Delete" {
+        if disk["status"]["phase"] == "Released"
+            && disk["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
+        {
             bill.remove(text(&disk["spec"]["csi"]["volumeHandle"]));
             api.call("DELETE", &path(&disk), &Value::Null);
         }
@@ -148,21 +187,43 @@ fn provision_nodes(api: &Api, bill: &mut Bill) {
         let node = held(object("v1", "Node", MACHINE, node), &[TERMINATION]);
         if is_deleting(&claim) {
             api.call("DELETE", &path(&node), &Value::Null);
-            api.call("PATCH", &path(&node), &json!({"metadata": {"finalizers": null}}));
+            api.call(
+                "PATCH",
+                &path(&node),
+                &json!({"metadata": {"finalizers": null}}),
+            );
         } else {
             ensure(api, &node);
         }
-        reconcile(api, bill, &claim, TERMINATION, id.clone(), ("", json!({"providerID": id})));
+        reconcile(
+            api,
+            bill,
+            &claim,
+            TERMINATION,
+            id.clone(),
+            ("", json!({"providerID": id})),
+        );
     }
 }
 
 fn operate(api: &Api, bill: &mut Bill) {
     for bucket in api.list("/apis/nimbus.test/v1/buckets") {
         let id = format!("arn:cloud:store:::{}", text(&bucket["metadata"]["name"]));
-        reconcile(api, bill, &bucket, "nimbus.test/bucket", id.clone(), ("", json!({"arn": id})));
+        reconcile(
+            api,
+            bill,
+            &bucket,
+            "nimbus.test/bucket",
+            id.clone(),
+            ("", json!({"arn": id})),
+        );
     }
     for proxy in api.list("/apis/nimbus.test/v1/proxies") {
-        let mut service = balanced_service(&["namespace", "name"].map(|part| text(&proxy["metadata"][part])).join("/"));
+        let mut service = balanced_service(
+            &["namespace", "name"]
+                .map(|part| text(&proxy["metadata"][part]))
+                .join("/"),
+        );
         service["metadata"]["ownerReferences"] = owner(&proxy);
         ensure(api, &service);
     }
@@ -182,7 +243,11 @@ impl Cloud {
             definition["spec"]["scope"] = scope.into();
             plane.create(definition);
         }
-        let (api, bill, file) = (Api::clone(plane), Arc::new(Mutex::new(Bill::new())), plane.folder.join("bill"));
+        let (api, bill, file) = (
+            Api::clone(plane),
+            Arc::new(Mutex::new(Bill::new())),
+            plane.folder.join("bill"),
+        );
         let (shared, written) = (bill.clone(), file.clone());
         let worker = Worker::every(Duration::from_millis(400), move || {
             let bill = &mut *shared.lock().unwrap();
@@ -193,18 +258,24 @@ impl Cloud {
                 (OPERATOR, operate),
             ];
             for (name, work) in controllers {
-                let has_machine = name == NODE_PROVISIONER || bill.iter().any(|id| id.ends_with(MACHINE));
+                let has_machine =
+                    name == NODE_PROVISIONER || bill.iter().any(|id| id.ends_with(MACHINE));
                 if has_machine && is_up(&api, name) {
                     work(&api.as_manager(name.rsplit('/').next().unwrap()), bill);
                 }
             }
-            std::fs::write(written.with_extension("new"), bill.iter().map(|id| format!("{id}\n")).collect::<String>())
-                .unwrap();
+            std::fs::write(
+                written.with_extension("new"),
+                bill.iter().map(|id| format!("{id}\n")).collect::<String>(),
+            )
+            .unwrap();
             std::fs::rename(written.with_extension("new"), &written).unwrap();
         });
         plane.create_all(operator(NODE_PROVISIONER, "karpenter.sh", 1));
         plane.create(pool());
-        eventually("the machine is up", || plane.exists(&format!("/api/v1/nodes/{MACHINE}")));
+        eventually("the machine is up", || {
+            plane.exists(&format!("/api/v1/nodes/{MACHINE}"))
+        });
         for (name, resources) in [
             (BALANCER, json!(["services", "services/status"])),
             (PROVISIONER, json!(["persistentvolumes"])),
@@ -212,7 +283,8 @@ impl Cloud {
         ] {
             let group = if name == OPERATOR { "nimbus.test" } else { "" };
             let [account, role, binding, mut deployment] = operator(name, group, 1);
-            let rules = json!({"rules": [{"apiGroups": [group], "resources": resources, "verbs": ["*"]}]});
+            let rules =
+                json!({"rules": [{"apiGroups": [group], "resources": resources, "verbs": ["*"]}]});
             deployment["spec"]["template"]["spec"]["nodeName"] = MACHINE.into();
             plane.create_all([
                 account,
@@ -221,9 +293,17 @@ impl Cloud {
                 deployment,
             ]);
         }
-        eventually("the controllers run", || [BALANCER, PROVISIONER, OPERATOR].iter().all(|name| is_up(plane, name)));
+        eventually("the controllers run", || {
+            [BALANCER, PROVISIONER, OPERATOR]
+                .iter()
+                .all(|name| is_up(plane, name))
+        });
         let [first, second] = kubelets;
-        Self { bill, file, _workers: [worker, first, second] }
+        Self {
+            bill,
+            file,
+            _workers: [worker, first, second],
+        }
     }
 
     pub fn bill(&self) -> Vec<String> {
@@ -233,8 +313,13 @@ impl Cloud {
     /// Waits until the bill has this many items, and every claim is bound.
     #[track_caller]
     pub fn settle(&self, api: &Api, items: usize) {
-        let is_bound =
-            || api.list("/api/v1/persistentvolumeclaims").iter().all(|claim| claim["status"]["phase"] == "Bound");
-        eventually(&format!("the bill has {items} items"), || self.bill().len() == items && is_bound());
+        let is_bound = || {
+            api.list("/api/v1/persistentvolumeclaims")
+                .iter()
+                .all(|claim| claim["status"]["phase"] == "Bound")
+        };
+        eventually(&format!("the bill has {items} items"), || {
+            self.bill().len() == items && is_bound()
+        });
     }
 }

@@ -13,7 +13,10 @@ pub const NODE: &str = "stand-in";
 /// A Node whose Ready condition has this status, and that no kubelet serves.
 pub fn node(api: &Api, name: &str, ready: &str) {
     let path = api.create(object("v1", "Node", name, json!({})));
-    api.set_status(&path, json!({"conditions": [{"type": "Ready", "status": ready}]}));
+    api.set_status(
+        &path,
+        json!({"conditions": [{"type": "Ready", "status": ready}]}),
+    );
 }
 
 /// Gives every container on the node this log.
@@ -33,7 +36,9 @@ pub fn start(api: &Api) -> Worker {
 pub fn serve(api: &Api, node: &'static str) -> Worker {
     let api = api.as_manager("kubelet");
     Worker::every(Duration::from_millis(200), move || {
-        for pod in api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")) {
+        for pod in api.list(&format!(
+            "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}"
+        )) {
             let (path, metadata) = (crate::objects::path(&pod), &pod["metadata"]);
             let report = |phase: &str, ready: &str| {
                 let status = json!({"status": {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]}});
@@ -41,7 +46,11 @@ pub fn serve(api: &Api, node: &'static str) -> Worker {
             };
             if metadata["deletionGracePeriodSeconds"].as_i64() > Some(0) {
                 report("Failed", "False");
-                api.call("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}));
+                api.call(
+                    "DELETE",
+                    &path,
+                    &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}),
+                );
             } else if pod["status"]["phase"] == "Pending" {
                 report("Running", "True");
             }

@@ -33,7 +33,10 @@ pub use process::Supervised;
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         thread::sleep(Duration::from_millis(100));
     }
 }
@@ -60,7 +63,10 @@ impl Drop for Worker {
         self.0.store(true, Ordering::Relaxed);
         if let Some(thread) = self.1.take() {
             thread.thread().unpark();
-            assert!(thread.join().is_ok() || thread::panicking(), "a stand-in failed");
+            assert!(
+                thread.join().is_ok() || thread::panicking(),
+                "a stand-in failed"
+            );
         }
     }
 }

@@ -15,18 +15,31 @@ fn plural(kind: &str) -> String {
 
 pub fn path(object: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let (version, namespace) = (text(&object["apiVersion"]), text(&object["metadata"]["namespace"]));
+    let (version, namespace) = (
+        text(&object["apiVersion"]),
+        text(&object["metadata"]["namespace"]),
+    );
     let root = if version.contains('/') { "apis" } else { "api" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-    let name: String =
-        text(&object["metadata"]["name"])
-            .bytes()
-            .map(|b| {
-                if b.is_ascii_alphanumeric() || b"-.".contains(&b) { char::from(b).into() } else { format!("%{b:02X}") }
-            })
-            .collect::<Vec<String>>()
-            .concat();
-    format!("/{root}/{version}{scope}/{}/{name}", plural(&text(&object["kind"])))
+    let scope = if namespace.is_empty() {
+        String::new()
+    } else {
+        format!("/namespaces/{namespace}")
+    };
+    let name: String = text(&object["metadata"]["name"])
+        .bytes()
+        .map(|b| {
+            if b.is_ascii_alphanumeric() || b"-.".contains(&b) {
+                char::from(b).into()
+            } else {
+                format!("%{b:02X}")
+            }
+        })
+        .collect::<Vec<String>>()
+        .concat();
+    format!(
+        "/{root}/{version}{scope}/{}/{name}",
+        plural(&text(&object["kind"]))
+    )
 }
 
 /// `name` is `namespace/name` for a namespaced object.
@@ -58,7 +71,15 @@ pub fn crd(group: &str, kind: &str) -> Value {
 
 /// A Widget that `GROUP/cleanup` holds.
 pub fn widget(group: &str, name: &str) -> Value {
-    held(object(&format!("{group}/v1"), "Widget", name, json!({"spec": {"size": 1}})), &[&format!("{group}/cleanup")])
+    held(
+        object(
+            &format!("{group}/v1"),
+            "Widget",
+            name,
+            json!({"spec": {"size": 1}}),
+        ),
+        &[&format!("{group}/cleanup")],
+    )
 }
 
 pub fn config_map(name: &str) -> Value {
@@ -66,16 +87,28 @@ pub fn config_map(name: &str) -> Value {
 }
 
 pub fn secret(name: &str, value: &str) -> Value {
-    object("v1", "Secret", name, json!({"stringData": {"password": value}}))
+    object(
+        "v1",
+        "Secret",
+        name,
+        json!({"stringData": {"password": value}}),
+    )
 }
 
 pub fn service(name: &str) -> Value {
-    object("v1", "Service", name, json!({"spec": {"ports": [{"port": 443}]}}))
+    object(
+        "v1",
+        "Service",
+        name,
+        json!({"spec": {"ports": [{"port": 443}]}}),
+    )
 }
 
 pub fn pod_spec(node: &str, claim: Option<&str>) -> Value {
-    let volumes: Vec<_> =
-        claim.iter().map(|claim| json!({"name": "data", "persistentVolumeClaim": {"claimName": claim}})).collect();
+    let volumes: Vec<_> = claim
+        .iter()
+        .map(|claim| json!({"name": "data", "persistentVolumeClaim": {"claimName": claim}}))
+        .collect();
     json!({"nodeName": node, "containers": [{"name": "main", "image": "app"}], "volumes": volumes})
 }
 
@@ -102,8 +135,14 @@ pub fn volume(name: &str, policy: &str) -> Value {
 }
 
 pub fn binding(name: &str, role: &str, subject: Value) -> Value {
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
-    object(RBAC, "ClusterRoleBinding", name, json!({"roleRef": role, "subjects": [subject]}))
+    let role =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
+    object(
+        RBAC,
+        "ClusterRoleBinding",
+        name,
+        json!({"roleRef": role, "subjects": [subject]}),
+    )
 }
 
 /// A Deployment `namespace/name` on the stand-in node, whose service account may do anything in `group`.
@@ -121,7 +160,11 @@ pub fn operator(name: &str, group: &str, replicas: u32) -> [Value; 4] {
             &role,
             json!({"rules": [{"apiGroups": [group], "resources": ["*"], "verbs": ["*"]}]}),
         ),
-        binding(&role, &role, json!({"kind": "ServiceAccount", "namespace": namespace, "name": short})),
+        binding(
+            &role,
+            &role,
+            json!({"kind": "ServiceAccount", "namespace": namespace, "name": short}),
+        ),
         workload("Deployment", name, replicas, pod),
     ]
 }
@@ -134,8 +177,7 @@ pub fn to_service(name: &str) -> Value {
 
 /// A fail-closed `Validating` or `Mutating` configuration with one webhook, on every type of one API group.
 pub fn webhook(flavour: &str, name: &str, group: &str, client: Value) -> Value {
-    let rule =
-        json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["UPDATE", "DELETE"]});
+    let rule = json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["UPDATE", "DELETE"]});
     let hook = json!({"name": format!("{name}.hooks.test"), "clientConfig": client, "rules": [rule], "failurePolicy": "Fail",
         "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 10});
     object(
@@ -149,7 +191,12 @@ pub fn webhook(flavour: &str, name: &str, group: &str, client: Value) -> Value {
 pub fn api_service(group: &str, version: &str, service: &str) -> Value {
     let spec = json!({"group": group, "version": version, "service": to_service(service)["service"],
         "insecureSkipTLSVerify": true, "groupPriorityMinimum": 100, "versionPriority": 100});
-    object("apiregistration.k8s.io/v1", "APIService", &format!("{version}.{group}"), json!({"spec": spec}))
+    object(
+        "apiregistration.k8s.io/v1",
+        "APIService",
+        &format!("{version}.{group}"),
+        json!({"spec": spec}),
+    )
 }
 
 /// The documents of a YAML stream.

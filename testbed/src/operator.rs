@@ -39,14 +39,21 @@ impl Running {
 /// Whether a Deployment `namespace/name` has a running pod.
 pub fn is_up(api: &Api, deployment: &str) -> bool {
     let (namespace, name) = deployment.split_once('/').unwrap();
-    let pods = api.list(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=run%3D{name}"));
-    pods.iter().any(|pod| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null())
+    let pods = api.list(&format!(
+        "/api/v1/namespaces/{namespace}/pods?labelSelector=run%3D{name}"
+    ));
+    pods.iter().any(|pod| {
+        pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
+    })
 }
 
 impl Operator {
     /// An operator for the Widgets of one group.
     pub fn of_widgets(group: &str, deployment: Option<&str>, seconds: u64) -> Self {
-        let (collection, finalizer) = (format!("/apis/{group}/v1/widgets"), format!("{group}/cleanup"));
+        let (collection, finalizer) = (
+            format!("/apis/{group}/v1/widgets"),
+            format!("{group}/cleanup"),
+        );
         Self {
             collection,
             finalizer,
@@ -62,16 +69,26 @@ impl Operator {
         let worker = Worker::every(Duration::from_millis(400), move || {
             let mut deleting = api.list(&self.collection);
             deleting.retain(|object| object["metadata"]["deletionTimestamp"].is_string());
-            if deleting.is_empty() || self.deployment.as_ref().is_some_and(|name| !is_up(&api, name)) {
+            if deleting.is_empty()
+                || self
+                    .deployment
+                    .as_ref()
+                    .is_some_and(|name| !is_up(&api, name))
+            {
                 return;
             }
             for object in deleting {
                 let metadata = &object["metadata"];
-                let Some(index) = items(&metadata["finalizers"]).iter().position(|name| *name == *self.finalizer)
+                let Some(index) = items(&metadata["finalizers"])
+                    .iter()
+                    .position(|name| *name == *self.finalizer)
                 else {
                     continue;
                 };
-                let waited = began.entry(metadata["uid"].to_string()).or_insert_with(Instant::now).elapsed();
+                let waited = began
+                    .entry(metadata["uid"].to_string())
+                    .or_insert_with(Instant::now)
+                    .elapsed();
                 if (self.cleanup)(&api, &object) && waited >= self.delay {
                     let entry = format!("/metadata/finalizers/{index}");
                     let patch = json!([{"op": "test", "path": entry, "value": self.finalizer}, {"op": "remove", "path": entry}]);
@@ -82,6 +99,9 @@ impl Operator {
                 }
             }
         });
-        Running { cleaned, _worker: worker }
+        Running {
+            cleaned,
+            _worker: worker,
+        }
     }
 }

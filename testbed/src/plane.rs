@@ -77,8 +77,14 @@ impl Plane {
         // Starting takes every core for a few seconds, so planes start one at a time.
         static STARTING: Mutex<()> = Mutex::new(());
         let [etcd, apiserver] = ["etcd", "kube-apiserver"].map(programs::find);
-        let _turn = STARTING.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let folder = tempfile::Builder::new().prefix("unwedge-plane-").tempdir().unwrap().keep();
+        let _turn = STARTING
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        let folder = tempfile::Builder::new()
+            .prefix("unwedge-plane-")
+            .tempdir()
+            .unwrap()
+            .keep();
         let janitor = Supervised::janitor(&folder);
         let file = |name: &str, content: &str| {
             fs::write(folder.join(name), content).unwrap();
@@ -92,7 +98,10 @@ impl Plane {
         };
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let certificate = identity.cert.pem();
-        let (crt, key) = (file("tls.crt", &certificate), file("tls.key", &identity.signing_key.serialize_pem()));
+        let (crt, key) = (
+            file("tls.crt", &certificate),
+            file("tls.key", &identity.signing_key.serialize_pem()),
+        );
         let public = file("sa.pub", &identity.signing_key.public_key_pem());
         let tokens = file(
             "tokens.csv",
@@ -103,8 +112,11 @@ impl Plane {
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived", "ResponseStarted"], "rules": rules});
         let policy = file("audit-policy.json", &policy.to_string());
 
-        let (etcd_url, peer_url, port) =
-            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()), free_port());
+        let (etcd_url, peer_url, port) = (
+            format!("http://127.0.0.1:{}", free_port()),
+            format!("http://127.0.0.1:{}", free_port()),
+            free_port(),
+        );
         let mutating_policies = programs::kubernetes_minor() >= 34;
         let here = folder.display();
         let etcd = start(
@@ -120,7 +132,9 @@ impl Plane {
                 "--unsafe-no-fsync".into(),
             ],
         );
-        eventually("etcd listens", || std::net::TcpStream::connect(&etcd_url["http://".len()..]).is_ok());
+        eventually("etcd listens", || {
+            std::net::TcpStream::connect(&etcd_url["http://".len()..]).is_ok()
+        });
         let apiserver = start(
             apiserver,
             "apiserver",
@@ -144,10 +158,21 @@ impl Plane {
                     "--endpoint-reconciler-type=none".into(),
                     // Calls to a webhook's Service then stay on this machine.
                     "--service-cluster-ip-range=127.99.0.0/16".into(),
-                    format!("--feature-gates={}", if mutating_policies { "MutatingAdmissionPolicy=true" } else { "" }),
+                    format!(
+                        "--feature-gates={}",
+                        if mutating_policies {
+                            "MutatingAdmissionPolicy=true"
+                        } else {
+                            ""
+                        }
+                    ),
                     format!(
                         "--runtime-config={}",
-                        if mutating_policies { "admissionregistration.k8s.io/v1beta1=true" } else { "api/ga=true" }
+                        if mutating_policies {
+                            "admissionregistration.k8s.io/v1beta1=true"
+                        } else {
+                            "api/ga=true"
+                        }
                     ),
                 ],
             ]
@@ -157,8 +182,14 @@ impl Plane {
         eventually(&format!("the API server is ready (logs in {here})"), || {
             api.call("GET", "/readyz", &Value::Null).0 == 200
         });
-        file("manager.kubeconfig", &kubeconfig(&api.url, &certificate, "testbed").to_string());
-        let store = Etcd { url: etcd_url, agent: api.agent.clone() };
+        file(
+            "manager.kubeconfig",
+            &kubeconfig(&api.url, &certificate, "testbed").to_string(),
+        );
+        let store = Etcd {
+            url: etcd_url,
+            agent: api.agent.clone(),
+        };
         let pristine = store.contents();
         let controller_manager = start_controllers(&api, &folder);
         Self {
@@ -187,7 +218,9 @@ impl Plane {
     fn serves_only_built_in_groups(&self) -> bool {
         let is_built_in = |group: &Value| {
             let name = group["name"].as_str().unwrap_or_default();
-            self.pristine.keys().any(|key| key.contains("/apiservices/") && key.ends_with(&format!(".{name}")))
+            self.pristine
+                .keys()
+                .any(|key| key.contains("/apiservices/") && key.ends_with(&format!(".{name}")))
         };
         items(&self.get("/apis")["groups"]).iter().all(is_built_in)
     }
@@ -224,7 +257,8 @@ impl Plane {
                 None => query.contains("dryRun=All"),
             };
             Some(Request {
-                user: text(&event["impersonatedUser"]["username"]).or(text(&event["user"]["username"]))?,
+                user: text(&event["impersonatedUser"]["username"])
+                    .or(text(&event["user"]["username"]))?,
                 verb: text(&event["verb"])?,
                 path: path.into(),
                 query: query.into(),
@@ -239,15 +273,23 @@ impl Plane {
     }
 
     pub fn etcdctl(&self, arguments: &[&str]) -> String {
-        programs::output(Command::new(programs::find("etcdctl")).args(["--endpoints", &self.etcd.url]).args(arguments))
+        programs::output(
+            Command::new(programs::find("etcdctl"))
+                .args(["--endpoints", &self.etcd.url])
+                .args(arguments),
+        )
     }
 
     /// Writes objects straight into etcd, which is many times quicker than creating them. Each comes with its type's folder.
     pub fn store(&self, objects: &[(&str, Value)]) {
         let mut changes = Vec::new();
         for (folder, object) in objects {
-            let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap());
-            changes.push((format!("/registry/{folder}/{namespace}/{name}"), Some(object.to_string().into_bytes())));
+            let [namespace, name] =
+                ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap());
+            changes.push((
+                format!("/registry/{folder}/{namespace}/{name}"),
+                Some(object.to_string().into_bytes()),
+            ));
         }
         self.etcd.change(&changes);
     }
@@ -256,7 +298,8 @@ impl Plane {
     pub fn etcd_keys(&self, namespace: &str) -> Vec<String> {
         let mut keys = self.etcd.keys();
         keys.retain(|key| {
-            key.contains(&format!("/{namespace}/")) || *key == format!("/registry/namespaces/{namespace}")
+            key.contains(&format!("/{namespace}/"))
+                || *key == format!("/registry/namespaces/{namespace}")
         });
         keys
     }
@@ -277,7 +320,9 @@ fn start_controllers(api: &Api, folder: &Path) -> Supervised {
         "--controllers=*,-nodelifecycle",
     ]);
     let manager = Supervised::start(&command, &folder.join("manager.log"));
-    eventually("the controllers run", || api.exists("/api/v1/namespaces/default/serviceaccounts/default"));
+    eventually("the controllers run", || {
+        api.exists("/api/v1/namespaces/default/serviceaccounts/default")
+    });
     manager
 }
 

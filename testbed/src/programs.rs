@@ -23,7 +23,11 @@ pub fn kubernetes_version() -> String {
 
 /// The `34` of `1.34.3`.
 pub fn kubernetes_minor() -> u32 {
-    kubernetes_version().split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("a version such as 1.34.3")
+    kubernetes_version()
+        .split('.')
+        .nth(1)
+        .and_then(|minor| minor.parse().ok())
+        .expect("a version such as 1.34.3")
 }
 
 /// A release download, the file that states its SHA-256, and the program's path in it if it is an archive.
@@ -35,11 +39,23 @@ pub struct Download {
 
 /// The conda-forge packages that have a program, and its official download.
 fn sources(name: &str) -> (Vec<String>, Download) {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
-    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let os = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        "linux"
+    };
+    let arch = if cfg!(target_arch = "aarch64") {
+        "arm64"
+    } else {
+        "amd64"
+    };
     let github = |project: &str, version: &str, archive: String, sums: String, member: String| {
         let base = format!("https://github.com/{project}/releases/download/v{version}");
-        Download { url: format!("{base}/{archive}"), checksums: format!("{base}/{sums}"), member: Some(member) }
+        Download {
+            url: format!("{base}/{archive}"),
+            checksums: format!("{base}/{sums}"),
+            member: Some(member),
+        }
     };
     let goreleaser = |project: &str, version: &str, sums: &str| {
         github(
@@ -50,18 +66,36 @@ fn sources(name: &str) -> (Vec<String>, Download) {
             name.into(),
         )
     };
-    let beside = |url: String, suffix: &str, member| Download { checksums: format!("{url}{suffix}"), url, member };
-    let kubernetes =
-        |version: &str| beside(format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}"), ".sha256", None);
+    let beside = |url: String, suffix: &str, member| Download {
+        checksums: format!("{url}{suffix}"),
+        url,
+        member,
+    };
+    let kubernetes = |version: &str| {
+        beside(
+            format!("https://dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}"),
+            ".sha256",
+            None,
+        )
+    };
     match name {
         "etcd" | "etcdctl" => {
             let stem = format!("etcd-v{ETCD}-{os}-{arch}");
             (
                 vec![format!("etcd={ETCD}")],
-                github("etcd-io/etcd", ETCD, format!("{stem}.tar.gz"), "SHA256SUMS".into(), format!("{stem}/{name}")),
+                github(
+                    "etcd-io/etcd",
+                    ETCD,
+                    format!("{stem}.tar.gz"),
+                    "SHA256SUMS".into(),
+                    format!("{stem}/{name}"),
+                ),
             )
         }
-        "kubectl" => (vec!["kubernetes-client=1.34.3".into()], kubernetes("1.34.3")),
+        "kubectl" => (
+            vec!["kubernetes-client=1.34.3".into()],
+            kubernetes("1.34.3"),
+        ),
         "argocd" => {
             let base = format!("https://github.com/argoproj/argo-cd/releases/download/v{ARGO_CD}");
             let download = Download {
@@ -71,13 +105,20 @@ fn sources(name: &str) -> (Vec<String>, Download) {
             };
             (vec![format!("argocd-cli={ARGO_CD}")], download)
         }
-        "flux" => (vec![format!("flux={FLUX}")], goreleaser("fluxcd/flux2", FLUX, "checksums.txt")),
-        "helmfile" => {
-            (vec![format!("helmfile={HELMFILE}")], goreleaser("helmfile/helmfile", HELMFILE, "checksums.txt"))
-        }
+        "flux" => (
+            vec![format!("flux={FLUX}")],
+            goreleaser("fluxcd/flux2", FLUX, "checksums.txt"),
+        ),
+        "helmfile" => (
+            vec![format!("helmfile={HELMFILE}")],
+            goreleaser("helmfile/helmfile", HELMFILE, "checksums.txt"),
+        ),
         "helm" => {
             let url = format!("https://get.helm.sh/helm-v{HELM}-{os}-{arch}.tar.gz");
-            (vec![format!("kubernetes-helm={HELM}")], beside(url, ".sha256sum", Some(format!("{os}-{arch}/helm"))))
+            (
+                vec![format!("kubernetes-helm={HELM}")],
+                beside(url, ".sha256sum", Some(format!("{os}-{arch}/helm"))),
+            )
         }
         "promtool" => {
             let stem = format!("prometheus-{PROMETHEUS}.{os}-{arch}");
@@ -97,14 +138,22 @@ fn sources(name: &str) -> (Vec<String>, Download) {
                 "terraform-provider-kubernetes=3.1.0".into(),
                 "terraform-provider-helm=3.1.2".into(),
             ];
-            (packages, goreleaser("opentofu/opentofu", TOFU, "SHA256SUMS"))
+            (
+                packages,
+                goreleaser("opentofu/opentofu", TOFU, "SHA256SUMS"),
+            )
         }
-        _ => (vec![format!("kubernetes-server={}", kubernetes_version())], kubernetes(&kubernetes_version())),
+        _ => (
+            vec![format!("kubernetes-server={}", kubernetes_version())],
+            kubernetes(&kubernetes_version()),
+        ),
     }
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
 }
 
 /// Runs `install` on a folder of the cache, unless an earlier run finished doing so.
@@ -129,25 +178,38 @@ fn cached(key: &str, install: impl FnOnce(&Path)) -> PathBuf {
 /// Runs a command to its end and returns what it printed.
 #[track_caller]
 pub fn output(command: &mut Command) -> String {
-    let result = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let [stdout, stderr] = [result.stdout, result.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(result.status.success(), "{command:?} failed:\n{stdout}\n{stderr}");
+    let result = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let [stdout, stderr] =
+        [result.stdout, result.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(
+        result.status.success(),
+        "{command:?} failed:\n{stdout}\n{stderr}"
+    );
     stdout
 }
 
 pub fn find(name: &str) -> PathBuf {
-    let named =
-        env::var_os("UNWEDGE_TEST_BIN").map(|folder| Path::new(&folder).join(name)).filter(|path| path.is_file());
+    let named = env::var_os("UNWEDGE_TEST_BIN")
+        .map(|folder| Path::new(&folder).join(name))
+        .filter(|path| path.is_file());
     // A server on PATH is of any version, so is passed over when one was asked for.
     let pinned = name.starts_with("kube-") && env::var_os("UNWEDGE_TEST_KUBERNETES").is_some();
     if let Some(path) = named.or_else(|| on_path(name).filter(|_| !pinned)) {
         return path;
     }
     let (packages, download) = sources(name);
-    let installed =
-        if name == "promtool" { from_debian("prometheus").map(|root| root.join("usr")) } else { from_conda(&packages) };
+    let installed = if name == "promtool" {
+        from_debian("prometheus").map(|root| root.join("usr"))
+    } else {
+        from_conda(&packages)
+    };
     let folder = installed.unwrap_or_else(|| {
-        let key = format!("{name}-{}", &hex::encode(Sha256::digest(&download.url))[..8]);
+        let key = format!(
+            "{name}-{}",
+            &hex::encode(Sha256::digest(&download.url))[..8]
+        );
         cached(&key, |folder| {
             fetch(&download, &folder.join("bin").join(name))
                 .unwrap_or_else(|error| panic!("cannot install {name}: {error}"));
@@ -159,7 +221,11 @@ pub fn find(name: &str) -> PathBuf {
 /// A folder with the files of a Debian package, and of those that it needs and this system lacks. It takes no root and
 /// changes nothing outside the cache. `None` on any other system.
 fn from_debian(package: &str) -> Option<PathBuf> {
-    if !fs::read_to_string("/etc/os-release").ok()?.lines().any(|line| line == "ID=debian") {
+    if !fs::read_to_string("/etc/os-release")
+        .ok()?
+        .lines()
+        .any(|line| line == "ID=debian")
+    {
         return None;
     }
     Some(cached(&format!("debian-{package}"), |folder| {
@@ -170,7 +236,10 @@ fn from_debian(package: &str) -> Option<PathBuf> {
             "-oDir::Cache::pkgcache=".into(),
             "-oDir::Cache::srcpkgcache=".into(),
         ];
-        for (option, path) in [("Dir::State::Lists", &lists), ("Dir::Cache::Archives", &archives)] {
+        for (option, path) in [
+            ("Dir::State::Lists", &lists),
+            ("Dir::Cache::Archives", &archives),
+        ] {
             fs::create_dir_all(path.join("partial")).unwrap();
             options.push(format!("-o{option}={}", path.display()));
         }
@@ -183,9 +252,17 @@ fn from_debian(package: &str) -> Option<PathBuf> {
             "--no-install-recommends",
             package,
         ]));
-        for archive in fs::read_dir(&archives).unwrap().map(|entry| entry.unwrap().path()) {
+        for archive in fs::read_dir(&archives)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
             if archive.extension().is_some_and(|ending| ending == "deb") {
-                output(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(folder));
+                output(
+                    Command::new("dpkg-deb")
+                        .arg("--extract")
+                        .arg(archive)
+                        .arg(folder),
+                );
             }
         }
     }))
@@ -193,26 +270,45 @@ fn from_debian(package: &str) -> Option<PathBuf> {
 
 /// The environment with these packages; `None` without an installer.
 fn from_conda(packages: &[String]) -> Option<PathBuf> {
-    let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)?;
+    let installer = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find_map(on_path)?;
     Some(cached(&packages.join("-").replace('=', "-"), |folder| {
-        let create = ["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"];
-        output(Command::new(installer).args(create).arg(folder).args(packages));
+        let create = [
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            "-p",
+        ];
+        output(
+            Command::new(installer)
+                .args(create)
+                .arg(folder)
+                .args(packages),
+        );
     }))
 }
 
 /// Redis has no official binaries, so it comes from the system or from conda-forge.
 pub fn redis() -> PathBuf {
     on_path("redis-server").unwrap_or_else(|| {
-        from_conda(&["redis-server".into()]).expect("install redis-server or micromamba").join("bin/redis-server")
+        from_conda(&["redis-server".into()])
+            .expect("install redis-server or micromamba")
+            .join("bin/redis-server")
     })
 }
 
 /// The words that start Chromium. `UNWEDGE_TEST_CHROMIUM` names one that is not on `PATH`.
 pub fn chromium() -> Vec<OsString> {
     let named = env::var_os("UNWEDGE_TEST_CHROMIUM").map(PathBuf::from);
-    if let Some(path) =
-        named.or_else(|| ["google-chrome", "chromium", "chromium-browser"].into_iter().find_map(on_path))
-    {
+    if let Some(path) = named.or_else(|| {
+        ["google-chrome", "chromium", "chromium-browser"]
+            .into_iter()
+            .find_map(on_path)
+    }) {
         return vec![path.into()];
     }
     let root = from_debian("chromium").expect("install Chromium or Chrome");
@@ -224,7 +320,11 @@ pub fn chromium() -> Vec<OsString> {
     ];
     let mut search_path = OsString::from("LD_LIBRARY_PATH=");
     search_path.push(env::join_paths(folders).unwrap());
-    vec!["env".into(), search_path, root.join("usr/lib/chromium/chromium").into()]
+    vec![
+        "env".into(),
+        search_path,
+        root.join("usr/lib/chromium/chromium").into(),
+    ]
 }
 
 /// The kopf operator framework, in a virtual environment.
@@ -239,12 +339,31 @@ pub fn kopf() -> PathBuf {
 /// Downloads a program to `path`. Nothing is unpacked or kept unless the checksum agrees.
 pub fn fetch(download: &Download, path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let agent = crate::api::agent(None);
-    let get = |url: &str| agent.get(url).call()?.body_mut().with_config().limit(u64::MAX).read_to_vec();
-    let (bytes, sums) = (get(&download.url)?, String::from_utf8(get(&download.checksums)?)?);
+    let get = |url: &str| {
+        agent
+            .get(url)
+            .call()?
+            .body_mut()
+            .with_config()
+            .limit(u64::MAX)
+            .read_to_vec()
+    };
+    let (bytes, sums) = (
+        get(&download.url)?,
+        String::from_utf8(get(&download.checksums)?)?,
+    );
     let file_name = download.url.rsplit('/').next().unwrap_or_default();
-    let stated = sums.lines().find(|line| line.ends_with(file_name) || !line.trim().contains(' '));
-    if stated.and_then(|line| line.split_whitespace().next()) != Some(&hex::encode(Sha256::digest(&bytes))) {
-        return Err(format!("{} does not have the checksum that {} states", download.url, download.checksums).into());
+    let stated = sums
+        .lines()
+        .find(|line| line.ends_with(file_name) || !line.trim().contains(' '));
+    if stated.and_then(|line| line.split_whitespace().next())
+        != Some(&hex::encode(Sha256::digest(&bytes)))
+    {
+        return Err(format!(
+            "{} does not have the checksum that {} states",
+            download.url, download.checksums
+        )
+        .into());
     }
     fs::create_dir_all(path.parent().ok_or("no folder")?)?;
     match &download.member {
@@ -252,9 +371,16 @@ pub fn fetch(download: &Download, path: &Path) -> Result<(), Box<dyn std::error:
         Some(member) => {
             let scratch = tempfile::tempdir()?;
             fs::write(scratch.path().join("archive"), bytes)?;
-            output(Command::new("tar").args(["-xzf", "archive", member]).current_dir(scratch.path()));
+            output(
+                Command::new("tar")
+                    .args(["-xzf", "archive", member])
+                    .current_dir(scratch.path()),
+            );
             fs::copy(scratch.path().join(member), path)?;
         }
     }
-    Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
+    Ok(fs::set_permissions(
+        path,
+        fs::Permissions::from_mode(0o755),
+    )?)
 }

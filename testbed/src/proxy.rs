@@ -10,35 +10,64 @@ use crate::server::{Incoming, Reply, Server};
 const PREFIX: &str = "/k8s/clusters/c-test";
 
 /// `handle` gets each request without the prefix, and passes it on with [`forward`] if it likes.
-pub fn start(api: &Api, handle: impl Fn(&Api, Incoming) -> Reply + Send + Sync + 'static) -> Server {
+pub fn start(
+    api: &Api,
+    handle: impl Fn(&Api, Incoming) -> Reply + Send + Sync + 'static,
+) -> Server {
     let (plane, api) = (api, api.clone());
-    let mut server = Server::tls(plane, move |mut incoming| match incoming.path.strip_prefix(PREFIX) {
-        Some(path) => {
-            incoming.path = path.into();
-            handle(&api, incoming)
+    let mut server = Server::tls(plane, move |mut incoming| {
+        match incoming.path.strip_prefix(PREFIX) {
+            Some(path) => {
+                incoming.path = path.into();
+                handle(&api, incoming)
+            }
+            None => Reply::Send(404, String::new(), "no such cluster".into()),
         }
-        None => Reply::Send(404, String::new(), "no such cluster".into()),
     });
     server.url += PREFIX;
     server
 }
 
 pub fn forward(api: &Api, incoming: &Incoming) -> Reply {
-    let mut request =
-        ureq::http::Request::builder().method(incoming.method.as_str()).uri(format!("{}{}", api.url, incoming.path));
-    for (name, value) in incoming.headers.iter().filter(|(name, _)| name != "host" && name != "content-length") {
+    let mut request = ureq::http::Request::builder()
+        .method(incoming.method.as_str())
+        .uri(format!("{}{}", api.url, incoming.path));
+    for (name, value) in incoming
+        .headers
+        .iter()
+        .filter(|(name, _)| name != "host" && name != "content-length")
+    {
         request = request.header(name, value);
     }
-    let Ok(mut reply) = api.agent.run(request.body(&incoming.body[..]).unwrap()) else { return Reply::Reset };
-    let kept = ["content-type", "content-encoding", "date", "retry-after"]
-        .map(|name| Some(format!("{name}: {}\r\n", reply.headers().get(name)?.to_str().ok()?)));
-    let body = reply.body_mut().with_config().limit(u64::MAX).read_to_vec().unwrap_or_default();
-    Reply::Send(reply.status().as_u16(), kept.into_iter().flatten().collect(), body)
+    let Ok(mut reply) = api.agent.run(request.body(&incoming.body[..]).unwrap()) else {
+        return Reply::Reset;
+    };
+    let kept = ["content-type", "content-encoding", "date", "retry-after"].map(|name| {
+        Some(format!(
+            "{name}: {}\r\n",
+            reply.headers().get(name)?.to_str().ok()?
+        ))
+    });
+    let body = reply
+        .body_mut()
+        .with_config()
+        .limit(u64::MAX)
+        .read_to_vec()
+        .unwrap_or_default();
+    Reply::Send(
+        reply.status().as_u16(),
+        kept.into_iter().flatten().collect(),
+        body,
+    )
 }
 
 pub fn status(code: u16, message: &str) -> Reply {
     let body = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": message});
-    Reply::Send(code, "Content-Type: application/json\r\n".into(), body.to_string().into())
+    Reply::Send(
+        code,
+        "Content-Type: application/json\r\n".into(),
+        body.to_string().into(),
+    )
 }
 
 /// Fails about one read in thirty and one write in five, in every way that a cluster and its proxies do.
@@ -58,8 +87,14 @@ pub fn faulty(api: &Api, seed: u64) -> Server {
                 return status(410, "the continue token is too old");
             }
             // Small pages, so that there are continue tokens to expire.
-            let (path, query) = incoming.path.split_once("?limit=").unwrap_or((&incoming.path, ""));
-            incoming.path = format!("{path}?limit=2{}", query.trim_start_matches(|c: char| c.is_ascii_digit()));
+            let (path, query) = incoming
+                .path
+                .split_once("?limit=")
+                .unwrap_or((&incoming.path, ""));
+            incoming.path = format!(
+                "{path}?limit=2{}",
+                query.trim_start_matches(|c: char| c.is_ascii_digit())
+            );
         }
         if dice >= if incoming.method == "GET" { 1 } else { 6 } {
             return forward(api, &incoming);

@@ -33,7 +33,10 @@ impl Relay {
     fn listen(tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (address, seen) = (listener.local_addr().unwrap().to_string(), Arc::new(Mutex::new(Vec::new())));
+        let (address, seen) = (
+            listener.local_addr().unwrap().to_string(),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         let record = seen.clone();
         let acceptor = Worker::every(Duration::from_millis(3), move || {
             while let Ok((client, _)) = listener.accept() {
@@ -45,7 +48,11 @@ impl Relay {
                 });
             }
         });
-        Self { address, seen, _acceptor: acceptor }
+        Self {
+            address,
+            seen,
+            _acceptor: acceptor,
+        }
     }
 }
 
@@ -55,7 +62,10 @@ fn decrypted(client: TcpStream, tls: Arc<ServerConfig>) -> Option<TcpStream> {
         let mut bytes = [0; 16384];
         match from.read(&mut bytes) {
             Ok(0) => None,
-            Ok(length) => to.write_all(&bytes[..length]).and_then(|()| to.flush()).ok(),
+            Ok(length) => to
+                .write_all(&bytes[..length])
+                .and_then(|()| to.flush())
+                .ok(),
             Err(error) => (error.kind() == ErrorKind::WouldBlock).then_some(()),
         }
     }
@@ -63,12 +73,18 @@ fn decrypted(client: TcpStream, tls: Arc<ServerConfig>) -> Option<TcpStream> {
     let mut clear = TcpStream::connect(listener.local_addr().ok()?).ok()?;
     // One thread serves both directions, since a TLS stream cannot be split.
     for socket in [&client, &clear] {
-        socket.set_read_timeout(Some(Duration::from_millis(1))).and_then(|()| socket.set_nodelay(true)).ok()?;
+        socket
+            .set_read_timeout(Some(Duration::from_millis(1)))
+            .and_then(|()| socket.set_nodelay(true))
+            .ok()?;
     }
     let mut secure = StreamOwned::new(ServerConnection::new(tls).ok()?, client);
-    thread::spawn(
-        move || while pass(&mut secure, &mut clear).and_then(|()| pass(&mut clear, &mut secure)).is_some() {},
-    );
+    thread::spawn(move || {
+        while pass(&mut secure, &mut clear)
+            .and_then(|()| pass(&mut clear, &mut secure))
+            .is_some()
+        {}
+    });
     Some(listener.accept().ok()?.0)
 }
 
@@ -96,10 +112,18 @@ fn socks(mut client: &TcpStream) -> Option<Wish> {
     } else {
         client.write_all(&[5, 0]).ok()?;
     }
-    let host = if take(client, 4)?[3] == 3 { word()? } else { format!("{:?}", take(client, 4)?) };
+    let host = if take(client, 4)?[3] == 3 {
+        word()?
+    } else {
+        format!("{:?}", take(client, 4)?)
+    };
     let port = u16::from_be_bytes(take(client, 2)?.try_into().ok()?);
     client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).ok()?;
-    Some(Wish { line: format!("SOCKS {host} {login}"), port, first: Vec::new() })
+    Some(Wish {
+        line: format!("SOCKS {host} {login}"),
+        port,
+        first: Vec::new(),
+    })
 }
 
 fn http(mut client: &TcpStream, mut head: Vec<u8>) -> Option<Wish> {
@@ -108,9 +132,18 @@ fn http(mut client: &TcpStream, mut head: Vec<u8>) -> Option<Wish> {
     }
     let text = String::from_utf8(head).ok()?;
     let (method, rest) = text.split_once(' ')?;
-    let (host, port) = rest.trim_start_matches("http://").split([' ', '/']).next()?.rsplit_once(':')?;
-    let encoded = text.lines().find(|line| line.to_lowercase().starts_with("proxy-authorization: basic "));
-    let login = encoded.and_then(|line| BASE64_STANDARD.decode(line.rsplit(' ').next()?).ok()).unwrap_or_default();
+    let (host, port) = rest
+        .trim_start_matches("http://")
+        .split([' ', '/'])
+        .next()?
+        .rsplit_once(':')?;
+    let encoded = text.lines().find(|line| {
+        line.to_lowercase()
+            .starts_with("proxy-authorization: basic ")
+    });
+    let login = encoded
+        .and_then(|line| BASE64_STANDARD.decode(line.rsplit(' ').next()?).ok())
+        .unwrap_or_default();
     let line = format!("{method} {host} {}", String::from_utf8(login).ok()?);
     if method == "CONNECT" {
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
@@ -118,19 +151,35 @@ fn http(mut client: &TcpStream, mut head: Vec<u8>) -> Option<Wish> {
     Some(Wish {
         line,
         port: port.parse().ok()?,
-        first: if method == "CONNECT" { Vec::new() } else { text.clone().into() },
+        first: if method == "CONNECT" {
+            Vec::new()
+        } else {
+            text.clone().into()
+        },
     })
 }
 
 fn serve(client: TcpStream, seen: &Mutex<Vec<String>>) -> Option<()> {
     let start = take(&client, 1)?;
-    let wish = if start == [5] { socks(&client)? } else { http(&client, start)? };
+    let wish = if start == [5] {
+        socks(&client)?
+    } else {
+        http(&client, start)?
+    };
     seen.lock().unwrap().push(wish.line.trim().into());
     let mut server = TcpStream::connect(("127.0.0.1", wish.port)).ok()?;
     server.write_all(&wish.first).ok()?;
-    for (mut from, mut to) in [(client.try_clone().ok()?, server.try_clone().ok()?), (server, client)] {
+    for (mut from, mut to) in [
+        (client.try_clone().ok()?, server.try_clone().ok()?),
+        (server, client),
+    ] {
         to.set_nodelay(true).ok()?;
-        thread::spawn(move || (std::io::copy(&mut from, &mut to), to.shutdown(Shutdown::Write)));
+        thread::spawn(move || {
+            (
+                std::io::copy(&mut from, &mut to),
+                to.shutdown(Shutdown::Write),
+            )
+        });
     }
     Some(())
 }

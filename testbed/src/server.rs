@@ -21,7 +21,10 @@ pub struct Incoming {
 
 impl Incoming {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
+        self.headers
+            .iter()
+            .find(|(known, _)| known == name)
+            .map_or("", |(_, value)| value)
     }
 }
 
@@ -55,13 +58,20 @@ impl Server {
     }
 
     /// A webhook with the plane's certificate. `review` turns a review's request into its response.
-    pub fn webhook(plane: &Plane, review: impl Fn(&Value) -> Value + Send + Sync + 'static) -> (Self, Value) {
+    pub fn webhook(
+        plane: &Plane,
+        review: impl Fn(&Value) -> Value + Send + Sync + 'static,
+    ) -> (Self, Value) {
         let handler = move |incoming: Incoming| {
             let asked: Value = serde_json::from_slice(&incoming.body).unwrap();
             let mut response = review(&asked["request"]);
             response["uid"] = asked["request"]["uid"].clone();
             let answer = json!({"apiVersion": asked["apiVersion"], "kind": asked["kind"], "response": response});
-            Reply::Send(200, "Content-Type: application/json\r\n".into(), answer.to_string().into())
+            Reply::Send(
+                200,
+                "Content-Type: application/json\r\n".into(),
+                answer.to_string().into(),
+            )
         };
         let server = Self::tls(plane, handler);
         let client = json!({"url": server.url, "caBundle": plane.ca_bundle()});
@@ -71,18 +81,31 @@ impl Server {
     fn start(tls: Option<Arc<ServerConfig>>, handler: Handler) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
         let acceptor = Worker::every(Duration::from_millis(3), move || {
             while let Ok((socket, _)) = listener.accept() {
-                socket.set_nonblocking(false).and_then(|()| socket.set_nodelay(true)).unwrap();
+                socket
+                    .set_nonblocking(false)
+                    .and_then(|()| socket.set_nodelay(true))
+                    .unwrap();
                 let (tls, handler) = (tls.clone(), handler.clone());
                 thread::spawn(move || match tls {
-                    Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), socket), &handler),
+                    Some(tls) => serve(
+                        StreamOwned::new(ServerConnection::new(tls).unwrap(), socket),
+                        &handler,
+                    ),
                     None => serve(socket, &handler),
                 });
             }
         });
-        Self { url, _acceptor: acceptor }
+        Self {
+            url,
+            _acceptor: acceptor,
+        }
     }
 }
 
@@ -95,33 +118,47 @@ fn serve(stream: impl Read + Write, handler: &Handler) -> Option<()> {
             return stream.get_mut().write_all(b"HTTP/1.1 400 -\r\n\r\n").ok();
         }
         while !head.ends_with(b"\r\n\r\n") {
-            stream.read_until(b'\n', &mut head).ok().filter(|read| *read > 0)?;
+            stream
+                .read_until(b'\n', &mut head)
+                .ok()
+                .filter(|read| *read > 0)?;
         }
         let mut slots = [httparse::EMPTY_HEADER; 32];
         let mut request = httparse::Request::new(&mut slots);
         request.parse(&head).ok()?;
-        let headers = request
-            .headers
-            .iter()
-            .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into()));
+        let headers = request.headers.iter().map(|header| {
+            (
+                header.name.to_lowercase(),
+                String::from_utf8_lossy(header.value).into(),
+            )
+        });
         let mut incoming = Incoming {
             method: request.method?.into(),
             path: request.path?.into(),
             headers: headers.collect(),
             body: Vec::new(),
         };
-        incoming.body.resize(incoming.header("content-length").parse().unwrap_or(0), 0);
+        incoming
+            .body
+            .resize(incoming.header("content-length").parse().unwrap_or(0), 0);
         stream.read_exact(&mut incoming.body).ok()?;
         match handler(incoming) {
             Reply::Send(status, headers, body) => {
-                let head = format!("HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+                let head = format!(
+                    "HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\n\r\n",
+                    body.len()
+                );
                 stream
                     .get_mut()
                     .write_all(&[head.into_bytes(), body].concat())
                     .and_then(|()| stream.get_mut().flush())
                     .ok()?;
             }
-            Reply::Hang => return std::io::copy(&mut stream, &mut std::io::sink()).ok().map(drop),
+            Reply::Hang => {
+                return std::io::copy(&mut stream, &mut std::io::sink())
+                    .ok()
+                    .map(drop);
+            }
             Reply::Reset => return None,
         }
     }

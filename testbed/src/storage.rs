@@ -18,7 +18,9 @@ pub fn disk(api: &Api, name: &str, metadata: Value) -> [String; 2] {
     }
     let volume = api.create(volume(&short, "Delete"));
     let claim = api.create(claim);
-    eventually("the claim is bound", || api.get(&claim)["status"]["phase"] == "Bound");
+    eventually("the claim is bound", || {
+        api.get(&claim)["status"]["phase"] == "Bound"
+    });
     [claim, volume]
 }
 
@@ -39,13 +41,19 @@ impl Provisioner {
                 let name = volume["metadata"]["name"].as_str().unwrap_or_default();
                 let is_due = volume["status"]["phase"] == "Released"
                     && volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete";
-                if name.starts_with(prefix) && is_due && volume["metadata"]["deletionTimestamp"].is_null() {
+                if name.starts_with(prefix)
+                    && is_due
+                    && volume["metadata"]["deletionTimestamp"].is_null()
+                {
                     record.lock().unwrap().push(name.into());
                     api.call("DELETE", &path(&volume), &Value::Null);
                 }
             }
         });
-        Self { erased, _worker: worker }
+        Self {
+            erased,
+            _worker: worker,
+        }
     }
 
     /// The names of the volumes whose disks it has erased.

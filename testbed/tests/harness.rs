@@ -13,7 +13,11 @@ fn a_download_is_installed_only_if_its_checksum_agrees() {
     let folder = tempfile::tempdir().unwrap();
     let script = b"#!/bin/sh\necho it runs\n".to_vec();
     fs::write(folder.path().join("tool"), &script).unwrap();
-    output(Command::new("tar").args(["-czf", "tool.tar.gz", "tool"]).current_dir(&folder));
+    output(
+        Command::new("tar")
+            .args(["-czf", "tool.tar.gz", "tool"])
+            .current_dir(&folder),
+    );
     let archive = fs::read(folder.path().join("tool.tar.gz")).unwrap();
     let server = Server::plain(move |request| {
         let sum = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
@@ -21,7 +25,12 @@ fn a_download_is_installed_only_if_its_checksum_agrees() {
             "/tool" => script.clone(),
             "/tool.sha256" => sum(&script).into(),
             "/tool.tar.gz" => archive.clone(),
-            _ => format!("{}  other.zip\n{}  tool.tar.gz\n", sum(b"other"), sum(&archive)).into(),
+            _ => format!(
+                "{}  other.zip\n{}  tool.tar.gz\n",
+                sum(b"other"),
+                sum(&archive)
+            )
+            .into(),
         };
         Reply::Send(200, String::new(), body)
     });
@@ -37,7 +46,10 @@ fn a_download_is_installed_only_if_its_checksum_agrees() {
         result.ok()
     };
     assert_eq!(install("tool", "tool.sha256", None).unwrap(), "it runs\n");
-    assert_eq!(install("tool.tar.gz", "SHA256SUMS", Some("tool")).unwrap(), "it runs\n");
+    assert_eq!(
+        install("tool.tar.gz", "SHA256SUMS", Some("tool")).unwrap(),
+        "it runs\n"
+    );
     assert_eq!(install("tool.tar.gz", "tool.sha256", Some("tool")), None);
     assert_eq!(install("tool", "SHA256SUMS", None), None);
 }
@@ -57,7 +69,14 @@ fn a_child_ends_when_its_parent_is_killed() {
         .stdout(std::process::Stdio::null());
     let mut parent = parent.spawn().unwrap();
     let pid = || fs::read_to_string(folder.path().join("child.pid")).unwrap_or_default();
-    let is_alive = || Command::new("sh").args(["-c", &format!("kill -0 {}", pid())]).output().unwrap().status.success();
+    let is_alive = || {
+        Command::new("sh")
+            .args(["-c", &format!("kill -0 {}", pid())])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
     eventually("the child runs", is_alive);
     parent.kill().unwrap();
     parent.wait().unwrap();

@@ -16,7 +16,10 @@ fn trial<T>(namespace: &str, named: &str, set_up: impl FnOnce(&'static Plane) ->
 fn for_a_stopped_controller() {
     trial("resting", "--allow revive", |plane| {
         scenes::orphaned_widgets(plane, "resting", "resting.test", 1);
-        deploy(plane, operator("default/resting-operator", "resting.test", 0));
+        deploy(
+            plane,
+            operator("default/resting-operator", "resting.test", 0),
+        );
         Operator::of_widgets("resting.test", Some("default/resting-operator"), 0).start(plane)
     });
 }
@@ -25,7 +28,10 @@ fn for_a_stopped_controller() {
 fn for_a_controller_that_lacks_what_a_terminating_namespace_cannot_be_given() {
     trial("wanting", "takes no new Secret", |plane| {
         let widget = scenes::orphaned_widgets(plane, "wanting", "wanting.test", 1).remove(0);
-        deploy(plane, operator("default/wanting-operator", "wanting.test", 1));
+        deploy(
+            plane,
+            operator("default/wanting-operator", "wanting.test", 1),
+        );
         plane.patch(&widget, json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": "secret \"a\" not found"}]}}));
     });
 }
@@ -49,7 +55,10 @@ fn for_a_webhook_whose_certificate_is_not_trusted() {
             json!({"resources": ["configmaps"]}),
             |_| json!({"allowed": true}),
         );
-        plane.patch(&path, json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]));
+        plane.patch(
+            &path,
+            json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]),
+        );
         server
     });
     assert_eq!(fix.blamed("webhook-down"), ["mistrusted-policy"]);
@@ -59,7 +68,10 @@ fn for_a_webhook_whose_certificate_is_not_trusted() {
 fn for_a_stopped_deployer_which_must_not_be_woken_by_hand() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "pruner", "pruner.test", 1).remove(0);
-    plane.patch(&widget, json!({"status": {"inventory": {"entries": [{"id": "default_production__ConfigMap"}]}}}));
+    plane.patch(
+        &widget,
+        json!({"status": {"inventory": {"entries": [{"id": "default_production__ConfigMap"}]}}}),
+    );
     let controller = deploy(plane, operator("default/pruner-operator", "pruner.test", 0));
     plane.wedge(&["pruner"]);
     let fix = user.run("fix pruner --yes", 3);
@@ -85,7 +97,10 @@ fn for_what_a_scan_finds_and_a_plain_fix_repairs() {
     }
     plane.namespace("dismissed");
     plane.create(held(config_map("dismissed/it"), &["dismissed.test/hold"]));
-    plane.patch(&ns("dismissed"), json!({"metadata": {"finalizers": ["dismissed.test/own"]}}));
+    plane.patch(
+        &ns("dismissed"),
+        json!({"metadata": {"finalizers": ["dismissed.test/own"]}}),
+    );
     plane.wedge(&["pushed", "dismissed"]);
     plane.force_away("pushed");
     let mut dismissed = plane.get(&ns("dismissed"));
@@ -96,7 +111,9 @@ fn for_what_a_scan_finds_and_a_plain_fix_repairs() {
     obey("scan pushed", "stranded");
     obey("scan dismissed", "not-progressing");
     obey("explain crd/widgets.undefined-away.test", "crd-terminating");
-    ["pushed", "dismissed"].iter().for_each(|name| assert_gone(plane, name));
+    ["pushed", "dismissed"]
+        .iter()
+        .for_each(|name| assert_gone(plane, name));
     assert!(!plane.exists(&definition) && plane.exists(&ns("undefined")));
 }
 
@@ -111,11 +128,24 @@ fn for_an_object_that_its_schema_now_rejects() {
         json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": schema}]),
     );
     eventually("the rule is in force", || {
-        plane.call("PATCH", &format!("{widget}?dryRun=All"), &json!({"metadata": {"finalizers": null}})).0 == 422
+        plane
+            .call(
+                "PATCH",
+                &format!("{widget}?dryRun=All"),
+                &json!({"metadata": {"finalizers": null}}),
+            )
+            .0
+            == 422
     });
     plane.wedge(&["outgrown"]);
     let command = text(&user.run("fix outgrown --yes", 3).json["next"]);
-    user.obey(&command.replace("FIELD", "size").replace("VALUE", "2").into(), 0);
+    user.obey(
+        &command
+            .replace("FIELD", "size")
+            .replace("VALUE", "2")
+            .into(),
+        0,
+    );
     user.run("fix outgrown --yes", 0);
     assert_gone(plane, "outgrown");
 }

@@ -13,14 +13,22 @@ const BUCKET: &str = "arn:cloud:store:::assets";
 const MACHINE: &str = "cloud:///i-0machine";
 
 fn line(plane: &Plane, more: &str) -> String {
-    format!("empty cluster --yes --expect-cluster {} {more}", text(&plane.get(&ns("kube-system"))["metadata"]["uid"]))
+    format!(
+        "empty cluster --yes --expect-cluster {} {more}",
+        text(&plane.get(&ns("kube-system"))["metadata"]["uid"])
+    )
 }
 
 fn scale(plane: &Plane, deployment: &str, replicas: u32) {
-    let at = plane
-        .patch(&path(&object("apps/v1", "Deployment", deployment, json!({}))), json!({"spec": {"replicas": replicas}}));
+    let at = plane.patch(
+        &path(&object("apps/v1", "Deployment", deployment, json!({}))),
+        json!({"spec": {"replicas": replicas}}),
+    );
     eventually("it has been scaled", || {
-        plane.get(&path(&at))["status"]["readyReplicas"].as_u64().unwrap_or(0) == u64::from(replicas)
+        plane.get(&path(&at))["status"]["readyReplicas"]
+            .as_u64()
+            .unwrap_or(0)
+            == u64::from(replicas)
     });
 }
 
@@ -50,7 +58,8 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
         plane.namespace("shop");
         argo::install(plane);
         let _argo = argo::run(plane, || true);
-        let (_repository, application) = argo::heal(plane, "front", &balanced_service("shop/argued"));
+        let (_repository, application) =
+            argo::heal(plane, "front", &balanced_service("shop/argued"));
         let (_flux, kustomization) = flux(plane);
         plane.create_all([
             balanced_service("default/plain"),
@@ -58,13 +67,23 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
             cloud::proxy("shop/remade"),
             database("shop/db"),
             disk("default/cache", "delete"),
-            workload("Deployment", "default/web", 1, pod_spec(kubelet::NODE, Some("cache"))),
+            workload(
+                "Deployment",
+                "default/web",
+                1,
+                pod_spec(kubelet::NODE, Some("cache")),
+            ),
             disk("kube-system/logs", "delete"),
         ]);
         let bystanders = plane.create_all([
             bucket("shop/assets"),
             disk("shop/archive", "retain"),
-            workload("Deployment", "shop/archivist", 1, pod_spec(kubelet::NODE, Some("archive"))),
+            workload(
+                "Deployment",
+                "shop/archivist",
+                1,
+                pod_spec(kubelet::NODE, Some("archive")),
+            ),
             service("shop/inner"),
         ]);
         cloud.settle(plane, 11);
@@ -77,7 +96,8 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
         plane.delete(&argued);
         eventually("it is back", || {
             let service = plane.call("GET", &argued, &Value::Null).1;
-            service["metadata"]["uid"] != before && service["status"]["loadBalancer"]["ingress"].is_array()
+            service["metadata"]["uid"] != before
+                && service["status"]["loadBalancer"]["ingress"].is_array()
         });
 
         plane.create(object(
@@ -88,21 +108,44 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
         ));
         let reader = User::with_roles(plane, &["reader"]);
         let preview = reader.run("empty cluster --dry-run --managed keep", 3);
-        assert_eq!((preview.leaks(), preview.kept()), (doomed.clone(), vec![BUCKET.to_owned(), "disk-archive".into()]));
-        assert!(items(&preview.json["steps"]).iter().all(|step| step["outcome"] == "planned"), "{preview}");
-        user.run("empty cluster --yes --managed keep", 2).mentions("--expect-cluster");
-        user.run("empty cluster --yes --managed keep --expect-cluster another", 1);
-        user.run(&line(plane, "--managed delete --except bucket/asets"), 2).mentions("names nothing");
-        user.run(&line(plane, "--allow all"), 3).mentions("--managed keep").mentions(BUCKET);
+        assert_eq!(
+            (preview.leaks(), preview.kept()),
+            (
+                doomed.clone(),
+                vec![BUCKET.to_owned(), "disk-archive".into()]
+            )
+        );
+        assert!(
+            items(&preview.json["steps"])
+                .iter()
+                .all(|step| step["outcome"] == "planned"),
+            "{preview}"
+        );
+        user.run("empty cluster --yes --managed keep", 2)
+            .mentions("--expect-cluster");
+        user.run(
+            "empty cluster --yes --managed keep --expect-cluster another",
+            1,
+        );
+        user.run(&line(plane, "--managed delete --except bucket/asets"), 2)
+            .mentions("names nothing");
+        user.run(&line(plane, "--allow all"), 3)
+            .mentions("--managed keep")
+            .mentions(BUCKET);
         user.assert_wrote_nothing();
 
         let empty = user.run(&line(plane, "--managed keep"), 0);
         let plan = empty.stderr.split("done:").next().unwrap();
         assert!(doomed.iter().all(|id| plan.contains(id)), "{empty}");
-        assert_eq!((empty.leaks(), empty.kept(), empty.did("remove-finalizer")), (vec![], preview.kept(), vec![]));
+        assert_eq!(
+            (empty.leaks(), empty.kept(), empty.did("remove-finalizer")),
+            (vec![], preview.kept(), vec![])
+        );
         assert_eq!(empty.json["targets"][0]["state"], "emptied");
-        let previewed: Vec<Value> =
-            items(&preview.json["steps"]).iter().map(|step| step["object"]["uid"].clone()).collect();
+        let previewed: Vec<Value> = items(&preview.json["steps"])
+            .iter()
+            .map(|step| step["object"]["uid"].clone())
+            .collect();
         let is_named = |step: &&Value| previewed.contains(&step["object"]["uid"]);
         let unnamed = items(&empty.json["steps"])
             .iter()
@@ -111,7 +154,10 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
             .collect::<Vec<_>>();
         // It may get to a dependent before the garbage collector does.
         assert!(
-            unnamed.iter().all(|kind| ["Pod", "ReplicaSet", "Service", "NodeClaim", "Node"].contains(&kind.as_str())),
+            unnamed
+                .iter()
+                .all(|kind| ["Pod", "ReplicaSet", "Service", "NodeClaim", "Node"]
+                    .contains(&kind.as_str())),
             "{empty}"
         );
         let is_spared = |at: &String| {
@@ -120,17 +166,26 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
                 || at.matches('/').count() == 4 && at.contains("/namespaces/")
         };
         assert!(!user.writes().iter().any(|write| is_spared(&write.path)));
-        assert_eq!(user.run(&line(plane, "--managed keep"), 0).json["steps"], json!([]));
+        assert_eq!(
+            user.run(&line(plane, "--managed keep"), 0).json["steps"],
+            json!([])
+        );
         std::thread::sleep(Duration::from_secs(5));
         assert_eq!(cloud.bill(), [BUCKET, "disk-archive"]);
         assert!(!plane.exists(&argued) && !plane.exists(&path(&balanced_service("shop/fluxed"))));
         assert!(bystanders.iter().all(|at| !plane.is_deleting(at)));
 
         // A finding that came and went during the run is reported too, and has no command.
-        let suspended =
-            Vec::from_iter(empty.findings("other").into_iter().filter(|finding| finding["resolved"] == false));
+        let suspended = Vec::from_iter(
+            empty
+                .findings("other")
+                .into_iter()
+                .filter(|finding| finding["resolved"] == false),
+        );
         assert_eq!(suspended.len(), 2, "{empty}");
-        suspended.iter().for_each(|finding| drop(user.obey(&finding["command"], 0)));
+        suspended
+            .iter()
+            .for_each(|finding| drop(user.obey(&finding["command"], 0)));
         assert_eq!(
             (
                 &plane.get(&kustomization)["spec"],
@@ -146,16 +201,30 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
 fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes() {
     let plane = &*Plane::from_pool();
     let (user, cloud) = (User::admin(plane), Cloud::start(plane));
-    ["shop", "vault"].iter().for_each(|name| drop(plane.namespace(name)));
+    ["shop", "vault"]
+        .iter()
+        .for_each(|name| drop(plane.namespace(name)));
     let (_flux, _) = flux(plane);
-    plane.create_all([bucket("shop/assets"), database("shop/db"), balanced_service("vault/guarded")]);
-    plane.patch(&ns("vault"), json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}));
+    plane.create_all([
+        bucket("shop/assets"),
+        database("shop/db"),
+        balanced_service("vault/guarded"),
+    ]);
+    plane.patch(
+        &ns("vault"),
+        json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}),
+    );
     cloud.settle(plane, 5);
     let empty = line(plane, "--managed delete");
     let blind = |to: &'static str, status| {
-        let proxy =
-            intercept(plane, move |_, request| request.path.contains(to).then(|| testbed::proxy::status(status, "no")));
-        user.spawn(&format!("{empty} --server {}", proxy.url)).wait()
+        let proxy = intercept(plane, move |_, request| {
+            request
+                .path
+                .contains(to)
+                .then(|| testbed::proxy::status(status, "no"))
+        });
+        user.spawn(&format!("{empty} --server {}", proxy.url))
+            .wait()
     };
     let kill_after = |words: &str| {
         let mut run = user.spawn(&empty);
@@ -163,7 +232,11 @@ fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes
         run.signal("KILL");
         run.wait();
     };
-    for (to, status) in [("/buckets", 403), ("/persistentvolumes", 403), ("/services", 500)] {
+    for (to, status) in [
+        ("/buckets", 403),
+        ("/persistentvolumes", 403),
+        ("/services", 500),
+    ] {
         assert_eq!(blind(to, status).mentions("no safe order is known").code, 3);
     }
     user.assert_wrote_nothing();
@@ -172,22 +245,49 @@ fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes
     kill_after("done: suspend");
     kill_after("done: delete Bucket");
     let stuck = user.run(&empty, 3);
-    assert_eq!((stuck.leaks(), stuck.state()), (cloud.bill(), "stopped".into()));
-    assert_eq!(cloud.bill(), [MACHINE, "disk-data-db-0", "lb-fluxed.cloud.test", "lb-guarded.cloud.test"]);
+    assert_eq!(
+        (stuck.leaks(), stuck.state()),
+        (cloud.bill(), "stopped".into())
+    );
+    assert_eq!(
+        cloud.bill(),
+        [
+            MACHINE,
+            "disk-data-db-0",
+            "lb-fluxed.cloud.test",
+            "lb-guarded.cloud.test"
+        ]
+    );
 
     scale(plane, cloud::BALANCER, 1);
     scale(plane, cloud::PROVISIONER, 0);
     kill_after("done: delete StatefulSet");
     kill_after("done: delete PersistentVolumeClaim");
-    assert_eq!(user.run(&empty, 3).mentions("has not been deleted by its provisioner").leaks(), cloud.bill());
+    assert_eq!(
+        user.run(&empty, 3)
+            .mentions("has not been deleted by its provisioner")
+            .leaks(),
+        cloud.bill()
+    );
 
     scale(plane, cloud::PROVISIONER, 1);
-    assert_eq!(user.run(&empty, 3).mentions("unwedge.io/protect").leaks(), [MACHINE, "lb-guarded.cloud.test"]);
-    assert!(user.writes().iter().all(|write| !write.path.contains("vault")));
+    assert_eq!(
+        user.run(&empty, 3).mentions("unwedge.io/protect").leaks(),
+        [MACHINE, "lb-guarded.cloud.test"]
+    );
+    assert!(
+        user.writes()
+            .iter()
+            .all(|write| !write.path.contains("vault"))
+    );
     plane.delete(&path(&balanced_service("vault/guarded")));
     cloud.settle(plane, 1);
     assert_eq!(blind("/secrets", 403).code, 3);
-    assert!(user.writes().iter().all(|write| !write.path.contains("karpenter") && !write.path.contains("/nodes")));
+    assert!(
+        user.writes()
+            .iter()
+            .all(|write| !write.path.contains("karpenter") && !write.path.contains("/nodes"))
+    );
 
     kill_after("done: delete NodePool");
     user.run(&empty, 0);
@@ -207,18 +307,34 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
         .map(|name| plane.get(&path(&object("apps/v1", "Deployment", name, json!({})))));
     for original in &originals {
         let name = text(&original["metadata"]["name"]);
-        plane.create(object("apps/v1", "Deployment", &format!("addons/{name}"), json!({"spec": original["spec"]})));
+        plane.create(object(
+            "apps/v1",
+            "Deployment",
+            &format!("addons/{name}"),
+            json!({"spec": original["spec"]}),
+        ));
         let subject = json!({"kind": "ServiceAccount", "namespace": "addons", "name": name});
-        plane.create(binding(&format!("addons-{name}"), &format!("kube-system-{name}"), subject));
+        plane.create(binding(
+            &format!("addons-{name}"),
+            &format!("kube-system-{name}"),
+            subject,
+        ));
     }
     assert_eq!(user.run("teardown addons --dry-run", 0).leaks(), NONE);
-    originals.iter().for_each(|original| plane.delete(&path(original)));
-    eventually("the first ones have gone", || plane.list(&format!("{}/pods", ns("kube-system"))).len() == 2);
+    originals
+        .iter()
+        .for_each(|original| plane.delete(&path(original)));
+    eventually("the first ones have gone", || {
+        plane.list(&format!("{}/pods", ns("kube-system"))).len() == 2
+    });
     let orphaned = ["disk-data-db-0", "lb-front.cloud.test"];
     assert_eq!(user.run("teardown addons --dry-run", 3).leaks(), orphaned);
-    user.run("teardown addons --yes", 3).mentions("needs --allow leaks");
+    user.run("teardown addons --yes", 3)
+        .mentions("needs --allow leaks");
     assert_eq!(
-        user.run("teardown addons --yes --allow leaks --fail-on leaks", 3).mentions("unwedge empty cluster").leaks(),
+        user.run("teardown addons --yes --allow leaks --fail-on leaks", 3)
+            .mentions("unwedge empty cluster")
+            .leaks(),
         orphaned
     );
     assert_gone(plane, "addons");
@@ -227,7 +343,10 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
         plane.create(original);
     }
 
-    user.write("empty-cluster/main.tf", include_str!("../../examples/terraform/empty-cluster/main.tf"));
+    user.write(
+        "empty-cluster/main.tf",
+        include_str!("../../examples/terraform/empty-cluster/main.tf"),
+    );
     user.write("plain", &plane.kubeconfig("admin-token").to_string());
     let kubeconfig = user.file("plain");
     let root = json!({
@@ -241,7 +360,8 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
     user.write("main.tf.json", &root.to_string());
     user.tofu("init", 0);
     user.tofu("apply -auto-approve -target=terraform_data.network", 0);
-    user.tofu("destroy -auto-approve", 1).mentions("DependencyViolation: lb-front");
+    user.tofu("destroy -auto-approve", 1)
+        .mentions("DependencyViolation: lb-front");
     user.tofu("apply -auto-approve", 0);
     user.tofu("destroy -auto-approve", 0);
     assert_eq!(cloud.bill(), NONE);

@@ -7,15 +7,24 @@ use crate::harness::*;
 
 /// A chart with the operator `NAME/NAME-operator` for `NAME.test`. Its CRD is in that folder of the chart.
 fn chart(user: &User, name: &str, crd_folder: &str) {
-    user.write(&format!("{name}/Chart.yaml"), &format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"));
+    user.write(
+        &format!("{name}/Chart.yaml"),
+        &format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"),
+    );
     let group = format!("{name}.test");
-    user.write(&format!("{name}/{crd_folder}/crd.yaml"), &crd(&group, "Widget").to_string());
+    user.write(
+        &format!("{name}/{crd_folder}/crd.yaml"),
+        &crd(&group, "Widget").to_string(),
+    );
     let mut objects = operator(&format!("{name}/{name}-operator"), &group, 1);
     // It is also a client of another operator, and of ConfigMaps.
     let client = json!({"apiGroups": ["other.test", ""], "resources": ["widgets", "configmaps"], "verbs": ["*"]});
     objects[1]["rules"].as_array_mut().unwrap().push(client);
     for (index, object) in objects.iter().enumerate() {
-        user.write(&format!("{name}/templates/{index}.yaml"), &object.to_string());
+        user.write(
+            &format!("{name}/templates/{index}.yaml"),
+            &object.to_string(),
+        );
     }
 }
 
@@ -30,13 +39,16 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     let installer = User::admin(plane);
     chart(&installer, "acme", "crds");
-    helm(&installer, "install acme ./acme -n acme --create-namespace --wait", 0);
+    helm(
+        &installer,
+        "install acme ./acme -n acme --create-namespace --wait",
+        0,
+    );
     let others = scenes::orphaned_widgets(plane, "shop", "other.test", 1);
     deploy(plane, operator("default/other-operator", "other.test", 1));
     let parent = plane.get(&plane.create(widget("acme.test", "shop/parent")));
     let mut child = widget("acme.test", "shop/child");
-    child["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "acme.test/v1", "kind": "Widget", "name": "parent", "uid": parent["metadata"]["uid"]}]);
+    child["metadata"]["ownerReferences"] = json!([{"apiVersion": "acme.test/v1", "kind": "Widget", "name": "parent", "uid": parent["metadata"]["uid"]}]);
     let [carrier, spared, ..] = &plane.create_all([
         held(config_map("shop/carrier"), &["acme.test/cleanup"]),
         widget("acme.test", "default/spared"),
@@ -46,38 +58,70 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
         panic!()
     };
     let widgets = || Operator::of_widgets("acme.test", Some("acme/acme-operator"), 1);
-    let (running, _maps) =
-        (widgets().start(plane), Operator { collection: "/api/v1/configmaps".into(), ..widgets() }.start(plane));
+    let (running, _maps) = (
+        widgets().start(plane),
+        Operator {
+            collection: "/api/v1/configmaps".into(),
+            ..widgets()
+        }
+        .start(plane),
+    );
 
     let forecast = user.run("explain acme", 3);
     assert!(
         text(&forecast.finding("orphaned-finalizer")["command"])
             .starts_with("unwedge empty deployments.apps/acme-operator -n acme")
     );
-    forecast.mentions("helm uninstall acme -n acme").mentions("ClusterRole acme-acme-operator");
-    user.text("teardown crd/widgets.acme.test", 2).mentions("unwedge empty crd/widgets.acme.test");
+    forecast
+        .mentions("helm uninstall acme -n acme")
+        .mentions("ClusterRole acme-acme-operator");
+    user.text("teardown crd/widgets.acme.test", 2)
+        .mentions("unwedge empty crd/widgets.acme.test");
     let twin = deploy(plane, operator("shop/acme-operator", "acme.test", 1));
     user.run("empty release/acme -n acme --yes --managed keep", 3)
         .mentions("Deployment shop/acme-operator serves this type too");
     plane.delete(&twin);
-    assert_eq!(user.run("empty release/acme -n acme --yes", 3).mentions("only carries").blamed("other"), ["carrier"]);
+    assert_eq!(
+        user.run("empty release/acme -n acme --yes", 3)
+            .mentions("only carries")
+            .blamed("other"),
+        ["carrier"]
+    );
     user.assert_wrote_nothing();
 
     let first =
         user.run("empty deployment/acme-operator -n acme --yes --managed keep --except widgets.acme.test/spared", 0);
     assert_eq!(
         (running.cleaned(), first.kept()),
-        (["child", "parent", "w"].map(String::from).into(), vec!["default/spared".to_owned(), "shop/carrier".into()])
+        (
+            ["child", "parent", "w"].map(String::from).into(),
+            vec!["default/spared".to_owned(), "shop/carrier".into()]
+        )
     );
     assert!(!plane.is_deleting(carrier) && !plane.is_deleting(spared));
-    assert!(!first.stderr.split("waiting for").next().unwrap().contains("delete Widget shop/child"), "{first}");
+    assert!(
+        !first
+            .stderr
+            .split("waiting for")
+            .next()
+            .unwrap()
+            .contains("delete Widget shop/child"),
+        "{first}"
+    );
 
     // Without Secrets' values, a release is known by its objects.
     let proxy = intercept(plane, |_, request| {
-        (request.path.contains("/secrets") && !request.header("accept").contains("PartialObjectMetadata"))
-            .then(|| testbed::proxy::status(403, "no"))
+        (request.path.contains("/secrets")
+            && !request.header("accept").contains("PartialObjectMetadata"))
+        .then(|| testbed::proxy::status(403, "no"))
     });
-    let second = user.run(&format!("empty release/acme -n acme --yes --managed delete --server {}", proxy.url), 0);
+    let second = user.run(
+        &format!(
+            "empty release/acme -n acme --yes --managed delete --server {}",
+            proxy.url
+        ),
+        0,
+    );
     assert_eq!(
         (second.did("delete"), second.did("remove-finalizer")),
         (vec!["carrier".to_owned(), "spared".into()], vec![])
@@ -86,11 +130,23 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
     let definition = path(&crd("acme.test", "Widget"));
     plane.delete(&definition);
     eventually("the CRD has gone", || !plane.exists(&definition));
-    assert_eq!(user.run("empty release/acme -n acme --yes", 0).json["targets"][0]["state"], "gone");
-    assert!(!plane.is_deleting(&others[0]) && user.writes().iter().all(|write| !write.path.contains("other")));
+    assert_eq!(
+        user.run("empty release/acme -n acme --yes", 0).json["targets"][0]["state"],
+        "gone"
+    );
+    assert!(
+        !plane.is_deleting(&others[0])
+            && user
+                .writes()
+                .iter()
+                .all(|write| !write.path.contains("other"))
+    );
 
     let other = Operator::of_widgets("other.test", Some("default/other-operator"), 0).start(plane);
-    user.run("empty crd/widgets.other.test crd/widgets.acme.test --yes", 0);
+    user.run(
+        "empty crd/widgets.other.test crd/widgets.acme.test --yes",
+        0,
+    );
     assert!(other.cleaned() == ["w0"] && plane.exists(&path(&crd("other.test", "Widget"))));
 }
 
@@ -99,7 +155,10 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     chart(&user, "birch", "templates");
-    user.write("main.tf", include_str!("../../examples/terraform/empty-release/main.tf"));
+    user.write(
+        "main.tf",
+        include_str!("../../examples/terraform/empty-release/main.tf"),
+    );
     user.write("plain", &plane.kubeconfig("admin-token").to_string());
     let variables = json!({"kubeconfig": user.file("plain"), "context": "testbed", "chart": "./birch", "name": "birch", "timeout": 15, "provisioned": "keep"});
     user.write("terraform.tfvars.json", &variables.to_string());
@@ -120,7 +179,11 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     });
     let stuck = user.run("audit -n birch", 3).finding("stuck-release");
     assert!(text(&stuck["command"]).starts_with("helm uninstall birch -n birch"));
-    assert_eq!(user.run("audit -n birch --grace 1h", 0).findings("stuck-release"), [Value::Null; 0]);
+    assert_eq!(
+        user.run("audit -n birch --grace 1h", 0)
+            .findings("stuck-release"),
+        [Value::Null; 0]
+    );
     destroy.ends(1);
     assert!(running.cleaned() == ["first"] && plane.is_deleting(&definition));
 }
@@ -131,7 +194,10 @@ fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
     apply(&user, include_str!("../../deploy/rbac-repair.yaml"));
     chart(&user, "cedar", "templates");
-    user.write("cedar/templates/hook.yaml", include_str!("../../examples/helm/pre-delete.yaml"));
+    user.write(
+        "cedar/templates/hook.yaml",
+        include_str!("../../examples/helm/pre-delete.yaml"),
+    );
     helm(
         &user,
         "install cedar ./cedar -n cedar --create-namespace --wait --set unwedge.image=unwedge,unwedge.provisioned=keep,unwedge.logClaim=records",
@@ -139,26 +205,50 @@ fn the_pre_delete_hook_empties_its_release_with_the_rights_that_it_is_given() {
     );
     plane.create(widget("cedar.test", "default/w"));
     let running = Operator::of_widgets("cedar.test", Some("cedar/cedar-operator"), 2).start(plane);
-    let uninstall =
-        Started::of(user.tool(programs::find("helm")).args(["uninstall", "cedar", "-n", "cedar", "--wait"]));
+    let uninstall = Started::of(user.tool(programs::find("helm")).args([
+        "uninstall",
+        "cedar",
+        "-n",
+        "cedar",
+        "--wait",
+    ]));
     let pods = || plane.list(&format!("{}/pods?labelSelector=job-name", ns("cedar")));
     eventually("the hook has its pod", || pods().len() == 1);
 
     // In place of the container.
     let pod = &pods()[0];
-    assert_eq!(pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"], "records");
+    assert_eq!(
+        pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"],
+        "records"
+    );
     let token = plane.must(
         "POST",
-        &format!("{}/serviceaccounts/{}/token", ns("cedar"), text(&pod["spec"]["serviceAccountName"])),
+        &format!(
+            "{}/serviceaccounts/{}/token",
+            ns("cedar"),
+            text(&pod["spec"]["serviceAccountName"])
+        ),
         &json!({"spec": {}}),
     );
-    let mut words: Vec<String> = items(&pod["spec"]["containers"][0]["args"]).iter().map(text).collect();
+    let mut words: Vec<String> = items(&pod["spec"]["containers"][0]["args"])
+        .iter()
+        .map(text)
+        .collect();
     words.retain(|word| word != "--in-cluster" && !word.starts_with("--audit-log"));
-    user.write("hook", &plane.kubeconfig(&text(&token["status"]["token"])).to_string());
+    user.write(
+        "hook",
+        &plane
+            .kubeconfig(&text(&token["status"]["token"]))
+            .to_string(),
+    );
     user.run(&format!("{} --kubeconfig hook", words.join(" ")), 0);
-    plane
-        .set_status(&format!("{}/pods/{}", ns("cedar"), text(&pod["metadata"]["name"])), json!({"phase": "Succeeded"}));
+    plane.set_status(
+        &format!("{}/pods/{}", ns("cedar"), text(&pod["metadata"]["name"])),
+        json!({"phase": "Succeeded"}),
+    );
     uninstall.ends(0);
     assert!(running.cleaned() == ["w"] && !plane.exists(&path(&crd("cedar.test", "Widget"))));
-    assert!(!plane.exists(&format!("/apis/{RBAC}/clusterrolebindings/cedar-cedar-empty")));
+    assert!(!plane.exists(&format!(
+        "/apis/{RBAC}/clusterrolebindings/cedar-cedar-empty"
+    )));
 }

@@ -24,7 +24,8 @@ pub fn shared() -> &'static Plane {
 
 /// `UNWEDGE_TEST_PROGRAM` names an installed copy to test instead.
 pub fn program() -> PathBuf {
-    std::env::var_os("UNWEDGE_TEST_PROGRAM").map_or(env!("CARGO_BIN_EXE_unwedge").into(), PathBuf::from)
+    std::env::var_os("UNWEDGE_TEST_PROGRAM")
+        .map_or(env!("CARGO_BIN_EXE_unwedge").into(), PathBuf::from)
 }
 
 pub fn ns(name: &str) -> String {
@@ -50,14 +51,21 @@ impl<'a> User<'a> {
 
     /// An administrator who allows nothing but what each line says.
     pub fn bare(plane: &'a Plane) -> Self {
-        Self { is_bare: true, ..Self::admin(plane) }
+        Self {
+            is_bare: true,
+            ..Self::admin(plane)
+        }
     }
 
     /// A user who holds these ClusterRoles and nothing else.
     pub fn with_roles(plane: &'a Plane, roles: &[&str]) -> Self {
         let user = Self::new(plane, &["system:authenticated"]);
         for role in roles {
-            plane.create(binding(&format!("{}-{role}", user.name), role, json!({"kind": "User", "name": user.name})));
+            plane.create(binding(
+                &format!("{}-{role}", user.name),
+                role,
+                json!({"kind": "User", "name": user.name}),
+            ));
         }
         // The authorizer learns of bindings from a watch, in their order. This last one allows nothing that matters.
         let marker = format!("{}-marker", user.name);
@@ -67,10 +75,18 @@ impl<'a> User<'a> {
             &marker,
             json!({"rules": [{"nonResourceURLs": ["/marker"], "verbs": ["get"]}]}),
         ));
-        plane.create(binding(&marker, &marker, json!({"kind": "User", "name": user.name})));
+        plane.create(binding(
+            &marker,
+            &marker,
+            json!({"kind": "User", "name": user.name}),
+        ));
         let review = json!({"spec": {"user": user.name, "nonResourceAttributes": {"path": "/marker", "verb": "get"}}});
         eventually("the authorizer knows the bindings", || {
-            plane.must("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]["allowed"]
+            plane.must(
+                "POST",
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                &review,
+            )["status"]["allowed"]
                 == true
         });
         user
@@ -84,7 +100,8 @@ impl<'a> User<'a> {
             is_bare: false,
         };
         let mut config = plane.kubeconfig("admin-token");
-        config["users"][0]["user"] = json!({"token": "admin-token", "as": user.name, "as-groups": groups});
+        config["users"][0]["user"] =
+            json!({"token": "admin-token", "as": user.name, "as-groups": groups});
         user.write("kubeconfig", &config.to_string());
         user
     }
@@ -101,9 +118,17 @@ impl<'a> User<'a> {
     /// Any program, with this user's home and kubeconfig, and with unwedge on its PATH.
     pub fn tool(&self, path: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(path);
-        command.env_clear().current_dir(self.home.path()).stdin(Stdio::null());
-        command.env("PATH", format!("{}:/usr/bin:/bin", program().parent().unwrap().display()));
-        command.env("HOME", self.home.path()).env("KUBECONFIG", self.file("kubeconfig"));
+        command
+            .env_clear()
+            .current_dir(self.home.path())
+            .stdin(Stdio::null());
+        command.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", program().parent().unwrap().display()),
+        );
+        command
+            .env("HOME", self.home.path())
+            .env("KUBECONFIG", self.file("kubeconfig"));
         command
     }
 
@@ -112,11 +137,15 @@ impl<'a> User<'a> {
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.tool(program());
         command.args(shlex::split(line).unwrap());
-        let judges = ["scan", "explain", "fix", "teardown", "empty", "audit"].iter().any(|verb| line.starts_with(verb));
+        let judges = ["scan", "explain", "fix", "teardown", "empty", "audit"]
+            .iter()
+            .any(|verb| line.starts_with(verb));
         if judges && !line.contains("--grace") {
             command.args(["--grace", "0s"]);
         }
-        let writes = ["fix", "teardown", "empty"].iter().any(|verb| line.starts_with(verb));
+        let writes = ["fix", "teardown", "empty"]
+            .iter()
+            .any(|verb| line.starts_with(verb));
         if writes && !line.contains("--timeout") {
             command.args(["--timeout", "150s"]);
         }
@@ -151,8 +180,13 @@ impl<'a> User<'a> {
 
     /// A line for a shell that finds kubectl and Helm.
     pub fn shell(&self, line: &str) -> Started {
-        let [kubectl, helm] = ["kubectl", "helm"].map(|name| testbed::programs::find(name).with_file_name(""));
-        let line = format!("PATH=\"$PATH:{}:{}\"; {line}", kubectl.display(), helm.display());
+        let [kubectl, helm] =
+            ["kubectl", "helm"].map(|name| testbed::programs::find(name).with_file_name(""));
+        let line = format!(
+            "PATH=\"$PATH:{}:{}\"; {line}",
+            kubectl.display(),
+            helm.display()
+        );
         Started::of(self.tool("sh").args(["-c", &line]))
     }
 
@@ -161,7 +195,10 @@ impl<'a> User<'a> {
     #[track_caller]
     pub fn follow_advice(&self, namespace: &str, named: &str) -> Run {
         let fix = self.run(&format!("fix {namespace} --yes"), 3);
-        assert!(!fix.mentions(named).stdout.contains("--timeout passed"), "{fix}");
+        assert!(
+            !fix.mentions(named).stdout.contains("--timeout passed"),
+            "{fix}"
+        );
         self.obey(&fix.json["next"], 0);
         self.run(&format!("fix {namespace} --yes"), 0);
         assert_gone(self.plane, namespace);
@@ -173,24 +210,47 @@ impl<'a> User<'a> {
     pub fn tofu(&self, line: &str, code: i32) -> Run {
         let program = testbed::programs::find("tofu");
         let plugins = program.parent().unwrap().with_file_name("plugins");
-        let offline = (line == "init" && plugins.exists()).then(|| format!("-plugin-dir={}", plugins.display()));
-        Started::of(self.tool(program).args(line.split(' ')).args(offline).env("TF_CLI_ARGS", "-no-color")).ends(code)
+        let offline = (line == "init" && plugins.exists())
+            .then(|| format!("-plugin-dir={}", plugins.display()));
+        Started::of(
+            self.tool(program)
+                .args(line.split(' '))
+                .args(offline)
+                .env("TF_CLI_ARGS", "-no-color"),
+        )
+        .ends(code)
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        self.plane.requests_naming(&self.name).into_iter().filter(|request| request.user == self.name).collect()
+        self.plane
+            .requests_naming(&self.name)
+            .into_iter()
+            .filter(|request| request.user == self.name)
+            .collect()
     }
 
     /// What the API server was asked to change, dry runs aside.
     pub fn writes(&self) -> Vec<Request> {
-        let writes: Vec<Request> = self.requests().into_iter().filter(Request::is_write).collect();
-        assert!(writes.iter().all(|write| write.query == "fieldManager=unwedge"), "{writes:#?}");
+        let writes: Vec<Request> = self
+            .requests()
+            .into_iter()
+            .filter(Request::is_write)
+            .collect();
+        assert!(
+            writes
+                .iter()
+                .all(|write| write.query == "fieldManager=unwedge"),
+            "{writes:#?}"
+        );
         writes
     }
 
     #[track_caller]
     pub fn assert_wrote_nothing(&self) {
-        assert!(!self.requests().is_empty(), "the server's audit log does not show this user at all");
+        assert!(
+            !self.requests().is_empty(),
+            "the server's audit log does not show this user at all"
+        );
         assert!(self.writes().is_empty(), "{:#?}", self.writes());
     }
 
@@ -212,7 +272,14 @@ pub struct Started(Child, [tempfile::NamedTempFile; 2]);
 impl Started {
     pub fn of(command: &mut Command) -> Self {
         let files = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
-        Self(command.stdout(files[0].reopen().unwrap()).stderr(files[1].reopen().unwrap()).spawn().unwrap(), files)
+        Self(
+            command
+                .stdout(files[0].reopen().unwrap())
+                .stderr(files[1].reopen().unwrap())
+                .spawn()
+                .unwrap(),
+            files,
+        )
     }
 
     pub fn stderr(&self) -> String {
@@ -223,7 +290,11 @@ impl Started {
     pub fn says(&mut self, text: &str) {
         eventually(&format!("the run says {text}"), || {
             let ended = self.0.try_wait().unwrap().is_some();
-            assert!(!ended || self.stderr().contains(text), "ended without saying {text}:\n{}", self.stderr());
+            assert!(
+                !ended || self.stderr().contains(text),
+                "ended without saying {text}:\n{}",
+                self.stderr()
+            );
             self.stderr().contains(text)
         });
     }
@@ -233,7 +304,10 @@ impl Started {
     }
 
     pub fn signal(&self, name: &str) {
-        Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.0.id())]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("kill -s {name} {}", self.0.id())])
+            .status()
+            .unwrap();
     }
 
     pub fn wait(mut self) -> Run {
@@ -247,14 +321,21 @@ impl Started {
         };
         for report in &reports {
             static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
-                jsonschema::validator_for(&serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap())
-                    .unwrap()
+                jsonschema::validator_for(
+                    &serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap(),
+                )
+                .unwrap()
             });
             SCHEMA.validate(report).unwrap();
             assert_eq!(json["exitCode"], code);
             assert_commands_parse(report);
         }
-        Run { code, json, stdout, stderr: self.stderr() }
+        Run {
+            code,
+            json,
+            stdout,
+            stderr: self.stderr(),
+        }
     }
 
     #[track_caller]
@@ -273,7 +354,11 @@ fn commands_in(report: &Value) -> Vec<String> {
         commands.push(text(&finding["command"]));
         prose.extend(items(&finding["evidence"]));
     }
-    commands.extend(prose.iter().filter_map(|line| Some(text(line).split_once("run: ")?.1.to_owned())));
+    commands.extend(
+        prose
+            .iter()
+            .filter_map(|line| Some(text(line).split_once("run: ")?.1.to_owned())),
+    );
     commands.retain(|command| !command.is_empty());
     commands
 }
@@ -281,11 +366,30 @@ fn commands_in(report: &Value) -> Vec<String> {
 /// Whatever a report tells its reader to run must name a cluster, and be a command line that its program takes.
 fn assert_commands_parse(report: &Value) {
     // Only a real shell reads the `$'...'` of a name that holds control characters.
-    for line in commands_in(report).iter().filter(|line| !line.contains("$'")) {
+    for line in commands_in(report)
+        .iter()
+        .filter(|line| !line.contains("$'"))
+    {
         for words in shlex::split(line).unwrap().split(|word| word == "&&") {
-            let places = ["--context", "--cluster", "--server", "--in-cluster", "--kube-context", "--kube-apiserver"];
-            assert!(words.iter().any(|word| places.iter().any(|flag| word.starts_with(flag))), "{line}");
-            let words = Vec::from_iter(words.iter().skip_while(|word| *word == "env" || word.contains('=')));
+            let places = [
+                "--context",
+                "--cluster",
+                "--server",
+                "--in-cluster",
+                "--kube-context",
+                "--kube-apiserver",
+            ];
+            assert!(
+                words
+                    .iter()
+                    .any(|word| places.iter().any(|flag| word.starts_with(flag))),
+                "{line}"
+            );
+            let words = Vec::from_iter(
+                words
+                    .iter()
+                    .skip_while(|word| *word == "env" || word.contains('=')),
+            );
             if let Some(position) = words.iter().take(2).position(|word| *word == "unwedge") {
                 let parsed = unwedge::cli::definition().try_get_matches_from(&words[position..]);
                 assert!(parsed.is_ok(), "{line}: {parsed:?}");
@@ -299,9 +403,19 @@ fn assert_commands_parse(report: &Value) {
 /// kubectl and Helm parse their flags before they heed `--help`. Each is started once for each set of flags.
 fn assert_flags_exist(words: &[&String]) {
     static TRIED: Mutex<BTreeSet<Vec<String>>> = Mutex::new(BTreeSet::new());
-    let shape = words[..2].iter().chain(words.iter().filter(|word| word.starts_with('-')));
-    if TRIED.lock().unwrap().insert(shape.map(ToString::to_string).collect()) {
-        testbed::programs::output(Command::new(testbed::programs::find(words[0])).args(&words[1..]).arg("--help"));
+    let shape = words[..2]
+        .iter()
+        .chain(words.iter().filter(|word| word.starts_with('-')));
+    if TRIED
+        .lock()
+        .unwrap()
+        .insert(shape.map(ToString::to_string).collect())
+    {
+        testbed::programs::output(
+            Command::new(testbed::programs::find(words[0]))
+                .args(&words[1..])
+                .arg("--help"),
+        );
     }
 }
 
@@ -318,7 +432,11 @@ impl std::fmt::Display for Run {
             f,
             "\n{}\n{}",
             self.stderr,
-            if self.json.is_null() { self.stdout.clone() } else { self.json.to_string() }
+            if self.json.is_null() {
+                self.stdout.clone()
+            } else {
+                self.json.to_string()
+            }
         )
     }
 }
@@ -334,22 +452,35 @@ fn sorted(names: impl Iterator<Item = String>) -> Vec<String> {
 impl Run {
     /// What its report and its warnings suggest.
     pub fn commands(&self) -> Vec<String> {
-        let warned = self.stderr.lines().filter_map(|line| Some(line.split_once("run: ")?.1.to_owned()));
+        let warned = self
+            .stderr
+            .lines()
+            .filter_map(|line| Some(line.split_once("run: ")?.1.to_owned()));
         sorted(commands_in(&self.json).into_iter().chain(warned))
     }
 
     pub fn findings(&self, cause: &str) -> Vec<Value> {
-        items(&self.json["findings"]).into_iter().filter(|finding| finding["cause"] == cause).collect()
+        items(&self.json["findings"])
+            .into_iter()
+            .filter(|finding| finding["cause"] == cause)
+            .collect()
     }
 
     #[track_caller]
     pub fn finding(&self, cause: &str) -> Value {
-        self.findings(cause).into_iter().next().unwrap_or_else(|| panic!("no {cause} finding: {self}"))
+        self.findings(cause)
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| panic!("no {cause} finding: {self}"))
     }
 
     /// The names of the objects with findings of this cause.
     pub fn blamed(&self, cause: &str) -> Vec<String> {
-        sorted(self.findings(cause).iter().map(|finding| text(&finding["object"]["name"])))
+        sorted(
+            self.findings(cause)
+                .iter()
+                .map(|finding| text(&finding["object"]["name"])),
+        )
     }
 
     #[track_caller]
@@ -359,26 +490,42 @@ impl Run {
 
     /// The names of the objects on which this action was carried out.
     pub fn did(&self, action: &str) -> Vec<String> {
-        let steps =
-            items(&self.json["steps"]).into_iter().filter(|step| step["action"] == action && step["outcome"] == "done");
+        let steps = items(&self.json["steps"])
+            .into_iter()
+            .filter(|step| step["action"] == action && step["outcome"] == "done");
         sorted(steps.map(|step| text(&step["object"]["name"])))
     }
 
     pub fn leaks(&self) -> Vec<String> {
-        sorted(items(&self.json["leaks"]).iter().map(|leak| text(&leak["id"])))
+        sorted(
+            items(&self.json["leaks"])
+                .iter()
+                .map(|leak| text(&leak["id"])),
+        )
     }
 
     pub fn destroys(&self) -> Vec<String> {
-        sorted(items(&self.json["destroys"]).iter().map(|thing| text(&thing["id"])))
+        sorted(
+            items(&self.json["destroys"])
+                .iter()
+                .map(|thing| text(&thing["id"])),
+        )
     }
 
     pub fn kept(&self) -> Vec<String> {
-        sorted(items(&self.json["kept"]).iter().map(|kept| text(&kept["id"])))
+        sorted(
+            items(&self.json["kept"])
+                .iter()
+                .map(|kept| text(&kept["id"])),
+        )
     }
 
     #[track_caller]
     pub fn mentions(&self, words: &str) -> &Self {
-        assert!(self.stdout.contains(words) || self.stderr.contains(words), "no \"{words}\" in {self}");
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "no \"{words}\" in {self}"
+        );
         self
     }
 }
@@ -396,7 +543,10 @@ pub fn deploy(plane: &Plane, objects: [Value; 4]) -> String {
 }
 
 /// A proxy on which `hook` sees each request first. It may wait, change the request, or answer in the server's place.
-pub fn intercept(plane: &Plane, hook: impl Fn(&Api, &mut Incoming) -> Option<Reply> + Send + Sync + 'static) -> Server {
+pub fn intercept(
+    plane: &Plane,
+    hook: impl Fn(&Api, &mut Incoming) -> Option<Reply> + Send + Sync + 'static,
+) -> Server {
     proxy::start(plane, move |api, mut request| {
         hook(api, &mut request).unwrap_or_else(|| proxy::forward(api, &request))
     })
@@ -408,8 +558,13 @@ pub fn leader(api: &Api, name: &str, lag: i64) -> Worker {
         json!({"spec": {"holderIdentity": "far-away", "leaseDurationSeconds": 3,
         "renewTime": format!("{:.6}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(lag))}})
     };
-    let (api, path) = (api.clone(), api.create(object("coordination.k8s.io/v1", "Lease", name, renewal())));
-    Worker::every(std::time::Duration::from_millis(500), move || drop(api.call("PATCH", &path, &renewal())))
+    let (api, path) = (
+        api.clone(),
+        api.create(object("coordination.k8s.io/v1", "Lease", name, renewal())),
+    );
+    Worker::every(std::time::Duration::from_millis(500), move || {
+        drop(api.call("PATCH", &path, &renewal()))
+    })
 }
 
 /// Applies YAML with the real kubectl.
@@ -447,12 +602,21 @@ fn await_admission(plane: &Plane, flavour: &str, namespace: &str) {
     let mut marker = webhook(flavour, &name, "", json!({"url": "https://127.0.0.1:1"}));
     marker["webhooks"][0]["rules"][0]["resources"] = json!(["podtemplates"]);
     marker["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"marker": name}});
-    marker["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": "kube-public"}});
+    marker["webhooks"][0]["namespaceSelector"] =
+        json!({"matchLabels": {"kubernetes.io/metadata.name": "kube-public"}});
     let marker = plane.create(marker);
-    let content = json!({"metadata": {"labels": {"marker": name}}, "template": {"spec": pod_spec("", None)}});
+    let content =
+        json!({"metadata": {"labels": {"marker": name}}, "template": {"spec": pod_spec("", None)}});
     let template = object("v1", "PodTemplate", "kube-public/marker", content);
     eventually("admission knows the webhook", || {
-        plane.call("POST", &format!("{}/podtemplates?dryRun=All", ns("kube-public")), &template).0 == 500
+        plane
+            .call(
+                "POST",
+                &format!("{}/podtemplates?dryRun=All", ns("kube-public")),
+                &template,
+            )
+            .0
+            == 500
     });
     plane.delete(&marker);
 }
@@ -476,7 +640,10 @@ pub fn with(mut manifest: Value, more: Value) -> Value {
 
 /// A Widget that stands for a cloud database, with the ARN `arn:aws:rds:::NAMESPACE/NAME`.
 pub fn database(group: &str, name: &str) -> Value {
-    with(widget(group, name), json!({"status": {"arn": format!("arn:aws:rds:::{name}")}}))
+    with(
+        widget(group, name),
+        json!({"status": {"arn": format!("arn:aws:rds:::{name}")}}),
+    )
 }
 
 pub fn is_live(api: &Api, path: &str) -> bool {

@@ -18,14 +18,32 @@ fn run_pod(plane: &Plane, root: &Path, pod: &Value, container: &Value) -> Starte
         path
     };
     fs::copy(program(), place("unwedge")).unwrap();
-    let libraries = String::from_utf8(Command::new("ldd").arg(program()).output().unwrap().stdout).unwrap();
-    for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
+    let libraries =
+        String::from_utf8(Command::new("ldd").arg(program()).output().unwrap().stdout).unwrap();
+    for library in libraries
+        .split_whitespace()
+        .filter(|word| word.starts_with('/'))
+    {
         fs::copy(library, place(library)).unwrap();
     }
-    let account = format!("{}/serviceaccounts/{}/token", ns("unwedge"), text(&pod["serviceAccountName"]));
+    let account = format!(
+        "{}/serviceaccounts/{}/token",
+        ns("unwedge"),
+        text(&pod["serviceAccountName"])
+    );
     let token = text(&plane.must("POST", &account, &json!({"spec": {}}))["status"]["token"]);
-    for (name, content) in [("token", token.as_str()), ("ca.crt", &plane.certificate), ("namespace", "unwedge")] {
-        fs::write(place(&format!("var/run/secrets/kubernetes.io/serviceaccount/{name}")), content).unwrap();
+    for (name, content) in [
+        ("token", token.as_str()),
+        ("ca.crt", &plane.certificate),
+        ("namespace", "unwedge"),
+    ] {
+        fs::write(
+            place(&format!(
+                "var/run/secrets/kubernetes.io/serviceaccount/{name}"
+            )),
+            content,
+        )
+        .unwrap();
     }
     items(&container["volumeMounts"])
         .iter()
@@ -34,8 +52,15 @@ fn run_pod(plane: &Plane, root: &Path, pod: &Value, container: &Value) -> Starte
     command
         .env_clear()
         .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        .env("KUBERNETES_SERVICE_PORT", plane.url.rsplit(':').next().unwrap());
-    command.args(["-r", "--root"]).arg(root).arg("/unwedge").args(items(&container["args"]).iter().map(text));
+        .env(
+            "KUBERNETES_SERVICE_PORT",
+            plane.url.rsplit(':').next().unwrap(),
+        );
+    command
+        .args(["-r", "--root"])
+        .arg(root)
+        .arg("/unwedge")
+        .args(items(&container["args"]).iter().map(text));
     Started::of(command.args(["--grace", "0s"]))
 }
 
@@ -61,22 +86,32 @@ fn the_cron_job_reports_and_the_job_tears_down() {
     apply(&user, include_str!("../../deploy/rbac-read.yaml"));
     apply(
         &user,
-        &include_str!("../../deploy/cronjob.yaml").replace("http://REPLACE_WITH_THE_PUSHGATEWAY", &gateway.url),
+        &include_str!("../../deploy/cronjob.yaml")
+            .replace("http://REPLACE_WITH_THE_PUSHGATEWAY", &gateway.url),
     );
     apply(&user, include_str!("../../deploy/rbac-repair.yaml"));
-    apply(&user, &include_str!("../../deploy/job.yaml").replace("REPLACE_WITH_THE_NAMESPACE", "shop"));
-    eventually("the Job's pod is admitted", || !plane.list(&format!("{}/pods", ns("unwedge"))).is_empty());
+    apply(
+        &user,
+        &include_str!("../../deploy/job.yaml").replace("REPLACE_WITH_THE_NAMESPACE", "shop"),
+    );
+    eventually("the Job's pod is admitted", || {
+        !plane.list(&format!("{}/pods", ns("unwedge"))).is_empty()
+    });
 
     let jobs = "/apis/batch/v1/namespaces/unwedge";
-    let pod = &plane.get(&format!("{jobs}/cronjobs/unwedge-audit"))["spec"]["jobTemplate"]["spec"]["template"]["spec"];
+    let pod = &plane.get(&format!("{jobs}/cronjobs/unwedge-audit"))["spec"]["jobTemplate"]["spec"]
+        ["template"]["spec"];
     plane.create(object("v1", "Pod", "unwedge/audit", json!({"spec": pod})));
     run_pod(plane, root.path(), pod, &pod["initContainers"][0]).ends(0);
-    let arguments = items(&pod["containers"][0]["args"]).into_iter().map(|word| text(&word).replace("@/", "@"));
+    let arguments = items(&pod["containers"][0]["args"])
+        .into_iter()
+        .map(|word| text(&word).replace("@/", "@"));
     programs::output(user.tool("curl").args(arguments).current_dir(root.path()));
     let request = pushed.recv().unwrap();
     let metrics = String::from_utf8(request.body).unwrap();
     assert!(
-        request.method == "PUT" && metrics.contains(r#"namespace="web",cause="finalizer",severity="high"} 1"#),
+        request.method == "PUT"
+            && metrics.contains(r#"namespace="web",cause="finalizer",severity="high"} 1"#),
         "{metrics}"
     );
     check_metrics(&user, &metrics);
@@ -87,7 +122,10 @@ fn the_cron_job_reports_and_the_job_tears_down() {
     assert!(plane.exists(&format!("{}/persistentvolumeclaims/{claim}", ns("unwedge"))));
     let mut container = pod["containers"][0].clone();
     run_pod(plane, root.path(), pod, &container).ends(3);
-    container["args"].as_array_mut().unwrap().push("--allow=unknown-leaks".into());
+    container["args"]
+        .as_array_mut()
+        .unwrap()
+        .push("--allow=unknown-leaks".into());
     run_pod(plane, root.path(), pod, &container).ends(0);
     assert_gone(plane, "shop");
     assert!(plane.exists(&bystander));

@@ -19,7 +19,13 @@ fn controller(
     cleanup: impl Fn(&Api, &Value) -> bool + Send + 'static,
 ) -> Running {
     let (collection, finalizer) = (collection.into(), finalizer.into());
-    Operator { collection, finalizer, cleanup: Box::new(cleanup), ..Operator::of_widgets("", None, 0) }.start(api)
+    Operator {
+        collection,
+        finalizer,
+        cleanup: Box::new(cleanup),
+        ..Operator::of_widgets("", None, 0)
+    }
+    .start(api)
 }
 
 #[test]
@@ -29,17 +35,25 @@ fn an_operators_data_goes_only_when_that_is_chosen() {
     plane.create(database("date.test", "date/orders"));
     let [claim, _] = disk(plane, "date/data", owned_by(plane, cluster));
     deploy(plane, operator("date/date-operator", "date.test", 1));
-    let (operator, provisioner) =
-        (Operator::of_widgets("date.test", None, 0).start(plane), Provisioner::start(plane, "date"));
+    let (operator, provisioner) = (
+        Operator::of_widgets("date.test", None, 0).start(plane),
+        Provisioner::start(plane, "date"),
+    );
     let empty = "empty deployment/date-operator -n date --yes --grace 45s";
     let refused = user.run(empty, 3);
     user.assert_wrote_nothing();
-    assert!(text(&refused.json["next"]).contains("--provisioned delete"), "{refused}");
+    assert!(
+        text(&refused.json["next"]).contains("--provisioned delete"),
+        "{refused}"
+    );
     assert!(refused.destroys().contains(&"share-date-data".into()));
 
     // The disk has a policy that keeps it. The database has none, so it stays, and the run is no success.
     let keeping = user.run(&format!("{empty} --managed keep"), 3);
-    assert_eq!((keeping.kept(), operator.cleaned()), (vec!["share-date-data".into()], vec!["w0".into()]));
+    assert_eq!(
+        (keeping.kept(), operator.cleaned()),
+        (vec!["share-date-data".into()], vec!["w0".into()])
+    );
     eventually("the claim has gone", || !plane.exists(&claim));
     user.obey(&keeping.json["next"], 0);
     assert!(operator.cleaned() == ["orders", "w0"] && provisioner.erased().is_empty());
@@ -54,10 +68,15 @@ fn an_operator_is_emptied_only_of_what_it_serves() {
     (binding["kind"], binding["metadata"]["namespace"]) = ("RoleBinding".into(), "ivy".into());
     deploy(plane, [account, role, binding, deployment]);
     let _operator = Operator::of_widgets("ivy.test", None, 0).start(plane);
-    user.run("empty deployment/ivy-operator --yes", 1).mentions("unwedge empty deployments.apps/ivy-operator -n ivy");
+    user.run("empty deployment/ivy-operator --yes", 1)
+        .mentions("unwedge empty deployments.apps/ivy-operator -n ivy");
     user.run("empty crd/widgets.mistyped.test --yes", 1);
     user.assert_wrote_nothing();
-    assert_eq!(user.run("empty deployment/ivy-operator -n ivy --yes --grace 30s", 0).kept(), ["ivy-other/w0"]);
+    assert_eq!(
+        user.run("empty deployment/ivy-operator -n ivy --yes --grace 30s", 0)
+            .kept(),
+        ["ivy-other/w0"]
+    );
     assert!(!plane.exists(ours) && is_live(plane, theirs));
 
     plane.create(widget("ivy.test", "ivy/w0"));
@@ -71,21 +90,44 @@ fn another_controllers_object_of_a_shared_type_stays() {
     let release = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "hazel", "meta.helm.sh/release-namespace": "hazel"}}});
     plane.namespace("hazel");
     let definition = plane.create(with(crd("commons.test", "Widget"), release.clone()));
-    deploy(plane, operator("hazel/hazel-proxy", "commons.test", 1).map(|object| with(object, release.clone())));
-    let ours = plane.create(held(widget("commons.test", "hazel/ours"), &["hazel.test/cleanup"]));
-    let theirs = plane.create(held(widget("commons.test", "hazel/theirs"), &["gateway.finalizer.networking.gke.io"]));
-    let _operator = controller(plane, "/apis/commons.test/v1/widgets", "hazel.test/cleanup", |_, _| true);
-    user.run("empty release/hazel -n hazel --yes --grace 30s", 3).mentions("would delete its CRD");
+    deploy(
+        plane,
+        operator("hazel/hazel-proxy", "commons.test", 1)
+            .map(|object| with(object, release.clone())),
+    );
+    let ours = plane.create(held(
+        widget("commons.test", "hazel/ours"),
+        &["hazel.test/cleanup"],
+    ));
+    let theirs = plane.create(held(
+        widget("commons.test", "hazel/theirs"),
+        &["gateway.finalizer.networking.gke.io"],
+    ));
+    let _operator = controller(
+        plane,
+        "/apis/commons.test/v1/widgets",
+        "hazel.test/cleanup",
+        |_, _| true,
+    );
+    user.run("empty release/hazel -n hazel --yes --grace 30s", 3)
+        .mentions("would delete its CRD");
     assert!(!plane.exists(&ours) && is_live(plane, &theirs));
-    plane.patch(&definition, json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}));
-    assert_eq!(user.run("empty release/hazel -n hazel --yes", 0).kept(), ["hazel/theirs"]);
+    plane.patch(
+        &definition,
+        json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}),
+    );
+    assert_eq!(
+        user.run("empty release/hazel -n hazel --yes", 0).kept(),
+        ["hazel/theirs"]
+    );
 }
 
 #[test]
 fn emptying_without_a_controller_is_no_success() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = &scenes::orphaned_widgets(plane, "upas", "upas.test", 1)[0];
-    user.run("empty crd/widgets.upas.test --yes", 3).mentions("A cleanup was skipped");
+    user.run("empty crd/widgets.upas.test --yes", 3)
+        .mentions("A cleanup was skipped");
     assert!(!plane.exists(widget));
 }
 
@@ -104,45 +146,85 @@ fn claimed_database(plane: &Plane) -> [Running; 2] {
         &["finalizer.apiextensions.crossplane.io"],
     ));
     plane.create(held(
-        object("rds.test/v1", "Instance", "orders-db", json!({"metadata": owned_by(plane, &composite)})),
+        object(
+            "rds.test/v1",
+            "Instance",
+            "orders-db",
+            json!({"metadata": owned_by(plane, &composite)}),
+        ),
         &[MANAGED],
     ));
     deploy(plane, operator("default/crossplane", "platform.test", 1));
     deploy(plane, operator("default/provider-rds", "rds.test", 1));
-    let delete_composite = move |api: &Api, _: &Value| api.call("DELETE", &composite, &Value::Null).0 == 404;
+    let delete_composite =
+        move |api: &Api, _: &Value| api.call("DELETE", &composite, &Value::Null).0 == 404;
     [
         controller(plane, "/apis/rds.test/v1/instances", MANAGED, |_, _| true),
-        controller(plane, "/apis/platform.test/v1/stores", "finalizer.apiextensions.crossplane.io", delete_composite),
+        controller(
+            plane,
+            "/apis/platform.test/v1/stores",
+            "finalizer.apiextensions.crossplane.io",
+            delete_composite,
+        ),
     ]
 }
 
 #[test]
 fn a_cluster_keeps_what_is_tied_to_something_kept_by_no_owner_reference() {
     let plane = &*Plane::from_pool();
-    let (user, _kubelet, provisioner) = (User::bare(plane), kubelet::start(plane), Provisioner::start(plane, ""));
+    let (user, _kubelet, provisioner) = (
+        User::bare(plane),
+        kubelet::start(plane),
+        Provisioner::start(plane, ""),
+    );
     let shop = plane.namespace("shop");
     plane.namespace("db");
     let [databases, _claims] = claimed_database(plane);
-    let set = plane.create(workload("StatefulSet", "db/set", 0, pod_spec(kubelet::NODE, None)));
+    let set = plane.create(workload(
+        "StatefulSet",
+        "db/set",
+        0,
+        pod_spec(kubelet::NODE, None),
+    ));
     let [_, logs] = ["db/data", "db/logs"].map(|name| disk(plane, name, owned_by(plane, &set)));
     let uid = text(&plane.get(&ns("kube-system"))["metadata"]["uid"]);
-    let empty =
-        |flags: &str, code| user.run(&format!("empty cluster --yes --expect-cluster {uid} --grace 1m {flags}"), code);
+    let empty = |flags: &str, code| {
+        user.run(
+            &format!("empty cluster --yes --expect-cluster {uid} --grace 1m {flags}"),
+            code,
+        )
+    };
 
     // The other claim can go only with the StatefulSet, which would take the excepted volume's claim too.
     let excepting = empty("--managed delete --except ns/shop,pv/db-data", 3);
     assert_eq!(
         (excepting.kept(), excepting.blamed("other")),
-        (vec!["orders-db".into(), "share-db-data".into()], vec!["logs".into()])
+        (
+            vec!["orders-db".into(), "share-db-data".into()],
+            vec!["logs".into()]
+        )
     );
-    plane.patch(&shop, json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}));
-    empty("--managed delete --except ns/db", 3).mentions("is left for the sake of Store shop/orders");
+    plane.patch(
+        &shop,
+        json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}),
+    );
+    empty("--managed delete --except ns/db", 3)
+        .mentions("is left for the sake of Store shop/orders");
     user.assert_wrote_nothing();
     plane.patch(&shop, json!({"metadata": {"labels": null}}));
 
-    assert_eq!(empty("--managed keep --keep-volumes", 0).kept(), ["orders-db", "share-db-data", "share-db-logs"]);
-    assert!(is_live(plane, &logs[0]) && plane.get(&logs[1])["spec"]["persistentVolumeReclaimPolicy"] == "Retain");
-    assert_eq!((databases.cleaned(), provisioner.erased()), (vec![], vec![]));
+    assert_eq!(
+        empty("--managed keep --keep-volumes", 0).kept(),
+        ["orders-db", "share-db-data", "share-db-logs"]
+    );
+    assert!(
+        is_live(plane, &logs[0])
+            && plane.get(&logs[1])["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
+    );
+    assert_eq!(
+        (databases.cleaned(), provisioner.erased()),
+        (vec![], vec![])
+    );
     assert_eq!(empty("--provisioned delete", 0).did("delete")[0], "orders");
     assert_eq!(databases.cleaned(), ["orders-db"]);
 }
@@ -155,14 +237,21 @@ fn a_teardown_that_keeps_a_claimed_database_sets_its_policy_first() {
     let [provider, _claims] = claimed_database(plane);
     drop(provider);
     // As crossplane/crossplane-runtime, pkg/reconciler/managed/policies.go: `Orphan` leaves the external resource.
-    let provider = controller(plane, "/apis/rds.test/v1/instances", MANAGED, |_, instance| {
-        assert_eq!(instance["spec"]["deletionPolicy"], "Orphan");
-        true
-    });
+    let provider = controller(
+        plane,
+        "/apis/rds.test/v1/instances",
+        MANAGED,
+        |_, instance| {
+            assert_eq!(instance["spec"]["deletionPolicy"], "Orphan");
+            true
+        },
+    );
     let teardown = user.run("teardown shop --yes --managed keep --grace 1m", 0);
     assert_eq!(
         (teardown.kept(), teardown.destroys(), teardown.did("retain")),
         (vec!["orders-db".into()], vec![], vec!["orders-db".into()])
     );
-    eventually("the provider has let go", || provider.cleaned() == ["orders-db"]);
+    eventually("the provider has let go", || {
+        provider.cleaned() == ["orders-db"]
+    });
 }

@@ -9,10 +9,14 @@ fn an_unknown_finalizer_needs_what_its_object_shows_to_be_at_stake() {
     let arn = "arn:aws:rds:eu-west-1:1:db:orders";
     plane.patch(&paths[0], json!({"status": {"database": {"arn": arn}}}));
     let login = plane.create(secret("billed/login", "hunter2"));
-    plane.as_manager("kubectl-edit").patch(&login, json!({"metadata": {"finalizers": ["billed.test/keep"]}}));
+    plane.as_manager("kubectl-edit").patch(
+        &login,
+        json!({"metadata": {"finalizers": ["billed.test/keep"]}}),
+    );
     plane.wedge(&["billed"]);
 
-    user.run("fix billed --yes --strict", 3).mentions("--strict");
+    user.run("fix billed --yes --strict", 3)
+        .mentions("--strict");
     user.assert_wrote_nothing();
     let fix = user.run("fix billed --yes", 3);
     assert_eq!(fix.did("remove-finalizer"), ["w1"]);
@@ -28,10 +32,18 @@ fn an_unknown_finalizer_needs_what_its_object_shows_to_be_at_stake() {
 fn an_unknown_object_with_an_inventory_is_a_deployer() {
     let (plane, user) = (shared(), User::admin(shared()));
     let path = scenes::orphaned_widgets(plane, "applier", "applier.test", 1).remove(0);
-    plane.patch(&path, json!({"status": {"inventory": {"entries": [{"id": "default_site__ConfigMap"}]}}}));
+    plane.patch(
+        &path,
+        json!({"status": {"inventory": {"entries": [{"id": "default_site__ConfigMap"}]}}}),
+    );
     user.run("teardown applier --yes", 3).mentions("--managed");
-    user.run("teardown applier --yes --managed keep", 3).mentions("cannot hold it back");
+    user.run("teardown applier --yes --managed keep", 3)
+        .mentions("cannot hold it back");
     user.assert_wrote_nothing();
-    assert_eq!(user.run("teardown applier --yes --managed delete", 0).leaks(), ["applier/w0", "default/site"]);
+    assert_eq!(
+        user.run("teardown applier --yes --managed delete", 0)
+            .leaks(),
+        ["applier/w0", "default/site"]
+    );
     assert_gone(plane, "applier");
 }

@@ -23,29 +23,57 @@ fn core_a_teardowns_backup_applies_and_what_comes_back_runs() {
     disk("revenant-old");
     let [set, data, _, pod, job] = plane
         .create_all([
-            workload("StatefulSet", "revenant/db", 1, pod_spec(NODE, Some("data"))),
+            workload(
+                "StatefulSet",
+                "revenant/db",
+                1,
+                pod_spec(NODE, Some("data")),
+            ),
             data,
             object("v1", "ServiceAccount", "revenant/lone", json!({})),
             object("v1", "Pod", "revenant/lone", json!({"spec": lone})),
-            object("batch/v1", "Job", "revenant/once", json!({"spec": {"template": {"spec": once}}})),
+            object(
+                "batch/v1",
+                "Job",
+                "revenant/once",
+                json!({"spec": {"template": {"spec": once}}}),
+            ),
         ])
         .try_into()
         .unwrap();
     let front = scenes::load_balancer(plane, "revenant", "revenant.elb.example");
-    let works = || plane.get(&data)["status"]["phase"] == "Bound" && plane.get(&set)["status"]["readyReplicas"] == 1;
+    let works = || {
+        plane.get(&data)["status"]["phase"] == "Bound"
+            && plane.get(&set)["status"]["readyReplicas"] == 1
+    };
     eventually("it works", works);
     let address = plane.get(&front)["spec"]["clusterIP"].clone();
 
     user.run("teardown revenant --yes --allow pods,unverified,leaks", 0);
     assert_gone(plane, "revenant");
     let backup = user.text("log backup last", 0);
-    let kinds = |run: &Run| Vec::from_iter(from_yaml(&run.stdout).iter().map(|object| text(&object["kind"])));
+    let kinds = |run: &Run| {
+        Vec::from_iter(
+            from_yaml(&run.stdout)
+                .iter()
+                .map(|object| text(&object["kind"])),
+        )
+    };
     assert_eq!(
         kinds(backup.mentions("revenant/data (was revenant-old)"))[..4],
-        ["Namespace", "ServiceAccount", "PersistentVolumeClaim", "Service"]
+        [
+            "Namespace",
+            "ServiceAccount",
+            "PersistentVolumeClaim",
+            "Service"
+        ]
     );
-    assert_eq!(kinds(&user.text("log backup last pvc/data -n revenant", 0)), ["PersistentVolumeClaim"]);
-    user.text("log backup last -n elsewhere", 1).mentions("no such object");
+    assert_eq!(
+        kinds(&user.text("log backup last pvc/data -n revenant", 0)),
+        ["PersistentVolumeClaim"]
+    );
+    user.text("log backup last -n elsewhere", 1)
+        .mentions("no such object");
 
     // Something else has the Service's address by now, and a provisioner has a new volume.
     plane.create(object(
@@ -58,14 +86,21 @@ fn core_a_teardowns_backup_applies_and_what_comes_back_runs() {
     apply(&user, &backup.stdout);
     eventually("it works again", works);
     assert_eq!(
-        (&plane.get(&data)["spec"]["volumeName"], &plane.get(&pod)["spec"]["nodeName"]),
+        (
+            &plane.get(&data)["spec"]["volumeName"],
+            &plane.get(&pod)["spec"]["nodeName"]
+        ),
         (&json!("revenant-new"), &Value::Null)
     );
     assert!(plane.exists(&job) && plane.exists(&front));
 
     let open = |line: &str| user.run(line, 0).leaks();
-    assert_eq!([open("log leaks --since 1h"), open("log leaks --since 0s")], [vec!["revenant.elb.example"], vec![]]);
-    user.text("log leaks --cleaned revenant.elb", 1).mentions("nothing was recorded");
+    assert_eq!(
+        [open("log leaks --since 1h"), open("log leaks --since 0s")],
+        [vec!["revenant.elb.example"], vec![]]
+    );
+    user.text("log leaks --cleaned revenant.elb", 1)
+        .mentions("nothing was recorded");
     user.text("log leaks --cleaned revenant.elb.example", 0);
     assert_eq!(open("log leaks"), NONE);
     user.text("log verify", 0);
@@ -78,17 +113,25 @@ fn a_log_that_an_earlier_release_began_is_added_to_and_a_removed_run_is_missed()
     let old = include_str!("../samples/log-v1/audit.jsonl");
     let backups = include_str!("../samples/log-v1/backups/20261225-073536-0cb1d2.jsonl");
     user.write(".local/state/unwedge/audit.jsonl", old);
-    user.write(".local/state/unwedge/backups/20261225-073536-0cb1d2.jsonl", backups);
+    user.write(
+        ".local/state/unwedge/backups/20261225-073536-0cb1d2.jsonl",
+        backups,
+    );
     let mut runs = vec!["20261225-073536-0cb1d2".to_owned()];
     for name in ["ledger-1", "ledger-2"] {
         plane.namespace(name);
-        runs.push(text(&user.run(&format!("teardown {name} --yes"), 0).json["run"]));
+        runs.push(text(
+            &user.run(&format!("teardown {name} --yes"), 0).json["run"],
+        ));
     }
     user.text("log verify", 0).mentions("3 runs");
     user.text("log backup 20261225", 0).mentions("kind: Widget");
     let whole = std::fs::read_to_string(user.log_path()).unwrap();
     for run in &runs[..2] {
-        let rest: String = whole.split_inclusive('\n').filter(|line| !line.contains(run)).collect();
+        let rest: String = whole
+            .split_inclusive('\n')
+            .filter(|line| !line.contains(run))
+            .collect();
         std::fs::write(user.log_path(), rest).unwrap();
         user.text("log verify", 1).mentions("removed");
     }
@@ -103,14 +146,21 @@ fn a_plan_or_snapshot_that_cannot_be_saved_leaves_the_old_file_whole() {
     plane.namespace("precious");
     user.write("old", "reviewed");
     let catalog = std::ffi::OsStr::from_bytes(b"caf\xe9.yaml");
-    std::fs::write(user.home.path().join(catalog), "format: 1\ncontrollers: []\n").unwrap();
+    std::fs::write(
+        user.home.path().join(catalog),
+        "format: 1\ncontrollers: []\n",
+    )
+    .unwrap();
     let line = "teardown precious --dry-run --plan-out old";
     let unserialisable = Started::of(user.command(line).arg("--catalog").arg(catalog)).ends(1);
     assert!(!unserialisable.stdout.contains("Saved"), "{unserialisable}");
     for line in [line, "snapshot precious -f old"] {
         let limited = format!("(trap '' XFSZ; ulimit -f 0; unwedge {line}) 2>&1 | cat");
         user.shell(&limited).wait().mentions("cannot write old");
-        assert_eq!(std::fs::read_to_string(user.file("old")).unwrap(), "reviewed");
+        assert_eq!(
+            std::fs::read_to_string(user.file("old")).unwrap(),
+            "reviewed"
+        );
     }
     user.run(line, 0);
     user.run("apply old --yes", 0);

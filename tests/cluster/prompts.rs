@@ -15,25 +15,50 @@ fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
     plane.wedge(&["asked"]);
     let fix = || Terminal::start(&user, "fix asked");
 
-    let declined = fix().on("context testbed", &[]).on("from 3 Widgets", &[]).on(ASKS, &[ENTER]).ends(3);
-    assert!(declined.contains("declined remove finalizer") && !declined.contains("strand"), "{declined}");
+    let declined = fix()
+        .on("context testbed", &[])
+        .on("from 3 Widgets", &[])
+        .on(ASKS, &[ENTER])
+        .ends(3);
+    assert!(
+        declined.contains("declined remove finalizer") && !declined.contains("strand"),
+        "{declined}"
+    );
     fix().on(ASKS, &["\x03"]).ends(130);
     fix().on(ASKS, &["\x04\r"]).ends(3);
-    fix().on(ASKS, &["d\r"]).on("No workload, pod or Lease", &[]).on(ASKS, &["yse\r"]).on(ASKS, &["q\r"]).ends(3);
+    fix()
+        .on(ASKS, &["d\r"])
+        .on("No workload, pod or Lease", &[])
+        .on(ASKS, &["yse\r"])
+        .on(ASKS, &["q\r"])
+        .ends(3);
     user.assert_wrote_nothing();
 
-    fix().on(ASKS, &["c\r"]).on("asked/w2", &[DOWN, " ", ENTER]).ends(3);
-    assert_eq!(widgets.iter().map(|path| plane.exists(path)).collect::<Vec<_>>(), [true, false, true]);
+    fix()
+        .on(ASKS, &["c\r"])
+        .on("asked/w2", &[DOWN, " ", ENTER])
+        .ends(3);
+    assert_eq!(
+        widgets
+            .iter()
+            .map(|path| plane.exists(path))
+            .collect::<Vec<_>>(),
+        [true, false, true]
+    );
     assert!(user.writes().iter().all(|write| write.path == widgets[1]));
 
     // One question, also after names from a pipe; and an hour's wait that the person cuts short.
-    let mut piped = Terminal::of(user.tool("sh").args(["-c", "echo ns/asked | unwedge fix - --grace 1h --timeout 2h"]));
+    let mut piped = Terminal::of(user.tool("sh").args([
+        "-c",
+        "echo ns/asked | unwedge fix - --grace 1h --timeout 2h",
+    ]));
     piped.on(ASKS, &["y\r\r"]).on("Enter goes now", &[]);
     std::thread::sleep(std::time::Duration::from_secs(7));
     assert!(plane.exists(&widgets[0]));
     assert!(!piped.on("Enter goes now", &[ENTER]).ends(0).contains(ASKS));
     assert_gone(plane, "asked");
-    user.text("log show last", 0).mentions("chose not to wait for --grace");
+    user.text("log show last", 0)
+        .mentions("chose not to wait for --grace");
 }
 
 #[test]
@@ -42,7 +67,10 @@ fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
     plane.namespace("typed");
     scenes::load_balancer(plane, "typed", "typed.elb.example");
     let guarded = plane.create(config_map("typed/ledger"));
-    plane.as_manager("kubectl-edit").patch(&guarded, json!({"metadata": {"finalizers": ["typed.test/keep"]}}));
+    plane.as_manager("kubectl-edit").patch(
+        &guarded,
+        json!({"metadata": {"finalizers": ["typed.test/keep"]}}),
+    );
     let teardown = || Terminal::start(&user, "teardown typed");
 
     teardown().on("Type \"typed\"", &["y\r"]).ends(3);
@@ -56,12 +84,22 @@ fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
         .on("none of those", &[])
         .on(ASKS, &["typed\r"]);
     // A cloud would have cleaned up by itself, so this could not be foreseen.
-    terminal.on("More has come to light", &[]).on("typed.elb.example", &[]).on(ASKS, YES).ends(0);
+    terminal
+        .on("More has come to light", &[])
+        .on("typed.elb.example", &[])
+        .on(ASKS, YES)
+        .ends(0);
     assert_gone(plane, "typed");
-    let removals = user.log().into_iter().filter(|record| record["action"] == "remove-finalizer");
+    let removals = user
+        .log()
+        .into_iter()
+        .filter(|record| record["action"] == "remove-finalizer");
     assert_eq!(
         Vec::from_iter(removals.map(|record| text(&record["consent"]))),
-        ["prompt, allowing unverified,leaks", "prompt, allowing data-loss"]
+        [
+            "prompt, allowing unverified,leaks",
+            "prompt, allowing data-loss"
+        ]
     );
 }
 
@@ -79,7 +117,8 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
     // What is new may be asked about before --timeout passes. The first answer must not cover it.
     agreeing.on("", YES);
     eventually("the run ends or asks again", || {
-        agreeing.child.try_wait().unwrap().is_some() || agreeing.unread.lock().unwrap().contains(ASKS)
+        agreeing.child.try_wait().unwrap().is_some()
+            || agreeing.unread.lock().unwrap().contains(ASKS)
     });
     if agreeing.child.try_wait().unwrap().is_none() {
         agreeing.on(ASKS, &["q\r"]);
@@ -92,8 +131,11 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
 fn a_job_in_the_background_waits_without_the_keyboard() {
     let (plane, user) = (shared(), User::admin(shared()));
     scenes::orphaned_widgets(plane, "background", "background.test", 1);
-    let line = "set -m; unwedge teardown background --yes --allow unknown-leaks --grace 3s & wait $!";
-    Terminal::of(user.tool("bash").args(["-c", line])).on("younger than --grace", &[]).ends(0);
+    let line =
+        "set -m; unwedge teardown background --yes --allow unknown-leaks --grace 3s & wait $!";
+    Terminal::of(user.tool("bash").args(["-c", line]))
+        .on("younger than --grace", &[])
+        .ends(0);
     assert_gone(plane, "background");
 }
 
@@ -106,8 +148,18 @@ fn an_incident_takes_one_screen_six_answers_and_one_page() {
     let before = plane.get(&bystander);
 
     let scan = user.text("scan", 3);
-    assert!(scan.stdout.lines().count() < 24 && scan.stdout.lines().all(|line| line.len() <= 80), "{scan}");
-    assert_eq!(scan.stdout.lines().filter(|line| line.starts_with('[')).count(), 6, "{scan}");
+    assert!(
+        scan.stdout.lines().count() < 24 && scan.stdout.lines().all(|line| line.len() <= 80),
+        "{scan}"
+    );
+    assert_eq!(
+        scan.stdout
+            .lines()
+            .filter(|line| line.starts_with('['))
+            .count(),
+        6,
+        "{scan}"
+    );
     assert_eq!(user.text("scan -o name", 3).stdout.lines().count(), 30);
 
     let mut fix = Terminal::start(&user, "fix --all");
@@ -115,19 +167,40 @@ fn an_incident_takes_one_screen_six_answers_and_one_page() {
         fix.on(&format!("{number} of 6"), &[]).on(ASKS, YES);
     }
     let rest = fix.on("cleared", &[]).ends(0);
-    assert!(!rest.contains(ASKS) && rest.rsplit("Cluster:").next().unwrap().lines().count() < 20, "{rest}");
+    assert!(
+        !rest.contains(ASKS) && rest.rsplit("Cluster:").next().unwrap().lines().count() < 20,
+        "{rest}"
+    );
     names.iter().for_each(|name| assert_gone(plane, name));
-    assert_eq!((revived.cleaned().len(), plane.get(&bystander)), (3, before));
+    assert_eq!(
+        (revived.cleaned().len(), plane.get(&bystander)),
+        (3, before)
+    );
 
     let ticket = user.text("log show last -o markdown", 0);
-    assert!(ticket.mentions("lb3.elb.example").mentions("Finished \\(30\\)").stdout.lines().count() <= 40, "{ticket}");
-    assert_eq!(user.run("log leaks", 0).json["leaks"][0]["id"], "lb1.elb.example");
+    assert!(
+        ticket
+            .mentions("lb3.elb.example")
+            .mentions("Finished \\(30\\)")
+            .stdout
+            .lines()
+            .count()
+            <= 40,
+        "{ticket}"
+    );
+    assert_eq!(
+        user.run("log leaks", 0).json["leaks"][0]["id"],
+        "lb1.elb.example"
+    );
 
     // Emptying a cluster takes the name of its context.
     let balancer = scenes::load_balancer(plane, "ops", "ops.elb.example");
     plane.patch(&balancer, json!({"metadata": {"finalizers": null}}));
     let empty = || Terminal::start(&user, "empty cluster --except widgets.acme.test");
-    empty().on("ops.elb.example", &[]).on("Type \"testbed\"", YES).ends(3);
+    empty()
+        .on("ops.elb.example", &[])
+        .on("Type \"testbed\"", YES)
+        .ends(3);
     assert!(plane.exists(&balancer));
     empty().on("Type \"testbed\"", &["testbed\r"]).ends(0);
     assert!(!plane.exists(&balancer));

@@ -24,11 +24,20 @@ fn core_an_operator_inside_the_namespace_finishes_and_the_forecast_is_true() {
     let cleanup = |api: &Api, _: &Value| {
         api.get(&ns("plainly"))["status"]["conditions"].is_array() && is_up(api, "plainly/inmate")
     };
-    let plain = Operator { cleanup: Box::new(cleanup), ..self_contained("plainly") }.start(plane);
+    let plain = Operator {
+        cleanup: Box::new(cleanup),
+        ..self_contained("plainly")
+    }
+    .start(plane);
     let ordered = self_contained("orderly").start(plane);
     let forecast = user.run("explain plainly", 3);
-    forecast.mentions("is deleted before it").mentions("unwedge teardown plainly");
-    assert_eq!(items(&user.run("teardown orderly --dry-run", 3).json["steps"]).len(), 4);
+    forecast
+        .mentions("is deleted before it")
+        .mentions("unwedge teardown plainly");
+    assert_eq!(
+        items(&user.run("teardown orderly --dry-run", 3).json["steps"]).len(),
+        4
+    );
     user.assert_wrote_nothing();
 
     plane.delete(&ns("plainly"));
@@ -38,12 +47,22 @@ fn core_an_operator_inside_the_namespace_finishes_and_the_forecast_is_true() {
     interrupted.ends(130);
     let teardown = user.run("teardown orderly --yes", 0);
     teardown.mentions("stage 3/5").mentions("stage 5/5");
-    assert_eq!((ordered.cleaned().len(), teardown.did("remove-finalizer")), (2, vec![]));
+    assert_eq!(
+        (ordered.cleaned().len(), teardown.did("remove-finalizer")),
+        (2, vec![])
+    );
     assert_gone(plane, "orderly");
 
-    eventually("the plain delete hangs", || plane.list("/apis/apps/v1/namespaces/plainly/deployments").is_empty());
+    eventually("the plain delete hangs", || {
+        plane
+            .list("/apis/apps/v1/namespaces/plainly/deployments")
+            .is_empty()
+    });
     assert_eq!(plain.cleaned(), NONE);
-    assert_eq!(user.run("scan plainly", 3).finding("finalizer")["id"], forecast.finding("finalizer")["id"]);
+    assert_eq!(
+        user.run("scan plainly", 3).finding("finalizer")["id"],
+        forecast.finding("finalizer")["id"]
+    );
     // Already Terminating, and already gone.
     user.run("teardown plainly orderly --yes", 0);
 }
@@ -58,17 +77,37 @@ fn a_cleanup_that_needs_a_job_and_a_secret_gets_them() {
     deploy(plane, operator("default/needy-operator", "needy.test", 1));
     let cleanup = |api: &Api, widget: &Value| {
         let namespace = text(&widget["metadata"]["namespace"]);
-        let template =
-            json!({"spec": {"restartPolicy": "Never", "nodeName": NODE, "containers": [{"name": "c", "image": "c"}]}});
-        let job = object("batch/v1", "Job", "cleanup", json!({"spec": {"template": template}}));
-        let created = api.call("POST", &format!("/apis/batch/v1/namespaces/{namespace}/jobs"), &job).0;
+        let template = json!({"spec": {"restartPolicy": "Never", "nodeName": NODE, "containers": [{"name": "c", "image": "c"}]}});
+        let job = object(
+            "batch/v1",
+            "Job",
+            "cleanup",
+            json!({"spec": {"template": template}}),
+        );
+        let created = api
+            .call(
+                "POST",
+                &format!("/apis/batch/v1/namespaces/{namespace}/jobs"),
+                &job,
+            )
+            .0;
         [201, 409].contains(&created) && api.exists(&format!("{}/secrets/cloud", ns(&namespace)))
     };
-    let operator = Operator { cleanup: Box::new(cleanup), ..Operator::of_widgets("needy.test", None, 3) }.start(plane);
+    let operator = Operator {
+        cleanup: Box::new(cleanup),
+        ..Operator::of_widgets("needy.test", None, 3)
+    }
+    .start(plane);
     plane.wedge(&["needy-plain"]);
-    assert_eq!(user.run("teardown needy --yes", 0).did("remove-finalizer"), NONE);
+    assert_eq!(
+        user.run("teardown needy --yes", 0).did("remove-finalizer"),
+        NONE
+    );
     assert_gone(plane, "needy");
-    assert!(operator.cleaned() == ["w0"] && plane.exists("/apis/needy.test/v1/namespaces/needy-plain/widgets/w0"));
+    assert!(
+        operator.cleaned() == ["w0"]
+            && plane.exists("/apis/needy.test/v1/namespaces/needy-plain/widgets/w0")
+    );
 }
 
 #[test]
@@ -77,49 +116,77 @@ fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
     for name in ["files-plain", "files"] {
         plane.namespace(name);
         let mut share = volume(name, "Delete");
-        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-name"] = "account".into();
-        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-namespace"] = name.into();
+        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-name"] =
+            "account".into();
+        share["metadata"]["annotations"]["volume.kubernetes.io/provisioner-deletion-secret-namespace"] =
+            name.into();
         let pod = pod_spec(NODE, Some("data"));
         let mut once = pod.clone();
         once["restartPolicy"] = "Never".into();
-        let schedule = json!({"schedule": "* * * * *", "jobTemplate": {"spec": {"template": {"spec": once}}}});
+        let schedule =
+            json!({"schedule": "* * * * *", "jobTemplate": {"spec": {"template": {"spec": once}}}});
         let paths = plane.create_all([
             claim(&format!("{name}/data"), name),
             share,
             secret(&format!("{name}/account"), "x"),
             workload("Deployment", &format!("{name}/web"), 2, pod.clone()),
             workload("StatefulSet", &format!("{name}/db"), 1, pod),
-            object("batch/v1", "CronJob", &format!("{name}/report"), json!({"spec": schedule})),
+            object(
+                "batch/v1",
+                "CronJob",
+                &format!("{name}/report"),
+                json!({"spec": schedule}),
+            ),
         ]);
         eventually("the claim is in use", || {
-            plane.get(&paths[0])["status"]["phase"] == "Bound" && is_up(plane, &format!("{name}/web"))
+            plane.get(&paths[0])["status"]["phase"] == "Bound"
+                && is_up(plane, &format!("{name}/web"))
         });
     }
-    let retained = plane.create_all([volume("files-kept", "Retain"), claim("files/archive", "files-kept")]);
-    eventually("the archive is bound", || plane.get(&retained[1])["status"]["phase"] == "Bound");
+    let retained = plane.create_all([
+        volume("files-kept", "Retain"),
+        claim("files/archive", "files-kept"),
+    ]);
+    eventually("the archive is bound", || {
+        plane.get(&retained[1])["status"]["phase"] == "Bound"
+    });
     let (api, mut released) = (Api::clone(plane), HashMap::new());
     let _provisioner = Worker::every(Duration::from_millis(300), move || {
         for name in ["files-plain", "files"] {
             let path = format!("/api/v1/persistentvolumes/{name}");
             let free = api.call("GET", &path, &Value::Null).1["status"]["phase"] == "Released";
             if free
-                && released.entry(name).or_insert_with(Instant::now).elapsed().as_secs() >= 8
+                && released
+                    .entry(name)
+                    .or_insert_with(Instant::now)
+                    .elapsed()
+                    .as_secs()
+                    >= 8
                 && api.exists(&format!("{}/secrets/account", ns(name)))
             {
                 api.delete(&path);
             }
         }
     });
-    user.run("explain files-plain", 3).mentions("needs Secret files-plain/account");
+    user.run("explain files-plain", 3)
+        .mentions("needs Secret files-plain/account");
     plane.delete(&ns("files-plain"));
 
     let teardown = user.run("teardown files --yes", 0);
-    assert_eq!((teardown.leaks(), teardown.did("remove-finalizer")), (vec![], vec![]));
+    assert_eq!(
+        (teardown.leaks(), teardown.did("remove-finalizer")),
+        (vec![], vec![])
+    );
     assert!(!plane.exists("/api/v1/persistentvolumes/files") && plane.exists(&retained[0]));
     teardown.mentions("share-files-kept");
     assert_gone(plane, "files");
-    eventually("the plain delete ends", || !plane.exists(&ns("files-plain")));
-    assert_eq!(plane.get("/api/v1/persistentvolumes/files-plain")["status"]["phase"], "Released");
+    eventually("the plain delete ends", || {
+        !plane.exists(&ns("files-plain"))
+    });
+    assert_eq!(
+        plane.get("/api/v1/persistentvolumes/files-plain")["status"]["phase"],
+        "Released"
+    );
 }
 
 #[test]
@@ -127,40 +194,63 @@ fn tenants_go_before_their_operator_and_are_warned_about_otherwise() {
     let (plane, user) = (shared(), User::admin(shared()));
     let start = |name: &str| {
         let (group, deployment) = (format!("{name}.test"), format!("{name}/landlord"));
-        ["a", "b"]
-            .iter()
-            .for_each(|tenant| drop(scenes::orphaned_widgets(plane, &format!("{name}-{tenant}"), &group, 1)));
+        ["a", "b"].iter().for_each(|tenant| {
+            drop(scenes::orphaned_widgets(
+                plane,
+                &format!("{name}-{tenant}"),
+                &group,
+                1,
+            ))
+        });
         plane.namespace(name);
         deploy(plane, operator(&deployment, &group, 1));
         Operator::of_widgets(&group, Some(&deployment), 3).start(plane)
     };
     let (together, alone) = (start("estate"), start("lonely"));
-    let (all, one) = (user.spawn("teardown estate estate-a estate-b --yes"), user.spawn("teardown lonely --yes"));
+    let (all, one) = (
+        user.spawn("teardown estate estate-a estate-b --yes"),
+        user.spawn("teardown lonely --yes"),
+    );
     let all = all.ends(0);
     assert_eq!(
-        (together.cleaned().len(), all.did("remove-finalizer"), all.findings("orphaned-finalizer")),
+        (
+            together.cleaned().len(),
+            all.did("remove-finalizer"),
+            all.findings("orphaned-finalizer")
+        ),
         (2, vec![], vec![])
     );
-    let position = |run: &Run, words: &str| run.stderr.find(words).unwrap_or_else(|| panic!("no {words} in {run}"));
-    assert!(
-        ["estate-a", "estate-b"]
-            .iter()
-            .all(|name| position(&all, &format!("delete Namespace {name}"))
-                < position(&all, "delete Deployment estate/"))
-    );
+    let position = |run: &Run, words: &str| {
+        run.stderr
+            .find(words)
+            .unwrap_or_else(|| panic!("no {words} in {run}"))
+    };
+    assert!(["estate-a", "estate-b"].iter().all(|name| position(
+        &all,
+        &format!("delete Namespace {name}")
+    ) < position(
+        &all,
+        "delete Deployment estate/"
+    )));
 
     let one = one.ends(0);
     assert!(position(&one, "would lose its controller") < position(&one, "done:"));
     assert_eq!(one.findings("orphaned-finalizer").len(), 2);
     plane.wedge(&["lonely-a"]);
-    assert!(alone.cleaned().is_empty() && plane.exists("/apis/lonely.test/v1/namespaces/lonely-a/widgets/w0"));
+    assert!(
+        alone.cleaned().is_empty()
+            && plane.exists("/apis/lonely.test/v1/namespaces/lonely-a/widgets/w0")
+    );
 }
 
 #[test]
 fn the_forecast_is_quiet_about_a_harmless_namespace() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("harmless");
-    plane.create_all([config_map("harmless/c"), workload("Deployment", "harmless/site", 1, pod_spec(NODE, None))]);
+    plane.create_all([
+        config_map("harmless/c"),
+        workload("Deployment", "harmless/site", 1, pod_spec(NODE, None)),
+    ]);
     assert_eq!(user.run("explain harmless", 0).json["findings"], json!([]));
     user.run("teardown harmless --dry-run", 0);
     assert!(!plane.is_deleting(&ns("harmless")));
@@ -169,11 +259,17 @@ fn the_forecast_is_quiet_about_a_harmless_namespace() {
 #[test]
 fn the_terraform_examples_work_with_the_real_tofu() {
     let (plane, user) = (shared(), User::admin(shared()));
-    user.write("main.tf", include_str!("../../examples/terraform/teardown/main.tf"));
+    user.write(
+        "main.tf",
+        include_str!("../../examples/terraform/teardown/main.tf"),
+    );
     user.write("plain", &plane.kubeconfig("admin-token").to_string());
     user.write(
         "terraform.tfvars",
-        &format!("kubeconfig = {:?}\ncontext = \"testbed\"\nnamespace = \"tofu\"\n", user.file("plain")),
+        &format!(
+            "kubeconfig = {:?}\ncontext = \"testbed\"\nnamespace = \"tofu\"\n",
+            user.file("plain")
+        ),
     );
     user.tofu("init", 0);
     user.tofu("apply -auto-approve", 0);
@@ -195,17 +291,32 @@ fn the_terraform_examples_work_with_the_real_tofu() {
 
     plane.create(widget("tofu.test", "tofu/w1"));
     plane.wedge(&["tofu"]);
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/terraform/after-destroy.sh");
+    let script = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/terraform/after-destroy.sh"
+    );
     Started::of(user.tool(script).args(["tofu", "--grace", "0s"])).ends(3);
-    Started::of(user.tool(script).args(["tofu", "--grace", "0s", "--allow", "unknown-leaks"])).ends(0);
+    Started::of(
+        user.tool(script)
+            .args(["tofu", "--grace", "0s", "--allow", "unknown-leaks"]),
+    )
+    .ends(0);
     assert_gone(plane, "tofu");
 }
 
 #[test]
 fn nothing_is_emptied_unless_the_namespace_may_go_and_its_gitops_objects_can_be_seen() {
     let plane = shared();
-    plane.create_all([crd("notes.fleet.cattle.io", "Note"), object("v1", "Namespace", "spared", json!({}))]);
-    plane.create(workload("Deployment", "spared/site", 0, pod_spec(NODE, None)));
+    plane.create_all([
+        crd("notes.fleet.cattle.io", "Note"),
+        object("v1", "Namespace", "spared", json!({})),
+    ]);
+    plane.create(workload(
+        "Deployment",
+        "spared/site",
+        0,
+        pod_spec(NODE, None),
+    ));
     let rule = |groups: &[&str], verbs: &[&str]| json!({"apiGroups": groups, "resources": ["*"], "verbs": verbs});
     for (role, rules, words) in [
         (
@@ -215,13 +326,17 @@ fn nothing_is_emptied_unless_the_namespace_may_go_and_its_gitops_objects_can_be_
         ),
         (
             "sees-no-gitops",
-            [rule(&["", "apps"], &["get", "list"]), rule(&["*"], &["delete"])],
+            [
+                rule(&["", "apps"], &["get", "list"]),
+                rule(&["*"], &["delete"]),
+            ],
             "no safe order is known",
         ),
     ] {
         plane.create(object(RBAC, "ClusterRole", role, json!({"rules": rules})));
         let user = User::with_roles(plane, &[role]);
-        user.run("teardown spared --yes --managed keep", 3).mentions(words);
+        user.run("teardown spared --yes --managed keep", 3)
+            .mentions(words);
         user.assert_wrote_nothing();
     }
 }
@@ -232,10 +347,17 @@ fn a_webhook_that_the_namespace_served_is_reported_dead_or_deleted() {
     let [reported, deleted] = ["hook-host", "hook-home"].map(|name| {
         plane.namespace(name);
         plane.create(service(&format!("{name}/hook")));
-        plane.create(webhook("Validating", name, "unheard.test", to_service(&format!("{name}/hook"))))
+        plane.create(webhook(
+            "Validating",
+            name,
+            "unheard.test",
+            to_service(&format!("{name}/hook")),
+        ))
     });
-    let (plain, allowed) =
-        (user.spawn("teardown hook-host --yes"), user.spawn("teardown hook-home --yes --allow delete-dead"));
+    let (plain, allowed) = (
+        user.spawn("teardown hook-host --yes"),
+        user.spawn("teardown hook-home --yes --allow delete-dead"),
+    );
     assert_eq!(plain.ends(0).finding("webhook-down")["resolved"], false);
     assert_eq!(allowed.ends(0).did("delete-dead"), ["hook-home"]);
     assert!(plane.exists(&reported) && !plane.exists(&deleted));
@@ -248,11 +370,21 @@ fn volumes_that_cannot_be_listed_never_pass_for_none() {
     let teardown = |failure: u16, code| {
         let proxy = testbed::proxy::start(plane, move |api, request| {
             let refused = request.path.starts_with("/api/v1/persistentvolumes?");
-            if refused { testbed::proxy::status(failure, "no") } else { testbed::proxy::forward(api, &request) }
+            if refused {
+                testbed::proxy::status(failure, "no")
+            } else {
+                testbed::proxy::forward(api, &request)
+            }
         });
-        user.run(&format!("teardown blind --yes --server {}", proxy.url), code)
+        user.run(
+            &format!("teardown blind --yes --server {}", proxy.url),
+            code,
+        )
     };
     teardown(500, 3).mentions("--allow leaks");
     assert!(!plane.is_deleting(&path));
-    assert_eq!(teardown(403, 4).json["gaps"][0]["what"], "persistentvolumes");
+    assert_eq!(
+        teardown(403, 4).json["gaps"][0]["what"],
+        "persistentvolumes"
+    );
 }

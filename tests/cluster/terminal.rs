@@ -27,22 +27,40 @@ impl Terminal {
     }
 
     pub fn of(plain: &std::process::Command) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() }).unwrap();
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows: 24,
+                cols: 80,
+                ..PtySize::default()
+            })
+            .unwrap();
 
         let mut command = CommandBuilder::new(plain.get_program());
         command.env_clear();
         command.args(plain.get_args());
-        plain.get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
+        plain
+            .get_envs()
+            .for_each(|(name, value)| command.env(name, value.unwrap()));
         command.env("TERM", "xterm");
-        let (mut screen, unread) = (pty.master.try_clone_reader().unwrap(), Arc::new(Mutex::new(String::new())));
+        let (mut screen, unread) = (
+            pty.master.try_clone_reader().unwrap(),
+            Arc::new(Mutex::new(String::new())),
+        );
         let shown = unread.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = screen.read(&mut buffer) {
-                shown.lock().unwrap().push_str(&String::from_utf8_lossy(&buffer[..length]));
+                shown
+                    .lock()
+                    .unwrap()
+                    .push_str(&String::from_utf8_lossy(&buffer[..length]));
             }
         });
-        Self { child: pty.slave.spawn_command(command).unwrap(), keyboard: pty.master.take_writer().unwrap(), unread }
+        Self {
+            child: pty.slave.spawn_command(command).unwrap(),
+            keyboard: pty.master.take_writer().unwrap(),
+            unread,
+        }
     }
 
     /// Waits for text that has not been seen yet, and then presses keys.
@@ -50,7 +68,10 @@ impl Terminal {
     pub fn on(&mut self, text: &str, keys: &[&str]) -> &mut Self {
         eventually(&format!("the screen shows {text}"), || {
             let mut unread = self.unread.lock().unwrap();
-            unread.find(text).map(|at| unread.drain(..at + text.len()).count()).is_some()
+            unread
+                .find(text)
+                .map(|at| unread.drain(..at + text.len()).count())
+                .is_some()
         });
         for key in keys {
             // Between two keys the terminal is briefly not in raw mode.

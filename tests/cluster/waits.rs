@@ -8,11 +8,24 @@ use testbed::{Api, Worker, kubelet};
 use crate::harness::*;
 
 /// A running operator in `default` for one Widget in a namespace of its own. It acts once `may_act` holds.
-fn operated(name: &str, may_act: impl Fn(&Api, &Value) -> bool + Send + 'static) -> (String, Operator) {
-    let (plane, group, deployment) = (shared(), format!("{name}.test"), format!("default/{name}-operator"));
+fn operated(
+    name: &str,
+    may_act: impl Fn(&Api, &Value) -> bool + Send + 'static,
+) -> (String, Operator) {
+    let (plane, group, deployment) = (
+        shared(),
+        format!("{name}.test"),
+        format!("default/{name}-operator"),
+    );
     let widget = scenes::orphaned_widgets(plane, name, &group, 1).remove(0);
     deploy(plane, operator(&deployment, &group, 1));
-    (widget, Operator { cleanup: Box::new(may_act), ..Operator::of_widgets(&group, Some(&deployment), 0) })
+    (
+        widget,
+        Operator {
+            cleanup: Box::new(may_act),
+            ..Operator::of_widgets(&group, Some(&deployment), 0)
+        },
+    )
 }
 
 #[test]
@@ -29,7 +42,9 @@ fn a_pause_is_named_and_the_cleanup_runs_once_it_is_taken_off() {
         for (name, mark, words) in marks {
             scope.spawn(move || {
                 let is_awake = |_: &Api, widget: &Value| {
-                    !widget["metadata"]["annotations"].to_string().contains("paused")
+                    !widget["metadata"]["annotations"]
+                        .to_string()
+                        .contains("paused")
                         && widget["spec"]["suspend"] != true
                 };
                 let (plane, (widget, operator)) = (shared(), operated(name, is_awake));
@@ -73,20 +88,35 @@ fn a_controller_whose_rights_went_with_the_namespace_is_given_them_back() {
 fn a_wait_with_nothing_to_name_ends_with_the_log_and_a_way_on() {
     let (plane, user) = (shared(), User::admin(shared()));
     let _ = operated("mute", |_, _| false);
-    let _logs =
-        kubelet::serve_logs(plane, "started\nskipping mute/w0: see https://me:hunter2@ops.test\nsynced other/w01\n");
+    let _logs = kubelet::serve_logs(
+        plane,
+        "started\nskipping mute/w0: see https://me:hunter2@ops.test\nsynced other/w01\n",
+    );
     plane.wedge(&["mute"]);
     let explain = user.text("explain mute --logs", 3);
     assert!(
-        explain.mentions("skipping mute/w0").stdout.contains("ops.test")
+        explain
+            .mentions("skipping mute/w0")
+            .stdout
+            .contains("ops.test")
             && !explain.stdout.contains("hunter2")
             && !explain.stdout.contains("w01")
     );
     let fix = user.run("fix mute --yes --timeout 8s", 3);
-    user.obey(&fix.finding("finalizer")["command"], 0).mentions("skipping mute/w0");
-    user.obey(&text(&fix.mentions("--allow live").json["next"]).replace("8s", "2m").into(), 0);
+    user.obey(&fix.finding("finalizer")["command"], 0)
+        .mentions("skipping mute/w0");
+    user.obey(
+        &text(&fix.mentions("--allow live").json["next"])
+            .replace("8s", "2m")
+            .into(),
+        0,
+    );
     assert_gone(plane, "mute");
-    assert!(!std::fs::read_to_string(user.log_path()).unwrap().contains("skipping"));
+    assert!(
+        !std::fs::read_to_string(user.log_path())
+            .unwrap()
+            .contains("skipping")
+    );
 }
 
 #[test]
@@ -107,7 +137,9 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
     let attached = json!({"spec": {"attacher": "files.csi.test", "nodeName": "elsewhere", "source": {"persistentVolumeName": "attached"}}});
     let bystander = plane.create(snapshot("sourced/finished", true));
     let free = plane.create(volume("unclaimed", "Retain"));
-    eventually("a volume is free", || plane.get(&free)["status"]["phase"] == "Available");
+    eventually("a volume is free", || {
+        plane.get(&free)["status"]["phase"] == "Available"
+    });
     for (object, finalizer, holder, target) in [
         (
             claim("sourced/data", "a"),
@@ -129,7 +161,8 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
         ),
     ] {
         let name = text(&holder["metadata"]["name"]);
-        let [path, holder] = [held(object, &[finalizer]), holder].map(|object| plane.create(object));
+        let [path, holder] =
+            [held(object, &[finalizer]), holder].map(|object| plane.create(object));
         let (api, own) = (Api::clone(plane), path.clone());
         let _controller = Worker::every(Duration::from_millis(300), move || {
             if !api.exists(&holder) {
@@ -144,8 +177,10 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
     }
     assert!(plane.exists(&bystander) && plane.get(&free)["status"]["phase"] == "Available");
 
-    let overruled =
-        plane.create(held(claim("sourced/data", "a"), &["snapshot.storage.kubernetes.io/pvc-as-source-protection"]));
+    let overruled = plane.create(held(
+        claim("sourced/data", "a"),
+        &["snapshot.storage.kubernetes.io/pvc-as-source-protection"],
+    ));
     plane.create(snapshot("sourced/weekly", false));
     plane.delete(&overruled);
     user.run("fix pvc/data -n sourced --yes --allow all", 0);
@@ -156,7 +191,12 @@ fn a_grace_period_that_outlasts_the_run_is_cut_only_with_its_own_allowance() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("leisurely");
     kubelet::node(plane, "patient", "True");
-    let mut pod = object("v1", "Pod", "leisurely/broker", json!({"spec": pod_spec("patient", None)}));
+    let mut pod = object(
+        "v1",
+        "Pod",
+        "leisurely/broker",
+        json!({"spec": pod_spec("patient", None)}),
+    );
     pod["spec"]["terminationGracePeriodSeconds"] = 604_800.into();
     let (api, pod) = (Api::clone(plane), plane.create(pod));
     plane.wedge(&["leisurely"]);
@@ -168,7 +208,11 @@ fn a_grace_period_that_outlasts_the_run_is_cut_only_with_its_own_allowance() {
             api.call("DELETE", &pod, &json!({"gracePeriodSeconds": 0}));
         }
     });
-    assert_eq!(user.run("fix leisurely --yes --allow pods,live", 3).did("hurry"), NONE);
+    assert_eq!(
+        user.run("fix leisurely --yes --allow pods,live", 3)
+            .did("hurry"),
+        NONE
+    );
     user.follow_advice("leisurely", "--allow hurry");
 }
 
@@ -185,32 +229,54 @@ fn delete_as(plane: &Plane, path: &str, policy: &str) {
 fn owners_that_wait_for_each_other_or_for_ever_new_dependents_go_with_no_allowance() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("circle");
-    let [a, b, keeper, parent] =
-        ["a", "b", "keeper", "parent"].map(|name| plane.create(config_map(&format!("circle/{name}"))));
-    let owners: Vec<Value> = [&a, &b].map(|owner| items(&owned_by(plane, owner))).concat();
-    plane.patch(&keeper, json!({"metadata": {"ownerReferences": owners, "finalizers": ["circle.test/hold"]}}));
+    let [a, b, keeper, parent] = ["a", "b", "keeper", "parent"]
+        .map(|name| plane.create(config_map(&format!("circle/{name}"))));
+    let owners: Vec<Value> = [&a, &b]
+        .map(|owner| items(&owned_by(plane, owner)))
+        .concat();
+    plane.patch(
+        &keeper,
+        json!({"metadata": {"ownerReferences": owners, "finalizers": ["circle.test/hold"]}}),
+    );
     let child = |index: usize| {
-        let mut child = held(config_map(&format!("circle/child-{index}")), &["circle.test/hold"]);
+        let mut child = held(
+            config_map(&format!("circle/child-{index}")),
+            &["circle.test/hold"],
+        );
         child["metadata"]["ownerReferences"] = owned_by(plane, &parent);
         plane.create(child)
     };
     let first = child(0);
     // The collector must know of the dependents before their owners go.
     std::thread::sleep(Duration::from_secs(2));
-    [&a, &b, &parent].iter().for_each(|path| delete_as(plane, path, "Foreground"));
-    eventually("the collector has begun", || plane.is_deleting(&keeper) && plane.is_deleting(&first));
+    [&a, &b, &parent]
+        .iter()
+        .for_each(|path| delete_as(plane, path, "Foreground"));
+    eventually("the collector has begun", || {
+        plane.is_deleting(&keeper) && plane.is_deleting(&first)
+    });
     for (one, other) in [(&a, &b), (&b, &a)] {
-        plane.patch(one, json!({"metadata": {"ownerReferences": owned_by(plane, other)}}));
+        plane.patch(
+            one,
+            json!({"metadata": {"ownerReferences": owned_by(plane, other)}}),
+        );
     }
     std::thread::sleep(Duration::from_secs(5));
     let second = child(1);
-    [&keeper, &first].iter().for_each(|path| drop(plane.patch(path, json!({"metadata": {"finalizers": null}}))));
+    [&keeper, &first]
+        .iter()
+        .for_each(|path| drop(plane.patch(path, json!({"metadata": {"finalizers": null}}))));
     assert_eq!(
-        user.run("fix configmap/a -n circle --yes", 0).mentions("in turn waits for it").did("remove-finalizer").len(),
+        user.run("fix configmap/a -n circle --yes", 0)
+            .mentions("in turn waits for it")
+            .did("remove-finalizer")
+            .len(),
         1
     );
     assert_eq!(
-        user.run("fix configmap/parent -n circle --yes", 0).mentions("keeps making new ones").did("remove-finalizer"),
+        user.run("fix configmap/parent -n circle --yes", 0)
+            .mentions("keeps making new ones")
+            .did("remove-finalizer"),
         ["parent"]
     );
     assert!(!plane.exists(&b) && plane.exists(&second));
@@ -220,14 +286,24 @@ fn owners_that_wait_for_each_other_or_for_ever_new_dependents_go_with_no_allowan
 fn an_owner_that_cannot_let_its_dependents_go_names_what_refuses() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("clinging");
-    let [owner, child] =
-        [config_map("clinging/owner"), secret("clinging/child", "x")].map(|object| plane.create(object));
-    plane.patch(&child, json!({"metadata": {"ownerReferences": owned_by(plane, &owner)}}));
-    let (_server, hook) =
-        policy_webhook(plane, "Validating", "clinging", json!({"resources": ["secrets"]}), |_| denial("immutable"));
+    let [owner, child] = [config_map("clinging/owner"), secret("clinging/child", "x")]
+        .map(|object| plane.create(object));
+    plane.patch(
+        &child,
+        json!({"metadata": {"ownerReferences": owned_by(plane, &owner)}}),
+    );
+    let (_server, hook) = policy_webhook(
+        plane,
+        "Validating",
+        "clinging",
+        json!({"resources": ["secrets"]}),
+        |_| denial("immutable"),
+    );
     delete_as(plane, &owner, "Orphan");
     assert_eq!(
-        user.run("fix configmap/owner -n clinging --yes", 3).mentions("clinging-policy").blamed("policy-denied"),
+        user.run("fix configmap/owner -n clinging --yes", 3)
+            .mentions("clinging-policy")
+            .blamed("policy-denied"),
         ["child"]
     );
     plane.delete(&hook);
@@ -239,15 +315,30 @@ fn an_owner_that_cannot_let_its_dependents_go_names_what_refuses() {
 fn a_claim_that_a_pod_uses_or_reserves_goes_once_that_pod_is_deleted() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("reserved");
-    let pod = |name, claim| plane.create(object("v1", "Pod", name, json!({"spec": pod_spec(kubelet::NODE, claim)})));
+    let pod = |name, claim| {
+        plane.create(object(
+            "v1",
+            "Pod",
+            name,
+            json!({"spec": pod_spec(kubelet::NODE, claim)}),
+        ))
+    };
     let mut claims = vec![(plane.create(claim("reserved/data", "a")), "pvc/data")];
     pod("reserved/user", Some("data"));
     if testbed::programs::kubernetes_minor() >= 34 {
         let device = held(
-            object("resource.k8s.io/v1", "ResourceClaim", "reserved/gpu", json!({"spec": {}})),
+            object(
+                "resource.k8s.io/v1",
+                "ResourceClaim",
+                "reserved/gpu",
+                json!({"spec": {}}),
+            ),
             &["resource.kubernetes.io/delete-protection"],
         );
-        let (device, uid) = (plane.create(device), plane.get(&pod("reserved/trainer", None))["metadata"]["uid"].take());
+        let (device, uid) = (
+            plane.create(device),
+            plane.get(&pod("reserved/trainer", None))["metadata"]["uid"].take(),
+        );
         plane.set_status(
             &device,
             json!({"allocation": {}, "reservedFor": [{"resource": "pods", "name": "trainer", "uid": uid}]}),
@@ -257,7 +348,10 @@ fn a_claim_that_a_pod_uses_or_reserves_goes_once_that_pod_is_deleted() {
     for (path, target) in claims {
         plane.delete(&path);
         user.obey(
-            &user.run(&format!("fix {target} -n reserved --yes"), 3).mentions("kubectl delete pods/").json["next"],
+            &user
+                .run(&format!("fix {target} -n reserved --yes"), 3)
+                .mentions("kubectl delete pods/")
+                .json["next"],
             0,
         );
         user.run(&format!("fix {target} -n reserved --yes --grace 1m"), 0);

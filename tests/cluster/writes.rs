@@ -14,37 +14,62 @@ use crate::harness::*;
 fn an_owner_who_cannot_list_workloads_keeps_the_provisioner_until_its_volume_has_gone() {
     let plane = shared();
     plane.namespace("owned");
-    let provisioner = workload("Deployment", "owned/zebra", 1, pod_spec(kubelet::NODE, None));
-    let paths = plane.create_all([volume("owned", "Delete"), claim("owned/data", "owned"), provisioner]);
+    let provisioner = workload(
+        "Deployment",
+        "owned/zebra",
+        1,
+        pod_spec(kubelet::NODE, None),
+    );
+    let paths = plane.create_all([
+        volume("owned", "Delete"),
+        claim("owned/data", "owned"),
+        provisioner,
+    ]);
     eventually("it is all in use", || {
         plane.get(&paths[1])["status"]["phase"] == "Bound" && is_up(plane, "owned/zebra")
     });
     let (api, disk) = (Api::clone(plane), paths[0].clone());
     let _provisioner = Worker::every(Duration::from_millis(500), move || {
-        if api.call("GET", &disk, &Value::Null).1["status"]["phase"] == "Released" && is_up(&api, "owned/zebra") {
+        if api.call("GET", &disk, &Value::Null).1["status"]["phase"] == "Released"
+            && is_up(&api, "owned/zebra")
+        {
             api.delete(&disk);
         }
     });
-    let rule =
-        json!({"apiGroups": [""], "resources": ["namespaces", "persistentvolumes", "nodes"], "verbs": ["get", "list"]});
-    plane.create(object(RBAC, "ClusterRole", "sees-volumes", json!({"rules": [rule]})));
+    let rule = json!({"apiGroups": [""], "resources": ["namespaces", "persistentvolumes", "nodes"], "verbs": ["get", "list"]});
+    plane.create(object(
+        RBAC,
+        "ClusterRole",
+        "sees-volumes",
+        json!({"rules": [rule]}),
+    ));
     let user = User::with_roles(plane, &["sees-volumes"]);
-    let mut owner = binding("owned/owner", "cluster-admin", json!({"kind": "User", "name": user.name}));
+    let mut owner = binding(
+        "owned/owner",
+        "cluster-admin",
+        json!({"kind": "User", "name": user.name}),
+    );
     owner["kind"] = "RoleBinding".into();
     plane.create(owner);
     let teardown = user.spawn("teardown owned --yes --timeout 60s").wait();
-    assert!(!plane.exists(&paths[0]) && teardown.did("delete") == ["data", "owned"], "{teardown}");
+    assert!(
+        !plane.exists(&paths[0]) && teardown.did("delete") == ["data", "owned"],
+        "{teardown}"
+    );
 }
 
 #[test]
 fn a_nudge_that_is_refused_shows_no_silence() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "muffled", "muffled.test", 1).remove(0);
-    let (_server, client) =
-        Server::webhook(plane, |request| json!({"allowed": request["object"]["metadata"]["annotations"].is_null()}));
+    let (_server, client) = Server::webhook(
+        plane,
+        |request| json!({"allowed": request["object"]["metadata"]["annotations"].is_null()}),
+    );
     plane.create(webhook("Validating", "muffled", "muffled.test", client));
     plane.wedge(&["muffled"]);
-    user.run("fix muffled --yes --grace 2s", 3).mentions("--allow unverified");
+    user.run("fix muffled --yes --grace 2s", 3)
+        .mentions("--allow unverified");
     assert!(plane.exists(&widget));
     user.run("fix muffled --yes --grace 2s --allow unverified", 0);
     assert_gone(plane, "muffled");
@@ -56,9 +81,19 @@ fn a_strand_that_is_refused_strands_nothing() {
     scenes::orphaned_widgets(plane, "unforced", "unforced.test", 1);
     plane.wedge(&["unforced"]);
     let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]});
-    plane.create(object(RBAC, "ClusterRole", "only-looks", json!({"rules": [rule]})));
+    plane.create(object(
+        RBAC,
+        "ClusterRole",
+        "only-looks",
+        json!({"rules": [rule]}),
+    ));
     let fix = User::with_roles(plane, &["only-looks"]).run("fix unforced --yes --allow strand", 3);
-    assert!(plane.exists(&ns("unforced")) && !fix.stdout.contains("were stranded") && fix.leaks().is_empty(), "{fix}");
+    assert!(
+        plane.exists(&ns("unforced"))
+            && !fix.stdout.contains("were stranded")
+            && fix.leaks().is_empty(),
+        "{fix}"
+    );
 }
 
 #[test]
@@ -68,10 +103,15 @@ fn a_gateway_that_replaces_the_user_agent_does_not_make_our_nudge_a_sign_of_life
     plane.wedge(&["gated"]);
     let proxy = intercept(plane, |_, request| {
         request.headers.retain(|(name, _)| name != "user-agent");
-        request.headers.push(("user-agent".into(), "gateway".into()));
+        request
+            .headers
+            .push(("user-agent".into(), "gateway".into()));
         None
     });
-    user.run(&format!("fix gated --yes --grace 2s --server {}", proxy.url), 0);
+    user.run(
+        &format!("fix gated --yes --grace 2s --server {}", proxy.url),
+        0,
+    );
     assert_gone(plane, "gated");
 }
 
@@ -80,12 +120,18 @@ fn secrets_are_not_read_whole_when_their_metadata_fails() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("discreet");
     let proxy = intercept(plane, |_, request| {
-        let outline = request.path.contains("/secrets") && request.header("accept").contains("PartialObjectMetadata");
+        let outline = request.path.contains("/secrets")
+            && request.header("accept").contains("PartialObjectMetadata");
         outline.then(|| proxy::status(500, "etcdserver: leader changed"))
     });
     let audit = user.run(&format!("audit -n discreet --server {}", proxy.url), 4);
     assert_eq!(audit.json["gaps"][0]["what"], "secrets");
-    assert!(!user.requests().iter().any(|request| request.path.contains("/secrets")));
+    assert!(
+        !user
+            .requests()
+            .iter()
+            .any(|request| request.path.contains("/secrets"))
+    );
 }
 
 #[test]
@@ -93,13 +139,22 @@ fn credentials_in_urls_reach_no_report_log_or_snapshot() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "candid", "candid.test", 1).remove(0);
     deploy(plane, operator("default/candid-operator", "candid.test", 0));
-    let condition =
-        json!({"type": "Ready", "status": "False", "message": "cannot clone https://bot:CANARY@git.test/r"});
+    let condition = json!({"type": "Ready", "status": "False", "message": "cannot clone https://bot:CANARY@git.test/r"});
     plane.patch(&widget, json!({"status": {"conditions": [condition]}}));
     plane.wedge(&["candid"]);
-    let (snapshot, fix) = (user.text("snapshot candid -f -", 0), user.run("fix candid --yes --allow live", 0));
-    for said in [snapshot.stdout, fix.to_string(), json!(user.log()).to_string()] {
-        assert!(said.contains("cannot clone") && !said.contains("CANARY"), "{said}");
+    let (snapshot, fix) = (
+        user.text("snapshot candid -f -", 0),
+        user.run("fix candid --yes --allow live", 0),
+    );
+    for said in [
+        snapshot.stdout,
+        fix.to_string(),
+        json!(user.log()).to_string(),
+    ] {
+        assert!(
+            said.contains("cannot clone") && !said.contains("CANARY"),
+            "{said}"
+        );
     }
 }
 
@@ -115,13 +170,32 @@ fn a_run_on_the_whole_cluster_writes_only_what_it_showed_and_blames_nothing_new(
         }
         None
     });
-    assert_eq!(user.run(&format!("audit --server {}", proxy.url), 0).blamed("stranded"), NONE);
+    assert_eq!(
+        user.run(&format!("audit --server {}", proxy.url), 0)
+            .blamed("stranded"),
+        NONE
+    );
 
     let widget = scenes::orphaned_widgets(&plane, "guarded", "guarded.test", 1).remove(0);
-    plane.patch(&ns("guarded"), json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}));
-    let hook = plane.create(webhook("Validating", "dead", "guarded.test", to_service("gone/hook")));
+    plane.patch(
+        &ns("guarded"),
+        json!({"metadata": {"labels": {"unwedge.io/protect": "true"}}}),
+    );
+    let hook = plane.create(webhook(
+        "Validating",
+        "dead",
+        "guarded.test",
+        to_service("gone/hook"),
+    ));
     eventually("the webhook bites", || {
-        plane.call("PATCH", &format!("{widget}?dryRun=All"), &json!({"spec": {"size": 2}})).0 == 500
+        plane
+            .call(
+                "PATCH",
+                &format!("{widget}?dryRun=All"),
+                &json!({"spec": {"size": 2}}),
+            )
+            .0
+            == 500
     });
     scenes::orphaned_widgets(&plane, "shop", "acme.test", 1);
     plane.wedge(&["guarded", "shop"]);
@@ -132,7 +206,9 @@ fn a_run_on_the_whole_cluster_writes_only_what_it_showed_and_blames_nothing_new(
     let billing = plane.create(billing);
 
     let steps = |run: Run, outcome: &str| -> BTreeSet<String> {
-        let steps = items(&run.json["steps"]).into_iter().filter(|step| step["outcome"] == outcome);
+        let steps = items(&run.json["steps"])
+            .into_iter()
+            .filter(|step| step["outcome"] == outcome);
         steps
             .filter(|step| step["object"]["name"] != "shop")
             .map(|step| format!("{} {}", step["action"], step["object"]))
@@ -141,7 +217,10 @@ fn a_run_on_the_whole_cluster_writes_only_what_it_showed_and_blames_nothing_new(
     let line = "fix --all --yes --allow exempt,delete-dead";
     let shown = steps(user.run(&format!("{line} --dry-run"), 3), "planned");
     assert_eq!(steps(user.run(line, 3), "done"), shown);
-    assert!(plane.get(&billing)["spec"]["replicas"] == 0 && !user.writes().iter().any(|write| write.path == hook));
+    assert!(
+        plane.get(&billing)["spec"]["replicas"] == 0
+            && !user.writes().iter().any(|write| write.path == hook)
+    );
     assert_gone(&plane, "shop");
 }
 
@@ -150,14 +229,28 @@ fn what_an_application_set_deployed_is_kept() {
     const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
     let plane = Plane::from_pool();
     let user = User::admin(&plane);
-    ["team", "prod"].iter().for_each(|name| drop(plane.namespace(name)));
-    plane.create_all([crd("argoproj.io", "Application"), crd("argoproj.io", "ApplicationSet")]);
-    let [set, deployed] = [object("argoproj.io/v1", "ApplicationSet", "team/set", json!({})), config_map("prod/web")]
-        .map(|new| plane.create(new));
+    ["team", "prod"]
+        .iter()
+        .for_each(|name| drop(plane.namespace(name)));
+    plane.create_all([
+        crd("argoproj.io", "Application"),
+        crd("argoproj.io", "ApplicationSet"),
+    ]);
+    let [set, deployed] = [
+        object("argoproj.io/v1", "ApplicationSet", "team/set", json!({})),
+        config_map("prod/web"),
+    ]
+    .map(|new| plane.create(new));
     let owner = json!({"apiVersion": "argoproj.io/v1", "kind": "ApplicationSet", "name": "set", "uid": plane.get(&set)["metadata"]["uid"]});
     let rest = json!({"metadata": {"ownerReferences": [owner]}, "status": {"resources": [{"kind": "ConfigMap", "namespace": "prod", "name": "web"}]}});
-    let application = held(object("argoproj.io/v1", "Application", "team/web", rest), &[FINALIZER]);
-    let (api, made) = (plane.as_manager("argocd-applicationset-controller"), plane.create(application.clone()));
+    let application = held(
+        object("argoproj.io/v1", "Application", "team/web", rest),
+        &[FINALIZER],
+    );
+    let (api, made) = (
+        plane.as_manager("argocd-applicationset-controller"),
+        plane.create(application.clone()),
+    );
     let _generator = Worker::every(Duration::from_millis(20), move || {
         let (code, found) = api.call("GET", &set, &Value::Null);
         if code == 200
@@ -175,7 +268,11 @@ fn what_an_application_set_deployed_is_kept() {
         ..Operator::of_widgets("", None, 0)
     }
     .start(&plane);
-    assert_eq!(user.run("teardown team --yes --managed keep --grace 60s", 0).leaks(), ["prod/web"]);
+    assert_eq!(
+        user.run("teardown team --yes --managed keep --grace 60s", 0)
+            .leaks(),
+        ["prod/web"]
+    );
     assert!(plane.exists(&deployed));
     assert_gone(&plane, "team");
 }

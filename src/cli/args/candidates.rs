@@ -13,11 +13,22 @@ const DEADLINE: Duration = Duration::from_millis(1500);
 
 /// A flag's value on the line that is being completed.
 fn typed(flag: &str) -> Option<String> {
-    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let joined = words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    let words: Vec<String> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let joined = words
+        .iter()
+        .find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
     // Bash splits `--flag=value` into three words.
     joined
-        .or_else(|| words.iter().skip_while(|word| *word != flag).skip(1).find(|word| *word != "=").map(String::as_str))
+        .or_else(|| {
+            words
+                .iter()
+                .skip_while(|word| *word != flag)
+                .skip(1)
+                .find(|word| *word != "=")
+                .map(String::as_str)
+        })
         .map(Into::into)
 }
 
@@ -26,19 +37,36 @@ fn kubeconfig() -> Kubeconfigs {
 }
 
 pub fn contexts() -> Vec<CompletionCandidate> {
-    kubeconfig().context_names().into_iter().map(CompletionCandidate::new).collect()
+    kubeconfig()
+        .context_names()
+        .into_iter()
+        .map(CompletionCandidate::new)
+        .collect()
 }
 
 pub fn terminating() -> Vec<CompletionCandidate> {
     let names = async {
-        let endpoint = ConfigOverrides { context: typed("--context"), ..ConfigOverrides::default() }
-            .resolve(&kubeconfig())
-            .ok()?;
+        let endpoint = ConfigOverrides {
+            context: typed("--context"),
+            ..ConfigOverrides::default()
+        }
+        .resolve(&kubeconfig())
+        .ok()?;
         let logins = Logins::new(None, LoginTimeout::Completion, DEADLINE);
-        Cluster::connect(endpoint, logins.into(), DEADLINE).await.ok()?.terminating_namespaces().await
+        Cluster::connect(endpoint, logins.into(), DEADLINE)
+            .await
+            .ok()?
+            .terminating_namespaces()
+            .await
     };
-    let Ok(runtime) = runtime() else { return Vec::new() };
+    let Ok(runtime) = runtime() else {
+        return Vec::new();
+    };
     let names = runtime.block_on(async { tokio::time::timeout(DEADLINE, names).await.ok()? });
     runtime.shutdown_background();
-    names.into_iter().flatten().map(CompletionCandidate::new).collect()
+    names
+        .into_iter()
+        .flatten()
+        .map(CompletionCandidate::new)
+        .collect()
 }

@@ -43,7 +43,12 @@ pub struct Connection {
     #[arg(long, global = true, overrides_with = "username", value_name = "NAME", value_parser = not_empty, conflicts_with = "token")]
     username: Option<String>,
     /// The password for that
-    #[arg(long, global = true, overrides_with = "password", conflicts_with = "token")]
+    #[arg(
+        long,
+        global = true,
+        overrides_with = "password",
+        conflicts_with = "token"
+    )]
     password: Option<String>,
     /// A client certificate
     #[arg(long, global = true, overrides_with = "client_certificate", value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -95,7 +100,11 @@ impl Connection {
     }
 
     pub fn endpoint(&self) -> Result<Endpoint> {
-        if self.in_cluster { self.overrides().in_cluster() } else { self.overrides().resolve(&self.kubeconfig()?) }
+        if self.in_cluster {
+            self.overrides().in_cluster()
+        } else {
+            self.overrides().resolve(&self.kubeconfig()?)
+        }
     }
 
     /// As in kubectl, 0 is no choice.
@@ -110,7 +119,11 @@ impl Connection {
     /// A plugin has no deadline, unless nobody is watching and either one was asked for or other clusters are waiting.
     pub fn logins(&self, ui: &Ui, is_fleet: bool) -> Rc<Logins> {
         let is_limited = !Ui::is_watched() && (is_fleet || self.chosen_deadline().is_some());
-        let timeout = if is_limited { LoginTimeout::After(self.deadline()) } else { LoginTimeout::None };
+        let timeout = if is_limited {
+            LoginTimeout::After(self.deadline())
+        } else {
+            LoginTimeout::None
+        };
         Logins::new(Some(ui.terminal()), timeout, self.deadline()).into()
     }
 
@@ -124,7 +137,9 @@ impl Connection {
             ("--password", self.password.is_some()),
             ("--in-cluster", self.in_cluster),
         ];
-        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+        flags
+            .into_iter()
+            .find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
     pub fn overrides(&self) -> ConfigOverrides {
@@ -153,7 +168,10 @@ impl Connection {
     /// The context is always spelled out, since the current one may be another by the time the command is run.
     pub fn words(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
         let context = cluster.context.clone().filter(|_| !self.in_cluster);
-        let kubeconfig = self.kubeconfig.clone().or_else(|| telling_file(context.as_ref()?));
+        let kubeconfig = self
+            .kubeconfig
+            .clone()
+            .or_else(|| telling_file(context.as_ref()?));
         let valued = [
             ("--context", context),
             ("--kubeconfig", path_text(&kubeconfig)),
@@ -161,27 +179,53 @@ impl Connection {
             ("--user", self.user.clone()),
             // The report's form of the address has no user, password or query.
             ("--server", self.server.as_ref().and(cluster.server.clone())),
-            ("--certificate-authority", path_text(&self.certificate_authority)),
+            (
+                "--certificate-authority",
+                path_text(&self.certificate_authority),
+            ),
             ("--tls-server-name", self.tls_server_name.clone()),
             (
                 "--proxy-url",
-                self.proxy_url
-                    .as_ref()
-                    .map(|url| redact(&if url.contains("://") { url.clone() } else { format!("http://{url}") }).into()),
+                self.proxy_url.as_ref().map(|url| {
+                    redact(&if url.contains("://") {
+                        url.clone()
+                    } else {
+                        format!("http://{url}")
+                    })
+                    .into()
+                }),
             ),
             ("--client-certificate", path_text(&self.client_certificate)),
             ("--client-key", path_text(&self.client_key)),
             ("--as", self.impersonate.clone()),
             ("--as-uid", self.as_uid.clone()),
         ];
-        let groups = self.as_group.iter().map(|group| ("--as-group", Some(group.clone())));
-        let extra = self.as_user_extra.iter().map(|(key, value)| ("--as-user-extra", Some(format!("{key}={value}"))));
+        let groups = self
+            .as_group
+            .iter()
+            .map(|group| ("--as-group", Some(group.clone())));
+        let extra = self
+            .as_user_extra
+            .iter()
+            .map(|(key, value)| ("--as-user-extra", Some(format!("{key}={value}"))));
         let switches = [
-            ("--insecure-skip-tls-verify", self.insecure_skip_tls_verify == Some(true)),
+            (
+                "--insecure-skip-tls-verify",
+                self.insecure_skip_tls_verify == Some(true),
+            ),
             ("--in-cluster", self.in_cluster),
         ];
-        let switches = switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| (flag, None));
-        valued.into_iter().filter(|(_, value)| value.is_some()).chain(groups).chain(extra).chain(switches).collect()
+        let switches = switches
+            .into_iter()
+            .filter(|(_, set)| *set)
+            .map(|(flag, _)| (flag, None));
+        valued
+            .into_iter()
+            .filter(|(_, value)| value.is_some())
+            .chain(groups)
+            .chain(extra)
+            .chain(switches)
+            .collect()
     }
 }
 

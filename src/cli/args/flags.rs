@@ -32,7 +32,11 @@ pub struct DiagnoseArgs {
 
 impl DiagnoseArgs {
     pub fn saved(flags: &Flags) -> Self {
-        Self { grace: duration(&flags.grace).ok(), catalog: flags.catalog.clone(), strict: flags.strict }
+        Self {
+            grace: duration(&flags.grace).ok(),
+            catalog: flags.catalog.clone(),
+            strict: flags.strict,
+        }
     }
 
     pub fn save(&self) -> Flags {
@@ -59,13 +63,21 @@ impl DiagnoseArgs {
         Settings {
             choice,
             targets: namespaces.map(|target| target.name.clone()).collect(),
-            ..Settings::new(aim, catalog, self.grace.unwrap_or(DEFAULT_GRACE), Tick(DEFAULT_TIMEOUT))
+            ..Settings::new(
+                aim,
+                catalog,
+                self.grace.unwrap_or(DEFAULT_GRACE),
+                Tick(DEFAULT_TIMEOUT),
+            )
         }
     }
 
     /// The same flags, for a suggested command.
     pub fn words(&self) -> Vec<String> {
-        let catalogs = self.catalog.iter().map(|path| flag("--catalog", &path.display().to_string()));
+        let catalogs = self
+            .catalog
+            .iter()
+            .map(|path| flag("--catalog", &path.display().to_string()));
         self.grace
             .map(|grace| flag("--grace", &spell(grace)))
             .into_iter()
@@ -92,6 +104,8 @@ pub struct LogFile {
 
 impl LogFile {
     pub fn path(&self) -> Result<PathBuf> {
-        self.audit_log.clone().map_or_else(journal::default_path, Ok)
+        self.audit_log
+            .clone()
+            .map_or_else(journal::default_path, Ok)
     }
 }

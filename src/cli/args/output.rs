@@ -23,7 +23,13 @@ enum FormatName {
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// The form of the report; csv and html are for audit, prometheus for scan and audit
-    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "table"
+    )]
     output: FormatName,
     /// When to use colour; auto honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
@@ -57,6 +63,9 @@ impl Output {
             (_, true) => Verbosity::Verbose,
             _ => Verbosity::Normal,
         };
-        Ui::new((self.color != ColorChoice::Auto).then_some(self.color == ColorChoice::Always), verbosity)
+        Ui::new(
+            (self.color != ColorChoice::Auto).then_some(self.color == ColorChoice::Always),
+            verbosity,
+        )
     }
 }

@@ -21,11 +21,17 @@ pub fn expand(words: &[String], from: Option<&Path>) -> Result<Vec<String>> {
     }
     if from == Some(Path::new("-")) {
         return Err(
-            Error::usage("standard input cannot hold both the names and --from").hint("put one of them into a file")
+            Error::usage("standard input cannot hold both the names and --from")
+                .hint("put one of them into a file"),
         );
     }
     let piped = listed(&Source::read(Path::new("-"))?.text)?;
-    Ok(words.iter().filter(|word| *word != "-").cloned().chain(piped).collect())
+    Ok(words
+        .iter()
+        .filter(|word| *word != "-")
+        .cloned()
+        .chain(piped)
+        .collect())
 }
 
 fn listed(text: &str) -> Result<Vec<String>> {
@@ -37,8 +43,13 @@ fn listed(text: &str) -> Result<Vec<String>> {
     {
         let words: Vec<&str> = line.split_whitespace().collect();
         // The other columns of a table, such as an age, could be namespaces too.
-        if words.len() > 1 && words.iter().any(|word| ["NAME", "Active", "Terminating"].contains(word)) {
-            return Err(Error::usage("standard input holds a table, not names").hint("give kubectl -o name"));
+        if words.len() > 1
+            && words
+                .iter()
+                .any(|word| ["NAME", "Active", "Terminating"].contains(word))
+        {
+            return Err(Error::usage("standard input holds a table, not names")
+                .hint("give kubectl -o name"));
         }
         if line.contains("--context=") {
             return Err(Error::usage("standard input names things in many clusters")
@@ -47,7 +58,8 @@ fn listed(text: &str) -> Result<Vec<String>> {
         names.extend(words.into_iter().map(String::from));
     }
     if names.is_empty() {
-        return Err(Error::usage("standard input holds no names").hint("check the command that was to print them"));
+        return Err(Error::usage("standard input holds no names")
+            .hint("check the command that was to print them"));
     }
     Ok(names)
 }
@@ -55,7 +67,8 @@ fn listed(text: &str) -> Result<Vec<String>> {
 /// Words that can only be namespaces.
 pub fn namespaces(words: &[String]) -> Result<Vec<String>> {
     let name = |word: &String| {
-        namespace_name(word).map_err(|why| Error::usage(format!("\"{word}\" cannot be a target: {why}")))
+        namespace_name(word)
+            .map_err(|why| Error::usage(format!("\"{word}\" cannot be a target: {why}")))
     };
     words.iter().map(name).collect()
 }
@@ -80,18 +93,30 @@ pub fn object(word: &str, home: Option<&String>) -> Option<Named> {
 pub fn selection(words: &[String], home: Option<&String>) -> Result<Selection> {
     let objects = |words: &[String]| {
         let named = |word: &String| {
-            object(word, home)
-                .ok_or_else(|| Error::usage(format!("cannot tell which object \"{word}\" is")).hint(FORMS))
+            object(word, home).ok_or_else(|| {
+                Error::usage(format!("cannot tell which object \"{word}\" is")).hint(FORMS)
+            })
         };
-        words.iter().map(named).collect::<Result<_>>().map(Selection::Objects)
+        words
+            .iter()
+            .map(named)
+            .collect::<Result<_>>()
+            .map(Selection::Objects)
     };
     let is_bare = |word: &String| !word.contains('/');
     match (words, home) {
         ([], Some(home)) => Ok(Selection::Namespaces(vec![home.clone()])),
         ([], None) => Err(Error::usage("nothing is named").hint(FORMS)),
-        _ if words.iter().any(|word| !is_bare(word) && prefixed_namespace(word).is_none()) => objects(words),
+        _ if words
+            .iter()
+            .any(|word| !is_bare(word) && prefixed_namespace(word).is_none()) =>
+        {
+            objects(words)
+        }
         ([spelling, names @ ..], Some(_)) if !names.is_empty() && words.iter().all(is_bare) => {
-            objects(&Vec::from_iter(names.iter().map(|name| format!("{spelling}/{name}"))))
+            objects(&Vec::from_iter(
+                names.iter().map(|name| format!("{spelling}/{name}")),
+            ))
         }
         (_, Some(home)) if words.iter().any(|word| is_bare(word) && word != home) => {
             Err(Error::usage("both -n and the arguments name a namespace").hint(FORMS))
@@ -106,8 +131,14 @@ mod tests {
 
     fn read(line: &str, home: Option<&str>) -> Option<String> {
         let words: Vec<String> = line.split_whitespace().map(Into::into).collect();
-        let spell =
-            |named: &Named| format!("{}:{}:{}", named.spelling, named.namespace.as_deref().unwrap_or("-"), named.name);
+        let spell = |named: &Named| {
+            format!(
+                "{}:{}:{}",
+                named.spelling,
+                named.namespace.as_deref().unwrap_or("-"),
+                named.name
+            )
+        };
         match selection(&words, home.map(String::from).as_ref()).ok()? {
             Selection::Objects(named) => Some(Vec::from_iter(named.iter().map(spell)).join(" ")),
             Selection::Namespaces(names) => Some(names.join(" ")),
@@ -143,7 +174,10 @@ mod tests {
 
     #[test]
     fn piped_names_are_names_and_nothing_else() {
-        assert_eq!(listed("# old\na b\n\nnamespace/c # mine\n").unwrap(), ["a", "b", "namespace/c"]);
+        assert_eq!(
+            listed("# old\na b\n\nnamespace/c # mine\n").unwrap(),
+            ["a", "b", "namespace/c"]
+        );
         assert!(listed(" \n").is_err() && listed("shop   Active   3d\n").is_err());
         assert!(listed("namespace/shop --context=arn:cluster/prod\n").is_err());
     }

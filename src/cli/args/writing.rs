@@ -56,7 +56,11 @@ fn allowances_by_risk() -> String {
     let mut text = String::from("Permit riskier steps; a comma-separated list\n");
     for group in group_by(Allowance::VARIANTS, |allowance| allowance.risk()) {
         text.extend(group.first().map(|first| format!("\n{}:\n", first.risk())));
-        text.extend(group.iter().map(|allowance| format!("- {allowance}: {}\n", allowance.permits())));
+        text.extend(
+            group
+                .iter()
+                .map(|allowance| format!("- {allowance}: {}\n", allowance.permits())),
+        );
     }
     text + &format!("\nall: {ALL}")
 }
@@ -128,8 +132,14 @@ pub struct WriteArgs {
 impl WriteArgs {
     /// What is given now goes before what a plan was saved with.
     pub fn or_saved(&self, flags: &Flags) -> Self {
-        let timeout = self.timeout.or_else(|| duration(flags.timeout.as_ref()?).ok());
-        Self { timeout, reason: self.reason.clone().or(flags.reason.clone()), ..self.clone() }
+        let timeout = self
+            .timeout
+            .or_else(|| duration(flags.timeout.as_ref()?).ok());
+        Self {
+            timeout,
+            reason: self.reason.clone().or(flags.reason.clone()),
+            ..self.clone()
+        }
     }
 
     pub fn may_try_on_server(&self) -> bool {
@@ -163,9 +173,10 @@ impl AllowArgs {
 
     pub fn policy(&self, strict: bool) -> Policy {
         let named = |allowance: &Allowance| {
-            self.allow
-                .iter()
-                .any(|name| *name == allowance.to_string() || (name == "all" && Allowance::ALL.contains(allowance)))
+            self.allow.iter().any(|name| {
+                *name == allowance.to_string()
+                    || (name == "all" && Allowance::ALL.contains(allowance))
+            })
         };
         Policy {
             allow: Allowance::VARIANTS.iter().copied().filter(named).collect(),

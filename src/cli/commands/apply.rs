@@ -28,9 +28,10 @@ impl Apply {
         let plan = PlanFile::read(&self.file)?;
         let flags = &plan.flags;
         let choice = match &flags.selector {
-            Some(text) => {
-                Choice::Matching(text.parse().map_err(|why| Error::new(format!("{}: {why}", self.file.display())))?)
-            }
+            Some(text) => Choice::Matching(
+                text.parse()
+                    .map_err(|why| Error::new(format!("{}: {why}", self.file.display())))?,
+            ),
             None if flags.all => Choice::All,
             None => Choice::Named,
         };

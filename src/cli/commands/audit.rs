@@ -81,12 +81,25 @@ impl Audit {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         report.layout = Layout::Audit;
         let mut names = namespaces(&expand(&self.namespaces, self.from.from.as_deref())?)?;
-        names.extend(env.namespaces.iter().filter(|_| !self.all_namespaces).cloned());
+        names.extend(
+            env.namespaces
+                .iter()
+                .filter(|_| !self.all_namespaces)
+                .cloned(),
+        );
         let inputs = Inputs {
             names,
             catalog: self.diagnose_args.load(&self.rules)?,
-            desired: self.desired.iter().map(|path| Source::read(path)).collect::<Result<_>>()?,
-            baseline: self.baseline.as_ref().map(|path| Baseline::parse(&Source::read(path)?)).transpose()?,
+            desired: self
+                .desired
+                .iter()
+                .map(|path| Source::read(path))
+                .collect::<Result<_>>()?,
+            baseline: self
+                .baseline
+                .as_ref()
+                .map(|path| Baseline::parse(&Source::read(path)?))
+                .transpose()?,
         };
         let compare = |report: &mut Report, settling| {
             let scope = Scope {
@@ -95,7 +108,10 @@ impl Audit {
                 rules: &inputs.catalog.rules,
                 settling,
             };
-            inputs.baseline.iter().for_each(|baseline| baseline.compare(report, &scope));
+            inputs
+                .baseline
+                .iter()
+                .for_each(|baseline| baseline.compare(report, &scope));
         };
         let work = async |env: Environment<'_>, report: &mut Report| {
             let settling = self.examine(env, &inputs, report).await?;
@@ -105,17 +121,38 @@ impl Audit {
         };
         let result = self.contexts.run(env, report, work).await;
         // What was known of a cluster that failed is handed on to the next baseline.
-        let failed = report.fleet.iter_mut().flatten().filter(|report| report.now.is_none());
+        let failed = report
+            .fleet
+            .iter_mut()
+            .flatten()
+            .filter(|report| report.now.is_none());
         failed.for_each(|report| compare(report, BTreeSet::new()));
         if let Some(baseline) = &inputs.baseline
-            && self.baseline.as_ref().is_some_and(|path| self.destination.is(path))
+            && self
+                .baseline
+                .as_ref()
+                .is_some_and(|path| self.destination.is(path))
         {
-            let others = baseline.others(report.fleet.as_deref().unwrap_or(std::slice::from_ref(report)));
-            let is_saved = report.fleet.iter().flatten().chain([&*report]).any(|report| report.now.is_some());
+            let others = baseline.others(
+                report
+                    .fleet
+                    .as_deref()
+                    .unwrap_or(std::slice::from_ref(report)),
+            );
+            let is_saved = report
+                .fleet
+                .iter()
+                .flatten()
+                .chain([&*report])
+                .any(|report| report.now.is_some());
             if is_saved && !others.is_empty() {
-                let names =
-                    others.iter().filter_map(|(cluster, _)| cluster.context.as_ref().or(cluster.server.as_ref()));
-                env.ui.say(&format!("Not audited, so kept in the baseline as before: {}", some_of(names, 10)));
+                let names = others.iter().filter_map(|(cluster, _)| {
+                    cluster.context.as_ref().or(cluster.server.as_ref())
+                });
+                env.ui.say(&format!(
+                    "Not audited, so kept in the baseline as before: {}",
+                    some_of(names, 10)
+                ));
                 report.unaudited = others.into_iter().map(|(_, whole)| whole.clone()).collect();
             }
         }
@@ -123,31 +160,81 @@ impl Audit {
     }
 
     /// Returns the deletions that were too young to be judged.
-    async fn examine(&self, env: Environment<'_>, inputs: &Inputs, report: &mut Report) -> Result<BTreeSet<Target>> {
-        let Inputs { names, catalog, desired, baseline } = inputs;
+    async fn examine(
+        &self,
+        env: Environment<'_>,
+        inputs: &Inputs,
+        report: &mut Report,
+    ) -> Result<BTreeSet<Target>> {
+        let Inputs {
+            names,
+            catalog,
+            desired,
+            baseline,
+        } = inputs;
         let selection = names.is_empty().then_some(model::Scope::Terminating);
-        let (opened, snapshot) =
-            env.open(self.from.from.as_deref(), selection, &self.diagnose_args, catalog, None, report).await?;
-        if env.member.is_none() && baseline.as_ref().is_some_and(|baseline| !baseline.covers(&report.cluster)) {
-            return Err(Error::new(format!("the baseline is of another cluster than this one ({})", report.cluster))
-                .hint("check --context, or run once without --baseline"));
+        let (opened, snapshot) = env
+            .open(
+                self.from.from.as_deref(),
+                selection,
+                &self.diagnose_args,
+                catalog,
+                None,
+                report,
+            )
+            .await?;
+        if env.member.is_none()
+            && baseline
+                .as_ref()
+                .is_some_and(|baseline| !baseline.covers(&report.cluster))
+        {
+            return Err(Error::new(format!(
+                "the baseline is of another cluster than this one ({})",
+                report.cluster
+            ))
+            .hint("check --context, or run once without --baseline"));
         }
         let setting = Setting {
             kube_context: report.cluster.context.as_deref(),
             namespaces: names,
             variable: &|name| std::env::var(name).ok(),
         };
-        let desired = (!desired.is_empty()).then(|| Desired::parse(desired, &setting)).transpose()?;
+        let desired = (!desired.is_empty())
+            .then(|| Desired::parse(desired, &setting))
+            .transpose()?;
         let mut driver = opened.driver(snapshot, catalog, env.ui);
-        let only: Vec<Target> = names.iter().map(|name| Target::of_namespace(name)).collect();
-        report.notes.extend(opened.clock.guard(not_found_notes(&only, &mut driver)).await?);
-        let settings = self.diagnose_args.settings(CommandKind::Audit, catalog, Choice::Named, &only);
-        let (mut diagnosis, gaps) =
-            opened.clock.guard(driver.look(&settings, |cx| audit(cx, desired.as_ref()))).await?;
+        let only: Vec<Target> = names
+            .iter()
+            .map(|name| Target::of_namespace(name))
+            .collect();
+        report.notes.extend(
+            opened
+                .clock
+                .guard(not_found_notes(&only, &mut driver))
+                .await?,
+        );
+        let settings =
+            self.diagnose_args
+                .settings(CommandKind::Audit, catalog, Choice::Named, &only);
+        let (mut diagnosis, gaps) = opened
+            .clock
+            .guard(driver.look(&settings, |cx| audit(cx, desired.as_ref())))
+            .await?;
         let plan = Plan::bare(&diagnosis, self.diagnose_args.strict, driver.now());
         let settling = std::mem::take(&mut diagnosis.settling);
-        publish(report, driver.snapshot.moment(), diagnosis, gaps, &plan, &opened.invocation);
-        report.leaks = report.findings.iter().flat_map(|finding| finding.leaks.clone()).collect();
+        publish(
+            report,
+            driver.snapshot.moment(),
+            diagnosis,
+            gaps,
+            &plan,
+            &opened.invocation,
+        );
+        report.leaks = report
+            .findings
+            .iter()
+            .flat_map(|finding| finding.leaks.clone())
+            .collect();
         Ok(settling)
     }
 
@@ -159,8 +246,15 @@ impl Audit {
             Threshold::High => Some(Severity::High),
             Threshold::Never => None,
         };
-        let ignored = |gap: &Gap| self.ignore_gap.iter().any(|pattern| WildMatch::new(pattern).matches(&gap.what));
-        let mut counted = report.findings.iter().filter(|finding| finding.baseline != Some(Novelty::Known));
+        let ignored = |gap: &Gap| {
+            self.ignore_gap
+                .iter()
+                .any(|pattern| WildMatch::new(pattern).matches(&gap.what))
+        };
+        let mut counted = report
+            .findings
+            .iter()
+            .filter(|finding| finding.baseline != Some(Novelty::Known));
         if threshold.is_some_and(|least| counted.any(|finding| finding.severity >= least)) {
             Exit::Stuck
         } else if report.gaps.iter().all(ignored) {

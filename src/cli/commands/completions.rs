@@ -20,11 +20,13 @@ impl Completions {
     pub fn run(&self, ui: &Ui) -> Result<Exit> {
         let mut script = Vec::new();
         let shells = Shells::builtins();
-        let shell =
-            shells.completer(&self.shell).ok_or_else(|| Error::usage(format!("no completions for {}", self.shell)))?;
+        let shell = shells
+            .completer(&self.shell)
+            .ok_or_else(|| Error::usage(format!("no completions for {}", self.shell)))?;
         shell
             .write_registration(VARIABLE, "unwedge", "unwedge", "unwedge", &mut script)
             .map_err(|error| Error::new(error.to_string()))?;
-        ui.print(&String::from_utf8_lossy(&script)).map(|()| Exit::Clear)
+        ui.print(&String::from_utf8_lossy(&script))
+            .map(|()| Exit::Clear)
     }
 }

@@ -13,7 +13,8 @@ use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use crate::run::{Named, Selection};
 
-const FORMS: &str = "name cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...";
+const FORMS: &str =
+    "name cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...";
 
 #[derive(Args)]
 pub struct Empty {
@@ -38,23 +39,32 @@ impl Empty {
     fn selection(&self, namespace: Option<String>) -> Result<Selection> {
         if self.targets == ["cluster"] {
             if namespace.is_some() {
-                return Err(Error::usage("-n does not limit `empty cluster`").hint("for one namespace, use teardown"));
+                return Err(Error::usage("-n does not limit `empty cluster`")
+                    .hint("for one namespace, use teardown"));
             }
             if self.writing.yes && !self.writing.is_dry() && self.writing.expect_cluster.is_none() {
-                return Err(Error::usage("`empty cluster --yes` needs --expect-cluster UID")
-                    .hint("the uid is that of kube-system; --dry-run prints the command with it"));
+                return Err(
+                    Error::usage("`empty cluster --yes` needs --expect-cluster UID").hint(
+                        "the uid is that of kube-system; --dry-run prints the command with it",
+                    ),
+                );
             }
             return Ok(Selection::Cluster);
         }
         let split = |word: &String| {
-            object(word, namespace.as_ref())
-                .ok_or_else(|| Error::usage(format!("\"{word}\" is nothing that can be emptied")).hint(FORMS))
+            object(word, namespace.as_ref()).ok_or_else(|| {
+                Error::usage(format!("\"{word}\" is nothing that can be emptied")).hint(FORMS)
+            })
         };
-        let named: Vec<Named> = expand(&self.targets, None)?.iter().map(split).collect::<Result<_>>()?;
+        let named: Vec<Named> = expand(&self.targets, None)?
+            .iter()
+            .map(split)
+            .collect::<Result<_>>()?;
         match &named[..] {
-            [only] if only.spelling == "release" => {
-                Ok(Selection::Release { name: only.name.clone(), namespace: only.namespace.clone() })
-            }
+            [only] if only.spelling == "release" => Ok(Selection::Release {
+                name: only.name.clone(),
+                namespace: only.namespace.clone(),
+            }),
             _ if named.iter().any(|named| named.spelling == "release") => {
                 Err(Error::usage("a release is emptied by itself").hint(FORMS))
             }
@@ -63,10 +73,17 @@ impl Empty {
     }
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let Self { diagnose_args, allow_args, writing, except, .. } = self;
+        let Self {
+            diagnose_args,
+            allow_args,
+            writing,
+            except,
+            ..
+        } = self;
         let namespace = env.namespace()?;
         let selection = self.selection(namespace.clone())?;
-        let names_crds = matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
+        let names_crds =
+            matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
         Job {
             verb: "empty",
             aim: CommandKind::Empty,

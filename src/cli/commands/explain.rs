@@ -31,17 +31,29 @@ pub struct Explain {
 impl Explain {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         report.layout = Layout::Tree;
-        let selection = selection(&expand(&self.target, self.from.from.as_deref())?, env.namespace()?.as_ref())?;
+        let selection = selection(
+            &expand(&self.target, self.from.from.as_deref())?,
+            env.namespace()?.as_ref(),
+        )?;
         if matches!(&selection, Selection::Namespaces(names) if names.len() > 1) {
-            return Err(
-                Error::usage("explain takes one namespace").hint("scan takes several; for an object, write TYPE/NAME")
-            );
+            return Err(Error::usage("explain takes one namespace")
+                .hint("scan takes several; for an object, write TYPE/NAME"));
         }
-        let (diagnose_args, catalog, from) =
-            (&self.diagnose_args, &self.diagnose_args.load(&[])?, self.from.from.as_deref());
+        let (diagnose_args, catalog, from) = (
+            &self.diagnose_args,
+            &self.diagnose_args.load(&[])?,
+            self.from.from.as_deref(),
+        );
         look(
             env,
-            Look { selection: &selection, aim: CommandKind::Forecast, diagnose_args, catalog, from, logs: self.logs },
+            Look {
+                selection: &selection,
+                aim: CommandKind::Forecast,
+                diagnose_args,
+                catalog,
+                from,
+                logs: self.logs,
+            },
             report,
         )
         .await

@@ -57,11 +57,21 @@ impl Fix {
                 return Err(Error::usage("name what is to be repaired")
                     .hint("namespaces, objects, -n NAMESPACE, -l SELECTOR, --all or -A"));
             }
-            (_, home) => selection(&expand(&self.targets, self.from.from.as_deref())?, home.as_ref())?,
+            (_, home) => selection(
+                &expand(&self.targets, self.from.from.as_deref())?,
+                home.as_ref(),
+            )?,
         };
-        let Self { diagnose_args, allow_args, writing, from, .. } = self;
+        let Self {
+            diagnose_args,
+            allow_args,
+            writing,
+            from,
+            ..
+        } = self;
         if from.from.is_some() && !writing.is_dry() {
-            return Err(Error::usage("a file cannot be repaired").hint("add --dry-run, or leave --from out"));
+            return Err(Error::usage("a file cannot be repaired")
+                .hint("add --dry-run, or leave --from out"));
         }
         Job {
             verb: "fix",

@@ -25,25 +25,47 @@ pub struct Leaks {
 
 impl Leaks {
     /// What is still open, and how many leaks have just been recorded as cleaned up. `--context` and `-n` narrow both.
-    pub fn open(&self, log: &Log, env: Environment, own_run: &str) -> Result<(Vec<Outstanding>, usize)> {
+    pub fn open(
+        &self,
+        log: &Log,
+        env: Environment,
+        own_run: &str,
+    ) -> Result<(Vec<Outstanding>, usize)> {
         let mut open = outstanding(log)?;
         open.retain(|left| {
-            self.since.is_none_or(|since| after(left.time, since) >= Timestamp::now())
-                && (env.connection.context.is_none() || env.connection.context == left.cluster.context)
+            self.since
+                .is_none_or(|since| after(left.time, since) >= Timestamp::now())
+                && (env.connection.context.is_none()
+                    || env.connection.context == left.cluster.context)
                 && (env.namespaces.is_empty()
-                    || env.namespaces.iter().any(|name| left.leak.from.namespace_or_self() == Some(name)))
+                    || env
+                        .namespaces
+                        .iter()
+                        .any(|name| left.leak.from.namespace_or_self() == Some(name)))
         });
         let is_meant = |left: &Outstanding, id: &String| left.leak.id == *id || left.run == *id;
-        if let Some(id) = self.cleaned.iter().find(|id| !open.iter().any(|left| is_meant(left, id))) {
-            return Err(Error::new(format!("no open leak has the identifier \"{id}\", so nothing was recorded"))
-                .hint("`unwedge log leaks -o wide` lists them"));
+        if let Some(id) = self
+            .cleaned
+            .iter()
+            .find(|id| !open.iter().any(|left| is_meant(left, id)))
+        {
+            return Err(Error::new(format!(
+                "no open leak has the identifier \"{id}\", so nothing was recorded"
+            ))
+            .hint("`unwedge log leaks -o wide` lists them"));
         }
-        let (cleaned, open): (Vec<_>, Vec<_>) =
-            open.into_iter().partition(|left| self.cleaned.iter().any(|id| is_meant(left, id)));
+        let (cleaned, open): (Vec<_>, Vec<_>) = open
+            .into_iter()
+            .partition(|left| self.cleaned.iter().any(|id| is_meant(left, id)));
         if let Some(first) = cleaned.first() {
-            if cleaned.iter().any(|left| identity(&left.cluster) != identity(&first.cluster)) {
-                return Err(Error::usage("those are leaks of several clusters, so nothing was recorded")
-                    .hint("choose one with --context, or name a run"));
+            if cleaned
+                .iter()
+                .any(|left| identity(&left.cluster) != identity(&first.cluster))
+            {
+                return Err(Error::usage(
+                    "those are leaks of several clusters, so nothing was recorded",
+                )
+                .hint("choose one with --context, or name a run"));
             }
             let actor = Actor {
                 command: "log leaks".into(),
@@ -52,8 +74,13 @@ impl Leaks {
                 ..Actor::default()
             };
             let leaks = cleaned.iter().map(|left| left.leak.clone()).collect();
-            Journal::open(log.path.clone(), own_run, actor, Secrecy::Omitted)?
-                .close(0, Closing { cleaned: leaks, ..Closing::default() })?;
+            Journal::open(log.path.clone(), own_run, actor, Secrecy::Omitted)?.close(
+                0,
+                Closing {
+                    cleaned: leaks,
+                    ..Closing::default()
+                },
+            )?;
         }
         Ok((open, cleaned.len()))
     }

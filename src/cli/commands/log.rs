@@ -77,13 +77,25 @@ impl Log {
     }
 
     pub fn takes_a_namespace(&self) -> bool {
-        matches!(self.command, Some(Command::Backup { .. } | Command::Leaks(_)))
+        matches!(
+            self.command,
+            Some(Command::Backup { .. } | Command::Leaks(_))
+        )
     }
 
     /// A `log` command that reads the same log.
     fn command(&self, words: &[&str]) -> String {
-        let file = self.file.audit_log.iter().flat_map(|path| flag("--audit-log", &path.display().to_string()));
-        shell(program().into_iter().chain(["log"].iter().chain(words).map(|word| (*word).to_owned())).chain(file))
+        let file = self
+            .file
+            .audit_log
+            .iter()
+            .flat_map(|path| flag("--audit-log", &path.display().to_string()));
+        shell(
+            program()
+                .into_iter()
+                .chain(["log"].iter().chain(words).map(|word| (*word).to_owned()))
+                .chain(file),
+        )
     }
 
     /// `own_run` is the id under which this command would record something.
@@ -105,24 +117,38 @@ impl Log {
                 ))
                 .hint("compare it with a copy, or with the backups folder beside it"));
             }
-            (Some(log), _) if !log.runs.is_empty() || !log.damage.is_empty() || !matches!(command, Command::List) => {
+            (Some(log), _)
+                if !log.runs.is_empty()
+                    || !log.damage.is_empty()
+                    || !matches!(command, Command::List) =>
+            {
                 log
             }
             (log, Command::List) if is_usual || log.is_some() => {
-                return print(json!({"runs": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
-                    .map(|()| Exit::Clear);
+                return print(
+                    json!({"runs": []}),
+                    ui.out.paragraph(&format!("No runs in {}", path.display())),
+                )
+                .map(|()| Exit::Clear);
             }
             (_, Command::Leaks(leaks)) if is_usual && leaks.cleaned.is_empty() => {
-                return print(json!({"leaks": []}), ui.out.paragraph(&format!("No runs in {}", path.display())))
-                    .map(|()| Exit::Clear);
+                return print(
+                    json!({"leaks": []}),
+                    ui.out.paragraph(&format!("No runs in {}", path.display())),
+                )
+                .map(|()| Exit::Clear);
             }
             _ => {
                 return Err(
-                    Error::new(format!("there is no audit log at {}", path.display())).hint("pass --audit-log FILE")
+                    Error::new(format!("there is no audit log at {}", path.display()))
+                        .hint("pass --audit-log FILE"),
                 );
             }
         };
-        if let (Some(first), false) = (log.damage.first(), matches!(command, Command::Verify { .. })) {
+        if let (Some(first), false) = (
+            log.damage.first(),
+            matches!(command, Command::Verify { .. }),
+        ) {
             let lines = count(log.damage.len(), "damaged line");
             ui.say(&format!(
                 "warning: {} has {lines}; line {} {}. `unwedge log verify` lists them.",
@@ -136,7 +162,14 @@ impl Log {
                 json!({"runs": log.writing_runs().map(summary).collect::<Vec<_>>(), "damagedLines": log.damage.len()}),
                 history::list(
                     &log,
-                    if format == Format::Wide { Screen { width: usize::MAX / 2, ..ui.out } } else { ui.out },
+                    if format == Format::Wide {
+                        Screen {
+                            width: usize::MAX / 2,
+                            ..ui.out
+                        }
+                    } else {
+                        ui.out
+                    },
                 ),
             )?,
             Command::Show { run } => {
@@ -153,48 +186,87 @@ impl Log {
                 let (open, cleaned) = leaks.open(&log, env, own_run)?;
                 let text = match (cleaned, open.first()) {
                     (1.., _) => {
-                        format!("Recorded as cleaned up: {}. Still open: {}.\n", count(cleaned, "leak"), open.len())
+                        format!(
+                            "Recorded as cleaned up: {}. Still open: {}.\n",
+                            count(cleaned, "leak"),
+                            open.len()
+                        )
                     }
                     (0, None) => "Nothing is left behind.\n".into(),
                     (0, Some(_)) => format!(
                         "{}\nOnce one is cleaned up:\n{}",
                         history::leaks(&open, ui.out, format == Format::Wide),
-                        ui.out.command("  ", &self.command(&["leaks", "--cleaned", "ID"]))
+                        ui.out
+                            .command("  ", &self.command(&["leaks", "--cleaned", "ID"]))
                     ),
                 };
                 print(json!({"leaks": open}), text)?;
             }
             Command::Verify { run } => {
-                let only = run.as_ref().map(|run| log.run(run).map(|run| run.id.clone())).transpose()?;
+                let only = run
+                    .as_ref()
+                    .map(|run| log.run(run).map(|run| run.id.clone()))
+                    .transpose()?;
                 let runs = if only.is_some() { 1 } else { log.runs.len() };
                 let problems = log.verify(only.as_deref());
                 let lines = problems.iter().map(|problem| {
-                    ui.out.paragraph(&format!("{}, line {} {}", path.display(), problem.line, problem.what))
+                    ui.out.paragraph(&format!(
+                        "{}, line {} {}",
+                        path.display(),
+                        problem.line,
+                        problem.what
+                    ))
                 });
-                let text =
-                    if problems.is_empty() { format!("Intact: {}.\n", count(runs, "run")) } else { lines.collect() };
-                print(json!({"intact": problems.is_empty(), "problems": problems}), text)?;
-                return Ok(if problems.is_empty() { Exit::Clear } else { Exit::Error });
+                let text = if problems.is_empty() {
+                    format!("Intact: {}.\n", count(runs, "run"))
+                } else {
+                    lines.collect()
+                };
+                print(
+                    json!({"intact": problems.is_empty(), "problems": problems}),
+                    text,
+                )?;
+                return Ok(if problems.is_empty() {
+                    Exit::Clear
+                } else {
+                    Exit::Error
+                });
             }
             Command::Backup { run, only, key } => {
                 let is_wanted = |object: &Value| is_chosen(object, only.as_deref(), env.namespaces);
-                let saved = backup::restorable(&path, &log.run(run)?.id, &keys(key.as_deref(), ui)?, is_wanted)?;
+                let saved = backup::restorable(
+                    &path,
+                    &log.run(run)?.id,
+                    &keys(key.as_deref(), ui)?,
+                    is_wanted,
+                )?;
                 if saved.objects.is_empty()
                     && saved.left_out.is_empty()
                     && saved.remnants.is_empty()
                     && (only.is_some() || !env.namespaces.is_empty())
                 {
-                    return Err(Error::new("that run's backups hold no such object")
-                        .hint(format!("for all of them, run: {}", self.command(&["backup", run]))));
+                    return Err(Error::new("that run's backups hold no such object").hint(
+                        format!("for all of them, run: {}", self.command(&["backup", run])),
+                    ));
                 }
                 let mut documents = String::new();
                 for object in &saved.objects {
                     documents += &format!("---\n{}", report::yaml(object)?);
                 }
-                for line in saved.remnants.iter().map(report::yaml).collect::<Result<Vec<_>>>()?.join("---\n").lines() {
+                for line in saved
+                    .remnants
+                    .iter()
+                    .map(report::yaml)
+                    .collect::<Result<Vec<_>>>()?
+                    .join("---\n")
+                    .lines()
+                {
                     documents += &format!("# {line}\n");
                 }
-                print(json!({"apiVersion": "v1", "kind": "List", "items": saved.objects}), documents)?;
+                print(
+                    json!({"apiVersion": "v1", "kind": "List", "items": saved.objects}),
+                    documents,
+                )?;
                 shortfalls(&saved).iter().for_each(|line| ui.say(line));
             }
         }
@@ -207,7 +279,10 @@ fn keys(named: Option<&Path>, ui: &Ui) -> Result<Vec<PrivateKey>> {
     let mut found = Vec::new();
     if let Some(path) = named {
         if !path.exists() {
-            return Err(Error::new(format!("there is no key file at {}", path.display())).hint("check --key"));
+            return Err(
+                Error::new(format!("there is no key file at {}", path.display()))
+                    .hint("check --key"),
+            );
         }
         found = keys::identities(path)?;
     }
@@ -223,7 +298,9 @@ fn keys(named: Option<&Path>, ui: &Ui) -> Result<Vec<PrivateKey>> {
 fn shortfalls(saved: &Restorable) -> Vec<String> {
     let why = |lack: &Lack| match lack {
         Lack::NotSaved => "their values were not saved".into(),
-        Lack::NoKey(recipient) => format!("their values are sealed for {recipient}, whose key --key must name"),
+        Lack::NoKey(recipient) => {
+            format!("their values are sealed for {recipient}, whose key --key must name")
+        }
         Lack::Damaged => "their sealed values are damaged".into(),
     };
     let mut lines: Vec<String> = Vec::new();
@@ -234,7 +311,11 @@ fn shortfalls(saved: &Restorable) -> Vec<String> {
         ));
     }
     for (lack, names) in &saved.left_out {
-        lines.push(format!("Left out, since {}: Secret {}", why(lack), some_of(names, 20)));
+        lines.push(format!(
+            "Left out, since {}: Secret {}",
+            why(lack),
+            some_of(names, 20)
+        ));
     }
     for (lack, names) in &saved.incomplete {
         lines.push(format!(
@@ -244,7 +325,10 @@ fn shortfalls(saved: &Restorable) -> Vec<String> {
         ));
     }
     if saved.damaged_lines > 0 {
-        lines.push(format!("Left out: {} of the backup file", count(saved.damaged_lines, "damaged line")));
+        lines.push(format!(
+            "Left out: {} of the backup file",
+            count(saved.damaged_lines, "damaged line")
+        ));
     }
     lines
 }
@@ -269,7 +353,12 @@ const SHORT_NAMES: [(&str, &str); 14] = [
 
 /// Whether an object is among those that `TYPE[/NAME]` and `-n` name.
 fn is_chosen(object: &Value, only: Option<&str>, namespaces: &[String]) -> bool {
-    let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let text = |pointer: &str| {
+        object
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    };
     let (kind, version, name) = (text("/kind"), text("/apiVersion"), text("/metadata/name"));
     let of = ApiType {
         resource: Resource::new(group_of(version), &plural(&kind.to_lowercase())),
@@ -277,12 +366,23 @@ fn is_chosen(object: &Value, only: Option<&str>, namespaces: &[String]) -> bool 
         api_versions: vec![version.into()],
         namespaced: true,
         deletable: true,
-        aliases: SHORT_NAMES.iter().filter(|(_, long)| *long == kind).map(|(short, _)| (*short).into()).collect(),
+        aliases: SHORT_NAMES
+            .iter()
+            .filter(|(_, long)| *long == kind)
+            .map(|(short, _)| (*short).into())
+            .collect(),
     };
     let is_named = |word: &str| {
-        word.split_once('/')
-            .map_or_else(|| of.answers_to(word), |(spelling, wanted)| of.answers_to(spelling) && wanted == name)
+        word.split_once('/').map_or_else(
+            || of.answers_to(word),
+            |(spelling, wanted)| of.answers_to(spelling) && wanted == name,
+        )
     };
-    let home = if kind == "Namespace" { name } else { text("/metadata/namespace") };
-    only.is_none_or(is_named) && (namespaces.is_empty() || namespaces.iter().any(|wanted| wanted == home))
+    let home = if kind == "Namespace" {
+        name
+    } else {
+        text("/metadata/namespace")
+    };
+    only.is_none_or(is_named)
+        && (namespaces.is_empty() || namespaces.iter().any(|wanted| wanted == home))
 }

@@ -43,7 +43,8 @@ impl Scan {
         let (home, from) = (env.namespace()?, self.from.from.as_deref());
         let selection = match &self.selector {
             Some(_) if home.is_some() => {
-                return Err(Error::usage("-l chooses namespaces, so cannot go with -n").hint("leave one out"));
+                return Err(Error::usage("-l chooses namespaces, so cannot go with -n")
+                    .hint("leave one out"));
             }
             Some(query) => Selection::Matching(query.clone()),
             // As in kubectl, -A wins over -n.
@@ -52,7 +53,18 @@ impl Scan {
             None => selection(&expand(&self.namespaces, from)?, home.as_ref())?,
         };
         let (diagnose_args, catalog) = (&self.diagnose_args, &self.diagnose_args.load(&[])?);
-        let what = Look { selection: &selection, aim: CommandKind::Scan, diagnose_args, catalog, from, logs: false };
-        self.contexts.run(env, report, async |env, report| look(env, what, report).await).await
+        let what = Look {
+            selection: &selection,
+            aim: CommandKind::Scan,
+            diagnose_args,
+            catalog,
+            from,
+            logs: false,
+        };
+        self.contexts
+            .run(env, report, async |env, report| {
+                look(env, what, report).await
+            })
+            .await
     }
 }

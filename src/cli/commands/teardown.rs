@@ -40,32 +40,57 @@ impl Teardown {
     fn selection(&self, env: Environment<'_>) -> Result<Selection> {
         let home = env.namespace()?;
         let words = expand(&self.namespaces, None)?;
-        if let Some(word) = words.iter().find(|word| word.contains('/') && prefixed_namespace(word).is_none()) {
-            let empty = Suggestion::unwedge("empty", Scope::Object { typed_name: word.clone(), namespace: home });
+        if let Some(word) = words
+            .iter()
+            .find(|word| word.contains('/') && prefixed_namespace(word).is_none())
+        {
+            let empty = Suggestion::unwedge(
+                "empty",
+                Scope::Object {
+                    typed_name: word.clone(),
+                    namespace: home,
+                },
+            );
             // Nothing has been asked of the cluster yet, and a mistake in the kubeconfig is not this error.
-            let cluster = env.connection.endpoint().map(|endpoint| endpoint.id).unwrap_or_default();
-            let command = env.invocation(&cluster, &self.diagnose_args, None).command(&empty);
+            let cluster = env
+                .connection
+                .endpoint()
+                .map(|endpoint| endpoint.id)
+                .unwrap_or_default();
+            let command = env
+                .invocation(&cluster, &self.diagnose_args, None)
+                .command(&empty);
             return Err(Error::usage("teardown takes namespaces")
                 .hint(format!("to delete an operator's objects, run: {command}")));
         }
         if self.expect_uid.is_some() && words.len() > 1 {
-            return Err(Error::usage("--expect-uid is the uid of one namespace").hint("tear them down one by one"));
+            return Err(Error::usage("--expect-uid is the uid of one namespace")
+                .hint("tear them down one by one"));
         }
         match (&self.selector, &namespaces(&words)?[..], home) {
             (Some(query), _, None) => Ok(Selection::Matching(query.clone())),
-            (None, [], None) => Err(Error::usage("name the namespaces to delete").hint("by name, or with -l SELECTOR")),
+            (None, [], None) => {
+                Err(Error::usage("name the namespaces to delete")
+                    .hint("by name, or with -l SELECTOR"))
+            }
             (None, names, None) => Ok(Selection::Namespaces(names.to_vec())),
             (None, names, Some(home)) if names.iter().all(|name| *name == home) => {
                 Ok(Selection::Namespaces(vec![home]))
             }
-            (_, _, Some(_)) => {
-                Err(Error::usage("both -n and the arguments name what is to be deleted").hint("leave one out"))
-            }
+            (_, _, Some(_)) => Err(Error::usage(
+                "both -n and the arguments name what is to be deleted",
+            )
+            .hint("leave one out")),
         }
     }
 
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let Self { diagnose_args, allow_args, writing, .. } = self;
+        let Self {
+            diagnose_args,
+            allow_args,
+            writing,
+            ..
+        } = self;
         let selection = Some(self.selection(env)?);
         Job {
             verb: "teardown",

@@ -10,12 +10,22 @@ use crate::model::{FailureKind, Resource};
 use crate::report::{Baseline, Format, Report, Scope, Screen};
 use crate::testing::fixture::{Sketch, json, namespace, scenes, widget, with};
 
-const SCREEN: Screen = Screen { width: 80, color: false };
+const SCREEN: Screen = Screen {
+    width: 80,
+    color: false,
+};
 
 /// Runs `work` with the flag that makes an audit of this cluster the baseline.
 fn since<T>(cluster: &Sketch, flags: &str, work: impl FnOnce(&str) -> T) -> T {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, run(cluster, &format!("audit {flags}")).0.render(Format::Json, SCREEN).unwrap()).unwrap();
+    std::fs::write(
+        &file,
+        run(cluster, &format!("audit {flags}"))
+            .0
+            .render(Format::Json, SCREEN)
+            .unwrap(),
+    )
+    .unwrap();
     work(&format!("--baseline {}", file.path().display()))
 }
 
@@ -26,7 +36,8 @@ fn fleet(line: &str) -> Report {
         report.notes.clear();
         report
     };
-    let partial = Sketch::new().unreadable(&Resource::new("", "namespaces"), FailureKind::Forbidden);
+    let partial =
+        Sketch::new().unreadable(&Resource::new("", "namespaces"), FailureKind::Forbidden);
     let clusters = [
         ("east", scenes::plain()),
         ("lab", Sketch::new()),
@@ -35,18 +46,31 @@ fn fleet(line: &str) -> Report {
         ("works", scenes::machinery()),
     ];
     let mut reports = Vec::from(clusters.map(member));
-    let mut failed = Report { layout: reports[0].layout, ..Report::new() };
+    let mut failed = Report {
+        layout: reports[0].layout,
+        ..Report::new()
+    };
     failed.cluster.context = Some("south".into());
     failed.conclude(&Err(Error::new("cannot reach the cluster")));
     reports.insert(3, failed);
-    Report { run: "RUN".into(), fleet: Some(reports), ..Report::new() }
+    Report {
+        run: "RUN".into(),
+        fleet: Some(reports),
+        ..Report::new()
+    }
 }
 
 #[test]
 fn a_fleet_in_every_format_for_people() {
-    insta::assert_snapshot!("fleet_scan", fleet("scan").render(Format::Table, SCREEN).unwrap());
+    insta::assert_snapshot!(
+        "fleet_scan",
+        fleet("scan").render(Format::Table, SCREEN).unwrap()
+    );
     for format in [Format::Table, Format::Wide, Format::Markdown, Format::Name] {
-        insta::assert_snapshot!(format!("fleet_audit_{format}"), fleet("audit").render(format, SCREEN).unwrap());
+        insta::assert_snapshot!(
+            format!("fleet_audit_{format}"),
+            fleet("audit").render(format, SCREEN).unwrap()
+        );
     }
 }
 
@@ -57,7 +81,8 @@ fn a_baseline_in_every_format() {
         .deleting(widget("acme.test", "shop/w0"))
         .deleting(widget("acme.test", "shop/w9"));
     let text = since(&scenes::plain(), "", |flag| {
-        let lines = ["table", "markdown", "csv", "prometheus"].map(|format| format!("audit {flag} -o {format}"));
+        let lines = ["table", "markdown", "csv", "prometheus"]
+            .map(|format| format!("audit {flag} -o {format}"));
         outputs(&later, &lines.each_ref().map(String::as_str)).replace(flag, "--baseline last.json")
     });
     insta::assert_snapshot!(text);
@@ -65,33 +90,63 @@ fn a_baseline_in_every_format() {
 
 #[test]
 fn only_what_was_looked_for_and_could_be_seen_is_fixed() {
-    let barred = |cluster: Sketch, resource: &Resource| cluster.unreadable(resource, FailureKind::Forbidden);
-    let calm = || Sketch::new().active("shop").add(widget("acme.test", "shop/w0"));
+    let barred =
+        |cluster: Sketch, resource: &Resource| cluster.unreadable(resource, FailureKind::Forbidden);
+    let calm = || {
+        Sketch::new()
+            .active("shop")
+            .add(widget("acme.test", "shop/w0"))
+    };
     let fixed = |before: &Sketch, after: &Sketch, flags: &str| {
-        let comparison = since(before, "", |flag| run(after, &format!("audit {flag} {flags}")).0.comparison.unwrap());
+        let comparison = since(before, "", |flag| {
+            run(after, &format!("audit {flag} {flags}"))
+                .0
+                .comparison
+                .unwrap()
+        });
         assert_eq!(comparison.fixed.len() + comparison.unseen.len(), 1);
         comparison.fixed.len() == 1
     };
     let mended = || calm().operator("ops/acme-operator", "acme.test", 1, 1);
     assert!(fixed(&calm(), &mended(), ""));
     assert!(fixed(&calm(), &barred(mended(), &SECRETS), ""));
-    assert!(fixed(&barred(calm(), &VOLUMES), &barred(mended(), &VOLUMES), ""));
+    assert!(fixed(
+        &barred(calm(), &VOLUMES),
+        &barred(mended(), &VOLUMES),
+        ""
+    ));
     assert!(!fixed(&calm(), &barred(calm(), &LEASES), ""));
-    assert!(!fixed(&calm(), &barred(calm(), &Resource::new("acme.test", "widgets")), ""));
+    assert!(!fixed(
+        &calm(),
+        &barred(calm(), &Resource::new("acme.test", "widgets")),
+        ""
+    ));
     assert!(!fixed(&calm(), &mended().active("cart"), "-n cart"));
-    let stuck = || Sketch::new().terminating("shop").deleting(widget("acme.test", "shop/w0"));
-    assert!(fixed(&stuck(), &Sketch::new(), "--grace 10h") && !fixed(&stuck(), &stuck(), "--grace 10h"));
+    let stuck = || {
+        Sketch::new()
+            .terminating("shop")
+            .deleting(widget("acme.test", "shop/w0"))
+    };
+    assert!(
+        fixed(&stuck(), &Sketch::new(), "--grace 10h") && !fixed(&stuck(), &stuck(), "--grace 10h")
+    );
 }
 
 #[test]
 fn what_was_mended_during_an_outage_is_fixed_by_the_next_audit_with_the_same_rights() {
     let tenants_view = |cluster: Sketch| cluster.unreadable(&VOLUMES, FailureKind::Forbidden);
-    let calm = || Sketch::new().active("shop").add(widget("acme.test", "shop/w0"));
+    let calm = || {
+        Sketch::new()
+            .active("shop")
+            .add(widget("acme.test", "shop/w0"))
+    };
     let outage = || tenants_view(calm()).unreadable(&LEASES, FailureKind::Forbidden);
     let mended = tenants_view(calm().operator("ops/acme-operator", "acme.test", 1, 1));
     let states = |after: &Sketch| {
         let audit = |flag: &str| run(after, &format!("audit {flag}")).0.comparison.unwrap();
-        let comparison = since(&tenants_view(calm()), "", |first| since(&outage(), first, audit));
+        let comparison = since(&tenants_view(calm()), "", |first| {
+            since(&outage(), first, audit)
+        });
         (comparison.fixed.len(), comparison.unseen.len())
     };
     assert_eq!([states(&outage()), states(&mended)], [(0, 1), (1, 0)]);
@@ -109,10 +164,18 @@ fn a_leftover_is_not_fixed_by_leaving_its_rule_out() {
     )
     .unwrap();
     let rules = format!("--rules {}", rules.path().display());
-    let left = Sketch::new().add(with(namespace("old"), json!({"metadata": {"labels": {"a": "b"}}})));
+    let left = Sketch::new().add(with(
+        namespace("old"),
+        json!({"metadata": {"labels": {"a": "b"}}}),
+    ));
     since(&left, &rules, |flag| {
         let fixed = |cluster: &Sketch, more: &str| {
-            run(cluster, &format!("audit {flag} {more}")).0.comparison.unwrap().fixed.len()
+            run(cluster, &format!("audit {flag} {more}"))
+                .0
+                .comparison
+                .unwrap()
+                .fixed
+                .len()
         };
         assert_eq!([fixed(&left, ""), fixed(&Sketch::new(), &rules)], [0, 1]);
     });
@@ -120,19 +183,32 @@ fn a_leftover_is_not_fixed_by_leaving_its_rule_out() {
 
 #[test]
 fn a_contexts_name_alone_is_not_its_cluster() {
-    let baseline = Baseline::parse(&Source::read("tests/samples/report-v1.json".as_ref()).unwrap()).unwrap();
+    let baseline =
+        Baseline::parse(&Source::read("tests/samples/report-v1.json".as_ref()).unwrap()).unwrap();
     let covers = |cluster| baseline.covers(&serde_json::from_value(cluster).unwrap());
-    assert!(covers(json!({"context": "testbed", "server": "https://127.0.0.1:25229"})));
-    assert!(!covers(json!({"context": "testbed", "server": "https://127.0.0.1:1"})));
-    assert!(!covers(json!({"context": "testbed", "server": "https://127.0.0.1:25229", "uid": "rebuilt"})));
+    assert!(covers(
+        json!({"context": "testbed", "server": "https://127.0.0.1:25229"})
+    ));
+    assert!(!covers(
+        json!({"context": "testbed", "server": "https://127.0.0.1:1"})
+    ));
+    assert!(!covers(
+        json!({"context": "testbed", "server": "https://127.0.0.1:25229", "uid": "rebuilt"})
+    ));
 }
 
 #[test]
 fn a_stored_fleet_report_opens_whole() {
     let source = Source::read("tests/samples/fleet-v1.json".as_ref()).unwrap();
-    let (baseline, stored) = (Baseline::parse(&source).unwrap(), source.documents::<serde_json::Value>().unwrap());
+    let (baseline, stored) = (
+        Baseline::parse(&source).unwrap(),
+        source.documents::<serde_json::Value>().unwrap(),
+    );
     let carried = stored[0]["reports"].as_array().unwrap().iter().map(|past| {
-        let mut report = Report { cluster: serde_json::from_value(past["cluster"].clone()).unwrap(), ..Report::new() };
+        let mut report = Report {
+            cluster: serde_json::from_value(past["cluster"].clone()).unwrap(),
+            ..Report::new()
+        };
         baseline.compare(&mut report, &Scope::default());
         report.comparison.unwrap().unseen.len()
     });
@@ -150,7 +226,10 @@ fn what_is_no_report_is_no_baseline() {
         (r#"{"schema": "unwedge/v1", "find"#, "line 1"),
     ] {
         let error = Baseline::parse(&Source::built_in("f", text)).err().unwrap();
-        assert!(error.message.contains(words) && error.hint.is_some(), "{text}: {error}");
+        assert!(
+            error.message.contains(words) && error.hint.is_some(),
+            "{text}: {error}"
+        );
     }
 }
 

@@ -27,7 +27,10 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn of(authorization: Authorization) -> Self {
-        Self { authorization: Some(authorization), ..Self::default() }
+        Self {
+            authorization: Some(authorization),
+            ..Self::default()
+        }
     }
 
     pub fn bearer(token: &str) -> Self {

@@ -38,9 +38,13 @@ impl PartialEq for Plugin {
 
 impl Plugin {
     pub fn new(exec: &ExecConfig, cluster: &Cluster) -> Result<Self> {
-        let mut plugin = Self { exec: exec.clone(), cluster: None };
+        let mut plugin = Self {
+            exec: exec.clone(),
+            cluster: None,
+        };
         if exec.provide_cluster_info {
-            let info = ExecAuthCluster::try_from(cluster).map_err(|error| Error::new(error.to_string()))?;
+            let info = ExecAuthCluster::try_from(cluster)
+                .map_err(|error| Error::new(error.to_string()))?;
             let info = plugin.cluster.insert(json!(info));
             if cluster.disable_compression == Some(true) {
                 info["disable-compression"] = true.into();
@@ -59,30 +63,38 @@ impl Plugin {
 
     pub async fn run(&self, timeout: LoginTimeout) -> Result<Credentials> {
         let output = match timeout {
-            LoginTimeout::After(limit) => tokio::time::timeout(limit, self.output(timeout)).await.map_err(|_| {
-                self.error("did not answer in time").hint("run it by hand, or raise --request-timeout")
-            })??,
+            LoginTimeout::After(limit) => tokio::time::timeout(limit, self.output(timeout))
+                .await
+                .map_err(|_| {
+                    self.error("did not answer in time")
+                        .hint("run it by hand, or raise --request-timeout")
+                })??,
             LoginTimeout::None | LoginTimeout::Completion => self.output(timeout).await?,
         };
         if !output.status.success() {
-            return Err(self.error(&format!("failed ({})", output.status)).hint("log in again"));
+            return Err(self
+                .error(&format!("failed ({})", output.status))
+                .hint("log in again"));
         }
         parse_reply(output.stdout).ok_or_else(|| {
-            self.error("printed no ExecCredential with a token or a certificate and key").hint("run it by hand")
+            self.error("printed no ExecCredential with a token or a certificate and key")
+                .hint("run it by hand")
         })
     }
 
     async fn output(&self, timeout: LoginTimeout) -> Result<Output> {
         let exec = &self.exec;
         let is_silent = timeout == LoginTimeout::Completion;
-        let is_interactive =
-            exec.interactive_mode != Some(ExecInteractiveMode::Never) && !is_silent && std::io::stdin().is_terminal();
+        let is_interactive = exec.interactive_mode != Some(ExecInteractiveMode::Never)
+            && !is_silent
+            && std::io::stdin().is_terminal();
         if exec.interactive_mode == Some(ExecInteractiveMode::Always) && !is_interactive {
-            return Err(self.error("needs a terminal").hint("use other credentials, such as --token"));
+            return Err(self
+                .error("needs a terminal")
+                .hint("use other credentials, such as --token"));
         }
         let version = exec.api_version.as_deref().unwrap_or_default();
-        let mut request =
-            json!({"apiVersion": version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});
+        let mut request = json!({"apiVersion": version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});
         if let Some(cluster) = &self.cluster {
             request["spec"]["cluster"] = cluster.clone();
         }
@@ -95,29 +107,53 @@ impl Plugin {
         let child = command
             .args(exec.args.iter().flatten())
             .env("KUBERNETES_EXEC_INFO", request.to_string())
-            .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
+            .stdin(if is_interactive {
+                Stdio::inherit()
+            } else {
+                Stdio::null()
+            })
             .stdout(Stdio::piped())
-            .stderr(if is_silent { Stdio::null() } else { Stdio::inherit() })
+            .stderr(if is_silent {
+                Stdio::null()
+            } else {
+                Stdio::inherit()
+            })
             .kill_on_drop(true)
             .spawn()
             .map_err(|error| {
                 self.error(&format!("did not start: {error}"))
                     .hint(exec.install_hint.as_deref().unwrap_or("install it on PATH"))
             })?;
-        child.wait_with_output().await.map_err(|error| self.error(&format!("failed: {error}")))
+        child
+            .wait_with_output()
+            .await
+            .map_err(|error| self.error(&format!("failed: {error}")))
     }
 }
 
 fn parse_reply(output: Vec<u8>) -> Option<Credentials> {
-    let reply: Value = Source::decode("", output.as_slice(), 0).ok()?.yaml().ok()?.into_iter().next()?;
-    let field = |name: &str| reply["status"][name].as_str().filter(|text| !text.is_empty());
+    let reply: Value = Source::decode("", output.as_slice(), 0)
+        .ok()?
+        .yaml()
+        .ok()?
+        .into_iter()
+        .next()?;
+    let field = |name: &str| {
+        reply["status"][name]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    };
     let mut credentials = field("token").map(Credentials::bearer).unwrap_or_default();
     if let Some((certificate, key)) = field("clientCertificateData").zip(field("clientKeyData")) {
-        credentials.identity = Some(Identity { certificate: certificate.into(), key: key.into() });
+        credentials.identity = Some(Identity {
+            certificate: certificate.into(),
+            key: key.into(),
+        });
     }
     // On a fast clock, one that is born expired would be renewed for every request.
-    credentials.expires =
-        field("expirationTimestamp").and_then(|time| time.parse().ok()).filter(|end| *end > Timestamp::now());
+    credentials.expires = field("expirationTimestamp")
+        .and_then(|time| time.parse().ok())
+        .filter(|end| *end > Timestamp::now());
     (credentials.authorization.is_some() || credentials.identity.is_some()).then_some(credentials)
 }
 
@@ -136,7 +172,9 @@ mod tests {
         };
         let plugin = Plugin::new(&exec, &Cluster::default()).unwrap();
         assert!(plugin.run(LoginTimeout::None).await.is_ok());
-        let late = plugin.run(LoginTimeout::After(Duration::from_secs(3600))).await;
+        let late = plugin
+            .run(LoginTimeout::After(Duration::from_secs(3600)))
+            .await;
         assert!(late.is_err_and(|error| error.message.ends_with("did not answer in time")));
     }
 }

@@ -47,8 +47,17 @@ impl Drop for TerminalGuard<'_> {
 }
 
 impl Logins {
-    pub fn new(terminal: Option<Rc<dyn Terminal>>, timeout: LoginTimeout, deadline: Duration) -> Self {
-        Self { terminal, timeout, deadline, plugin_runs: Mutex::default() }
+    pub fn new(
+        terminal: Option<Rc<dyn Terminal>>,
+        timeout: LoginTimeout,
+        deadline: Duration,
+    ) -> Self {
+        Self {
+            terminal,
+            timeout,
+            deadline,
+            plugin_runs: Mutex::default(),
+        }
     }
 
     pub(in crate::client) fn deadline(&self) -> Duration {
@@ -67,21 +76,33 @@ impl Logins {
         let credentials = if let Some(token) = token(user)? {
             Credentials::bearer(&token)
         } else if let Some(name) = &user.username {
-            let password = user.password.as_ref().map_or("", |password| password.expose_secret());
+            let password = user
+                .password
+                .as_ref()
+                .map_or("", |password| password.expose_secret());
             Credentials::of(Authorization::Basic(name.clone(), password.into()))
         } else if let Some(provider) = &user.auth_provider {
             self.ask_provider(provider, endpoint).await?
         } else if let Some(exec) = &user.exec
             && identity.is_none()
         {
-            return self.ask_plugin(Plugin::new(exec, &endpoint.cluster)?, endpoint, stale).await;
+            return self
+                .ask_plugin(Plugin::new(exec, &endpoint.cluster)?, endpoint, stale)
+                .await;
         } else {
             Credentials::default()
         };
-        Ok(Credentials { identity, ..credentials })
+        Ok(Credentials {
+            identity,
+            ..credentials
+        })
     }
 
-    async fn ask_provider(&self, provider: &AuthProviderConfig, endpoint: &Endpoint) -> Result<Credentials> {
+    async fn ask_provider(
+        &self,
+        provider: &AuthProviderConfig,
+        endpoint: &Endpoint,
+    ) -> Result<Credentials> {
         match provider.name.as_str() {
             "oidc" => {
                 let _turn = self.plugin_runs.lock().await;
@@ -92,8 +113,10 @@ impl Logins {
                 oidc::log_in(provider, store, self.deadline).await
             }
             "gcp" => Ok(Credentials::of(Authorization::Gcp(provider.clone()))),
-            other => Err(Error::new(format!("the auth-provider \"{other}\" is not supported, nor by kubectl"))
-                .hint("use a credential plugin; for Azure, run `kubelogin convert-kubeconfig`")),
+            other => Err(Error::new(format!(
+                "the auth-provider \"{other}\" is not supported, nor by kubectl"
+            ))
+            .hint("use a credential plugin; for Azure, run `kubelogin convert-kubeconfig`")),
         }
     }
 
@@ -106,7 +129,9 @@ impl Logins {
         let mut runs = self.plugin_runs.lock().await;
         if let Some((_, last)) = runs.iter().rfind(|(known, _)| *known == plugin) {
             let is_reusable = match last {
-                Ok(last) => !last.has_expired() && stale.is_none_or(|stale| stale.serial != last.serial),
+                Ok(last) => {
+                    !last.has_expired() && stale.is_none_or(|stale| stale.serial != last.serial)
+                }
                 // Whoever declined a login is not asked again for each cluster.
                 Err(_) => stale.is_none(),
             };
@@ -117,10 +142,18 @@ impl Logins {
         let mut guard = None;
         if let Some(terminal) = self.terminal.as_deref() {
             terminal.lend(endpoint.id.context.as_deref().unwrap_or("the cluster"));
-            guard = Some(TerminalGuard { terminal, has_failed: true });
+            guard = Some(TerminalGuard {
+                terminal,
+                has_failed: true,
+            });
         }
-        let outcome =
-            plugin.run(self.timeout).await.map(|credentials| Credentials { serial: runs.len(), ..credentials });
+        let outcome = plugin
+            .run(self.timeout)
+            .await
+            .map(|credentials| Credentials {
+                serial: runs.len(),
+                ..credentials
+            });
         if let Some(guard) = &mut guard {
             guard.has_failed = outcome.is_err();
         }
@@ -131,7 +164,10 @@ impl Logins {
 
 /// As in kubectl, and unlike in kube, the file wins while it can be read.
 fn token(user: &AuthInfo) -> Result<Option<String>> {
-    let inline = user.token.as_ref().map(|token| token.expose_secret().to_owned());
+    let inline = user
+        .token
+        .as_ref()
+        .map(|token| token.expose_secret().to_owned());
     match user.token_file.as_deref().map(read_token) {
         Some(Ok(token)) => Ok(Some(token)),
         Some(Err(error)) if inline.is_none() => Err(error),
@@ -140,7 +176,8 @@ fn token(user: &AuthInfo) -> Result<Option<String>> {
 }
 
 fn read_token(path: &str) -> Result<String> {
-    let source = Source::read(Path::new(path)).map_err(|error| error.hint("correct the kubeconfig's tokenFile"))?;
+    let source = Source::read(Path::new(path))
+        .map_err(|error| error.hint("correct the kubeconfig's tokenFile"))?;
     if source.text.trim().is_empty() {
         return Err(source.error("it holds no token").hint("log in again"));
     }
@@ -148,11 +185,21 @@ fn read_token(path: &str) -> Result<String> {
 }
 
 fn identity(user: &AuthInfo) -> Result<Option<Identity>> {
-    let (data, file) = (user.client_certificate_data.as_deref(), user.client_certificate.as_deref());
-    let Some(certificate) = data_or_file("client-certificate", data, file)? else { return Ok(None) };
-    let data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
+    let (data, file) = (
+        user.client_certificate_data.as_deref(),
+        user.client_certificate.as_deref(),
+    );
+    let Some(certificate) = data_or_file("client-certificate", data, file)? else {
+        return Ok(None);
+    };
+    let data = user
+        .client_key_data
+        .as_ref()
+        .map(ExposeSecret::expose_secret);
     match data_or_file("client-key", data, user.client_key.as_deref())? {
         Some(key) => Ok(Some(Identity { certificate, key })),
-        None => Err(Error::new("there is a client certificate, but no key").hint("pass --client-key")),
+        None => {
+            Err(Error::new("there is a client certificate, but no key").hint("pass --client-key"))
+        }
     }
 }

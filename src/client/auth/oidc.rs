@@ -46,19 +46,27 @@ fn setting<'a>(provider: &'a AuthProviderConfig, key: &str) -> Option<&'a str> {
 }
 
 fn required<'a>(provider: &'a AuthProviderConfig, key: &str) -> Result<&'a str> {
-    setting(provider, key).ok_or_else(|| Error::new(format!("the oidc auth-provider has no {key}")).hint(LOG_IN))
+    setting(provider, key)
+        .ok_or_else(|| Error::new(format!("the oidc auth-provider has no {key}")).hint(LOG_IN))
 }
 
 fn expiry(token: &str) -> Option<Timestamp> {
-    let payload = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    let payload = BASE64_URL_SAFE_NO_PAD
+        .decode(token.split('.').nth(1)?.trim_end_matches('='))
+        .ok()?;
     let claims: Value = serde_json::from_slice(&payload).ok()?;
-    let seconds = claims["exp"].as_f64().or_else(|| claims["exp"].as_str()?.parse().ok())?;
+    let seconds = claims["exp"]
+        .as_f64()
+        .or_else(|| claims["exp"].as_str()?.parse().ok())?;
     Timestamp::from_second((seconds as i64).saturating_sub(EXPIRY_MARGIN)).ok()
 }
 
 fn unexpired(token: &str) -> Option<Credentials> {
     let end = expiry(token).filter(|end| *end > Timestamp::now())?;
-    Some(Credentials { expires: Some(end), ..Credentials::bearer(token) })
+    Some(Credentials {
+        expires: Some(end),
+        ..Credentials::bearer(token)
+    })
 }
 
 fn expired() -> Error {
@@ -85,13 +93,17 @@ pub async fn log_in(
     }
     let store = store.ok_or_else(expired)?;
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let thread = std::thread::Builder::new().spawn(move || drop(sender.send(renew_blocking(&store, deadline))));
+    let thread = std::thread::Builder::new()
+        .spawn(move || drop(sender.send(renew_blocking(&store, deadline))));
     let _guard = JoinGuard(Some(thread.map_err(cannot_refresh)?));
     receiver.await.map_err(cannot_refresh)?
 }
 
 fn renew_blocking(store: &TokenStore, deadline: Duration) -> Result<Credentials> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_refresh)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(cannot_refresh)?;
     let result = runtime.block_on(renew(store, deadline.max(MIN_DEADLINE)));
     runtime.shutdown_background();
     result
@@ -105,24 +117,30 @@ async fn renew(store: &TokenStore, deadline: Duration) -> Result<Credentials> {
         return Ok(credentials);
     }
     let refresh_token = setting(provider, "refresh-token").ok_or_else(expired)?;
-    let reply = tokio::time::timeout(deadline, refresh(provider, refresh_token)).await.map_err(|_| {
-        Error::new("the identity provider did not answer in time")
-            .hint("check idp-issuer-url, or raise --request-timeout")
-    })??;
-    let [id_token, refresh_token] =
-        ["id_token", "refresh_token"].map(|name| reply[name].as_str().filter(|token| !token.is_empty()));
+    let reply = tokio::time::timeout(deadline, refresh(provider, refresh_token))
+        .await
+        .map_err(|_| {
+            Error::new("the identity provider did not answer in time")
+                .hint("check idp-issuer-url, or raise --request-timeout")
+        })??;
+    let [id_token, refresh_token] = ["id_token", "refresh_token"]
+        .map(|name| reply[name].as_str().filter(|token| !token.is_empty()));
     let mut tokens = Vec::new();
     tokens.extend(id_token.map(|token| ("id-token", token)));
     tokens.extend(refresh_token.map(|token| ("refresh-token", token)));
     file.save(&tokens)?;
     let token = id_token.ok_or_else(|| {
-        Error::new("the identity provider sent no id_token").hint("log in again with the scope openid")
+        Error::new("the identity provider sent no id_token")
+            .hint("log in again with the scope openid")
     })?;
     Ok(unexpired(token).unwrap_or_else(|| Credentials::bearer(token)))
 }
 
 async fn refresh(provider: &AuthProviderConfig, token: &str) -> Result<Value> {
-    let (issuer, client) = (required(provider, "idp-issuer-url")?, required(provider, "client-id")?);
+    let (issuer, client) = (
+        required(provider, "idp-issuer-url")?,
+        required(provider, "client-id")?,
+    );
     let secret = setting(provider, "client-secret");
     let endpoint = token_endpoint(provider, issuer.trim_end_matches('/')).await?;
     let mut form = vec![("grant_type", "refresh_token"), ("refresh_token", token)];
@@ -141,23 +159,34 @@ async fn refresh(provider: &AuthProviderConfig, token: &str) -> Result<Value> {
         return Ok(reply);
     }
     let why = reply["error"].as_str().unwrap_or(head.status.as_str());
-    Err(Error::new(format!("the identity provider refuses the refresh-token ({why})")).hint(LOG_IN))
+    Err(Error::new(format!(
+        "the identity provider refuses the refresh-token ({why})"
+    ))
+    .hint(LOG_IN))
 }
 
 async fn token_endpoint(provider: &AuthProviderConfig, issuer: &str) -> Result<String> {
-    let mut url = Url::parse(&format!("{issuer}/.well-known/openid-configuration")).map_err(cannot_reach)?;
+    let mut url =
+        Url::parse(&format!("{issuer}/.well-known/openid-configuration")).map_err(cannot_reach)?;
     for _ in 0..=MAX_REDIRECTS {
         let (head, metadata) = call(provider, Request::get(url.as_str()), String::new()).await?;
         if let Some(endpoint) = metadata["token_endpoint"].as_str() {
             return Ok(endpoint.into());
         }
-        match head.headers.get(LOCATION).and_then(|place| url.join(place.to_str().ok()?).ok()) {
+        match head
+            .headers
+            .get(LOCATION)
+            .and_then(|place| url.join(place.to_str().ok()?).ok())
+        {
             // A redirect must not lead from TLS to plain HTTP.
             Some(next) if next.scheme() == "https" || next.origin() == url.origin() => url = next,
             _ => break,
         }
     }
-    Err(Error::new(format!("the identity provider {issuer} names no token_endpoint")).hint("check idp-issuer-url"))
+    Err(Error::new(format!(
+        "the identity provider {issuer} names no token_endpoint"
+    ))
+    .hint("check idp-issuer-url"))
 }
 
 async fn post_form(
@@ -165,20 +194,48 @@ async fn post_form(
     request: http::request::Builder,
     form: &[(&str, &str)],
 ) -> Result<(Parts, Value)> {
-    let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-    call(provider, request.header(CONTENT_TYPE, "application/x-www-form-urlencoded"), body).await
+    let body = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(form)
+        .finish();
+    call(
+        provider,
+        request.header(CONTENT_TYPE, "application/x-www-form-urlencoded"),
+        body,
+    )
+    .await
 }
 
-async fn call(provider: &AuthProviderConfig, request: http::request::Builder, body: String) -> Result<(Parts, Value)> {
-    let request = request.body(body.into_bytes().into()).map_err(cannot_reach)?;
+async fn call(
+    provider: &AuthProviderConfig,
+    request: http::request::Builder,
+    body: String,
+) -> Result<(Parts, Value)> {
+    let request = request
+        .body(body.into_bytes().into())
+        .map_err(cannot_reach)?;
     let field = "idp-certificate-authority";
-    let authority = data_or_file(field, setting(provider, "idp-certificate-authority-data"), setting(provider, field))?;
+    let authority = data_or_file(
+        field,
+        setting(provider, "idp-certificate-authority-data"),
+        setting(provider, field),
+    )?;
     let trust = authority.map_or(Trust::System, Trust::Authority);
-    let Connector { service, proxy } =
-        Connector::new(&Route { url: request.uri(), proxy_url: None, trust, server_name: None, identity: None })?;
-    let reply =
-        service.oneshot(request).await.map_err(|fault| cannot_reach(explain(&*fault, proxy.as_ref()).message))?;
+    let Connector { service, proxy } = Connector::new(&Route {
+        url: request.uri(),
+        proxy_url: None,
+        trust,
+        server_name: None,
+        identity: None,
+    })?;
+    let reply = service
+        .oneshot(request)
+        .await
+        .map_err(|fault| cannot_reach(explain(&*fault, proxy.as_ref()).message))?;
     let (head, body) = reply.into_parts();
-    let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(cannot_reach)?.to_bytes();
+    let body = Limited::new(body, MAX_REPLY_BYTES)
+        .collect()
+        .await
+        .map_err(cannot_reach)?
+        .to_bytes();
     Ok((head, serde_json::from_slice(&body).unwrap_or_default()))
 }

@@ -54,8 +54,11 @@ impl ConfigOverrides {
     /// The service account of the pod that this runs in.
     pub fn in_cluster(&self) -> Result<Endpoint> {
         let pod = kube::Config::incluster().map_err(|error| {
-            Error::new(format!("cannot use the pod's credentials: {}", with_sources(&error)))
-                .hint("--in-cluster works only in a pod that mounts its service account")
+            Error::new(format!(
+                "cannot use the pod's credentials: {}",
+                with_sources(&error)
+            ))
+            .hint("--in-cluster works only in a pod that mounts its service account")
         })?;
         let cluster = Cluster {
             server: Some(with_port(&pod.cluster_url)),
@@ -63,7 +66,10 @@ impl ConfigOverrides {
             ..Cluster::default()
         };
         let endpoint = self.apply(cluster, pod.auth_info)?;
-        Ok(Endpoint { namespace: Some(pod.default_namespace.trim().into()), ..endpoint })
+        Ok(Endpoint {
+            namespace: Some(pod.default_namespace.trim().into()),
+            ..endpoint
+        })
     }
 
     pub fn resolve(&self, files: &Kubeconfigs) -> Result<Endpoint> {
@@ -84,7 +90,11 @@ impl ConfigOverrides {
             }
             None => files.cluster(&context.cluster)?,
         };
-        let is_plain = self.server.as_ref().or(cluster.server.as_ref()).is_some_and(|url| url.starts_with("http://"));
+        let is_plain = self
+            .server
+            .as_ref()
+            .or(cluster.server.as_ref())
+            .is_some_and(|url| url.starts_with("http://"));
         let user_name = self.user.as_ref().or(context.user.as_ref());
         let user = match user_name {
             Some(name) if self.user.is_none() && (self.has_credentials() || is_plain) => {
@@ -120,11 +130,18 @@ impl ConfigOverrides {
             .filter(|(url, _)| matches!(url.scheme_str(), Some("http" | "https")))
             .ok_or_else(|| {
                 // Whatever stands before an `@` may be a password.
-                Error::new(format!("{} is not a server's address", address.rsplit('@').next().unwrap_or_default()))
-                    .hint("write https://HOST:PORT")
+                Error::new(format!(
+                    "{} is not a server's address",
+                    address.rsplit('@').next().unwrap_or_default()
+                ))
+                .hint("write https://HOST:PORT")
             })?;
         Ok(Endpoint {
-            id: ClusterId { context: None, server: Some(url.to_string().trim_end_matches('/').into()), uid: None },
+            id: ClusterId {
+                context: None,
+                server: Some(url.to_string().trim_end_matches('/').into()),
+                uid: None,
+            },
             namespace: None,
             user_name: user.impersonate.clone(),
             url,
@@ -141,7 +158,9 @@ impl ConfigOverrides {
             cluster.tls_server_name.clone_from(&self.tls_server_name);
         }
         if self.insecure || self.certificate_authority.is_some() {
-            cluster.certificate_authority.clone_from(&self.certificate_authority);
+            cluster
+                .certificate_authority
+                .clone_from(&self.certificate_authority);
             cluster.certificate_authority_data = None;
             cluster.insecure_skip_tls_verify = self.insecure.then_some(true);
         }
@@ -168,7 +187,8 @@ impl ConfigOverrides {
             };
         }
         if self.client_certificate.is_some() {
-            (user.client_certificate, user.client_certificate_data) = (self.client_certificate.clone(), None);
+            (user.client_certificate, user.client_certificate_data) =
+                (self.client_certificate.clone(), None);
         }
         if self.client_key.is_some() {
             (user.client_key, user.client_key_data) = (self.client_key.clone(), None);
@@ -190,7 +210,10 @@ impl ConfigOverrides {
         }
         let is_partial = user.impersonate_uid.is_some() || !groups.is_empty() || !extra.is_empty();
         if user.impersonate.is_none() && is_partial {
-            return Err(Error::usage("a group, uid or extra is impersonated, but no user").hint("add --as USER"));
+            return Err(
+                Error::usage("a group, uid or extra is impersonated, but no user")
+                    .hint("add --as USER"),
+            );
         }
         Ok(())
     }
@@ -204,13 +227,18 @@ fn replace<T: Clone>(field: &mut Option<T>, flag: &Option<T>) {
 
 /// kube leaves out port 443. The address names the cluster in metrics, so it must stay as it has been.
 fn with_port(url: &Uri) -> String {
-    format!("https://{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443))
+    format!(
+        "https://{}:{}",
+        url.host().unwrap_or_default(),
+        url.port_u16().unwrap_or(443)
+    )
 }
 
 fn no_context(files: &Kubeconfigs) -> Error {
     let names = Vec::from_iter(files.context_names());
     if names.is_empty() {
-        Error::new("the kubeconfig has no contexts").hint("get a new one, or pass --server and --token")
+        Error::new("the kubeconfig has no contexts")
+            .hint("get a new one, or pass --server and --token")
     } else {
         Error::new("the kubeconfig has no current context")
             .hint(format!("choose one with --context: {}", names.join(", ")))
@@ -236,5 +264,12 @@ fn address(cluster: &Cluster, user: &AuthInfo) -> Result<String> {
         || user.username.is_some()
         || user.exec.is_some()
         || user.auth_provider.is_some();
-    Ok(format!("{}://{server}", if has_trust || has_credentials { "https" } else { "http" }))
+    Ok(format!(
+        "{}://{server}",
+        if has_trust || has_credentials {
+            "https"
+        } else {
+            "http"
+        }
+    ))
 }

@@ -34,7 +34,12 @@ impl SupportedKxGroup for KeyExchange {
 impl ActiveKeyExchange for Exchange {
     fn complete(self: Box<Self>, peer: &[u8]) -> Result<SharedSecret, Error> {
         let peer = UnparsedPublicKey::new(&ECDH_P521, peer);
-        agreement::agree(&self.private, peer, PeerMisbehaved::InvalidKeyShare.into(), |secret| Ok(secret.into()))
+        agreement::agree(
+            &self.private,
+            peer,
+            PeerMisbehaved::InvalidKeyShare.into(),
+            |secret| Ok(secret.into()),
+        )
     }
 
     fn pub_key(&self) -> &[u8] {

@@ -2,7 +2,9 @@
 
 use super::webhooks::covers;
 use crate::diagnose::context::Context;
-use crate::model::resource::{MUTATING_POLICIES, MUTATING_POLICY_BINDINGS, VALIDATING_POLICY_BINDINGS};
+use crate::model::resource::{
+    MUTATING_POLICIES, MUTATING_POLICY_BINDINGS, VALIDATING_POLICY_BINDINGS,
+};
 use crate::model::{Object, Operation};
 use crate::snapshot::{Depth, List};
 
@@ -19,20 +21,43 @@ pub fn may_apply(cx: &Context) -> bool {
 }
 
 /// The bindings of one policy, or the one of them that is named.
-pub fn bindings<'a>(cx: &Context<'a>, policy: &str, mutating: bool, name: Option<&str>) -> Vec<&'a Object> {
+pub fn bindings<'a>(
+    cx: &Context<'a>,
+    policy: &str,
+    mutating: bool,
+    name: Option<&str>,
+) -> Vec<&'a Object> {
     let [validating, mutators] = lists(cx, Depth::Full);
     let fits = |binding: &&Object| {
-        binding.policy_binding().is_some_and(|bound| bound.policy == policy)
+        binding
+            .policy_binding()
+            .is_some_and(|bound| bound.policy == policy)
             && name.is_none_or(|name| name == binding.id.name)
     };
-    if mutating { mutators } else { validating }.allow_partial().iter().filter(fits).collect()
+    if mutating { mutators } else { validating }
+        .allow_partial()
+        .iter()
+        .filter(fits)
+        .collect()
 }
 
 /// The names of the bound mutating policies whose rules cover an operation.
 pub fn mutators(cx: &Context, object: &Object, operation: &Operation) -> Vec<String> {
     let sees = |policy: &&Object| {
-        policy.policy_rules().into_iter().flatten().any(|rule| covers(rule, &object.id, operation, false))
+        policy
+            .policy_rules()
+            .into_iter()
+            .flatten()
+            .any(|rule| covers(rule, &object.id, operation, false))
     };
-    let seeing = cx.view.ignoring_gaps(|| cx.view.all(&MUTATING_POLICIES)).allow_partial().iter().filter(sees);
-    seeing.map(|policy| policy.id.name.clone()).filter(|name| !bindings(cx, name, true, None).is_empty()).collect()
+    let seeing = cx
+        .view
+        .ignoring_gaps(|| cx.view.all(&MUTATING_POLICIES))
+        .allow_partial()
+        .iter()
+        .filter(sees);
+    seeing
+        .map(|policy| policy.id.name.clone())
+        .filter(|name| !bindings(cx, name, true, None).is_empty())
+        .collect()
 }

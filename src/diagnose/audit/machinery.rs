@@ -7,29 +7,42 @@ use crate::diagnose::inventory::contents::Trouble;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, CRDS};
 use crate::model::{
-    Evidence, Finding, GroupVersion, Problem, Resource, Scope, Severity, Speaker, Suggestion, Unconverted,
+    Evidence, Finding, GroupVersion, Problem, Resource, Scope, Severity, Speaker, Suggestion,
+    Unconverted,
 };
 use crate::snapshot::Depth;
 
 pub fn find(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     versions::unserved(case);
-    for finding in cx.hooks().iter().filter_map(|hook| webhook_down::standing(cx, hook)) {
+    for finding in cx
+        .hooks()
+        .iter()
+        .filter_map(|hook| webhook_down::standing(cx, hook))
+    {
         case.remark(finding);
     }
 
     let registrations = cx.view.all(&API_SERVICES).allow_partial().iter();
-    let unavailable =
-        registrations.filter(|registration| registration.condition("Available").is_some_and(|c| c.status == "False"));
-    let versions = unavailable.filter_map(|registration| GroupVersion::of_api_service(&registration.id.name));
+    let unavailable = registrations.filter(|registration| {
+        registration
+            .condition("Available")
+            .is_some_and(|c| c.status == "False")
+    });
+    let versions =
+        unavailable.filter_map(|registration| GroupVersion::of_api_service(&registration.id.name));
     for version in versions.chain(cx.view.discovery().broken.clone()) {
         case.remark(api_unavailable::finding(cx, &version));
     }
 
     for crd in cx.view.all(&CRDS).allow_partial() {
-        let Some(backend) = crd.crd().and_then(|facts| facts.conversion.as_ref()) else { continue };
+        let Some(backend) = crd.crd().and_then(|facts| facts.conversion.as_ref()) else {
+            continue;
+        };
         let resource = Resource::from(crd.id.name.clone());
-        let list = cx.view.ignoring_gaps(|| cx.view.list(&resource, None, Depth::Metadata));
+        let list = cx
+            .view
+            .ignoring_gaps(|| cx.view.list(&resource, None, Depth::Metadata));
         let trouble = Trouble::of(cx, &resource, None, list);
         let failure = trouble.as_ref().and_then(Trouble::conversion_failure);
         if failure.is_some() || backend::health(cx, backend).is_down() {
@@ -37,16 +50,29 @@ pub fn find(case: &mut TargetDiagnosis) {
                 .evidence(failure.map(|failure| Evidence::Quote(Speaker::Server, failure.into())))
                 .suggest(Suggestion::kubectl("describe", &crd.id));
 
-            case.remark(finding.severity(if failure.is_some() { Severity::High } else { Severity::Medium }));
+            case.remark(finding.severity(if failure.is_some() {
+                Severity::High
+            } else {
+                Severity::Medium
+            }));
         }
     }
 
-    for changes::Leftover { object, change, abandoned } in changes::leftovers(**cx) {
+    for changes::Leftover {
+        object,
+        change,
+        abandoned,
+    } in changes::leftovers(**cx)
+    {
         let detail = format!("{} {}", change.id, change.id.namespace);
         let finding = Finding::new(Problem::LeftoverChange(change.clone()), &object, &detail)
             .evidence([Evidence::MadeByRun(change)])
             .evidence((!abandoned).then_some(Evidence::RunMayGoOn))
-            .severity(if abandoned { Severity::High } else { Severity::Medium })
+            .severity(if abandoned {
+                Severity::High
+            } else {
+                Severity::Medium
+            })
             .suggest(Suggestion::unwedge("restore", Scope::Changes));
         case.remark(finding);
     }

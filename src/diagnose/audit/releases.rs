@@ -11,7 +11,9 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::input::helm::Desired;
 use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;
-use crate::model::{Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity, Suggestion};
+use crate::model::{
+    Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity, Suggestion,
+};
 use crate::snapshot::{Depth, Read};
 
 /// The releases that Flux or Fleet installed. `None` if that cannot be known.
@@ -22,8 +24,16 @@ pub fn owned_by_gitops(cx: &Context) -> Option<BTreeSet<NamespacedName>> {
     let mut owned = BTreeSet::from_iter(stated.allow_partial());
     // On a downstream cluster, only what Fleet deployed shows that it did.
     for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
-        let workloads = cx.view.ignoring_gaps(|| cx.view.list(resource, None, Depth::Metadata)).allow_partial();
-        owned.extend(workloads.iter().filter(|workload| deployers::have_marked(workload)).filter_map(Object::release));
+        let workloads = cx
+            .view
+            .ignoring_gaps(|| cx.view.list(resource, None, Depth::Metadata))
+            .allow_partial();
+        owned.extend(
+            workloads
+                .iter()
+                .filter(|workload| deployers::have_marked(workload))
+                .filter_map(Object::release),
+        );
     }
     known.then_some(owned)
 }
@@ -40,16 +50,25 @@ fn records<'a>(
             // The audit's own sweep has kept every record.
             vec![cx.view.sweep(resource, &Arc::default())]
         } else {
-            only.union(governed).map(|name| cx.view.list(resource, Some(name), Depth::Metadata)).collect()
+            only.union(governed)
+                .map(|name| cx.view.list(resource, Some(name), Depth::Metadata))
+                .collect()
         };
         for record in lists.into_iter().flat_map(Read::allow_partial) {
             if let Some(release) = record.recorded_release() {
-                releases.entry((release, resource)).or_default().push(record);
+                releases
+                    .entry((release, resource))
+                    .or_default()
+                    .push(record);
             }
         }
     }
     for revisions in releases.values_mut() {
-        revisions.sort_by_key(|record| record.label("version").and_then(|version| version.parse::<u64>().ok()));
+        revisions.sort_by_key(|record| {
+            record
+                .label("version")
+                .and_then(|version| version.parse::<u64>().ok())
+        });
     }
     releases
 }
@@ -57,7 +76,10 @@ fn records<'a>(
 pub(super) fn stuck(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     for ((release, _), revisions) in records(cx, &BTreeSet::new()) {
-        let Some((newest, status)) = revisions.last().and_then(|newest| Some((newest, newest.label("status")?))) else {
+        let Some((newest, status)) = revisions
+            .last()
+            .and_then(|newest| Some((newest, newest.label("status")?)))
+        else {
             continue;
         };
         let verb = match status {
@@ -65,27 +87,55 @@ pub(super) fn stuck(case: &mut TargetDiagnosis) {
             "pending-upgrade" | "pending-rollback" => "rollback",
             _ => continue,
         };
-        let stamped = newest.label("modifiedAt").and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
-        let written = newest.managers.iter().filter_map(|manager| manager.time).max();
-        if stamped.max(written).max(newest.created).is_some_and(|since| after(since, cx.settings.grace) <= cx.now()) {
-            let finding = Finding::new(Problem::StuckRelease(release.clone(), status.into()), &newest.id, "");
-            case.remark(finding.severity(Severity::Medium).suggest(Suggestion::helm(verb, &release, &newest.id)));
+        let stamped = newest
+            .label("modifiedAt")
+            .and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+        let written = newest
+            .managers
+            .iter()
+            .filter_map(|manager| manager.time)
+            .max();
+        if stamped
+            .max(written)
+            .max(newest.created)
+            .is_some_and(|since| after(since, cx.settings.grace) <= cx.now())
+        {
+            let finding = Finding::new(
+                Problem::StuckRelease(release.clone(), status.into()),
+                &newest.id,
+                "",
+            );
+            case.remark(
+                finding
+                    .severity(Severity::Medium)
+                    .suggest(Suggestion::helm(verb, &release, &newest.id)),
+            );
         }
     }
 }
 
 pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
     let records = records(case.cx, &desired.namespaces);
-    let Some(gitops) = owned_by_gitops(case.cx) else { return };
+    let Some(gitops) = owned_by_gitops(case.cx) else {
+        return;
+    };
     for ((release, _), revisions) in records {
-        let Some(newest) = revisions.last() else { continue };
-        let labelled = revisions.iter().rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
+        let Some(newest) = revisions.last() else {
+            continue;
+        };
+        let labelled = revisions
+            .iter()
+            .rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
         let context = labelled.map(|record| record.label("HELMSMAN_CONTEXT").unwrap_or("default"));
-        let scope = desired.helmsman.as_ref().filter(|scope| context == Some(&scope.context));
+        let scope = desired
+            .helmsman
+            .as_ref()
+            .filter(|scope| context == Some(&scope.context));
         let (reason, governed) = match (context, scope) {
-            (_, Some(scope)) => {
-                (Evidence::HelmsmanContext(scope.context.clone()), scope.namespaces.contains(&release.namespace))
-            }
+            (_, Some(scope)) => (
+                Evidence::HelmsmanContext(scope.context.clone()),
+                scope.namespaces.contains(&release.namespace),
+            ),
             (None, _) if desired.namespaces.contains(&release.namespace) => {
                 (Evidence::GovernedNamespace(release.namespace.clone()), true)
             }
@@ -97,13 +147,20 @@ pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
             continue;
         }
 
-        let revision = Evidence::Revision { version: newest.label("version").map(Into::into), status: status.into() };
+        let revision = Evidence::Revision {
+            version: newest.label("version").map(Into::into),
+            status: status.into(),
+        };
         let finding = |problem| Finding::new(problem, &newest.id, "").evidence([revision, reason]);
         let helm = |verb| Suggestion::helm(verb, &release, &newest.id);
         case.remark(if governed {
-            finding(Problem::UntrackedRelease(release.clone())).severity(Severity::Medium).suggest(helm("uninstall"))
+            finding(Problem::UntrackedRelease(release.clone()))
+                .severity(Severity::Medium)
+                .suggest(helm("uninstall"))
         } else {
-            finding(Problem::UngovernedRelease(release.clone())).severity(Severity::Low).suggest(helm("status"))
+            finding(Problem::UngovernedRelease(release.clone()))
+                .severity(Severity::Low)
+                .suggest(helm("status"))
         });
     }
 }

@@ -9,8 +9,8 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Action, Evidence, FailureKind, Finding, GroupVersion, Health, Leak, LeakClass, Object, ObjectRef, Outlook, Problem,
-    Remedy, Speaker, Turn,
+    Action, Evidence, FailureKind, Finding, GroupVersion, Health, Leak, LeakClass, Object,
+    ObjectRef, Outlook, Problem, Remedy, Speaker, Turn,
 };
 
 /// Until then, an API server that has not yet heard of the deletion may still accept new objects.
@@ -21,12 +21,23 @@ pub fn failing(cx: &CachedContext, contents: &Contents) -> Vec<GroupVersion> {
     let mut failing = cx.view.discovery().broken.clone();
     for (of, trouble) in &contents.troubled {
         let down = matches!(trouble, Trouble::Unlisted(gap) if matches!(gap.why, FailureKind::Unavailable | FailureKind::NoAnswer));
-        if let Some((group, version)) =
-            of.api_version().split_once('/').filter(|(group, _)| down && !is_built_in(group))
+        if let Some((group, version)) = of
+            .api_version()
+            .split_once('/')
+            .filter(|(group, _)| down && !is_built_in(group))
         {
-            let version = GroupVersion { group: group.into(), version: version.into() };
-            let registration = cx.view.get(&API_SERVICES, None, &version.api_service()).found();
-            if registration.and_then(Object::api_service).is_some_and(Option::is_some) {
+            let version = GroupVersion {
+                group: group.into(),
+                version: version.into(),
+            };
+            let registration = cx
+                .view
+                .get(&API_SERVICES, None, &version.api_service())
+                .found();
+            if registration
+                .and_then(Object::api_service)
+                .is_some_and(Option::is_some)
+            {
                 failing.push(version);
             }
         }
@@ -37,13 +48,21 @@ pub fn failing(cx: &CachedContext, contents: &Contents) -> Vec<GroupVersion> {
 }
 
 /// Returns whether any API is down. `on_finalize` are the findings that stand in the way of `finalize`.
-pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents, on_finalize: &[String]) -> bool {
+pub fn find(
+    case: &mut TargetDiagnosis,
+    namespace: &Object,
+    contents: &Contents,
+    on_finalize: &[String],
+) -> bool {
     let failing = failing(case.cx, contents);
     for version in &failing {
         let empty = contents.is_shown_empty();
         let finalize = (empty && on_finalize.is_empty()).then(|| finalize(namespace));
         let foreseen = once_empty(namespace, contents, finalize.is_none());
-        case.add(Finding { foreseen, ..finding(case.cx, version).repair(finalize) });
+        case.add(Finding {
+            foreseen,
+            ..finding(case.cx, version).repair(finalize)
+        });
     }
     !failing.is_empty()
 }
@@ -58,9 +77,12 @@ pub fn finalize(namespace: &Object) -> Remedy {
 
 /// The same as a layer to come, if `is_later` and the namespace could ever be shown empty.
 pub fn once_empty(namespace: &Object, contents: &Contents, is_later: bool) -> Vec<Vec<Remedy>> {
-    Vec::from_iter(
-        (is_later && contents.is_complete()).then(|| vec![Remedy { turn: Turn::OnceEmpty, ..finalize(namespace) }]),
-    )
+    Vec::from_iter((is_later && contents.is_complete()).then(|| {
+        vec![Remedy {
+            turn: Turn::OnceEmpty,
+            ..finalize(namespace)
+        }]
+    }))
 }
 
 pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
@@ -70,14 +92,23 @@ pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
         return Finding::new(Problem::ApiUnread(version.clone()), &unread, "").repair([]);
     };
     let service = registration.api_service().and_then(Option::as_ref);
-    let health = service.map_or(Health::Unknown, |service| backend::service_health(cx, service));
-    let problem =
-        Problem::ApiDown { version: version.clone(), service: service.map(|service| (service.clone(), health)) };
-    let status = registration.condition("Available").filter(|condition| condition.status != "True");
+    let health = service.map_or(Health::Unknown, |service| {
+        backend::service_health(cx, service)
+    });
+    let problem = Problem::ApiDown {
+        version: version.clone(),
+        service: service.map(|service| (service.clone(), health)),
+    };
+    let status = registration
+        .condition("Available")
+        .filter(|condition| condition.status != "True");
     let mut finding = Finding::new(problem, &registration.id, "")
-        .evidence(
-            status.map(|status| Evidence::Quote(Speaker::Status, format!("{}: {}", status.reason, status.message))),
-        )
+        .evidence(status.map(|status| {
+            Evidence::Quote(
+                Speaker::Status,
+                format!("{}: {}", status.reason, status.message),
+            )
+        }))
         .evidence([Evidence::DiscoveryBlocksAll]);
     let mut delete = Remedy::new(Action::DeleteDead, registration);
     if version.stores_nothing() {
@@ -85,7 +116,12 @@ pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
         finding.evidence.push(Evidence::MetricsStoreNothing);
     } else {
         let what = "whatever the API's own server stored";
-        delete.leaks.push(Leak::new(LeakClass::Unknown, what, version.to_string(), registration));
+        delete.leaks.push(Leak::new(
+            LeakClass::Unknown,
+            what,
+            version.to_string(),
+            registration,
+        ));
         finding.leaks.clone_from(&delete.leaks);
     }
     if status.is_none() {

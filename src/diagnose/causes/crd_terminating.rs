@@ -25,8 +25,10 @@ pub fn find<'a>(
     let instances = contents::of_type(case.cx, &resource, None);
     let of = case.cx.view.discovery().find(&resource);
     let trouble = Trouble::of(case.cx, &resource, None, instances.clone());
-    let mut ids =
-        Vec::from_iter(of.zip(trouble).and_then(|(of, trouble)| conversion_down::find(case, of, &trouble, &[])));
+    let mut ids = Vec::from_iter(
+        of.zip(trouble)
+            .and_then(|(of, trouble)| conversion_down::find(case, of, &trouble, &[])),
+    );
     for instance in instances.clone().allow_partial() {
         ids.extend(match instance.is_deleting() {
             true => follow(case, instance),
@@ -35,12 +37,16 @@ pub fn find<'a>(
     }
     ids.sort();
     ids.dedup();
-    let status =
-        crd.condition("Terminating").map(|condition| Evidence::Quote(Speaker::Status, condition.message.clone()));
+    let status = crd
+        .condition("Terminating")
+        .map(|condition| Evidence::Quote(Speaker::Status, condition.message.clone()));
     let finding = Finding::new(Problem::CrdWaits, &crd.id, "").evidence(status);
     Some(match instances.gap() {
         _ if !ids.is_empty() => finding.waiting_on(ids),
-        Some(gap) => Finding { problem: Problem::InstancesUnread(gap.detail.clone()), ..finding },
+        Some(gap) => Finding {
+            problem: Problem::InstancesUnread(gap.detail.clone()),
+            ..finding
+        },
         // The API server backs off between tries, and a change makes it try at once.
         None => finding.repair([Remedy::nudge(crd, not_progressing::PATIENT)]),
     })

@@ -8,15 +8,21 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use crate::diagnose::cached_context::CachedContext;
 use crate::model::text::after;
-use crate::model::{Change, ChangeKind, EXEMPT_LABEL, Finding, Object, Outlook, Problem, Target, selects};
+use crate::model::{
+    Change, ChangeKind, EXEMPT_LABEL, Finding, Object, Outlook, Problem, Target, selects,
+};
 
 /// How long every API server may take to see a changed configuration.
 const PROPAGATION: Duration = Duration::from_secs(15);
 
 /// Whether a guard with this selector takes the namespace in, once that has the label which follows an exemption.
 pub fn applies(selector: &LabelSelector, namespace: &Object) -> bool {
-    let own = namespace.labels.iter().chain([(EXEMPT_LABEL, namespace.id.uid.as_str())]);
-    let labels: BTreeMap<CompactString, CompactString> = own.map(|(key, value)| (key.into(), value.into())).collect();
+    let own = namespace
+        .labels
+        .iter()
+        .chain([(EXEMPT_LABEL, namespace.id.uid.as_str())]);
+    let labels: BTreeMap<CompactString, CompactString> =
+        own.map(|(key, value)| (key.into(), value.into())).collect();
     selects(selector, &labels.into())
 }
 
@@ -30,20 +36,40 @@ pub fn aftermath(
     working: bool,
     applies: bool,
 ) -> Option<Finding> {
-    let ours = cx.memory.exempted.get(&(Target::from(&guard.id), kind.clone(), namespace.id.uid.clone()));
+    let ours = cx.memory.exempted.get(&(
+        Target::from(&guard.id),
+        kind.clone(),
+        namespace.id.uid.clone(),
+    ));
     let noted = Change::on(guard)
         .into_iter()
         .find(|change| change.id.kind == *kind && change.id.namespace_uid == namespace.id.uid);
     let until = after(
-        ours.map(|tick| cx.view.moment().time_of(*tick)).or(noted.as_ref().map(|change| change.made))?,
+        ours.map(|tick| cx.view.moment().time_of(*tick))
+            .or(noted.as_ref().map(|change| change.made))?,
         PROPAGATION,
     );
     if !applies && cx.now() < until {
-        let name = if let ChangeKind::Exempt { webhook } = kind { webhook } else { &guard.id.name };
-        let finding = Finding::new(Problem::ExemptionPending(name.clone()), &guard.id, &namespace.id.name);
+        let name = if let ChangeKind::Exempt { webhook } = kind {
+            webhook
+        } else {
+            &guard.id.name
+        };
+        let finding = Finding::new(
+            Problem::ExemptionPending(name.clone()),
+            &guard.id,
+            &namespace.id.name,
+        );
         return Some(finding.outlook(Outlook::Until(until)));
     }
-    let writer = guard.managers.iter().filter(|manager| manager.name != "unwedge").max_by_key(|manager| manager.time);
-    let problem = Problem::ExemptionReverted { by: writer.map(|manager| manager.name.clone()), working };
+    let writer = guard
+        .managers
+        .iter()
+        .filter(|manager| manager.name != "unwedge")
+        .max_by_key(|manager| manager.time);
+    let problem = Problem::ExemptionReverted {
+        by: writer.map(|manager| manager.name.clone()),
+        working,
+    };
     (ours.is_some() && applies).then(|| Finding::new(problem, &guard.id, "reverted"))
 }

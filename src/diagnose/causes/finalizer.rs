@@ -8,14 +8,24 @@ use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, ChoiceFlag, ControllerState, Evidence, Finding, LeakClass, Managed, Object, Operation, Outlook, Problem,
-    Remedy, Risk, Scope, Severity, Standing, Suggestion, Turn, Verdict,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, LeakClass, Managed, Object, Operation,
+    Outlook, Problem, Remedy, Risk, Scope, Severity, Standing, Suggestion, Turn, Verdict,
 };
 
 /// A finalizer in `metadata`.
-pub fn find<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, finalizer: &str) -> Finding {
+pub fn find<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    finalizer: &str,
+) -> Finding {
     let obstacles = admission::obstacles(case, object, &Operation::Release(finalizer.into()));
-    judged(case, object, Action::RemoveFinalizer(finalizer.into()), finalizer).waiting_on(obstacles)
+    judged(
+        case,
+        object,
+        Action::RemoveFinalizer(finalizer.into()),
+        finalizer,
+    )
+    .waiting_on(obstacles)
 }
 
 /// The same, behind whatever its controller waits for. One that is known not to run waits for nothing.
@@ -26,7 +36,12 @@ pub fn find_behind<'a>(
     follow: Follow,
 ) -> Finding {
     let mut finding = find(case, object, finalizer);
-    let may_run = |verdict: &&mut Verdict| matches!(verdict.state, ControllerState::Running | ControllerState::Unknown);
+    let may_run = |verdict: &&mut Verdict| {
+        matches!(
+            verdict.state,
+            ControllerState::Running | ControllerState::Unknown
+        )
+    };
     if let Some(verdict) = finding.controller.as_mut().filter(may_run) {
         let holders = awaited::find(case, object, finalizer, follow);
         if !holders.is_empty() && verdict.state == ControllerState::Running {
@@ -42,24 +57,47 @@ pub fn find_behind<'a>(
 }
 
 /// A namespace's own finalizers, in `metadata` and in `spec`.
-pub fn on_namespace<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object, behind: &[String]) {
+pub fn on_namespace<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    namespace: &'a Object,
+    behind: &[String],
+) {
     for finalizer in &namespace.finalizers {
         let finding = find(case, namespace, finalizer);
         case.add(finding.waiting_on(behind.to_vec()));
     }
-    for finalizer in namespace.spec_finalizers().into_iter().flatten().filter(|entry| *entry != "kubernetes") {
+    for finalizer in namespace
+        .spec_finalizers()
+        .into_iter()
+        .flatten()
+        .filter(|entry| *entry != "kubernetes")
+    {
         let obstacles = admission::obstacles(case, namespace, &Operation::Finalize);
-        let finding = judged(case, namespace, Action::Finalize(finalizer.clone()), finalizer)
-            .evidence([Evidence::InSpecFinalizers]);
+        let finding = judged(
+            case,
+            namespace,
+            Action::Finalize(finalizer.clone()),
+            finalizer,
+        )
+        .evidence([Evidence::InSpecFinalizers]);
         case.add(finding.waiting_on(obstacles).waiting_on(behind.to_vec()));
     }
 }
 
-fn judged<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, removal: Action, finalizer: &str) -> Finding {
+fn judged<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    removal: Action,
+    finalizer: &str,
+) -> Finding {
     let cx = case.cx;
     let mut judgement = cx.controllers.judge(object, finalizer);
     let state = judgement.verdict.state;
-    let detail = if matches!(removal, Action::Finalize(_)) { format!("spec {finalizer}") } else { finalizer.into() };
+    let detail = if matches!(removal, Action::Finalize(_)) {
+        format!("spec {finalizer}")
+    } else {
+        finalizer.into()
+    };
     let mut finding = Finding::new(Problem::Finalizer, &object.id, &detail);
     finding.finalizer = Some(finalizer.into());
     finding.leaks = leaks::of_finalizer(cx, object, finalizer);
@@ -77,26 +115,42 @@ fn judged<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, removal: A
     if finding.outlook == Outlook::Progressing || judgement.verdict.is_settling() {
         finding.severity = Severity::Medium;
     }
-    let mut removal = Remedy::new(removal, object).leaking(finding.leaks.clone()).resting_on(judgement.premises());
+    let mut removal = Remedy::new(removal, object)
+        .leaking(finding.leaks.clone())
+        .resting_on(judgement.premises());
     removal.not_before = Some(cx.grace_end(object).max(judgement.not_before));
     removal.grace_ends = Some(cx.grace_end(object));
-    finding.evidence.extend(cx.memory.waived.contains(&object.id.uid).then_some(Evidence::GraceWaived));
+    finding.evidence.extend(
+        cx.memory
+            .waived
+            .contains(&object.id.uid)
+            .then_some(Evidence::GraceWaived),
+    );
     let revive = revival(case, object, &judgement);
     let deployed = deployers::deployed(cx, object, finalizer);
     if let Standing::Idle(workload) = judgement.verdict.standing.clone() {
         if cx
             .view
-            .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, workload.namespace_or_self().unwrap_or_default()))
+            .ignoring_gaps(|| {
+                cx.view.get(
+                    &NAMESPACES,
+                    None,
+                    workload.namespace_or_self().unwrap_or_default(),
+                )
+            })
             .found()
             .is_some_and(Object::is_deleting)
         {
             judgement.verdict.standing = Standing::Trapped(workload);
-        } else if deployed.as_ref().is_some_and(|deployed| !deployed.things.is_empty())
+        } else if deployed
+            .as_ref()
+            .is_some_and(|deployed| !deployed.things.is_empty())
             && cx.managed() != Some(Managed::Delete)
         {
             judgement.verdict.standing = Standing::IdleDeployer(workload);
         } else if state == ControllerState::Failing {
-            finding = finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
+            finding =
+                finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
         }
     }
     finding = match deployed {
@@ -106,17 +160,23 @@ fn judged<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object, removal: A
     if let Standing::Awaiting(child) = &judgement.verdict.standing {
         finding = finding.suggest(Suggestion::unwedge("explain", Scope::of(child)));
     }
-    Finding { controller: Some(judgement.verdict), ..finding }
+    Finding {
+        controller: Some(judgement.verdict),
+        ..finding
+    }
 }
 
 fn revival(case: &TargetDiagnosis, object: &Object, judgement: &Judgement) -> Option<Remedy> {
     // A Terminating namespace takes no new pods.
-    let workload = judgement
-        .revivable
-        .as_ref()
-        .filter(|workload| case.home_of(workload).is_some_and(|home| !home.is_deleting()))?;
+    let workload = judgement.revivable.as_ref().filter(|workload| {
+        case.home_of(workload)
+            .is_some_and(|home| !home.is_deleting())
+    })?;
     let namespace = case.home_of(object).map(|home| home.id.clone());
-    Some(Remedy { attempts: 2, ..Remedy::new(Action::Revive { namespace }, workload) })
+    Some(Remedy {
+        attempts: 2,
+        ..Remedy::new(Action::Revive { namespace }, workload)
+    })
 }
 
 /// A GitOps object's cleanup deletes what it deployed, so `--managed` decides which repairs there are.
@@ -137,27 +197,41 @@ fn with_deployed(
     }
     match (managed, deployed.hold_back) {
         (Some(Managed::Delete), _) if gone => {
-            removal.leaks.retain(|leak| leak.class != LeakClass::InCluster);
+            removal
+                .leaks
+                .retain(|leak| leak.class != LeakClass::InCluster);
             removal.leaks.extend(deployed.beyond_reach);
             removal.turn = Turn::Last;
-            let prunes = deployed
-                .prunes
-                .into_iter()
-                .map(|prune| Remedy { not_before: removal.not_before, ..prune.resting_on(removal.rests_on.clone()) });
+            let prunes = deployed.prunes.into_iter().map(|prune| Remedy {
+                not_before: removal.not_before,
+                ..prune.resting_on(removal.rests_on.clone())
+            });
             finding.repair(prunes.collect::<Vec<_>>().into_iter().chain([removal]))
         }
         (Some(Managed::Keep), HoldBack::Pause(pause)) if !gone && destructive => {
-            let revive = revive.map(|revive| Remedy { turn: Turn::Last, ..revive });
-            finding.repair([pause].into_iter().chain(revive)).repair([removal])
+            let revive = revive.map(|revive| Remedy {
+                turn: Turn::Last,
+                ..revive
+            });
+            finding
+                .repair([pause].into_iter().chain(revive))
+                .repair([removal])
         }
         // Once awake, this controller cannot be told to keep anything.
-        (Some(Managed::Keep), HoldBack::Detach(_) | HoldBack::Impossible | HoldBack::Needless) if destructive => {
-            case.diagnosis.must_sleep.extend(revive.map(|revive| revive.object.uid));
+        (Some(Managed::Keep), HoldBack::Detach(_) | HoldBack::Impossible | HoldBack::Needless)
+            if destructive =>
+        {
+            case.diagnosis
+                .must_sleep
+                .extend(revive.map(|revive| revive.object.uid));
             finding.repair([removal])
         }
         // Until the choice is made, the way out that deletes nothing is the one to ask for.
         (None, HoldBack::Detach(_) | HoldBack::Impossible) if destructive && revive.is_some() => {
-            let revive = revive.map(|revive| Remedy { optional: true, ..revive });
+            let revive = revive.map(|revive| Remedy {
+                optional: true,
+                ..revive
+            });
             finding.repair(revive).repair([removal])
         }
         _ => finding.repair(revive).repair([removal]),
@@ -173,55 +247,87 @@ fn foreseen(
     finding: &Finding,
 ) -> Vec<Vec<Remedy>> {
     let cx = case.cx;
-    let action = if object.has_finalizer(finalizer) { Action::RemoveFinalizer } else { Action::Finalize };
+    let action = if object.has_finalizer(finalizer) {
+        Action::RemoveFinalizer
+    } else {
+        Action::Finalize
+    };
     let removal = Remedy {
         grace_ends: Some(cx.grace_end(object)),
         ..Remedy::new(action(finalizer.into()), object).leaking(finding.leaks.clone())
     };
     let revive = revival(case, object, judgement);
     let mut repairs = match deployers::deployed(cx, object, finalizer) {
-        Some(deployed) => with_deployed(case, finding.clone(), judgement, deployed, revive, removal).repairs,
+        Some(deployed) => {
+            with_deployed(case, finding.clone(), judgement, deployed, revive, removal).repairs
+        }
         None => vec![Vec::from_iter(revive), vec![removal]],
     };
     // Most such controllers simply do their work, as a cloud's does out of sight.
     if cx.settings.aim.deletes()
-        && matches!(judgement.verdict.state, ControllerState::Unknown | ControllerState::Failing)
+        && matches!(
+            judgement.verdict.state,
+            ControllerState::Unknown | ControllerState::Failing
+        )
     {
-        repairs.iter_mut().flatten().for_each(|remedy| remedy.optional = true);
+        repairs
+            .iter_mut()
+            .flatten()
+            .for_each(|remedy| remedy.optional = true);
     }
     repairs
 }
 
 /// What would hold an object that is not being deleted yet. `dying` is the namespace that would be deleted, with every
 /// controller in it, and `behind` are the findings that keep the object from being deleted.
-pub fn forecast(case: &mut TargetDiagnosis, object: &Object, dying: Option<&Object>, behind: &[String]) {
+pub fn forecast(
+    case: &mut TargetDiagnosis,
+    object: &Object,
+    dying: Option<&Object>,
+    behind: &[String],
+) {
     let cx = case.cx;
     for finalizer in cx.foreign_finalizers(object) {
         let judgement = cx.controllers.judge(object, finalizer);
 
-        let creates = cx.settings.catalog.lookup(finalizer, object).is_some_and(|known| known.entry.creates);
+        let creates = cx
+            .settings
+            .catalog
+            .lookup(finalizer, object)
+            .is_some_and(|known| known.entry.creates);
         let dies = dying.is_some_and(|namespace| judgement.runs_only_in(&namespace.id.name));
-        let deployed = deployers::deployed(cx, object, finalizer).as_ref().and_then(deployers::Deployed::describe);
+        let deployed = deployers::deployed(cx, object, finalizer)
+            .as_ref()
+            .and_then(deployers::Deployed::describe);
         let (severity, risk) = match judgement.verdict.state {
             ControllerState::Running if dies => (Severity::High, Risk::ControllerGoesFirst),
             ControllerState::Running if dying.is_some() && judgement.is_bound_beside => {
                 (Severity::High, Risk::ControllerLosesRights)
             }
-            ControllerState::Running if dying.is_some() && creates => (Severity::High, Risk::CleanupCreates),
-            ControllerState::Running if deployed.is_some() => (Severity::Medium, Risk::DeletesDeployed),
+            ControllerState::Running if dying.is_some() && creates => {
+                (Severity::High, Risk::CleanupCreates)
+            }
+            ControllerState::Running if deployed.is_some() => {
+                (Severity::Medium, Risk::DeletesDeployed)
+            }
             ControllerState::Running => continue,
             ControllerState::Unknown => (Severity::Low, Risk::ControllerNotRunning),
             ControllerState::Failing | ControllerState::Stopped | ControllerState::Gone => {
                 (Severity::High, Risk::ControllerNotRunning)
             }
         };
-        let mut finding =
-            Finding::new(Problem::FinalizerRisk(risk), &object.id, finalizer).severity(severity).evidence(deployed);
+        let mut finding = Finding::new(Problem::FinalizerRisk(risk), &object.id, finalizer)
+            .severity(severity)
+            .evidence(deployed);
         finding.leaks = leaks::of_finalizer(cx, object, finalizer);
         finding.waits_on = behind.to_vec();
         if risk == Risk::ControllerNotRunning {
             finding.foreseen = foreseen(case, object, finalizer, &judgement, &finding);
         }
-        case.foresee(Finding { finalizer: Some(finalizer.clone()), controller: Some(judgement.verdict), ..finding });
+        case.foresee(Finding {
+            finalizer: Some(finalizer.clone()),
+            controller: Some(judgement.verdict),
+            ..finding
+        });
     }
 }

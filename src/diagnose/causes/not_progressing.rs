@@ -4,12 +4,20 @@ use super::admission;
 use crate::diagnose::controller;
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
-use crate::model::{Action, ControllerState, Evidence, Finding, Object, Operation, Problem, Purpose, Remedy, Speaker};
+use crate::model::{
+    Action, ControllerState, Evidence, Finding, Object, Operation, Problem, Purpose, Remedy,
+    Speaker,
+};
 
 /// Enough nudges to outlast the controller's longest back-off, should the nudges themselves be refused.
 pub const PATIENT: u32 = 8;
 
-pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents, undeleted: &[&Object]) {
+pub fn find(
+    case: &mut TargetDiagnosis,
+    namespace: &Object,
+    contents: &Contents,
+    undeleted: &[&Object],
+) {
     let state = controller::control_plane(case.cx);
     let (problem, attempts) = match state {
         ControllerState::Failing => (Problem::NamespaceControllerDown, 1),
@@ -21,10 +29,16 @@ pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents,
     };
     let mut finding = Finding::new(problem, &namespace.id, "controller");
     if !undeleted.is_empty() {
-        finding.evidence.push(Evidence::Undeleted(undeleted.iter().map(|object| object.id.clone()).collect()));
+        finding.evidence.push(Evidence::Undeleted(
+            undeleted.iter().map(|object| object.id.clone()).collect(),
+        ));
     }
     finding.evidence.push(Evidence::ControlPlane(state));
-    for complaint in namespace.conditions.iter().filter(|condition| condition.status == "True") {
+    for complaint in namespace
+        .conditions
+        .iter()
+        .filter(|condition| condition.status == "True")
+    {
         finding = finding.quoting(Speaker::NamespaceController, &complaint.message);
     }
     case.add(finding.repair([Remedy::nudge(namespace, attempts)]));
@@ -32,8 +46,15 @@ pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents,
 
 /// A namespace whose `spec` lacks `kubernetes`. Returns the finding that must be repaired before its other
 /// finalizers may go.
-pub fn unwatched<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object, contents: &Contents) -> Option<String> {
-    let held = !namespace.finalizers.is_empty() || namespace.spec_finalizers().is_some_and(|list| !list.is_empty());
+pub fn unwatched<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    namespace: &'a Object,
+    contents: &Contents,
+) -> Option<String> {
+    let held = !namespace.finalizers.is_empty()
+        || namespace
+            .spec_finalizers()
+            .is_some_and(|list| !list.is_empty());
     let finding = |problem| Finding::new(problem, &namespace.id, "unwatched");
     let finding = if !contents.found.is_empty() {
         finding(Problem::NamespaceControllerDismissed)

@@ -16,7 +16,8 @@ pub fn refused(object: &Object, operation: &Operation, failure: &Failure) -> Fin
 /// A deleting object that nothing seems to hold.
 pub fn lingering(cx: &CachedContext, object: &Object) -> Finding {
     if cx.within_grace(object) {
-        return Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Until(cx.grace_end(object)));
+        return Finding::new(Problem::BeingDeleted, &object.id, "")
+            .outlook(Outlook::Until(cx.grace_end(object)));
     }
     Finding::new(Problem::Lingering, &object.id, "lingering")
 }

@@ -8,7 +8,8 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{LEASES, NODES};
 use crate::model::text::after;
 use crate::model::{
-    Action, Evidence, Finding, HURRIED, Kubelet, Object, Operation, Outlook, Precondition, Problem, Remedy, Severity,
+    Action, Evidence, Finding, HURRIED, Kubelet, Object, Operation, Outlook, Precondition, Problem,
+    Remedy, Severity,
 };
 use crate::snapshot::Presence;
 
@@ -37,7 +38,11 @@ pub fn kubelet<'a>(cx: &CachedContext, pod: &'a Object) -> Option<(&'a str, Kube
 }
 
 pub fn dead(pod: &Object, node: &str, kubelet: Kubelet, job: Option<&Object>) -> Option<Finding> {
-    let problem = Problem::PodOnDeadNode { node: node.into(), kubelet, job: job.map(|job| job.id.clone()) };
+    let problem = Problem::PodOnDeadNode {
+        node: node.into(),
+        kubelet,
+        job: job.map(|job| job.id.clone()),
+    };
     matches!(kubelet, Kubelet::Unreachable | Kubelet::NodeGone)
         .then(|| Finding::new(problem, &pod.id, "").evidence([Evidence::NoKubelet]))
 }
@@ -45,24 +50,30 @@ pub fn dead(pod: &Object, node: &str, kubelet: Kubelet, job: Option<&Object>) ->
 /// The finding for a pod that waits for its kubelet, if it does.
 pub fn find<'a>(case: &mut TargetDiagnosis<'a, '_>, pod: &'a Object) -> Option<String> {
     let cx = case.cx;
-    let (node, kubelet) = kubelet(cx, pod).filter(|_| pod.grace_seconds.is_some_and(|seconds| seconds > 0))?;
+    let (node, kubelet) =
+        kubelet(cx, pod).filter(|_| pod.grace_seconds.is_some_and(|seconds| seconds > 0))?;
     let slack = cx.settings.grace.max(Duration::from_secs(10));
     // The server counts a shortened grace period from the first deletion, and the kubelet from when it hears.
-    let hurried = cx
-        .memory
-        .prodded
-        .get(&pod.id.uid)
-        .map(|tick| cx.view.moment().time_of(*tick + Duration::from_secs(HURRIED.into())));
+    let hurried = cx.memory.prodded.get(&pod.id.uid).map(|tick| {
+        cx.view
+            .moment()
+            .time_of(*tick + Duration::from_secs(HURRIED.into()))
+    });
     let overdue = after(pod.deletion.max(hurried)?, slack);
-    let outlasts =
-        pod.grace_seconds > Some(HURRIED.into()) && pod.deletion > Some(cx.view.moment().time_of(cx.settings.deadline));
+    let outlasts = pod.grace_seconds > Some(HURRIED.into())
+        && pod.deletion > Some(cx.view.moment().time_of(cx.settings.deadline));
     let finding = match dead(pod, node, kubelet, None) {
         Some(finding) => {
             let collected = Outlook::Until(after(pod.deleting_since()?, COLLECTION));
             finding
-                .outlook(if kubelet == Kubelet::NodeGone { collected } else { Outlook::Stuck })
+                .outlook(if kubelet == Kubelet::NodeGone {
+                    collected
+                } else {
+                    Outlook::Stuck
+                })
                 .waiting_on(admission::obstacles(case, pod, &Operation::ForceDelete))
-                .repair([Remedy::new(Action::ForceDelete, pod).resting_on([Precondition::Node(node.into())])])
+                .repair([Remedy::new(Action::ForceDelete, pod)
+                    .resting_on([Precondition::Node(node.into())])])
         }
         None if outlasts => {
             // Most containers end as soon as they are told to, however long they may take.
@@ -71,12 +82,25 @@ pub fn find<'a>(case: &mut TargetDiagnosis<'a, '_>, pod: &'a Object) -> Option<S
                 .severity(Severity::Medium)
                 .outlook(Outlook::Until(patience))
                 .waiting_on(admission::obstacles(case, pod, &Operation::Delete))
-                .repair([Remedy { not_before: Some(patience), ..Remedy::new(Action::Hurry, pod) }])
+                .repair([Remedy {
+                    not_before: Some(patience),
+                    ..Remedy::new(Action::Hurry, pod)
+                }])
         }
         None if cx.now() < overdue => Finding::new(Problem::PodWithinGrace, &pod.id, "")
-            .evidence([Evidence::KubeletHasUntil { node: node.into(), until: pod.deletion? }])
+            .evidence([Evidence::KubeletHasUntil {
+                node: node.into(),
+                until: pod.deletion?,
+            }])
             .outlook(Outlook::Until(overdue)),
-        None => Finding::new(Problem::PodUnconfirmed { node: node.into(), kubelet }, &pod.id, "kubelet"),
+        None => Finding::new(
+            Problem::PodUnconfirmed {
+                node: node.into(),
+                kubelet,
+            },
+            &pod.id,
+            "kubelet",
+        ),
     };
     Some(case.add(finding))
 }

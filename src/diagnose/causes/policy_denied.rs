@@ -5,7 +5,8 @@ use crate::diagnose::admission::policies;
 use crate::diagnose::admission::webhooks::Hook;
 use crate::diagnose::cached_context::CachedContext;
 use crate::model::{
-    Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy, Speaker,
+    Action, ChangeKind, Denier, Failure, Finding, HookRef, Object, Operation, Problem, Remedy,
+    Speaker,
 };
 
 /// A webhook, or the binding of a policy.
@@ -25,23 +26,47 @@ impl Guard<'_> {
     }
 
     fn applies_in(&self, namespace: &Object) -> bool {
-        let of_binding = || self.object.policy_binding().map(|binding| &binding.namespace_selector);
-        let selector = self.hook.map(|hook| &hook.webhook.namespace_selector).or_else(of_binding);
+        let of_binding = || {
+            self.object
+                .policy_binding()
+                .map(|binding| &binding.namespace_selector)
+        };
+        let selector = self
+            .hook
+            .map(|hook| &hook.webhook.namespace_selector)
+            .or_else(of_binding);
         selector.is_none_or(|selector| exemption::applies(selector, namespace))
     }
 
     fn aftermath(&self, cx: &CachedContext, namespace: &Object) -> Option<Finding> {
-        let kind = self.webhook().map_or(ChangeKind::ExemptBinding, |webhook| ChangeKind::Exempt { webhook });
-        exemption::aftermath(cx, self.object, &kind, namespace, true, self.applies_in(namespace))
+        let kind = self
+            .webhook()
+            .map_or(ChangeKind::ExemptBinding, |webhook| ChangeKind::Exempt {
+                webhook,
+            });
+        exemption::aftermath(
+            cx,
+            self.object,
+            &kind,
+            namespace,
+            true,
+            self.applies_in(namespace),
+        )
     }
 }
 
 fn reference(hook: &Hook) -> HookRef {
-    HookRef { name: hook.webhook.name.clone(), configuration: Some(hook.configuration.id.clone()) }
+    HookRef {
+        name: hook.webhook.name.clone(),
+        configuration: Some(hook.configuration.id.clone()),
+    }
 }
 
 fn of_hook<'a>(hook: &Hook<'a>) -> Guard<'a> {
-    Guard { object: hook.configuration, hook: Some(*hook) }
+    Guard {
+        object: hook.configuration,
+        hook: Some(*hook),
+    }
 }
 
 fn of_binding(object: &Object) -> Guard<'_> {
@@ -52,29 +77,73 @@ impl<'a> Suspects<'a> {
     /// Whom the server's words name. `hooks` are those that see the request.
     pub fn named(cx: &CachedContext<'a>, hooks: &[Hook<'a>], failure: &Failure) -> Option<Self> {
         if let Some(name) = failure.denying_webhook() {
-            let hook = hooks.iter().chain(cx.hooks()).find(|hook| hook.webhook.name == name);
-            let denier =
-                Denier::Webhook(hook.map_or_else(|| HookRef { name: name.into(), configuration: None }, reference));
-            return Some(Self { denier, guards: Vec::from_iter(hook.map(of_hook)) });
+            let hook = hooks
+                .iter()
+                .chain(cx.hooks())
+                .find(|hook| hook.webhook.name == name);
+            let denier = Denier::Webhook(hook.map_or_else(
+                || HookRef {
+                    name: name.into(),
+                    configuration: None,
+                },
+                reference,
+            ));
+            return Some(Self {
+                denier,
+                guards: Vec::from_iter(hook.map(of_hook)),
+            });
         }
-        let (name, mutating) = (failure.denying_policy()?, !failure.message.contains("ValidatingAdmissionPolicy"));
-        let guards =
-            policies::bindings(cx, name, mutating, failure.denying_binding()).into_iter().map(of_binding).collect();
-        Some(Self { denier: Denier::Policy { name: name.into(), mutating }, guards })
+        let (name, mutating) = (
+            failure.denying_policy()?,
+            !failure.message.contains("ValidatingAdmissionPolicy"),
+        );
+        let guards = policies::bindings(cx, name, mutating, failure.denying_binding())
+            .into_iter()
+            .map(of_binding)
+            .collect();
+        Some(Self {
+            denier: Denier::Policy {
+                name: name.into(),
+                mutating,
+            },
+            guards,
+        })
     }
 
     /// A mutator leaves no name in the error, so all that see the request are suspect.
-    pub fn mutators(cx: &CachedContext<'a>, object: &Object, home: Option<&Object>, operation: &Operation) -> Self {
-        let hooks = cx.hooks().iter().filter(|hook| hook.is_mutating() && hook.sees(object, None, operation));
+    pub fn mutators(
+        cx: &CachedContext<'a>,
+        object: &Object,
+        home: Option<&Object>,
+        operation: &Operation,
+    ) -> Self {
+        let hooks = cx
+            .hooks()
+            .iter()
+            .filter(|hook| hook.is_mutating() && hook.sees(object, None, operation));
         let policies = policies::mutators(cx, object, operation);
-        let bindings = policies.iter().flat_map(|name| policies::bindings(cx, name, true, None));
+        let bindings = policies
+            .iter()
+            .flat_map(|name| policies::bindings(cx, name, true, None));
         let mut guards: Vec<Guard> = hooks.map(of_hook).chain(bindings.map(of_binding)).collect();
         guards.retain(|guard| {
-            home.is_none_or(|namespace| guard.applies_in(namespace) || guard.aftermath(cx, namespace).is_some())
+            home.is_none_or(|namespace| {
+                guard.applies_in(namespace) || guard.aftermath(cx, namespace).is_some()
+            })
         });
-        let hooks = guards.iter().filter_map(|guard| guard.hook.as_ref()).map(reference).collect();
-        let policies = guards.iter().filter_map(|guard| Some(guard.object.policy_binding()?.policy.clone())).collect();
-        Self { denier: Denier::Mutators(hooks, policies), guards }
+        let hooks = guards
+            .iter()
+            .filter_map(|guard| guard.hook.as_ref())
+            .map(reference)
+            .collect();
+        let policies = guards
+            .iter()
+            .filter_map(|guard| Some(guard.object.policy_binding()?.policy.clone()))
+            .collect();
+        Self {
+            denier: Denier::Mutators(hooks, policies),
+            guards,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,14 +166,34 @@ pub fn find(
     let Suspects { denier, guards } = suspects;
     let mut exemptions = Vec::new();
     if let Some(namespace) = home.filter(|namespace| namespace.is_deleting()) {
-        if let Some(finding) = guards.iter().find_map(|guard| guard.aftermath(cx, namespace)) {
+        if let Some(finding) = guards
+            .iter()
+            .find_map(|guard| guard.aftermath(cx, namespace))
+        {
             return finding.quoting(Speaker::Server, failure);
         }
         let exempt = |guard: &Guard| {
-            Remedy::new(Action::Override { webhook: guard.webhook(), namespace: namespace.id.clone() }, guard.object)
+            Remedy::new(
+                Action::Override {
+                    webhook: guard.webhook(),
+                    namespace: namespace.id.clone(),
+                },
+                guard.object,
+            )
         };
-        exemptions.extend(guards.iter().filter(|guard| guard.applies_in(namespace)).map(exempt));
+        exemptions.extend(
+            guards
+                .iter()
+                .filter(|guard| guard.applies_in(namespace))
+                .map(exempt),
+        );
     }
-    let problem = Problem::PolicyDenied { denier, operation: operation.clone(), exemptable: !exemptions.is_empty() };
-    Finding::new(problem, &object.id, &operation.to_string()).quoting(Speaker::Server, failure).repair(exemptions)
+    let problem = Problem::PolicyDenied {
+        denier,
+        operation: operation.clone(),
+        exemptable: !exemptions.is_empty(),
+    };
+    Finding::new(problem, &object.id, &operation.to_string())
+        .quoting(Speaker::Server, failure)
+        .repair(exemptions)
 }

@@ -9,8 +9,8 @@ use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
-    Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose, RECREATED_ANNOTATION, Remedy,
-    Scope, Suggestion, Target,
+    Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose,
+    RECREATED_ANNOTATION, Remedy, Scope, Suggestion, Target,
 };
 
 fn finding(object: &Object) -> Finding {
@@ -19,30 +19,57 @@ fn finding(object: &Object) -> Finding {
 
 /// A write failed because the object's namespace is gone.
 pub fn unwritable(object: &Object) -> Finding {
-    finding(object).suggest(Suggestion::unwedge("fix", Scope::namespace(object.id.ns().unwrap_or_default())))
+    finding(object).suggest(Suggestion::unwedge(
+        "fix",
+        Scope::namespace(object.id.ns().unwrap_or_default()),
+    ))
 }
 
 /// What deleting a stranded object destroys.
 fn loss(object: &Object) -> Option<Leak> {
     let precious = !object.is_deleting() && (object.id.is(&CLAIMS) || object.id.is(&SECRETS));
     precious.then(|| {
-        Leak::new(LeakClass::Data, &format!("loss of a stranded {}", object.id.kind), object.id.path(), object)
+        Leak::new(
+            LeakClass::Data,
+            &format!("loss of a stranded {}", object.id.kind),
+            object.id.path(),
+            object,
+        )
     })
 }
 
 pub fn find(case: &mut TargetDiagnosis, name: &str) {
     let cx = case.cx;
-    let Some(contents) = cx.contents(name) else { return };
+    let Some(contents) = cx.contents(name) else {
+        return;
+    };
     // A namespace that was created while its types were being listed makes its new objects look stranded.
-    if contents.found.is_empty() || !cx.view.confirm(&NAMESPACES, None, name, Duration::ZERO).is_absent() {
+    if contents.found.is_empty()
+        || !cx
+            .view
+            .confirm(&NAMESPACES, None, name, Duration::ZERO)
+            .is_absent()
+    {
         return;
     }
-    let deletable = |object: &Object| !object.is_deleting() && cx.refusal(object, &Operation::Delete).is_none();
+    let deletable =
+        |object: &Object| !object.is_deleting() && cx.refusal(object, &Operation::Delete).is_none();
     let namespace = ObjectRef::unread(&NAMESPACES, "Namespace", name);
     // Deleting the namespace again takes everything in it, so that step carries every loss that is still to come.
-    let mut recreate = Remedy { attempts: 2, ..Remedy::unseen(Action::RecreateNamespace, namespace.clone()) };
-    recreate.leaks = contents.found.iter().filter_map(|object| loss(object)).collect();
-    recreate.also_save = contents.found.iter().map(|object| object.id.clone()).collect();
+    let mut recreate = Remedy {
+        attempts: 2,
+        ..Remedy::unseen(Action::RecreateNamespace, namespace.clone())
+    };
+    recreate.leaks = contents
+        .found
+        .iter()
+        .filter_map(|object| loss(object))
+        .collect();
+    recreate.also_save = contents
+        .found
+        .iter()
+        .map(|object| object.id.clone())
+        .collect();
     if !contents.is_complete() {
         let what = "loss of stranded objects that could not be listed".into();
         recreate.leaks.push(Leak {
@@ -56,11 +83,20 @@ pub fn find(case: &mut TargetDiagnosis, name: &str) {
     let mut recreate = (!contents.found.iter().any(|object| deletable(object))).then_some(recreate);
     for object in &contents.found {
         let mut finding = finding(object);
-        finding.leaks = loss(object).into_iter().chain(leaks::of_object(cx, object)).collect();
+        finding.leaks = loss(object)
+            .into_iter()
+            .chain(leaks::of_object(cx, object))
+            .collect();
         if cx.settings.is_named() {
-            let delete =
-                || Remedy::new(Action::Delete(Purpose::Stranded), object).leaking(Vec::from_iter(loss(object)));
-            let remedy = if deletable(object) { Some(delete()) } else { recreate.take() };
+            let delete = || {
+                Remedy::new(Action::Delete(Purpose::Stranded), object)
+                    .leaking(Vec::from_iter(loss(object)))
+            };
+            let remedy = if deletable(object) {
+                Some(delete())
+            } else {
+                recreate.take()
+            };
             finding = finding.repair(remedy);
         }
         let id = case.add(finding);
@@ -75,16 +111,26 @@ pub fn finish_recreation(case: &mut TargetDiagnosis, namespace: &Object) -> bool
     if namespace.annotation(RECREATED_ANNOTATION).is_none() {
         return false;
     }
-    let Some(contents) = case.cx.contents(&namespace.id.name) else { return true };
+    let Some(contents) = case.cx.contents(&namespace.id.name) else {
+        return true;
+    };
     let automatic = |object: &Object| {
         (object.id.is(&SERVICE_ACCOUNTS) && object.id.name == "default")
             || (object.id.is(&CONFIG_MAPS) && object.id.name == "kube-root-ca.crt")
     };
     // Anything newer may mean that somebody has taken the namespace into use.
-    if contents.found.iter().any(|object| object.created > namespace.created && !automatic(object)) {
+    if contents
+        .found
+        .iter()
+        .any(|object| object.created > namespace.created && !automatic(object))
+    {
         return false;
     }
-    let mut losses: Vec<Leak> = contents.found.iter().filter_map(|object| loss(object)).collect();
+    let mut losses: Vec<Leak> = contents
+        .found
+        .iter()
+        .filter_map(|object| loss(object))
+        .collect();
     if !contents.is_complete() {
         losses.push(Leak::new(
             LeakClass::Data,
@@ -93,14 +139,19 @@ pub fn finish_recreation(case: &mut TargetDiagnosis, namespace: &Object) -> bool
             namespace,
         ));
     }
-    let also_save = losses.iter().map(|loss| loss.from.clone()).filter(|id| *id != namespace.id).collect();
+    let also_save = losses
+        .iter()
+        .map(|loss| loss.from.clone())
+        .filter(|id| *id != namespace.id)
+        .collect();
     let delete = Remedy {
         attempts: PATIENT,
         also_save,
         ..Remedy::new(Action::Delete(Purpose::Stranded), namespace).leaking(losses)
     };
     let finding = Finding::new(Problem::RecreationUnfinished, &namespace.id, "recreated");
-    case.target.get_or_insert_with(|| Target::from(&namespace.id));
+    case.target
+        .get_or_insert_with(|| Target::from(&namespace.id));
     case.add(finding.repair(case.cx.settings.is_named().then_some(delete)));
     true
 }

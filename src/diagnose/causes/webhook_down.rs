@@ -7,19 +7,27 @@ use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::VALIDATING_WEBHOOKS;
 use crate::model::{
-    Action, Backend, Cause, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef, Problem, Remedy,
-    Severity, Speaker,
+    Action, Backend, Cause, ChangeKind, Evidence, Failure, Finding, Health, Object, ObjectRef,
+    Problem, Remedy, Severity, Speaker,
 };
 
 /// Without a dry run: the webhooks whose backend is plainly down, or that the namespace controller complained of.
 pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Object>) -> Vec<String> {
-    let complaint = home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
+    let complaint =
+        home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
     let mut ids = Vec::new();
     for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed) {
-        let named =
-            complaint.filter(|c| c.message.contains(&format!("failed calling webhook \"{}\"", hook.webhook.name)));
-        if named.is_some() || (!hook.webhook.conditional && backend::health(case.cx, &hook.webhook.backend).is_down()) {
-            let quote = named.map(|condition| Evidence::Quote(Speaker::NamespaceController, condition.message.clone()));
+        let named = complaint.filter(|c| {
+            c.message
+                .contains(&format!("failed calling webhook \"{}\"", hook.webhook.name))
+        });
+        if named.is_some()
+            || (!hook.webhook.conditional
+                && backend::health(case.cx, &hook.webhook.backend).is_down())
+        {
+            let quote = named.map(|condition| {
+                Evidence::Quote(Speaker::NamespaceController, condition.message.clone())
+            });
             ids.push(case.add(finding(case.cx, hook, home).evidence(quote)));
         }
     }
@@ -27,7 +35,12 @@ pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
 }
 
 /// The webhook that the server named, and any behind it that are sure to fail next.
-pub fn confirmed(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Object>, failure: &Failure) -> Vec<String> {
+pub fn confirmed(
+    case: &mut TargetDiagnosis,
+    hooks: &[Hook],
+    home: Option<&Object>,
+    failure: &Failure,
+) -> Vec<String> {
     let cx = case.cx;
     let name = failure.failing_webhook().unwrap_or_default();
     // Names are unique only within a configuration, so the address has to agree as well.
@@ -39,7 +52,10 @@ pub fn confirmed(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
         let agrees = failure.message.contains(&address) || !failure.message.contains("https://");
         hook.webhook.name == name && hook.webhook.fails_closed && agrees
     };
-    let culprit = hooks.iter().find(is_named).or_else(|| cx.hooks().iter().find(is_named));
+    let culprit = hooks
+        .iter()
+        .find(is_named)
+        .or_else(|| cx.hooks().iter().find(is_named));
     let first = match culprit {
         Some(hook) => finding(cx, hook, home),
         None => {
@@ -48,7 +64,10 @@ pub fn confirmed(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
         }
     };
     let mut ids = vec![case.add(first.quoting(Speaker::Server, failure))];
-    for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed && !hook.webhook.conditional) {
+    for hook in hooks
+        .iter()
+        .filter(|hook| hook.webhook.fails_closed && !hook.webhook.conditional)
+    {
         if backend::health(cx, &hook.webhook.backend) == Health::ServiceGone {
             ids.push(case.add(finding(cx, hook, home)));
         }
@@ -60,15 +79,35 @@ pub fn confirmed(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
 
 /// `home` is the namespace to exempt, if there is one.
 pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Finding {
-    let Hook { configuration, webhook } = *hook;
-    let kind = ChangeKind::Exempt { webhook: webhook.name.clone() };
+    let Hook {
+        configuration,
+        webhook,
+    } = *hook;
+    let kind = ChangeKind::Exempt {
+        webhook: webhook.name.clone(),
+    };
     let applies = |namespace: &Object| exemption::applies(&webhook.namespace_selector, namespace);
-    let aftermath =
-        home.and_then(|namespace| exemption::aftermath(cx, configuration, &kind, namespace, false, applies(namespace)));
-    if let Some(pending) = aftermath.clone().filter(|finding| finding.cause() == Cause::Waiting) {
+    let aftermath = home.and_then(|namespace| {
+        exemption::aftermath(
+            cx,
+            configuration,
+            &kind,
+            namespace,
+            false,
+            applies(namespace),
+        )
+    });
+    if let Some(pending) = aftermath
+        .clone()
+        .filter(|finding| finding.cause() == Cause::Waiting)
+    {
         return pending;
     }
-    let mut backends = configuration.webhooks().into_iter().flatten().map(|webhook| &webhook.backend);
+    let mut backends = configuration
+        .webhooks()
+        .into_iter()
+        .flatten()
+        .map(|webhook| &webhook.backend);
     let removable = backends.all(|backend| backend::health(cx, backend) == Health::ServiceGone);
     let problem = Problem::WebhookDown {
         name: webhook.name.clone(),
@@ -77,14 +116,22 @@ pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Findin
         removable,
         fails_closed: webhook.fails_closed,
     };
-    let exempt =
-        home.map(|namespace| Action::Exempt { webhook: webhook.name.clone(), namespace: namespace.id.clone() });
+    let exempt = home.map(|namespace| Action::Exempt {
+        webhook: webhook.name.clone(),
+        namespace: namespace.id.clone(),
+    });
     let finding = aftermath.unwrap_or_else(|| {
         Finding::new(problem, &configuration.id, &webhook.name)
-            .evidence([Evidence::FailurePolicy { fails_closed: webhook.fails_closed }])
+            .evidence([Evidence::FailurePolicy {
+                fails_closed: webhook.fails_closed,
+            }])
             .repair(exempt.map(|action| Remedy::new(action, configuration)))
     });
-    if removable { finding.repair([Remedy::new(Action::DeleteDead, configuration)]) } else { finding }
+    if removable {
+        finding.repair([Remedy::new(Action::DeleteDead, configuration)])
+    } else {
+        finding
+    }
 }
 
 /// A webhook that is plainly down, whether or not anything waits on it.
@@ -93,5 +140,9 @@ pub fn standing(cx: &CachedContext, hook: &Hook) -> Option<Finding> {
         return None;
     }
     let finding = finding(cx, hook, None);
-    Some(if hook.webhook.fails_closed { finding } else { finding.severity(Severity::Low) })
+    Some(if hook.webhook.fails_closed {
+        finding
+    } else {
+        finding.severity(Severity::Low)
+    })
 }

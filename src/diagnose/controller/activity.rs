@@ -39,8 +39,18 @@ const UNDER_WAY: [&str; 11] = [
 ];
 
 /// How it says that a cleanup is getting nowhere.
-const TROUBLE: [&str; 10] =
-    ["error", "fail", "cannot", "could not", "unable", "denied", "refused", "timeout", "blocked", "stalled"];
+const TROUBLE: [&str; 10] = [
+    "error",
+    "fail",
+    "cannot",
+    "could not",
+    "unable",
+    "denied",
+    "refused",
+    "timeout",
+    "blocked",
+    "stalled",
+];
 
 /// Changes to the deleting objects of one type, namespace and finalizer that no other finalizer's owner explains.
 #[derive(Clone, Default)]
@@ -63,29 +73,51 @@ impl ControllerActivity {
         rivals: &[FinalizerInfo],
         rival_alive: bool,
     ) {
-        let Some(since) = object.deleting_since() else { return };
+        let Some(since) = object.deleting_since() else {
+            return;
+        };
         let points_at = |clues: &FinalizerInfo, manager: &Manager| {
-            clues.adder.as_ref().is_some_and(|adder| adder.name == manager.name && !adder.creator)
-                || clues.domain.as_ref().is_some_and(|domain| domain.is_in(&words(&manager.name)))
+            clues
+                .adder
+                .as_ref()
+                .is_some_and(|adder| adder.name == manager.name && !adder.creator)
+                || clues
+                    .domain
+                    .as_ref()
+                    .is_some_and(|domain| domain.is_in(&words(&manager.name)))
         };
         let explained = |manager: &Manager| {
             names::is_control_plane_or_us(&manager.name)
-                || (!points_at(clues, manager) && (rival_alive || rivals.iter().any(|rival| points_at(rival, manager))))
+                || (!points_at(clues, manager)
+                    && (rival_alive || rivals.iter().any(|rival| points_at(rival, manager))))
         };
         // Times are in whole seconds, and a controller reacts within the second of the deletion.
-        let is_later =
-            |m: &&Manager| m.time > Some(since) || (m.time == Some(since) && !m.creator && object.created < m.time);
-        let later: Vec<&Manager> = object.managers.iter().filter(is_later).filter(|m| m.name != "unwedge").collect();
+        let is_later = |m: &&Manager| {
+            m.time > Some(since) || (m.time == Some(since) && !m.creator && object.created < m.time)
+        };
+        let later: Vec<&Manager> = object
+            .managers
+            .iter()
+            .filter(is_later)
+            .filter(|m| m.name != "unwedge")
+            .collect();
         let unexplained = later.iter().filter(|manager| !explained(manager));
-        let recorded = unexplained.filter_map(|manager| Some((manager.time?, manager.name.clone()))).max();
+        let recorded = unexplained
+            .filter_map(|manager| Some((manager.time?, manager.name.clone())))
+            .max();
         // Not every write leaves its time, so a change with no known author counts unless a rival is at work.
         let latest = later.iter().filter_map(|manager| manager.time).max();
-        let ours_to_count =
-            if latest.is_some() { recorded.as_ref().map(|(time, _)| *time) == latest } else { !rival_alive };
+        let ours_to_count = if latest.is_some() {
+            recorded.as_ref().map(|(time, _)| *time) == latest
+        } else {
+            !rival_alive
+        };
         let activity = cx.view.activity();
         let changed = activity.changed(object).filter(|_| ours_to_count);
         let seen = changed.max(activity.released(object, &clues.finalizer));
-        self.seen = self.seen.max(seen.map(|tick| cx.view.moment().time_of(tick)));
+        self.seen = self
+            .seen
+            .max(seen.map(|tick| cx.view.moment().time_of(tick)));
         self.recorded = self.recorded.take().max(recorded);
     }
 }
@@ -93,40 +125,75 @@ impl ControllerActivity {
 /// What the object's conditions and Events say is wrong. A Terminating namespace refuses Events, so none proves nothing.
 pub fn complaints(cx: &Context, object: &Object) -> Vec<Evidence> {
     let bad_when_true = |name: &str| {
-        ["Stalled", "Error", "Fail", "Degraded", "Terminal", "Blocked"].iter().any(|word| name.contains(word))
+        [
+            "Stalled", "Error", "Fail", "Degraded", "Terminal", "Blocked",
+        ]
+        .iter()
+        .any(|word| name.contains(word))
     };
     let mut lines: Vec<Evidence> = object
         .conditions
         .iter()
-        .filter(|c| !c.message.is_empty() && object.spec_finalizers().is_none() && object.pod().is_none())
-        .filter(|c| c.status == if bad_when_true(&c.name) { "True" } else { "False" })
-        .map(|condition| Evidence::Quote(Speaker::Condition(condition.name.clone()), condition.message.clone()))
+        .filter(|c| {
+            !c.message.is_empty() && object.spec_finalizers().is_none() && object.pod().is_none()
+        })
+        .filter(|c| {
+            c.status
+                == if bad_when_true(&c.name) {
+                    "True"
+                } else {
+                    "False"
+                }
+        })
+        .map(|condition| {
+            Evidence::Quote(
+                Speaker::Condition(condition.name.clone()),
+                condition.message.clone(),
+            )
+        })
         .collect();
-    let events =
-        cx.view.ignoring_gaps(|| cx.view.list(&EVENTS, Some(object.id.ns().unwrap_or("default")), Depth::Full));
-    let warnings = events.allow_partial().iter().filter_map(Object::event).filter(|event| {
-        event.warning
-            && event.about == object.id.uid
-            && event.time.is_none_or(|time| Some(time) >= object.deleting_since())
+    let events = cx.view.ignoring_gaps(|| {
+        cx.view.list(
+            &EVENTS,
+            Some(object.id.ns().unwrap_or("default")),
+            Depth::Full,
+        )
     });
-    lines.extend(
-        warnings
-            .max_by_key(|event| event.time)
-            .map(|event| Evidence::Quote(Speaker::Event, format!("{}: {}", event.reason, event.message))),
-    );
+    let warnings = events
+        .allow_partial()
+        .iter()
+        .filter_map(Object::event)
+        .filter(|event| {
+            event.warning
+                && event.about == object.id.uid
+                && event
+                    .time
+                    .is_none_or(|time| Some(time) >= object.deleting_since())
+        });
+    lines.extend(warnings.max_by_key(|event| event.time).map(|event| {
+        Evidence::Quote(
+            Speaker::Event,
+            format!("{}: {}", event.reason, event.message),
+        )
+    }));
     lines
 }
 
 /// What an object's status says of a cleanup that is under way, unless one of its complaints says that it fails.
 pub fn progress(object: &Object, complaints: &[Evidence]) -> Option<Evidence> {
-    let has = |text: &str, words: &[&str]| words.iter().any(|word| text.to_lowercase().contains(word));
+    let has =
+        |text: &str, words: &[&str]| words.iter().any(|word| text.to_lowercase().contains(word));
     let is_trouble = |complaint: &Evidence| match complaint {
-        Evidence::Quote(Speaker::Condition(name), words) => has(name, &TROUBLE) || has(words, &TROUBLE),
+        Evidence::Quote(Speaker::Condition(name), words) => {
+            has(name, &TROUBLE) || has(words, &TROUBLE)
+        }
         _ => true,
     };
     let conditions = object.conditions.iter().flat_map(|condition| {
         let name = Some(&condition.name).filter(|_| condition.status == "True");
-        [&condition.reason, &condition.message].into_iter().chain(name)
+        [&condition.reason, &condition.message]
+            .into_iter()
+            .chain(name)
     });
     let says_so = |text: &&String| has(text, &UNDER_WAY) && !has(text, &TROUBLE);
     let state = object.state.iter().chain(conditions).find(says_so)?;
@@ -136,7 +203,10 @@ pub fn progress(object: &Object, complaints: &[Evidence]) -> Option<Evidence> {
 pub fn is_hopeless(complaint: &str) -> bool {
     let text = complaint.to_lowercase();
     let lost = |what: &str| text.contains(what) && text.contains("not found");
-    HOPELESS.iter().any(|sign| text.contains(sign)) || lost("secret") || lost("serviceaccount") || lost("credential")
+    HOPELESS.iter().any(|sign| text.contains(sign))
+        || lost("secret")
+        || lost("serviceaccount")
+        || lost("credential")
 }
 
 #[cfg(test)]
@@ -145,7 +215,9 @@ mod tests {
 
     #[test]
     fn lost_rights_and_credentials_are_hopeless_and_slowness_is_not() {
-        assert!(is_hopeless("unable to create new content in namespace a because it is being terminated"));
+        assert!(is_hopeless(
+            "unable to create new content in namespace a because it is being terminated"
+        ));
         assert!(is_hopeless("Secret \"cloud\" not found"));
         assert!(!is_hopeless("waiting for the database to shut down"));
         assert!(!is_hopeless("dial tcp: i/o timeout"));

@@ -39,10 +39,15 @@ impl Candidate<'_, '_> {
 
     /// A manager's name is a program's, often with a word before or after it.
     pub fn is_manager(&self, clues: &FinalizerInfo) -> bool {
-        let Some(program) = clues.program() else { return false };
+        let Some(program) = clues.program() else {
+            return false;
+        };
         let (manager, portrait) = (words(program), self.portrait);
         let is_own = |name: &&str| squashed(name).eq(squashed(program));
-        let subject = portrait.subject().last().filter(|word| manager.contains(word) && is_distinctive(word));
+        let subject = portrait
+            .subject()
+            .last()
+            .filter(|word| manager.contains(word) && is_distinctive(word));
         let has_all = || {
             manager
                 .iter()
@@ -50,8 +55,13 @@ impl Candidate<'_, '_> {
                 .skip_while(|word| !is_distinctive(word))
                 .all(|word| portrait.words().any(|own| own == word))
         };
-        let is_titled_alike =
-            || portrait.name.windows(2).next_back().is_some_and(|end| manager.windows(2).any(|pair| pair == end));
+        let is_titled_alike = || {
+            portrait
+                .name
+                .windows(2)
+                .next_back()
+                .is_some_and(|end| manager.windows(2).any(|pair| pair == end))
+        };
         portrait.labelled.iter().any(is_own)
             || portrait.name.ends_with(&manager)
             || (subject.is_some() && (has_all() || is_titled_alike()))
@@ -62,8 +72,15 @@ impl Candidate<'_, '_> {
     }
 
     pub fn direct_link(&self, clues: &FinalizerInfo) -> Option<Link> {
-        let resembles = |brand: &Option<Vendor>| brand.as_ref().is_some_and(|brand| self.portrait.resembles(brand));
-        if clues.known.is_some_and(|known| self.fit(known.controller).is_some()) {
+        let resembles = |brand: &Option<Vendor>| {
+            brand
+                .as_ref()
+                .is_some_and(|brand| self.portrait.resembles(brand))
+        };
+        if clues
+            .known
+            .is_some_and(|known| self.fit(known.controller).is_some())
+        {
             Some(Link::Catalog)
         } else if self.is_manager(clues) || resembles(&clues.manager) {
             Some(Link::Manager)

@@ -45,15 +45,21 @@ impl ObservedMatch {
 impl Found {
     /// An expired Lease shows no controller at all.
     pub fn liveliest(&self) -> Option<(ControllerState, &ObservedMatch)> {
-        self.suspects.first().and_then(|first| Some((first.vitals.state()?, first)))
+        self.suspects
+            .first()
+            .and_then(|first| Some((first.vitals.state()?, first)))
     }
 
     pub fn has_all_rbac(&self) -> bool {
-        !self.unread.iter().any(|resource| resource.group == ROLES.group)
+        !self
+            .unread
+            .iter()
+            .any(|resource| resource.group == ROLES.group)
     }
 
     pub fn is_running(&self) -> bool {
-        self.liveliest().is_some_and(|(state, _)| state == ControllerState::Running)
+        self.liveliest()
+            .is_some_and(|(state, _)| state == ControllerState::Running)
     }
 }
 
@@ -68,11 +74,18 @@ pub struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(cx: Context<'a>) -> Self {
-        Self { cx, sources: Memo::default(), survey: OnceCell::new(), found: RefCell::default() }
+        Self {
+            cx,
+            sources: Memo::default(),
+            survey: OnceCell::new(),
+            found: RefCell::default(),
+        }
     }
 
     pub fn sources(&self) -> &Sources<'a> {
-        self.cx.view.remember(&self.sources, || Sources::read(self.cx.view))
+        self.cx
+            .view
+            .remember(&self.sources, || Sources::read(self.cx.view))
     }
 
     pub fn survey(&self) -> &WorkloadIndex<'a> {
@@ -83,12 +96,32 @@ impl<'a> Finder<'a> {
     pub fn find(&self, object: &Object, clues: &FinalizerInfo<'a>) -> Rc<Found> {
         let rivals = clues.rivals(&self.cx, object);
         let signature = |clues: &FinalizerInfo| {
-            (clues.finalizer.clone(), clues.adder.as_ref().map(|adder| (adder.name.clone(), adder.creator)))
+            (
+                clues.finalizer.clone(),
+                clues
+                    .adder
+                    .as_ref()
+                    .map(|adder| (adder.name.clone(), adder.creator)),
+            )
         };
         let signatures = [clues].into_iter().chain(&rivals).map(signature).collect();
-        let question = Question { resource: object.id.resource.clone(), signatures, strays: Vec::new() };
-        let memo = self.found.borrow_mut().entry((question.clone(), object.id.namespace.clone())).or_default().clone();
-        self.cx.view.remember(&memo, || Rc::new(self.seek(question, object, clues, &rivals))).clone()
+        let question = Question {
+            resource: object.id.resource.clone(),
+            signatures,
+            strays: Vec::new(),
+        };
+        let memo = self
+            .found
+            .borrow_mut()
+            .entry((question.clone(), object.id.namespace.clone()))
+            .or_default()
+            .clone();
+        self.cx
+            .view
+            .remember(&memo, || {
+                Rc::new(self.seek(question, object, clues, &rivals))
+            })
+            .clone()
     }
 
     fn seek(
@@ -100,7 +133,12 @@ impl<'a> Finder<'a> {
     ) -> Found {
         let sources = self.sources();
         let mut unread: Vec<Resource> = sources.unread().cloned().collect();
-        let Some(moments) = sources.moments() else { return Found { unread, ..Found::default() } };
+        let Some(moments) = sources.moments() else {
+            return Found {
+                unread,
+                ..Found::default()
+            };
+        };
         let search = |strays: &[&'a Object]| {
             let canvass = |survey: &WorkloadIndex<'a>| {
                 let canvass = Assessments::of(
@@ -108,7 +146,12 @@ impl<'a> Finder<'a> {
                     survey,
                     &object.id.resource,
                 );
-                let own = |namespace: &str| (namespace.to_owned(), Rc::new(canvass.search(Some(namespace))));
+                let own = |namespace: &str| {
+                    (
+                        namespace.to_owned(),
+                        Rc::new(canvass.search(Some(namespace))),
+                    )
+                };
                 Answers {
                     elsewhere: Rc::new(canvass.search(None)),
                     by_namespace: canvass.exceptions().map(own).collect(),
@@ -119,10 +162,16 @@ impl<'a> Finder<'a> {
                 surveyed.clone_from(&moments);
                 known.clear();
             }
-            let question =
-                Question { strays: strays.iter().map(|pod| pod.id.uid.clone()).collect(), ..question.clone() };
+            let question = Question {
+                strays: strays.iter().map(|pod| pod.id.uid.clone()).collect(),
+                ..question.clone()
+            };
             let answers = known.entry(question).or_insert_with(|| {
-                if strays.is_empty() { canvass(self.survey()) } else { canvass(&WorkloadIndex::of(sources, strays)) }
+                if strays.is_empty() {
+                    canvass(self.survey())
+                } else {
+                    canvass(&WorkloadIndex::of(sources, strays))
+                }
             });
             object
                 .id
@@ -134,8 +183,12 @@ impl<'a> Finder<'a> {
         let mut found = self.follow(search(&[]));
         if !found.is_running() && !unread.contains(&PODS) {
             let accounts = &found.search.vacant_accounts;
-            let strays =
-                self.cx.view.attempt(|| accounts.iter().flat_map(|account| self.pods_of(account)).collect::<Vec<_>>());
+            let strays = self.cx.view.attempt(|| {
+                accounts
+                    .iter()
+                    .flat_map(|account| self.pods_of(account))
+                    .collect::<Vec<_>>()
+            });
             if !strays.is_complete() {
                 unread.push(PODS.clone());
             }
@@ -149,30 +202,59 @@ impl<'a> Finder<'a> {
 
     fn pods_of(&self, account: &NamespacedName) -> Vec<&'a Object> {
         let filter = PodFilter::RunningAs(account.clone());
-        self.cx.view.pods(&filter).allow_partial().iter().filter(|pod| filter.keeps(pod)).collect()
+        self.cx
+            .view
+            .pods(&filter)
+            .allow_partial()
+            .iter()
+            .filter(|pod| filter.keeps(pod))
+            .collect()
     }
 
     fn follow(&self, search: Rc<Search>) -> Found {
         let sight = |suspects: &[Match]| {
-            let sighted =
-                suspects.iter().enumerate().filter_map(|(index, suspect)| self.sight(suspect, index < MAX_FOLLOWED));
+            let sighted = suspects
+                .iter()
+                .enumerate()
+                .filter_map(|(index, suspect)| self.sight(suspect, index < MAX_FOLLOWED));
             sighted.collect::<Vec<_>>()
         };
         let mut suspects = sight(&search.suspects);
         if suspects.iter().all(ObservedMatch::is_lease) {
             suspects.extend(sight(&search.weaker));
         }
-        if !suspects.iter().any(|suspect| suspect.vitals.state() == Some(ControllerState::Running)) {
-            suspects.iter_mut().take(MAX_FOLLOWED).for_each(|suspect| self.ask_its_pods(suspect));
+        if !suspects
+            .iter()
+            .any(|suspect| suspect.vitals.state() == Some(ControllerState::Running))
+        {
+            suspects
+                .iter_mut()
+                .take(MAX_FOLLOWED)
+                .for_each(|suspect| self.ask_its_pods(suspect));
         }
         suspects.sort_by_key(|suspect| {
-            (suspect.vitals.state().is_none(), suspect.vitals.state(), suspect.is_lease(), suspect.link)
+            (
+                suspect.vitals.state().is_none(),
+                suspect.vitals.state(),
+                suspect.is_lease(),
+                suspect.link,
+            )
         });
-        Found { search, suspects, unread: Vec::new() }
+        Found {
+            search,
+            suspects,
+            unread: Vec::new(),
+        }
     }
 
     fn vitals(&self, object: &Object) -> Option<Readiness> {
-        let of_lease = |_| if self.cx.view.is_renewed(object) { Readiness::Renewed } else { Readiness::Expired };
+        let of_lease = |_| {
+            if self.cx.view.is_renewed(object) {
+                Readiness::Renewed
+            } else {
+                Readiness::Expired
+            }
+        };
         object.lease().map(of_lease).or_else(|| object.vitals())
     }
 
@@ -185,15 +267,18 @@ impl<'a> Finder<'a> {
             Presence::Unread
         };
         let object = match now {
-            Presence::Found(now) if now.facts != then.facts || now.resource_version != then.resource_version => {
+            Presence::Found(now)
+                if now.facts != then.facts || now.resource_version != then.resource_version =>
+            {
                 Some(Rc::new(now.clone()))
             }
             Presence::Found(_) | Presence::Unread => Some(then.clone()),
             Presence::Absent => None,
         };
         let vitals = object.as_ref().and_then(|object| self.vitals(object));
-        let is_alive =
-            |vitals: &Option<Readiness>| vitals.as_ref().and_then(Readiness::state) == Some(ControllerState::Running);
+        let is_alive = |vitals: &Option<Readiness>| {
+            vitals.as_ref().and_then(Readiness::state) == Some(ControllerState::Running)
+        };
         // Its work may have passed to something that the survey has not seen.
         if object.is_none() || (is_alive(&self.vitals(then)) && !is_alive(&vitals)) {
             Sources::renew(view);
@@ -214,7 +299,10 @@ impl<'a> Finder<'a> {
             return;
         };
         let namespace = suspect.object.id.namespace.clone().unwrap_or_default();
-        let account = NamespacedName { namespace, name: workload.template.service_account.clone() };
+        let account = NamespacedName {
+            namespace,
+            name: workload.template.service_account.clone(),
+        };
         let is_its = |pod: &&Object| workload.template.labels.choose(&pod.labels);
         let pods: Vec<_> = self
             .cx
@@ -224,7 +312,8 @@ impl<'a> Finder<'a> {
             .filter(is_its)
             .filter_map(Object::pod)
             .collect();
-        let troubles: BTreeSet<&String> = pods.iter().filter_map(|pod| pod.trouble.as_ref()).collect();
+        let troubles: BTreeSet<&String> =
+            pods.iter().filter_map(|pod| pod.trouble.as_ref()).collect();
         if pods.iter().any(|pod| pod.ready) {
             suspect.vitals = Readiness::Ready;
         } else if let Readiness::NotReady(trouble) = &mut suspect.vitals {

@@ -34,11 +34,13 @@ use crate::catalog::{Controller, Runs};
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
 use crate::diagnose::search_cache::AccessScope;
-use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS};
+use crate::model::resource::{
+    CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS,
+};
 use crate::model::text::after;
 use crate::model::{
-    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, ObjectRef, Outlook, Precondition,
-    Readiness, Standing, Verdict,
+    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, ObjectRef, Outlook,
+    Precondition, Readiness, Standing, Verdict,
 };
 
 /// A change that this run saw counts as life for this long.
@@ -96,7 +98,12 @@ impl Judgement {
         if self.verdict.state == ControllerState::Running || self.is_control_plane {
             return Vec::new();
         }
-        let suspects = self.workloads.iter().take(MAX_FOLLOWED).cloned().map(Precondition::Match);
+        let suspects = self
+            .workloads
+            .iter()
+            .take(MAX_FOLLOWED)
+            .cloned()
+            .map(Precondition::Match);
         suspects.chain([Precondition::NoController]).collect()
     }
 
@@ -107,18 +114,30 @@ impl Judgement {
 
     /// Whether every workload that it may be would go with this namespace.
     pub fn runs_only_in(&self, namespace: &str) -> bool {
-        !self.workloads.is_empty() && self.workloads.iter().all(|workload| workload.ns() == Some(namespace))
+        !self.workloads.is_empty()
+            && self
+                .workloads
+                .iter()
+                .all(|workload| workload.ns() == Some(namespace))
     }
 
     /// The workloads that must outlast an object in this namespace. A weaker match elsewhere is left out, since it
     /// could tie two namespaces together that have an order.
     pub fn needed(self, namespace: &str) -> Vec<ObjectRef> {
         let is_open = self.workloads.is_empty();
-        let doubts = self.doubts.into_iter().filter(|doubt| is_open || doubt.ns() == Some(namespace));
+        let doubts = self
+            .doubts
+            .into_iter()
+            .filter(|doubt| is_open || doubt.ns() == Some(namespace));
         self.workloads.into_iter().chain(doubts).collect()
     }
 
-    fn conclude(mut self, state: ControllerState, standing: Standing, evidence: Option<Evidence>) -> Self {
+    fn conclude(
+        mut self,
+        state: ControllerState,
+        standing: Standing,
+        evidence: Option<Evidence>,
+    ) -> Self {
         self.verdict.state = state;
         self.verdict.standing = standing;
         self.verdict.evidence.extend(evidence);
@@ -128,7 +147,10 @@ impl Judgement {
 
 /// Whether kube-controller-manager runs.
 pub fn control_plane(cx: &Context) -> ControllerState {
-    let lease = cx.view.ignoring_gaps(|| cx.view.get(&LEASES, Some("kube-system"), "kube-controller-manager"));
+    let lease = cx.view.ignoring_gaps(|| {
+        cx.view
+            .get(&LEASES, Some("kube-system"), "kube-controller-manager")
+    });
     match lease.found().filter(|_| cx.view.origin().has_a_clock()) {
         Some(lease) if cx.view.is_renewed(lease) => ControllerState::Running,
         Some(_) => ControllerState::Failing,
@@ -140,11 +162,19 @@ pub fn control_plane(cx: &Context) -> ControllerState {
 /// is acted on that has read it only once.
 fn lapses_confirmed(cx: &Context, found: &Found) -> Option<Timestamp> {
     let confirmed = |suspect: &ObservedMatch| {
-        let lease =
-            suspect.object.lease().filter(|lease| suspect.vitals == Readiness::Expired && !lease.holder.is_empty())?;
+        let lease = suspect
+            .object
+            .lease()
+            .filter(|lease| suspect.vitals == Readiness::Expired && !lease.holder.is_empty())?;
         let since = cx.view.activity().unchanged_since(&suspect.object)?;
-        let is_recent = lease.renewed.is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
-        Some(cx.view.moment().time_of(since + if is_recent { lease.term() } else { GLIMPSE }))
+        let is_recent = lease
+            .renewed
+            .is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
+        Some(
+            cx.view
+                .moment()
+                .time_of(since + if is_recent { lease.term() } else { GLIMPSE }),
+        )
     };
     found.suspects.iter().filter_map(confirmed).max()
 }
@@ -152,12 +182,23 @@ fn lapses_confirmed(cx: &Context, found: &Found) -> Option<Timestamp> {
 /// A workload on the default account, with no role anywhere, gets its rights in some other way.
 fn lockout(cx: &Context, object: &Object, found: &Found, best: &ObservedMatch) -> Option<Lockout> {
     let name = best.object.template()?.service_account.clone();
-    let has_lost = best.power == AccessScope::Elsewhere || (best.power == AccessScope::None && name != "default");
+    let has_lost = best.power == AccessScope::Elsewhere
+        || (best.power == AccessScope::None && name != "default");
     let is_sealed = || {
-        object.id.ns().and_then(|home| cx.view.get(&NAMESPACES, None, home).found()).is_some_and(Object::is_deleting)
+        object
+            .id
+            .ns()
+            .and_then(|home| cx.view.get(&NAMESPACES, None, home).found())
+            .is_some_and(Object::is_deleting)
     };
-    let account = NamespacedName { namespace: best.object.id.namespace.clone()?, name };
-    (has_lost && found.has_all_rbac() && is_sealed()).then(|| Lockout { account, role: best.role.clone() })
+    let account = NamespacedName {
+        namespace: best.object.id.namespace.clone()?,
+        name,
+    };
+    (has_lost && found.has_all_rbac() && is_sealed()).then(|| Lockout {
+        account,
+        role: best.role.clone(),
+    })
 }
 
 /// Whether the cluster shows where the controller ran when it last wrote, and that it runs there no more.
@@ -168,14 +209,21 @@ fn shows_its_end(cx: &Context, found: &Found, wrote: Timestamp) -> bool {
     };
     let idle = &found.search.idle_accounts;
     let deleted = |NamespacedName { namespace, name }: &NamespacedName| {
-        cx.view.ignoring_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name)).is_absent()
+        cx.view
+            .ignoring_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name))
+            .is_absent()
     };
-    found.suspects.iter().any(|suspect| lapsed(&suspect.object)) || (!idle.is_empty() && idle.iter().all(deleted))
+    found.suspects.iter().any(|suspect| lapsed(&suspect.object))
+        || (!idle.is_empty() && idle.iter().all(deleted))
 }
 
 impl<'a> Controllers<'a> {
     pub fn new(cx: Context<'a>) -> Self {
-        Self { cx, finder: Finder::new(cx), signs: RefCell::default() }
+        Self {
+            cx,
+            finder: Finder::new(cx),
+            signs: RefCell::default(),
+        }
     }
 
     pub fn survey(&self) -> &WorkloadIndex<'a> {
@@ -194,7 +242,8 @@ impl<'a> Controllers<'a> {
             let clues = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
             let rivals = clues.rivals(cx, object);
             let alive = |rival: &FinalizerInfo<'a>| {
-                object.has_finalizer(&rival.finalizer) && self.finder.find(object, rival).is_running()
+                object.has_finalizer(&rival.finalizer)
+                    && self.finder.find(object, rival).is_running()
             };
             signs.add(cx, object, &clues, &rivals, rivals.iter().any(alive));
         };
@@ -207,8 +256,17 @@ impl<'a> Controllers<'a> {
             signs
         };
         let like = FinalizerGroup::of(&object.id, finalizer);
-        let conflict = cx.memory.conflicts.get(&like).map(|tick| cx.view.moment().time_of(*tick));
-        let mut signs = self.signs.borrow_mut().entry(like).or_insert_with(of_neighbours).clone();
+        let conflict = cx
+            .memory
+            .conflicts
+            .get(&like)
+            .map(|tick| cx.view.moment().time_of(*tick));
+        let mut signs = self
+            .signs
+            .borrow_mut()
+            .entry(like)
+            .or_insert_with(of_neighbours)
+            .clone();
         add(&mut signs, object);
         ControllerActivity { conflict, ..signs }
     }
@@ -234,7 +292,9 @@ impl<'a> Controllers<'a> {
             revivable: None,
             lockout: None,
             is_at_work: false,
-            is_control_plane: clues.known.is_some_and(|known| known.controller.runs == Runs::ControlPlane),
+            is_control_plane: clues
+                .known
+                .is_some_and(|known| known.controller.runs == Runs::ControlPlane),
         };
         if judgement.is_control_plane {
             let state = control_plane(cx);
@@ -251,7 +311,12 @@ impl<'a> Controllers<'a> {
         judgement.verdict.evidence = evidence::of_search(object, &clues, &found);
         let workloads = found.suspects.iter().filter(|suspect| !suspect.is_lease());
         judgement.workloads = workloads.map(|suspect| suspect.object.id.clone()).collect();
-        judgement.doubts = found.search.doubts.iter().map(|(id, _)| id.clone()).collect();
+        judgement.doubts = found
+            .search
+            .doubts
+            .iter()
+            .map(|(id, _)| id.clone())
+            .collect();
         let best = found.liveliest();
         if let Some((_, best)) = best {
             judgement.verdict.name = Some(best.object.id.to_string());
@@ -260,20 +325,32 @@ impl<'a> Controllers<'a> {
             judgement.lockout = lockout(cx, object, &found, best);
         }
 
-        let signs = if object.is_deleting() { self.signs(object, finalizer) } else { ControllerActivity::default() };
+        let signs = if object.is_deleting() {
+            self.signs(object, finalizer)
+        } else {
+            ControllerActivity::default()
+        };
         // Silence lasts only as long as somebody was listening.
-        let heard_until = cx.view.activity().last_read(object).map_or(cx.now(), |tick| cx.view.moment().time_of(tick));
+        let heard_until = cx
+            .view
+            .activity()
+            .last_read(object)
+            .map_or(cx.now(), |tick| cx.view.moment().time_of(tick));
         let within = |time: Timestamp, window| heard_until < after(time, window);
         let wrote = signs
             .recorded
             .as_ref()
             .filter(|(at, _)| within(*at, MAX_SILENCE_LENGTH) && !shows_its_end(cx, &found, *at));
-        let active = signs
-            .seen
-            .filter(|at| within(*at, SEEN_LATELY))
-            .max(wrote.map(|(at, _)| *at).max(signs.conflict).filter(|at| within(*at, WROTE_LATELY)));
+        let active = signs.seen.filter(|at| within(*at, SEEN_LATELY)).max(
+            wrote
+                .map(|(at, _)| *at)
+                .max(signs.conflict)
+                .filter(|at| within(*at, WROTE_LATELY)),
+        );
         match best {
-            _ if active.is_some() || found.is_running() => running(cx, object, &clues, judgement, active),
+            _ if active.is_some() || found.is_running() => {
+                running(cx, object, &clues, judgement, active)
+            }
             Some((state, best)) => not_running(cx, object, judgement, state, &best.object),
             None => {
                 let writer = wrote.filter(|(_, manager)| !names::is_deployer(manager));
@@ -285,7 +362,10 @@ impl<'a> Controllers<'a> {
     /// Whether the cluster is of a cloud that offers to run this controller.
     fn may_be_hosted(&self, controller: &Controller) -> bool {
         let roles = || self.finder.sources().of([&CLUSTER_ROLES]);
-        controller.hosted_with.iter().any(|pattern| roles().any(|role| pattern.matches(&role.id.name)))
+        controller
+            .hosted_with
+            .iter()
+            .any(|pattern| roles().any(|role| pattern.matches(&role.id.name)))
     }
 
     /// Nothing was found. That means `gone` only if everything was read and nothing could have been missed.
@@ -299,22 +379,44 @@ impl<'a> Controllers<'a> {
     ) -> Judgement {
         let (cx, controller) = (&self.cx, clues.known.map(|known| known.controller));
         let (standing, evidence) = if !found.unread.is_empty() {
-            (Standing::EvidenceUnread, Some(Evidence::SourcesUnread(found.unread.clone())))
+            (
+                Standing::EvidenceUnread,
+                Some(Evidence::SourcesUnread(found.unread.clone())),
+            )
         } else if let Some(child) = deployers::awaited(cx, object) {
-            (Standing::Awaiting(child.id.clone()), Some(Evidence::Awaits(child.id.clone())))
-        } else if let Some(controller) = controller.filter(|controller| controller.runs == Runs::Unseen) {
-            (Standing::MayRunOutside(controller.owner.clone()), Some(Evidence::MayRunOutside))
-        } else if let Some(controller) = controller.filter(|controller| self.may_be_hosted(controller)) {
-            (Standing::MayRunOutside(controller.owner.clone()), Some(Evidence::MayBeHosted))
+            (
+                Standing::Awaiting(child.id.clone()),
+                Some(Evidence::Awaits(child.id.clone())),
+            )
+        } else if let Some(controller) =
+            controller.filter(|controller| controller.runs == Runs::Unseen)
+        {
+            (
+                Standing::MayRunOutside(controller.owner.clone()),
+                Some(Evidence::MayRunOutside),
+            )
+        } else if let Some(controller) =
+            controller.filter(|controller| self.may_be_hosted(controller))
+        {
+            (
+                Standing::MayRunOutside(controller.owner.clone()),
+                Some(Evidence::MayBeHosted),
+            )
         } else if let Some((doubt, _)) = found.search.doubts.first() {
             (Standing::InDoubt(doubt.clone()), None)
         } else if let Some((at, manager)) = writer {
             (
                 Standing::WroteLately(after(*at, MAX_SILENCE_LENGTH)),
-                Some(Evidence::WroteLately { manager: manager.clone(), at: *at }),
+                Some(Evidence::WroteLately {
+                    manager: manager.clone(),
+                    at: *at,
+                }),
             )
         } else if object.is_deleting() && cx.within_grace(object) {
-            (Standing::Settling(cx.grace_end(object)), Some(Evidence::YoungDeletion))
+            (
+                Standing::Settling(cx.grace_end(object)),
+                Some(Evidence::YoungDeletion),
+            )
         } else {
             return judgement.conclude(ControllerState::Gone, Standing::Plain, None);
         };
@@ -335,8 +437,12 @@ fn running(
         return judgement.conclude(ControllerState::Running, Standing::Plain, changing);
     }
     let mut complaints = activity::complaints(cx, object);
-    let home = object.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
-    if clues.known.is_some_and(|known| known.entry.creates) && home.is_some_and(Object::is_deleting) {
+    let home = object
+        .id
+        .ns()
+        .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    if clues.known.is_some_and(|known| known.entry.creates) && home.is_some_and(Object::is_deleting)
+    {
         complaints.push(Evidence::CleanupMustCreate);
     }
     let hopeless = complaints.iter().any(|complaint| match complaint {
@@ -344,13 +450,18 @@ fn running(
         other => *other == Evidence::CleanupMustCreate,
     });
     let progress = activity::progress(object, &complaints).filter(|_| !hopeless);
-    judgement.verdict.evidence.extend(complaints.into_iter().chain(progress));
+    judgement
+        .verdict
+        .evidence
+        .extend(complaints.into_iter().chain(progress));
     if !hopeless {
         judgement.outlook = Outlook::Progressing;
         judgement.not_before = active.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));
     }
     let standing = if hopeless {
-        Standing::CannotFinish { sealed: home.is_some_and(Object::is_deleting) }
+        Standing::CannotFinish {
+            sealed: home.is_some_and(Object::is_deleting),
+        }
     } else {
         Standing::Plain
     };
@@ -365,15 +476,22 @@ fn not_running(
     workload: &Rc<Object>,
 ) -> Judgement {
     if object.is_deleting() {
-        judgement.verdict.evidence.extend(activity::complaints(cx, object));
+        judgement
+            .verdict
+            .evidence
+            .extend(activity::complaints(cx, object));
     }
-    let revived = Change::on(workload).into_iter().map(|change| after(change.made, STARTING)).max();
+    let revived = Change::on(workload)
+        .into_iter()
+        .map(|change| after(change.made, STARTING))
+        .max();
     if let Some(until) = revived.filter(|_| state == ControllerState::Failing) {
         judgement.outlook = Outlook::Until(until);
         judgement.not_before = judgement.not_before.max(until);
     }
     let scalable = workload.id.is(&DEPLOYMENTS) || workload.id.is(&STATEFUL_SETS);
     judgement.revivable =
-        (state == ControllerState::Stopped && scalable && !workload.is_deleting()).then(|| workload.clone());
+        (state == ControllerState::Stopped && scalable && !workload.is_deleting())
+            .then(|| workload.clone());
     judgement.conclude(state, Standing::Idle(workload.id.clone()), None)
 }

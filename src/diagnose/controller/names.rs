@@ -88,11 +88,25 @@ const DEPLOYERS: [&str; 12] = [
 ];
 
 /// What HTTP libraries call themselves when a program does not say who it is.
-const LIBRARIES: [&str; 8] =
-    ["curl", "fabric8", "go-http-client", "mozilla", "okhttp", "openapi-generator", "python-", "swagger-codegen"];
+const LIBRARIES: [&str; 8] = [
+    "curl",
+    "fabric8",
+    "go-http-client",
+    "mozilla",
+    "okhttp",
+    "openapi-generator",
+    "python-",
+    "swagger-codegen",
+];
 
-const CONTROL_PLANE: [&str; 6] =
-    ["kube-controller-manager", "kube-apiserver", "kube-scheduler", "kubelet", "k3s", "unwedge"];
+const CONTROL_PLANE: [&str; 6] = [
+    "kube-controller-manager",
+    "kube-apiserver",
+    "kube-scheduler",
+    "kubelet",
+    "k3s",
+    "unwedge",
+];
 
 /// In lower case, split at punctuation and before a capital that follows a small letter.
 pub fn words(text: &str) -> Vec<String> {
@@ -113,7 +127,9 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// The letters and digits alone, in lower case: projects spell one name both as one word and as several.
 pub fn squashed(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase())
+    text.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
 }
 
 pub fn is_distinctive(word: &str) -> bool {
@@ -121,13 +137,22 @@ pub fn is_distinctive(word: &str) -> bool {
 }
 
 pub fn is_deployer(manager: &str) -> bool {
-    DEPLOYERS.iter().any(|prefix| manager.to_lowercase().starts_with(prefix))
+    DEPLOYERS
+        .iter()
+        .any(|prefix| manager.to_lowercase().starts_with(prefix))
 }
 
 /// Whether a field manager's name can tell one controller from another.
 pub fn is_program(manager: &str) -> bool {
-    let (own, is_library) = (words(manager), LIBRARIES.iter().any(|prefix| manager.to_lowercase().starts_with(prefix)));
-    let says_something = own.iter().any(|word| is_distinctive(word) || (own.len() > 1 && !is_title(word)));
+    let (own, is_library) = (
+        words(manager),
+        LIBRARIES
+            .iter()
+            .any(|prefix| manager.to_lowercase().starts_with(prefix)),
+    );
+    let says_something = own
+        .iter()
+        .any(|word| is_distinctive(word) || (own.len() > 1 && !is_title(word)));
     says_something && !is_library && !is_deployer(manager) && !is_control_plane_or_us(manager)
 }
 
@@ -137,7 +162,16 @@ pub fn is_control_plane_or_us(manager: &str) -> bool {
 
 /// Whether a word says that a program controls something.
 pub fn is_title(word: &str) -> bool {
-    ["operator", "controller", "controllers", "manager", "provider", "provisioner", "reconciler"].contains(&word)
+    [
+        "operator",
+        "controller",
+        "controllers",
+        "manager",
+        "provider",
+        "provisioner",
+        "reconciler",
+    ]
+    .contains(&word)
 }
 
 pub fn sounds_like_controller(words: &[String]) -> bool {
@@ -156,8 +190,14 @@ pub struct Vendor {
 
 impl Vendor {
     fn new(text: &str, name: &str, is_domain: bool) -> Option<Self> {
-        let words = Some(words(name)).filter(|words| words.iter().any(|word| is_distinctive(word))).unwrap_or_default();
-        (is_domain || !words.is_empty()).then(|| Self { text: text.into(), spelling: words.concat(), is_domain })
+        let words = Some(words(name))
+            .filter(|words| words.iter().any(|word| is_distinctive(word)))
+            .unwrap_or_default();
+        (is_domain || !words.is_empty()).then(|| Self {
+            text: text.into(),
+            spelling: words.concat(),
+            is_domain,
+        })
     }
 
     /// The registrable domain of a host name such as an API group.
@@ -165,7 +205,11 @@ impl Vendor {
         let host = host.to_lowercase();
         let mut domain = psl::domain_str(&host)?;
         if SHARED.contains(&domain) {
-            let label = host.strip_suffix(domain)?.strip_suffix('.')?.rsplit('.').next()?;
+            let label = host
+                .strip_suffix(domain)?
+                .strip_suffix('.')?
+                .rsplit('.')
+                .next()?;
             domain = host.get(host.len().checked_sub(domain.len() + label.len() + 1)?..)?;
         }
         Self::new(domain, domain.split('.').next()?, true)
@@ -173,12 +217,19 @@ impl Vendor {
 
     pub fn of_finalizer(finalizer: &str) -> Option<Self> {
         let prefix = finalizer.split('/').next()?;
-        if prefix.contains('.') { Self::of_domain(prefix) } else { Self::of_name(prefix) }
+        if prefix.contains('.') {
+            Self::of_domain(prefix)
+        } else {
+            Self::of_name(prefix)
+        }
     }
 
     fn of_name(name: &str) -> Option<Self> {
         let all = words(name);
-        let (first, last) = (all.iter().position(|w| is_distinctive(w))?, all.iter().rposition(|w| is_distinctive(w))?);
+        let (first, last) = (
+            all.iter().position(|w| is_distinctive(w))?,
+            all.iter().rposition(|w| is_distinctive(w))?,
+        );
         Self::new(name, &all.get(first..=last)?.join("-"), false)
     }
 
@@ -198,21 +249,35 @@ impl Vendor {
     /// Whether a name ends in the brand, however either is split into words.
     pub fn ends(&self, name: &[String]) -> bool {
         let mut rest = self.spelling.as_str();
-        let fits = |word: &String| rest.strip_suffix(word.as_str()).map(|head| rest = head).map(|()| rest.is_empty());
+        let fits = |word: &String| {
+            rest.strip_suffix(word.as_str())
+                .map(|head| rest = head)
+                .map(|()| rest.is_empty())
+        };
         name.iter().rev().map_while(fits).any(|whole| whole)
     }
 
     /// What any text that the brand is in, or that lies under it, contains once it is squashed.
     pub fn needle(&self) -> String {
-        if self.spelling.is_empty() { squashed(&self.text).collect() } else { self.spelling.clone() }
+        if self.spelling.is_empty() {
+            squashed(&self.text).collect()
+        } else {
+            self.spelling.clone()
+        }
     }
 
     /// Whether a host name, such as a label's prefix or a kubebuilder Lease, lies under this domain.
     pub fn covers_host(&self, host: &str) -> bool {
-        let is_under =
-            |domain: &str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        let is_under = |domain: &str| {
+            host.strip_suffix(domain)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
         // Kubernetes spells its domain both ways.
-        let short = || self.text.strip_suffix(".kubernetes.io").is_some_and(|own| is_under(&format!("{own}.k8s.io")));
+        let short = || {
+            self.text
+                .strip_suffix(".kubernetes.io")
+                .is_some_and(|own| is_under(&format!("{own}.k8s.io")))
+        };
         self.is_domain && (is_under(&self.text) || short())
     }
 }
@@ -222,15 +287,22 @@ mod tests {
     use super::*;
 
     fn resembles(finalizer: &str, name: &str) -> bool {
-        Vendor::of_finalizer(finalizer).is_some_and(|brand| brand.is_in(&words(name)) || brand.covers_host(name))
+        Vendor::of_finalizer(finalizer)
+            .is_some_and(|brand| brand.is_in(&words(name)) || brand.covers_host(name))
     }
 
     #[test]
     fn whole_words_and_registrable_domains_match() {
         assert!(resembles("widgets.acme.test/cleanup", "my-acme-operator"));
         assert!(resembles("finalizer.acme.co.uk", "1a2b.acme.co.uk"));
-        assert!(resembles("acme.cert-manager.io/finalizer", "prod-cert-manager"));
-        assert!(resembles("kueue.x-k8s.io/managed", "kueue-controller-manager"));
+        assert!(resembles(
+            "acme.cert-manager.io/finalizer",
+            "prod-cert-manager"
+        ));
+        assert!(resembles(
+            "kueue.x-k8s.io/managed",
+            "kueue-controller-manager"
+        ));
         assert!(resembles("zebra-finalizer", "zebra"));
         assert!(resembles("zebraHerdFinalizer", "zebra-herd-operator"));
         assert!(resembles("apps.bluewhale.test/x", "blue-whale-operator"));
@@ -242,7 +314,10 @@ mod tests {
         assert!(!resembles("acme.test/cleanup", "acmeist"));
         assert!(!resembles("acme.test/cleanup", "notacme.test"));
         assert!(!resembles("acme.co.uk/x", "other.co.uk"));
-        assert!(!resembles("acme.cert-manager.io/finalizer", "controller-manager"));
+        assert!(!resembles(
+            "acme.cert-manager.io/finalizer",
+            "controller-manager"
+        ));
         assert!(!resembles("ingress.k8s.aws/resources", "ingress-nginx"));
         assert!(!resembles("operator.io/x", "some-operator"));
         assert!(!resembles("kueue.x-k8s.io/managed", "a.cluster.x-k8s.io"));
@@ -250,9 +325,21 @@ mod tests {
 
     #[test]
     fn only_a_manager_with_a_name_of_its_own_is_a_mark() {
-        for nobody in ["manager", "kubectl-create", "Go-http-client", "helm", "kopf", "unknown", "Terraform"] {
+        for nobody in [
+            "manager",
+            "kubectl-create",
+            "Go-http-client",
+            "helm",
+            "kopf",
+            "unknown",
+            "Terraform",
+        ] {
             assert_eq!(Vendor::of_manager(nobody), None, "{nobody}");
         }
-        assert!(Vendor::of_manager("zebra-operator").unwrap().is_in(&words("prod-zebra-controller-manager")));
+        assert!(
+            Vendor::of_manager("zebra-operator")
+                .unwrap()
+                .is_in(&words("prod-zebra-controller-manager"))
+        );
     }
 }

@@ -48,7 +48,8 @@ impl Rank {
 
     /// Whether its names and rights fit better, leaving aside what only a workload can show.
     pub fn fits_better_than(self, other: Self) -> bool {
-        (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type) && self.power <= other.power
+        (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type)
+            && self.power <= other.power
     }
 }
 

@@ -59,7 +59,9 @@ fn rules(role: &Object) -> impl Iterator<Item = &PolicyRule> {
 }
 
 fn allows(rule: &PolicyRule, verbs: &[&str]) -> bool {
-    rule.verbs.iter().any(|verb| verb == "*" || verbs.contains(&verb.as_str()))
+    rule.verbs
+        .iter()
+        .any(|verb| verb == "*" || verbs.contains(&verb.as_str()))
 }
 
 fn is_public(role: &Object) -> bool {
@@ -67,13 +69,18 @@ fn is_public(role: &Object) -> bool {
 }
 
 fn accounts(binding: &Object) -> impl Iterator<Item = Account<'_>> {
-    let subjects = binding.binding().into_iter().flat_map(|facts| &facts.subjects);
+    let subjects = binding
+        .binding()
+        .into_iter()
+        .flat_map(|facts| &facts.subjects);
     subjects.filter_map(|subject| account(subject, binding.id.ns()))
 }
 
 fn account<'a>(subject: &'a Subject, binding_namespace: Option<&'a str>) -> Option<Account<'a>> {
     match (subject.kind.as_str(), subject.name.as_str()) {
-        ("ServiceAccount", name) => Some((subject.namespace.as_deref().or(binding_namespace)?, name)),
+        ("ServiceAccount", name) => {
+            Some((subject.namespace.as_deref().or(binding_namespace)?, name))
+        }
         ("User", name) => name.strip_prefix("system:serviceaccount:")?.split_once(':'),
         ("Group", "system:serviceaccounts" | "system:authenticated") => Some(("*", "*")),
         ("Group", name) => Some((name.strip_prefix("system:serviceaccounts:")?, "*")),
@@ -86,12 +93,29 @@ pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<RuleS
     let (mut whole, mut finest) = (None, RuleSpecificity::Specific);
     // A rule for single objects of a built-in type is for a program's own lock or certificate.
     let is_narrow = |rule: &PolicyRule| {
-        rule.resource_names.as_ref().is_some_and(|names| !names.is_empty()) && is_built_in(&resource.group)
+        rule.resource_names
+            .as_ref()
+            .is_some_and(|names| !names.is_empty())
+            && is_built_in(&resource.group)
     };
     for rule in rules(role).filter(|rule| allows(rule, verbs) && !is_narrow(rule)) {
-        let has_group = |wanted: &str| rule.api_groups.iter().flatten().any(|group| group == wanted);
-        let reach = if has_group(&resource.group) { RuleSpecificity::Specific } else { RuleSpecificity::Broad };
-        for name in rule.resources.iter().flatten().filter(|_| reach == RuleSpecificity::Specific || has_group("*")) {
+        let has_group = |wanted: &str| {
+            rule.api_groups
+                .iter()
+                .flatten()
+                .any(|group| group == wanted)
+        };
+        let reach = if has_group(&resource.group) {
+            RuleSpecificity::Specific
+        } else {
+            RuleSpecificity::Broad
+        };
+        for name in rule
+            .resources
+            .iter()
+            .flatten()
+            .filter(|_| reach == RuleSpecificity::Specific || has_group("*"))
+        {
             let (plural, part) = name.split_once('/').unwrap_or((name, ""));
             if plural == resource.plural || plural == "*" {
                 finest = finest.max(match (plural, part) {
@@ -116,7 +140,10 @@ pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<RuleS
 /// The custom API groups in which a role lets its holder change something.
 pub fn groups(role: &Object) -> impl Iterator<Item = &str> {
     let writing = rules(role).filter(|rule| allows(rule, WRITE) && !is_public(role));
-    writing.flat_map(|rule| rule.api_groups.iter().flatten()).map(String::as_str).filter(|group| !is_built_in(group))
+    writing
+        .flat_map(|rule| rule.api_groups.iter().flatten())
+        .map(String::as_str)
+        .filter(|group| !is_built_in(group))
 }
 
 impl<'a> Rbac<'a> {
@@ -125,31 +152,57 @@ impl<'a> Rbac<'a> {
         bindings: impl Iterator<Item = &'a Object>,
         complete: bool,
     ) -> Self {
-        let mut roles: Vec<Role> = roles.map(|object| Role { object, bindings: Vec::new() }).collect();
+        let mut roles: Vec<Role> = roles
+            .map(|object| Role {
+                object,
+                bindings: Vec::new(),
+            })
+            .collect();
         let name = |role: &'a Object| (role.id.ns(), role.id.name.as_str());
-        let positions: HashMap<_, usize> =
-            roles.iter().enumerate().map(|(index, role)| (name(role.object), index)).collect();
+        let positions: HashMap<_, usize> = roles
+            .iter()
+            .enumerate()
+            .map(|(index, role)| (name(role.object), index))
+            .collect();
         let mut held: HashMap<Account, Vec<_>> = HashMap::new();
         for object in bindings {
-            let wanted = object
-                .binding()
-                .map(|binding| (object.id.ns().filter(|_| !binding.cluster_role), binding.role.as_str()));
+            let wanted = object.binding().map(|binding| {
+                (
+                    object.id.ns().filter(|_| !binding.cluster_role),
+                    binding.role.as_str(),
+                )
+            });
             if let Some(role) = wanted.and_then(|wanted| roles.get_mut(*positions.get(&wanted)?)) {
                 role.bindings.push(object);
-                accounts(object).for_each(|account| held.entry(account).or_default().push((role.object, object)));
+                accounts(object).for_each(|account| {
+                    held.entry(account).or_default().push((role.object, object))
+                });
             }
         }
-        Self { roles, held, complete }
+        Self {
+            roles,
+            held,
+            complete,
+        }
     }
 
     pub fn writers(&self, resource: &Resource, verbs: &[&str]) -> Writers<'a> {
         let mut writers: HashMap<Account, Vec<Grant>> = HashMap::new();
         for role in &self.roles {
-            let Some(reach) = reach(role.object, resource, verbs) else { continue };
+            let Some(reach) = reach(role.object, resource, verbs) else {
+                continue;
+            };
             for &binding in &role.bindings {
                 for account in accounts(binding) {
-                    let reach = if account.0 == "*" { RuleSpecificity::Broad } else { reach };
-                    writers.entry(account).or_default().push(Grant { reach, binding });
+                    let reach = if account.0 == "*" {
+                        RuleSpecificity::Broad
+                    } else {
+                        reach
+                    };
+                    writers
+                        .entry(account)
+                        .or_default()
+                        .push(Grant { reach, binding });
                 }
             }
         }
@@ -164,14 +217,22 @@ impl<'a> Rbac<'a> {
     /// The roles for this very type that look made for a program, and that nobody holds.
     pub fn unbound(&self, resource: &Resource) -> Vec<&'a Object> {
         let is_for_program = |role: &Object| {
-            let last = words(&role.id.name).into_iter().rfind(|word| !word.ends_with("role"));
+            let last = words(&role.id.name)
+                .into_iter()
+                .rfind(|word| !word.ends_with("role"));
             !role.id.name.starts_with("system:")
                 && !role.labels.keys().any(|key| key.contains("aggregate"))
                 && !last.is_some_and(|word| FOR_PEOPLE.contains(&word.as_str()))
         };
-        let unbound = self.roles.iter().filter(|role| role.bindings.is_empty()).map(|role| role.object);
+        let unbound = self
+            .roles
+            .iter()
+            .filter(|role| role.bindings.is_empty())
+            .map(|role| role.object);
         unbound
-            .filter(|role| reach(role, resource, WRITE) > Some(RuleSpecificity::Broad) && is_for_program(role))
+            .filter(|role| {
+                reach(role, resource, WRITE) > Some(RuleSpecificity::Broad) && is_for_program(role)
+            })
             .collect()
     }
 }

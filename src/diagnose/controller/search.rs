@@ -40,7 +40,9 @@ pub struct Assessments<'a> {
 
 impl Assessed<'_> {
     fn order(&self) -> (u8, Option<Rank>, bool) {
-        let is_down = self.object.is_none_or(|object| object.vitals() != Some(Readiness::Ready));
+        let is_down = self
+            .object
+            .is_none_or(|object| object.vitals() != Some(Readiness::Ready));
         match self.assessment {
             Assessment::Match(rank, _) => (0, Some(rank), is_down),
             Assessment::Doubt(_) => (1, None, is_down),
@@ -51,21 +53,40 @@ impl Assessed<'_> {
 }
 
 impl<'a> Assessments<'a> {
-    pub fn of(assessor: &Assessor<'a, '_>, survey: &WorkloadIndex<'a>, resource: &Resource) -> Self {
+    pub fn of(
+        assessor: &Assessor<'a, '_>,
+        survey: &WorkloadIndex<'a>,
+        resource: &Resource,
+    ) -> Self {
         let writers = survey.rbac.writers(resource, WRITE);
-        let free_leases =
-            survey.free_leases.iter().filter_map(|&lease| Some((lease, assessor.free_lease(lease)?))).collect();
-        let mut canvass = Self { everywhere: Vec::new(), local: HashMap::new(), free_leases };
+        let free_leases = survey
+            .free_leases
+            .iter()
+            .filter_map(|&lease| Some((lease, assessor.free_lease(lease)?)))
+            .collect();
+        let mut canvass = Self {
+            everywhere: Vec::new(),
+            local: HashMap::new(),
+            free_leases,
+        };
         let mut idle: HashSet<Account> = writers.accounts().collect();
         for runner in &survey.runners {
-            let (account, grants) = (runner.account(), Vec::from_iter(writers.grants(runner.account())));
+            let (account, grants) = (
+                runner.account(),
+                Vec::from_iter(writers.grants(runner.account())),
+            );
             if !grants.is_empty() {
                 idle.remove(&account);
             }
             if assessor.is_worth_a_look(runner, &grants) {
                 canvass.add(
                     assessor,
-                    &Candidate { portrait: runner.portrait(), runner: Some(runner), account, grants },
+                    &Candidate {
+                        portrait: runner.portrait(),
+                        runner: Some(runner),
+                        account,
+                        grants,
+                    },
                     resource,
                 );
             }
@@ -74,12 +95,20 @@ impl<'a> Assessments<'a> {
         idle.sort_unstable();
         for account in idle {
             // kube-controller-manager acts as these.
-            let grants =
-                Vec::from_iter(writers.grants(account).filter(|grant| !grant.binding.id.name.starts_with("system:")));
+            let grants = Vec::from_iter(
+                writers
+                    .grants(account)
+                    .filter(|grant| !grant.binding.id.name.starts_with("system:")),
+            );
             if !grants.is_empty() {
                 canvass.add(
                     assessor,
-                    &Candidate { portrait: &WorkloadNames::of_account(account.1), runner: None, account, grants },
+                    &Candidate {
+                        portrait: &WorkloadNames::of_account(account.1),
+                        runner: None,
+                        account,
+                        grants,
+                    },
                     resource,
                 );
             }
@@ -88,16 +117,31 @@ impl<'a> Assessments<'a> {
         canvass
     }
 
-    fn add(&mut self, assessor: &Assessor<'a, '_>, candidate: &Candidate<'a, '_>, resource: &Resource) {
-        let leases = candidate.runner.iter().flat_map(|runner| &runner.leases).copied();
+    fn add(
+        &mut self,
+        assessor: &Assessor<'a, '_>,
+        candidate: &Candidate<'a, '_>,
+        resource: &Resource,
+    ) {
+        let leases = candidate
+            .runner
+            .iter()
+            .flat_map(|runner| &runner.leases)
+            .copied();
         let assessed = |namespace: Option<&str>| {
             let assessment = assessor.assess(candidate, namespace);
             let is_specific = !is_built_in(&resource.group)
-                && candidate.grants.iter().any(|grant| grant.reach > RuleSpecificity::Broad);
+                && candidate
+                    .grants
+                    .iter()
+                    .any(|grant| grant.reach > RuleSpecificity::Broad);
             (!matches!(assessment, Assessment::Unrelated)).then(|| Assessed {
                 account: candidate.account,
                 object: candidate.runner.map(|runner| runner.object),
-                leases: leases.clone().filter(|lease| assessor.is_lease_linked(lease)).collect(),
+                leases: leases
+                    .clone()
+                    .filter(|lease| assessor.is_lease_linked(lease))
+                    .collect(),
                 assessment,
                 is_local: namespace.is_some(),
                 role: assessor.own_role(candidate),
@@ -105,7 +149,11 @@ impl<'a> Assessments<'a> {
             })
         };
         self.everywhere.extend(assessed(None));
-        let namespaces: Option<HashSet<&str>> = candidate.grants.iter().map(|grant| grant.binding.id.ns()).collect();
+        let namespaces: Option<HashSet<&str>> = candidate
+            .grants
+            .iter()
+            .map(|grant| grant.binding.id.ns())
+            .collect();
         for namespace in namespaces.into_iter().flatten() {
             if let Some(assessed) = assessed(Some(namespace)) {
                 self.local.entry(namespace).or_default().push(assessed);
@@ -119,16 +167,31 @@ impl<'a> Assessments<'a> {
     }
 
     pub fn search(&self, namespace: Option<&str>) -> Search {
-        let local = namespace.and_then(|namespace| self.local.get(namespace)).map_or(&[][..], Vec::as_slice);
-        let is_reassessed = |one: &&Assessed| local.iter().any(|other| other.account == one.account);
+        let local = namespace
+            .and_then(|namespace| self.local.get(namespace))
+            .map_or(&[][..], Vec::as_slice);
+        let is_reassessed =
+            |one: &&Assessed| local.iter().any(|other| other.account == one.account);
         let shared = self.everywhere.iter().filter(|one| !is_reassessed(one));
         let mut all: Vec<&Assessed> = local.iter().chain(shared.take(MAX_KEPT * 8)).collect();
         all.sort_by_key(|one| one.order());
 
-        let rank = |one: &Assessed| if let Assessment::Match(rank, _) = one.assessment { Some(rank) } else { None };
-        let best = all.iter().filter(|one| one.object.is_some()).find_map(|one| rank(one));
+        let rank = |one: &Assessed| {
+            if let Assessment::Match(rank, _) = one.assessment {
+                Some(rank)
+            } else {
+                None
+            }
+        };
+        let best = all
+            .iter()
+            .filter(|one| one.object.is_some())
+            .find_map(|one| rank(one));
         // The account that fits best has nobody running as it, so whatever else has the right is another program.
-        let vacated = all.iter().filter(|one| one.object.is_none()).filter_map(|one| rank(one));
+        let vacated = all
+            .iter()
+            .filter(|one| one.object.is_none())
+            .filter_map(|one| rank(one));
         let is_vacated = best.is_some_and(|best| {
             best.tier > Tier::Catalog && vacated.into_iter().any(|idle| idle.fits_better_than(best))
         });
@@ -149,7 +212,11 @@ impl<'a> Assessments<'a> {
                 is_bound_beside: false,
                 role: None,
             };
-            if is_named && link > Link::Manager { search.weaker.push(suspect) } else { search.suspects.push(suspect) }
+            if is_named && link > Link::Manager {
+                search.weaker.push(suspect)
+            } else {
+                search.suspects.push(suspect)
+            }
         }
         search
     }
@@ -188,7 +255,10 @@ impl Search {
     }
 
     fn add_idle(&mut self, one: &Assessed) {
-        let account = || NamespacedName { namespace: one.account.0.into(), name: one.account.1.into() };
+        let account = || NamespacedName {
+            namespace: one.account.0.into(),
+            name: one.account.1.into(),
+        };
         let is_match = matches!(one.assessment, Assessment::Match(..));
         if is_match && one.is_specific {
             keep(&mut self.idle_accounts, account);

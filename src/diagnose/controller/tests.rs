@@ -12,7 +12,14 @@ fn rule(group: &str, resources: &[&str]) -> Value {
 }
 
 fn keeps(group: &str, plural: &str) -> Value {
-    rule(group, &[plural, &format!("{plural}/status"), &format!("{plural}/finalizers")])
+    rule(
+        group,
+        &[
+            plural,
+            &format!("{plural}/status"),
+            &format!("{plural}/finalizers"),
+        ],
+    )
 }
 
 /// The role, the binding and the Deployment of `ops/name`, with that many pods wanted and ready.
@@ -22,23 +29,34 @@ fn program(name: &str, image: &str, rules: &[Value], pods: u32) -> [Value; 3] {
     [
         with(role, json!({"rules": rules})),
         binding,
-        with(deployment, json!({"spec": spec, "status": {"readyReplicas": pods}})),
+        with(
+            deployment,
+            json!({"spec": spec, "status": {"readyReplicas": pods}}),
+        ),
     ]
 }
 
 fn led_by(name: &str, pod: &str) -> Value {
-    with(lease(name, 1), json!({"spec": {"holderIdentity": format!("{pod}_0f8e")}}))
+    with(
+        lease(name, 1),
+        json!({"spec": {"holderIdentity": format!("{pod}_0f8e")}}),
+    )
 }
 
 fn added_by(object: Value, manager: &str) -> Value {
     let finalizers = json!({format!("v:{}", object["metadata"]["finalizers"][0]): {}});
-    let adder =
-        json!({"manager": manager, "time": ago(80_000), "fieldsV1": {"f:metadata": {"f:finalizers": finalizers}}});
-    with(object, json!({"metadata": {"managedFields": [{"manager": "kubectl-create", "time": ago(80_000)}, adder]}}))
+    let adder = json!({"manager": manager, "time": ago(80_000), "fieldsV1": {"f:metadata": {"f:finalizers": finalizers}}});
+    with(
+        object,
+        json!({"metadata": {"managedFields": [{"manager": "kubectl-create", "time": ago(80_000)}, adder]}}),
+    )
 }
 
 fn holding(object: Value) -> Sketch {
-    Sketch::new().terminating("shop").active("ops").deleting(object)
+    Sketch::new()
+        .terminating("shop")
+        .active("ops")
+        .deleting(object)
 }
 
 fn acme(manager: &str) -> Sketch {
@@ -46,7 +64,13 @@ fn acme(manager: &str) -> Sketch {
 }
 
 fn verdict(cluster: &Sketch) -> Verdict {
-    cluster.diagnose(CommandKind::Scan, "shop").0.findings.into_iter().find_map(|finding| finding.controller).unwrap()
+    cluster
+        .diagnose(CommandKind::Scan, "shop")
+        .0
+        .findings
+        .into_iter()
+        .find_map(|finding| finding.controller)
+        .unwrap()
 }
 
 #[track_caller]
@@ -57,9 +81,19 @@ fn assert_state(cluster: &Sketch, state: ControllerState) {
 
 /// Among these neighbours, the real controller decides whether it is up or at zero. Without it, the verdict is `absent`.
 #[track_caller]
-fn assert_decides(neighbours: &Sketch, name: &str, image: &str, rules: &[Value], absent: ControllerState) {
+fn assert_decides(
+    neighbours: &Sketch,
+    name: &str,
+    image: &str,
+    rules: &[Value],
+    absent: ControllerState,
+) {
     for (pods, state) in [(1, Running), (0, Stopped)] {
-        let verdict = verdict(&neighbours.clone().add_all(program(name, image, rules, pods)));
+        let verdict = verdict(
+            &neighbours
+                .clone()
+                .add_all(program(name, image, rules, pods)),
+        );
         assert_eq!(
             (verdict.state, verdict.name),
             (state, Some(format!("Deployment ops/{name}"))),
@@ -72,44 +106,104 @@ fn assert_decides(neighbours: &Sketch, name: &str, image: &str, rules: &[Value],
 
 #[test]
 fn another_project_that_may_write_the_type_is_not_its_controller() {
-    let rules = [keeps("birch.test", "queues"), rule("acme.test", &["widgets"])];
+    let rules = [
+        keeps("birch.test", "queues"),
+        rule("acme.test", &["widgets"]),
+    ];
     let cluster = acme("manager").add_all(program("birch-controller", "birch", &rules, 1));
-    assert_decides(&cluster, "controller-manager", "mirror/manager", &[keeps("acme.test", "widgets")], Gone);
+    assert_decides(
+        &cluster,
+        "controller-manager",
+        "mirror/manager",
+        &[keeps("acme.test", "widgets")],
+        Gone,
+    );
 }
 
 #[test]
 fn a_relative_under_the_same_domain_is_not_and_neither_is_its_lease() {
     let cluster = acme("manager")
-        .add_all(program("acme-gadget-controller", "acme/gadgets", &[keeps("gadgets.acme.test", "gadgets")], 1))
-        .add(led_by("ops/1a2b.acme.test", "acme-gadget-controller-5d8f7c9b6-x7k2p"));
-    assert_decides(&cluster, "acme-widget-controller", "acme/widgets", &[keeps("acme.test", "widgets")], Gone);
+        .add_all(program(
+            "acme-gadget-controller",
+            "acme/gadgets",
+            &[keeps("gadgets.acme.test", "gadgets")],
+            1,
+        ))
+        .add(led_by(
+            "ops/1a2b.acme.test",
+            "acme-gadget-controller-5d8f7c9b6-x7k2p",
+        ));
+    assert_decides(
+        &cluster,
+        "acme-widget-controller",
+        "acme/widgets",
+        &[keeps("acme.test", "widgets")],
+        Gone,
+    );
 }
 
 #[test]
 fn a_finalizer_on_a_relatives_type_belongs_to_the_product_that_it_names() {
-    let object = added_by(held(widget("acme.test", "shop/w"), &["ledger.acme.test/archive"]), "acme-ledger-controller");
-    let cluster = holding(object).add_all(program("acme-core-controller", "core", &[keeps("acme.test", "widgets")], 1));
-    assert_decides(&cluster, "acme-ledger-controller", "watcher", &[rule("acme.test", &["widgets"])], Gone);
+    let object = added_by(
+        held(widget("acme.test", "shop/w"), &["ledger.acme.test/archive"]),
+        "acme-ledger-controller",
+    );
+    let cluster = holding(object).add_all(program(
+        "acme-core-controller",
+        "core",
+        &[keeps("acme.test", "widgets")],
+        1,
+    ));
+    assert_decides(
+        &cluster,
+        "acme-ledger-controller",
+        "watcher",
+        &[rule("acme.test", &["widgets"])],
+        Gone,
+    );
 }
 
 #[test]
 fn the_finer_rights_tell_two_controllers_of_one_family_apart() {
-    let cluster = acme("manager").add_all(program("acme-core-controller", "core", &[rule("acme.test", &["*"])], 1));
-    let stopped = cluster.add_all(program("acme-extra-controller", "extra", &[keeps("acme.test", "widgets")], 0));
+    let cluster = acme("manager").add_all(program(
+        "acme-core-controller",
+        "core",
+        &[rule("acme.test", &["*"])],
+        1,
+    ));
+    let stopped = cluster.add_all(program(
+        "acme-extra-controller",
+        "extra",
+        &[keeps("acme.test", "widgets")],
+        0,
+    ));
     assert_state(&stopped, Stopped);
 }
 
 #[test]
 fn a_projects_webhook_ui_and_chores_are_not_its_controller() {
-    for part in ["acme-operator-webhook", "acme-ui", "acme-cert-controller", "acme-rbac-manager", "acme-node-agent"] {
+    for part in [
+        "acme-operator-webhook",
+        "acme-ui",
+        "acme-cert-controller",
+        "acme-rbac-manager",
+        "acme-node-agent",
+    ] {
         let cluster = acme("acme-operator").add_all(program(part, "acme/acme-operator", &[], 1));
-        assert_decides(&cluster, "acme-operator", "acme/acme-operator", &[keeps("acme.test", "widgets")], Gone);
+        assert_decides(
+            &cluster,
+            "acme-operator",
+            "acme/acme-operator",
+            &[keeps("acme.test", "widgets")],
+            Gone,
+        );
     }
 }
 
 #[test]
 fn a_helper_that_shares_the_controllers_account_leaves_a_doubt() {
-    let [role, binding, controller] = program("acme-operator", "acme", &[keeps("acme.test", "widgets")], 1);
+    let [role, binding, controller] =
+        program("acme-operator", "acme", &[keeps("acme.test", "widgets")], 1);
     let helper = with(controller, json!({"metadata": {"name": "acme-webhook"}}));
     assert_state(&acme("manager").add_all([role, binding, helper]), Unknown);
 }
@@ -118,31 +212,56 @@ fn a_helper_that_shares_the_controllers_account_leaves_a_doubt() {
 fn the_product_that_an_operator_manages_is_not_the_operator() {
     let sidecar = json!({"spec": {"template": {"spec": {"containers": [{"image": "database"}, {"image": "acme/acme-operator"}]}}}});
     let database = with(program("orders", "database", &[], 1)[2].clone(), sidecar);
-    let cluster = acme("manager").add_all(program("acme", "acme/acme", &[], 1)).add(database);
-    assert_decides(&cluster, "acme-operator", "acme/acme-operator", &[keeps("acme.test", "widgets")], Gone);
+    let cluster = acme("manager")
+        .add_all(program("acme", "acme/acme", &[], 1))
+        .add(database);
+    assert_decides(
+        &cluster,
+        "acme-operator",
+        "acme/acme-operator",
+        &[keeps("acme.test", "widgets")],
+        Gone,
+    );
 }
 
 #[test]
 fn a_manager_in_capitals_or_of_common_words_names_its_workload() {
     let rules = [rule("", &["secrets"])];
-    for (manager, name) in
-        [("CedarOperator", "prod-cedar-operator"), ("snapshot-controller", "prod-snapshot-controller")]
-    {
-        let cluster = holding(added_by(held(secret("shop/login", "x"), &["example.test/keep"]), manager));
+    for (manager, name) in [
+        ("CedarOperator", "prod-cedar-operator"),
+        ("snapshot-controller", "prod-snapshot-controller"),
+    ] {
+        let cluster = holding(added_by(
+            held(secret("shop/login", "x"), &["example.test/keep"]),
+            manager,
+        ));
         assert_decides(&cluster, name, "mirror/1", &rules, Gone);
     }
 }
 
 #[test]
 fn one_shared_word_does_not_make_a_workload_the_manager() {
-    let other = program("birch-secrets-operator", "birch", &[keeps("birch.test", "vaults")], 1);
+    let other = program(
+        "birch-secrets-operator",
+        "birch",
+        &[keeps("birch.test", "vaults")],
+        1,
+    );
     assert_state(&acme("external-secrets").add_all(other), Gone);
 }
 
 #[test]
 fn on_a_built_in_kind_the_vendors_own_types_show_a_controller_with_no_name() {
-    let cluster = holding(added_by(held(service("shop/front"), &["acme.test/finalizer"]), "operator"))
-        .add_all(program("birch-controller", "birch", &[keeps("", "services"), keeps("birch.test", "routes")], 1));
+    let cluster = holding(added_by(
+        held(service("shop/front"), &["acme.test/finalizer"]),
+        "operator",
+    ))
+    .add_all(program(
+        "birch-controller",
+        "birch",
+        &[keeps("", "services"), keeps("birch.test", "routes")],
+        1,
+    ));
     let rules = [rule("", &["services"]), keeps("acme.test", "connectors")];
     assert_decides(&cluster, "operator", "mirror/k8s-operator", &rules, Gone);
 }
@@ -156,7 +275,13 @@ fn an_all_powerful_controller_counts_if_it_shares_a_word_with_the_finalizer() {
             &[rule("*", &["*"])],
             1,
         ));
-        assert_decides(&cluster, "ledger-controller", "mirror/1", &[rule("*", &["*"])], Gone);
+        assert_decides(
+            &cluster,
+            "ledger-controller",
+            "mirror/1",
+            &[rule("*", &["*"])],
+            Gone,
+        );
         let [.., unbound] = program("ledger-controller", "mirror/1", &[], 1);
         assert_state(&cluster.add(unbound), Unknown);
     }
@@ -164,26 +289,49 @@ fn an_all_powerful_controller_counts_if_it_shares_a_word_with_the_finalizer() {
 
 #[test]
 fn wide_rights_and_a_tie_are_never_set_aside_for_a_side_role_or_a_name() {
-    let (all, side) = (rule("*", &["*"]), rule("monitoring.birch.test", &["probes"]));
-    assert_state(&acme("manager").add_all(program("widget-operator", "mirror/1", &[all.clone(), side], 1)), Running);
+    let (all, side) = (
+        rule("*", &["*"]),
+        rule("monitoring.birch.test", &["probes"]),
+    );
     assert_state(
-        &acme("manager").add_all(program("acme-apiserver", "mirror/1", std::slice::from_ref(&all), 1)),
+        &acme("manager").add_all(program(
+            "widget-operator",
+            "mirror/1",
+            &[all.clone(), side],
+            1,
+        )),
+        Running,
+    );
+    assert_state(
+        &acme("manager").add_all(program(
+            "acme-apiserver",
+            "mirror/1",
+            std::slice::from_ref(&all),
+            1,
+        )),
         Unknown,
     );
-    let balanced = holding(held(service("shop/front"), &["service.k8s.aws/resources"])).add_all(program(
-        "edge-lb",
-        "mirror/1",
-        &[all],
-        1,
-    ));
-    assert_state(&balanced.add(led_by("ops/aws-load-balancer-controller-leader", "edge-lb-5d8f7c9b6-x7k2p")), Running);
+    let balanced = holding(held(service("shop/front"), &["service.k8s.aws/resources"]))
+        .add_all(program("edge-lb", "mirror/1", &[all], 1));
+    assert_state(
+        &balanced.add(led_by(
+            "ops/aws-load-balancer-controller-leader",
+            "edge-lb-5d8f7c9b6-x7k2p",
+        )),
+        Running,
+    );
 }
 
 #[test]
 fn a_controller_that_has_lost_its_binding_is_never_gone() {
     for name in ["acme-operator", "widget-controller", "controller-manager"] {
-        let [role, _, deployment] = program(name, "mirror/manager", &[keeps("acme.test", "widgets")], 1);
-        assert_ne!(verdict(&acme("manager").add_all([role, deployment])).state, Gone, "{name}");
+        let [role, _, deployment] =
+            program(name, "mirror/manager", &[keeps("acme.test", "widgets")], 1);
+        assert_ne!(
+            verdict(&acme("manager").add_all([role, deployment])).state,
+            Gone,
+            "{name}"
+        );
     }
     let [.., deployment] = program("acme-operator", "mirror/manager", &[], 1);
     assert_ne!(verdict(&acme("manager").add(deployment)).state, Gone);
@@ -197,7 +345,11 @@ fn a_pod_is_found_whatever_made_it() {
             let spec = with(pod_spec("n1", None), json!({"serviceAccountName": "zebra"}));
             let rest = json!({"metadata": {"labels": labels}, "spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}});
             assert_state(
-                &acme("manager").add_all([role.clone(), binding.clone(), object("v1", "Pod", "ops/zebra", rest)]),
+                &acme("manager").add_all([
+                    role.clone(),
+                    binding.clone(),
+                    object("v1", "Pod", "ops/zebra", rest),
+                ]),
                 state,
             );
         }
@@ -208,17 +360,30 @@ fn a_pod_is_found_whatever_made_it() {
 fn a_controller_that_the_clusters_cloud_may_run_is_not_gone() {
     let cluster = holding(scenes::application("shop/web"));
     assert_state(&cluster, Gone);
-    assert_state(&cluster.add(object(RBAC, "ClusterRole", "eks:node-manager", json!({}))), Unknown);
+    assert_state(
+        &cluster.add(object(RBAC, "ClusterRole", "eks:node-manager", json!({}))),
+        Unknown,
+    );
 }
 
 #[test]
 fn the_deciding_match_leads_and_the_others_take_one_line() {
-    let parts = ["acme-webhook", "acme-ui", "acme-cert-controller"].map(|part| program(part, "acme", &[], 1));
+    let parts = ["acme-webhook", "acme-ui", "acme-cert-controller"]
+        .map(|part| program(part, "acme", &[], 1));
     let real = program("acme-operator", "acme", &[keeps("acme.test", "widgets")], 0);
     let evidence = verdict(&acme("acme-operator").add_all(parts.concat()).add_all(real)).evidence;
     assert!(
-        matches!(&evidence[..], [Evidence::Match { .. }, Evidence::AddedBy(_), Evidence::SetAside(_, 3)]),
+        matches!(
+            &evidence[..],
+            [
+                Evidence::Match { .. },
+                Evidence::AddedBy(_),
+                Evidence::SetAside(_, 3)
+            ]
+        ),
         "{evidence:#?}"
     );
-    assert!(matches!(&evidence[0], Evidence::Match { object, .. } if object.name == "acme-operator"));
+    assert!(
+        matches!(&evidence[0], Evidence::Match { object, .. } if object.name == "acme-operator")
+    );
 }

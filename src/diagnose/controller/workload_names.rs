@@ -3,7 +3,13 @@
 use super::names::{Vendor, is_distinctive, is_title, sounds_like_controller, squashed, words};
 use crate::model::{Object, Template};
 
-const NAME_LABELS: [&str; 5] = ["app", "app.kubernetes.io/name", "app.kubernetes.io/component", "k8s-app", "name"];
+const NAME_LABELS: [&str; 5] = [
+    "app",
+    "app.kubernetes.io/name",
+    "app.kubernetes.io/component",
+    "k8s-app",
+    "name",
+];
 
 /// What a program is that never runs a cleanup, by the last word of its name.
 const HELPERS: [&str; 17] = [
@@ -72,19 +78,30 @@ pub struct WorkloadNames<'a> {
     pub part: Part,
 }
 
-fn labels<'a>(object: &'a Object, template: &'a Template) -> impl Iterator<Item = (&'a str, &'a str)> {
+fn labels<'a>(
+    object: &'a Object,
+    template: &'a Template,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
     object.labels.iter().chain(template.labels.iter())
 }
 
 /// Every text of a portrait, squashed. What is not in this cannot be in the portrait, which costs far more to make.
 pub fn outline(object: &Object, template: &Template) -> String {
     let marks = labels(object, template).flat_map(|(key, value)| {
-        [key.split_once('/').map(|(host, _)| host), NAME_LABELS.contains(&key).then_some(value)]
+        [
+            key.split_once('/').map(|(host, _)| host),
+            NAME_LABELS.contains(&key).then_some(value),
+        ]
     });
-    let texts =
-        [&object.id.name, &template.service_account].into_iter().chain(&template.images).chain(&template.programs);
+    let texts = [&object.id.name, &template.service_account]
+        .into_iter()
+        .chain(&template.images)
+        .chain(&template.programs);
     let mut outline = String::new();
-    for text in texts.map(String::as_str).chain(marks.flatten().filter(|mark| *mark != "app.kubernetes.io")) {
+    for text in texts
+        .map(String::as_str)
+        .chain(marks.flatten().filter(|mark| *mark != "app.kubernetes.io"))
+    {
         outline.extend(squashed(text.split('@').next().unwrap_or(text)));
     }
     outline
@@ -92,21 +109,27 @@ pub fn outline(object: &Object, template: &Template) -> String {
 
 fn part_of(name: &[String]) -> Part {
     let has = |list: &[&str], word: &String| list.contains(&word.as_str());
-    let mut rest =
-        name.iter().rev().skip_while(|word| word.contains(char::is_numeric) || *word == "deployment").peekable();
+    let mut rest = name
+        .iter()
+        .rev()
+        .skip_while(|word| word.contains(char::is_numeric) || *word == "deployment")
+        .peekable();
     let titled = rest.peek().is_some_and(|word| is_title(word));
     let mut rest = rest.skip_while(|word| is_title(word));
     match (rest.next(), titled) {
         // `cert-manager` is a project, and `acme-cert-controller` is a chore in one.
         (Some(word), true)
-            if has(&CHORES, word) && (word == "rbac" || name.last().is_some_and(|last| last == "controller")) =>
+            if has(&CHORES, word)
+                && (word == "rbac" || name.last().is_some_and(|last| last == "controller")) =>
         {
             Part::Helper
         }
         (Some(word), true) if word == "admission" => Part::Helper,
         (_, true) => Part::Controller,
         (Some(word), false) if has(&HELPERS, word) => Part::Helper,
-        (Some(word), false) if has(&COMPANIONS, word) && rest.next().is_some_and(|word| has(&HELPERS, word)) => {
+        (Some(word), false)
+            if has(&COMPANIONS, word) && rest.next().is_some_and(|word| has(&HELPERS, word)) =>
+        {
             Part::Helper
         }
         (Some(word), false) if has(&COMPANIONS, word) => Part::Companion,
@@ -116,18 +139,36 @@ fn part_of(name: &[String]) -> Part {
 
 impl<'a> WorkloadNames<'a> {
     pub fn of(object: &'a Object, template: &'a Template) -> Self {
-        let repositories = || template.images.iter().filter_map(|image| image.split('@').next());
+        let repositories = || {
+            template
+                .images
+                .iter()
+                .filter_map(|image| image.split('@').next())
+        };
         let mut labelled = vec![object.id.name.as_str()];
-        labelled.extend(labels(object, template).filter(|(key, _)| NAME_LABELS.contains(key)).map(|(_, value)| value));
-        let mut programs: Vec<&str> =
-            repositories().filter_map(|image| image.rsplit('/').next()?.split(':').next()).collect();
+        labelled.extend(
+            labels(object, template)
+                .filter(|(key, _)| NAME_LABELS.contains(key))
+                .map(|(_, value)| value),
+        );
+        let mut programs: Vec<&str> = repositories()
+            .filter_map(|image| image.rsplit('/').next()?.split(':').next())
+            .collect();
         programs.extend(template.programs.iter().map(String::as_str));
-        let folders =
-            repositories().flat_map(|image| image.rsplit('/').skip(1)).filter(|part| !part.contains(['.', ':']));
-        let prefixed = labels(object, template).map(|(key, _)| key).chain(repositories());
+        let folders = repositories()
+            .flat_map(|image| image.rsplit('/').skip(1))
+            .filter(|part| !part.contains(['.', ':']));
+        let prefixed = labels(object, template)
+            .map(|(key, _)| key)
+            .chain(repositories());
         let name = words(&object.id.name);
         // Beside a plain name, only the first container speaks for the workload. The others are sidecars.
-        let titled = || labelled.iter().chain(programs.first()).any(|text| sounds_like_controller(&words(text)));
+        let titled = || {
+            labelled
+                .iter()
+                .chain(programs.first())
+                .any(|text| sounds_like_controller(&words(text)))
+        };
         Self {
             part: match part_of(&name) {
                 Part::Unstated if titled() => Part::Controller,
@@ -140,7 +181,9 @@ impl<'a> WorkloadNames<'a> {
                 .map(|text| words(text))
                 .collect(),
             folders: folders.map(words).collect(),
-            hosts: prefixed.filter_map(|text| text.split_once('/')?.0.split(':').next()).collect(),
+            hosts: prefixed
+                .filter_map(|text| text.split_once('/')?.0.split(':').next())
+                .collect(),
             name,
             labelled,
             programs,
@@ -165,7 +208,11 @@ impl<'a> WorkloadNames<'a> {
 
     /// Its name up to the last word that says what it is for: `acme-widget` in `acme-widget-controller-manager`.
     pub fn subject(&self) -> &[String] {
-        let end = self.name.iter().rposition(|word| !is_title(word)).map_or(0, |last| last + 1);
+        let end = self
+            .name
+            .iter()
+            .rposition(|word| !is_title(word))
+            .map_or(0, |last| last + 1);
         self.name.get(..end).unwrap_or_default()
     }
 
@@ -199,16 +246,31 @@ mod tests {
         for (part, names) in [
             (
                 Part::Controller,
-                &["acme-server-db-operator", "acme-webhook-operator", "prod-cert-manager", "acme-controller-v2"][..],
+                &[
+                    "acme-server-db-operator",
+                    "acme-webhook-operator",
+                    "prod-cert-manager",
+                    "acme-controller-v2",
+                ][..],
             ),
             (
                 Part::Helper,
-                &["acme-operator-webhook", "acme-webhook-server", "acme-cert-controller", "acme-rbac-manager"],
+                &[
+                    "acme-operator-webhook",
+                    "acme-webhook-server",
+                    "acme-cert-controller",
+                    "acme-rbac-manager",
+                ],
             ),
-            (Part::Companion, &["acme-node-agent", "acme-operator-server"]),
+            (
+                Part::Companion,
+                &["acme-node-agent", "acme-operator-server"],
+            ),
             (Part::Unstated, &["zebra"]),
         ] {
-            names.iter().for_each(|name| assert_eq!(part_of(&words(name)), part, "{name}"));
+            names
+                .iter()
+                .for_each(|name| assert_eq!(part_of(&words(name)), part, "{name}"));
         }
     }
 }

@@ -18,7 +18,10 @@ const SKIP_ALL: &str = "spec.template.metadata.annotations[argocd.argoproj.io/sk
 
 const PRUNES: &str = "resources-finalizer.argocd.argoproj.io";
 /// These run a chart's uninstall hooks, with or without the resources finalizer. Each has a `/cleanup` twin.
-const RUN_HOOKS: [&str; 2] = ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+const RUN_HOOKS: [&str; 2] = [
+    "pre-delete-finalizer.argocd.argoproj.io",
+    "post-delete-finalizer.argocd.argoproj.io",
+];
 
 pub struct ArgoCd;
 
@@ -35,13 +38,25 @@ fn hooks(object: &Object, finalizer: &str) -> Deployed {
 }
 
 fn remote_cluster(object: &Object) -> Option<&str> {
-    let destination = object.value("spec.destination.name").or(object.value("spec.destination.server"));
+    let destination = object
+        .value("spec.destination.name")
+        .or(object.value("spec.destination.server"));
     destination.filter(|place| !matches!(*place, "in-cluster" | "https://kubernetes.default.svc"))
 }
 
 impl Deployer for ArgoCd {
     fn fields(&self) -> &'static [(&'static str, &'static [&'static str])] {
-        &[(GROUP, &["spec.destination.server", "spec.destination.name", RESOURCES, GROUPED, SKIP, SKIP_ALL])]
+        &[(
+            GROUP,
+            &[
+                "spec.destination.server",
+                "spec.destination.name",
+                RESOURCES,
+                GROUPED,
+                SKIP,
+                SKIP_ALL,
+            ],
+        )]
     }
 
     fn annotations(&self) -> &'static [&'static str] {
@@ -53,7 +68,8 @@ impl Deployer for ArgoCd {
     }
 
     fn applies(&self, object: &Object) -> bool {
-        object.id.resource.group == GROUP && matches!(object.id.kind.as_str(), "Application" | "ApplicationSet")
+        object.id.resource.group == GROUP
+            && matches!(object.id.kind.as_str(), "Application" | "ApplicationSet")
     }
 
     fn deployed(&self, _: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
@@ -63,28 +79,56 @@ impl Deployer for ArgoCd {
         if !self.applies(object) || !finalizer.starts_with(PRUNES) {
             return None;
         }
-        let place = remote_cluster(object).map(|place| format!(" to {place}")).unwrap_or_default();
+        let place = remote_cluster(object)
+            .map(|place| format!(" to {place}"))
+            .unwrap_or_default();
         let mut deployed = Deployed::default();
-        for (kind, path) in object.values(RESOURCES).iter().filter_map(|entry| entry.split_once('/')) {
-            deployed.note(kind, path.trim_start_matches('/'), &format!("deployed by Argo CD{place}"), object);
+        for (kind, path) in object
+            .values(RESOURCES)
+            .iter()
+            .filter_map(|entry| entry.split_once('/'))
+        {
+            deployed.note(
+                kind,
+                path.trim_start_matches('/'),
+                &format!("deployed by Argo CD{place}"),
+                object,
+            );
         }
         if deployed.leaks.is_empty() {
-            deployed.note("whatever", &object.id.path(), &format!("Argo CD deployed{place}"), object);
+            deployed.note(
+                "whatever",
+                &object.id.path(),
+                &format!("Argo CD deployed{place}"),
+                object,
+            );
             deployed.things = vec![("whatever was deployed by".into(), object.id.path())];
         }
         deployed.beyond_reach.clone_from(&deployed.leaks);
-        let detach = Remedy::new(Action::Detach(finalizer.into()), object).leaking(deployed.leaks.clone());
-        Some(Deployed { hold_back: HoldBack::Detach(detach), ..deployed })
+        let detach =
+            Remedy::new(Action::Detach(finalizer.into()), object).leaking(deployed.leaks.clone());
+        Some(Deployed {
+            hold_back: HoldBack::Detach(detach),
+            ..deployed
+        })
     }
 
     /// A destination's name or address may well be this cluster's, as it is when Argo CD runs outside.
     fn inventory(&self, object: &Object) -> Vec<Applied> {
-        let entries = object.values(RESOURCES).iter().filter_map(|entry| entry.split_once('/'));
-        entries.map(|(kind, path)| Applied::at(kind, path)).collect()
+        let entries = object
+            .values(RESOURCES)
+            .iter()
+            .filter_map(|entry| entry.split_once('/'));
+        entries
+            .map(|(kind, path)| Applied::at(kind, path))
+            .collect()
     }
 
     fn prunes(&self, _: &Context, object: &Object) -> bool {
-        object.finalizers.iter().any(|finalizer| finalizer.starts_with(PRUNES))
+        object
+            .finalizers
+            .iter()
+            .any(|finalizer| finalizer.starts_with(PRUNES))
     }
 
     /// As `shouldBeDeleted` in controller/appcontroller.go does.
@@ -92,22 +136,43 @@ impl Deployer for ArgoCd {
         let options = applied.annotation(SYNC_OPTIONS).unwrap_or_default();
         applied.id.is(&CRDS)
             || applied.is_kept_by_helm()
-            || options.split(',').any(|option| option.trim() == "Delete=false")
+            || options
+                .split(',')
+                .any(|option| option.trim() == "Delete=false")
     }
 
     fn awaited<'a>(&self, cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
         let since = object.deleting_since()?;
         let child = |entry: &String| {
-            let [group, kind, namespace, name] = entry.splitn(4, '/').collect::<Vec<_>>().try_into().ok()?;
+            let [group, kind, namespace, name] =
+                entry.splitn(4, '/').collect::<Vec<_>>().try_into().ok()?;
             let of = cx.view.discovery().by_kind(group, kind)?;
-            let child =
-                cx.view.list(&of.resource, of.namespaced.then_some(namespace), Depth::Metadata).named(name).found()?;
+            let child = cx
+                .view
+                .list(
+                    &of.resource,
+                    of.namespaced.then_some(namespace),
+                    Depth::Metadata,
+                )
+                .named(name)
+                .found()?;
             let began = child.deleting_since().filter(|began| *began >= since)?;
-            let home = child.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
-            home.and_then(Object::deleting_since).is_none_or(|doomed| doomed > began).then_some(child)
+            let home = child
+                .id
+                .ns()
+                .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+            home.and_then(Object::deleting_since)
+                .is_none_or(|doomed| doomed > began)
+                .then_some(child)
         };
         // Every list is asked for at once.
-        object.values(GROUPED).iter().filter_map(child).collect::<Vec<_>>().first().copied()
+        object
+            .values(GROUPED)
+            .iter()
+            .filter_map(child)
+            .collect::<Vec<_>>()
+            .first()
+            .copied()
     }
 
     /// An ApplicationSet, or an application of applications, puts its children's finalizers back.
@@ -116,12 +181,19 @@ impl Deployer for ArgoCd {
     }
 
     fn switch(&self, object: &Object) -> Option<Switch> {
-        self.applies(object).then_some(Switch(if object.id.kind == "Application" { SKIP } else { SKIP_ALL }))
+        self.applies(object)
+            .then_some(Switch(if object.id.kind == "Application" {
+                SKIP
+            } else {
+                SKIP_ALL
+            }))
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {
         let application = object.annotation(TRACKING)?.split(':').next()?;
-        let inside = application.split_once('_').is_some_and(|(home, _)| home == namespace);
+        let inside = application
+            .split_once('_')
+            .is_some_and(|(home, _)| home == namespace);
         (!inside).then(|| format!("Argo CD application {application}"))
     }
 }

@@ -27,17 +27,30 @@ impl Deployer for Fleet {
 
     fn releases(&self, cx: &Context) -> Vec<NamespacedName> {
         let release = |deployment: &Object| {
-            let (namespace, name) = deployment.value("status.release")?.split(':').next()?.split_once('/')?;
-            Some(NamespacedName { namespace: namespace.into(), name: name.into() })
+            let (namespace, name) = deployment
+                .value("status.release")?
+                .split(':')
+                .next()?
+                .split_once('/')?;
+            Some(NamespacedName {
+                namespace: namespace.into(),
+                name: name.into(),
+            })
         };
-        cx.view.all(&Resource::new(GROUP, "bundledeployments")).allow_partial().iter().filter_map(release).collect()
+        cx.view
+            .all(&Resource::new(GROUP, "bundledeployments"))
+            .allow_partial()
+            .iter()
+            .filter_map(release)
+            .collect()
     }
 
     fn has_marked(&self, object: &Object) -> bool {
-        object
-            .labels
-            .keys()
-            .any(|key| key.starts_with("fleet.cattle.io/") || key.starts_with("objectset.rio.cattle.io/"))
-            || object.managers.iter().any(|manager| manager.name == "fleetagent")
+        object.labels.keys().any(|key| {
+            key.starts_with("fleet.cattle.io/") || key.starts_with("objectset.rio.cattle.io/")
+        }) || object
+            .managers
+            .iter()
+            .any(|manager| manager.name == "fleetagent")
     }
 }

@@ -6,14 +6,18 @@ use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
 use crate::model::resource::{NAMESPACES, SERVICE_ACCOUNTS};
 use crate::model::{
-    Action, Evidence, Leak, LeakClass, NamespacedName, Object, Operation, Purpose, Remedy, Resource, Switch,
-    is_system_namespace,
+    Action, Evidence, Leak, LeakClass, NamespacedName, Object, Operation, Purpose, Remedy,
+    Resource, Switch, is_system_namespace,
 };
 use crate::snapshot::{Depth, Presence};
 
 const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io";
 const HELM: &str = "helm.toolkit.fluxcd.io";
-const OPT_OUTS: [(&str, &str); 3] = [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")];
+const OPT_OUTS: [(&str, &str); 3] = [
+    ("prune", "disabled"),
+    ("reconcile", "disabled"),
+    ("ssa", "ignore"),
+];
 
 const FINALIZER: &str = "finalizers.fluxcd.io";
 const INVENTORY: &str = "status.inventory.entries[].id";
@@ -52,12 +56,23 @@ impl Deployer for Flux {
     }
 
     fn releases(&self, cx: &Context) -> Vec<NamespacedName> {
-        cx.view.all(&Resource::new(HELM, "helmreleases")).allow_partial().iter().map(helm_release).collect()
+        cx.view
+            .all(&Resource::new(HELM, "helmreleases"))
+            .allow_partial()
+            .iter()
+            .map(helm_release)
+            .collect()
     }
 
     fn has_marked(&self, object: &Object) -> bool {
-        object.labels.keys().any(|key| key.starts_with("helm.toolkit.fluxcd.io/"))
-            || object.managers.iter().any(|manager| manager.name == "helm-controller")
+        object
+            .labels
+            .keys()
+            .any(|key| key.starts_with("helm.toolkit.fluxcd.io/"))
+            || object
+                .managers
+                .iter()
+                .any(|manager| manager.name == "helm-controller")
     }
 
     fn applies(&self, object: &Object) -> bool {
@@ -69,10 +84,17 @@ impl Deployer for Flux {
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {
-        [(KUSTOMIZE, "Kustomization"), (HELM, "HelmRelease")].into_iter().find_map(|(group, kind)| {
-            let home = object.label(&format!("{group}/namespace")).filter(|home| *home != namespace)?;
-            Some(format!("Flux {kind} {home}/{}", object.label(&format!("{group}/name"))?))
-        })
+        [(KUSTOMIZE, "Kustomization"), (HELM, "HelmRelease")]
+            .into_iter()
+            .find_map(|(group, kind)| {
+                let home = object
+                    .label(&format!("{group}/namespace"))
+                    .filter(|home| *home != namespace)?;
+                Some(format!(
+                    "Flux {kind} {home}/{}",
+                    object.label(&format!("{group}/name"))?
+                ))
+            })
     }
 
     fn inventory(&self, object: &Object) -> Vec<Applied> {
@@ -81,8 +103,15 @@ impl Deployer for Flux {
         }
         if object.id.resource.group == HELM {
             // Helm marks its objects with the namespace that the release is for, wherever it is stored.
-            let namespace = object.value("spec.targetNamespace").or(object.id.ns()).unwrap_or_default().into();
-            return vec![Applied::Release(NamespacedName { namespace, ..helm_release(object) })];
+            let namespace = object
+                .value("spec.targetNamespace")
+                .or(object.id.ns())
+                .unwrap_or_default()
+                .into();
+            return vec![Applied::Release(NamespacedName {
+                namespace,
+                ..helm_release(object)
+            })];
         }
         let entries = object.values(INVENTORY).iter().filter_map(|id| entry(id));
         entries
@@ -95,11 +124,17 @@ impl Deployer for Flux {
     }
 
     fn prunes(&self, _: &Context, object: &Object) -> bool {
-        object.has_finalizer(FINALIZER) && object.value("spec.suspend") != Some("true") && is_set_to_prune(object)
+        object.has_finalizer(FINALIZER)
+            && object.value("spec.suspend") != Some("true")
+            && is_set_to_prune(object)
     }
 
     fn spares(&self, object: &Object, applied: &Object) -> bool {
-        if object.id.resource.group == HELM { applied.is_kept_by_helm() } else { !is_pruned_by(applied, object) }
+        if object.id.resource.group == HELM {
+            applied.is_kept_by_helm()
+        } else {
+            !is_pruned_by(applied, object)
+        }
     }
 
     fn deployed(&self, cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
@@ -110,12 +145,22 @@ impl Deployer for Flux {
         let inventory = object.values(INVENTORY);
         let suspended = object.value("spec.suspend") == Some("true");
         if suspended || !is_set_to_prune(object) {
-            let evidence = Evidence::WouldNotPrune { suspended, objects: inventory.len() };
-            return Some(Deployed { evidence: vec![evidence], ..Deployed::default() });
+            let evidence = Evidence::WouldNotPrune {
+                suspended,
+                objects: inventory.len(),
+            };
+            return Some(Deployed {
+                evidence: vec![evidence],
+                ..Deployed::default()
+            });
         }
-        let mut deployed =
-            if object.id.resource.group == HELM { release(object) } else { prunable(cx, object, inventory) };
-        deployed.hold_back = HoldBack::Pause(Remedy::new(Action::Suspend, object).leaking(deployed.leaks.clone()));
+        let mut deployed = if object.id.resource.group == HELM {
+            release(object)
+        } else {
+            prunable(cx, object, inventory)
+        };
+        deployed.hold_back =
+            HoldBack::Pause(Remedy::new(Action::Suspend, object).leaking(deployed.leaks.clone()));
         Some(deployed)
     }
 }
@@ -129,7 +174,9 @@ fn is_set_to_prune(object: &Object) -> bool {
 }
 
 fn remote_cluster(object: &Object) -> Option<&str> {
-    object.value("spec.kubeConfig.secretRef.name").or(object.value("spec.kubeConfig.configMapRef.name"))
+    object
+        .value("spec.kubeConfig.secretRef.name")
+        .or(object.value("spec.kubeConfig.configMapRef.name"))
 }
 
 /// Where Helm stores the release of a HelmRelease, and under what name.
@@ -138,27 +185,54 @@ fn helm_release(object: &Object) -> NamespacedName {
         Some(target) => format!("{target}-{}", object.id.name),
         None => object.id.name.clone(),
     };
-    let mut name = object.value("spec.releaseName").map_or(composed, Into::into);
+    let mut name = object
+        .value("spec.releaseName")
+        .map_or(composed, Into::into);
     if name.len() > 53 {
         let hash = hex::encode(Sha256::digest(&name));
-        name = name.chars().take(40).chain(['-']).chain(hash.chars().take(12)).collect();
+        name = name
+            .chars()
+            .take(40)
+            .chain(['-'])
+            .chain(hash.chars().take(12))
+            .collect();
     }
-    let namespace =
-        object.value("status.storageNamespace").or(object.value("spec.storageNamespace")).or(object.id.ns());
-    NamespacedName { namespace: namespace.unwrap_or_default().into(), name }
+    let namespace = object
+        .value("status.storageNamespace")
+        .or(object.value("spec.storageNamespace"))
+        .or(object.id.ns());
+    NamespacedName {
+        namespace: namespace.unwrap_or_default().into(),
+        name,
+    }
 }
 
 fn release(object: &Object) -> Deployed {
     if object.value("status.storageNamespace").is_none() {
-        return Deployed { evidence: vec![Evidence::NoRelease], ..Deployed::default() };
+        return Deployed {
+            evidence: vec![Evidence::NoRelease],
+            ..Deployed::default()
+        };
     }
     let release = helm_release(object);
-    let what = remote_cluster(object)
-        .map_or("Helm release".into(), |name| format!("Helm release in the cluster of kubeconfig {name}"));
-    let leaks = vec![Leak::new(LeakClass::InCluster, &what, release.to_string(), object)];
+    let what = remote_cluster(object).map_or("Helm release".into(), |name| {
+        format!("Helm release in the cluster of kubeconfig {name}")
+    });
+    let leaks = vec![Leak::new(
+        LeakClass::InCluster,
+        &what,
+        release.to_string(),
+        object,
+    )];
     let things = vec![(what, release.to_string())];
     let evidence = vec![Evidence::OnlyHelmUninstalls(release)];
-    Deployed { beyond_reach: leaks.clone(), leaks, things, evidence, ..Deployed::default() }
+    Deployed {
+        beyond_reach: leaks.clone(),
+        leaks,
+        things,
+        evidence,
+        ..Deployed::default()
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -186,33 +260,59 @@ fn is_pruned_by(found: &Object, kustomization: &Object) -> bool {
     let label = |key: &str| found.label(&format!("{KUSTOMIZE}/{key}"));
     let opted_out = OPT_OUTS.iter().any(|(key, value)| {
         let marks = [label(key), found.annotation(&format!("{KUSTOMIZE}/{key}"))];
-        marks.into_iter().flatten().any(|mark| mark.eq_ignore_ascii_case(value))
+        marks
+            .into_iter()
+            .flatten()
+            .any(|mark| mark.eq_ignore_ascii_case(value))
     });
-    label("name") == Some(&kustomization.id.name) && label("namespace") == kustomization.id.ns() && !opted_out
+    label("name") == Some(&kustomization.id.name)
+        && label("namespace") == kustomization.id.ns()
+        && !opted_out
 }
 
 fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
     let mut deployed = Deployed::default();
     let remote = remote_cluster(object);
     let account = object.value("spec.serviceAccountName");
-    let powerless = account.is_some_and(|name| cx.view.get(&SERVICE_ACCOUNTS, object.id.ns(), name).found().is_none());
+    let powerless = account.is_some_and(|name| {
+        cx.view
+            .get(&SERVICE_ACCOUNTS, object.id.ns(), name)
+            .found()
+            .is_none()
+    });
     if powerless {
         deployed.evidence.push(Evidence::AccountGone);
     }
-    let home_doomed =
-        object.id.ns().and_then(|name| cx.view.get(&NAMESPACES, None, name).found()).is_some_and(Object::is_deleting);
+    let home_doomed = object
+        .id
+        .ns()
+        .and_then(|name| cx.view.get(&NAMESPACES, None, name).found())
+        .is_some_and(Object::is_deleting);
     for entry in inventory.iter().filter_map(|id| entry(id)) {
-        let id = entry.namespace.map_or(entry.name.clone(), |namespace| format!("{namespace}/{}", entry.name));
-        let place = remote.map(|name| format!(" to the cluster of kubeconfig {name}")).unwrap_or_default();
+        let id = entry.namespace.map_or(entry.name.clone(), |namespace| {
+            format!("{namespace}/{}", entry.name)
+        });
+        let place = remote
+            .map(|name| format!(" to the cluster of kubeconfig {name}"))
+            .unwrap_or_default();
 
         let found = match cx.view.discovery().by_kind(entry.group, entry.kind) {
             _ if remote.is_some() => Presence::Unread,
             Some(of) => cx
                 .view
-                .list(&of.resource, entry.namespace.filter(|_| of.namespaced), Depth::Metadata)
+                .list(
+                    &of.resource,
+                    entry.namespace.filter(|_| of.namespaced),
+                    Depth::Metadata,
+                )
                 .named(&entry.name),
             None if cx.view.origin().has_a_clock()
-                && !cx.view.discovery().broken.iter().any(|b| b.group == entry.group) =>
+                && !cx
+                    .view
+                    .discovery()
+                    .broken
+                    .iter()
+                    .any(|b| b.group == entry.group) =>
             {
                 Presence::Absent
             }
@@ -220,9 +320,13 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
         };
         let prunable = match found {
             Presence::Absent => continue,
-            Presence::Found(found) if found.is_deleting() || !is_pruned_by(found, object) => continue,
+            Presence::Found(found) if found.is_deleting() || !is_pruned_by(found, object) => {
+                continue;
+            }
             Presence::Found(found) if home_doomed && found.id.ns() == object.id.ns() => continue,
-            Presence::Found(found) => Some(found).filter(|found| !powerless && may_prune(cx, found)),
+            Presence::Found(found) => {
+                Some(found).filter(|found| !powerless && may_prune(cx, found))
+            }
             Presence::Unread => None,
         };
         let stays = deployed.note(entry.kind, &id, &format!("deployed by Flux{place}"), object);
@@ -230,7 +334,10 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
             Some(found) => {
                 // Flux would have seen these through as well.
                 let followed = found.id.is(&NAMESPACES) || Flux.may_prune(&found.id.resource);
-                deployed.prunes.push(Remedy { followed, ..Remedy::new(Action::Delete(Purpose::Pruned), found) });
+                deployed.prunes.push(Remedy {
+                    followed,
+                    ..Remedy::new(Action::Delete(Purpose::Pruned), found)
+                });
             }
             None => deployed.beyond_reach.push(stays),
         }
@@ -239,9 +346,14 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
 }
 
 fn may_prune(cx: &Context, object: &Object) -> bool {
-    let home = object.id.namespace_or_self().and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    let home = object
+        .id
+        .namespace_or_self()
+        .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
     let system = object.id.is(&NAMESPACES) && is_system_namespace(&object.id.name);
-    !system && !home.is_some_and(Object::is_protected) && cx.refusal(object, &Operation::Delete).is_none()
+    !system
+        && !home.is_some_and(Object::is_protected)
+        && cx.refusal(object, &Operation::Delete).is_none()
 }
 
 #[cfg(test)]
@@ -256,10 +368,18 @@ mod tests {
             group: "rbac.authorization.k8s.io",
             kind: "ClusterRole",
         };
-        assert_eq!(entry("_a__b_c_rbac.authorization.k8s.io_ClusterRole"), Some(role));
+        assert_eq!(
+            entry("_a__b_c_rbac.authorization.k8s.io_ClusterRole"),
+            Some(role)
+        );
         assert_eq!(
             entry("apps_web__Service"),
-            Some(InventoryEntry { namespace: Some("apps"), name: "web".into(), group: "", kind: "Service" })
+            Some(InventoryEntry {
+                namespace: Some("apps"),
+                name: "web".into(),
+                group: "",
+                kind: "Service"
+            })
         );
         assert_eq!(entry("a_b"), None);
     }
@@ -268,8 +388,13 @@ mod tests {
     fn long_release_names_are_cut_as_flux_cuts_them() {
         let mut object = Object::default();
         object.id.name = "n".repeat(50);
-        object.fields.insert("spec.targetNamespace".into(), vec!["shop".into()]);
+        object
+            .fields
+            .insert("spec.targetNamespace".into(), vec!["shop".into()]);
         let name = helm_release(&object).name;
-        assert_eq!((name.len(), &name[..41]), (53, format!("shop-{}-", "n".repeat(35)).as_str()));
+        assert_eq!(
+            (name.len(), &name[..41]),
+            (53, format!("shop-{}-", "n".repeat(35)).as_str())
+        );
     }
 }

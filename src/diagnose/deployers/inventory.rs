@@ -20,13 +20,25 @@ pub struct Inventory;
 fn things(object: &Object) -> impl Iterator<Item = (String, String)> {
     let of_id = |id: &str| {
         let ((namespace, rest), kind) = (id.split_once('_')?, id.rsplit('_').next()?);
-        Some(format!("{kind}/{namespace}/{}", rest.rsplitn(3, '_').nth(2)?))
+        Some(format!(
+            "{kind}/{namespace}/{}",
+            rest.rsplitn(3, '_').nth(2)?
+        ))
     };
-    let listed = FIELDS.iter().filter(|path| **path != IDS).flat_map(|path| object.values(path)).cloned();
-    let entries =
-        object.values(IDS).iter().map(move |id| of_id(id).unwrap_or_else(|| format!("object//{id}"))).chain(listed);
+    let listed = FIELDS
+        .iter()
+        .filter(|path| **path != IDS)
+        .flat_map(|path| object.values(path))
+        .cloned();
+    let entries = object
+        .values(IDS)
+        .iter()
+        .map(move |id| of_id(id).unwrap_or_else(|| format!("object//{id}")))
+        .chain(listed);
     entries.filter_map(|entry| {
-        let (kind, path) = entry.split_once('/').filter(|(kind, path)| !kind.is_empty() && !path.ends_with('/'))?;
+        let (kind, path) = entry
+            .split_once('/')
+            .filter(|(kind, path)| !kind.is_empty() && !path.ends_with('/'))?;
         Some((kind.into(), path.trim_start_matches('/').into()))
     })
 }
@@ -45,30 +57,52 @@ impl Deployer for Inventory {
     }
 
     fn inventory(&self, object: &Object) -> Vec<Applied> {
-        things(object).map(|(kind, path)| Applied::at(&kind, &path)).collect()
+        things(object)
+            .map(|(kind, path)| Applied::at(&kind, &path))
+            .collect()
     }
 
     fn prunes(&self, cx: &Context, object: &Object) -> bool {
-        let mut deployed = object.finalizers.iter().filter_map(|finalizer| self.deployed(cx, object, finalizer));
+        let mut deployed = object
+            .finalizers
+            .iter()
+            .filter_map(|finalizer| self.deployed(cx, object, finalizer));
         deployed.any(|deployed| !deployed.things.is_empty())
     }
 
     fn deployed(&self, cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
-        let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
-        let does_other_work =
-            entry.is_some_and(|entry| entry.role != Some(Role::Applier) && entry.leak != LeakClass::Unknown);
+        let entry = cx
+            .settings
+            .catalog
+            .lookup(finalizer, object)
+            .map(|known| known.entry);
+        let does_other_work = entry.is_some_and(|entry| {
+            entry.role != Some(Role::Applier) && entry.leak != LeakClass::Unknown
+        });
         if does_other_work
             || !self.applies(object)
-            || !cx.foreign_finalizers(object).iter().any(|name| *name == finalizer)
+            || !cx
+                .foreign_finalizers(object)
+                .iter()
+                .any(|name| *name == finalizer)
         {
             return None;
         }
         if entry.is_some_and(|entry| cx.keeps_on_purpose(entry, object)) {
             return Some(Deployed::default());
         }
-        let mut deployed = Deployed { hold_back: HoldBack::Impossible, may_do_more: true, ..Deployed::default() };
+        let mut deployed = Deployed {
+            hold_back: HoldBack::Impossible,
+            may_do_more: true,
+            ..Deployed::default()
+        };
         for (kind, path) in things(object) {
-            deployed.note(&kind, &path, &format!("deployed by a {}", object.id.kind), object);
+            deployed.note(
+                &kind,
+                &path,
+                &format!("deployed by a {}", object.id.kind),
+                object,
+            );
         }
         deployed.beyond_reach.clone_from(&deployed.leaks);
         Some(deployed)

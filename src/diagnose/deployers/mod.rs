@@ -18,7 +18,12 @@ use crate::model::resource::NAMESPACES;
 use crate::model::{NamespacedName, Object, Resource, Switch};
 
 /// The first that knows an object speaks for it.
-static DEPLOYERS: [&dyn Deployer; 4] = [&flux::Flux, &argo::ArgoCd, &fleet::Fleet, &inventory::Inventory];
+static DEPLOYERS: [&dyn Deployer; 4] = [
+    &flux::Flux,
+    &argo::ArgoCd,
+    &fleet::Fleet,
+    &inventory::Inventory,
+];
 
 /// The paths that the deployers read, by API group.
 pub fn fields() -> impl Iterator<Item = &'static (&'static str, &'static [&'static str])> {
@@ -27,26 +32,41 @@ pub fn fields() -> impl Iterator<Item = &'static (&'static str, &'static [&'stat
 
 /// The prefixes of the annotations that they read.
 pub fn annotations() -> Vec<&'static str> {
-    DEPLOYERS.iter().flat_map(|deployer| deployer.annotations()).copied().collect()
+    DEPLOYERS
+        .iter()
+        .flat_map(|deployer| deployer.annotations())
+        .copied()
+        .collect()
 }
 
 pub fn deployed(cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
-    DEPLOYERS.iter().find_map(|deployer| deployer.deployed(cx, object, finalizer))
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.deployed(cx, object, finalizer))
 }
 
 pub fn role(cx: &Context, object: &Object) -> Option<Role> {
-    let catalogued =
-        object.finalizers.iter().find_map(|finalizer| cx.settings.catalog.lookup(finalizer, object)?.entry.role);
-    catalogued.or(DEPLOYERS.iter().any(|deployer| deployer.applies(object)).then_some(Role::Applier))
+    let catalogued = object
+        .finalizers
+        .iter()
+        .find_map(|finalizer| cx.settings.catalog.lookup(finalizer, object)?.entry.role);
+    catalogued.or(DEPLOYERS
+        .iter()
+        .any(|deployer| deployer.applies(object))
+        .then_some(Role::Applier))
 }
 
 /// Something that the object's controller has set about deleting, and so waits for.
 pub fn awaited<'a>(cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
-    DEPLOYERS.iter().find_map(|deployer| deployer.awaited(cx, object))
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.awaited(cx, object))
 }
 
 pub fn switch(object: &Object) -> Option<Switch> {
-    DEPLOYERS.iter().find_map(|deployer| deployer.switch(object))
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.switch(object))
 }
 
 /// Whether it would undo holding back another such object that it made.
@@ -65,11 +85,17 @@ pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
         }
     }
     for object in objects.into_iter().filter(|object| object.is_custom()) {
-        let Some(deployer) = DEPLOYERS.iter().find(|deployer| deployer.applies(object)) else { continue };
+        let Some(deployer) = DEPLOYERS.iter().find(|deployer| deployer.applies(object)) else {
+            continue;
+        };
         let prunes = deployer.prunes(cx, object);
         for applied in deployer.inventory(object) {
             match &applied {
-                Applied::Object { kind, namespace, name } => {
+                Applied::Object {
+                    kind,
+                    namespace,
+                    name,
+                } => {
                     let namespace = namespace.as_deref();
                     if deployer.restores(object) {
                         builder.link_named(object, Link::Restores, namespace, name, |child| {
@@ -100,15 +126,22 @@ pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
 }
 
 pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
-    DEPLOYERS.iter().find_map(|deployer| deployer.manager(object, namespace))
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.manager(object, namespace))
 }
 
 pub fn may_prune(resource: &Resource) -> bool {
-    DEPLOYERS.iter().any(|deployer| deployer.may_prune(resource))
+    DEPLOYERS
+        .iter()
+        .any(|deployer| deployer.may_prune(resource))
 }
 
 pub fn releases(cx: &Context) -> Vec<NamespacedName> {
-    DEPLOYERS.iter().flat_map(|deployer| deployer.releases(cx)).collect()
+    DEPLOYERS
+        .iter()
+        .flat_map(|deployer| deployer.releases(cx))
+        .collect()
 }
 
 pub fn have_marked(object: &Object) -> bool {

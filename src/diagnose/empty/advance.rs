@@ -13,7 +13,9 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::teardown;
 use crate::graph::OrderedObject;
 use crate::model::resource::VOLUMES;
-use crate::model::{Action, Finding, Inventory, Object, Obstacle, Outlook, Problem, Purpose, Remedy, Stage};
+use crate::model::{
+    Action, Finding, Inventory, Object, Obstacle, Outlook, Problem, Purpose, Remedy, Stage,
+};
 
 /// Whatever is going to be put back has been by then, while its controller still has a machine.
 const QUIET: Duration = Duration::from_secs(4);
@@ -30,7 +32,16 @@ pub fn advance<'a>(
     mut later: bool,
 ) {
     let cx = case.cx;
-    let DeletionPlan { mut impacts, order, left, leaves_a_cleanup, to_retain, known, inventory, .. } = roster;
+    let DeletionPlan {
+        mut impacts,
+        order,
+        left,
+        leaves_a_cleanup,
+        to_retain,
+        known,
+        inventory,
+        ..
+    } = roster;
     let rounds = order.rounds(&impacts.graph);
     let unread = unread.filter(|_| rounds.keys().any(|rank| is_final(rank.stage)));
     let lagging = lagging(case, impacts.ending());
@@ -45,9 +56,12 @@ pub fn advance<'a>(
     later |= !hold_back(case, &impacts.graph, impacts.ending(), &[], later).is_empty();
     for (rank, members) in &rounds {
         // What is left still needs its machines, and its cleanup the operator's settings.
-        later |= (is_final(rank.stage) && is_anything_left) || (rank.stage == Stage::Settings && leaves_a_cleanup);
+        later |= (is_final(rank.stage) && is_anything_left)
+            || (rank.stage == Stage::Settings && leaves_a_cleanup);
         if let Some(target) = case.target.as_ref().filter(|_| !later) {
-            case.diagnosis.stages.insert(target.name.clone(), rank.stage);
+            case.diagnosis
+                .stages
+                .insert(target.name.clone(), rank.stage);
         }
         for member in members {
             proceed(case, member, later);
@@ -67,7 +81,11 @@ fn lagging<'a>(case: &mut TargetDiagnosis<'a, '_>, ending: &[&'a Object]) -> Opt
         case.diagnosis.trailing = Some((trail.remover.id.clone(), trail.delay));
         return None;
     }
-    let (remover, until) = cx.memory.trailing.as_ref().filter(|(_, until)| cx.view.moment().tick < *until)?;
+    let (remover, until) = cx
+        .memory
+        .trailing
+        .as_ref()
+        .filter(|(_, until)| cx.view.moment().tick < *until)?;
     let finding = Finding::new(Problem::Emptying(Obstacle::Lagging), remover, "trail");
     Some(finding.outlook(Outlook::Until(cx.view.moment().time_of(*until))))
 }
@@ -75,15 +93,24 @@ fn lagging<'a>(case: &mut TargetDiagnosis<'a, '_>, ending: &[&'a Object]) -> Opt
 /// Lists each thing once: a Node and its claim name the same machine. What is to be retained is not to go.
 fn tidy(inventory: &mut Inventory) {
     let mut seen = BTreeSet::new();
-    inventory.kept.retain(|kept| seen.insert((kept.thing.what.clone(), kept.thing.id.clone())));
-    inventory.billed.retain(|thing| seen.insert((thing.what.clone(), thing.id.clone())));
+    inventory
+        .kept
+        .retain(|kept| seen.insert((kept.thing.what.clone(), kept.thing.id.clone())));
+    inventory
+        .billed
+        .retain(|thing| seen.insert((thing.what.clone(), thing.id.clone())));
     inventory.billed.sort();
     inventory.kept.sort();
 }
 
 fn proceed<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
-    &OrderedObject { object, stage, leads, .. }: &OrderedObject<'a>,
+    &OrderedObject {
+        object,
+        stage,
+        leads,
+        ..
+    }: &OrderedObject<'a>,
     later: bool,
 ) {
     let cx = case.cx;

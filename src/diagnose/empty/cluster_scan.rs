@@ -27,9 +27,14 @@ pub fn unless_excepted<'a>(
     resource: &Resource,
     read: impl FnOnce() -> List<'a>,
 ) -> &'a [Object] {
-    let is_whole = |exception: &Exception| exception.resource == *resource && exception.name.is_none();
+    let is_whole =
+        |exception: &Exception| exception.resource == *resource && exception.name.is_none();
     let list = cx.view.ignoring_gaps(read);
-    if cx.settings.except.iter().any(is_whole) { list.allow_partial() } else { contents::record_gap(cx, &list) }
+    if cx.settings.except.iter().any(is_whole) {
+        list.allow_partial()
+    } else {
+        contents::record_gap(cx, &list)
+    }
 }
 
 impl<'a> ClusterScan<'a> {
@@ -56,14 +61,26 @@ impl<'a> ClusterScan<'a> {
             .filter(|namespace| namespace.is_protected())
             .map(|namespace| &*namespace.id.name)
             .collect();
-        for (of, list) in contents::sweep(cx, |namespace| namespace.is_protected() || cx.is_excepted(namespace)) {
+        for (of, list) in contents::sweep(cx, |namespace| {
+            namespace.is_protected() || cx.is_excepted(namespace)
+        }) {
             let (resource, is_custom) = (&of.resource, !is_built_in(&of.resource.group));
-            let swept = census.note(cx.view.attempt(|| unless_excepted(cx, resource, || list.clone())), is_custom);
+            let swept = census.note(
+                cx.view
+                    .attempt(|| unless_excepted(cx, resource, || list.clone())),
+                is_custom,
+            );
             census.is_pending |= list.is_pending();
             census.swept.extend(swept);
             let is_held = |object: &&Object| !cx.foreign_finalizers(object).is_empty();
-            let objects = if swept.iter().any(|object| is_held(&object)) && !contents::is_never_read_whole(resource) {
-                census.note(cx.view.attempt(|| unless_excepted(cx, resource, || cx.view.all(resource))), true)
+            let objects = if swept.iter().any(|object| is_held(&object))
+                && !contents::is_never_read_whole(resource)
+            {
+                census.note(
+                    cx.view
+                        .attempt(|| unless_excepted(cx, resource, || cx.view.all(resource))),
+                    true,
+                )
             } else {
                 swept
             };
@@ -71,8 +88,14 @@ impl<'a> ClusterScan<'a> {
         }
         for exception in &cx.settings.except {
             let list = || cx.view.list(&exception.resource, None, Depth::Metadata);
-            let objects = census.note(cx.view.attempt(|| unless_excepted(cx, &exception.resource, list)), true);
-            census.swept.extend(objects.iter().filter(|object| exception.covers(&object.id)));
+            let objects = census.note(
+                cx.view
+                    .attempt(|| unless_excepted(cx, &exception.resource, list)),
+                true,
+            );
+            census
+                .swept
+                .extend(objects.iter().filter(|object| exception.covers(&object.id)));
         }
         census
     }
@@ -89,6 +112,9 @@ impl<'a> ClusterScan<'a> {
     }
 
     pub fn is_protected(&self, object: &Object) -> bool {
-        object.id.namespace_or_self().is_some_and(|home| self.protected.contains(home))
+        object
+            .id
+            .namespace_or_self()
+            .is_some_and(|home| self.protected.contains(home))
     }
 }

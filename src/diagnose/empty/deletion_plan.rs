@@ -9,7 +9,8 @@ use crate::diagnose::impact::{Impacts, Why};
 use crate::graph::{Extent, Hold, Order};
 use crate::model::resource::{CRDS, INGRESSES, NAMESPACES, PODS, SERVICES};
 use crate::model::{
-    ChoiceFlag, Finding, Inventory, Kept, KeptBecause, Leak, LeakClass, Object, Obstacle, Problem, Stage, Target,
+    ChoiceFlag, Finding, Inventory, Kept, KeptBecause, Leak, LeakClass, Object, Obstacle, Problem,
+    Stage, Target,
 };
 
 /// Newcomers of one type and namespace are deleted this often before they count as put back. A GitOps controller may
@@ -50,15 +51,21 @@ fn is_back(cx: &CachedContext, object: &Object) -> bool {
 /// A Node, a Namespace or a ConfigMap may own things, and makes none of them. A deployer's deletion would reach further.
 fn may_lead(cx: &CachedContext, owner: &Object) -> bool {
     let resource = &owner.id.resource;
-    let makes_things =
-        owner.is_custom() || resource.is_workload() || [&PODS, &SERVICES, &INGRESSES].contains(&resource);
+    let makes_things = owner.is_custom()
+        || resource.is_workload()
+        || [&PODS, &SERVICES, &INGRESSES].contains(&resource);
     makes_things && deployers::role(cx, owner) != Some(Role::Applier)
 }
 
 /// The object itself, where it is not known to hold anything else.
 pub fn or_itself(leaks: Vec<Leak>, object: &Object) -> Vec<Leak> {
     if leaks.is_empty() {
-        vec![Leak::new(LeakClass::InCluster, &object.id.kind, object.id.path(), object)]
+        vec![Leak::new(
+            LeakClass::InCluster,
+            &object.id.kind,
+            object.id.path(),
+            object,
+        )]
     } else {
         leaks
     }
@@ -87,7 +94,11 @@ impl<'a> DeletionPlan<'a> {
 
     /// What an object's own cleanups destroy.
     pub fn things(&self, cx: &CachedContext<'a>, object: &Object) -> Vec<Leak> {
-        self.impacts.stakes(cx, object).into_iter().map(|at_stake| at_stake.thing).collect()
+        self.impacts
+            .stakes(cx, object)
+            .into_iter()
+            .map(|at_stake| at_stake.thing)
+            .collect()
     }
 
     /// Forbids deleting this, and anything that would take it.
@@ -104,20 +115,31 @@ impl<'a> DeletionPlan<'a> {
 
     /// Whether it stays for the sake of a namespace, a CRD, a controller or the control plane, and for no other.
     pub fn is_structure(&self, object: &Object) -> bool {
-        self.impacts.keeping.of(object).is_some_and(|hold| hold.why == Why::Structure)
+        self.impacts
+            .keeping
+            .of(object)
+            .is_some_and(|hold| hold.why == Why::Structure)
     }
 
     /// Why an object stays with all that belongs to it, if it does.
     pub fn kept_whole(&self, object: &Object) -> Option<Hold<'a, Why>> {
-        self.impacts.keeping.of(object).filter(|hold| hold.extent == Extent::Whole)
+        self.impacts
+            .keeping
+            .of(object)
+            .filter(|hold| hold.extent == Extent::Whole)
     }
 
     /// What keeps the first of a line from going together with the rest, which are its owners.
     pub fn stay(&self, cx: &CachedContext, line: &[&Object]) -> Option<Stay> {
         let (object, leader) = (line.first()?, line.last()?);
         let impasse = match self.kept_whole(object) {
-            Some(Hold { why: Why::Kept(why), .. }) => return Some(Stay::OnPurpose(why)),
-            Some(Hold { root, .. }) if root.id.namespace_or_self() == object.id.namespace_or_self() => {
+            Some(Hold {
+                why: Why::Kept(why),
+                ..
+            }) => return Some(Stay::OnPurpose(why)),
+            Some(Hold { root, .. })
+                if root.id.namespace_or_self() == object.id.namespace_or_self() =>
+            {
                 Obstacle::Protected
             }
             Some(Hold { root, .. }) => Obstacle::ProtectedWith(root.id.clone().into()),
@@ -127,24 +149,44 @@ impl<'a> DeletionPlan<'a> {
     }
 
     fn obstacle(&self, cx: &CachedContext, object: &Object, leader: &Object) -> Option<Obstacle> {
-        if let Some(hold) = self.impacts.keeping.of(leader).filter(|_| !leader.is_deleting()) {
-            let own = self.impacts.impasse(cx, hold).filter(|_| hold.root.id.uid == object.id.uid);
+        if let Some(hold) = self
+            .impacts
+            .keeping
+            .of(leader)
+            .filter(|_| !leader.is_deleting())
+        {
+            let own = self
+                .impacts
+                .impasse(cx, hold)
+                .filter(|_| hold.root.id.uid == object.id.uid);
             let spared = hold.root.id.clone().into();
-            return own.or(Some(if leader.id.uid == object.id.uid && hold.root.id.uid != object.id.uid {
-                Obstacle::WouldHarm(spared)
-            } else {
-                Obstacle::Entangled { leader: leader.id.clone().into(), spared }
-            }));
+            return own.or(Some(
+                if leader.id.uid == object.id.uid && hold.root.id.uid != object.id.uid {
+                    Obstacle::WouldHarm(spared)
+                } else {
+                    Obstacle::Entangled {
+                        leader: leader.id.clone().into(),
+                        spared,
+                    }
+                },
+            ));
         }
-        let owner = leader.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
-        is_back(cx, leader).then(|| Obstacle::ComesBack(deployers::manager_outside(leader, "").or(owner)))
+        let owner = leader
+            .owners
+            .first()
+            .map(|owner| format!("{} {}", owner.kind, owner.name));
+        is_back(cx, leader)
+            .then(|| Obstacle::ComesBack(deployers::manager_outside(leader, "").or(owner)))
     }
 
     /// Has the last of a line deleted in a stage, and the first waited for.
     pub fn place(&mut self, stage: Stage, line: &[&'a Object]) {
-        let Some((&object, &leader)) = line.first().zip(line.last()) else { return };
+        let Some((&object, &leader)) = line.first().zip(line.last()) else {
+            return;
+        };
         self.known.extend(line);
-        self.doomed.extend([object, leader].map(|object| (object.id.uid.as_str(), object)));
+        self.doomed
+            .extend([object, leader].map(|object| (object.id.uid.as_str(), object)));
         self.order.place(stage, leader, object);
     }
 
@@ -156,7 +198,9 @@ impl<'a> DeletionPlan<'a> {
     }
 
     pub fn keep(&mut self, why: KeptBecause, things: Vec<Leak>) {
-        self.inventory.kept.extend(things.into_iter().map(|thing| Kept { why, thing }));
+        self.inventory
+            .kept
+            .extend(things.into_iter().map(|thing| Kept { why, thing }));
     }
 
     pub fn leave(&mut self, cx: &CachedContext, stay: Stay, object: &'a Object, things: Vec<Leak>) {
@@ -174,11 +218,21 @@ impl<'a> DeletionPlan<'a> {
         self.leaves_a_cleanup |= !cx.foreign_finalizers(object).is_empty();
         self.inventory.billed.extend(things.clone());
         let finding = Finding::new(Problem::Emptying(impasse), &object.id, "left");
-        self.left.push(Finding { leaks: things, needs_choice, ..finding });
+        self.left.push(Finding {
+            leaks: things,
+            needs_choice,
+            ..finding
+        });
     }
 
     /// Sets the first of a line to go with the rest, if it may. `things` are what goes with it.
-    pub fn doom(&mut self, cx: &CachedContext, stage: Stage, line: &[&'a Object], things: Vec<Leak>) {
+    pub fn doom(
+        &mut self,
+        cx: &CachedContext,
+        stage: Stage,
+        line: &[&'a Object],
+        things: Vec<Leak>,
+    ) {
         match (self.stay(cx, line), line.first()) {
             (Some(stay), Some(object)) => self.leave(cx, stay, object, things),
             _ => {
@@ -190,10 +244,17 @@ impl<'a> DeletionPlan<'a> {
 
     /// Tells the graph what is to go, and adds to the bill all that goes with it.
     pub fn settle(&mut self, cx: &CachedContext<'a>) {
-        let members: Vec<&Object> = self.order.members().iter().map(|member| member.object).collect();
+        let members: Vec<&Object> = self
+            .order
+            .members()
+            .iter()
+            .map(|member| member.object)
+            .collect();
         self.impacts.settle(cx, &members);
         for object in self.impacts.ending() {
-            self.inventory.billed.extend(self.things(cx, object).into_iter().filter(Leak::is_costly));
+            self.inventory
+                .billed
+                .extend(self.things(cx, object).into_iter().filter(Leak::is_costly));
         }
     }
 }

@@ -13,16 +13,28 @@ use crate::model::{Finding, KeptBecause, Leak, Object, Outlook, Phase, Stage};
 
 pub fn sort<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut DeletionPlan<'a>) {
     let claims = cx.view.all(&CLAIMS).allow_partial();
-    let by_volume: BTreeMap<&String, &Object> =
-        claims.iter().filter_map(|claim| Some((claim.claim()?.volume.as_ref()?, claim))).collect();
+    let by_volume: BTreeMap<&String, &Object> = claims
+        .iter()
+        .filter_map(|claim| Some((claim.claim()?.volume.as_ref()?, claim)))
+        .collect();
     for object in cx.view.all(&VOLUMES).allow_partial() {
-        let Some(volume) = object.volume() else { continue };
+        let Some(volume) = object.volume() else {
+            continue;
+        };
         let things = vec![volumes::leak(object, volume)];
-        let is_bound =
-            |claim: &&&Object| volume.claim.as_ref().is_some_and(|bound| bound.to_string() == claim.id.path());
+        let is_bound = |claim: &&&Object| {
+            volume
+                .claim
+                .as_ref()
+                .is_some_and(|bound| bound.to_string() == claim.id.path())
+        };
         if !volume.reclaims {
             roster.keep(KeptBecause::Policy, things);
-        } else if let Some(Hold { why: Why::Kept(why), .. }) = roster.kept_whole(object) {
+        } else if let Some(Hold {
+            why: Why::Kept(why),
+            ..
+        }) = roster.kept_whole(object)
+        {
             roster.keep(why, things);
         } else if cx.settings.keep_volumes {
             roster.keep(KeptBecause::KeepVolumes, things);
@@ -37,18 +49,34 @@ pub fn sort<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut D
     }
     // These hold no data, and would be given a disk at any moment.
     let is_unbound = |claim: &&Object| claim.claim().is_some_and(|claim| claim.volume.is_none());
-    for claim in claims.iter().filter(is_unbound).filter(|claim| !census.is_protected(claim)) {
+    for claim in claims
+        .iter()
+        .filter(is_unbound)
+        .filter(|claim| !census.is_protected(claim))
+    {
         sort_claim(cx, roster, claim, Vec::new());
     }
 }
 
-fn sort_claim<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, claim: &'a Object, things: Vec<Leak>) {
-    let users =
-        roster.impacts.graph.links_to(claim).filter(|(link, user)| *link == Link::Uses && user.template().is_some());
+fn sort_claim<'a>(
+    cx: &CachedContext<'a>,
+    roster: &mut DeletionPlan<'a>,
+    claim: &'a Object,
+    things: Vec<Leak>,
+) {
+    let users = roster
+        .impacts
+        .graph
+        .links_to(claim)
+        .filter(|(link, user)| *link == Link::Uses && user.template().is_some());
     let mut lines: Vec<Vec<&Object>> = users.map(|(_, user)| roster.line(cx, user)).collect();
     let own = roster.line(cx, claim);
     // A mounter that has to stay says more than the claim, which only stays for its sake.
-    let mut stays: Vec<Stay> = lines.iter().chain([&own]).filter_map(|line| roster.stay(cx, line)).collect();
+    let mut stays: Vec<Stay> = lines
+        .iter()
+        .chain([&own])
+        .filter_map(|line| roster.stay(cx, line))
+        .collect();
     stays.sort_by_key(|stay| !matches!(stay, Stay::OnPurpose(_)));
     if let Some(stay) = stays.into_iter().next() {
         return roster.leave(cx, stay, claim, things);
@@ -66,13 +94,25 @@ pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a
     if cx.memory.reclaiming.is_empty() {
         return;
     }
-    for object in
-        cx.view.all(&VOLUMES).allow_partial().iter().filter(|object| cx.memory.reclaiming.contains(&object.id.uid))
+    for object in cx
+        .view
+        .all(&VOLUMES)
+        .allow_partial()
+        .iter()
+        .filter(|object| cx.memory.reclaiming.contains(&object.id.uid))
     {
-        let Some(volume) = object.volume().filter(|volume| volume.reclaims) else { continue };
+        let Some(volume) = object.volume().filter(|volume| volume.reclaims) else {
+            continue;
+        };
         let graph = &roster.impacts.graph;
-        let claims = graph.links_to(object).filter(|(link, _)| *link == Link::Reclaims).map(|(_, claim)| claim);
-        let is_collected = graph.with_owners(claims).iter().any(|owner| cx.memory.has_orphaned(owner));
+        let claims = graph
+            .links_to(object)
+            .filter(|(link, _)| *link == Link::Reclaims)
+            .map(|(_, claim)| claim);
+        let is_collected = graph
+            .with_owners(claims)
+            .iter()
+            .any(|owner| cx.memory.has_orphaned(owner));
         if is_collected || volumes::is_claim_going(cx, volume) {
             roster.wait_for(Stage::Operands, object, vec![volumes::leak(object, volume)]);
         }

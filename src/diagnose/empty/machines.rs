@@ -11,7 +11,10 @@ use crate::diagnose::leaks;
 use crate::model::resource::{NODES, is_built_in};
 use crate::model::{KeptBecause, Leak, LeakClass, Object, OutsideKind, Resource, Stage};
 
-const CONTROL_PLANE: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+const CONTROL_PLANE: [&str; 2] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+];
 
 #[derive(Default)]
 pub struct Machines<'a> {
@@ -24,16 +27,27 @@ pub struct Machines<'a> {
 
 /// The types whose objects make a controller provision machines.
 fn pool_types<'a>(cx: &CachedContext<'a>) -> BTreeSet<&'a Resource> {
-    cx.settings.catalog.controllers.iter().flat_map(|controller| &controller.pools).collect()
+    cx.settings
+        .catalog
+        .controllers
+        .iter()
+        .flat_map(|controller| &controller.pools)
+        .collect()
 }
 
 pub fn nodes_and_pools<'a>(cx: &CachedContext<'a>) -> Vec<&'a Object> {
     let types = [&NODES].into_iter().chain(pool_types(cx));
-    types.flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))).collect()
+    types
+        .flat_map(|of| unless_excepted(cx, of, || cx.view.all(of)))
+        .collect()
 }
 
 fn provider_ids(object: &Object) -> impl Iterator<Item = &String> {
-    let named = object.outside.iter().filter(|outside| outside.kind == OutsideKind::Machine).map(|outside| &outside.id);
+    let named = object
+        .outside
+        .iter()
+        .filter(|outside| outside.kind == OutsideKind::Machine)
+        .map(|outside| &outside.id);
     object.provider_id().into_iter().flatten().chain(named)
 }
 
@@ -41,28 +55,49 @@ fn leaks_of(cx: &CachedContext, object: &Object) -> Vec<Leak> {
     let mut leaks = leaks::of_object(cx, object);
     leaks.retain(|leak| leak.class < LeakClass::InCluster);
     if leaks.is_empty() {
-        leaks.extend(provider_ids(object).map(|id| Leak::new(LeakClass::External, "machine", id, object)));
+        leaks.extend(
+            provider_ids(object).map(|id| Leak::new(LeakClass::External, "machine", id, object)),
+        );
     }
     leaks
 }
 
 /// The machines that the cluster cannot do without are entered in the roster as kept.
-pub fn find<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut DeletionPlan<'a>) -> Machines<'a> {
+pub fn find<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    roster: &mut DeletionPlan<'a>,
+) -> Machines<'a> {
     let nodes = unless_excepted(cx, &NODES, || cx.view.all(&NODES));
-    let by_id: BTreeMap<&String, &Object> =
-        nodes.iter().filter_map(|node| Some((node.provider_id()?.as_ref()?, node))).collect();
+    let by_id: BTreeMap<&String, &Object> = nodes
+        .iter()
+        .filter_map(|node| Some((node.provider_id()?.as_ref()?, node)))
+        .collect();
     let is_ours = |object: &Object| {
-        holds(cx, object) == Some(Holds::Machine) || provider_ids(object).any(|id| by_id.contains_key(id))
+        holds(cx, object) == Some(Holds::Machine)
+            || provider_ids(object).any(|id| by_id.contains_key(id))
     };
-    let is_control_plane = |node: &Object| CONTROL_PLANE.iter().any(|label| node.label(label).is_some());
+    let is_control_plane = |node: &Object| {
+        CONTROL_PLANE
+            .iter()
+            .any(|label| node.label(label).is_some())
+    };
     // Above a pool there may be an object for the whole cluster, which is for whatever destroys that.
     let is_vital = |object: &&Object| {
         is_control_plane(object)
-            || provider_ids(object).filter_map(|id| by_id.get(id)).any(|node| is_control_plane(node))
-            || (!is_ours(object) && leaks::of_object(cx, object).iter().any(|leak| leak.class < LeakClass::InCluster))
+            || provider_ids(object)
+                .filter_map(|id| by_id.get(id))
+                .any(|node| is_control_plane(node))
+            || (!is_ours(object)
+                && leaks::of_object(cx, object)
+                    .iter()
+                    .any(|leak| leak.class < LeakClass::InCluster))
     };
-    let custom =
-        census.held.iter().copied().filter(|object| !is_built_in(&object.id.resource.group) && is_ours(object));
+    let custom = census
+        .held
+        .iter()
+        .copied()
+        .filter(|object| !is_built_in(&object.id.resource.group) && is_ours(object));
     let lines = custom.chain(nodes).map(|object| roster.line(cx, object));
     let is_provisioned = |line: &Vec<&Object>| match line[..] {
         [node] if node.id.is(&NODES) => holds(cx, node) == Some(Holds::Machine),
@@ -70,10 +105,16 @@ pub fn find<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut D
     };
     let lines: Vec<Vec<&Object>> = lines.filter(is_provisioned).collect();
     let leader = |line: &[&'a Object]| line.last().map(|leader| &*leader.id.uid);
-    let vital: BTreeSet<_> = lines.iter().filter(|line| line.iter().any(is_vital)).map(|line| leader(line)).collect();
+    let vital: BTreeSet<_> = lines
+        .iter()
+        .filter(|line| line.iter().any(is_vital))
+        .map(|line| leader(line))
+        .collect();
     let mut machines = Machines::default();
     for line in lines {
-        machines.uids.extend(line.iter().map(|object| &*object.id.uid));
+        machines
+            .uids
+            .extend(line.iter().map(|object| &*object.id.uid));
         if !vital.contains(&leader(&line)) {
             machines.lines.push(line);
             continue;
@@ -84,16 +125,25 @@ pub fn find<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut D
         }
     }
     machines.add_pools(cx);
-    machines.classes =
-        census.held.iter().copied().filter(|object| holds(cx, object) == Some(Holds::MachineClass)).collect();
-    machines.uids.extend(machines.classes.iter().map(|class| &*class.id.uid));
+    machines.classes = census
+        .held
+        .iter()
+        .copied()
+        .filter(|object| holds(cx, object) == Some(Holds::MachineClass))
+        .collect();
+    machines
+        .uids
+        .extend(machines.classes.iter().map(|class| &*class.id.uid));
     machines
 }
 
 impl<'a> Machines<'a> {
     /// A pool with no machine would make one for the first pod that loses its own.
     fn add_pools(&mut self, cx: &CachedContext<'a>) {
-        for pool in pool_types(cx).into_iter().flat_map(|of| unless_excepted(cx, of, || cx.view.all(of))) {
+        for pool in pool_types(cx)
+            .into_iter()
+            .flat_map(|of| unless_excepted(cx, of, || cx.view.all(of)))
+        {
             if self.uids.insert(&pool.id.uid) {
                 self.lines.push(vec![pool]);
             }
@@ -106,12 +156,18 @@ impl<'a> Machines<'a> {
 
     pub fn sort(&self, cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
         for line in &self.lines {
-            let leaks = line.first().map(|machine| leaks_of(cx, machine)).unwrap_or_default();
+            let leaks = line
+                .first()
+                .map(|machine| leaks_of(cx, machine))
+                .unwrap_or_default();
             roster.doom(cx, Stage::Machines, line, leaks);
         }
         // A class waits for the machines that use it.
-        let is_any_kept =
-            self.lines.iter().flat_map(|line| line.first()).any(|object| !roster.doomed.contains_key(&*object.id.uid));
+        let is_any_kept = self
+            .lines
+            .iter()
+            .flat_map(|line| line.first())
+            .any(|object| !roster.doomed.contains_key(&*object.id.uid));
         for &class in &self.classes {
             if is_any_kept {
                 roster.keep(KeptBecause::Excepted, leaks_of(cx, class));

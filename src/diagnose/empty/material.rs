@@ -6,11 +6,17 @@ use super::cluster_scan::{ClusterScan, unless_excepted};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::impact::{Impacts, Material};
 use crate::model::Object;
-use crate::model::resource::{CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS};
+use crate::model::resource::{
+    CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS,
+};
 use crate::snapshot::Depth;
 
 /// `chosen` are the objects that may have to go.
-pub fn impacts<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, chosen: &[&'a Object]) -> Impacts<'a> {
+pub fn impacts<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    chosen: &[&'a Object],
+) -> Impacts<'a> {
     let claims = unless_excepted(cx, &CLAIMS, || cx.view.all(&CLAIMS));
     let mut objects = census.held.clone();
     objects.extend(claims);
@@ -18,16 +24,38 @@ pub fn impacts<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, chosen: &[&
     if !cx.settings.is_for_operator || !cx.settings.except.is_empty() {
         objects.extend(mounters(cx, claims));
     }
-    objects.extend(cx.controllers.survey().runners.iter().map(|runner| runner.object));
+    objects.extend(
+        cx.controllers
+            .survey()
+            .runners
+            .iter()
+            .map(|runner| runner.object),
+    );
     for &object in chosen.iter().chain(&census.swept) {
         objects.push(cx.view.whole(object).unwrap_or(object));
     }
     if cx.settings.is_reviewed {
-        objects.extend(cx.view.ignoring_gaps(|| cx.view.list(&SECRETS, None, Depth::Metadata)).allow_partial());
+        objects.extend(
+            cx.view
+                .ignoring_gaps(|| cx.view.list(&SECRETS, None, Depth::Metadata))
+                .allow_partial(),
+        );
     }
-    let impacts = Impacts::new(cx, Material { objects, gap: census.grave_gap.clone(), is_wide: true }, |_| false);
+    let impacts = Impacts::new(
+        cx,
+        Material {
+            objects,
+            gap: census.grave_gap.clone(),
+            is_wide: true,
+        },
+        |_| false,
+    );
     if let Some(gap) = &impacts.unread_owners {
-        let is_excepted = cx.settings.except.iter().any(|exception| exception.resource.to_string() == gap.what);
+        let is_excepted = cx
+            .settings
+            .except
+            .iter()
+            .any(|exception| exception.resource.to_string() == gap.what);
         if !is_excepted {
             cx.view.gap(&gap.what, gap.why, &gap.detail);
         }
@@ -39,12 +67,27 @@ pub fn impacts<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, chosen: &[&
 fn mounters<'a>(cx: &CachedContext<'a>, claims: &[Object]) -> Vec<&'a Object> {
     let homes: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
     let mounts = |user: &&Object| {
-        user.id.is(&STATEFUL_SETS) || user.template().is_some_and(|template| !template.claims.is_empty())
+        user.id.is(&STATEFUL_SETS)
+            || user
+                .template()
+                .is_some_and(|template| !template.claims.is_empty())
     };
     let mut found = Vec::new();
     for home in homes {
-        for of in [&PODS, &DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS] {
-            found.extend(cx.view.list(of, Some(home), Depth::Full).allow_partial().iter().filter(mounts));
+        for of in [
+            &PODS,
+            &DEPLOYMENTS,
+            &STATEFUL_SETS,
+            &DAEMON_SETS,
+            &CRON_JOBS,
+        ] {
+            found.extend(
+                cx.view
+                    .list(of, Some(home), Depth::Full)
+                    .allow_partial()
+                    .iter()
+                    .filter(mounts),
+            );
         }
     }
     found

@@ -12,17 +12,29 @@ pub fn meant<'a>(
     absent: &Target,
     targets: &[Target],
 ) -> Option<Target> {
-    let workloads = cx.controllers.survey().runners.iter().map(|runner| runner.object);
+    let workloads = cx
+        .controllers
+        .survey()
+        .runners
+        .iter()
+        .map(|runner| runner.object);
     let objects = workloads.chain(census.swept.iter().copied());
     if absent.release().is_some() {
         let releases = objects.filter_map(|object| object.release().or(object.recorded_release()));
-        return releases.filter(|release| release.name == absent.name).map(Target::of_release).next();
+        return releases
+            .filter(|release| release.name == absent.name)
+            .map(Target::of_release)
+            .next();
     }
     let plural = |name: &str| name.split('.').next().map(String::from);
     let is_alike = |object: &&Object| match absent.resource == CRDS {
         true => plural(&object.id.name) == plural(&absent.name),
         false => object.id.name == absent.name,
     };
-    let alike = objects.filter(|object| object.id.is(&absent.resource)).filter(is_alike);
-    alike.map(|object| Target::from(&object.id)).find(|other| !targets.contains(other))
+    let alike = objects
+        .filter(|object| object.id.is(&absent.resource))
+        .filter(is_alike);
+    alike
+        .map(|object| Target::from(&object.id))
+        .find(|other| !targets.contains(other))
 }

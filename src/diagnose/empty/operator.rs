@@ -14,8 +14,8 @@ use crate::diagnose::impact::Why;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CRDS, NAMESPACES, NODES, VOLUMES};
 use crate::model::{
-    ChoiceFlag, Finding, KeptBecause, Managed, Object, ObjectRef, Obstacle, Problem, Resource, Scope, Stage,
-    Suggestion, Target,
+    ChoiceFlag, Finding, KeptBecause, Managed, Object, ObjectRef, Obstacle, Problem, Resource,
+    Scope, Stage, Suggestion, Target,
 };
 use crate::snapshot::Depth;
 
@@ -33,18 +33,30 @@ struct Found<'a> {
     absent: Vec<Target>,
 }
 
-pub fn roster<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, targets: &[Target]) -> DeletionPlan<'a> {
+pub fn roster<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    targets: &[Target],
+) -> DeletionPlan<'a> {
     // Which namespaces are protected has to be known, and a failure that may pass is waited out.
     let _ = cx.view.all(&NAMESPACES);
-    if let Some(gap) = census.grave_gap.as_ref().filter(|gap| gap.why.is_transient()) {
+    if let Some(gap) = census
+        .grave_gap
+        .as_ref()
+        .filter(|gap| gap.why.is_transient())
+    {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     let found = match targets {
         [target] if target.resource != CRDS => of_workloads(cx, census, target),
         crds => of_crds(cx, census, crds),
     };
-    let chosen: Vec<&Object> =
-        found.own.iter().copied().chain(found.others.iter().map(|(object, _)| *object)).collect();
+    let chosen: Vec<&Object> = found
+        .own
+        .iter()
+        .copied()
+        .chain(found.others.iter().map(|(object, _)| *object))
+        .collect();
     let mut roster = DeletionPlan::new(material::impacts(cx, census, &chosen));
     roster.is_refused = !found.doubts.is_empty();
     if !roster.is_refused {
@@ -55,12 +67,24 @@ pub fn roster<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, targets: &[T
     roster
 }
 
-fn objects_of<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, resource: &Resource) -> &'a [Object] {
+fn objects_of<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    resource: &Resource,
+) -> &'a [Object] {
     let is_telling = deployers::may_prune(resource)
         || ownership::names_its_controller(resource)
         || census.held.iter().any(|object| object.id.is(resource));
     unless_excepted(cx, resource, || {
-        cx.view.list(resource, None, if is_telling { Depth::Full } else { Depth::Metadata })
+        cx.view.list(
+            resource,
+            None,
+            if is_telling {
+                Depth::Full
+            } else {
+                Depth::Metadata
+            },
+        )
     })
 }
 
@@ -72,21 +96,44 @@ fn of_crds<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, crds: &[Target]
             found.absent.push(crd.clone());
         }
         let objects = objects_of(cx, census, &crd.name.clone().into());
-        found.own.extend(objects.iter().filter(|object| only_in.is_none() || object.id.ns() == only_in));
+        found.own.extend(
+            objects
+                .iter()
+                .filter(|object| only_in.is_none() || object.id.ns() == only_in),
+        );
     }
     found
 }
 
-fn of_workloads<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, target: &Target) -> Found<'a> {
+fn of_workloads<'a>(
+    cx: &CachedContext<'a>,
+    census: &ClusterScan<'a>,
+    target: &Target,
+) -> Found<'a> {
     let release = target.release();
     let is_named = |object: &Object| match release {
         Some(_) => object.release() == release || object.recorded_release() == release,
         None => Target::from(&object.id) == *target,
     };
-    let runners = cx.controllers.survey().runners.iter().filter(|runner| is_named(runner.object)).collect();
-    let operator = Operator { runners, release: release.clone() };
-    let mut found =
-        Found { workloads: operator.runners.iter().map(|runner| runner.object).collect(), ..Found::default() };
+    let runners = cx
+        .controllers
+        .survey()
+        .runners
+        .iter()
+        .filter(|runner| is_named(runner.object))
+        .collect();
+    let operator = Operator {
+        runners,
+        release: release.clone(),
+    };
+    let mut found = Found {
+        workloads: operator
+            .runners
+            .iter()
+            .map(|runner| runner.object)
+            .collect(),
+        ..Found::default()
+    };
     if operator.runners.is_empty() && !census.swept.iter().any(|object| is_named(object)) {
         found.absent.push(target.clone());
         return found;
@@ -94,12 +141,19 @@ fn of_workloads<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, target: &T
     let mut types = BTreeSet::new();
     for (ties, whose) in operator.types(cx, census) {
         let resource = &ties.of.resource;
-        let is_excepted =
-            cx.settings.except.iter().any(|exception| exception.resource == *resource && exception.name.is_none());
+        let is_excepted = cx
+            .settings
+            .except
+            .iter()
+            .any(|exception| exception.resource == *resource && exception.name.is_none());
         match whose {
             Whose::Foreign => {}
-            Whose::Unclear if !is_excepted => found.doubts.push(doubt(resource, Obstacle::WhoseType)),
-            Whose::Shared(others) if !is_excepted => found.doubts.push(doubt(resource, Obstacle::SharedType(others))),
+            Whose::Unclear if !is_excepted => {
+                found.doubts.push(doubt(resource, Obstacle::WhoseType))
+            }
+            Whose::Shared(others) if !is_excepted => found
+                .doubts
+                .push(doubt(resource, Obstacle::SharedType(others))),
             Whose::Ours | Whose::Unclear | Whose::Shared(_) => {
                 types.insert(resource);
                 for object in objects_of(cx, census, resource) {
@@ -112,8 +166,16 @@ fn of_workloads<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, target: &T
             }
         }
     }
-    for &object in census.held.iter().filter(|object| !types.contains(&object.id.resource)) {
-        if cx.foreign_finalizers(object).into_iter().any(|finalizer| operator.handles(cx, object, finalizer)) {
+    for &object in census
+        .held
+        .iter()
+        .filter(|object| !types.contains(&object.id.resource))
+    {
+        if cx
+            .foreign_finalizers(object)
+            .into_iter()
+            .any(|finalizer| operator.handles(cx, object, finalizer))
+        {
             found.carriers.push(object);
         }
     }
@@ -139,7 +201,11 @@ fn stage_of(cx: &CachedContext, object: &Object) -> Stage {
 
 /// All that stays is settled first, since it keeps what it needs.
 fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found<'a>) {
-    let own: BTreeSet<&str> = found.own.iter().map(|object| object.id.uid.as_str()).collect();
+    let own: BTreeSet<&str> = found
+        .own
+        .iter()
+        .map(|object| object.id.uid.as_str())
+        .collect();
     let is_own = |object: &&Object| own.contains(object.id.uid.as_str());
     let mut carriers = Vec::new();
     for &carrier in &found.carriers {
@@ -148,19 +214,30 @@ fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found
         let is_decided = line.len() > 1 || carrier.is_deleting() || cx.memory.has_orphaned(carrier);
         carriers.push((carrier, line, is_decided));
     }
-    roster
-        .impacts
-        .keep(&Vec::from_iter(found.others.iter().map(|(object, _)| *object)), Why::Kept(KeptBecause::Foreign));
+    roster.impacts.keep(
+        &Vec::from_iter(found.others.iter().map(|(object, _)| *object)),
+        Why::Kept(KeptBecause::Foreign),
+    );
     let undecided = carriers
         .iter()
         .filter(|(carrier, _, is_decided)| !is_decided && !is_structure(carrier))
         .map(|(carrier, ..)| *carrier);
-    let undecided: Vec<&Object> =
-        undecided.filter(|carrier| !found.workloads.iter().any(|own| own.id.uid == carrier.id.uid)).collect();
+    let undecided: Vec<&Object> = undecided
+        .filter(|carrier| {
+            !found
+                .workloads
+                .iter()
+                .any(|own| own.id.uid == carrier.id.uid)
+        })
+        .collect();
     if cx.managed() == Some(Managed::Keep) {
-        roster.impacts.keep(&undecided, Why::Kept(KeptBecause::Managed));
+        roster
+            .impacts
+            .keep(&undecided, Why::Kept(KeptBecause::Managed));
     }
-    let ending = roster.impacts.ended_with(&[&found.own[..], &undecided].concat());
+    let ending = roster
+        .impacts
+        .ended_with(&[&found.own[..], &undecided].concat());
     roster.impacts.keep_unretainable(cx, &ending);
     roster.spare_namespaces_and_crds();
     for workload in &found.workloads {
@@ -175,13 +252,26 @@ fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found
         };
         roster.leave(cx, stay, object, roster.things(cx, object));
     }
-    let mut staged: Vec<(Stage, &Object)> = found.own.iter().map(|object| (stage_of(cx, object), *object)).collect();
+    let mut staged: Vec<(Stage, &Object)> = found
+        .own
+        .iter()
+        .map(|object| (stage_of(cx, object), *object))
+        .collect();
     staged.sort_by_key(|(stage, _)| *stage);
     for (stage, object) in staged {
         // An owner of another type is somebody else's, and stays.
-        let line: Vec<&Object> = roster.line(cx, object).into_iter().take_while(is_own).collect();
+        let line: Vec<&Object> = roster
+            .line(cx, object)
+            .into_iter()
+            .take_while(is_own)
+            .collect();
         roster.keep(KeptBecause::Policy, leaks::retained(cx, object));
-        roster.doom(cx, stage, &line, or_itself(roster.things(cx, object), object));
+        roster.doom(
+            cx,
+            stage,
+            &line,
+            or_itself(roster.things(cx, object), object),
+        );
     }
     for (carrier, line, is_decided) in carriers {
         sort_carrier(cx, roster, carrier, &line, is_decided);
@@ -202,8 +292,13 @@ fn sort_carrier<'a>(
     line: &[&'a Object],
     is_decided: bool,
 ) {
-    let (stage, things) = (stage_of(cx, carrier), or_itself(roster.things(cx, carrier), carrier));
-    let is_kept = roster.kept_whole(carrier).is_some_and(|hold| hold.why != Why::Protected);
+    let (stage, things) = (
+        stage_of(cx, carrier),
+        or_itself(roster.things(cx, carrier), carrier),
+    );
+    let is_kept = roster
+        .kept_whole(carrier)
+        .is_some_and(|hold| hold.why != Why::Protected);
     if line.len() == 1 && !carrier.is_deleting() && cx.memory.has_orphaned(carrier) {
         roster.wait_for(stage, carrier, things);
     } else if is_decided || is_kept {
@@ -229,7 +324,11 @@ fn ask_about_data<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
         let data = roster.impacts.data_of(cx, object);
         if !data.is_empty() && !object.is_deleting() && !is_retained {
             let finding = Finding::new(Problem::Emptying(Obstacle::HoldsData), &object.id, "data");
-            roster.left.push(Finding { leaks: data, needs_choice: Some(ChoiceFlag::Provisioned), ..finding });
+            roster.left.push(Finding {
+                leaks: data,
+                needs_choice: Some(ChoiceFlag::Provisioned),
+                ..finding
+            });
         }
     }
 }

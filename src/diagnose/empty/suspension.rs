@@ -9,22 +9,37 @@ use crate::diagnose::causes::admission;
 use crate::diagnose::deployers;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::{
-    Action, Finding, Object, Obstacle, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity, Stage,
+    Action, Finding, Object, Obstacle, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity,
+    Stage,
 };
 
 /// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
 const MAX_TRIES: u32 = 3;
 
 pub fn appliers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a Object> {
-    let types = cx.view.discovery().stored().filter(|of| deployers::may_prune(&of.resource));
-    let listed = types.flat_map(|of| unless_excepted(cx, &of.resource, || cx.view.all(&of.resource)));
+    let types = cx
+        .view
+        .discovery()
+        .stored()
+        .filter(|of| deployers::may_prune(&of.resource));
+    let listed =
+        types.flat_map(|of| unless_excepted(cx, &of.resource, || cx.view.all(&of.resource)));
     let all = listed.chain(census.held.iter().copied());
-    let applying = all.filter(|object| !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier));
-    BTreeMap::from_iter(applying.map(|object| (&object.id, object))).into_values().collect()
+    let applying = all.filter(|object| {
+        !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier)
+    });
+    BTreeMap::from_iter(applying.map(|object| (&object.id, object)))
+        .into_values()
+        .collect()
 }
 
 /// Returns whether any must be suspended before the next stage. None is unless something `is_to_go`.
-pub fn suspend<'a>(case: &mut TargetDiagnosis<'a, '_>, census: &ClusterScan<'a>, is_to_go: bool, later: bool) -> bool {
+pub fn suspend<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    census: &ClusterScan<'a>,
+    is_to_go: bool,
+    later: bool,
+) -> bool {
     let cx = case.cx;
     let mut unready = false;
     for object in appliers(cx, census) {
@@ -34,7 +49,9 @@ pub fn suspend<'a>(case: &mut TargetDiagnosis<'a, '_>, census: &ClusterScan<'a>,
             if object.annotation(SUSPENDED_ANNOTATION).is_some() {
                 let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
                 case.remark(
-                    finding(Obstacle::Suspended).severity(Severity::Info).suggest_kubectl("patch", &object.id, &resume),
+                    finding(Obstacle::Suspended)
+                        .severity(Severity::Info)
+                        .suggest_kubectl("patch", &object.id, &resume),
                 );
             }
             continue;
@@ -51,12 +68,15 @@ pub fn suspend<'a>(case: &mut TargetDiagnosis<'a, '_>, census: &ClusterScan<'a>,
         if cx.memory.times_held_back(&pause) >= MAX_TRIES {
             case.add(finding(Obstacle::SuspensionUndone));
         } else {
-            let is_refused = !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
+            let is_refused =
+                !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
             case.schedule(pause, later || is_refused);
         }
     }
     if let Some(target) = case.target.as_ref().filter(|_| unready && !later) {
-        case.diagnosis.stages.insert(target.name.clone(), Stage::Suspension);
+        case.diagnosis
+            .stages
+            .insert(target.name.clone(), Stage::Suspension);
     }
     unready
 }

@@ -21,11 +21,18 @@ pub struct Abandoned<'a> {
 }
 
 /// The workloads that hold a right in every namespace, by a role that was written for the type.
-fn entitled(cx: &CachedContext, resource: &Resource, verbs: &[&str], least: RuleSpecificity) -> Vec<ObjectRef> {
+fn entitled(
+    cx: &CachedContext,
+    resource: &Resource,
+    verbs: &[&str],
+    least: RuleSpecificity,
+) -> Vec<ObjectRef> {
     let survey = cx.controllers.survey();
     let writers = survey.rbac.writers(resource, verbs);
     let holders = survey.runners.iter().filter(|runner| {
-        writers.grants(runner.account()).any(|grant| grant.reach >= least && grant.binding.id.ns().is_none())
+        writers
+            .grants(runner.account())
+            .any(|grant| grant.reach >= least && grant.binding.id.ns().is_none())
     });
     holders.map(|runner| runner.object.id.clone()).collect()
 }
@@ -33,20 +40,35 @@ fn entitled(cx: &CachedContext, resource: &Resource, verbs: &[&str], least: Rule
 impl<'a> Impacts<'a> {
     /// In no particular order.
     pub fn abandoned(&self) -> impl Iterator<Item = &Abandoned<'a>> {
-        self.graph.objects().filter_map(|object| self.abandoned.get(object.id.uid.as_str())).flatten()
+        self.graph
+            .objects()
+            .filter_map(|object| self.abandoned.get(object.id.uid.as_str()))
+            .flatten()
     }
 
     /// What loses its controller when this workload goes.
     pub(super) fn abandoned_by(&self, workload: &Object) -> impl Iterator<Item = &Abandoned<'a>> {
-        let users = self.graph.links_to(workload).filter(|(link, _)| *link == Link::HandledBy);
-        let all = users.filter_map(|(_, user)| self.abandoned.get(user.id.uid.as_str())).flatten();
-        all.filter(|abandoned| abandoned.workloads.iter().any(|id| id.uid == workload.id.uid))
+        let users = self
+            .graph
+            .links_to(workload)
+            .filter(|(link, _)| *link == Link::HandledBy);
+        let all = users
+            .filter_map(|(_, user)| self.abandoned.get(user.id.uid.as_str()))
+            .flatten();
+        all.filter(|abandoned| {
+            abandoned
+                .workloads
+                .iter()
+                .any(|id| id.uid == workload.id.uid)
+        })
     }
 
     pub(super) fn find_abandoned(&mut self, cx: &CachedContext<'a>) {
         // The pods of a Terminating namespace go whatever is written.
         let is_taken_away = |object: &Object| {
-            object.template().is_some() && !object.is_deleting() && !self.is_in_terminating_namespace(object)
+            object.template().is_some()
+                && !object.is_deleting()
+                && !self.is_in_terminating_namespace(object)
         };
         if !self.ending.iter().any(|object| is_taken_away(object)) {
             return;
@@ -55,7 +77,11 @@ impl<'a> Impacts<'a> {
         let balancers = entitled(cx, &SERVICES, WRITE, RuleSpecificity::Keeper);
         let provisioners = entitled(cx, &VOLUMES, &["delete"], RuleSpecificity::Specific);
         let mut found = Vec::new();
-        for object in self.graph.objects().filter(|object| !self.is_ending(object)) {
+        for object in self
+            .graph
+            .objects()
+            .filter(|object| !self.is_ending(object))
+        {
             if object.id.is(&VOLUMES) {
                 found.extend(self.of_volume(cx, object, &provisioners));
                 continue;
@@ -70,12 +96,18 @@ impl<'a> Impacts<'a> {
                     self.graph.link(abandoned.object, Link::HandledBy, workload);
                 }
             }
-            self.abandoned.entry(&abandoned.object.id.uid).or_default().push(abandoned);
+            self.abandoned
+                .entry(&abandoned.object.id.uid)
+                .or_default()
+                .push(abandoned);
         }
     }
 
     fn all_go(&self, workloads: &[ObjectRef]) -> bool {
-        !workloads.is_empty() && workloads.iter().all(|id| self.places.contains_key(id.uid.as_str()))
+        !workloads.is_empty()
+            && workloads
+                .iter()
+                .all(|id| self.places.contains_key(id.uid.as_str()))
     }
 
     fn of_finalizer(
@@ -93,15 +125,18 @@ impl<'a> Impacts<'a> {
         if !self.all_go(&workloads) {
             return None;
         }
-        let whole =
-            cx.view.ignoring_gaps(|| contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name));
+        let whole = cx.view.ignoring_gaps(|| {
+            contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name)
+        });
         let whole = whole.found().unwrap_or(object);
         Some(Abandoned {
             object,
             finalizer: Some((finalizer.into(), judgement.verdict)),
             workloads,
             leaks: leaks::of_finalizer(cx, whole, finalizer),
-            is_outside: leaks::destroyed_by(cx, whole, finalizer).iter().any(Leak::is_costly),
+            is_outside: leaks::destroyed_by(cx, whole, finalizer)
+                .iter()
+                .any(Leak::is_costly),
         })
     }
 
@@ -111,17 +146,31 @@ impl<'a> Impacts<'a> {
         object: &'a Object,
         provisioners: &[ObjectRef],
     ) -> Option<Abandoned<'a>> {
-        let volume = object.volume().filter(|volume| volume.reclaims && volume.phase != Phase::Available)?;
+        let volume = object
+            .volume()
+            .filter(|volume| volume.reclaims && volume.phase != Phase::Available)?;
         // The targets' own volumes are waited for.
-        if volume.claim.as_ref().is_some_and(|claim| cx.settings.targets.contains(&claim.namespace)) {
+        if volume
+            .claim
+            .as_ref()
+            .is_some_and(|claim| cx.settings.targets.contains(&claim.namespace))
+        {
             return None;
         }
-        let mut workloads: Vec<ObjectRef> =
-            volumes::drivers(cx, volume).iter().map(|driver| driver.id.clone()).collect();
+        let mut workloads: Vec<ObjectRef> = volumes::drivers(cx, volume)
+            .iter()
+            .map(|driver| driver.id.clone())
+            .collect();
         if workloads.is_empty() {
             workloads = provisioners.to_vec();
         }
         let leaks = vec![volumes::leak(object, volume)];
-        self.all_go(&workloads).then_some(Abandoned { object, finalizer: None, workloads, leaks, is_outside: true })
+        self.all_go(&workloads).then_some(Abandoned {
+            object,
+            finalizer: None,
+            workloads,
+            leaks,
+            is_outside: true,
+        })
     }
 }

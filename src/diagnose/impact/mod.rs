@@ -22,7 +22,9 @@ use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::{CommandKind, deployers, leaks};
 use crate::graph::{Builder, End, Extent, Graph, Hold, Keeping, Link};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, VOLUMES};
-use crate::model::{Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem, Stake};
+use crate::model::{
+    Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem, Stake,
+};
 
 /// Why an object must not be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,11 @@ pub struct Impacts<'a> {
 
 impl<'a> Impacts<'a> {
     /// `is_target` picks what the user named for deletion.
-    pub fn new(cx: &CachedContext<'a>, material: Material<'a>, is_target: impl Fn(&Object) -> bool) -> Self {
+    pub fn new(
+        cx: &CachedContext<'a>,
+        material: Material<'a>,
+        is_target: impl Fn(&Object) -> bool,
+    ) -> Self {
         let mut builder = Builder::new(cx.view, cx.settings.catalog);
         let mut are_volumes_unread = false;
         if material.is_wide || material.objects.iter().any(|object| object.id.is(&CLAIMS)) {
@@ -84,7 +90,11 @@ impl<'a> Impacts<'a> {
         builder.add(material.objects);
         let mut unread_owners = None;
         if material.is_wide {
-            unread_owners = cx.view.ignoring_gaps(|| cx.view.attempt(|| builder.add_owners())).gap().cloned();
+            unread_owners = cx
+                .view
+                .ignoring_gaps(|| cx.view.attempt(|| builder.add_owners()))
+                .gap()
+                .cloned();
         }
         let gap = material.gap.or(unread_owners.clone());
         deployers::link(cx, &mut builder, gap.is_some());
@@ -103,7 +113,9 @@ impl<'a> Impacts<'a> {
             unread_owners,
             are_volumes_unread,
             // `teardown` and `empty` write nothing until the choice is made. `fix` leaves a controller to its work.
-            prunes: cx.managed().map_or(!cx.settings.aim.deletes(), |managed| managed == Managed::Delete),
+            prunes: cx.managed().map_or(!cx.settings.aim.deletes(), |managed| {
+                managed == Managed::Delete
+            }),
             by_namespace,
             ending: Vec::new(),
             places: HashMap::new(),
@@ -117,13 +129,25 @@ impl<'a> Impacts<'a> {
 
     fn keep_what_was_asked(&mut self, cx: &CachedContext, is_target: impl Fn(&Object) -> bool) {
         let excepted = self.graph.objects().filter(|object| cx.is_excepted(object));
-        let mut roots: Vec<_> = excepted.map(|object| (object, Why::Kept(KeptBecause::Excepted))).collect();
-        for namespace in self.graph.objects().filter(|object| object.id.is(&NAMESPACES) && object.is_protected()) {
-            let objects = self.inside(&namespace.id.name).iter().copied().chain([namespace]);
+        let mut roots: Vec<_> = excepted
+            .map(|object| (object, Why::Kept(KeptBecause::Excepted)))
+            .collect();
+        for namespace in self
+            .graph
+            .objects()
+            .filter(|object| object.id.is(&NAMESPACES) && object.is_protected())
+        {
+            let objects = self
+                .inside(&namespace.id.name)
+                .iter()
+                .copied()
+                .chain([namespace]);
             roots.extend(objects.map(|object| (object, Why::Protected)));
         }
         let prunes = self.prunes;
-        self.keeping.keep(&self.graph, &roots, is_target, |link| prunes || link != Link::Deploys);
+        self.keeping.keep(&self.graph, &roots, is_target, |link| {
+            prunes || link != Link::Deploys
+        });
     }
 
     /// An object's own settings can forbid a deletion too.
@@ -140,7 +164,10 @@ impl<'a> Impacts<'a> {
                 continue;
             }
             for owner in self.graph.with_owners([object]) {
-                if cx.entries(owner).any(|entry| entry.encloses && !cx.keeps_on_purpose(entry, owner)) {
+                if cx
+                    .entries(owner)
+                    .any(|entry| entry.encloses && !cx.keeps_on_purpose(entry, owner))
+                {
                     self.pin(owner, object, Why::Kept(KeptBecause::Policy));
                 }
             }
@@ -148,8 +175,13 @@ impl<'a> Impacts<'a> {
     }
 
     fn namespace_of(&self, object: &Object) -> Option<&'a Object> {
-        let mut containers = self.graph.links_to(object).filter(|(link, _)| *link == Link::Contains);
-        containers.find(|(_, container)| container.id.is(&NAMESPACES)).map(|(_, namespace)| namespace)
+        let mut containers = self
+            .graph
+            .links_to(object)
+            .filter(|(link, _)| *link == Link::Contains);
+        containers
+            .find(|(_, container)| container.id.is(&NAMESPACES))
+            .map(|(_, namespace)| namespace)
     }
 
     fn is_in_terminating_namespace(&self, object: &Object) -> bool {
@@ -158,14 +190,24 @@ impl<'a> Impacts<'a> {
 
     /// Keeps these objects, with all that they take or need.
     pub fn keep(&mut self, objects: &[&'a Object], why: Why) {
-        let (roots, prunes) = (Vec::from_iter(objects.iter().map(|object| (*object, why))), self.prunes);
-        self.keeping.keep(&self.graph, &roots, |_| false, |link| prunes || link != Link::Deploys);
+        let (roots, prunes) = (
+            Vec::from_iter(objects.iter().map(|object| (*object, why))),
+            self.prunes,
+        );
+        self.keeping.keep(
+            &self.graph,
+            &roots,
+            |_| false,
+            |link| prunes || link != Link::Deploys,
+        );
     }
 
     /// Forbids the deletion of an object for the sake of `root`.
     pub fn pin(&mut self, object: &'a Object, root: &'a Object, why: Why) {
         let prunes = self.prunes && why != Why::Structure;
-        self.keeping.pin(&self.graph, object, root, why, |link| prunes || link != Link::Deploys);
+        self.keeping.pin(&self.graph, object, root, why, |link| {
+            prunes || link != Link::Deploys
+        });
     }
 
     /// The objects of the graph that are in a namespace.
@@ -182,14 +224,29 @@ impl<'a> Impacts<'a> {
         self.ended_where(objects, |link, _| self.follows(link))
     }
 
-    fn ended_where(&self, objects: &[&Object], follows: impl Fn(Link, &Object) -> bool) -> Vec<&'a Object> {
-        let roots: Vec<_> = objects.iter().map(|object| (*object, End::Cleaned)).collect();
-        self.graph.ended_by(&roots, follows).into_iter().map(|(object, _)| object).collect()
+    fn ended_where(
+        &self,
+        objects: &[&Object],
+        follows: impl Fn(Link, &Object) -> bool,
+    ) -> Vec<&'a Object> {
+        let roots: Vec<_> = objects
+            .iter()
+            .map(|object| (*object, End::Cleaned))
+            .collect();
+        self.graph
+            .ended_by(&roots, follows)
+            .into_iter()
+            .map(|(object, _)| object)
+            .collect()
     }
 
     /// What an object's own cleanups destroy.
     pub fn stakes(&self, cx: &CachedContext, object: &Object) -> Vec<AtStake> {
-        let has_delegates = self.gap.is_none() && self.graph.links_from(object).any(|(link, _)| link == Link::Cleans);
+        let has_delegates = self.gap.is_none()
+            && self
+                .graph
+                .links_from(object)
+                .any(|(link, _)| link == Link::Cleans);
         let mut stakes = stakes::of(cx, object, has_delegates);
         if self.are_volumes_unread && object.id.is(&CLAIMS) {
             stakes.extend(stakes::of_unread_volume(object));
@@ -209,25 +266,43 @@ impl<'a> Impacts<'a> {
     pub fn settle(&mut self, cx: &CachedContext<'a>, doomed: &[&'a Object]) {
         for object in self.graph.objects().filter(|_| self.is_wide) {
             // What it names is kept with it.
-            if self.keeping.of(object).is_some_and(|hold| hold.extent == Extent::Whole) {
+            if self
+                .keeping
+                .of(object)
+                .is_some_and(|hold| hold.extent == Extent::Whole)
+            {
                 survey::ask_for_whole(cx, object);
             }
         }
         self.ending = self.ended_with(doomed);
-        let held: Vec<&Object> = doomed.iter().copied().filter(|object| !object.id.is(&NAMESPACES)).collect();
+        let held: Vec<&Object> = doomed
+            .iter()
+            .copied()
+            .filter(|object| !object.id.is(&NAMESPACES))
+            .collect();
         let is_held = |link, object: &Object| {
             let is_elsewhere = object.id.is(&CRDS)
-                || object.id.namespace_or_self().is_some_and(|home| !cx.settings.targets.contains(home));
+                || object
+                    .id
+                    .namespace_or_self()
+                    .is_some_and(|home| !cx.settings.targets.contains(home));
             link != Link::Deploys && (cx.settings.aim == CommandKind::Empty || !is_elsewhere)
         };
         let sets = [
             (self.ending.clone(), Place::Deployed),
-            (self.ended_where(doomed, |link, _| link != Link::Deploys), Place::Outside),
+            (
+                self.ended_where(doomed, |link, _| link != Link::Deploys),
+                Place::Outside,
+            ),
             (self.ended_where(&held, is_held), Place::Inside),
         ];
         // Each set is a part of the one before it.
         for (objects, place) in sets {
-            self.places.extend(objects.into_iter().map(|object| (object.id.uid.as_str(), place)));
+            self.places.extend(
+                objects
+                    .into_iter()
+                    .map(|object| (object.id.uid.as_str(), place)),
+            );
         }
         self.find_abandoned(cx);
     }
@@ -242,7 +317,10 @@ impl<'a> Impacts<'a> {
     }
 
     pub fn place(&self, object: &Object) -> Place {
-        self.places.get(object.id.uid.as_str()).copied().unwrap_or(Place::Outside)
+        self.places
+            .get(object.id.uid.as_str())
+            .copied()
+            .unwrap_or(Place::Outside)
     }
 
     /// Keeps those of these objects whose data is to stay, and that no setting would save.
@@ -250,9 +328,12 @@ impl<'a> Impacts<'a> {
         let loses_a_disk = self.lose_a_disk(cx, objects);
         for &object in objects {
             let can_stay = |at_stake: &AtStake| {
-                at_stake.retention.is_some() && !(loses_a_disk && at_stake.thing.class == LeakClass::Data)
+                at_stake.retention.is_some()
+                    && !(loses_a_disk && at_stake.thing.class == LeakClass::Data)
             };
-            let is_lost = |at_stake: &AtStake| safeguards::reason(cx, at_stake.stake).is_some() && !can_stay(at_stake);
+            let is_lost = |at_stake: &AtStake| {
+                safeguards::reason(cx, at_stake.stake).is_some() && !can_stay(at_stake)
+            };
             if self.stakes(cx, object).iter().any(is_lost) {
                 self.pin(object, object, Why::Unretainable);
             }
@@ -261,20 +342,40 @@ impl<'a> Impacts<'a> {
 
     /// What is kept that would end or break if this object went, and why it is kept.
     fn harm(&self, object: &Object) -> Option<Hold<'a, Why>> {
-        let users = self.graph.links_to(object).filter(|(link, _)| *link == Link::HandledBy).map(|(_, user)| user);
-        let broken = users.filter_map(|user| self.keeping.of(user)).filter(|hold| hold.extent == Extent::Whole);
-        self.keeping.of(object).into_iter().chain(broken).find(|hold| hold.why != Why::Structure)
+        let users = self
+            .graph
+            .links_to(object)
+            .filter(|(link, _)| *link == Link::HandledBy)
+            .map(|(_, user)| user);
+        let broken = users
+            .filter_map(|user| self.keeping.of(user))
+            .filter(|hold| hold.extent == Extent::Whole);
+        self.keeping
+            .of(object)
+            .into_iter()
+            .chain(broken)
+            .find(|hold| hold.why != Why::Structure)
     }
 
     /// The findings for all that stands against deleting a namespace.
     pub fn objections(&self, cx: &CachedContext, namespace: &Object) -> Vec<Finding> {
         let mut seen = HashSet::new();
-        let holds = self.ended_with(&[namespace]).into_iter().filter_map(|object| self.harm(object));
+        let holds = self
+            .ended_with(&[namespace])
+            .into_iter()
+            .filter_map(|object| self.harm(object));
         let finding = |hold: Hold<Why>| match self.impasse(cx, hold) {
             Some(impasse) => Finding::new(Problem::Emptying(impasse), &hold.root.id, "left"),
-            None => Finding::new(Problem::WouldHarm(hold.root.id.clone().into()), &namespace.id, &hold.root.id.uid),
+            None => Finding::new(
+                Problem::WouldHarm(hold.root.id.clone().into()),
+                &namespace.id,
+                &hold.root.id.uid,
+            ),
         };
-        holds.filter(|hold| seen.insert(&hold.root.id.uid)).map(finding).collect()
+        holds
+            .filter(|hold| seen.insert(&hold.root.id.uid))
+            .map(finding)
+            .collect()
     }
 
     /// What is to be said of an object that stays for a reason of its own.
@@ -292,6 +393,9 @@ impl<'a> Impacts<'a> {
             return Vec::new();
         }
         let stakes = self.stakes(cx, object).into_iter();
-        stakes.filter(|at_stake| at_stake.stake.holds_data()).map(|at_stake| at_stake.thing).collect()
+        stakes
+            .filter(|at_stake| at_stake.stake.holds_data())
+            .map(|at_stake| at_stake.thing)
+            .collect()
     }
 }

@@ -24,24 +24,49 @@ pub(super) fn reason(cx: &Context, stake: Stake) -> Option<KeptBecause> {
 
 impl<'a> Impacts<'a> {
     /// Schedules the retention of all that is to end and whose data is to be kept. `also` may go without any write.
-    pub fn retain(&mut self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis, also: &[&'a Object]) {
-        let targets: Vec<Target> = diagnosis.targets.iter().map(|status| status.target.clone()).collect();
+    pub fn retain(
+        &mut self,
+        cx: &CachedContext<'a>,
+        diagnosis: &mut Diagnosis,
+        also: &[&'a Object],
+    ) {
+        let targets: Vec<Target> = diagnosis
+            .targets
+            .iter()
+            .map(|status| status.target.clone())
+            .collect();
         let loses_a_disk = self.lose_a_disk(cx, &self.ending);
         for &object in self.ending.iter().chain(also) {
             if self.keeping.of(object).is_some() || self.awaiting.contains(object.id.uid.as_str()) {
                 continue;
             }
-            let by_policy =
-                leaks::retained(cx, object).into_iter().filter(|thing| !loses_a_disk || thing.class != LeakClass::Data);
-            diagnosis.inventory.kept.extend(by_policy.map(|thing| Kept { why: KeptBecause::Policy, thing }));
+            let by_policy = leaks::retained(cx, object)
+                .into_iter()
+                .filter(|thing| !loses_a_disk || thing.class != LeakClass::Data);
+            diagnosis.inventory.kept.extend(by_policy.map(|thing| Kept {
+                why: KeptBecause::Policy,
+                thing,
+            }));
             for at_stake in self.stakes(cx, object) {
-                let Some((why, retention)) = reason(cx, at_stake.stake).zip(at_stake.retention) else { continue };
+                let Some((why, retention)) = reason(cx, at_stake.stake).zip(at_stake.retention)
+                else {
+                    continue;
+                };
                 let remedy = Remedy::new(Action::Retain(retention), object);
-                diagnosis.safeguards.push(Remedy { serves: served(cx, object, &targets), ..remedy });
-                if object.volume().map_or(object.is_deleting(), |volume| !volume.is_bound()) {
+                diagnosis.safeguards.push(Remedy {
+                    serves: served(cx, object, &targets),
+                    ..remedy
+                });
+                if object
+                    .volume()
+                    .map_or(object.is_deleting(), |volume| !volume.is_bound())
+                {
                     diagnosis.inventory.late.push(at_stake.thing.clone());
                 }
-                diagnosis.inventory.kept.push(Kept { why, thing: at_stake.thing });
+                diagnosis.inventory.kept.push(Kept {
+                    why,
+                    thing: at_stake.thing,
+                });
                 self.awaiting.insert(&object.id.uid);
             }
         }
@@ -49,35 +74,56 @@ impl<'a> Impacts<'a> {
 
     /// Whether a flag says that what this object stands for, or has deployed, is to stay.
     pub(super) fn is_to_be_kept(&self, cx: &CachedContext, object: &Object) -> bool {
-        let deploys = || self.graph.links_from(object).any(|(link, _)| link == Link::Deploys);
+        let deploys = || {
+            self.graph
+                .links_from(object)
+                .any(|(link, _)| link == Link::Deploys)
+        };
         (cx.managed() == Some(Managed::Keep) && deploys())
-            || self.stakes(cx, object).iter().any(|at_stake| reason(cx, at_stake.stake).is_some())
+            || self
+                .stakes(cx, object)
+                .iter()
+                .any(|at_stake| reason(cx, at_stake.stake).is_some())
     }
 
     /// Whether any of these objects has a disk that is not to be kept. A database, a topic or a stream in the cluster
     /// may be on that, so no policy of its own would save it.
     pub(super) fn lose_a_disk(&self, cx: &CachedContext, objects: &[&Object]) -> bool {
-        let has_disk = |object: &&Object| self.stakes(cx, object).iter().any(|at_stake| at_stake.stake == Stake::Disk);
+        let has_disk = |object: &&Object| {
+            self.stakes(cx, object)
+                .iter()
+                .any(|at_stake| at_stake.stake == Stake::Disk)
+        };
         reason(cx, Stake::Disk).is_none() && objects.iter().any(has_disk)
     }
 
     /// Whether anything that goes with this object has yet to be made to keep its data.
     pub fn awaits_safeguard(&self, object: &Object) -> bool {
         !self.awaiting.is_empty()
-            && self.ended_with(&[object]).iter().any(|ended| self.awaiting.contains(ended.id.uid.as_str()))
+            && self
+                .ended_with(&[object])
+                .iter()
+                .any(|ended| self.awaiting.contains(ended.id.uid.as_str()))
     }
 
     /// With `--managed keep`, holds back the GitOps objects that a Terminating namespace has yet to delete.
     pub fn hold_back_deployers(&mut self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis) {
-        if cx.managed() != Some(Managed::Keep) || !matches!(cx.settings.aim, CommandKind::Fix | CommandKind::Teardown) {
+        if cx.managed() != Some(Managed::Keep)
+            || !matches!(cx.settings.aim, CommandKind::Fix | CommandKind::Teardown)
+        {
             return;
         }
-        for &namespace in self.ending.iter().filter(|object| object.id.is(&NAMESPACES) && object.is_deleting()) {
+        for &namespace in self
+            .ending
+            .iter()
+            .filter(|object| object.id.is(&NAMESPACES) && object.is_deleting())
+        {
             let objects = self.inside(&namespace.id.name).to_vec();
             let scheduled = diagnosis.teardown.len();
             let mut case = TargetDiagnosis::new(cx, diagnosis, Some(Target::from(&namespace.id)));
             let unready = hold_back(&mut case, &self.graph, &objects, &[], false);
-            self.awaiting.extend(unready.iter().map(|object| object.id.uid.as_str()));
+            self.awaiting
+                .extend(unready.iter().map(|object| object.id.uid.as_str()));
             // They are no part of a teardown that anybody has agreed to.
             let writes = diagnosis.teardown.split_off(scheduled);
             diagnosis.safeguards.extend(writes);
@@ -87,8 +133,16 @@ impl<'a> Impacts<'a> {
 
 /// The target that an object is in, or is the volume of; failing that, all of them.
 fn served(cx: &CachedContext, object: &Object, targets: &[Target]) -> Vec<Target> {
-    let claimed = object.volume().and_then(|volume| volume.claim.as_ref()).map(|claim| claim.namespace.as_str());
-    match object.id.ns().or(claimed).filter(|home| cx.settings.targets.contains(*home)) {
+    let claimed = object
+        .volume()
+        .and_then(|volume| volume.claim.as_ref())
+        .map(|claim| claim.namespace.as_str());
+    match object
+        .id
+        .ns()
+        .or(claimed)
+        .filter(|home| cx.settings.targets.contains(*home))
+    {
         Some(home) => vec![Target::of_namespace(home)],
         None => targets.to_vec(),
     }

@@ -9,7 +9,10 @@ use crate::diagnose::{leaks, volumes};
 use crate::model::{Leak, LeakClass, Managed, Object, OutsideKind, Retention, Stake};
 
 /// With one of these, a volume that is deleted before its claim still has its storage deleted.
-const RECLAIMERS: [&str; 2] = ["external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"];
+const RECLAIMERS: [&str; 2] = [
+    "external-provisioner.volume.kubernetes.io/finalizer",
+    "kubernetes.io/pv-controller",
+];
 
 /// One thing that goes with an object.
 pub struct AtStake {
@@ -26,11 +29,19 @@ pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtSt
             return Vec::new();
         }
         let (thing, retention) = (volumes::leak(object, volume), Some(Retention::of_volume()));
-        return vec![AtStake { thing, stake: Stake::Disk, retention }];
+        return vec![AtStake {
+            thing,
+            stake: Stake::Disk,
+            retention,
+        }];
     }
     let mut stakes = Vec::new();
     for finalizer in cx.foreign_finalizers(object) {
-        let entry = cx.settings.catalog.lookup(finalizer, object).map(|known| known.entry);
+        let entry = cx
+            .settings
+            .catalog
+            .lookup(finalizer, object)
+            .map(|known| known.entry);
         // `--managed keep` takes a deployer's finalizers off before it goes.
         let is_held_back = cx.managed() == Some(Managed::Keep)
             && !object.is_deleting()
@@ -40,8 +51,15 @@ pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtSt
             continue;
         }
         for thing in leaks::destroyed_by(cx, object, finalizer) {
-            let (stake, retention) = (stake_of(&thing, object, entry), entry.and_then(Entry::retention));
-            stakes.push(AtStake { thing, stake, retention });
+            let (stake, retention) = (
+                stake_of(&thing, object, entry),
+                entry.and_then(Entry::retention),
+            );
+            stakes.push(AtStake {
+                thing,
+                stake,
+                retention,
+            });
         }
     }
     if is_balancer(object)
@@ -54,7 +72,11 @@ pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtSt
         }
         for id in ids {
             let thing = Leak::new(LeakClass::External, "load balancer", id, object);
-            stakes.push(AtStake { thing, stake: Stake::Replaceable, retention: None });
+            stakes.push(AtStake {
+                thing,
+                stake: Stake::Replaceable,
+                retention: None,
+            });
         }
     }
     stakes
@@ -74,7 +96,11 @@ fn stake_of(thing: &Leak, object: &Object, entry: Option<&Entry>) -> Stake {
 }
 
 fn addresses(object: &Object) -> impl Iterator<Item = &String> {
-    object.outside.iter().filter(|outside| outside.kind == OutsideKind::LoadBalancer).map(|outside| &outside.id)
+    object
+        .outside
+        .iter()
+        .filter(|outside| outside.kind == OutsideKind::LoadBalancer)
+        .map(|outside| &outside.id)
 }
 
 /// Whether it has a load balancer by its own account, with or without a finalizer for that.
@@ -94,7 +120,11 @@ pub fn holds(cx: &Context, object: &Object) -> Option<Holds> {
 /// its finalizer, a provisioner passes over a volume that is being deleted (kubernetes-csi/external-provisioner#546).
 pub(super) fn loses_its_disk(object: &Object) -> bool {
     let reclaims = object.volume().is_some_and(|volume| volume.reclaims);
-    reclaims && object.is_deleting() && !RECLAIMERS.iter().any(|finalizer| object.has_finalizer(finalizer))
+    reclaims
+        && object.is_deleting()
+        && !RECLAIMERS
+            .iter()
+            .any(|finalizer| object.has_finalizer(finalizer))
 }
 
 /// A claim whose volume could not be read may have a disk that goes with it.
@@ -103,11 +133,22 @@ pub(super) fn of_unread_volume(claim: &Object) -> Option<AtStake> {
         Some(facts) => facts.volume.clone()?,
         None => claim.id.path(),
     };
-    let thing = Leak::new(LeakClass::External, "volume that could not be read", id, claim);
-    Some(AtStake { thing, stake: Stake::Disk, retention: None })
+    let thing = Leak::new(
+        LeakClass::External,
+        "volume that could not be read",
+        id,
+        claim,
+    );
+    Some(AtStake {
+        thing,
+        stake: Stake::Disk,
+        retention: None,
+    })
 }
 
 /// The field that makes the object's controller refuse to clean up, if one does.
 pub(super) fn lock(cx: &Context, object: &Object) -> Option<String> {
-    cx.entries(object).find_map(|entry| entry.lock(object)).map(|setting| setting.path.as_str().into())
+    cx.entries(object)
+        .find_map(|entry| entry.lock(object))
+        .map(|setting| setting.path.as_str().into())
 }

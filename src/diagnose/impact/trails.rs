@@ -19,17 +19,33 @@ pub fn of<'a>(cx: &CachedContext<'a>, object: &Object) -> Option<Trailing<'a>> {
         return None;
     }
     for controller in cx.settings.catalog.linking() {
-        let Some(trail) = &controller.trails else { continue };
-        let names = trail.ids.iter().flat_map(|path| object.at(path)).flat_map(|names| names.split(','));
-        let things: Vec<Leak> =
-            names.map(|name| Leak::new(LeakClass::External, &trail.leaves, name.trim(), object)).collect();
+        let Some(trail) = &controller.trails else {
+            continue;
+        };
+        let names = trail
+            .ids
+            .iter()
+            .flat_map(|path| object.at(path))
+            .flat_map(|names| names.split(','));
+        let things: Vec<Leak> = names
+            .map(|name| Leak::new(LeakClass::External, &trail.leaves, name.trim(), object))
+            .collect();
         if things.is_empty() {
             continue;
         }
-        let workloads = cx.controllers.survey().runners.iter().map(|runner| runner.object);
+        let workloads = cx
+            .controllers
+            .survey()
+            .runners
+            .iter()
+            .map(|runner| runner.object);
         let mut ready = workloads.filter(|workload| workload.vitals() == Some(Readiness::Ready));
         if let Some(remover) = ready.find(|workload| controller.is_named(&workload.id.name)) {
-            return Some(Trailing { things, remover, delay: Duration::from_secs(trail.seconds) });
+            return Some(Trailing {
+                things,
+                remover,
+                delay: Duration::from_secs(trail.seconds),
+            });
         }
     }
     None

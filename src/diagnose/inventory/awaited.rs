@@ -7,19 +7,34 @@ use crate::snapshot::Depth;
 
 /// The finding for an object that holds another and is not being deleted.
 pub fn holds(holder: &Object, held: &Object) -> Finding {
-    Finding::new(Problem::HoldsOther(held.id.clone()), &holder.id, &held.id.uid).suggest_kubectl(
-        "delete",
+    Finding::new(
+        Problem::HoldsOther(held.id.clone()),
         &holder.id,
-        &["--wait=false"],
+        &held.id.uid,
     )
+    .suggest_kubectl("delete", &holder.id, &["--wait=false"])
 }
 
 fn holders<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Vec<&'a Object> {
     let mut found = Vec::new();
-    for wait in cx.settings.catalog.lookup(finalizer, object).iter().flat_map(|known| &known.entry.waits_for) {
-        let Some(of) = cx.view.discovery().find(&wait.resource) else { continue };
-        let others =
-            cx.view.list(&wait.resource, object.id.ns().filter(|_| of.namespaced), Depth::Full).allow_partial();
+    for wait in cx
+        .settings
+        .catalog
+        .lookup(finalizer, object)
+        .iter()
+        .flat_map(|known| &known.entry.waits_for)
+    {
+        let Some(of) = cx.view.discovery().find(&wait.resource) else {
+            continue;
+        };
+        let others = cx
+            .view
+            .list(
+                &wait.resource,
+                object.id.ns().filter(|_| of.namespaced),
+                Depth::Full,
+            )
+            .allow_partial();
         found.extend(others.iter().filter(|other| wait.links(other, &object.id)));
     }
     found
@@ -38,7 +53,11 @@ pub fn find<'a>(
             ids.extend(follow(case, holder));
         } else if !case.is_doomed(holder) {
             // A snapshot or a clone that is under way may yet finish.
-            ids.push(case.add(holds(holder, object).outlook(Outlook::Mendable(case.cx.grace_end(object)))));
+            ids.push(
+                case.add(
+                    holds(holder, object).outlook(Outlook::Mendable(case.cx.grace_end(object))),
+                ),
+            );
         }
     }
     ids

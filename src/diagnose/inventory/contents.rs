@@ -16,12 +16,18 @@ pub enum Trouble<'a> {
 }
 
 impl<'a> Trouble<'a> {
-    pub fn of(cx: &Context<'a>, resource: &Resource, namespace: Option<&str>, list: List<'a>) -> Option<Self> {
+    pub fn of(
+        cx: &Context<'a>,
+        resource: &Resource,
+        namespace: Option<&str>,
+        list: List<'a>,
+    ) -> Option<Self> {
         match list {
             Read::Partial(_, gap, _) => Some(Self::Unlisted(gap)),
-            Read::Complete(objects, _) => {
-                cx.view.detour(resource, namespace).map(|failure| Self::Detour(failure, objects))
-            }
+            Read::Complete(objects, _) => cx
+                .view
+                .detour(resource, namespace)
+                .map(|failure| Self::Detour(failure, objects)),
             Read::Pending => None,
         }
     }
@@ -69,7 +75,11 @@ pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str
     let list = cx.view.list(resource, namespace, Depth::Metadata);
     let outlines = list.clone().allow_partial();
     let always = [&PODS, &CLAIMS].contains(&resource) || resource.is_workload();
-    if is_never_read_whole(resource) || !outlines.iter().any(|object| always || !object.finalizers.is_empty()) {
+    if is_never_read_whole(resource)
+        || !outlines
+            .iter()
+            .any(|object| always || !object.finalizers.is_empty())
+    {
         return list;
     }
     // Without the whole object, a leak could not be named; so a failure here is a failure of the list.
@@ -91,35 +101,71 @@ pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
         let (mut found, mut troubled) = (Vec::new(), Vec::new());
         for of in cx.view.discovery().stored().filter(|of| of.namespaced) {
             // It saves listing the type twice.
-            if expected.iter().any(|(resource, _)| *resource == of.resource)
+            if expected
+                .iter()
+                .any(|(resource, _)| *resource == of.resource)
                 && !is_never_read_whole(&of.resource)
-                && cx.view.ignoring_gaps(|| cx.view.list(&of.resource, Some(namespace), Depth::Full)).is_pending()
+                && cx
+                    .view
+                    .ignoring_gaps(|| cx.view.list(&of.resource, Some(namespace), Depth::Full))
+                    .is_pending()
             {
                 continue;
             }
             let list = of_type(cx, &of.resource, Some(namespace));
             found.extend(list.clone().allow_partial());
-            troubled.extend(Trouble::of(cx, &of.resource, Some(namespace), list).map(|trouble| (of, trouble)));
+            troubled.extend(
+                Trouble::of(cx, &of.resource, Some(namespace), list).map(|trouble| (of, trouble)),
+            );
         }
         note_undiscovered(cx);
         (found, troubled)
     };
     let hidden = note_unserved(cx);
     match cx.view.attempt(gather) {
-        Read::Complete((found, troubled), _) => Some(Contents { found, troubled, listed: true, hidden }),
-        Read::Partial((found, troubled), ..) => Some(Contents { found, troubled, listed: false, hidden }),
+        Read::Complete((found, troubled), _) => Some(Contents {
+            found,
+            troubled,
+            listed: true,
+            hidden,
+        }),
+        Read::Partial((found, troubled), ..) => Some(Contents {
+            found,
+            troubled,
+            listed: false,
+            hidden,
+        }),
         Read::Pending => None,
     }
 }
 
 /// Across the cluster: the objects with finalizers, Helm's records, and all that is cluster-scoped or in a namespace
 /// that `in_full` picks. Metadata alone, by type.
-pub fn sweep<'a>(cx: &Context<'a>, in_full: impl Fn(&Object) -> bool) -> Vec<(&'a ApiType, List<'a>)> {
+pub fn sweep<'a>(
+    cx: &Context<'a>,
+    in_full: impl Fn(&Object) -> bool,
+) -> Vec<(&'a ApiType, List<'a>)> {
     let namespaces = cx.view.all(&NAMESPACES);
-    let types = cx.view.discovery().stored().filter(|_| !namespaces.is_pending());
-    let others = namespaces.clone().allow_partial().iter().filter(|namespace| !in_full(namespace));
+    let types = cx
+        .view
+        .discovery()
+        .stored()
+        .filter(|_| !namespaces.is_pending());
+    let others = namespaces
+        .clone()
+        .allow_partial()
+        .iter()
+        .filter(|namespace| !in_full(namespace));
     let others = Arc::new(others.map(|namespace| namespace.id.name.clone()).collect());
-    types.map(|of| (of, cx.view.ignoring_gaps(|| cx.view.sweep(&of.resource, &others)))).collect()
+    types
+        .map(|of| {
+            (
+                of,
+                cx.view
+                    .ignoring_gaps(|| cx.view.sweep(&of.resource, &others)),
+            )
+        })
+        .collect()
 }
 
 /// Notes the gap in a list that was read aside, and gives what it holds.
@@ -140,7 +186,11 @@ pub fn note_unlisted(cx: &Context) {
 fn note_unserved(cx: &Context) -> bool {
     let crds = search_unserved(cx);
     for crd in crds.clone().allow_partial() {
-        cx.view.gap(&crd.id.name, FailureKind::Unserved, "its CRD serves no version, so its objects cannot be listed");
+        cx.view.gap(
+            &crd.id.name,
+            FailureKind::Unserved,
+            "its CRD serves no version, so its objects cannot be listed",
+        );
     }
     // A snapshot from 0.1.0 may lack the CRDs, and no write rests on a file.
     let unread = crds.gap().filter(|gap| gap.why != FailureKind::NotInFile);
@@ -151,8 +201,18 @@ fn note_unserved(cx: &Context) -> bool {
 }
 
 fn note_undiscovered(cx: &Context) {
-    for broken in cx.view.discovery().broken.iter().filter(|broken| !broken.stores_nothing()) {
-        cx.view.gap(broken, FailureKind::Unavailable, "the API group does not answer discovery");
+    for broken in cx
+        .view
+        .discovery()
+        .broken
+        .iter()
+        .filter(|broken| !broken.stores_nothing())
+    {
+        cx.view.gap(
+            broken,
+            FailureKind::Unavailable,
+            "the API group does not answer discovery",
+        );
     }
     if cx.view.origin() == Origin::Dump {
         cx.view.gap(&"dump", FailureKind::NotInFile, "");
@@ -166,12 +226,30 @@ pub fn unserved<'a>(cx: &Context<'a>) -> &'a [Object] {
 
 fn search_unserved<'a>(cx: &Context<'a>) -> List<'a> {
     let find = || {
-        let is_undiscovered = |crd: &&Object| cx.view.discovery().find(&Resource::from(crd.id.name.clone())).is_none();
-        let undiscovered = cx.view.list(&CRDS, None, Depth::Metadata).allow_partial().iter().filter(is_undiscovered);
+        let is_undiscovered = |crd: &&Object| {
+            cx.view
+                .discovery()
+                .find(&Resource::from(crd.id.name.clone()))
+                .is_none()
+        };
+        let undiscovered = cx
+            .view
+            .list(&CRDS, None, Depth::Metadata)
+            .allow_partial()
+            .iter()
+            .filter(is_undiscovered);
         let whole = undiscovered.filter_map(|crd| cx.view.get(&CRDS, None, &crd.id.name).found());
-        whole.filter(|crd| crd.crd().is_some_and(|facts| !facts.served && !facts.cluster_scoped)).cloned().collect()
+        whole
+            .filter(|crd| {
+                crd.crd()
+                    .is_some_and(|facts| !facts.served && !facts.cluster_scoped)
+            })
+            .cloned()
+            .collect()
     };
-    match cx.view.remember(&cx.view.unserved, || cx.view.ignoring_gaps(|| cx.view.attempt(find))) {
+    match cx.view.remember(&cx.view.unserved, || {
+        cx.view.ignoring_gaps(|| cx.view.attempt(find))
+    }) {
         Read::Complete(crds, at) => Read::Complete(crds, *at),
         Read::Partial(crds, gap, at) => Read::Partial(crds, gap.clone(), *at),
         Read::Pending => Read::Pending,

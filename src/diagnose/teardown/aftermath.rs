@@ -9,10 +9,15 @@ use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::volumes;
 use crate::model::resource::VOLUMES;
-use crate::model::{Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState};
+use crate::model::{
+    Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState,
+};
 
 pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
-    let gone = diagnosis.targets.iter().filter(|status| status.state == TargetState::Gone && !status.replaced);
+    let gone = diagnosis
+        .targets
+        .iter()
+        .filter(|status| status.state == TargetState::Gone && !status.replaced);
     let gone: Vec<Target> = gone.map(|status| status.target.clone()).collect();
     if gone.is_empty() {
         return;
@@ -36,8 +41,15 @@ pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     // A write can also set off the reclaiming of a volume that is no target's.
     if gone.len() == diagnosis.targets.len() {
         let mut case = TargetDiagnosis::new(cx, diagnosis, gone.first().cloned());
-        for object in cx.view.ignoring_gaps(|| cx.view.all(&VOLUMES)).allow_partial() {
-            let home = object.volume().and_then(|volume| volume.claim.as_ref()).map(|claim| &claim.namespace);
+        for object in cx
+            .view
+            .ignoring_gaps(|| cx.view.all(&VOLUMES))
+            .allow_partial()
+        {
+            let home = object
+                .volume()
+                .and_then(|volume| volume.claim.as_ref())
+                .map(|claim| &claim.namespace);
             if cx.memory.reclaiming.contains(&object.id.uid)
                 && home.is_some_and(|home| !cx.settings.targets.contains(home))
             {
@@ -49,18 +61,29 @@ pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
 
 fn volume(case: &mut TargetDiagnosis, object: &Object) {
     let cx = case.cx;
-    let Some(volume) = object.volume() else { return };
+    let Some(volume) = object.volume() else {
+        return;
+    };
     let thing = volumes::leak(object, volume);
     if !volume.reclaims {
-        case.diagnosis.inventory.kept.push(Kept { why: KeptBecause::Policy, thing });
+        case.diagnosis.inventory.kept.push(Kept {
+            why: KeptBecause::Policy,
+            thing,
+        });
         if cx.settings.aim == CommandKind::Teardown {
             case.remark(volumes::retained(object, volume));
         }
     } else if cx.settings.keep_volumes {
         let remedy = Remedy::new(Action::Retain(Retention::of_volume()), object);
-        case.diagnosis.safeguards.push(Remedy { serves: Vec::from_iter(case.target.clone()), ..remedy });
+        case.diagnosis.safeguards.push(Remedy {
+            serves: Vec::from_iter(case.target.clone()),
+            ..remedy
+        });
         case.diagnosis.inventory.late.push(thing.clone());
-        case.diagnosis.inventory.kept.push(Kept { why: KeptBecause::KeepVolumes, thing });
+        case.diagnosis.inventory.kept.push(Kept {
+            why: KeptBecause::KeepVolumes,
+            thing,
+        });
     } else if volumes::is_claim_going(cx, volume) {
         volumes::await_reclaim(case, object, volume);
     }
@@ -72,14 +95,21 @@ fn machinery(case: &mut TargetDiagnosis, name: &str) {
     let mut findings = Vec::new();
     cx.view.ignoring_gaps(|| {
         for hook in cx.hooks() {
-            let served_here = hook.webhook.backend.service().is_some_and(|service| service.namespace == name);
+            let served_here = hook
+                .webhook
+                .backend
+                .service()
+                .is_some_and(|service| service.namespace == name);
             if served_here {
                 findings.extend(webhook_down::standing(cx, hook));
             }
         }
         for (registration, version) in servers::apis_served_by(cx, name) {
-            let dead =
-                registration.api_service().into_iter().flatten().any(|s| backend::service_health(cx, s).is_down());
+            let dead = registration
+                .api_service()
+                .into_iter()
+                .flatten()
+                .any(|s| backend::service_health(cx, s).is_down());
             if dead {
                 findings.push(api_unavailable::finding(cx, &version));
             }
@@ -87,7 +117,11 @@ fn machinery(case: &mut TargetDiagnosis, name: &str) {
     });
     for mut finding in findings {
         finding.outlook = Outlook::Stuck;
-        finding.repairs.iter_mut().flatten().for_each(|remedy| remedy.optional = true);
+        finding
+            .repairs
+            .iter_mut()
+            .flatten()
+            .for_each(|remedy| remedy.optional = true);
         case.remark(finding);
     }
 }

@@ -5,25 +5,43 @@ use std::collections::BTreeSet;
 use super::releases;
 use super::servers::{apis_served_by, is_inside};
 use crate::diagnose::admission::{backend, webhooks};
-use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down};
+use crate::diagnose::causes::{
+    api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down,
+};
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
 use crate::model::resource::SECRETS;
-use crate::model::{Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate};
+use crate::model::{
+    Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate,
+};
 
 pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
-    let Some(contents) = cx.contents(&namespace.id.name) else { return };
+    let Some(contents) = cx.contents(&namespace.id.name) else {
+        return;
+    };
     for &object in contents.found.iter().chain([&namespace]) {
         finalizer::forecast(case, object, Some(namespace), &[]);
         admission(case, object, namespace);
-        let kubelet = pod_on_dead_node::kubelet(cx, object).filter(|_| object.pod().is_some_and(|pod| !pod.finished));
-        if let Some(finding) = kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet, None)) {
+        let kubelet = pod_on_dead_node::kubelet(cx, object)
+            .filter(|_| object.pod().is_some_and(|pod| !pod.finished));
+        if let Some(finding) =
+            kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet, None))
+        {
             // The control plane itself collects the pods of a node that no longer exists.
-            let optional = matches!(finding.problem, Problem::PodOnDeadNode { kubelet: Kubelet::NodeGone, .. });
+            let optional = matches!(
+                finding.problem,
+                Problem::PodOnDeadNode {
+                    kubelet: Kubelet::NodeGone,
+                    ..
+                }
+            );
             case.foresee(Finding {
-                foreseen: vec![vec![Remedy { optional, ..Remedy::new(Action::ForceDelete, object) }]],
+                foreseen: vec![vec![Remedy {
+                    optional,
+                    ..Remedy::new(Action::ForceDelete, object)
+                }]],
                 ..finding
             });
         }
@@ -34,14 +52,19 @@ pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
         .chain([&namespace])
         .filter_map(|object| deployers::manager_outside(object, &namespace.id.name));
     for manager in managers.collect::<BTreeSet<_>>() {
-        let finding = Finding::new(Problem::WouldBePutBack(manager.clone()), &namespace.id, &manager);
+        let finding = Finding::new(
+            Problem::WouldBePutBack(manager.clone()),
+            &namespace.id,
+            &manager,
+        );
         case.foresee(finding.severity(Severity::Medium));
     }
     apis(case, namespace, &contents);
     if contents.found.iter().any(|object| object.claim().is_some()) {
         storage(case, namespace, &contents);
     } else {
-        cx.view.ignoring_gaps(|| storage(case, namespace, &contents));
+        cx.view
+            .ignoring_gaps(|| storage(case, namespace, &contents));
     }
 
     releases::find(case, namespace, &contents);
@@ -52,10 +75,22 @@ fn admission(case: &mut TargetDiagnosis, object: &Object, namespace: &Object) {
     for hook in &webhooks::on_the_way_out(cx.hooks(), object, namespace) {
         if backend::health(cx, &hook.webhook.backend).is_down() {
             let finding = webhook_down::finding(cx, hook, Some(namespace));
-            case.foresee(Finding { foreseen: finding.repairs.clone(), ..finding });
-        } else if hook.webhook.backend.service().is_some_and(|service| service.namespace == namespace.id.name) {
+            case.foresee(Finding {
+                foreseen: finding.repairs.clone(),
+                ..finding
+            });
+        } else if hook
+            .webhook
+            .backend
+            .service()
+            .is_some_and(|service| service.namespace == namespace.id.name)
+        {
             let problem = Problem::WebhookMustApprove(hook.webhook.name.clone());
-            case.foresee(Finding::new(problem, &hook.configuration.id, &hook.webhook.name));
+            case.foresee(Finding::new(
+                problem,
+                &hook.configuration.id,
+                &hook.webhook.name,
+            ));
         }
     }
 }
@@ -64,20 +99,39 @@ fn apis(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents) {
     let (cx, name) = (case.cx, &namespace.id.name);
     for version in api_unavailable::failing(cx, contents) {
         let foreseen = api_unavailable::once_empty(namespace, contents, true);
-        case.foresee(Finding { foreseen, ..api_unavailable::finding(cx, &version) });
+        case.foresee(Finding {
+            foreseen,
+            ..api_unavailable::finding(cx, &version)
+        });
     }
     for (registration, version) in cx.view.ignoring_gaps(|| apis_served_by(cx, name)) {
-        case.foresee(Finding::new(Problem::ApiServedFromTarget(version), &registration.id, ""));
+        case.foresee(Finding::new(
+            Problem::ApiServedFromTarget(version),
+            &registration.id,
+            "",
+        ));
     }
     for hook in cx.hooks().iter().filter(|hook| hook.webhook.fails_closed) {
-        if hook.webhook.backend.service().is_some_and(|service| service.namespace == *name) {
+        if hook
+            .webhook
+            .backend
+            .service()
+            .is_some_and(|service| service.namespace == *name)
+        {
             let problem = Problem::WebhookWouldDie(hook.webhook.name.clone());
-            case.foresee(Finding::new(problem, &hook.configuration.id, &hook.webhook.name).severity(Severity::Medium));
+            case.foresee(
+                Finding::new(problem, &hook.configuration.id, &hook.webhook.name)
+                    .severity(Severity::Medium),
+            );
         }
     }
     for (of, trouble) in &contents.troubled {
         if trouble.conversion_failure().is_some() {
-            case.foresee(conversion_down::finding(cx, &of.resource, Unconverted::Reachable));
+            case.foresee(conversion_down::finding(
+                cx,
+                &of.resource,
+                Unconverted::Reachable,
+            ));
         }
     }
 }
@@ -86,12 +140,19 @@ fn storage<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &Object, contents:
     let (cx, name) = (case.cx, &namespace.id.name);
 
     let provisioners = volumes::provisioners(cx, name);
-    let provisioner_dies =
-        !provisioners.is_empty() && provisioners.iter().all(|workload| is_inside(&workload.id, namespace));
-    let secrets: BTreeSet<&String> =
-        contents.found.iter().filter(|object| object.id.is(&SECRETS)).map(|secret| &secret.id.name).collect();
+    let provisioner_dies = !provisioners.is_empty()
+        && provisioners
+            .iter()
+            .all(|workload| is_inside(&workload.id, namespace));
+    let secrets: BTreeSet<&String> = contents
+        .found
+        .iter()
+        .filter(|object| object.id.is(&SECRETS))
+        .map(|secret| &secret.id.name)
+        .collect();
     for (object, volume) in volumes::of(cx, name) {
-        let secret = volumes::deletion_secret(cx, object, volume).filter(|secret| secret.namespace == *name);
+        let secret =
+            volumes::deletion_secret(cx, object, volume).filter(|secret| secret.namespace == *name);
         let fate = match secret {
             _ if !volume.reclaims => {
                 case.foresee(volumes::retained(object, volume));
@@ -101,9 +162,13 @@ fn storage<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &Object, contents:
             _ if provisioner_dies => VolumeFate::ProvisionerGoesFirst,
             _ if volumes::driver_runs(cx, volume) => continue,
             _ => {
-                let driver = volume.driver.clone().unwrap_or_else(|| "which it does not name".into());
+                let driver = volume
+                    .driver
+                    .clone()
+                    .unwrap_or_else(|| "which it does not name".into());
                 case.foresee(
-                    volumes::finding(object, volume, VolumeFate::DriverUnseen(driver), false).severity(Severity::Low),
+                    volumes::finding(object, volume, VolumeFate::DriverUnseen(driver), false)
+                        .severity(Severity::Low),
                 );
                 continue;
             }

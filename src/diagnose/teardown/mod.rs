@@ -29,7 +29,8 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, Finding, Object, Operation, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target, TargetState,
+    Action, Finding, Object, Operation, Problem, Purpose, Remedy, Severity, Speaker, Stage, Target,
+    TargetState,
 };
 
 /// Adds the next deletions for every target that is still Active.
@@ -43,25 +44,46 @@ pub fn proceed<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>, diagnosis: &mu
     let mut present = Vec::new();
     for (name, state) in &states {
         if matches!(state, TargetState::Active | TargetState::Terminating) {
-            present.extend(cx.view.get(&NAMESPACES, None, name).found().zip(cx.contents(name)));
+            present.extend(
+                cx.view
+                    .get(&NAMESPACES, None, name)
+                    .found()
+                    .zip(cx.contents(name)),
+            );
         }
     }
     diagnosis.serves = order::serves(cx, &present, &states);
     let sorted: Vec<_> = present
         .iter()
-        .map(|(namespace, contents)| (*namespace, contents, stages::assign(cx, &impacts.graph, namespace, contents)))
+        .map(|(namespace, contents)| {
+            (
+                *namespace,
+                contents,
+                stages::assign(cx, &impacts.graph, namespace, contents),
+            )
+        })
         .collect();
-    let needy = sorted.iter().filter(|(namespace, _, stages)| stages.needs_controllers(cx, namespace));
+    let needy = sorted
+        .iter()
+        .filter(|(namespace, _, stages)| stages.needs_controllers(cx, namespace));
     let needy: Vec<&String> = needy.map(|(namespace, ..)| &namespace.id.name).collect();
-    for (namespace, contents, stages) in sorted.iter().filter(|(namespace, ..)| !namespace.is_deleting()) {
+    for (namespace, contents, stages) in sorted
+        .iter()
+        .filter(|(namespace, ..)| !namespace.is_deleting())
+    {
         let name = &namespace.id.name;
         diagnosis.lasting.extend(stages.servers.iter().cloned());
         diagnosis.note_inhabitants(cx, &contents.found);
         let mut served = order::served_by(&diagnosis.serves, &namespace.id.name);
-        served.retain(|other| states.get(other).is_some_and(|state| *state != TargetState::Gone));
+        served.retain(|other| {
+            states
+                .get(other)
+                .is_some_and(|state| *state != TargetState::Gone)
+        });
         // Where it cannot be told whom its workloads serve, they outlast every cleanup that is not waiting for them.
         let unknown = stages.keeps_unknown_workloads && served.is_empty() && !needy.contains(&name);
-        let is_ahead = |other: &&String| unknown && !order::served_by(&diagnosis.serves, other).contains(name);
+        let is_ahead =
+            |other: &&String| unknown && !order::served_by(&diagnosis.serves, other).contains(name);
         let maybe_served: Vec<String> = needy.iter().copied().filter(is_ahead).cloned().collect();
         let wait = if served.is_empty() {
             Some(Problem::MayServe(maybe_served.clone())).filter(|_| !maybe_served.is_empty())
@@ -69,7 +91,9 @@ pub fn proceed<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>, diagnosis: &mu
             Some(Problem::GoesAfter(served))
         };
         let mut case = TargetDiagnosis::new(cx, diagnosis, Some(Target::from(&namespace.id)));
-        let later = wait.map(|problem| case.add(Finding::new(problem, &namespace.id, "order"))).is_some();
+        let later = wait
+            .map(|problem| case.add(Finding::new(problem, &namespace.id, "order")))
+            .is_some();
         advance(&mut case, impacts, namespace, contents, stages, later);
     }
 }
@@ -92,8 +116,11 @@ fn advance<'a>(
         if let Trouble::Unlisted(gap) = trouble
             && (gap.why.is_transient() || deployers::may_prune(&of.resource))
         {
-            let finding =
-                Finding::new(Problem::OrderUnknown(of.resource.clone()), &namespace.id, &of.resource.to_string());
+            let finding = Finding::new(
+                Problem::OrderUnknown(of.resource.clone()),
+                &namespace.id,
+                &of.resource.to_string(),
+            );
             case.add(finding.quoting(Speaker::Server, &gap.detail));
             unready = true;
         }
@@ -111,29 +138,49 @@ fn advance<'a>(
             later = orphans::wait(case, impacts, namespace);
         }
         if !later {
-            case.diagnosis.stages.insert(namespace.id.name.clone(), rank.stage);
+            case.diagnosis
+                .stages
+                .insert(namespace.id.name.clone(), rank.stage);
         }
         for member in members {
             if member.object.is_deleting() {
                 explain(case, member.object);
             } else if member.leads {
-                let remedy = Remedy::new(Action::Delete(Purpose::Teardown(member.stage)), member.object);
+                let remedy = Remedy::new(
+                    Action::Delete(Purpose::Teardown(member.stage)),
+                    member.object,
+                );
                 delete(case, remedy, member.object, later);
             }
         }
         later = true;
     }
     later = later || orphans::wait(case, impacts, namespace);
-    let mut last = Remedy::new(Action::Delete(Purpose::Teardown(Stage::Namespace)), namespace);
+    let mut last = Remedy::new(
+        Action::Delete(Purpose::Teardown(Stage::Namespace)),
+        namespace,
+    );
     let waiting = volumes::wait(case, namespace, contents, &mut last);
     if !later {
-        case.diagnosis.stages.insert(namespace.id.name.clone(), if waiting { Stage::Claims } else { Stage::Namespace });
+        case.diagnosis.stages.insert(
+            namespace.id.name.clone(),
+            if waiting {
+                Stage::Claims
+            } else {
+                Stage::Namespace
+            },
+        );
     }
     delete(case, last, namespace, later);
 }
 
 /// Schedules a deletion, behind whatever would refuse it.
-pub fn delete<'a>(case: &mut TargetDiagnosis<'a, '_>, remedy: Remedy, object: &'a Object, later: bool) {
+pub fn delete<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    remedy: Remedy,
+    object: &'a Object,
+    later: bool,
+) {
     let blocked = !later && !admission::obstacles(case, object, &Operation::Delete).is_empty();
     case.schedule(remedy, later || blocked);
 }

@@ -24,27 +24,45 @@ pub fn serves<'a>(
     if targets.len() < 2 {
         return edges;
     }
-    let api_hosts: Vec<&str> =
-        targets.keys().map(String::as_str).filter(|name| !apis_served_by(cx, name).is_empty()).collect();
+    let api_hosts: Vec<&str> = targets
+        .keys()
+        .map(String::as_str)
+        .filter(|name| !apis_served_by(cx, name).is_empty())
+        .collect();
     for (namespace, contents) in present {
         let name = &namespace.id.name;
         let mut hosts: BTreeSet<String> = api_hosts.iter().map(|host| (*host).to_owned()).collect();
         let provisioners = volumes::provisioners(cx, name);
-        let mut workloads = Vec::from_iter(provisioners.into_iter().map(|workload| workload.id.clone()));
+        let mut workloads =
+            Vec::from_iter(provisioners.into_iter().map(|workload| workload.id.clone()));
         workloads.extend(servers::controllers(cx, namespace, contents));
         let hooks = contents
             .found
             .iter()
             .chain([namespace])
             .flat_map(|object| webhooks::on_the_way_out(cx.hooks(), object, namespace));
-        hosts.extend(hooks.filter_map(|hook| Some(hook.webhook.backend.service()?.namespace.clone())));
-        hosts.extend(workloads.into_iter().filter_map(|workload| workload.namespace));
-        hosts.extend(servers::conversion_backends(cx, contents).iter().map(|service| service.namespace.clone()));
-        let reclaimed = volumes::of(cx, name).into_iter().filter(|(_, volume)| volume.reclaims);
         hosts.extend(
-            reclaimed.filter_map(|(object, volume)| Some(volumes::deletion_secret(cx, object, volume)?.namespace)),
+            hooks.filter_map(|hook| Some(hook.webhook.backend.service()?.namespace.clone())),
         );
-        let others = hosts.into_iter().filter(|server| server != name && targets.contains_key(server));
+        hosts.extend(
+            workloads
+                .into_iter()
+                .filter_map(|workload| workload.namespace),
+        );
+        hosts.extend(
+            servers::conversion_backends(cx, contents)
+                .iter()
+                .map(|service| service.namespace.clone()),
+        );
+        let reclaimed = volumes::of(cx, name)
+            .into_iter()
+            .filter(|(_, volume)| volume.reclaims);
+        hosts.extend(reclaimed.filter_map(|(object, volume)| {
+            Some(volumes::deletion_secret(cx, object, volume)?.namespace)
+        }));
+        let others = hosts
+            .into_iter()
+            .filter(|server| server != name && targets.contains_key(server));
         edges.extend(others.map(|server| (server, name.clone())));
     }
     edges
@@ -53,15 +71,25 @@ pub fn serves<'a>(
 fn reachable(edges: &Edges, from: &str) -> BTreeSet<String> {
     let (mut found, mut queue) = (BTreeSet::new(), vec![from]);
     while let Some(here) = queue.pop() {
-        let onward = edges.iter().filter(|(server, _)| server == here).map(|(_, served)| served);
-        queue.extend(onward.filter(|served| found.insert((*served).clone())).map(String::as_str));
+        let onward = edges
+            .iter()
+            .filter(|(server, _)| server == here)
+            .map(|(_, served)| served);
+        queue.extend(
+            onward
+                .filter(|served| found.insert((*served).clone()))
+                .map(String::as_str),
+        );
     }
     found
 }
 
 /// The namespaces that must go before this one. Those that serve each other go together.
 pub fn served_by(edges: &Edges, name: &str) -> Vec<String> {
-    reachable(edges, name).into_iter().filter(|other| !reachable(edges, other).contains(name)).collect()
+    reachable(edges, name)
+        .into_iter()
+        .filter(|other| !reachable(edges, other).contains(name))
+        .collect()
 }
 
 #[cfg(test)]
@@ -70,7 +98,9 @@ mod tests {
 
     #[test]
     fn namespaces_that_serve_each_other_do_not_wait_for_each_other() {
-        let edges = [("a", "b"), ("b", "a"), ("b", "c")].map(|(a, b)| (a.to_owned(), b.to_owned())).into();
+        let edges = [("a", "b"), ("b", "a"), ("b", "c")]
+            .map(|(a, b)| (a.to_owned(), b.to_owned()))
+            .into();
         assert_eq!(served_by(&edges, "a"), ["c"]);
         assert_eq!(served_by(&edges, "b"), ["c"]);
         assert!(served_by(&edges, "c").is_empty());

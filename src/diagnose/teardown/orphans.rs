@@ -6,17 +6,31 @@ use crate::model::resource::{SERVICES, VOLUMES};
 use crate::model::{Finding, Object, Outlook, Problem, Scope, Suggestion};
 
 fn finding(abandoned: &Abandoned) -> Finding {
-    let Abandoned { object, workloads, .. } = abandoned;
+    let Abandoned {
+        object, workloads, ..
+    } = abandoned;
     // A load balancer or a disk is of no operator's own types.
-    let operator = workloads.first().filter(|workload| workload.resource.is_workload());
+    let operator = workloads
+        .first()
+        .filter(|workload| workload.resource.is_workload());
     let empty = match operator.filter(|_| ![&SERVICES, &VOLUMES].contains(&&object.id.resource)) {
         Some(workload) => Suggestion::unwedge("empty", Scope::of(workload)),
         None => Suggestion::unwedge("empty", Scope::Cluster).with(["--dry-run"]),
     };
     let (finalizer, controller) = abandoned.finalizer.clone().unzip();
     let detail = finalizer.as_deref().unwrap_or("provisioner");
-    let finding = Finding::new(Problem::WouldLoseController(workloads.clone()), &object.id, detail).suggest(empty);
-    Finding { finalizer, controller, leaks: abandoned.leaks.clone(), ..finding }
+    let finding = Finding::new(
+        Problem::WouldLoseController(workloads.clone()),
+        &object.id,
+        detail,
+    )
+    .suggest(empty);
+    Finding {
+        finalizer,
+        controller,
+        leaks: abandoned.leaks.clone(),
+        ..finding
+    }
 }
 
 pub fn foresee_abandoned(case: &mut TargetDiagnosis, impacts: &Impacts) {
@@ -29,8 +43,13 @@ pub fn foresee_abandoned(case: &mut TargetDiagnosis, impacts: &Impacts) {
 /// targets, so nothing is repaired for them. Returns whether there are any.
 pub fn wait(case: &mut TargetDiagnosis, impacts: &Impacts, namespace: &Object) -> bool {
     let mut is_waiting = false;
-    for Abandoned { object, workloads, .. } in impacts.abandoned() {
-        let is_served_here = workloads.iter().any(|workload| workload.ns() == Some(&namespace.id.name));
+    for Abandoned {
+        object, workloads, ..
+    } in impacts.abandoned()
+    {
+        let is_served_here = workloads
+            .iter()
+            .any(|workload| workload.ns() == Some(&namespace.id.name));
         if is_served_here && object.is_deleting() && case.cx.within_grace(object) {
             let finding = Finding::new(Problem::StillNeedsController, &object.id, "controller");
             case.add(finding.outlook(Outlook::Until(case.cx.grace_end(object))));

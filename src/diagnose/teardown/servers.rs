@@ -12,12 +12,30 @@ pub fn runs_pods(object: &Object) -> bool {
     object.id.is(&PODS) || object.id.resource.is_workload()
 }
 
-pub fn apis_served_by<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<(&'a Object, GroupVersion)> {
-    let served =
-        |registration: &&Object| registration.api_service().into_iter().flatten().any(|s| s.namespace == namespace);
-    let versioned =
-        |registration: &'a Object| Some((registration, GroupVersion::of_api_service(&registration.id.name)?));
-    cx.view.all(&API_SERVICES).allow_partial().iter().filter(served).filter_map(versioned).collect()
+pub fn apis_served_by<'a>(
+    cx: &CachedContext<'a>,
+    namespace: &str,
+) -> Vec<(&'a Object, GroupVersion)> {
+    let served = |registration: &&Object| {
+        registration
+            .api_service()
+            .into_iter()
+            .flatten()
+            .any(|s| s.namespace == namespace)
+    };
+    let versioned = |registration: &'a Object| {
+        Some((
+            registration,
+            GroupVersion::of_api_service(&registration.id.name)?,
+        ))
+    };
+    cx.view
+        .all(&API_SERVICES)
+        .allow_partial()
+        .iter()
+        .filter(served)
+        .filter_map(versioned)
+        .collect()
 }
 
 pub fn is_inside(id: &ObjectRef, namespace: &Object) -> bool {
@@ -26,13 +44,22 @@ pub fn is_inside(id: &ObjectRef, namespace: &Object) -> bool {
 
 /// The Services that convert the types found in a namespace.
 pub fn conversion_backends<'a>(cx: &CachedContext<'a>, contents: &Contents) -> Vec<&'a ServiceRef> {
-    let types: BTreeSet<_> = contents.found.iter().map(|object| &object.id.resource).collect();
-    let versioned = types
-        .into_iter()
-        .filter(|resource| cx.view.discovery().find(resource).is_some_and(|of| of.api_versions.len() > 1));
+    let types: BTreeSet<_> = contents
+        .found
+        .iter()
+        .map(|object| &object.id.resource)
+        .collect();
+    let versioned = types.into_iter().filter(|resource| {
+        cx.view
+            .discovery()
+            .find(resource)
+            .is_some_and(|of| of.api_versions.len() > 1)
+    });
     let custom = versioned.filter(|resource| !crate::model::resource::is_built_in(&resource.group));
-    let crds = custom.filter_map(|resource| cx.view.get(&CRDS, None, &resource.to_string()).found());
-    crds.filter_map(|crd| crd.crd()?.conversion.as_ref()?.service()).collect()
+    let crds =
+        custom.filter_map(|resource| cx.view.get(&CRDS, None, &resource.to_string()).found());
+    crds.filter_map(|crd| crd.crd()?.conversion.as_ref()?.service())
+        .collect()
 }
 
 /// The workloads, anywhere, that may handle the finalizers of a namespace and its contents.
@@ -40,10 +67,20 @@ pub fn controllers(cx: &CachedContext, namespace: &Object, contents: &Contents) 
     let of = |object: &Object| -> Vec<ObjectRef> {
         cx.foreign_finalizers(object)
             .into_iter()
-            .flat_map(|name| cx.controllers.judge(object, name).needed(&namespace.id.name))
+            .flat_map(|name| {
+                cx.controllers
+                    .judge(object, name)
+                    .needed(&namespace.id.name)
+            })
             .collect()
     };
-    contents.found.iter().copied().chain([namespace]).flat_map(of).collect()
+    contents
+        .found
+        .iter()
+        .copied()
+        .chain([namespace])
+        .flat_map(of)
+        .collect()
 }
 
 /// The workloads that are needed to the end: provisioners, and servers that the API server calls.
@@ -54,22 +91,38 @@ pub fn needed_to_the_end<'a>(
 ) -> BTreeSet<&'a str> {
     let name = &namespace.id.name;
     let mut needed: Vec<&Object> = volumes::provisioners(cx, name);
-    let hooks = cx.hooks().iter().filter_map(|hook| hook.webhook.backend.service());
-    let apis =
-        apis_served_by(cx, name).into_iter().filter_map(|(registration, _)| registration.api_service()?.as_ref());
-    for service in
-        hooks.chain(apis).chain(conversion_backends(cx, contents)).filter(|service| service.namespace == *name)
+    let hooks = cx
+        .hooks()
+        .iter()
+        .filter_map(|hook| hook.webhook.backend.service());
+    let apis = apis_served_by(cx, name)
+        .into_iter()
+        .filter_map(|(registration, _)| registration.api_service()?.as_ref());
+    for service in hooks
+        .chain(apis)
+        .chain(conversion_backends(cx, contents))
+        .filter(|service| service.namespace == *name)
     {
-        let Some(selector) =
-            cx.view.get(&SERVICES, Some(name), &service.name).found().and_then(Object::service).map(|s| &s.selector)
+        let Some(selector) = cx
+            .view
+            .get(&SERVICES, Some(name), &service.name)
+            .found()
+            .and_then(Object::service)
+            .map(|s| &s.selector)
         else {
             continue;
         };
         let selected = |object: &&&Object| {
-            let labels = object.workload().map_or(&object.labels, |workload| &workload.template.labels);
+            let labels = object
+                .workload()
+                .map_or(&object.labels, |workload| &workload.template.labels);
             runs_pods(object) && selector.choose(labels)
         };
         needed.extend(contents.found.iter().filter(selected));
     }
-    needed.into_iter().filter(|object| is_inside(&object.id, namespace)).map(|object| object.id.uid.as_str()).collect()
+    needed
+        .into_iter()
+        .filter(|object| is_inside(&object.id, namespace))
+        .map(|object| object.id.uid.as_str())
+        .collect()
 }

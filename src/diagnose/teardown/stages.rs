@@ -28,7 +28,10 @@ pub struct Stages<'a> {
 impl Stages<'_> {
     /// Whether a cleanup is still to come that a workload in another namespace may have to do.
     pub fn needs_controllers(&self, cx: &CachedContext, namespace: &Object) -> bool {
-        !self.stages.is_empty() || volumes::of(cx, &namespace.id.name).iter().any(|(_, volume)| volume.reclaims)
+        !self.stages.is_empty()
+            || volumes::of(cx, &namespace.id.name)
+                .iter()
+                .any(|(_, volume)| volume.reclaims)
     }
 }
 
@@ -37,12 +40,18 @@ const MAX_WAVES: usize = 3;
 
 fn is_back(cx: &CachedContext, object: &Object) -> bool {
     let (id, memory) = (&object.id, cx.memory);
-    let namesake = memory.deleted.get(&Target::from(id)).is_some_and(|uid| *uid != id.uid);
+    let namesake = memory
+        .deleted
+        .get(&Target::from(id))
+        .is_some_and(|uid| *uid != id.uid);
     namesake || memory.recreations.waves_before(id) >= MAX_WAVES
 }
 
 fn uids<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<&'a str> {
-    objects.into_iter().map(|object| object.id.uid.as_str()).collect()
+    objects
+        .into_iter()
+        .map(|object| object.id.uid.as_str())
+        .collect()
 }
 
 /// The workloads of a namespace that cannot go with the others.
@@ -63,7 +72,8 @@ struct Needed<'a, 'g> {
 impl<'a> Needed<'a, '_> {
     /// The object, what would make it again, and so on within its namespace.
     fn line(&self, object: &'a Object) -> Vec<&'a Object> {
-        self.graph.line(object, |maker| maker.id.ns() == object.id.ns())
+        self.graph
+            .line(object, |maker| maker.id.ns() == object.id.ns())
     }
 
     /// Deleting an owner would take a needed workload with it, and deleting its pods would stop it.
@@ -72,20 +82,32 @@ impl<'a> Needed<'a, '_> {
     }
 
     fn is_run_by(&self, object: &'a Object, workloads: &BTreeSet<&str>) -> bool {
-        runs_pods(object) && self.line(object).iter().any(|owner| workloads.contains(owner.id.uid.as_str()))
+        runs_pods(object)
+            && self
+                .line(object)
+                .iter()
+                .any(|owner| workloads.contains(owner.id.uid.as_str()))
     }
 
     /// Any workload may be a provisioner or a controller, so only those go early that keep a claim from going.
     fn is_unknown(&self, object: &'a Object) -> bool {
         self.mounters_in_doubt.as_ref().is_some_and(|mounters| {
             runs_pods(object)
-                && !self.line(object).iter().any(|own| runs_pods(own) && mounters.contains(own.id.uid.as_str()))
+                && !self
+                    .line(object)
+                    .iter()
+                    .any(|own| runs_pods(own) && mounters.contains(own.id.uid.as_str()))
         })
     }
 
     fn is_mounted_for_now(&self, claim: &Object) -> bool {
-        let mounts = |user: &Object| user.template().is_some_and(|template| template.claims.contains(&claim.id.name));
-        self.graph.links_to(claim).any(|(link, user)| link == Link::Uses && mounts(user) && self.stays(user))
+        let mounts = |user: &Object| {
+            user.template()
+                .is_some_and(|template| template.claims.contains(&claim.id.name))
+        };
+        self.graph
+            .links_to(claim)
+            .any(|(link, user)| link == Link::Uses && mounts(user) && self.stays(user))
     }
 }
 
@@ -96,10 +118,20 @@ fn mounting_risky_claims<'a>(
     namespace: &str,
     contents: &Contents<'a>,
 ) -> BTreeSet<&'a str> {
-    let (at_risk, provisioners) = (volumes::at_risk(cx, namespace), uids(volumes::provisioners(cx, namespace)));
+    let (at_risk, provisioners) = (
+        volumes::at_risk(cx, namespace),
+        uids(volumes::provisioners(cx, namespace)),
+    );
     let mut mounters = BTreeSet::new();
-    for claim in contents.found.iter().filter(|object| object.id.is(&CLAIMS) && at_risk.contains(&object.id.name)) {
-        for (_, user) in graph.links_to(claim).filter(|(link, _)| *link == Link::Uses) {
+    for claim in contents
+        .found
+        .iter()
+        .filter(|object| object.id.is(&CLAIMS) && at_risk.contains(&object.id.name))
+    {
+        for (_, user) in graph
+            .links_to(claim)
+            .filter(|(link, _)| *link == Link::Uses)
+        {
             let line = uids(graph.line(user, runs_pods));
             if line.is_disjoint(&provisioners) {
                 mounters.extend(line);
@@ -118,12 +150,19 @@ pub fn assign<'a>(
     let objects = || contents.found.iter().copied();
     let put_back: Vec<&Object> = objects().filter(|object| is_back(cx, object)).collect();
     let known = cx.view.attempt(|| {
-        (servers::needed_to_the_end(cx, namespace, contents), servers::controllers(cx, namespace, contents))
+        (
+            servers::needed_to_the_end(cx, namespace, contents),
+            servers::controllers(cx, namespace, contents),
+        )
     });
     let in_doubt = !known.is_complete() || !contents.is_complete();
     let (mut lasting, controllers) = known.allow_partial();
     let servers = lasting.iter().map(|uid| (*uid).to_owned()).collect();
-    lasting.extend(uids(objects()).into_iter().filter(|uid| cx.memory.lasting.contains(*uid)));
+    lasting.extend(
+        uids(objects())
+            .into_iter()
+            .filter(|uid| cx.memory.lasting.contains(*uid)),
+    );
     let mut last = BTreeSet::new();
     if !in_doubt && !cx.settings.keep_volumes {
         last = &lasting & &mounting_risky_claims(cx, graph, &namespace.id.name, contents);
@@ -131,8 +170,16 @@ pub fn assign<'a>(
     }
     lasting.extend(uids(put_back.iter().copied()));
     let mut for_now = lasting.clone();
-    for_now.extend(uids(controllers.iter().filter_map(|workload| graph.find(&workload.uid))));
-    let mounters = objects().filter(|object| object.template().is_some_and(|template| !template.claims.is_empty()));
+    for_now.extend(uids(
+        controllers
+            .iter()
+            .filter_map(|workload| graph.find(&workload.uid)),
+    ));
+    let mounters = objects().filter(|object| {
+        object
+            .template()
+            .is_some_and(|template| !template.claims.is_empty())
+    });
     let needed = Needed {
         graph,
         with_owners: uids(graph.with_owners(for_now.iter().filter_map(|uid| graph.find(uid)))),
@@ -149,18 +196,35 @@ pub fn assign<'a>(
     }
 }
 
-fn order<'a>(cx: &CachedContext<'a>, needed: &Needed<'a, '_>, contents: &Contents<'a>) -> Order<'a> {
+fn order<'a>(
+    cx: &CachedContext<'a>,
+    needed: &Needed<'a, '_>,
+    contents: &Contents<'a>,
+) -> Order<'a> {
     let mut staged: Vec<(Stage, &Object)> = Vec::new();
     for &object in &contents.found {
-        let Some(stage) = stage_of(cx, object) else { continue };
+        let Some(stage) = stage_of(cx, object) else {
+            continue;
+        };
         let stays = (stage != Stage::GitOps && needed.stays(object))
             || (stage == Stage::Claims && needed.is_mounted_for_now(object));
         if !stays && !is_back(cx, object) && !needed.is_unknown(object) {
-            staged.push((if needed.is_run_by(object, &needed.last) { Stage::Servers } else { stage }, object));
+            staged.push((
+                if needed.is_run_by(object, &needed.last) {
+                    Stage::Servers
+                } else {
+                    stage
+                },
+                object,
+            ));
         }
     }
     staged.sort_by_key(|(stage, _)| *stage);
-    let last_owners = uids(needed.graph.with_owners(needed.last.iter().filter_map(|uid| needed.graph.find(uid))));
+    let last_owners = uids(
+        needed
+            .graph
+            .with_owners(needed.last.iter().filter_map(|uid| needed.graph.find(uid))),
+    );
     let mut order = Order::default();
     for (stage, object) in staged {
         // Owners go first, or they would put the object back. Before the third stage, no workload counts as one.
@@ -170,15 +234,40 @@ fn order<'a>(cx: &CachedContext<'a>, needed: &Needed<'a, '_>, contents: &Content
                 && (stage >= Stage::Workloads || !runs_pods(owner))
                 && (stage == Stage::Servers || !last_owners.contains(owner.id.uid.as_str()))
         };
-        let leader = needed.line(object).into_iter().skip(1).take_while(may_lead).last().unwrap_or(object);
+        let leader = needed
+            .line(object)
+            .into_iter()
+            .skip(1)
+            .take_while(may_lead)
+            .last()
+            .unwrap_or(object);
         order.place(stage, leader, object);
     }
     // A controller that the early stages need still belongs in the plan: it goes with the other workloads.
-    if order.members().iter().any(|member| member.stage < Stage::Workloads) {
-        for &object in contents.found.iter().filter(|object| object.id.resource.is_workload()) {
+    if order
+        .members()
+        .iter()
+        .any(|member| member.stage < Stage::Workloads)
+    {
+        for &object in contents
+            .found
+            .iter()
+            .filter(|object| object.id.resource.is_workload())
+        {
             let uid = object.id.uid.as_str();
-            if needed.for_now.contains(uid) && !needed.lasting.contains(uid) && !needed.is_unknown(object) {
-                order.place(if needed.last.contains(uid) { Stage::Servers } else { Stage::Workloads }, object, object);
+            if needed.for_now.contains(uid)
+                && !needed.lasting.contains(uid)
+                && !needed.is_unknown(object)
+            {
+                order.place(
+                    if needed.last.contains(uid) {
+                        Stage::Servers
+                    } else {
+                        Stage::Workloads
+                    },
+                    object,
+                    object,
+                );
             }
         }
     }

@@ -52,7 +52,10 @@ fn indent(line: &str) -> usize {
 
 fn key(line: &str) -> Option<&str> {
     let (key, rest) = line.split_once(':')?;
-    let is_word = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-./\"'<".contains(c));
+    let is_word = !key.is_empty()
+        && key
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./\"'<".contains(c));
     (is_word
         && rest.chars().next().is_none_or(char::is_whitespace)
         && !MESSAGES.iter().any(|start| line.starts_with(start)))
@@ -74,7 +77,8 @@ fn yaml_length(text: &str) -> usize {
         let is_item = content == "-" || content.starts_with("- ");
         let is_bracket = is_flow && (length == 0 || content.starts_with(['}', ']']));
         let belongs = is_inside
-            || (indent(line) == base && (is_item || is_bracket || key(content).is_some_and(|key| keys.insert(key))));
+            || (indent(line) == base
+                && (is_item || is_bracket || key(content).is_some_and(|key| keys.insert(key))));
         if !belongs {
             break;
         }
@@ -102,7 +106,11 @@ fn description_length(text: &str) -> usize {
 fn json_length(text: &str) -> usize {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     match values.next() {
-        Some(Err(error)) => text.split_inclusive('\n').take(error.line().max(1)).map(str::len).sum(),
+        Some(Err(error)) => text
+            .split_inclusive('\n')
+            .take(error.line().max(1))
+            .map(str::len)
+            .sum(),
         Some(Ok(_)) | None => values.byte_offset(),
     }
 }
@@ -131,11 +139,18 @@ fn first_line(text: &str) -> &str {
 
 impl<'t> Documents<'t> {
     pub fn of(text: &'t str) -> Self {
-        Self { rest: text, lines_above: 0, stray_lines: 0 }
+        Self {
+            rest: text,
+            lines_above: 0,
+            stray_lines: 0,
+        }
     }
 
     fn take_bytes(&mut self, length: usize) -> &'t str {
-        let (taken, rest) = self.rest.split_at_checked(length.max(1)).unwrap_or((self.rest, ""));
+        let (taken, rest) = self
+            .rest
+            .split_at_checked(length.max(1))
+            .unwrap_or((self.rest, ""));
         self.rest = rest;
         self.lines_above += taken.matches('\n').count();
         taken
@@ -148,7 +163,11 @@ impl<'t> Iterator for Documents<'t> {
     fn next(&mut self) -> Option<Document<'t>> {
         while !self.rest.is_empty() {
             if let Some((form, length)) = leading_document(self.rest) {
-                return Some(Document { lines_above: self.lines_above, text: self.take_bytes(length), form });
+                return Some(Document {
+                    lines_above: self.lines_above,
+                    text: self.take_bytes(length),
+                    form,
+                });
             }
             let line = first_line(self.rest);
             self.stray_lines += usize::from(!is_filler(line.trim()));

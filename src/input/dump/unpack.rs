@@ -93,19 +93,37 @@ fn is_visible(entry: &DirEntry) -> bool {
 }
 
 pub fn unpack(path: &Path, each: &mut dyn FnMut(Unpacked) -> Result<()>) -> Result<()> {
-    let mut unpacker = Unpacker { each, room: MAX_UNPACKED };
+    let mut unpacker = Unpacker {
+        each,
+        room: MAX_UNPACKED,
+    };
     if path.is_dir() {
         return unpacker.folder(path);
     }
     let (name, mut reader, size) = open(path)?;
-    unpacker.file(Place { name: &name, inner_name: &name, is_member: false, layers: 0 }, &mut reader, size)
+    unpacker.file(
+        Place {
+            name: &name,
+            inner_name: &name,
+            is_member: false,
+            layers: 0,
+        },
+        &mut reader,
+        size,
+    )
 }
 
 impl Unpacker<'_> {
     /// Links to folders are not followed.
     fn folder(&mut self, folder: &Path) -> Result<()> {
-        for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_visible) {
-            let entry = entry.map_err(|error| Error::new(format!("cannot read {}: {error}", folder.display())))?;
+        for entry in WalkDir::new(folder)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_visible)
+        {
+            let entry = entry.map_err(|error| {
+                Error::new(format!("cannot read {}: {error}", folder.display()))
+            })?;
             if entry.depth() == 0 || entry.file_type().is_dir() {
                 continue;
             }
@@ -114,9 +132,16 @@ impl Unpacker<'_> {
                 continue;
             }
             match open(entry.path()) {
-                Ok((name, mut reader, size)) => {
-                    self.file(Place { name: &name, inner_name: &name, is_member: true, layers: 0 }, &mut reader, size)?
-                }
+                Ok((name, mut reader, size)) => self.file(
+                    Place {
+                        name: &name,
+                        inner_name: &name,
+                        is_member: true,
+                        layers: 0,
+                    },
+                    &mut reader,
+                    size,
+                )?,
                 Err(error) => (self.each)(Unpacked::Member(Err(error)))?,
             }
         }
@@ -125,8 +150,11 @@ impl Unpacker<'_> {
 
     fn spend(&mut self, name: &str, size: u64) -> Result<()> {
         self.room = self.room.checked_sub(size).ok_or_else(|| {
-            Error::new(format!("{name} unpacks to more than {} GiB", MAX_UNPACKED >> 30))
-                .hint("unpack what is needed, and pass that folder")
+            Error::new(format!(
+                "{name} unpacks to more than {} GiB",
+                MAX_UNPACKED >> 30
+            ))
+            .hint("unpack what is needed, and pass that folder")
         })?;
         Ok(())
     }
@@ -138,20 +166,29 @@ impl Unpacker<'_> {
         let (packing, inner_name) = match Packing::by_name(place.inner_name) {
             Some(known) => known,
             None => {
-                reader.take(512).read_to_end(&mut head).map_err(|error| unreadable(name, &error))?;
+                reader
+                    .take(512)
+                    .read_to_end(&mut head)
+                    .map_err(|error| unreadable(name, &error))?;
                 (Packing::by_magic(&head), "")
             }
         };
         let mut reader = Cursor::new(head).chain(reader);
         let source = match packing {
             Packing::Text => Source::decode(name, reader, size),
-            Packing::Zip => Err(Error::new(format!("{name} is a zip archive")).hint("unpack it, and pass the folder")),
-            _ if layers >= MAX_LAYERS => {
-                Err(Error::new(format!("{name} is packed more than {MAX_LAYERS} times")).hint("unpack it"))
-            }
+            Packing::Zip => Err(Error::new(format!("{name} is a zip archive"))
+                .hint("unpack it, and pass the folder")),
+            _ if layers >= MAX_LAYERS => Err(Error::new(format!(
+                "{name} is packed more than {MAX_LAYERS} times"
+            ))
+            .hint("unpack it")),
             Packing::Gzip => {
                 return self.file(
-                    Place { inner_name, layers: layers + 1, ..place },
+                    Place {
+                        inner_name,
+                        layers: layers + 1,
+                        ..place
+                    },
                     &mut MultiGzDecoder::new(reader),
                     0,
                 );
@@ -160,16 +197,28 @@ impl Unpacker<'_> {
         };
         if layers > 0 && size == 0 {
             // What could not be read may have been as large as a file can be.
-            self.spend(name, source.as_ref().map_or(MAX_UNPACKED / 16, |source| source.text.len() as u64))?;
+            self.spend(
+                name,
+                source
+                    .as_ref()
+                    .map_or(MAX_UNPACKED / 16, |source| source.text.len() as u64),
+            )?;
         }
-        (self.each)(if place.is_member { Unpacked::Member(source) } else { Unpacked::Alone(source?) })
+        (self.each)(if place.is_member {
+            Unpacked::Member(source)
+        } else {
+            Unpacked::Alone(source?)
+        })
     }
 
     /// Nothing is written to disk, so an entry's path is only a name.
     fn archive(&mut self, name: &str, reader: &mut dyn Read, layers: usize) -> Result<()> {
         // This also bounds what the reader keeps of an entry's own headers.
         let mut archive = tar::Archive::new(reader.take(MAX_UNPACKED));
-        for entry in archive.entries().map_err(|error| unreadable(name, &error))? {
+        for entry in archive
+            .entries()
+            .map_err(|error| unreadable(name, &error))?
+        {
             let mut entry = entry.map_err(|error| unreadable(name, &error))?;
             let path = format!("{name}/{}", String::from_utf8_lossy(&entry.path_bytes()));
             let size = entry.size();
@@ -178,7 +227,16 @@ impl Unpacker<'_> {
                 continue;
             }
             if is_wanted(&path) {
-                self.file(Place { name: &path, inner_name: &path, is_member: true, layers }, &mut entry, size)?;
+                self.file(
+                    Place {
+                        name: &path,
+                        inner_name: &path,
+                        is_member: true,
+                        layers,
+                    },
+                    &mut entry,
+                    size,
+                )?;
             } else {
                 (self.each)(Unpacked::Other)?;
             }

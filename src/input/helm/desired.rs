@@ -31,5 +31,7 @@ pub struct Setting<'a> {
 }
 
 pub(super) fn lists_nothing(source: &Source) -> Error {
-    source.error("lists no release, which would make every release look untracked").hint("check how the file was made")
+    source
+        .error("lists no release, which would make every release look untracked")
+        .hint("check how the file was made")
 }

@@ -24,9 +24,14 @@ impl Desired {
         let mut states = Vec::new();
         for source in sources {
             match parse_file(source, setting)? {
-                Contents::Releases(releases) if releases.is_empty() => return Err(lists_nothing(source)),
+                Contents::Releases(releases) if releases.is_empty() => {
+                    return Err(lists_nothing(source));
+                }
                 Contents::Releases(releases) => {
-                    let named = releases.iter().map(|release| &release.namespace).chain(setting.namespaces);
+                    let named = releases
+                        .iter()
+                        .map(|release| &release.namespace)
+                        .chain(setting.namespaces);
                     desired.namespaces.extend(named.cloned());
                     desired.releases.extend(releases);
                 }
@@ -34,10 +39,16 @@ impl Desired {
             }
         }
         // One of several Helmsman files may hold settings alone.
-        if let Some((source, _)) = states.first().filter(|_| states.iter().all(|(_, state)| state.is_empty())) {
+        if let Some((source, _)) = states
+            .first()
+            .filter(|_| states.iter().all(|(_, state)| state.is_empty()))
+        {
             return Err(lists_nothing(source));
         }
-        helmsman::merge(&mut desired, states.into_iter().map(|(_, state)| state).collect())?;
+        helmsman::merge(
+            &mut desired,
+            states.into_iter().map(|(_, state)| state).collect(),
+        )?;
         Ok(desired)
     }
 }
@@ -45,12 +56,18 @@ impl Desired {
 /// Lines with their numbers, without comments and blanks.
 fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().map(|line| split_comment(line).0.trim());
-    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && *line != "---")
+    (1..)
+        .zip(lines)
+        .filter(|(_, line)| !line.is_empty() && *line != "---")
 }
 
 /// Helmsman goes by a file's ending, and so does this. A pipe has none, so only the other two can come through one.
 fn parse_file(source: &Source, setting: &Setting) -> Result<Contents> {
-    let ending = Path::new(&source.name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ending = Path::new(&source.name)
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let documents = match ending.as_str() {
         "toml" => vec![substitute(source, setting)?.toml()?],
         "yaml" | "yml" => substitute(source, setting)?.yaml()?,
@@ -63,7 +80,10 @@ fn parse_file(source: &Source, setting: &Setting) -> Result<Contents> {
 }
 
 fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
 }
 
 fn plain_list(source: &Source) -> Result<Vec<NamespacedName>> {
@@ -87,16 +107,29 @@ fn helmfile(source: &Source, setting: &Setting) -> Result<Vec<NamespacedName>> {
         namespace: String,
     }
     // helmfile prints `null` where there is no release.
-    let releases = source.json::<Option<Vec<Release>>>()?.into_iter().flatten().flatten();
+    let releases = source
+        .json::<Option<Vec<Release>>>()?
+        .into_iter()
+        .flatten()
+        .flatten();
     releases
-        .map(|Release { name, namespace }| match (namespace.is_empty(), setting.namespaces) {
-            _ if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) => {
-                Err(source.error(format!("release {namespace}/{name} has an unresolved variable")))
-            }
-            (false, _) => Ok(NamespacedName { namespace, name }),
-            (true, [only]) => Ok(NamespacedName { namespace: only.clone(), name }),
-            (true, _) => Err(source.error(format!("release {name} has no namespace")).hint("name it with one -n")),
-        })
+        .map(
+            |Release { name, namespace }| match (namespace.is_empty(), setting.namespaces) {
+                _ if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) => {
+                    Err(source.error(format!(
+                        "release {namespace}/{name} has an unresolved variable"
+                    )))
+                }
+                (false, _) => Ok(NamespacedName { namespace, name }),
+                (true, [only]) => Ok(NamespacedName {
+                    namespace: only.clone(),
+                    name,
+                }),
+                (true, _) => Err(source
+                    .error(format!("release {name} has no namespace"))
+                    .hint("name it with one -n")),
+            },
+        )
         .collect()
 }
 
@@ -108,19 +141,37 @@ mod tests {
     use crate::input::helm::desired::HelmsmanScope;
 
     fn parse(texts: &[&str]) -> Result<Desired, String> {
-        let name = |text: &str| match (text.contains(" = "), text.contains("apps:") || text.contains("releases:")) {
+        let name = |text: &str| match (
+            text.contains(" = "),
+            text.contains("apps:") || text.contains("releases:"),
+        ) {
             (true, _) => "f.toml",
             (_, true) => "f.yaml",
             _ => "standard input",
         };
-        let sources: Vec<_> = texts.iter().map(|text| Source::built_in(name(text), text)).collect();
+        let sources: Vec<_> = texts
+            .iter()
+            .map(|text| Source::built_in(name(text), text))
+            .collect();
         let variable = |name: &str| (name == "NS").then(|| "shop".to_owned());
-        Desired::parse(&sources, &Setting { kube_context: Some("prod"), namespaces: &[], variable: &variable })
-            .map_err(|error| error.message)
+        Desired::parse(
+            &sources,
+            &Setting {
+                kube_context: Some("prod"),
+                namespaces: &[],
+                variable: &variable,
+            },
+        )
+        .map_err(|error| error.message)
     }
 
     fn releases(texts: &[&str]) -> Vec<String> {
-        parse(texts).unwrap().releases.iter().map(ToString::to_string).collect()
+        parse(texts)
+            .unwrap()
+            .releases
+            .iter()
+            .map(ToString::to_string)
+            .collect()
     }
 
     #[test]
@@ -137,19 +188,36 @@ mod tests {
 
     #[test]
     fn helmsman_files_merge_per_app_and_keep_their_context() {
-        let texts = ["context: a\napps:\n  db: {namespace: x}", "apps:\n  db: {name: pg}"];
+        let texts = [
+            "context: a\napps:\n  db: {namespace: x}",
+            "apps:\n  db: {name: pg}",
+        ];
         assert_eq!(releases(&texts), ["x/pg"]);
         let desired = parse(&texts).unwrap();
-        assert_eq!(desired.helmsman, Some(HelmsmanScope { context: "a".into(), namespaces: ["x".into()].into() }));
+        assert_eq!(
+            desired.helmsman,
+            Some(HelmsmanScope {
+                context: "a".into(),
+                namespaces: ["x".into()].into()
+            })
+        );
         assert!(desired.namespaces.is_empty());
     }
 
     #[test]
     fn the_last_context_holds_for_all_apps() {
-        let texts =
-            ["namespaces: {x: , y: {}}\napps:\n  db: {namespace: x}", "context: prod\napps:\n  db: {version: 2}"];
-        let scope = HelmsmanScope { context: "prod".into(), namespaces: ["x".into(), "y".into()].into() };
-        assert_eq!((releases(&texts), parse(&texts).unwrap().helmsman), (vec!["x/db".into()], Some(scope)));
+        let texts = [
+            "namespaces: {x: , y: {}}\napps:\n  db: {namespace: x}",
+            "context: prod\napps:\n  db: {version: 2}",
+        ];
+        let scope = HelmsmanScope {
+            context: "prod".into(),
+            namespaces: ["x".into(), "y".into()].into(),
+        };
+        assert_eq!(
+            (releases(&texts), parse(&texts).unwrap().helmsman),
+            (vec!["x/db".into()], Some(scope))
+        );
     }
 
     #[test]
@@ -159,8 +227,14 @@ mod tests {
             ("null", "lists no release"),
             ("[]", "lists no release"),
             ("apps: {}", "lists no release"),
-            ("apps:\n  a: {namespace: $OTHER}", "line 2: the variable OTHER is unresolved"),
-            ("settings: {kubeContext: dev}\napps:\n  a: {namespace: x}", "kube context dev"),
+            (
+                "apps:\n  a: {namespace: $OTHER}",
+                "line 2: the variable OTHER is unresolved",
+            ),
+            (
+                "settings: {kubeContext: dev}\napps:\n  a: {namespace: x}",
+                "kube context dev",
+            ),
             ("context:\napps:\n  a: {namespace: x}", "empty context"),
             ("releases:\n- name: a", "is a helmfile"),
             ("context: a", "line 1: expected namespace/name"),

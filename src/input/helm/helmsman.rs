@@ -33,27 +33,36 @@ impl Helmsman {
 pub fn merge(desired: &mut Desired, states: Vec<Helmsman>) -> Result<()> {
     let mut apps: BTreeMap<String, App> = BTreeMap::new();
     for state in states {
-        let scope = desired
-            .helmsman
-            .get_or_insert_with(|| HelmsmanScope { context: "default".into(), namespaces: BTreeSet::new() });
+        let scope = desired.helmsman.get_or_insert_with(|| HelmsmanScope {
+            context: "default".into(),
+            namespaces: BTreeSet::new(),
+        });
         if let Some(context) = state.context {
             scope.context = context;
         }
         scope.namespaces.extend(state.namespaces);
         for (key, app) in state.apps {
             let earlier = apps.remove(&key).unwrap_or_default();
-            let merged = App { name: app.name.or(earlier.name), namespace: app.namespace.or(earlier.namespace), ..app };
+            let merged = App {
+                name: app.name.or(earlier.name),
+                namespace: app.namespace.or(earlier.namespace),
+                ..app
+            };
             apps.insert(key, merged);
         }
     }
     for (key, app) in apps {
         let namespace = app.namespace.ok_or_else(|| {
-            Error::new(format!("{}: app {key} has no namespace", app.file)).hint("give it one in the file")
+            Error::new(format!("{}: app {key} has no namespace", app.file))
+                .hint("give it one in the file")
         })?;
         if let Some(scope) = &mut desired.helmsman {
             scope.namespaces.insert(namespace.clone());
         }
-        desired.releases.insert(NamespacedName { namespace, name: app.name.unwrap_or(key) });
+        desired.releases.insert(NamespacedName {
+            namespace,
+            name: app.name.unwrap_or(key),
+        });
     }
     Ok(())
 }
@@ -80,13 +89,19 @@ pub fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
     for (number, line) in (1..).zip(source.text.lines()) {
         let (mut rest, comment) = split_comment(line);
         if rest.contains("{{ssm:") || rest.contains("{{ ssm:") {
-            return Err(source.error_at(number, "an SSM variable is unresolved").hint("pass a rendered copy"));
+            return Err(source
+                .error_at(number, "an SSM variable is unresolved")
+                .hint("pass a rendered copy"));
         }
         while let Some((before, after)) = rest.split_once('$') {
             text.push_str(before);
-            let word = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len());
-            let (name, tail) =
-                after.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(after.split_at(word));
+            let word = after
+                .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .unwrap_or(after.len());
+            let (name, tail) = after
+                .strip_prefix('{')
+                .and_then(|braced| braced.split_once('}'))
+                .unwrap_or(after.split_at(word));
             rest = tail;
             if name.is_empty() {
                 text.push('$');
@@ -101,12 +116,18 @@ pub fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
         }
         text.extend([rest, comment, "\n"]);
     }
-    Ok(Source { name: source.name.clone(), text })
+    Ok(Source {
+        name: source.name.clone(),
+        text,
+    })
 }
 
 /// Go's decoders take keys in any case.
 fn field<'a>(map: &'a Value, key: &str) -> Option<&'a Value> {
-    map.as_object()?.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+    map.as_object()?
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(key))
+        .map(|(_, value)| value)
 }
 
 fn text_field(map: &Value, key: &str) -> Option<String> {
@@ -122,42 +143,72 @@ pub fn parse(source: &Source, documents: &[Value], setting: &Setting) -> Result<
     for document in documents {
         if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
             let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
-            return Err(source.error("is a helmfile, whose templates only helmfile can resolve").hint(hint));
+            return Err(source
+                .error("is a helmfile, whose templates only helmfile can resolve")
+                .hint(hint));
         }
-        if !["apps", "settings", "namespaces", "context", "helmRepos"].iter().any(|key| field(document, key).is_some())
+        if !["apps", "settings", "namespaces", "context", "helmRepos"]
+            .iter()
+            .any(|key| field(document, key).is_some())
         {
             return Err(lists_nothing(source));
         }
         // An empty variable would turn these into their defaults, which may be another team's.
-        let apps =
-            field(document, "apps").and_then(Value::as_object).into_iter().flatten().map(|(_, app)| (app, "name"));
-        let decisive =
-            apps.chain([(document, "context")]).chain(field(document, "settings").map(|map| (map, "kubeContext")));
-        if let Some((_, key)) =
-            decisive.into_iter().find(|(map, key)| field(map, key).is_some() && text_field(map, key).is_none())
+        let apps = field(document, "apps")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+            .map(|(_, app)| (app, "name"));
+        let decisive = apps
+            .chain([(document, "context")])
+            .chain(field(document, "settings").map(|map| (map, "kubeContext")));
+        if let Some((_, key)) = decisive
+            .into_iter()
+            .find(|(map, key)| field(map, key).is_some() && text_field(map, key).is_none())
         {
-            return Err(source.error(format!("has an empty {key}")).hint("is a variable set to nothing?"));
+            return Err(source
+                .error(format!("has an empty {key}"))
+                .hint("is a variable set to nothing?"));
         }
-        if let Some(named) = field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
+        if let Some(named) =
+            field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
             && setting.kube_context != Some(&named)
         {
             let in_use = setting.kube_context.unwrap_or("none");
             return Err(source
-                .error(format!("is for the kube context {named}, but the one in use is {in_use}"))
+                .error(format!(
+                    "is for the kube context {named}, but the one in use is {in_use}"
+                ))
                 .hint(format!("pass --context {named}")));
         }
         state.context = text_field(document, "context").or(state.context);
         state.namespaces.extend(
-            field(document, "namespaces").and_then(Value::as_object).into_iter().flat_map(|map| map.keys().cloned()),
+            field(document, "namespaces")
+                .and_then(Value::as_object)
+                .into_iter()
+                .flat_map(|map| map.keys().cloned()),
         );
-        for (key, app) in field(document, "apps").and_then(Value::as_object).into_iter().flatten() {
+        for (key, app) in field(document, "apps")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+        {
             let (name, namespace) = (text_field(app, "name"), text_field(app, "namespace"));
-            if let Some(odd) =
-                [name.as_ref().or(Some(key)), namespace.as_ref()].into_iter().flatten().find(|n| n.contains('{'))
+            if let Some(odd) = [name.as_ref().or(Some(key)), namespace.as_ref()]
+                .into_iter()
+                .flatten()
+                .find(|n| n.contains('{'))
             {
                 return Err(source.error(format!("app {key} has the unresolved variable {odd}")));
             }
-            state.apps.push((key.clone(), App { name, namespace, file: source.name.clone() }));
+            state.apps.push((
+                key.clone(),
+                App {
+                    name,
+                    namespace,
+                    file: source.name.clone(),
+                },
+            ));
         }
     }
     Ok(state)

@@ -64,24 +64,36 @@ static PLAIN_SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"(?:^|[\s"'=(])[\w.-]+:(?P<v>[^\s/*]+)@[\w.-]+(?::\d{1,5}\b|/)"#,
         r"(?i)\b(?:password|identified by) +'(?P<v>[^']+)'",
     ];
-    patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+    patterns
+        .iter()
+        .filter_map(|pattern| Regex::new(pattern).ok())
+        .collect()
 });
 
-static BEARER: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?i)\bbearer +(?P<v>[\w.~+/=-]+)").ok());
+static BEARER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i)\bbearer +(?P<v>[\w.~+/=-]+)").ok());
 
 /// A name and what parts it from its value: `a=`, `"a": `, `a: `, `a:` or `--a `.
 static NAMES: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?P<name>[\w.-]+)(?P<sign>\\?["']? *(?:=>?|:) *| +)"#).ok());
-static VALUES: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("^(?:{VALUE})")).ok());
+static VALUES: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(&format!("^(?:{VALUE})")).ok());
 
 fn has_ending(name: &str, endings: &[&str]) -> bool {
-    let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
+    let letters: String = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect::<String>()
+        .to_ascii_lowercase();
     endings.iter().any(|ending| letters.ends_with(ending))
 }
 
 fn is_password_name(name: &str) -> bool {
     has_ending(name, &PASSWORD_ENDINGS)
-        || name.rsplit(['_', '-', '.']).next().is_some_and(|last| last.eq_ignore_ascii_case("pass"))
+        || name
+            .rsplit(['_', '-', '.'])
+            .next()
+            .is_some_and(|last| last.eq_ignore_ascii_case("pass"))
 }
 
 /// Whether a field, a variable or a flag of this name holds a credential.
@@ -99,15 +111,25 @@ pub(super) fn hide(text: &str) -> Option<String> {
     for shape in PLAIN_SHAPES.iter() {
         clean = hide_group(shape, &clean, |_| true);
     }
-    clean = hide_group(BEARER.as_ref()?, &clean, |value| !is_word(value.trim_end_matches('.')));
+    clean = hide_group(BEARER.as_ref()?, &clean, |value| {
+        !is_word(value.trim_end_matches('.'))
+    });
     Some(hide_named(&clean)?).filter(|clean| clean != text)
 }
 
 fn hide_group(shape: &Regex, text: &str, is_credential: fn(&str) -> bool) -> String {
     let replace = |found: &Captures| {
         let whole = found.get(0).map_or(0..0, |whole| whole.range());
-        match found.name("v").filter(|value| is_credential(value.as_str())) {
-            Some(value) => [&text[whole.start..value.start()], HIDDEN, &text[value.end()..whole.end]].concat(),
+        match found
+            .name("v")
+            .filter(|value| is_credential(value.as_str()))
+        {
+            Some(value) => [
+                &text[whole.start..value.start()],
+                HIDDEN,
+                &text[value.end()..whole.end],
+            ]
+            .concat(),
             None => text[whole].to_owned(),
         }
     };
@@ -118,7 +140,9 @@ fn hide_group(shape: &Regex, text: &str, is_credential: fn(&str) -> bool) -> Str
 fn is_word(value: &str) -> bool {
     let mut letters = value.chars();
     value.len() < 16
-        && letters.next().is_some_and(|first| first.is_ascii_alphabetic())
+        && letters
+            .next()
+            .is_some_and(|first| first.is_ascii_alphabetic())
         && letters.all(|letter| letter.is_ascii_lowercase() || letter == '_')
 }
 
@@ -137,10 +161,15 @@ fn hide_named(text: &str) -> Option<String> {
         {
             continue;
         }
-        let Some(value) = values.find(&text[sign.end()..]).map(|value| value.as_str()) else { continue };
+        let Some(value) = values.find(&text[sign.end()..]).map(|value| value.as_str()) else {
+            continue;
+        };
         let rest = &text[sign.end() + value.len()..];
         if is_value(name.as_str(), sign.as_str(), value, rest) {
-            let quote = ["\\\"", "\"", "'"].into_iter().find(|quote| value.starts_with(quote)).unwrap_or_default();
+            let quote = ["\\\"", "\"", "'"]
+                .into_iter()
+                .find(|quote| value.starts_with(quote))
+                .unwrap_or_default();
             clean.extend([&text[copied..sign.end()], quote, HIDDEN, quote]);
             copied = sign.end() + value.len();
         }
@@ -161,13 +190,16 @@ fn is_value(name: &str, sign: &str, value: &str, rest: &str) -> bool {
     match sign {
         _ if sign.contains('=') => true,
         _ if sign.trim().is_empty() => {
-            !value.starts_with('-') && (!is_word(value) || rest.is_empty() || rest.starts_with(" -"))
+            !value.starts_with('-')
+                && (!is_word(value) || rest.is_empty() || rest.starts_with(" -"))
         }
         // In JSON, the value may be an object that only refers to one.
         _ if sign.contains(['"', '\'']) || sign == ":" => !value.starts_with(['{', '[']),
         // An error's parts are joined by colons too.
         _ if value.starts_with(['/', '{', '[']) || value.ends_with(':') => false,
-        _ if name.eq_ignore_ascii_case("secret") => !is_word(bare) && bare.contains(|c: char| c.is_ascii_uppercase()),
+        _ if name.eq_ignore_ascii_case("secret") => {
+            !is_word(bare) && bare.contains(|c: char| c.is_ascii_uppercase())
+        }
         _ => !is_word(value) || (is_password_name(name) && !rest.starts_with(' ')),
     }
 }
@@ -188,25 +220,70 @@ mod tests {
     #[test]
     fn credentials_go_and_what_is_around_them_stays() {
         for (text, clean) in [
-            ("drop: app:p@ss@tcp(db:3306)/orders failed", "drop: app:***@tcp(db:3306)/orders failed"),
-            ("dial app:hunter2@db.test:5432: refused", "dial app:***@db.test:5432: refused"),
-            ("host=db password=hunter2 user=app", "host=db password=*** user=app"),
-            ("host=db password='a b' user=app", "host=db password='***' user=app"),
-            ("Server=db;Pwd=x;AccountKey=Ab+/c==;Suffix=y", "Server=db;Pwd=***;AccountKey=***;Suffix=y"),
-            ("Authorization: Bearer abc; 401", "Authorization: Bearer ***; 401"),
-            ("map[Authorization:[Basic YTpi]]", "map[Authorization:[Basic ***]]"),
+            (
+                "drop: app:p@ss@tcp(db:3306)/orders failed",
+                "drop: app:***@tcp(db:3306)/orders failed",
+            ),
+            (
+                "dial app:hunter2@db.test:5432: refused",
+                "dial app:***@db.test:5432: refused",
+            ),
+            (
+                "host=db password=hunter2 user=app",
+                "host=db password=*** user=app",
+            ),
+            (
+                "host=db password='a b' user=app",
+                "host=db password='***' user=app",
+            ),
+            (
+                "Server=db;Pwd=x;AccountKey=Ab+/c==;Suffix=y",
+                "Server=db;Pwd=***;AccountKey=***;Suffix=y",
+            ),
+            (
+                "Authorization: Bearer abc; 401",
+                "Authorization: Bearer ***; 401",
+            ),
+            (
+                "map[Authorization:[Basic YTpi]]",
+                "map[Authorization:[Basic ***]]",
+            ),
             ("sent bearer a1.b2", "sent bearer ***"),
-            (r#"{"client_secret": "a\"b", "id": 1}"#, r#"{"client_secret": "***", "id": 1}"#),
-            (r#"body "{\"apiKey\":\"abc\"}" refused"#, r#"body "{\"apiKey\":\"***\"}" refused"#),
-            ("{User:app Password:swordfish Host:db}", "{User:app Password:*** Host:db}"),
+            (
+                r#"{"client_secret": "a\"b", "id": 1}"#,
+                r#"{"client_secret": "***", "id": 1}"#,
+            ),
+            (
+                r#"body "{\"apiKey\":\"abc\"}" refused"#,
+                r#"body "{\"apiKey\":\"***\"}" refused"#,
+            ),
+            (
+                "{User:app Password:swordfish Host:db}",
+                "{User:app Password:*** Host:db}",
+            ),
             ("password: swordfish\nuser: app", "password: ***\nuser: app"),
-            ("X-Vault-Token: s.1a2b refused", "X-Vault-Token: *** refused"),
-            ("AWS_SECRET_ACCESS_KEY=a/b DB_PASS=c", "AWS_SECRET_ACCESS_KEY=*** DB_PASS=***"),
-            ("mysql --password swordfish --host db", "mysql --password *** --host db"),
-            ("ALTER ROLE app WITH PASSWORD 'x y'", "ALTER ROLE app WITH PASSWORD '***'"),
+            (
+                "X-Vault-Token: s.1a2b refused",
+                "X-Vault-Token: *** refused",
+            ),
+            (
+                "AWS_SECRET_ACCESS_KEY=a/b DB_PASS=c",
+                "AWS_SECRET_ACCESS_KEY=*** DB_PASS=***",
+            ),
+            (
+                "mysql --password swordfish --host db",
+                "mysql --password *** --host db",
+            ),
+            (
+                "ALTER ROLE app WITH PASSWORD 'x y'",
+                "ALTER ROLE app WITH PASSWORD '***'",
+            ),
             ("got eyJhbGciOiJ9.eyJzdWIiOiJ9.c2ln back", "got *** back"),
             ("clone with ghp_0123456789abcdef", "clone with ***"),
-            ("-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC", "-----BEGIN EC PRIVATE KEY-----***-----END EC"),
+            (
+                "-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC",
+                "-----BEGIN EC PRIVATE KEY-----***-----END EC",
+            ),
         ] {
             assert_eq!(redact(text), clean);
             assert_eq!(redact(clean), clean);

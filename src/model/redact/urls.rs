@@ -15,10 +15,14 @@ pub(super) fn hide(text: &str) -> Cow<'_, str> {
     let mut clean = String::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("://") {
-        let end = after.find(|c: char| c.is_whitespace() || "\"<>`\\".contains(c)).unwrap_or(after.len());
+        let end = after
+            .find(|c: char| c.is_whitespace() || "\"<>`\\".contains(c))
+            .unwrap_or(after.len());
         let (url, tail) = after.split_at(end);
         // In a list of URLs, this one ends where the next one's scheme begins.
-        let next = url.find("://").and_then(|scheme| url.get(..scheme)?.rfind([',', ';', '|']));
+        let next = url
+            .find("://")
+            .and_then(|scheme| url.get(..scheme)?.rfind([',', ';', '|']));
         let url = next.and_then(|end| url.get(..end)).unwrap_or(url);
         let bare = url.trim_end_matches(['\'', ')', ']', ',', '.', ':']);
         clean.extend([before, "://", &redact_url(bare)]);
@@ -31,13 +35,25 @@ pub(super) fn hide(text: &str) -> Cow<'_, str> {
 fn redact_url(url: &str) -> String {
     let authority = url.split(['/', '?', '#']).next().unwrap_or_default();
     // People put passwords with a slash into URLs unescaped, and the error about that quotes them.
-    let has_no_port =
-        authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']') && port.parse::<u16>().is_err());
-    let last_at = if has_no_port { url.rfind('@') } else { authority.rfind('@') };
+    let has_no_port = authority
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| !port.ends_with(']') && port.parse::<u16>().is_err());
+    let last_at = if has_no_port {
+        url.rfind('@')
+    } else {
+        authority.rfind('@')
+    };
     let (user, place) = url.split_at(last_at.unwrap_or(0));
     let (path, query) = place.split_at(place.find(['?', '#', ';']).unwrap_or(place.len()));
-    let mut clean = if user.is_empty() { String::new() } else { HIDDEN.to_owned() };
-    let segments: Vec<&str> = path.split('/').map(|segment| if is_token(segment) { HIDDEN } else { segment }).collect();
+    let mut clean = if user.is_empty() {
+        String::new()
+    } else {
+        HIDDEN.to_owned()
+    };
+    let segments: Vec<&str> = path
+        .split('/')
+        .map(|segment| if is_token(segment) { HIDDEN } else { segment })
+        .collect();
     clean.push_str(&segments.join("/"));
     for pair in query.split_inclusive(['?', '#', ';', '&']) {
         let content = pair.trim_end_matches(['?', '#', ';', '&']);
@@ -69,14 +85,32 @@ mod tests {
     #[test]
     fn credentials_go_and_the_address_stays() {
         for (text, clean) in [
-            ("clone https://bot:pw@git.test/r.git: no", "clone https://***@git.test/r.git: no"),
+            (
+                "clone https://bot:pw@git.test/r.git: no",
+                "clone https://***@git.test/r.git: no",
+            ),
             ("https://token@git.test", "https://***@git.test"),
-            ("'redis://:p@ss@db.test:6379/0'", "'redis://***@db.test:6379/0'"),
+            (
+                "'redis://:p@ss@db.test:6379/0'",
+                "'redis://***@db.test:6379/0'",
+            ),
             ("https://bot:a/b@git.test/r", "https://***@git.test/r"),
-            (r#"Get "https://s.test/o?sig=abc&se=1": EOF"#, r#"Get "https://s.test/o?sig=***&se=***": EOF"#),
-            ("jdbc:sqlserver://db.test;password=pw", "jdbc:sqlserver://db.test;password=***"),
-            ("nats://a:b@one.test,nats://c:d@two.test", "nats://***@one.test,nats://***@two.test"),
-            ("https://chat.test/T0/B0/aBcDeFgHiJkLmNoPqRsTuVw1", "https://chat.test/T0/B0/***"),
+            (
+                r#"Get "https://s.test/o?sig=abc&se=1": EOF"#,
+                r#"Get "https://s.test/o?sig=***&se=***": EOF"#,
+            ),
+            (
+                "jdbc:sqlserver://db.test;password=pw",
+                "jdbc:sqlserver://db.test;password=***",
+            ),
+            (
+                "nats://a:b@one.test,nats://c:d@two.test",
+                "nats://***@one.test,nats://***@two.test",
+            ),
+            (
+                "https://chat.test/T0/B0/aBcDeFgHiJkLmNoPqRsTuVw1",
+                "https://chat.test/T0/B0/***",
+            ),
         ] {
             assert_eq!(redact(text), clean);
         }

@@ -11,14 +11,29 @@ pub fn render(report: &Report, context: Option<&str>) -> String {
     let is_wanted = |status: &&TargetStatus| match report.layout {
         Layout::Steps if !report.dry_run => status.state == TargetState::Gone && !status.absent,
         Layout::Steps => matches!(status.state, TargetState::Active | TargetState::Terminating),
-        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => status.state == TargetState::Terminating,
+        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => {
+            status.state == TargetState::Terminating
+        }
     };
-    let mut things: BTreeSet<Target> =
-        report.statuses().filter(is_wanted).map(|status| status.target.clone()).collect();
+    let mut things: BTreeSet<Target> = report
+        .statuses()
+        .filter(is_wanted)
+        .map(|status| status.target.clone())
+        .collect();
     if report.layout == Layout::Audit {
-        things.extend(report.findings.iter().map(|finding| Target::from(&finding.object)));
+        things.extend(
+            report
+                .findings
+                .iter()
+                .map(|finding| Target::from(&finding.object)),
+        );
     }
-    let place = context.map(|name| format!(" {}", shell([format!("--context={name}")]))).unwrap_or_default();
+    let place = context
+        .map(|name| format!(" {}", shell([format!("--context={name}")])))
+        .unwrap_or_default();
     // kubectl leaves the namespace out, and a namesake in the context's would then be taken for it.
-    things.iter().map(|thing| printable(&thing.full_name()) + &place + "\n").collect()
+    things
+        .iter()
+        .map(|thing| printable(&thing.full_name()) + &place + "\n")
+        .collect()
 }

@@ -6,7 +6,8 @@ use console::Style;
 
 use crate::model::{Cause, Leak, Severity};
 use crate::report::groups::{
-    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line, target_lines, unbilled,
+    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line,
+    target_lines, unbilled,
 };
 use crate::report::roots::Root;
 use crate::report::{FindingReport, Layout, Report, Screen, steps, tree};
@@ -31,7 +32,12 @@ enum Detail {
 
 pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
     let roots = Root::of(&report.findings);
-    let text = page(report, &roots, screen, if wide { Detail::Wide } else { Detail::Full });
+    let text = page(
+        report,
+        &roots,
+        screen,
+        if wide { Detail::Wide } else { Detail::Full },
+    );
     let fits = |text: &String| text.lines().count() <= FIRST_SCREEN;
     // With few causes, what to do about them is worth the scrolling.
     if wide || report.layout != Layout::Causes || roots.len() < 3 || fits(&text) {
@@ -49,14 +55,22 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
     let wide = detail == Detail::Wide;
     let names = if wide { 50 } else { 6 };
     let cluster = format!("Cluster: {}", report.cluster);
-    let cluster = if detail >= Detail::Tight { screen.line(&cluster) } else { screen.fit("", "  ", &cluster) };
+    let cluster = if detail >= Detail::Tight {
+        screen.line(&cluster)
+    } else {
+        screen.fit("", "  ", &cluster)
+    };
     let mut text = screen.paint(cluster.trim_end(), Style::new().dim()) + "\n";
     match report.layout {
         Layout::Tree => text += &tree::render(report, screen, names),
         Layout::Audit => text += &audit(report, screen, wide),
         Layout::Causes | Layout::Steps | Layout::Emptying => {
             if wide || report.layout == Layout::Emptying {
-                text.extend(report.statuses().map(|status| screen.paragraph(&status_line(report, status))));
+                text.extend(
+                    report
+                        .statuses()
+                        .map(|status| screen.paragraph(&status_line(report, status))),
+                );
             } else {
                 text.extend(target_lines(report, screen));
             }
@@ -81,9 +95,17 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
         text.extend(report.notes.iter().map(|note| screen.paragraph(note)));
     }
     if let Some(next) = &report.next {
-        text += &format!("\n{}{}", screen.bold(&screen.paragraph(&report.next_heading())), screen.command("  ", next));
+        text += &format!(
+            "\n{}{}",
+            screen.bold(&screen.paragraph(&report.next_heading())),
+            screen.command("  ", next)
+        );
     }
-    if detail >= Detail::Tight { text.replace("\n\n", "\n") } else { text }
+    if detail >= Detail::Tight {
+        text.replace("\n\n", "\n")
+    } else {
+        text
+    }
 }
 
 /// A heading and its items, as few and as short as the detail asks.
@@ -99,84 +121,146 @@ fn list(screen: Screen, detail: Detail, heading: &str, items: Vec<String>) -> St
     let more = Some(items.len().saturating_sub(most))
         .filter(|more| *more > 0)
         .map(|more| format!(" (and {more} more; -o wide lists all)"));
-    let lines: String = items.iter().take(most).map(|item| screen.line(&format!("  {item}"))).collect();
-    format!("\n{}{lines}", screen.bold(&screen.line(&format!("{heading}{}", more.unwrap_or_default()))))
+    let lines: String = items
+        .iter()
+        .take(most)
+        .map(|item| screen.line(&format!("  {item}")))
+        .collect();
+    format!(
+        "\n{}{lines}",
+        screen.bold(&screen.line(&format!("{heading}{}", more.unwrap_or_default())))
+    )
 }
 
 fn thing_lines(things: &[&Leak], screen: Screen, detail: Detail) -> Vec<String> {
     match detail {
         Detail::Wide => leak_lines(things.iter().copied(), usize::MAX),
         Detail::Full => leak_lines(things.iter().copied(), 6),
-        Detail::Brief | Detail::Tight | Detail::Cut => {
-            short_leak_lines(things, "  ", screen).iter().map(|line| line.trim().to_owned()).collect()
-        }
+        Detail::Brief | Detail::Tight | Detail::Cut => short_leak_lines(things, "  ", screen)
+            .iter()
+            .map(|line| line.trim().to_owned())
+            .collect(),
     }
 }
 
 fn destruction(report: &Report, screen: Screen, detail: Detail) -> String {
     let mut ahead = report.undestroyed();
     if report.layout == Layout::Steps {
-        let heading = if report.dry_run { "It would destroy" } else { "Going on would destroy" };
+        let heading = if report.dry_run {
+            "It would destroy"
+        } else {
+            "Going on would destroy"
+        };
         return screen.section("Destroyed", leak_lines(&report.destroyed, usize::MAX))
             + &screen.section(heading, leak_lines(ahead, usize::MAX));
     }
     // A first look is no plan, and has no room for every cleanup that a deletion sets off.
     ahead.retain(|thing| detail == Detail::Wide || thing.is_costly());
-    list(screen, detail, "Going on would destroy", thing_lines(&ahead, screen, detail))
+    list(
+        screen,
+        detail,
+        "Going on would destroy",
+        thing_lines(&ahead, screen, detail),
+    )
 }
 
 fn cost(report: &Report, screen: Screen, detail: Detail) -> String {
     if report.layout == Layout::Steps && !report.dry_run {
         let left: BTreeSet<&Leak> = report.leaks.iter().collect();
-        let ahead = report.findings.iter().filter(|finding| !finding.resolved).flat_map(|finding| &finding.leaks);
+        let ahead = report
+            .findings
+            .iter()
+            .filter(|finding| !finding.resolved)
+            .flat_map(|finding| &finding.leaks);
         return screen.section("Left behind", leak_lines(&report.leaks, usize::MAX))
-            + &screen.section("Going on would leave behind", leak_lines(ahead.filter(|leak| !left.contains(leak)), 6));
+            + &screen.section(
+                "Going on would leave behind",
+                leak_lines(ahead.filter(|leak| !left.contains(leak)), 6),
+            );
     }
-    list(screen, detail, "Forcing would leave behind", thing_lines(&Vec::from_iter(&report.leaks), screen, detail))
+    list(
+        screen,
+        detail,
+        "Forcing would leave behind",
+        thing_lines(&Vec::from_iter(&report.leaks), screen, detail),
+    )
 }
 
 /// Each root cause once, however many targets it holds.
 fn causes(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> String {
     let wide = detail == Detail::Wide;
-    let is_after_a_run = matches!(report.layout, Layout::Steps | Layout::Emptying) && !report.dry_run;
+    let is_after_a_run =
+        matches!(report.layout, Layout::Steps | Layout::Emptying) && !report.dry_run;
     let mut text = String::from(if roots.is_empty() { "" } else { "\n" });
     for root in roots {
         text += &root.heading("", screen);
         let line = |line: String| {
-            if detail == Detail::Cut { screen.line(&format!("  {line}")) } else { screen.fit("  ", "    ", &line) }
+            if detail == Detail::Cut {
+                screen.line(&format!("  {line}"))
+            } else {
+                screen.fit("  ", "    ", &line)
+            }
         };
         text.extend(root.summaries().map(line));
         // Where unwedge has no good repair, a person needs the server's words and what to do about them.
         let needs_a_person = |first: &FindingReport| {
-            first.advice.is_some() && (is_after_a_run || first.has_own_command || !(first.has_repair || first.forecast))
+            first.advice.is_some()
+                && (is_after_a_run
+                    || first.has_own_command
+                    || !(first.has_repair || first.forecast))
         };
-        let advised = root.groups().filter(|group| wide || (detail == Detail::Full && needs_a_person(group.first)));
+        let advised = root
+            .groups()
+            .filter(|group| wide || (detail == Detail::Full && needs_a_person(group.first)));
         text.extend(advised.map(|group| advice(group, screen, wide)));
     }
-    let waiting = report.findings.iter().filter(|finding| wide && !finding.resolved && finding.only_waits());
+    let waiting = report
+        .findings
+        .iter()
+        .filter(|finding| wide && !finding.resolved && finding.only_waits());
     text + &screen.section(
         "Waiting for those",
-        Group::of(waiting).iter().map(|group| format!("{}: {}", group.objects(50), group.summary())),
+        Group::of(waiting)
+            .iter()
+            .map(|group| format!("{}: {}", group.objects(50), group.summary())),
     )
 }
 
 fn advice(group: &Group, screen: Screen, wide: bool) -> String {
     let names = (wide && group.findings.len() > 1).then(|| group.objects(50));
-    let quotes = if wide { group.evidence().cloned().collect() } else { group.first.quotes.clone() };
+    let quotes = if wide {
+        group.evidence().cloned().collect()
+    } else {
+        group.first.quotes.clone()
+    };
     let mut text: String = names
         .into_iter()
         .chain(quotes)
         .chain(group.first.advice.clone())
         .map(|line| screen.wrap("  - ", "    ", &line))
         .collect();
-    let own =
-        group.findings.iter().filter(|finding| finding.has_own_command).filter_map(|finding| finding.command.as_ref());
+    let own = group
+        .findings
+        .iter()
+        .filter(|finding| finding.has_own_command)
+        .filter_map(|finding| finding.command.as_ref());
     let commands: BTreeSet<&String> = own.collect();
     let shown = if wide { usize::MAX } else { MAX_COMMANDS };
-    text.extend(commands.iter().take(shown).map(|command| screen.command("    ", command)));
+    text.extend(
+        commands
+            .iter()
+            .take(shown)
+            .map(|command| screen.command("    ", command)),
+    );
     if commands.len() > shown {
-        text +=
-            &screen.wrap("    ", "    ", &format!("(and {} more like it; -o wide lists them)", commands.len() - shown));
+        text += &screen.wrap(
+            "    ",
+            "    ",
+            &format!(
+                "(and {} more like it; -o wide lists them)",
+                commands.len() - shown
+            ),
+        );
     }
     text
 }
@@ -191,8 +275,10 @@ fn inventory(report: &Report, screen: Screen) -> String {
     };
     screen.section("Destroyed", leak_lines(&report.destroyed, usize::MAX))
         + &screen.section(there, inventory_lines(&report.billed, usize::MAX))
-        + &screen
-            .section("That would also destroy", leak_lines(unbilled(&report.billed, report.undestroyed()), usize::MAX))
+        + &screen.section(
+            "That would also destroy",
+            leak_lines(unbilled(&report.billed, report.undestroyed()), usize::MAX),
+        )
         + &screen.section(left, leak_lines(skipped, usize::MAX))
         + &screen.section("Kept", kept_lines(&report.kept, usize::MAX))
 }
@@ -204,29 +290,70 @@ pub fn label(finding: &FindingReport, novelty: Option<String>, screen: Screen) -
         Severity::Medium => Style::new().yellow().bold(),
         Severity::Low | Severity::Info => Style::new().bold(),
     };
-    let novelty = novelty.map(|novelty| format!(" ({novelty})")).unwrap_or_default();
-    screen.paint(&format!("{} {}{novelty}", finding.severity.to_string().to_uppercase(), finding.cause), style)
+    let novelty = novelty
+        .map(|novelty| format!(" ({novelty})"))
+        .unwrap_or_default();
+    screen.paint(
+        &format!(
+            "{} {}{novelty}",
+            finding.severity.to_string().to_uppercase(),
+            finding.cause
+        ),
+        style,
+    )
 }
 
 fn audit(report: &Report, screen: Screen, wide: bool) -> String {
-    let mut text: String = report.opening().iter().map(|line| screen.paragraph(line)).collect();
-    for group in Group::of(report.findings.iter().filter(|finding| wide || finding.cause != Cause::Waiting)) {
-        let label = label(group.first, group.first.baseline.map(|novelty| novelty.to_string()), screen);
-        text += &format!("\n{}", screen.wrap(&format!("{label}  "), "  ", &group.objects(if wide { 50 } else { 3 })));
+    let mut text: String = report
+        .opening()
+        .iter()
+        .map(|line| screen.paragraph(line))
+        .collect();
+    for group in Group::of(
+        report
+            .findings
+            .iter()
+            .filter(|finding| wide || finding.cause != Cause::Waiting),
+    ) {
+        let label = label(
+            group.first,
+            group.first.baseline.map(|novelty| novelty.to_string()),
+            screen,
+        );
+        text += &format!(
+            "\n{}",
+            screen.wrap(
+                &format!("{label}  "),
+                "  ",
+                &group.objects(if wide { 50 } else { 3 })
+            )
+        );
         text += &screen.wrap("  ", "  ", &group.summary());
-        let details = group
-            .evidence()
-            .cloned()
-            .chain(leak_lines(group.leaks(), 6).into_iter().map(|line| format!("At stake: {line}")));
-        text.extend(details.chain(group.first.advice.clone()).map(|line| screen.wrap("  - ", "    ", &line)));
+        let details = group.evidence().cloned().chain(
+            leak_lines(group.leaks(), 6)
+                .into_iter()
+                .map(|line| format!("At stake: {line}")),
+        );
+        text.extend(
+            details
+                .chain(group.first.advice.clone())
+                .map(|line| screen.wrap("  - ", "    ", &line)),
+        );
         if let Some((command, others)) = group.command() {
             text += &screen.command("  ", command);
             if others > 0 {
-                text += &screen.wrap("  ", "  ", &format!("(and {others} more like it; -o csv lists them)"));
+                text += &screen.wrap(
+                    "  ",
+                    "  ",
+                    &format!("(and {others} more like it; -o csv lists them)"),
+                );
             }
         }
     }
-    let sections = report.comparison.iter().flat_map(|comparison| comparison.sections(if wide { 50 } else { 3 }));
+    let sections = report
+        .comparison
+        .iter()
+        .flat_map(|comparison| comparison.sections(if wide { 50 } else { 3 }));
     text.extend(sections.map(|(heading, lines)| screen.section(heading, lines)));
     text
 }

@@ -5,7 +5,12 @@ use crate::model::{ControllerState, Dismissal, Evidence, Link, ObjectRef, Readin
 
 /// Objects of one namespace, so without its name.
 pub(super) fn short_names(objects: &[ObjectRef], most: usize) -> String {
-    some_of(objects.iter().map(|object| format!("{} {}", object.kind, object.name)), most)
+    some_of(
+        objects
+            .iter()
+            .map(|object| format!("{} {}", object.kind, object.name)),
+        most,
+    )
 }
 
 pub fn evidence(evidence: &Evidence) -> String {
@@ -154,6 +159,8 @@ fn dismissal_phrase(dismissal: &Dismissal) -> String {
         Dismissal::Cousin => "it is another product of the same family".into(),
         Dismissal::Anonymous => "nothing shows whose controller it is".into(),
         Dismissal::Weaker => "it matches less well".into(),
-        Dismissal::TypesOwnOperator => "it is this type's own operator, and the finalizer is another project's".into(),
+        Dismissal::TypesOwnOperator => {
+            "it is this type's own operator, and the finalizer is another project's".into()
+        }
     }
 }

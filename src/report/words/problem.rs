@@ -2,11 +2,12 @@
 
 use crate::model::text::{count, some_of};
 use crate::model::{
-    Backend, ControllerState, Culprit, Denier, Finding, Health, HookRef, Kubelet, Operation, Problem, Relation, Risk,
-    Standing, Unconverted, Verdict, VolumeFate,
+    Backend, ControllerState, Culprit, Denier, Finding, Health, HookRef, Kubelet, Operation,
+    Problem, Relation, Risk, Standing, Unconverted, Verdict, VolumeFate,
 };
 
-const NEVER_NONE: &str = "Do not set the conversion strategy to None: that erases fields in other namespaces too.";
+const NEVER_NONE: &str =
+    "Do not set the conversion strategy to None: that erases fields in other namespaces too.";
 
 pub(super) struct Words {
     summary: String,
@@ -14,18 +15,29 @@ pub(super) struct Words {
 }
 
 pub(super) fn say(summary: impl Into<String>) -> Words {
-    Words { summary: summary.into(), advice: None }
+    Words {
+        summary: summary.into(),
+        advice: None,
+    }
 }
 
 impl Words {
     pub(super) fn advise(self, advice: impl Into<String>) -> Self {
-        Self { advice: Some(advice.into()), ..self }
+        Self {
+            advice: Some(advice.into()),
+            ..self
+        }
     }
 }
 
 /// Leaves out the object's name, so that like findings read alike.
 pub fn summary(finding: &Finding) -> String {
-    words(finding).summary + if finding.second_hand { " (second-hand, from the namespace's conditions)" } else { "" }
+    words(finding).summary
+        + if finding.second_hand {
+            " (second-hand, from the namespace's conditions)"
+        } else {
+            ""
+        }
 }
 
 pub fn advice(finding: &Finding) -> Option<String> {
@@ -36,8 +48,15 @@ fn words(finding: &Finding) -> Words {
     use Problem::*;
     let finalizer = finding.finalizer.as_deref().unwrap_or_default();
     let verdict = finding.controller.as_ref();
-    let controller = verdict.and_then(|verdict| verdict.name.as_deref()).unwrap_or_default();
-    let judged = || say(format!("{finalizer}: {}", verdict.map(verdict_phrase).unwrap_or_default()));
+    let controller = verdict
+        .and_then(|verdict| verdict.name.as_deref())
+        .unwrap_or_default();
+    let judged = || {
+        say(format!(
+            "{finalizer}: {}",
+            verdict.map(verdict_phrase).unwrap_or_default()
+        ))
+    };
     match &finding.problem {
         ApiDown { version, service: None } => say(format!("API {version} does not answer discovery")),
         ApiDown { version, service: Some((service, health)) } => {
@@ -237,15 +256,23 @@ pub(super) fn health_phrase(health: Health) -> &'static str {
 }
 
 pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
-    let name = verdict.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let name = verdict
+        .name
+        .as_ref()
+        .map(|name| format!(" ({name})"))
+        .unwrap_or_default();
     match (&verdict.standing, verdict.state) {
         (Standing::CannotFinish { .. }, _) => format!("its controller{name} cannot finish"),
         (Standing::Paused(_, mark), _) => format!("its controller{name} is paused by {mark}"),
         (Standing::LockedOut, _) => format!("its controller{name} has no right to it any more"),
         (Standing::Held, _) => format!("its controller{name} waits for something else"),
-        (Standing::Outwaited, _) => format!("its controller{name} is running, and has not finished"),
+        (Standing::Outwaited, _) => {
+            format!("its controller{name} is running, and has not finished")
+        }
         (Standing::Settling(_), _) => format!("no sign of its controller{name} yet"),
-        (_, ControllerState::Unknown) => format!("cannot tell whether its controller{name} is there"),
+        (_, ControllerState::Unknown) => {
+            format!("cannot tell whether its controller{name} is there")
+        }
         (_, state) => format!("its controller{name} is {state}"),
     }
 }
@@ -277,8 +304,9 @@ Standing::Trapped(workload) => format!("{workload} is in a Terminating namespace
 }
 
 fn conversion(backend: Option<&(Backend, Health)>, objects: &Unconverted) -> Words {
-    let culprit =
-        backend.map(|(backend, health)| format!(" ({backend} {})", health_phrase(*health))).unwrap_or_default();
+    let culprit = backend
+        .map(|(backend, health)| format!(" ({backend} {})", health_phrase(*health)))
+        .unwrap_or_default();
     let down = format!("its conversion webhook is down{culprit}");
     match objects {
         Unconverted::Reachable => say(down),
@@ -302,11 +330,19 @@ pub(super) fn denial(denier: &Denier) -> String {
         None => format!("webhook {}", hook.name),
     };
     match denier {
-        Denier::Policy { name, mutating: false } => format!("ValidatingAdmissionPolicy {name} refuses"),
-        Denier::Policy { name, mutating: true } => format!("MutatingAdmissionPolicy {name} refuses"),
+        Denier::Policy {
+            name,
+            mutating: false,
+        } => format!("ValidatingAdmissionPolicy {name} refuses"),
+        Denier::Policy {
+            name,
+            mutating: true,
+        } => format!("MutatingAdmissionPolicy {name} refuses"),
         Denier::Webhook(webhook) => format!("{} refuses", hook(webhook)),
         Denier::Mutators(hooks, policies) => {
-            let policies = policies.iter().map(|name| format!("MutatingAdmissionPolicy {name}"));
+            let policies = policies
+                .iter()
+                .map(|name| format!("MutatingAdmissionPolicy {name}"));
             match &hooks.iter().map(hook).chain(policies).collect::<Vec<_>>()[..] {
                 [] => "a mutating webhook or policy undoes".into(),
                 [only] => format!("{only} undoes"),
@@ -319,9 +355,13 @@ pub(super) fn denial(denier: &Denier) -> String {
 fn controller_fails(culprit: &Culprit, listed: bool) -> Words {
     let words = say(match culprit {
         Culprit::Api(version) => format!("API {version} fails the namespace controller's requests"),
-        Culprit::Denier(denier) => format!("{} the namespace controller's deletions", denial(denier)),
+        Culprit::Denier(denier) => {
+            format!("{} the namespace controller's deletions", denial(denier))
+        }
         Culprit::Type(resource) => format!("the namespace controller cannot delete {resource}"),
-        Culprit::Storage(resource) => format!("the API server cannot decode or decrypt one of its {resource}"),
+        Culprit::Storage(resource) => {
+            format!("the API server cannot decode or decrypt one of its {resource}")
+        }
         Culprit::Unknown => "the namespace controller meets an error".into(),
     });
     words.advise(match culprit {

@@ -8,22 +8,45 @@ use crate::model::{ControllerState, Finding, Kubelet, Problem, Risk, Standing, V
 use crate::report::FindingReport;
 
 /// A summary that begins with one of these has its object for a subject.
-const VERBS: [&str; 13] =
-    ["is", "has", "was", "waits", "holds", "would", "could", "may", "can", "goes", "serves", "manages", "only"];
+const VERBS: [&str; 13] = [
+    "is", "has", "was", "waits", "holds", "would", "could", "may", "can", "goes", "serves",
+    "manages", "only",
+];
 
 /// Equal for findings that a person would call one cause: one operator, one dead server, the dead nodes.
 pub fn topic(finding: &Finding) -> String {
     match (&finding.problem, &finding.controller) {
-        (Problem::Finalizer | Problem::FinalizerRisk(Risk::ControllerNotRunning), Some(verdict)) => {
-            let domain = finding.finalizer.as_deref().and_then(|name| name.split('/').next()).unwrap_or_default();
-            let settled = || Verdict { state: ControllerState::Gone, standing: Standing::Plain, ..verdict.clone() };
+        (
+            Problem::Finalizer | Problem::FinalizerRisk(Risk::ControllerNotRunning),
+            Some(verdict),
+        ) => {
+            let domain = finding
+                .finalizer
+                .as_deref()
+                .and_then(|name| name.split('/').next())
+                .unwrap_or_default();
+            let settled = || Verdict {
+                state: ControllerState::Gone,
+                standing: Standing::Plain,
+                ..verdict.clone()
+            };
             format!(
                 "{domain} {}",
-                if verdict.is_settling() { verdict_phrase(&settled()) } else { verdict_phrase(verdict) }
+                if verdict.is_settling() {
+                    verdict_phrase(&settled())
+                } else {
+                    verdict_phrase(verdict)
+                }
             )
         }
         (Problem::WebhookDown { backend, .. }, _) => backend.to_string(),
-        (Problem::ApiDown { service: Some((service, _)), .. }, _) => service.to_string(),
+        (
+            Problem::ApiDown {
+                service: Some((service, _)),
+                ..
+            },
+            _,
+        ) => service.to_string(),
         (Problem::PolicyDenied { denier, .. }, _) => denial(denier),
         (Problem::PodOnDeadNode { .. }, _) => "dead nodes".into(),
         (Problem::PodUnconfirmed { .. }, _) => "kubelets".into(),
@@ -42,7 +65,10 @@ fn dead_nodes(findings: &[&FindingReport]) -> String {
             _ => None,
         })
         .collect();
-    let gone = nodes.values().filter(|kubelet| **kubelet == Kubelet::NodeGone).count();
+    let gone = nodes
+        .values()
+        .filter(|kubelet| **kubelet == Kubelet::NodeGone)
+        .count();
     let names = some_of(nodes.keys(), 2);
     match (nodes.len(), gone) {
         (1, 0) => format!("their node {names} is unreachable"),
@@ -55,24 +81,47 @@ fn dead_nodes(findings: &[&FindingReport]) -> String {
 
 /// One line for findings of one topic.
 pub fn summary_of(findings: &[&FindingReport]) -> String {
-    let Some(first) = findings.first() else { return String::new() };
-    let (summary, kinds) = (&first.summary, BTreeSet::from_iter(findings.iter().map(|finding| &finding.summary)).len());
-    let is_one_object = findings.iter().all(|finding| finding.object == first.object);
-    let finalizers: BTreeSet<&String> = findings.iter().filter_map(|finding| finding.finalizer.as_ref()).collect();
+    let Some(first) = findings.first() else {
+        return String::new();
+    };
+    let (summary, kinds) = (
+        &first.summary,
+        BTreeSet::from_iter(findings.iter().map(|finding| &finding.summary)).len(),
+    );
+    let is_one_object = findings
+        .iter()
+        .all(|finding| finding.object == first.object);
+    let finalizers: BTreeSet<&String> = findings
+        .iter()
+        .filter_map(|finding| finding.finalizer.as_ref())
+        .collect();
     let verb = summary.split(' ').next().unwrap_or_default();
     match &first.problem {
         Problem::PodOnDeadNode { .. } if !is_one_object => dead_nodes(findings),
-        Problem::WebhookDown { backend, health, .. } if kinds > 1 => {
-            format!("{kinds} webhooks are down: {backend} {}", health_phrase(*health))
+        Problem::WebhookDown {
+            backend, health, ..
+        } if kinds > 1 => {
+            format!(
+                "{kinds} webhooks are down: {backend} {}",
+                health_phrase(*health)
+            )
         }
-        Problem::ApiDown { service: Some((service, health)), .. } if kinds > 1 => {
-            format!("{kinds} APIs are down: Service {service} {}", health_phrase(*health))
+        Problem::ApiDown {
+            service: Some((service, health)),
+            ..
+        } if kinds > 1 => {
+            format!(
+                "{kinds} APIs are down: Service {service} {}",
+                health_phrase(*health)
+            )
         }
         Problem::Finalizer | Problem::FinalizerRisk(_) => {
             format!(
                 "{}: {}",
                 some_of(finalizers, 3),
-                summary.split_once(": ").map_or(summary.as_str(), |(_, verdict)| verdict)
+                summary
+                    .split_once(": ")
+                    .map_or(summary.as_str(), |(_, verdict)| verdict)
             )
         }
         _ if kinds > 1 => format!("for one, {}: {summary}", first.object.path()),

@@ -8,18 +8,32 @@ use crate::plan::{Reason, Refusal, Step};
 use crate::report::groups::group_by;
 
 pub fn step(step: &Step) -> String {
-    format!("{} {}", step.remedy.action.profile().says, step.remedy.object)
+    format!(
+        "{} {}",
+        step.remedy.action.profile().says,
+        step.remedy.object
+    )
 }
 
 /// What this many like steps do. Exemptions are alike whichever namespace they are for.
 pub fn action(action: &Action, steps: usize) -> String {
     match action {
-        Action::Exempt { webhook, .. } if steps > 1 => format!("exempt {steps} namespaces from webhook {webhook} of"),
-        Action::Override { webhook: Some(webhook), .. } if steps > 1 => {
+        Action::Exempt { webhook, .. } if steps > 1 => {
+            format!("exempt {steps} namespaces from webhook {webhook} of")
+        }
+        Action::Override {
+            webhook: Some(webhook),
+            ..
+        } if steps > 1 => {
             format!("exempt {steps} namespaces from working webhook {webhook} of")
         }
-        Action::Override { webhook: None, .. } if steps > 1 => format!("exempt {steps} namespaces from"),
-        Action::Restore(ChangeId { kind: ChangeKind::Exempt { webhook }, .. }) if steps > 1 => {
+        Action::Override { webhook: None, .. } if steps > 1 => {
+            format!("exempt {steps} namespaces from")
+        }
+        Action::Restore(ChangeId {
+            kind: ChangeKind::Exempt { webhook },
+            ..
+        }) if steps > 1 => {
             format!("end {steps} exemptions from webhook {webhook} of")
         }
         _ => action.profile().says,
@@ -32,28 +46,42 @@ pub fn done<'a>(writes: impl Iterator<Item = (&'a Action, &'a ObjectRef)>) -> Ve
         let profile = action.profile();
         let kind = object.kind.clone();
         match (profile.class, profile.operation) {
-            (Class::Nudge, _) => ("annotated, to wake their controllers,".to_owned(), "object".to_owned()),
+            (Class::Nudge, _) => (
+                "annotated, to wake their controllers,".to_owned(),
+                "object".to_owned(),
+            ),
             (Class::Temporary(..), _) => ("made".into(), "temporary change".into()),
             (Class::Upkeep, _) if matches!(action, Action::Restore(_)) => {
                 ("took back".into(), "temporary change".into())
             }
-            (_, Some(Operation::Finalize)) if profile.finalizer.is_some() => ("finalized".into(), kind),
+            (_, Some(Operation::Finalize)) if profile.finalizer.is_some() => {
+                ("finalized".into(), kind)
+            }
             (_, Some(Operation::Release(_))) => ("removed".into(), "finalizer".into()),
             (_, Some(Operation::ForceDelete)) => ("force-deleted".into(), kind),
-            _ if matches!(action, Action::Delete(_) | Action::DeleteDead) => ("deleted".into(), kind),
+            _ if matches!(action, Action::Delete(_) | Action::DeleteDead) => {
+                ("deleted".into(), kind)
+            }
             _ => (likeness(action), kind),
         }
     };
     // A label is part of the temporary change that it is for.
     let writes = writes.filter(|(action, _)| **action != Action::Label);
-    let (nudges, others): (Vec<_>, Vec<_>) = writes.partition(|(action, _)| **action == Action::Nudge);
-    let phrases = if others.is_empty() { nudges } else { others }.into_iter().map(phrase);
+    let (nudges, others): (Vec<_>, Vec<_>) =
+        writes.partition(|(action, _)| **action == Action::Nudge);
+    let phrases = if others.is_empty() { nudges } else { others }
+        .into_iter()
+        .map(phrase);
     let part = |like: &Vec<(String, String)>| {
-        let nouns =
-            group_by(like, |(_, noun)| noun).into_iter().filter_map(|same| Some(count(same.len(), &same.first()?.1)));
+        let nouns = group_by(like, |(_, noun)| noun)
+            .into_iter()
+            .filter_map(|same| Some(count(same.len(), &same.first()?.1)));
         Some(format!("{} {}", like.first()?.0, some_of(nouns, 4)))
     };
-    group_by(phrases, |(verb, _)| verb.clone()).iter().filter_map(part).collect()
+    group_by(phrases, |(verb, _)| verb.clone())
+        .iter()
+        .filter_map(part)
+        .collect()
 }
 
 /// Equal for steps that are shown, and asked about, together.
@@ -65,7 +93,10 @@ pub fn likeness(of: &Action) -> String {
 pub fn reasons(reason: &Reason) -> Vec<String> {
     vec![match reason {
         Reason::Finding(finding) => {
-            return [summary(finding)].into_iter().chain(finding.all_evidence().map(evidence)).collect();
+            return [summary(finding)]
+                .into_iter()
+                .chain(finding.all_evidence().map(evidence))
+                .collect();
         }
         Reason::Stage(stage) => format!("stage {stage}"),
         Reason::LastResort => "nothing else that is allowed can end it".into(),
@@ -93,10 +124,18 @@ pub fn refusal(refusal: &Refusal) -> String {
     match refusal {
         Refusal::Needs(missing) => format!("needs --allow {}", Allowance::list(missing)),
         Refusal::NotListed => "not named with --finalizer".into(),
-        Refusal::OffLimits(name, Bar::Protected) => format!("namespace {name} is labelled unwedge.io/protect=true"),
-        Refusal::OffLimits(name, Bar::Unreadable) => format!("namespace {name} cannot be read, so may be protected"),
-        Refusal::OffLimits(name, Bar::Unselected) => format!("namespace {name} no longer matches the selector"),
-        Refusal::Harms(kept) => format!("it would end or break {kept}, which is protected or is to be kept"),
+        Refusal::OffLimits(name, Bar::Protected) => {
+            format!("namespace {name} is labelled unwedge.io/protect=true")
+        }
+        Refusal::OffLimits(name, Bar::Unreadable) => {
+            format!("namespace {name} cannot be read, so may be protected")
+        }
+        Refusal::OffLimits(name, Bar::Unselected) => {
+            format!("namespace {name} no longer matches the selector")
+        }
+        Refusal::Harms(kept) => {
+            format!("it would end or break {kept}, which is protected or is to be kept")
+        }
         Refusal::Incomplete => "not begun, since a later step is refused".into(),
         Refusal::Uncovered => "not in the saved plan".into(),
         Refusal::Declined => "declined".into(),

@@ -9,7 +9,8 @@ use crate::testing::fixture::*;
 pub const BALANCERS: [&str; 3] = ["/api/v1/namespaces/shop/services/front", REMADE, FLUXED];
 pub const FLUXED: &str = "/api/v1/namespaces/apps/services/fluxed";
 pub const PROXY: &str = "/apis/nimbus.test/v1/namespaces/ops/proxies/remade";
-pub const KUSTOMIZATION: &str = "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/ops/kustomizations/apps";
+pub const KUSTOMIZATION: &str =
+    "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/ops/kustomizations/apps";
 pub const DATABASE: &str = "/apis/apps/v1/namespaces/shop/deployments/db";
 pub const CLAIM: &str = "/api/v1/namespaces/shop/persistentvolumeclaims/data";
 pub const POOL: &str = "/apis/karpenter.sh/v1/nodepools/general";
@@ -23,11 +24,16 @@ const REACTION: Seconds = 2.0;
 
 /// All that is billed and meant to go, the machine aside.
 pub fn billed(store: &Store) -> impl Iterator<Item = &'static str> {
-    BALANCERS.into_iter().chain([VOLUME]).filter(|path| store.has(path))
+    BALANCERS
+        .into_iter()
+        .chain([VOLUME])
+        .filter(|path| store.has(path))
 }
 
 pub fn is_suspended(store: &Store) -> bool {
-    store.get(KUSTOMIZATION).is_some_and(|flux| flux.whole["spec"]["suspend"] == true)
+    store
+        .get(KUSTOMIZATION)
+        .is_some_and(|flux| flux.whole["spec"]["suspend"] == true)
 }
 
 #[derive(Default)]
@@ -49,17 +55,36 @@ impl Cloud {
         for (dependent, owner) in [(REMADE, PROXY), (MACHINE, POOL)] {
             if let Some(id) = store.get(owner).map(|owner| owner.object.id.clone()) {
                 let reference = json!({"kind": id.kind, "name": id.name, "uid": id.uid});
-                store.patch(dependent, json!({"metadata": {"ownerReferences": [reference]}}));
+                store.patch(
+                    dependent,
+                    json!({"metadata": {"ownerReferences": [reference]}}),
+                );
             }
         }
     }
 
     /// The controllers run on the machine. `cleanup` is how long the load balancers' takes, if it is up.
-    pub fn step(&mut self, store: &mut Store, now: Seconds, time: Timestamp, cleanup: Option<Seconds>) {
-        let is_deleting = |store: &Store, path| store.get(path).is_some_and(|stored| stored.object.is_deleting());
+    pub fn step(
+        &mut self,
+        store: &mut Store,
+        now: Seconds,
+        time: Timestamp,
+        cleanup: Option<Seconds>,
+    ) {
+        let is_deleting = |store: &Store, path| {
+            store
+                .get(path)
+                .is_some_and(|stored| stored.object.is_deleting())
+        };
         let replicas = u8::from(cleanup.is_some());
-        if store.get(CONTROLLER).is_some_and(|controller| controller.whole["spec"]["replicas"] != replicas) {
-            store.patch(CONTROLLER, json!({"spec": {"replicas": replicas}, "status": {"readyReplicas": replicas}}));
+        if store
+            .get(CONTROLLER)
+            .is_some_and(|controller| controller.whole["spec"]["replicas"] != replicas)
+        {
+            store.patch(
+                CONTROLLER,
+                json!({"spec": {"replicas": replicas}, "status": {"readyReplicas": replicas}}),
+            );
         }
         for (dependent, owner) in [(REMADE, PROXY), (MACHINE, POOL)] {
             if !store.has(owner) {
@@ -69,10 +94,20 @@ impl Cloud {
         if self.is_due(MACHINE, is_deleting(store, MACHINE), now, 3.0) {
             store.erase(MACHINE);
         }
-        if self.is_due("flux", !store.has(FLUXED) && !is_suspended(store), now, REACTION) {
+        if self.is_due(
+            "flux",
+            !store.has(FLUXED) && !is_suspended(store),
+            now,
+            REACTION,
+        ) {
             store.create(scenes::balancer("apps/fluxed"));
         }
-        if self.is_due("operator", !store.has(REMADE) && store.has(PROXY), now, REACTION) {
+        if self.is_due(
+            "operator",
+            !store.has(REMADE) && store.has(PROXY),
+            now,
+            REACTION,
+        ) {
             store.create(scenes::balancer("ops/remade"));
             Self::link(store);
         }
@@ -80,7 +115,12 @@ impl Cloud {
             return;
         }
         for path in BALANCERS {
-            if self.is_due(path, is_deleting(store, path), now, cleanup.unwrap_or(Seconds::INFINITY)) {
+            if self.is_due(
+                path,
+                is_deleting(store, path),
+                now,
+                cleanup.unwrap_or(Seconds::INFINITY),
+            ) {
                 store.erase(path);
             }
         }

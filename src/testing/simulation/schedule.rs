@@ -6,7 +6,9 @@ use fastrand::Rng;
 
 use super::tangle::Layout;
 use crate::diagnose::CommandKind;
-use crate::model::resource::{DEPLOYMENTS, LEASES, NAMESPACES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES};
+use crate::model::resource::{
+    DEPLOYMENTS, LEASES, NAMESPACES, PODS, ROLE_BINDINGS, SECRETS, VOLUMES,
+};
 use crate::model::{Allowance, FailureKind, Resource};
 
 /// Times are seconds since the first run began.
@@ -104,14 +106,29 @@ fn moment(random: &mut Rng) -> Seconds {
 
 impl Faults {
     fn of(random: &mut Rng) -> Self {
-        let listed =
-            [&PODS, &PODS, &LEASES, &DEPLOYMENTS, &SECRETS, &NAMESPACES, &ROLE_BINDINGS, &VOLUMES].map(Resource::clone);
+        let listed = [
+            &PODS,
+            &PODS,
+            &LEASES,
+            &DEPLOYMENTS,
+            &SECRETS,
+            &NAMESPACES,
+            &ROLE_BINDINGS,
+            &VOLUMES,
+        ]
+        .map(Resource::clone);
         Self {
             slow_list: sometimes(random, 3, |random| {
-                (pick(random, &listed), pick(random, &[3.0, 12.0, 36.0, 36.0, 130.0]))
+                (
+                    pick(random, &listed),
+                    pick(random, &[3.0, 12.0, 36.0, 36.0, 130.0]),
+                )
             }),
             failing_list: sometimes(random, 4, |random| {
-                (pick(random, &listed), pick(random, &[FailureKind::Forbidden, FailureKind::ServerError]))
+                (
+                    pick(random, &listed),
+                    pick(random, &[FailureKind::Forbidden, FailureKind::ServerError]),
+                )
             }),
             flakiness: pick(random, &[0.0, 0.0, 0.02, 0.2]),
             write_latency: pick(random, &[0.01, 0.01, 1.0, 6.0]),
@@ -119,13 +136,25 @@ impl Faults {
                 let start = moment(random);
                 start..start + pick(random, &[5.0, 40.0, 200.0])
             }),
-            odd_date: sometimes(random, 3, |random| (random.u32(..120), pick(random, &[60, 60, 86_400, -60]))),
-            clock_jump: sometimes(random, 8, |random| (moment(random), pick(random, &[45, 7200, -45]))),
+            odd_date: sometimes(random, 3, |random| {
+                (random.u32(..120), pick(random, &[60, 60, 86_400, -60]))
+            }),
+            clock_jump: sometimes(random, 8, |random| {
+                (moment(random), pick(random, &[45, 7200, -45]))
+            }),
             refuses_nudges: random.u32(..10) == 0,
             meddling: sometimes(random, 3, |random| {
-                (moment(random), pick(random, &[Meddling::Protects, Meddling::Unlabels, Meddling::Replaces]))
+                (
+                    moment(random),
+                    pick(
+                        random,
+                        &[Meddling::Protects, Meddling::Unlabels, Meddling::Replaces],
+                    ),
+                )
             }),
-            stop: sometimes(random, 4, |random| (moment(random), pick(random, &[Stop::Signal, Stop::Crash]))),
+            stop: sometimes(random, 4, |random| {
+                (moment(random), pick(random, &[Stop::Signal, Stop::Crash]))
+            }),
         }
     }
 }
@@ -141,18 +170,31 @@ impl Controller {
             _ => [vec![-100.0..first], forever(first + 30.0 + second)].concat(),
         };
         // A Deployment that appears while its type is slow to list cannot be seen in time, and nothing promises that.
-        let listable = faults.slow_list.as_ref().is_none_or(|(resource, _)| *resource != DEPLOYMENTS);
+        let listable = faults
+            .slow_list
+            .as_ref()
+            .is_none_or(|(resource, _)| *resource != DEPLOYMENTS);
         let home = match random.u32(..5) {
             0 if listable => Home::Elsewhere,
             1 | 2 if aim == CommandKind::Teardown && up == forever(-100.0) => Home::Inside,
-            3 => Home::Outside { lag: pick(random, &[45, 7200]) },
+            3 => Home::Outside {
+                lag: pick(random, &[45, 7200]),
+            },
             _ => Home::Outside { lag: 0 },
         };
-        Self { home, up, cleanup: pick(random, &[1.0, 12.0, 1000.0]), marks: random.bool() }
+        Self {
+            home,
+            up,
+            cleanup: pick(random, &[1.0, 12.0, 1000.0]),
+            marks: random.bool(),
+        }
     }
 
     pub fn up_since(&self, now: Seconds) -> Option<Seconds> {
-        self.up.iter().find(|span| span.contains(&now)).map(|span| span.start)
+        self.up
+            .iter()
+            .find(|span| span.contains(&now))
+            .map(|span| span.start)
     }
 }
 
@@ -166,7 +208,11 @@ impl Schedule {
         }
         let calm = random.u32(..8) == 0;
         let aim = pick(random, &[CommandKind::Fix, CommandKind::Teardown]);
-        let faults = if calm { Faults::default() } else { Faults::of(random) };
+        let faults = if calm {
+            Faults::default()
+        } else {
+            Faults::of(random)
+        };
         let mut controller = Controller::of(random, aim, &faults);
         if calm {
             controller.cleanup = controller.cleanup.min(12.0);
@@ -182,7 +228,11 @@ impl Schedule {
             by_selector: random.bool(),
             allow,
             thinking: sometimes(random, 5, |random| pick(random, &[2.0, 130.0])),
-            widgets: if random.u32(..25) == 0 { 40 } else { random.usize(1..3) },
+            widgets: if random.u32(..25) == 0 {
+                40
+            } else {
+                random.usize(1..3)
+            },
             dead_webhook,
             volume: aim == CommandKind::Teardown && random.bool(),
             generator: aim == CommandKind::Teardown && random.u32(..4) == 0,
@@ -213,31 +263,65 @@ impl Schedule {
     }
 
     pub fn of_tangle(layout: Layout) -> Self {
-        let (aim, controller) =
-            (layout.command.aim, Controller { home: Home::Elsewhere, up: Vec::new(), cleanup: 0.0, marks: false });
-        Self { layout: Some(layout), ..Self::plain(aim, controller, Faults::default()) }
+        let (aim, controller) = (
+            layout.command.aim,
+            Controller {
+                home: Home::Elsewhere,
+                up: Vec::new(),
+                cleanup: 0.0,
+                marks: false,
+            },
+        );
+        Self {
+            layout: Some(layout),
+            ..Self::plain(aim, controller, Faults::default())
+        }
     }
 
     /// A controller that comes back during removals which outlast what they rest on. Chance alone seldom arranges that.
     fn of_long_batch(random: &mut Rng) -> Self {
         let up = Vec::from_iter([10.0 + 20.0 * random.f64()..Seconds::INFINITY]);
-        let controller = Controller { home: Home::Outside { lag: 0 }, up, cleanup: 1000.0, marks: false };
+        let controller = Controller {
+            home: Home::Outside { lag: 0 },
+            up,
+            cleanup: 1000.0,
+            marks: false,
+        };
         Self {
             widgets: 80,
-            ..Self::plain(CommandKind::Fix, controller, Faults { write_latency: 6.0, ..Faults::default() })
+            ..Self::plain(
+                CommandKind::Fix,
+                controller,
+                Faults {
+                    write_latency: 6.0,
+                    ..Faults::default()
+                },
+            )
         }
     }
 
     /// The controller is that of the load balancers.
     fn of_emptying(random: &mut Rng) -> Self {
         let calm = random.u32(..6) == 0;
-        let mut faults = if calm { Faults::default() } else { Faults::of(random) };
-        faults.meddling = faults.meddling.filter(|(_, meddling)| *meddling == Meddling::Protects);
+        let mut faults = if calm {
+            Faults::default()
+        } else {
+            Faults::of(random)
+        };
+        faults.meddling = faults
+            .meddling
+            .filter(|(_, meddling)| *meddling == Meddling::Protects);
         let mut controller = Controller::of(random, CommandKind::Empty, &faults);
         if calm || random.bool() {
-            (controller.up, controller.cleanup) =
-                (Vec::from_iter([-100.0..Seconds::INFINITY]), controller.cleanup.min(12.0));
+            (controller.up, controller.cleanup) = (
+                Vec::from_iter([-100.0..Seconds::INFINITY]),
+                controller.cleanup.min(12.0),
+            );
         }
-        Self { calm, thinking: sometimes(random, 5, |_| 130.0), ..Self::plain(CommandKind::Empty, controller, faults) }
+        Self {
+            calm,
+            thinking: sometimes(random, 5, |_| 130.0),
+            ..Self::plain(CommandKind::Empty, controller, faults)
+        }
     }
 }

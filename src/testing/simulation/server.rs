@@ -17,8 +17,8 @@ use crate::error::Error;
 use crate::journal::{Journaled, Receipt};
 use crate::model::resource::PODS;
 use crate::model::{
-    Discovery, Failure, FailureKind, Moment, NUDGE_ANNOTATION, Object, ObjectRef, Operation, Resource, ServerClock,
-    Tick,
+    Discovery, Failure, FailureKind, Moment, NUDGE_ANNOTATION, Object, ObjectRef, Operation,
+    Resource, ServerClock, Tick,
 };
 use crate::snapshot::{Depth, Listing, PendingReads, Scope, Snapshot};
 use crate::testing::fixture::{NOW, Value, with};
@@ -75,7 +75,13 @@ impl<'a> Server<'a> {
     async fn arrive(&self) -> Result<(), Failure> {
         self.pass(LATENCY).await;
         let world = self.world.borrow();
-        if world.schedule.faults.outage.as_ref().is_some_and(|outage| outage.contains(&world.now)) {
+        if world
+            .schedule
+            .faults
+            .outage
+            .as_ref()
+            .is_some_and(|outage| outage.contains(&world.now))
+        {
             failure(FailureKind::Unreachable)
         } else {
             Ok(())
@@ -84,42 +90,85 @@ impl<'a> Server<'a> {
 
     /// Dates a reply that takes this long.
     fn reply(&self, sent: Tick, takes: Seconds) -> Moment {
-        let (world, number) = (self.world.borrow(), self.replies.replace(self.replies.get() + 1));
-        let error = world.schedule.faults.odd_date.filter(|(odd, _)| *odd == number).map_or(0, |(_, by)| by);
-        let date =
-            Timestamp::from_second((world.time() + SignedDuration::from_secs_f64(takes)).as_second() + error).ok();
-        self.clock.borrow_mut().hear(sent, self.tick() + Duration::from_secs_f64(takes), date)
+        let (world, number) = (
+            self.world.borrow(),
+            self.replies.replace(self.replies.get() + 1),
+        );
+        let error = world
+            .schedule
+            .faults
+            .odd_date
+            .filter(|(odd, _)| *odd == number)
+            .map_or(0, |(_, by)| by);
+        let date = Timestamp::from_second(
+            (world.time() + SignedDuration::from_secs_f64(takes)).as_second() + error,
+        )
+        .ok();
+        self.clock
+            .borrow_mut()
+            .hear(sent, self.tick() + Duration::from_secs_f64(takes), date)
     }
 
     fn show(&self, object: &Object) -> Object {
         let mut witness = self.witness.borrow_mut();
         if object.id.kind == "Widget" {
-            witness.shown.insert(object.id.uid.clone(), object.resource_version.parse().unwrap());
+            witness.shown.insert(
+                object.id.uid.clone(),
+                object.resource_version.parse().unwrap(),
+            );
         } else if object.id.kind == "Namespace" && object.id.name == "shop" {
-            witness.first_target.get_or_insert_with(|| object.id.uid.clone());
+            witness
+                .first_target
+                .get_or_insert_with(|| object.id.uid.clone());
         }
         object.clone()
     }
 
     fn list(&self, resource: &Resource, depth: Depth, scope: Scope, sent: Tick) -> Listing {
         let world = self.world.borrow();
-        let (faults, wide) = (&world.schedule.faults, !matches!(scope, Scope::Namespaces(_)));
+        let (faults, wide) = (
+            &world.schedule.faults,
+            !matches!(scope, Scope::Namespaces(_)),
+        );
         // Secrets are only ever listed inside a namespace; the other types are slow or forbidden across the cluster.
-        let struck = |faulty: &Resource| faulty == resource && (wide || resource.plural == "secrets");
-        let takes = faults.slow_list.as_ref().filter(|(slow, _)| struck(slow)).map_or(0.0, |(_, seconds)| *seconds);
-        let failing = faults.failing_list.as_ref().filter(|(failing, _)| struck(failing)).map(|(_, kind)| *kind);
+        let struck =
+            |faulty: &Resource| faulty == resource && (wide || resource.plural == "secrets");
+        let takes = faults
+            .slow_list
+            .as_ref()
+            .filter(|(slow, _)| struck(slow))
+            .map_or(0.0, |(_, seconds)| *seconds);
+        let failing = faults
+            .failing_list
+            .as_ref()
+            .filter(|(failing, _)| struck(failing))
+            .map(|(_, kind)| *kind);
         // The client tries a read several times before it gives up.
-        let failing = failing.or_else(|| (self.is_flaky() && self.is_flaky()).then_some(FailureKind::ServerError));
+        let failing = failing
+            .or_else(|| (self.is_flaky() && self.is_flaky()).then_some(FailureKind::ServerError));
         let cut = |mut object: Object| {
             if depth == Depth::Metadata {
-                (object.facts, object.fields, object.references, object.identifiers, object.outside) =
-                    Default::default();
+                (
+                    object.facts,
+                    object.fields,
+                    object.references,
+                    object.identifiers,
+                    object.outside,
+                ) = Default::default();
             }
             object
         };
-        let objects = world.store.of(resource).filter(|(_, object)| failing.is_none() && scope.keeps(object));
+        let objects = world
+            .store
+            .of(resource)
+            .filter(|(_, object)| failing.is_none() && scope.keeps(object));
         let objects = objects.map(|(_, object)| cut(self.show(object))).collect();
-        let mut listing = Listing::new(scope, depth, objects, failing.and_then(|kind| failure::<()>(kind).err()));
+        let mut listing = Listing::new(
+            scope,
+            depth,
+            objects,
+            failing.and_then(|kind| failure::<()>(kind).err()),
+        );
         listing.read = Some(self.reply(sent, takes));
         listing.took = Duration::from_secs_f64(takes);
         listing
@@ -133,15 +182,21 @@ impl<'a> Server<'a> {
         };
         let mut after = stored.whole.clone();
         match (&write.method(), body.is_array()) {
-            (&Method::DELETE, _) => after["metadata"] = with(after["metadata"].take(), body["preconditions"].clone()),
+            (&Method::DELETE, _) => {
+                after["metadata"] = with(after["metadata"].take(), body["preconditions"].clone())
+            }
             (&Method::PATCH, false) => after = with(after, body.clone()),
             (&Method::PATCH, true) => {
                 let patch: json_patch::Patch = serde_json::from_value(body.clone()).unwrap();
-                json_patch::patch(&mut after, &patch).or_else(|_| failure(FailureKind::Conflict))?;
+                json_patch::patch(&mut after, &patch)
+                    .or_else(|_| failure(FailureKind::Conflict))?;
             }
             _ => after = body.clone(),
         }
-        if ["uid", "resourceVersion"].iter().any(|pin| after["metadata"][pin] != stored.whole["metadata"][pin]) {
+        if ["uid", "resourceVersion"]
+            .iter()
+            .any(|pin| after["metadata"][pin] != stored.whole["metadata"][pin])
+        {
             return failure(FailureKind::Conflict);
         }
         if world.is_hooked(&stored.object) {
@@ -154,14 +209,24 @@ impl<'a> Server<'a> {
         if world.schedule.faults.refuses_nudges && is_nudge && stored.object.id.kind == "Widget" {
             return failure(FailureKind::Denied);
         }
-        Ok((stored.object.clone(), (write.method() != Method::DELETE).then_some(after)))
+        Ok((
+            stored.object.clone(),
+            (write.method() != Method::DELETE).then_some(after),
+        ))
     }
 
     fn store(&self, write: &Write) -> Result<Value, Failure> {
         let (before, after) = self.admit(write)?;
         let whole_path = write.path();
-        let (mut world, path) = (self.world.borrow_mut(), whole_path.trim_end_matches("/finalize"));
-        if let Err(promise) = self.witness.borrow_mut().admit(&world, &before, path, after.as_ref()) {
+        let (mut world, path) = (
+            self.world.borrow_mut(),
+            whole_path.trim_end_matches("/finalize"),
+        );
+        if let Err(promise) = self
+            .witness
+            .borrow_mut()
+            .admit(&world, &before, path, after.as_ref())
+        {
             self.broken.borrow_mut().get_or_insert(format!(
                 "at {:.2}s, {promise}: {} {path}",
                 world.now,
@@ -169,7 +234,11 @@ impl<'a> Server<'a> {
             ));
         }
         if path == TARGET {
-            world.next_pass = if before.is_deleting() { world.next_pass.min(world.now + 5.0) } else { world.now + 5.0 };
+            world.next_pass = if before.is_deleting() {
+                world.next_pass.min(world.now + 5.0)
+            } else {
+                world.now + 5.0
+            };
         }
         if write.body()["propagationPolicy"] == "Orphan" {
             world.orphan_dependents(&before.id.uid);
@@ -194,7 +263,11 @@ impl<'a> Server<'a> {
         let reply = self.store(write);
         let latency = self.world.borrow().schedule.faults.write_latency;
         self.pass(latency).await;
-        if self.is_flaky() { failure(FailureKind::NoAnswer) } else { reply }
+        if self.is_flaky() {
+            failure(FailureKind::NoAnswer)
+        } else {
+            reply
+        }
     }
 }
 
@@ -220,12 +293,18 @@ impl Api for Server<'_> {
     ) -> Result<(), Failure> {
         let sent = self.tick();
         self.arrive().await?;
-        let wide = wants.wide.into_iter().map(|(resource, (depth, scope))| (resource, depth, scope));
+        let wide = wants
+            .wide
+            .into_iter()
+            .map(|(resource, (depth, scope))| (resource, depth, scope));
         let narrow = wants
             .narrow
             .into_iter()
             .map(|((resource, depth), names)| (resource, depth, Scope::Namespaces(names.into())));
-        let pods = wants.pods.into_iter().map(|filter| (PODS.clone(), Depth::Full, Scope::Pods(filter)));
+        let pods = wants
+            .pods
+            .into_iter()
+            .map(|filter| (PODS.clone(), Depth::Full, Scope::Pods(filter)));
         let mut slowest = Duration::ZERO;
         for (resource, depth, scope) in wide.chain(narrow).chain(pods) {
             let listing = self.list(&resource, depth, scope, sent);
@@ -234,18 +313,23 @@ impl Api for Server<'_> {
         }
         for key in wants.singles {
             let world = self.world.borrow();
-            let found = world
-                .store
-                .of(&key.resource)
-                .find(|(_, object)| object.id.namespace == key.namespace && object.id.name == key.name);
-            snapshot.add_single(&key, Ok(found.map(|(_, object)| self.show(object))), self.reply(sent, 0.0));
+            let found = world.store.of(&key.resource).find(|(_, object)| {
+                object.id.namespace == key.namespace && object.id.name == key.name
+            });
+            snapshot.add_single(
+                &key,
+                Ok(found.map(|(_, object)| self.show(object))),
+                self.reply(sent, 0.0),
+            );
         }
         for (probe, finalizers) in wants.probes {
             let refusal = match &probe.operation {
                 Operation::Release(name) => {
                     Write::remove_finalizer(&probe.object, &finalizers, name).and_then(|write| {
                         self.admit(&write)
-                            .and_then(|(_, after)| check_removal(&finalizers, name, &after.unwrap()))
+                            .and_then(|(_, after)| {
+                                check_removal(&finalizers, name, &after.unwrap())
+                            })
                             .err()
                     })
                 }
@@ -264,11 +348,22 @@ impl Api for Server<'_> {
         let arrived = self.arrive().await;
         let world = self.world.borrow();
         ids.iter()
-            .map(|id| arrived.clone().map(|()| world.store.get(&path_of(id)).map(|stored| stored.whole.clone())))
+            .map(|id| {
+                arrived.clone().map(|()| {
+                    world
+                        .store
+                        .get(&path_of(id))
+                        .map(|stored| stored.whole.clone())
+                })
+            })
             .collect()
     }
 
-    async fn commit(&self, write: Journaled<Write>, _: Option<Tick>) -> (Receipt, Result<Value, Failure>) {
+    async fn commit(
+        &self,
+        write: Journaled<Write>,
+        _: Option<Tick>,
+    ) -> (Receipt, Result<Value, Failure>) {
         let (write, receipt) = write.spend();
         (receipt, self.send(&write).await)
     }

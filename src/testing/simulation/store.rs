@@ -22,7 +22,11 @@ pub struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, objects: BTreeMap::new(), revision: 0 }
+        Self {
+            catalog,
+            objects: BTreeMap::new(),
+            revision: 0,
+        }
     }
 
     pub fn get(&self, path: &str) -> Option<&Stored> {
@@ -34,20 +38,31 @@ impl<'a> Store<'a> {
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&String, &Object)> {
-        self.objects.iter().map(|(path, stored)| (path, &stored.object))
+        self.objects
+            .iter()
+            .map(|(path, stored)| (path, &stored.object))
     }
 
-    pub fn of<'s>(&'s self, resource: &'s Resource) -> impl Iterator<Item = (&'s String, &'s Object)> {
+    pub fn of<'s>(
+        &'s self,
+        resource: &'s Resource,
+    ) -> impl Iterator<Item = (&'s String, &'s Object)> {
         self.all().filter(move |(_, object)| object.id.is(resource))
     }
 
     pub fn inside(&self, namespace: &str) -> Vec<String> {
-        self.all().filter(|(_, object)| object.id.ns() == Some(namespace)).map(|(path, _)| path.clone()).collect()
+        self.all()
+            .filter(|(_, object)| object.id.ns() == Some(namespace))
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     pub fn create(&mut self, manifest: Value) {
         let uid = format!("uid-{}", self.revision);
-        self.put(&path(&manifest), with(manifest, json!({"metadata": {"uid": uid}})));
+        self.put(
+            &path(&manifest),
+            with(manifest, json!({"metadata": {"uid": uid}})),
+        );
     }
 
     /// Stores a new version, or ends an object that is deleted and that nothing holds.
@@ -56,10 +71,19 @@ impl<'a> Store<'a> {
         whole["metadata"]["resourceVersion"] = self.revision.to_string().into();
         let of = type_of(&whole);
         let object = pick(&whole, &of, of.api_version(), self.catalog).unwrap();
-        if object.is_deleting() && object.finalizers.is_empty() && object.spec_finalizers().is_none_or(Vec::is_empty) {
+        if object.is_deleting()
+            && object.finalizers.is_empty()
+            && object.spec_finalizers().is_none_or(Vec::is_empty)
+        {
             self.objects.remove(path);
         } else {
-            self.objects.insert(path.into(), Stored { whole: whole.clone(), object });
+            self.objects.insert(
+                path.into(),
+                Stored {
+                    whole: whole.clone(),
+                    object,
+                },
+            );
         }
         whole
     }
@@ -71,7 +95,11 @@ impl<'a> Store<'a> {
     }
 
     pub fn delete(&mut self, path: &str, now: Timestamp) {
-        if self.objects.get(path).is_some_and(|stored| !stored.object.is_deleting()) {
+        if self
+            .objects
+            .get(path)
+            .is_some_and(|stored| !stored.object.is_deleting())
+        {
             self.patch(
                 path,
                 json!({"metadata": {"deletionTimestamp": Timestamp::from_second(now.as_second()).unwrap()}}),

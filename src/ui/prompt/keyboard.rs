@@ -34,20 +34,22 @@ pub fn can_ask(piped: bool) -> bool {
 /// The same, unless this is a background job: the kernel stops one that touches the terminal's input.
 #[cfg(unix)]
 fn own_device() -> Option<std::fs::File> {
-    device()
-        .ok()
-        .filter(|device| rustix::termios::tcgetpgrp(device).is_ok_and(|group| group == rustix::process::getpgrp()))
+    device().ok().filter(|device| {
+        rustix::termios::tcgetpgrp(device).is_ok_and(|group| group == rustix::process::getpgrp())
+    })
 }
 
 pub fn forget_typing() {
     #[cfg(unix)]
-    let _ = own_device().map(|device| rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush));
+    let _ = own_device()
+        .map(|device| rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush));
 }
 
 /// Whether a whole line waits to be read.
 pub fn has_line() -> bool {
     #[cfg(unix)]
-    return own_device().is_some_and(|device| rustix::io::ioctl_fionread(device).is_ok_and(|bytes| bytes > 0));
+    return own_device()
+        .is_some_and(|device| rustix::io::ioctl_fionread(device).is_ok_and(|bytes| bytes > 0));
     #[cfg(not(unix))]
     false
 }
@@ -59,7 +61,8 @@ impl Drop for Guard {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let (Ok(device), Some(saved)) = (device(), &self.0) {
-            let _ = rustix::termios::tcsetattr(device, rustix::termios::OptionalActions::Now, saved);
+            let _ =
+                rustix::termios::tcsetattr(device, rustix::termios::OptionalActions::Now, saved);
         }
         let _ = Term::stderr().show_cursor();
     }
@@ -69,11 +72,21 @@ impl Drop for Guard {
 struct Chevron;
 
 impl Theme for Chevron {
-    fn format_input_prompt(&self, f: &mut dyn fmt::Write, _prompt: &str, _default: Option<&str>) -> fmt::Result {
+    fn format_input_prompt(
+        &self,
+        f: &mut dyn fmt::Write,
+        _prompt: &str,
+        _default: Option<&str>,
+    ) -> fmt::Result {
         f.write_str("> ")
     }
 
-    fn format_input_prompt_selection(&self, f: &mut dyn fmt::Write, _prompt: &str, typed: &str) -> fmt::Result {
+    fn format_input_prompt_selection(
+        &self,
+        f: &mut dyn fmt::Write,
+        _prompt: &str,
+        typed: &str,
+    ) -> fmt::Result {
         write!(f, "> {typed}")
     }
 }
@@ -84,17 +97,33 @@ async fn interact<T: Send + 'static>(
 ) -> Result<Option<T>> {
     let _guard = Guard(
         #[cfg(unix)]
-        device().ok().and_then(|device| rustix::termios::tcgetattr(device).ok()),
+        device()
+            .ok()
+            .and_then(|device| rustix::termios::tcgetattr(device).ok()),
     );
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(prompt().map_err(std::io::Error::from)).is_ok());
-    match receiver.await.unwrap_or_else(|_| Err(ErrorKind::Other.into())) {
+    match receiver
+        .await
+        .unwrap_or_else(|_| Err(ErrorKind::Other.into()))
+    {
         Ok(answer) => Ok(Some(answer)),
         // On Ctrl-C dialoguer raises SIGINT, which ends the run. An error as well would count as a second signal, and
         // cut short the taking back of temporary changes.
-        Err(error) if cfg!(unix) && error.kind() == ErrorKind::Interrupted => std::future::pending().await,
-        Err(error) if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::Interrupted) => Ok(None),
-        Err(error) => Err(Error::new(format!("cannot ask on this terminal: {error}")).hint("pass --yes")),
+        Err(error) if cfg!(unix) && error.kind() == ErrorKind::Interrupted => {
+            std::future::pending().await
+        }
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::UnexpectedEof | ErrorKind::Interrupted
+            ) =>
+        {
+            Ok(None)
+        }
+        Err(error) => {
+            Err(Error::new(format!("cannot ask on this terminal: {error}")).hint("pass --yes"))
+        }
     }
 }
 
@@ -102,7 +131,12 @@ async fn interact<T: Send + 'static>(
 pub async fn line(ui: &Ui, question: &str) -> Result<Option<String>> {
     forget_typing();
     ui.show(&format!("{question}\n"));
-    let typed = interact(|| Input::<String>::with_theme(&Chevron).allow_empty(true).interact_text()).await?;
+    let typed = interact(|| {
+        Input::<String>::with_theme(&Chevron)
+            .allow_empty(true)
+            .interact_text()
+    })
+    .await?;
     Ok(typed.map(|typed| typed.trim().to_owned()))
 }
 

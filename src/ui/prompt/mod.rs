@@ -42,26 +42,41 @@ pub struct Prompter<'a> {
 
 /// What is to be typed for steps that cannot be taken back: their target's name, or a count of several.
 fn password(steps: &[&Step]) -> String {
-    let targets = Vec::from_iter(steps.iter().flat_map(|step| &step.remedy.serves).collect::<BTreeSet<_>>());
+    let targets = Vec::from_iter(
+        steps
+            .iter()
+            .flat_map(|step| &step.remedy.serves)
+            .collect::<BTreeSet<_>>(),
+    );
     match (&targets[..], steps.first()) {
         ([only], _) => printable(&only.name),
         ([], Some(step)) => printable(&step.remedy.object.name),
         (several, _) => count(
             several.len(),
-            if several.iter().all(|target| target.is_namespace()) { "namespace" } else { "object" },
+            if several.iter().all(|target| target.is_namespace()) {
+                "namespace"
+            } else {
+                "object"
+            },
         ),
     }
 }
 
 impl<'a> Prompter<'a> {
     pub fn new(ui: &'a Ui, cluster: &'a ClusterId) -> Self {
-        Self { ui, cluster, has_asked: Cell::new(false), listened: Cell::new(None) }
+        Self {
+            ui,
+            cluster,
+            has_asked: Cell::new(false),
+            listened: Cell::new(None),
+        }
     }
 
     pub async fn ask(&self, question: Question) -> Result<Answer> {
         self.listened.set(None);
         if !self.ui.is_talkative() {
-            self.ui.show(&self.ui.err.paragraph(&format!("Cluster: {}", self.cluster)));
+            self.ui
+                .show(&self.ui.err.paragraph(&format!("Cluster: {}", self.cluster)));
         }
         match question {
             Question::Managed(findings) => self.managed(&findings).await,
@@ -71,7 +86,11 @@ impl<'a> Prompter<'a> {
 
     /// Returns once Enter is pressed.
     pub async fn enter(&self) {
-        if self.listened.get().is_none_or(|at| at.elapsed() > ATTENTION) {
+        if self
+            .listened
+            .get()
+            .is_none_or(|at| at.elapsed() > ATTENTION)
+        {
             keyboard::forget_typing();
         }
         while !keyboard::has_line() {
@@ -82,15 +101,22 @@ impl<'a> Prompter<'a> {
     }
 
     fn place(&self) -> String {
-        let name =
-            self.cluster.context.as_ref().or(self.cluster.server.as_ref()).map_or("this cluster", String::as_str);
+        let name = self
+            .cluster
+            .context
+            .as_ref()
+            .or(self.cluster.server.as_ref())
+            .map_or("this cluster", String::as_str);
         clip(&printable(name), (self.ui.err.width / 2).max(20) - 12)
     }
 
     async fn steps(&self, proposal: &Proposal) -> Result<Answer> {
         let (ui, screen) = (self.ui, self.ui.err);
-        let findings: Vec<FindingReport> =
-            proposal.findings.iter().map(|finding| FindingReport::new(finding, None)).collect();
+        let findings: Vec<FindingReport> = proposal
+            .findings
+            .iter()
+            .map(|finding| FindingReport::new(finding, None))
+            .collect();
         let agenda = Agenda::of(proposal, &findings, self.has_asked.replace(true));
         ui.show(&agenda.opening(screen));
         let teardown = Vec::from_iter(&proposal.teardown);
@@ -98,7 +124,11 @@ impl<'a> Prompter<'a> {
             let expected = password(&teardown);
             let typed = keyboard::line(
                 ui,
-                &format!("\n{}Type \"{expected}\" to go ahead on {}: ", agenda.number(1), self.place()),
+                &format!(
+                    "\n{}Type \"{expected}\" to go ahead on {}: ",
+                    agenda.number(1),
+                    self.place()
+                ),
             )
             .await?;
             if typed != Some(expected) {
@@ -118,36 +148,61 @@ impl<'a> Prompter<'a> {
                 }
             };
             for (index, step) in item.steps.iter().enumerate() {
-                if chosen.contains(&index) { &mut approved } else { &mut declined }.push((*step).clone());
+                if chosen.contains(&index) {
+                    &mut approved
+                } else {
+                    &mut declined
+                }
+                .push((*step).clone());
             }
         }
-        Ok(Answer::Steps { torn_down: proposal.teardown.clone(), approved, declined })
+        Ok(Answer::Steps {
+            torn_down: proposal.teardown.clone(),
+            approved,
+            declined,
+        })
     }
 
     async fn cause(&self, item: &Item<'_>) -> Result<Decision> {
         let shown = Instant::now();
-        let is_grave = item.needs().iter().any(|need| matches!(need, Allowance::DataLoss | Allowance::Strand));
+        let is_grave = item
+            .needs()
+            .iter()
+            .any(|need| matches!(need, Allowance::DataLoss | Allowance::Strand));
         let password = is_grave.then(|| password(&item.steps));
         let question = match &password {
             Some(name) => format!(
                 "This cannot be undone. Type \"{name}\" to do it on {}\n[or N, d Details, q Quit] ",
                 self.place()
             ),
-            None => format!("Do it on {}? [y/N, d Details, c Choose, q Quit] ", self.place()),
+            None => format!(
+                "Do it on {}? [y/N, d Details, c Choose, q Quit] ",
+                self.place()
+            ),
         };
         loop {
-            let Some(typed) = keyboard::line(self.ui, &question).await? else { return Ok(Decision::Quit) };
+            let Some(typed) = keyboard::line(self.ui, &question).await? else {
+                return Ok(Decision::Quit);
+            };
             match Reply::of(&typed, password.as_deref(), shown.elapsed()) {
                 Reply::Yes => return Ok(Decision::Chosen((0..item.steps.len()).collect())),
                 Reply::No => return Ok(Decision::Chosen(BTreeSet::new())),
                 Reply::Quit => return Ok(Decision::Quit),
                 Reply::Details => self.ui.show(&item.details(self.ui.err)),
                 Reply::Choose => {
-                    let labels = item.steps.iter().map(|step| self.menu_label(step)).collect();
-                    return Ok(Decision::Chosen(keyboard::choose(labels).await?.into_iter().collect()));
+                    let labels = item
+                        .steps
+                        .iter()
+                        .map(|step| self.menu_label(step))
+                        .collect();
+                    return Ok(Decision::Chosen(
+                        keyboard::choose(labels).await?.into_iter().collect(),
+                    ));
                 }
                 Reply::UnclearAndStale => {
-                    self.ui.show("That is none of those. Much may have changed by now, so looking again.\n");
+                    self.ui.show(
+                        "That is none of those. Much may have changed by now, so looking again.\n",
+                    );
                     return Ok(Decision::LookAgain);
                 }
                 Reply::Unclear => self.ui.show("That is none of those.\n"),
@@ -167,9 +222,16 @@ impl<'a> Prompter<'a> {
 
     async fn managed(&self, findings: &[Finding]) -> Result<Answer> {
         self.ui.show(&proposal::managed(findings, self.ui.err));
-        let flags = findings.iter().filter_map(|finding| finding.needs_choice).collect();
+        let flags = findings
+            .iter()
+            .filter_map(|finding| finding.needs_choice)
+            .collect();
         loop {
-            let typed = keyboard::line(self.ui, "What is to become of those? [keep, delete, q Quit] ").await?;
+            let typed = keyboard::line(
+                self.ui,
+                "What is to become of those? [keep, delete, q Quit] ",
+            )
+            .await?;
             match typed.unwrap_or_default().to_lowercase().as_str() {
                 "k" | "keep" => return Ok(Answer::Managed(Managed::Keep, flags)),
                 "delete" => return Ok(Answer::Managed(Managed::Delete, flags)),

@@ -43,7 +43,13 @@ mod tests {
         let grave = |typed| Reply::of(typed, Some("shop"), Duration::ZERO);
         assert_eq!(
             ["shop", "y", "Shop", "c", ""].map(grave),
-            [Reply::Yes, Reply::Unclear, Reply::Unclear, Reply::Unclear, Reply::No]
+            [
+                Reply::Yes,
+                Reply::Unclear,
+                Reply::Unclear,
+                Reply::Unclear,
+                Reply::No
+            ]
         );
     }
 

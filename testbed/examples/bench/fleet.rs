@@ -24,23 +24,43 @@ pub fn run() {
     let (api, recorded) = ((**plane).clone(), Arc::new(Mutex::new(HashMap::new())));
     let replay = move |request: Incoming| {
         std::thread::sleep(ROUND_TRIP);
-        let key = (request.method.clone(), request.path.clone(), request.header("accept").to_owned());
-        recorded.lock().unwrap().entry(key).or_insert_with(|| proxy::forward(&api, &request)).clone()
+        let key = (
+            request.method.clone(),
+            request.path.clone(),
+            request.header("accept").to_owned(),
+        );
+        recorded
+            .lock()
+            .unwrap()
+            .entry(key)
+            .or_insert_with(|| proxy::forward(&api, &request))
+            .clone()
     };
-    let mut servers: Vec<_> = (0..CLUSTERS).map(|n| (format!("c{n}"), Server::tls(plane, replay.clone()))).collect();
+    let mut servers: Vec<_> = (0..CLUSTERS)
+        .map(|n| (format!("c{n}"), Server::tls(plane, replay.clone())))
+        .collect();
     servers.push(("silent".into(), Server::tls(plane, |_| Reply::Hang)));
     let mut config = plane.kubeconfig("admin-token");
     let cluster = |(name, server): &(String, Server)| json!({"name": name, "cluster": {"server": server.url, "certificate-authority": "tls.crt"}});
     config["clusters"] = servers.iter().map(cluster).collect();
-    config["contexts"] =
-        servers.iter().map(|(name, _)| json!({"name": name, "context": {"cluster": name, "user": "user"}})).collect();
+    config["contexts"] = servers
+        .iter()
+        .map(|(name, _)| json!({"name": name, "context": {"cluster": name, "user": "user"}}))
+        .collect();
     std::fs::write(plane.folder.join("kubeconfig"), config.to_string()).unwrap();
 
     for command in ["scan", "audit"] {
-        let scripts = ["--context c0", "--contexts 'c*'"].map(|flag| ("", unwedge(&format!("{command} {flag}")), 3));
+        let scripts = ["--context c0", "--contexts 'c*'"]
+            .map(|flag| ("", unwedge(&format!("{command} {flag}")), 3));
         bench.once(&scripts[0].1, 3);
         let [one, all] = bench.medians(&scripts, 5);
-        println!("{command} of one: {one}\n{command} of {CLUSTERS}: {all}; {:.2} x one", all.seconds / one.seconds);
+        println!(
+            "{command} of one: {one}\n{command} of {CLUSTERS}: {all}; {:.2} x one",
+            all.seconds / one.seconds
+        );
     }
-    println!("audit with one more that never answers: {}", bench.once(&unwedge("audit --all-contexts"), 3));
+    println!(
+        "audit with one more that never answers: {}",
+        bench.once(&unwedge("audit --all-contexts"), 3)
+    );
 }

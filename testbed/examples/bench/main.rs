@@ -20,10 +20,15 @@ fn main() {
         ("growth", growth::run),
     ];
     assert!(
-        named.iter().all(|word| parts.iter().any(|(name, _)| word == name)),
+        named
+            .iter()
+            .all(|word| parts.iter().any(|(name, _)| word == name)),
         "the parts are reads, repairs, crowd, throng, fleet and growth"
     );
-    for (name, run) in parts.into_iter().filter(|(name, _)| named.is_empty() || named.iter().any(|word| word == name)) {
+    for (name, run) in parts
+        .into_iter()
+        .filter(|(name, _)| named.is_empty() || named.iter().any(|word| word == name))
+    {
         println!("\n## {name}\n");
         run();
     }

@@ -13,18 +13,24 @@ use testbed::Plane;
 use testbed::objects::object;
 
 pub const CONCURRENCY: usize = 16;
-pub const CURL: &str = "exec curl -sf --noproxy '*' --cacert tls.crt -H 'Authorization: Bearer admin-token'";
+pub const CURL: &str =
+    "exec curl -sf --noproxy '*' --cacert tls.crt -H 'Authorization: Bearer admin-token'";
 
 pub fn in_parallel(range: std::ops::Range<usize>, work: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(range.start);
     let worker = || {
-        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|i| *i < range.end).for_each(&work)
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|i| *i < range.end)
+            .for_each(&work)
     };
     std::thread::scope(|scope| (0..CONCURRENCY).for_each(|_| drop(scope.spawn(worker))));
 }
 
 pub fn unwedge(line: &str) -> String {
-    format!("exec '{}' {line} --grace 0s", std::env::args().nth(1).expect("the path of unwedge"))
+    format!(
+        "exec '{}' {line} --grace 0s",
+        std::env::args().nth(1).expect("the path of unwedge")
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +69,11 @@ fn pump(mut from: TcpStream, mut to: TcpStream, total: &AtomicUsize) {
 impl Bench {
     pub fn start() -> Self {
         let plane = Plane::start();
-        fs::write(plane.folder.join("kubeconfig"), plane.kubeconfig("admin-token").to_string()).unwrap();
+        fs::write(
+            plane.folder.join("kubeconfig"),
+            plane.kubeconfig("admin-token").to_string(),
+        )
+        .unwrap();
         Self(plane)
     }
 
@@ -73,8 +83,13 @@ impl Bench {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.0.folder).env("HOME", &self.0.folder).stdout(Stdio::null());
-        command.env("KUBECONFIG", "kubeconfig").env("UNWEDGE_AUDIT_LOG", "log/audit.jsonl");
+        command
+            .current_dir(&self.0.folder)
+            .env("HOME", &self.0.folder)
+            .stdout(Stdio::null());
+        command
+            .env("KUBECONFIG", "kubeconfig")
+            .env("UNWEDGE_AUDIT_LOG", "log/audit.jsonl");
         command
     }
 
@@ -87,9 +102,17 @@ impl Bench {
             .output()
             .expect("GNU time");
         let seconds = started.elapsed().as_secs_f64();
-        assert_eq!(output.status.code(), Some(code), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let used = fs::read_to_string(self.0.folder.join("used")).unwrap();
-        let used: Vec<f64> = used.split_whitespace().map(|number| number.parse().unwrap()).collect();
+        let used: Vec<f64> = used
+            .split_whitespace()
+            .map(|number| number.parse().unwrap())
+            .collect();
         Measure {
             seconds,
             cpu: used[1] + used[2],
@@ -99,9 +122,18 @@ impl Bench {
     }
 
     /// The median of each script, taking turns so that a busy moment hits them all alike.
-    pub fn medians<const N: usize>(&self, scripts: &[(&str, String, i32); N], repeats: usize) -> [Measure; N] {
-        let rounds: Vec<[Measure; N]> =
-            (0..repeats).map(|_| scripts.each_ref().map(|(_, script, code)| self.once(script, *code))).collect();
+    pub fn medians<const N: usize>(
+        &self,
+        scripts: &[(&str, String, i32); N],
+        repeats: usize,
+    ) -> [Measure; N] {
+        let rounds: Vec<[Measure; N]> = (0..repeats)
+            .map(|_| {
+                scripts
+                    .each_ref()
+                    .map(|(_, script, code)| self.once(script, *code))
+            })
+            .collect();
         std::array::from_fn(|index| {
             let mut all: Vec<Measure> = rounds.iter().map(|round| round[index]).collect();
             all.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
@@ -111,8 +143,14 @@ impl Bench {
 
     /// Runs unwedge through a relay. Returns also the megabytes that the server sent, with TLS around them.
     pub fn metered(&self, line: &str, code: i32) -> (Measure, f64) {
-        let (relay, received) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-        let (address, server) = (relay.local_addr().unwrap(), self.0.url.replace("https://", ""));
+        let (relay, received) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            Arc::new(AtomicUsize::new(0)),
+        );
+        let (address, server) = (
+            relay.local_addr().unwrap(),
+            self.0.url.replace("https://", ""),
+        );
         let total = received.clone();
         std::thread::spawn(move || {
             for near in relay.incoming().flatten() {
@@ -122,7 +160,10 @@ impl Bench {
                 std::thread::spawn(move || pump(far, near, &total));
             }
         });
-        let measure = self.once(&unwedge(&format!("{line} --server https://{address}")), code);
+        let measure = self.once(
+            &unwedge(&format!("{line} --server https://{address}")),
+            code,
+        );
         (measure, received.load(Ordering::Relaxed) as f64 / 1e6)
     }
 }

@@ -16,36 +16,66 @@ impl Bench {
     /// 150 CRDs in 30 groups.
     pub fn define_types(&self) {
         let kinds = ["Widget", "Gadget", "Gizmo", "Doodad", "Trinket"];
-        in_parallel(0..150, |n| drop(self.0.create(crd(&format!("group{}.test", n / 5), kinds[n % 5]))));
+        in_parallel(0..150, |n| {
+            drop(
+                self.0
+                    .create(crd(&format!("group{}.test", n / 5), kinds[n % 5])),
+            )
+        });
     }
 
     /// Deletes a namespace and its Widgets, whether or not the controller manager runs.
     pub fn stick(&self, name: &str, groups: usize, objects: usize) {
         self.namespace(name);
         let group = |n: usize| format!("group{}.test", n % groups);
-        self.0.create_all((0..objects).map(|n| widget(&group(n), &format!("{name}/w{n}"))));
+        self.0
+            .create_all((0..objects).map(|n| widget(&group(n), &format!("{name}/w{n}"))));
         self.0.delete(&format!("/api/v1/namespaces/{name}"));
-        (0..groups).for_each(|n| self.0.delete(&format!("/apis/{}/v1/namespaces/{name}/widgets", group(n))));
+        (0..groups).for_each(|n| {
+            self.0
+                .delete(&format!("/apis/{}/v1/namespaces/{name}/widgets", group(n)))
+        });
     }
 
-    fn populate(&self, stuck: std::ops::Range<usize>, kinds: usize, config_maps: std::ops::Range<usize>) {
-        in_parallel(stuck, |index| self.stick(&format!("stuck-{index}"), kinds, 25));
+    fn populate(
+        &self,
+        stuck: std::ops::Range<usize>,
+        kinds: usize,
+        config_maps: std::ops::Range<usize>,
+    ) {
+        in_parallel(stuck, |index| {
+            self.stick(&format!("stuck-{index}"), kinds, 25)
+        });
         let data = json!({"data": {"blob": "x".repeat(4096)}});
         in_parallel(config_maps, |n| {
-            drop(self.0.create(object("v1", "ConfigMap", &format!("fine-{}/c{n}", n % 180), data.clone())))
+            drop(self.0.create(object(
+                "v1",
+                "ConfigMap",
+                &format!("fine-{}/c{n}", n % 180),
+                data.clone(),
+            )))
         });
     }
 
     /// curl fetching one metadata-only list of every namespaced type, parsing nothing.
     fn floor(&self) -> String {
         let groups = items(&self.0.get("/apis")["groups"]);
-        let roots =
-            groups.iter().map(|group| format!("/apis/{}", group["preferredVersion"]["groupVersion"].as_str().unwrap()));
+        let roots = groups.iter().map(|group| {
+            format!(
+                "/apis/{}",
+                group["preferredVersion"]["groupVersion"].as_str().unwrap()
+            )
+        });
         let mut config = String::new();
         for root in roots.chain(["/api/v1".into()]) {
             for served in items(&self.0.get(&root)["resources"]) {
-                if served["namespaced"] == true && items(&served["verbs"]).contains(&"list".into()) {
-                    config += &format!("url = \"{}{root}/{}\"\n", self.0.url, served["name"].as_str().unwrap());
+                if served["namespaced"] == true && items(&served["verbs"]).contains(&"list".into())
+                {
+                    config += &format!(
+                        "url = \"{}{root}/{}\"\n",
+                        self.0.url,
+                        served["name"].as_str().unwrap()
+                    );
                 }
             }
         }
@@ -62,14 +92,25 @@ impl Bench {
             ("audit", unwedge("audit"), 3),
         ];
         let measures = self.medians(&scripts, repeats);
-        scripts.iter().zip(measures).for_each(|((name, ..), measure)| row(name, measure, measures[0].seconds));
+        scripts
+            .iter()
+            .zip(measures)
+            .for_each(|((name, ..), measure)| row(name, measure, measures[0].seconds));
         measures
     }
 }
 
 fn row(name: &str, measure: Measure, floor: f64) {
-    let Measure { seconds, cpu, mebibytes, requests } = measure;
-    println!("| {name} | {seconds:.2} s | {:.2} | {requests} | {mebibytes:.0} MiB | {cpu:.2} s |", seconds / floor);
+    let Measure {
+        seconds,
+        cpu,
+        mebibytes,
+        requests,
+    } = measure;
+    println!(
+        "| {name} | {seconds:.2} s | {:.2} | {requests} | {mebibytes:.0} MiB | {cpu:.2} s |",
+        seconds / floor
+    );
 }
 
 /// `kinds` is how many each stuck namespace holds.
@@ -81,7 +122,12 @@ fn reference_cluster(kinds: usize) -> Bench {
     bench.populate(0..0, kinds, 0..10_000);
     bench.populate(0..20, kinds, 0..0);
     eventually("the namespaces are stuck", || {
-        plane.list("/api/v1/namespaces").iter().filter(|n| n["status"]["conditions"].is_array()).count() == 20
+        plane
+            .list("/api/v1/namespaces")
+            .iter()
+            .filter(|n| n["status"]["conditions"].is_array())
+            .count()
+            == 20
     });
     plane.controller_manager.signal("STOP");
     bench
@@ -89,30 +135,46 @@ fn reference_cluster(kinds: usize) -> Bench {
 
 pub fn run() {
     let bench = reference_cluster(7);
-    let [floor, varied] = bench.medians(&[("", bench.floor(), 0), ("", unwedge("scan"), 3)], REPEATS);
-    println!("scan, seven kinds in each namespace: {varied}, {:.2} x floor\n", varied.seconds / floor.seconds);
+    let [floor, varied] =
+        bench.medians(&[("", bench.floor(), 0), ("", unwedge("scan"), 3)], REPEATS);
+    println!(
+        "scan, seven kinds in each namespace: {varied}, {:.2} x floor\n",
+        varied.seconds / floor.seconds
+    );
     drop(bench);
 
     let bench = reference_cluster(1);
     let plane = &bench.0;
 
-    let header = "| Work | Time | x floor | Requests | Peak memory | CPU |\n|---|---|---|---|---|---|";
+    let header =
+        "| Work | Time | x floor | Requests | Peak memory | CPU |\n|---|---|---|---|---|---|";
     println!("{header}");
     let [floor, ..] = bench.reads(REPEATS);
     let kubectl = programs::find("kubectl").display().to_string();
     let usual = format!(
         "{kubectl} api-resources --verbs=list --namespaced -o name | xargs -n1 {kubectl} get --ignore-not-found -n stuck-0"
     );
-    row("the kubectl loop, one namespace", bench.once(&usual, 0), floor.seconds);
+    row(
+        "the kubectl loop, one namespace",
+        bench.once(&usual, 0),
+        floor.seconds,
+    );
     let proxies = [0, 50].map(|delay| {
         proxy::start(plane, move |api, request| {
             std::thread::sleep(Duration::from_millis(delay));
             proxy::forward(api, &request)
         })
     });
-    let [near, far] =
-        bench.medians(&proxies.each_ref().map(|proxy| ("", unwedge(&format!("scan --server {}", proxy.url)), 3)), 3);
-    println!("\nscan with 50 ms added to each round trip: {:.2} s more", far.seconds - near.seconds);
+    let [near, far] = bench.medians(
+        &proxies
+            .each_ref()
+            .map(|proxy| ("", unwedge(&format!("scan --server {}", proxy.url)), 3)),
+        3,
+    );
+    println!(
+        "\nscan with 50 ms added to each round trip: {:.2} s more",
+        far.seconds - near.seconds
+    );
 
     if !std::env::args().any(|argument| argument == "--small") {
         bench.populate(20..200, 1, 10_000..100_000);

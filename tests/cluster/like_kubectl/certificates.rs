@@ -29,27 +29,55 @@ fn file(name: &str) -> String {
 }
 
 /// Makes `NAME.key` and `NAME.crt`. Without an issuer it signs itself, and without extensions it is of version 1.
-fn certify(folder: &Path, name: &str, key: &str, subject: &str, issuer: Option<&str>, extensions: &str) {
-    let openssl =
-        |line: String| Command::new("openssl").current_dir(folder).args(line.split_whitespace()).output().unwrap();
+fn certify(
+    folder: &Path,
+    name: &str,
+    key: &str,
+    subject: &str,
+    issuer: Option<&str>,
+    extensions: &str,
+) {
+    let openssl = |line: String| {
+        Command::new("openssl")
+            .current_dir(folder)
+            .args(line.split_whitespace())
+            .output()
+            .unwrap()
+    };
     assert!(
-        openssl(format!("req -new -newkey {key} -nodes -keyout {name}.key -subj {subject} -out {name}.csr"))
-            .status
-            .success()
+        openssl(format!(
+            "req -new -newkey {key} -nodes -keyout {name}.key -subj {subject} -out {name}.csr"
+        ))
+        .status
+        .success()
     );
     std::fs::write(folder.join("extensions"), extensions.replace(' ', "\n")).unwrap();
     let signer = |key: &str| {
-        issuer.map_or(format!("-signkey {name}.key"), |issuer| format!("-CA {issuer}.crt -CAkey {issuer}.key {key}"))
+        issuer.map_or(format!("-signkey {name}.key"), |issuer| {
+            format!("-CA {issuer}.crt -CAkey {issuer}.key {key}")
+        })
     };
-    let more = if extensions.is_empty() { "" } else { "-extfile extensions" };
+    let more = if extensions.is_empty() {
+        ""
+    } else {
+        "-extfile extensions"
+    };
     // From OpenSSL 3.2 on, version 1 has to be asked for.
     let is_made = extensions.is_empty()
-        && openssl(format!("req -x509v1 -in {name}.csr {} -out {name}.crt", signer(""))).status.success();
+        && openssl(format!(
+            "req -x509v1 -in {name}.csr {} -out {name}.crt",
+            signer("")
+        ))
+        .status
+        .success();
     assert!(
         is_made
-            || openssl(format!("x509 -req -in {name}.csr {} {more} -out {name}.crt", signer("-CAcreateserial")))
-                .status
-                .success()
+            || openssl(format!(
+                "x509 -req -in {name}.csr {} {more} -out {name}.crt",
+                signer("-CAcreateserial")
+            ))
+            .status
+            .success()
     );
 }
 
@@ -60,11 +88,46 @@ fn start_plane() -> Plane {
     let (folder, admin) = (FOLDER.as_path(), "/CN=sre/O=system:masters");
     certify(folder, "ca", P521, "/CN=ca", None, CA);
     certify(folder, "v1", RSA, admin, Some("ca"), "");
-    certify(folder, "ed", "ed25519", "/CN=nobody", Some("ca"), "extendedKeyUsage=clientAuth");
-    certify(folder, "p521", P521, admin, Some("ca"), "extendedKeyUsage=clientAuth");
-    certify(folder, "curved", P521, "/CN=a", Some("ca"), "subjectAltName=DNS:curved");
-    certify(folder, "own", RSA, "/CN=own", None, &format!("{CA} subjectAltName=DNS:own"));
-    certify(folder, "twin", RSA, "/CN=own", None, &format!("{CA} subjectAltName=DNS:own"));
+    certify(
+        folder,
+        "ed",
+        "ed25519",
+        "/CN=nobody",
+        Some("ca"),
+        "extendedKeyUsage=clientAuth",
+    );
+    certify(
+        folder,
+        "p521",
+        P521,
+        admin,
+        Some("ca"),
+        "extendedKeyUsage=clientAuth",
+    );
+    certify(
+        folder,
+        "curved",
+        P521,
+        "/CN=a",
+        Some("ca"),
+        "subjectAltName=DNS:curved",
+    );
+    certify(
+        folder,
+        "own",
+        RSA,
+        "/CN=own",
+        None,
+        &format!("{CA} subjectAltName=DNS:own"),
+    );
+    certify(
+        folder,
+        "twin",
+        RSA,
+        "/CN=own",
+        None,
+        &format!("{CA} subjectAltName=DNS:own"),
+    );
     certify(
         folder,
         "misused",
@@ -83,21 +146,55 @@ fn start_plane() -> Plane {
     }
     let signers = ["leaf", "mute", "bare", "misused"];
     for name in signers {
-        certify(folder, &format!("by-{name}"), P521, "/CN=c", Some(name), &format!("subjectAltName=DNS:by-{name}"));
+        certify(
+            folder,
+            &format!("by-{name}"),
+            P521,
+            "/CN=c",
+            Some(name),
+            &format!("subjectAltName=DNS:by-{name}"),
+        );
     }
-    let vouched = signers.map(|name| format!("--tls-sni-cert-key={0}.crt,{0}.key", file(&format!("by-{name}"))));
+    let vouched = signers.map(|name| {
+        format!(
+            "--tls-sni-cert-key={0}.crt,{0}.key",
+            file(&format!("by-{name}"))
+        )
+    });
     for (name, from, until) in [("old", 2001, 2002), ("early", 2998, 2999)] {
-        let (key, mut params) =
-            (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new([name.to_owned()]).unwrap());
-        (params.not_before, params.not_after) = (rcgen::date_time_ymd(from, 1, 1), rcgen::date_time_ymd(until, 1, 1));
+        let (key, mut params) = (
+            rcgen::KeyPair::generate().unwrap(),
+            rcgen::CertificateParams::new([name.to_owned()]).unwrap(),
+        );
+        (params.not_before, params.not_after) = (
+            rcgen::date_time_ymd(from, 1, 1),
+            rcgen::date_time_ymd(until, 1, 1),
+        );
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        std::fs::write(file(&format!("{name}.crt")), params.self_signed(&key).unwrap().pem()).unwrap();
+        std::fs::write(
+            file(&format!("{name}.crt")),
+            params.self_signed(&key).unwrap().pem(),
+        )
+        .unwrap();
         std::fs::write(file(&format!("{name}.key")), key.serialize_pem()).unwrap();
     }
-    let served =
-        [("curved", "curved"), ("own", "own,alias"), ("misused", "misused"), ("old", "old"), ("early", "early")];
-    let served = served.map(|(name, hosts)| format!("--tls-sni-cert-key={0}.crt,{0}.key:{hosts}", file(name)));
-    Plane::with_flags(&[&served[..], &vouched, &[format!("--client-ca-file={}", file("ca.crt"))]].concat())
+    let served = [
+        ("curved", "curved"),
+        ("own", "own,alias"),
+        ("misused", "misused"),
+        ("old", "old"),
+        ("early", "early"),
+    ];
+    let served = served
+        .map(|(name, hosts)| format!("--tls-sni-cert-key={0}.crt,{0}.key:{hosts}", file(name)));
+    Plane::with_flags(
+        &[
+            &served[..],
+            &vouched,
+            &[format!("--client-ca-file={}", file("ca.crt"))],
+        ]
+        .concat(),
+    )
 }
 
 fn pair(name: &str) -> Value {
@@ -110,7 +207,14 @@ fn pem(name: &str) -> String {
 
 /// In base64, with line breaks.
 fn wrapped(text: &str) -> String {
-    Vec::from_iter(BASE64_STANDARD.encode(text).as_bytes().chunks(76).map(String::from_utf8_lossy)).join("\n")
+    Vec::from_iter(
+        BASE64_STANDARD
+            .encode(text)
+            .as_bytes()
+            .chunks(76)
+            .map(String::from_utf8_lossy),
+    )
+    .join("\n")
 }
 
 /// The server shows its certificate for `name`, and both programs trust `authority`.
@@ -134,7 +238,10 @@ fn wrapped_data_and_a_sec1_key() {
 fn a_plugin_may_issue_a_certificate() {
     let rig = Rig::new(&PLANE);
     let issued = json!({"clientCertificateData": pem("v1.crt"), "clientKeyData": pem("v1.key")});
-    rig.both(json!({"user": {"exec": rig.plugin("issue", "", issued)}}), Admin);
+    rig.both(
+        json!({"user": {"exec": rig.plugin("issue", "", issued)}}),
+        Admin,
+    );
 }
 
 const OTHER_AUTHORITY: Outcome = Fails("another authority");

@@ -13,7 +13,10 @@ fn with_token_file(rig: &Rig, user: Value) {
 }
 
 fn bare_flags(rig: &Rig) -> String {
-    format!("--server {} --certificate-authority ca.crt --token t", rig.front.url)
+    format!(
+        "--server {} --certificate-authority ca.crt --token t",
+        rig.front.url
+    )
 }
 
 comparisons! {

@@ -10,15 +10,24 @@ const BOTH: &str = "sub/first:sub/second";
 
 /// The first file has the context, after `edit`, and the second has the user.
 fn split(rig: &Rig, edit: impl Fn(String) -> String, list: &str, flags: &str, expected: Outcome) {
-    let cluster = format!("{{server: '{}', insecure-skip-tls-verify: yes, extensions: null}}", rig.plane.url);
+    let cluster = format!(
+        "{{server: '{}', insecure-skip-tls-verify: yes, extensions: null}}",
+        rig.plane.url
+    );
     let yaml = format!(
         "current-context: c\npreferences: {{}}\nclusters: [{{name: c, cluster: {cluster}}}]\n\
          contexts: [{{name: c, context: {{cluster: c, user: user}}}}]\nusers: null\n"
     );
     rig.user.write("sub/first", &edit(yaml));
-    rig.user.write("sub/second", "users: [{name: user, user: {tokenFile: token}}]");
+    rig.user.write(
+        "sub/second",
+        "users: [{name: user, user: {tokenFile: token}}]",
+    );
     rig.user.write("sub/token", "nobody-token");
-    rig.agree(&json!({"env": {"KUBECONFIG": list}, "flags": flags}), &expected);
+    rig.agree(
+        &json!({"env": {"KUBECONFIG": list}, "flags": flags}),
+        &expected,
+    );
 }
 
 comparisons! {

@@ -54,11 +54,20 @@ impl<'a> Rig<'a> {
         let seen = Arc::new(Mutex::new(BTreeSet::new()));
         let (api, record) = ((**plane).clone(), seen.clone());
         let pass_on = move |mut request: Incoming| {
-            let is_telling = |name: &str| name == "authorization" || name.starts_with("impersonate-");
+            let is_telling =
+                |name: &str| name == "authorization" || name.starts_with("impersonate-");
             let telling = request.headers.extract_if(.., |(name, _)| is_telling(name));
-            record.lock().unwrap().extend(telling.map(|(name, value)| format!("{name}: {value}")));
-            request.headers.push(("authorization".into(), "Bearer testbed".into()));
-            request.path = request.path.find("/api").map_or(request.path.clone(), |at| request.path[at..].into());
+            record
+                .lock()
+                .unwrap()
+                .extend(telling.map(|(name, value)| format!("{name}: {value}")));
+            request
+                .headers
+                .push(("authorization".into(), "Bearer testbed".into()));
+            request.path = request
+                .path
+                .find("/api")
+                .map_or(request.path.clone(), |at| request.path[at..].into());
             proxy::forward(&api, &request)
         };
         let user = User::admin(plane);
@@ -77,17 +86,28 @@ impl<'a> Rig<'a> {
     fn prepare(&self, server: &str, setup: &Value) {
         let mut config = self.plane.kubeconfig("admin-token");
         config["clusters"][0]["cluster"]["server"] = server.into();
-        for part in ["cluster", "context"].into_iter().filter(|part| setup[part].is_object()) {
+        for part in ["cluster", "context"]
+            .into_iter()
+            .filter(|part| setup[part].is_object())
+        {
             json_patch::merge(&mut config[format!("{part}s")][0][part], &setup[part]);
         }
-        setup.get("user").inspect(|user| config["users"][0]["user"] = (*user).clone());
+        setup
+            .get("user")
+            .inspect(|user| config["users"][0]["user"] = (*user).clone());
         self.user.write("kubeconfig", &config.to_string());
     }
 
     /// The run, and all that the front and the proxy saw of it.
     fn run(&self, mut command: Command, setup: &Value) -> (Run, Vec<String>) {
         command.args(text(&setup["flags"]).split_whitespace());
-        command.envs(setup["env"].as_object().into_iter().flatten().map(|(name, value)| (name, text(value))));
+        command.envs(
+            setup["env"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| (name, text(value))),
+        );
         let run = Started::of(&mut command).wait();
         let mut seen = std::mem::take(&mut *self.seen.lock().unwrap());
         seen.extend(self.relay.seen.lock().unwrap().drain(..));
@@ -119,7 +139,10 @@ impl<'a> Rig<'a> {
                     && ours.stderr.contains("hint: ")
             }
         };
-        assert!(is_as_expected, "{setup} is not {expected:?}\nkubectl: {theirs}\nunwedge: {ours}");
+        assert!(
+            is_as_expected,
+            "{setup} is not {expected:?}\nkubectl: {theirs}\nunwedge: {ours}"
+        );
         assert_eq!(we_sent, they_sent, "{setup}");
         we_sent
     }
@@ -139,7 +162,10 @@ impl<'a> Rig<'a> {
     fn plugin(&self, name: &str, before: &str, status: Value) -> Value {
         let version = "client.authentication.k8s.io/v1beta1";
         let reply = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
-        self.user.write(name, &format!("#!/bin/sh\n{before}\ncat <<'END'\n{reply}\nEND\n"));
+        self.user.write(
+            name,
+            &format!("#!/bin/sh\n{before}\ncat <<'END'\n{reply}\nEND\n"),
+        );
         std::fs::set_permissions(self.user.file(name), PermissionsExt::from_mode(0o755)).unwrap();
         json!({"apiVersion": version, "command": format!("./{name}"), "args": null, "env": null})
     }

@@ -6,7 +6,11 @@ use crate::harness::*;
 
 /// A plugin that notes what it is asked.
 fn recording(rig: &Rig) -> Value {
-    let exec = rig.plugin("login", r#"echo "$KUBERNETES_EXEC_INFO" >> asked"#, json!({"token": "t"}));
+    let exec = rig.plugin(
+        "login",
+        r#"echo "$KUBERNETES_EXEC_INFO" >> asked"#,
+        json!({"token": "t"}),
+    );
     with(exec, json!({"provideClusterInfo": true}))
 }
 
@@ -15,15 +19,17 @@ fn asked_by_each(rig: &Rig) -> [Vec<Value>; 2] {
     [Rig::kubectl, Rig::unwedge].map(|run| {
         rig.user.write("asked", "");
         run(rig, &Value::Null);
-        serde_json::Deserializer::from_str(&rig.read("asked")).into_iter().map(Result::unwrap).collect()
+        serde_json::Deserializer::from_str(&rig.read("asked"))
+            .into_iter()
+            .map(Result::unwrap)
+            .collect()
     })
 }
 
 #[test]
 fn a_plugin_is_asked_once_and_in_the_same_words() {
     let rig = Rig::new(shared());
-    let cluster =
-        json!({"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]});
+    let cluster = json!({"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]});
     rig.both_send(
         json!({"user": {"token": "", "exec": recording(&rig)}, "cluster": cluster}),
         &["authorization: Bearer t"],
@@ -36,7 +42,10 @@ fn a_plugin_is_asked_once_and_in_the_same_words() {
 #[test]
 fn a_plugin_is_not_run_beside_a_token() {
     let rig = Rig::new(shared());
-    rig.both_send(json!({"user": {"token": "own", "exec": recording(&rig)}}), &["authorization: Bearer own"]);
+    rig.both_send(
+        json!({"user": {"token": "own", "exec": recording(&rig)}}),
+        &["authorization: Bearer own"],
+    );
     assert_eq!(asked_by_each(&rig).map(|asked| asked.len()), [0, 0]);
 }
 
@@ -45,7 +54,9 @@ fn a_script_can_give_a_plugin_a_deadline() {
     let rig = Rig::new(shared());
     let slow = rig.plugin("slow", "sleep 2", json!({"token": "admin-token"}));
     rig.prepare(&rig.plane.url, &json!({"user": {"exec": slow}}));
-    rig.user.run("scan -l like-kubectl=none --request-timeout 1s", 1).mentions("did not answer in time");
+    rig.user
+        .run("scan -l like-kubectl=none --request-timeout 1s", 1)
+        .mentions("did not answer in time");
     rig.user.run("scan -l like-kubectl=none", 0);
 }
 
@@ -69,14 +80,30 @@ comparisons! {
 #[test]
 fn the_gcp_provider_takes_a_saved_token_or_asks_gcloud() {
     let rig = Rig::new(shared());
-    rig.plugin("gcloud", r#"[ "$*" = "config config-helper" ] || exit 1"#, json!({"access_token": "fresh"}));
+    rig.plugin(
+        "gcloud",
+        r#"[ "$*" = "config config-helper" ] || exit 1"#,
+        json!({"access_token": "fresh"}),
+    );
     let sent = |expiry: &str, arguments: &str| {
         let config = json!({"access-token": "saved", "expiry": expiry, "cmd-path": rig.user.file("gcloud"), "cmd-args": arguments, "token-key": "{.status.access_token}"});
-        rig.prepare(&rig.front.url, &json!({"user": {"auth-provider": {"name": "gcp", "config": config}}}));
+        rig.prepare(
+            &rig.front.url,
+            &json!({"user": {"auth-provider": {"name": "gcp", "config": config}}}),
+        );
         rig.unwedge(&Value::Null)
     };
-    assert_eq!(sent("2999-01-01T00:00:00Z", "").1, ["authorization: Bearer saved"]);
-    assert_eq!(sent("2001-01-01T00:00:00Z", "config config-helper").1, ["authorization: Bearer fresh"]);
+    assert_eq!(
+        sent("2999-01-01T00:00:00Z", "").1,
+        ["authorization: Bearer saved"]
+    );
+    assert_eq!(
+        sent("2001-01-01T00:00:00Z", "config config-helper").1,
+        ["authorization: Bearer fresh"]
+    );
     let (failed, seen) = sent("2001-01-01T00:00:00Z", "");
-    assert_eq!((failed.mentions("gke-gcloud-auth-plugin").code, seen.len()), (1, 0));
+    assert_eq!(
+        (failed.mentions("gke-gcloud-auth-plugin").code, seen.len()),
+        (1, 0)
+    );
 }

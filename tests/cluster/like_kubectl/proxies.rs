@@ -17,9 +17,19 @@ const HERE: &str = "0.0.0.0";
 #[track_caller]
 fn proxy_sees(rig: &Rig, host: &str, env: Value, seen: &str) {
     let port = rig.plane.url.rsplit(':').next().unwrap();
-    let env: Value = env.to_string().replace("RELAY", &rig.relay.address).replace("PORT", port).parse().unwrap();
-    let cluster = json!({"server": format!("https://{host}:{port}"), "tls-server-name": "127.0.0.1"});
-    assert_eq!(rig.both(json!({"cluster": cluster, "env": env}), Admin).concat(), seen);
+    let env: Value = env
+        .to_string()
+        .replace("RELAY", &rig.relay.address)
+        .replace("PORT", port)
+        .parse()
+        .unwrap();
+    let cluster =
+        json!({"server": format!("https://{host}:{port}"), "tls-server-name": "127.0.0.1"});
+    assert_eq!(
+        rig.both(json!({"cluster": cluster, "env": env}), Admin)
+            .concat(),
+        seen
+    );
 }
 
 fn through(relay: &Relay, host: &str) -> Value {
@@ -28,18 +38,28 @@ fn through(relay: &Relay, host: &str) -> Value {
 
 fn through_tls(rig: &Rig, flags: &str, expected: Outcome) {
     let relay = Relay::tls(rig.plane);
-    rig.both(json!({"cluster": through(&relay, HERE), "flags": flags}), expected);
+    rig.both(
+        json!({"cluster": through(&relay, HERE), "flags": flags}),
+        expected,
+    );
 }
 
 #[test]
 fn an_https_proxy_gets_its_login() {
     let rig = Rig::new(shared());
     let relay = Relay::tls(rig.plane);
-    rig.prepare(&rig.plane.url, &json!({"cluster": through(&relay, "127.0.0.1")}));
+    rig.prepare(
+        &rig.plane.url,
+        &json!({"cluster": through(&relay, "127.0.0.1")}),
+    );
     for run in [Rig::kubectl, Rig::unwedge] {
         let run = run(&rig, &Value::Null).0;
         let seen = BTreeSet::from_iter(relay.seen.lock().unwrap().drain(..));
-        assert_eq!((run.code, Vec::from_iter(seen).concat().as_str()), (0, "CONNECT 127.0.0.1 me:pass"), "{run}");
+        assert_eq!(
+            (run.code, Vec::from_iter(seen).concat().as_str()),
+            (0, "CONNECT 127.0.0.1 me:pass"),
+            "{run}"
+        );
     }
 }
 
@@ -55,7 +75,10 @@ fn plain_http_is_relayed_and_not_tunnelled() {
     let rig = Rig::new(shared());
     let cluster = json!({"server": format!("http://plain.test:{}", rig.plain_front.port())});
     let env = json!({"HTTP_PROXY": format!("me:pass@{}", rig.relay.address)});
-    assert_eq!(rig.both(json!({"cluster": cluster, "env": env}), Admin), ["GET plain.test me:pass"]);
+    assert_eq!(
+        rig.both(json!({"cluster": cluster, "env": env}), Admin),
+        ["GET plain.test me:pass"]
+    );
 }
 
 comparisons! {

@@ -9,8 +9,14 @@ pub fn render(reports: &[Report], screen: Screen, wide: bool) -> String {
     let names = if wide { usize::MAX } else { 3 };
     let (header, rows) = grid(reports);
     let header: Vec<String> = header.iter().map(|title| title.to_uppercase()).collect();
-    let mut text: String = headline(reports).iter().map(|line| screen.paragraph(line)).collect();
-    text += &format!("\n{}", screen.table(&Vec::from_iter(header.iter().map(String::as_str)), rows));
+    let mut text: String = headline(reports)
+        .iter()
+        .map(|line| screen.paragraph(line))
+        .collect();
+    text += &format!(
+        "\n{}",
+        screen.table(&Vec::from_iter(header.iter().map(String::as_str)), rows)
+    );
     text.extend(shared(reports).iter().map(|one| cause(one, screen, names)));
     text.extend(remarks(reports, names).map(|(heading, lines)| screen.section(heading, lines)));
     text
@@ -19,20 +25,45 @@ pub fn render(reports: &[Report], screen: Screen, wide: bool) -> String {
 fn cause(cause: &Shared, screen: Screen, names: usize) -> String {
     let (first, wide) = (cause.all.first, names == usize::MAX);
     let heading = format!("{} in {}", cause.objects(), cause.clusters(names));
-    let mut text =
-        format!("\n{}", screen.wrap(&format!("{}  ", label(first, cause.novelty(), screen)), "  ", &heading));
+    let mut text = format!(
+        "\n{}",
+        screen.wrap(
+            &format!("{}  ", label(first, cause.novelty(), screen)),
+            "  ",
+            &heading
+        )
+    );
     text += &screen.wrap("  ", "  ", &cause.all.summary());
     let places = cause
         .places
         .iter()
         .filter(|_| wide)
         .map(|(report, group)| format!("{}: {}", report.label(), group.objects(50)));
-    let leaks = leak_lines(cause.all.leaks(), names).into_iter().map(|line| format!("At stake: {line}"));
-    text.extend(places.chain(leaks).chain(first.advice.clone()).map(|line| screen.wrap("  - ", "    ", &line)));
+    let leaks = leak_lines(cause.all.leaks(), names)
+        .into_iter()
+        .map(|line| format!("At stake: {line}"));
+    text.extend(
+        places
+            .chain(leaks)
+            .chain(first.advice.clone())
+            .map(|line| screen.wrap("  - ", "    ", &line)),
+    );
     let commands = cause.commands();
-    text.extend(commands.iter().take(if wide { usize::MAX } else { 1 }).map(|command| screen.command("  ", command)));
+    text.extend(
+        commands
+            .iter()
+            .take(if wide { usize::MAX } else { 1 })
+            .map(|command| screen.command("  ", command)),
+    );
     if !wide && commands.len() > 1 {
-        text += &screen.wrap("  ", "  ", &format!("(and {} more like it; -o wide lists them)", commands.len() - 1));
+        text += &screen.wrap(
+            "  ",
+            "  ",
+            &format!(
+                "(and {} more like it; -o wide lists them)",
+                commands.len() - 1
+            ),
+        );
     }
     text
 }

@@ -8,7 +8,9 @@ use crate::model::text::count;
 use crate::model::{Leak, LeakClass};
 use crate::report::baseline::Novelty;
 use crate::report::format::fleet::{Shared, shared};
-use crate::report::groups::{Group, group_by, leak_lines, objects_phrase, status_line, targets_phrase};
+use crate::report::groups::{
+    Group, group_by, leak_lines, objects_phrase, status_line, targets_phrase,
+};
 use crate::report::totals::SEVERITIES;
 use crate::report::tree::{
     Node, {self},
@@ -65,9 +67,16 @@ fn cause(cause: &Shared, is_fleet: bool) -> Markup {
 }
 
 fn place(report: &Report, group: &Group, is_fleet: bool) -> Markup {
-    let has_new = group.findings.iter().any(|finding| finding.baseline == Some(Novelty::New));
+    let has_new = group
+        .findings
+        .iter()
+        .any(|finding| finding.baseline == Some(Novelty::New));
     let blocked = group.blocks();
-    let held: Vec<_> = report.targets.iter().filter(|status| blocked.contains(&status.target)).collect();
+    let held: Vec<_> = report
+        .targets
+        .iter()
+        .filter(|status| blocked.contains(&status.target))
+        .collect();
     let (drawn, others) = held.split_at(held.len().min(MAX_TREES));
     let own: BTreeSet<&String> = group.findings.iter().map(|finding| &finding.id).collect();
     html! {
@@ -119,10 +128,19 @@ fn node(group: &Group, in_full: bool) -> Markup {
 
 pub fn leaks(reports: &[Report]) -> Markup {
     let is_known = |leak: &&Leak| leak.unknown_finalizer().is_none();
-    let leaks =
-        reports.iter().flat_map(|report| report.leaks.iter().filter(is_known).map(|leak| (leak, report.label())));
+    let leaks = reports.iter().flat_map(|report| {
+        report
+            .leaks
+            .iter()
+            .filter(is_known)
+            .map(|leak| (leak, report.label()))
+    });
     let leaks: BTreeSet<(&Leak, &str)> = leaks.collect();
-    let unknown = reports.iter().flat_map(|report| &report.leaks).filter(|leak| !is_known(leak)).count();
+    let unknown = reports
+        .iter()
+        .flat_map(|report| &report.leaks)
+        .filter(|leak| !is_known(leak))
+        .count();
     let risk = |class| match class {
         LeakClass::Data => ("high", "data"),
         LeakClass::External => ("medium", "outside the cluster"),

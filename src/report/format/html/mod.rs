@@ -18,7 +18,8 @@ const SCRIPT: &str = include_str!("page.js");
 pub fn render(reports: &[Report]) -> String {
     // A browser hashes them with LF line ends, whatever the checkout had.
     let [style, script] = [STYLE, SCRIPT].map(|text| text.replace('\r', ""));
-    let [style_hash, script_hash] = [&style, &script].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));
+    let [style_hash, script_hash] =
+        [&style, &script].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));
     let (subject, opening) = match reports {
         [only] => (only.label().to_owned(), Totals::of(reports).lines()),
         _ => (count(reports.len(), "cluster"), headline(reports)),
@@ -63,7 +64,11 @@ pub fn render(reports: &[Report]) -> String {
     // Characters that reorder text would do so in a browser too.
     let mut text = String::with_capacity(page.0.len() + 1);
     for c in page.0.chars().chain(['\n']) {
-        if c != '\n' && is_unprintable(c) { text.extend(c.escape_default()) } else { text.push(c) }
+        if c != '\n' && is_unprintable(c) {
+            text.extend(c.escape_default())
+        } else {
+            text.push(c)
+        }
     }
     text
 }

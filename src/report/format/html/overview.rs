@@ -21,9 +21,17 @@ const BARS: [(&str, i64); 5] = [
 
 pub fn tiles(reports: &[Report]) -> Markup {
     let totals = Totals::of(reports);
-    let severities = SEVERITIES.iter().map(ToString::to_string).zip(totals.by_severity());
-    let trend =
-        totals.trend.into_iter().flat_map(|trend| [("new", trend.new), ("known", trend.known), ("fixed", trend.fixed)]);
+    let severities = SEVERITIES
+        .iter()
+        .map(ToString::to_string)
+        .zip(totals.by_severity());
+    let trend = totals.trend.into_iter().flat_map(|trend| {
+        [
+            ("new", trend.new),
+            ("known", trend.known),
+            ("fixed", trend.fixed),
+        ]
+    });
     html! {
         dl #totals {
             @for (name, number) in severities.chain(trend.map(|(name, number)| (name.into(), number))) {
@@ -59,11 +67,17 @@ pub fn clusters(reports: &[Report]) -> Markup {
 
 pub fn ages(reports: &[Report]) -> Markup {
     let stuck = reports.iter().flat_map(|report| {
-        let terminating = report.statuses().filter(|status| status.state == TargetState::Terminating);
+        let terminating = report
+            .statuses()
+            .filter(|status| status.state == TargetState::Terminating);
         terminating.filter_map(|status| Some(report.now?.duration_since(status.since?).as_secs()))
     });
-    let bars: Vec<usize> = stuck.filter_map(|seconds| BARS.iter().position(|(_, end)| seconds < *end)).collect();
-    let counts: Vec<usize> = (0..BARS.len()).map(|bar| bars.iter().filter(|own| **own == bar).count()).collect();
+    let bars: Vec<usize> = stuck
+        .filter_map(|seconds| BARS.iter().position(|(_, end)| seconds < *end))
+        .collect();
+    let counts: Vec<usize> = (0..BARS.len())
+        .map(|bar| bars.iter().filter(|own| **own == bar).count())
+        .collect();
     let most = counts.iter().copied().max().unwrap_or(0).max(1);
     html! {
         section #ages {

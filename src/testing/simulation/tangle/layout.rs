@@ -12,8 +12,12 @@ pub const SHOP: &str = "shop";
 pub const VAULT: &str = "vault";
 const HOMES: [&str; 4] = [SHOP, SHOP, "other", VAULT];
 /// The types that `empty crd/…` may be given.
-pub const OPERATORS_TYPES: [(&str, &str); 4] =
-    [("acme.test", "Stack"), ("acme.test", "Database"), ("platform.test", "Store"), ("rds.cloud.test", "Instance")];
+pub const OPERATORS_TYPES: [(&str, &str); 4] = [
+    ("acme.test", "Stack"),
+    ("acme.test", "Database"),
+    ("platform.test", "Store"),
+    ("rds.cloud.test", "Instance"),
+];
 
 /// What goes outside the cluster with an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,7 +90,14 @@ struct Maker<'r> {
 
 impl Maker<'_> {
     fn add(&mut self, manifest: Value, thing: Option<(Thing, String)>) -> usize {
-        self.parts.push(Part { path: path(&manifest), manifest, thing, owners: Vec::new(), cleans: None, needs: None });
+        self.parts.push(Part {
+            path: path(&manifest),
+            manifest,
+            thing,
+            owners: Vec::new(),
+            cleans: None,
+            needs: None,
+        });
         self.parts.len() - 1
     }
 
@@ -94,7 +105,9 @@ impl Maker<'_> {
     fn add_owned(&mut self, manifest: Value, thing: Option<(Thing, String)>) -> usize {
         let new = self.add(manifest, thing);
         let may_own = |owner: &usize| {
-            self.parts[*owner].namespace_or_self().is_none_or(|home| self.parts[new].namespace_or_self() == Some(home))
+            self.parts[*owner]
+                .namespace_or_self()
+                .is_none_or(|home| self.parts[new].namespace_or_self() == Some(home))
         };
         let mut owners: Vec<usize> = (0..new).filter(may_own).collect();
         self.random.shuffle(&mut owners);
@@ -113,11 +126,22 @@ impl Maker<'_> {
             3 => _ = self.add_owned(widget("acme.test", &name), Some((Thing::Unknown, name))),
             4 => {
                 let arn = format!("arn:aws:rds:eu-west-1:1:db:{short}");
-                let database = object("acme.test/v1", "Database", &name, json!({"status": {"arn": arn}}));
-                self.add_owned(held(database, &["acme.test/cleanup"]), Some((Thing::Provisioned, arn)));
+                let database = object(
+                    "acme.test/v1",
+                    "Database",
+                    &name,
+                    json!({"status": {"arn": arn}}),
+                );
+                self.add_owned(
+                    held(database, &["acme.test/cleanup"]),
+                    Some((Thing::Provisioned, arn)),
+                );
             }
             5 => {
-                _ = self.add_owned(scenes::balancer(&name), Some((Thing::Balancer, format!("{home}.{short}.lb.test"))))
+                _ = self.add_owned(
+                    scenes::balancer(&name),
+                    Some((Thing::Balancer, format!("{home}.{short}.lb.test"))),
+                )
             }
             6 => self.add_claimed_database(home, &short),
             7 => self.add_snapshot(home, &short),
@@ -126,12 +150,22 @@ impl Maker<'_> {
     }
 
     fn add_storage(&mut self, name: &str, short: &str) {
-        let [claim, volume] = scenes::storage(name, pick(self.random, &["Delete", "Delete", "Retain"]));
+        let [claim, volume] =
+            scenes::storage(name, pick(self.random, &["Delete", "Delete", "Retain"]));
         let user = self.random.bool().then(|| {
-            self.add_owned(workload("Deployment", &format!("{name}-user"), 1, pod_spec("n1", Some(short))), None)
+            self.add_owned(
+                workload(
+                    "Deployment",
+                    &format!("{name}-user"),
+                    1,
+                    pod_spec("n1", Some(short)),
+                ),
+                None,
+            )
         });
         let claim = self.add_owned(claim, None);
-        self.parts[claim].cleans = Some(self.add(volume, Some((Thing::Disk, format!("share-{short}")))));
+        self.parts[claim].cleans =
+            Some(self.add(volume, Some((Thing::Disk, format!("share-{short}")))));
         if let Some(user) = user {
             self.parts[user].needs = Some(claim);
         }
@@ -139,11 +173,23 @@ impl Maker<'_> {
 
     fn add_claimed_database(&mut self, home: &str, short: &str) {
         let spec = json!({"spec": {"resourceRef": {"kind": "XStore", "name": short}}});
-        let claim = object("platform.test/v1", "Store", &format!("{home}/{short}"), spec);
-        let claim = self.add_owned(held(claim, &["finalizer.apiextensions.crossplane.io"]), None);
-        let spec = json!({"spec": {"claimRef": {"kind": "Store", "namespace": home, "name": short}}});
+        let claim = object(
+            "platform.test/v1",
+            "Store",
+            &format!("{home}/{short}"),
+            spec,
+        );
+        let claim = self.add_owned(
+            held(claim, &["finalizer.apiextensions.crossplane.io"]),
+            None,
+        );
+        let spec =
+            json!({"spec": {"claimRef": {"kind": "Store", "namespace": home, "name": short}}});
         let composite = object("platform.test/v1", "XStore", short, spec);
-        let composite = self.add(held(composite, &["composite.apiextensions.crossplane.io"]), None);
+        let composite = self.add(
+            held(composite, &["composite.apiextensions.crossplane.io"]),
+            None,
+        );
         self.parts[claim].cleans = Some(composite);
         let config = object("cloud.test/v1", "ProviderConfig", short, json!({}));
         let config = self.add_owned(held(config, &["in-use.crossplane.io"]), None);
@@ -151,25 +197,38 @@ impl Maker<'_> {
             "metadata": {"annotations": {"crossplane.io/external-name": format!("db-{short}")}},
             "spec": {"deletionPolicy": pick(self.random, &["Delete", "Delete", "Orphan"]), "providerConfigRef": {"name": short}},
         });
-        let instance =
-            held(object("rds.cloud.test/v1", "Instance", short, rest), &["finalizer.managedresource.crossplane.io"]);
+        let instance = held(
+            object("rds.cloud.test/v1", "Instance", short, rest),
+            &["finalizer.managedresource.crossplane.io"],
+        );
         let instance = self.add(instance, Some((Thing::Provisioned, format!("db-{short}"))));
         (self.parts[instance].owners, self.parts[instance].needs) = (vec![composite], Some(config));
     }
 
     fn add_snapshot(&mut self, home: &str, short: &str) {
-        let (version, bound) =
-            ("snapshot.storage.k8s.io/v1", json!({"status": {"boundVolumeSnapshotContentName": short}}));
+        let (version, bound) = (
+            "snapshot.storage.k8s.io/v1",
+            json!({"status": {"boundVolumeSnapshotContentName": short}}),
+        );
         let snapshot = object(version, "VolumeSnapshot", &format!("{home}/{short}"), bound);
-        let snapshot =
-            self.add_owned(held(snapshot, &["snapshot.storage.kubernetes.io/volumesnapshot-bound-protection"]), None);
+        let snapshot = self.add_owned(
+            held(
+                snapshot,
+                &["snapshot.storage.kubernetes.io/volumesnapshot-bound-protection"],
+            ),
+            None,
+        );
         let rest = json!({
             "spec": {"deletionPolicy": "Delete", "volumeSnapshotRef": {"namespace": home, "name": short}},
             "status": {"snapshotHandle": format!("snap-{short}")},
         });
         let content = object(version, "VolumeSnapshotContent", short, rest);
-        let content = held(content, &["snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection"]);
-        self.parts[snapshot].cleans = Some(self.add(content, Some((Thing::Provisioned, format!("snap-{short}")))));
+        let content = held(
+            content,
+            &["snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection"],
+        );
+        self.parts[snapshot].cleans =
+            Some(self.add(content, Some((Thing::Provisioned, format!("snap-{short}")))));
     }
 }
 
@@ -190,15 +249,30 @@ impl Command {
         let mut allow = vec![Allowance::Unverified, Allowance::UnknownLeaks];
         allow.extend((is_unhindered || random.bool()).then_some(Allowance::DataLoss));
         let is_for_operator = aim == CommandKind::Empty && random.bool();
-        let types = (0..OPERATORS_TYPES.len()).filter(|at| is_for_operator && (*at == 0 || random.bool())).collect();
-        let choices = [None, Some(Managed::Keep), Some(Managed::Delete), Some(Managed::Delete)];
-        let exceptions = if aim == CommandKind::Empty && !is_unhindered { random.usize(..3) } else { 0 };
+        let types = (0..OPERATORS_TYPES.len())
+            .filter(|at| is_for_operator && (*at == 0 || random.bool()))
+            .collect();
+        let choices = [
+            None,
+            Some(Managed::Keep),
+            Some(Managed::Delete),
+            Some(Managed::Delete),
+        ];
+        let exceptions = if aim == CommandKind::Empty && !is_unhindered {
+            random.usize(..3)
+        } else {
+            0
+        };
         Self {
             aim,
             types,
             allow,
-            provisioned: if is_unhindered { Some(Managed::Delete) } else { pick(random, &choices) }
-                .filter(|_| aim != CommandKind::Fix),
+            provisioned: if is_unhindered {
+                Some(Managed::Delete)
+            } else {
+                pick(random, &choices)
+            }
+            .filter(|_| aim != CommandKind::Fix),
             keep_volumes: random.u32(..5) == 0,
             except: (0..exceptions).map(|_| random.usize(..parts)).collect(),
             is_vault_protected: !is_unhindered && random.bool(),
@@ -209,7 +283,10 @@ impl Command {
 
 impl Layout {
     pub fn of(seed: u64) -> Self {
-        let mut maker = Maker { random: &mut Rng::with_seed(seed), parts: Vec::new() };
+        let mut maker = Maker {
+            random: &mut Rng::with_seed(seed),
+            parts: Vec::new(),
+        };
         for name in [SHOP, "other", VAULT] {
             maker.add(namespace(name), None);
         }
@@ -226,16 +303,25 @@ impl Layout {
 
     /// The parts, and controllers for them all. For `fix`, a pod holds up the deletion of all else in the target.
     pub fn sketch(&self) -> Sketch {
-        let mut sketch = Sketch::new().active("ops").add_all(self.parts.iter().map(|part| part.manifest.clone()));
+        let mut sketch = Sketch::new()
+            .active("ops")
+            .add_all(self.parts.iter().map(|part| part.manifest.clone()));
         sketch = sketch.add_all(OPERATORS_TYPES.map(|(group, kind)| crd(group, kind)));
-        sketch = sketch.operator("ops/acme-operator", "acme.test", 1, 1).operator(
-            "ops/provider-rds",
-            "rds.cloud.test",
-            1,
-            1,
-        );
-        for name in ["crossplane", "snapshot-controller", "files-csi-controller", "cloud-controller-manager"] {
-            let deployment = workload("Deployment", &format!("ops/{name}"), 1, pod_spec("n1", None));
+        sketch = sketch
+            .operator("ops/acme-operator", "acme.test", 1, 1)
+            .operator("ops/provider-rds", "rds.cloud.test", 1, 1);
+        for name in [
+            "crossplane",
+            "snapshot-controller",
+            "files-csi-controller",
+            "cloud-controller-manager",
+        ] {
+            let deployment = workload(
+                "Deployment",
+                &format!("ops/{name}"),
+                1,
+                pod_spec("n1", None),
+            );
             sketch = sketch.add(with(deployment, json!({"status": {"readyReplicas": 1}})));
         }
         if self.command.aim != CommandKind::Fix {
@@ -247,6 +333,8 @@ impl Layout {
             "shop/held",
             json!({"metadata": {"deletionGracePeriodSeconds": 0}, "spec": pod_spec("", None)}),
         );
-        sketch.terminating(SHOP).deleting(held(pod, &["gone.test/cleanup"]))
+        sketch
+            .terminating(SHOP)
+            .deleting(held(pod, &["gone.test/cleanup"]))
     }
 }

@@ -44,13 +44,23 @@ pub struct Tangle {
 impl Tangle {
     pub fn new(layout: Layout, store: &mut Store) -> Self {
         Controllers::link(&layout, store);
-        Self { layout, controllers: Controllers::default(), shown: BTreeSet::new(), verdict: Ok(()) }
+        Self {
+            layout,
+            controllers: Controllers::default(),
+            shown: BTreeSet::new(),
+            verdict: Ok(()),
+        }
     }
 
     pub fn step(&mut self, store: &mut Store, now: Seconds, time: Timestamp) {
         self.controllers.step(&self.layout, store, now, time);
         if self.verdict.is_ok() {
-            self.verdict = promises::hold(&self.layout, store, &self.controllers.destroyed, &self.shown);
+            self.verdict = promises::hold(
+                &self.layout,
+                store,
+                &self.controllers.destroyed,
+                &self.shown,
+            );
         }
     }
 }
@@ -59,7 +69,12 @@ fn targets(layout: &Layout) -> Vec<Target> {
     let crd = |at: &usize| {
         let (group, kind) = OPERATORS_TYPES[*at];
         let name = format!("{}.{group}", plural(&kind.to_lowercase()));
-        Target { kind: "CustomResourceDefinition".into(), resource: CRDS.clone(), namespace: None, name }
+        Target {
+            kind: "CustomResourceDefinition".into(),
+            resource: CRDS.clone(),
+            namespace: None,
+            name,
+        }
     };
     match (layout.command.aim, &layout.command.types[..]) {
         (CommandKind::Empty, []) => vec![Target::of_cluster(&ClusterId::default())],
@@ -68,7 +83,13 @@ fn targets(layout: &Layout) -> Vec<Target> {
     }
 }
 
-async fn run(layout: &Layout, server: &Server<'_>, catalog: &Catalog, ui: &Ui, mode: Mode) -> Report {
+async fn run(
+    layout: &Layout,
+    server: &Server<'_>,
+    catalog: &Catalog,
+    ui: &Ui,
+    mode: Mode,
+) -> Report {
     let (command, targets) = (&layout.command, targets(layout));
     let exception = |at: &usize| {
         let part = &layout.parts[*at];
@@ -83,12 +104,32 @@ async fn run(layout: &Layout, server: &Server<'_>, catalog: &Catalog, ui: &Ui, m
         keep_volumes: command.keep_volumes,
         except: command.except.iter().map(exception).collect(),
         is_for_operator: !command.types.is_empty(),
-        targets: targets.iter().filter_map(Target::namespace_or_self).map(Into::into).collect(),
-        ..Settings::new(command.aim, catalog, Duration::from_secs(5), Tick(Duration::MAX))
+        targets: targets
+            .iter()
+            .filter_map(Target::namespace_or_self)
+            .map(Into::into)
+            .collect(),
+        ..Settings::new(
+            command.aim,
+            catalog,
+            Duration::from_secs(5),
+            Tick(Duration::MAX),
+        )
     };
-    let policy = Policy { allow: command.allow.iter().copied().collect(), ..Policy::default() };
+    let policy = Policy {
+        allow: command.allow.iter().copied().collect(),
+        ..Policy::default()
+    };
     let discovery = server.discover().await.unwrap();
-    let (mut session, _) = start(server, discovery, &settings, ui, ("run", policy, mode), targets, 120.0);
+    let (mut session, _) = start(
+        server,
+        discovery,
+        &settings,
+        ui,
+        ("run", policy, mode),
+        targets,
+        120.0,
+    );
     session.run(&Sre::default()).await;
     conclude(session)
 }
@@ -97,28 +138,55 @@ async fn run(layout: &Layout, server: &Server<'_>, catalog: &Catalog, ui: &Ui, m
 fn simulate(seed: u64, catalog: &Catalog, ui: &Ui) -> Result<[usize; 3], String> {
     let layout = Layout::of(seed);
     let play = async {
-        let server = Server::new(World::new(Schedule::of_tangle(layout.clone()), catalog), seed);
+        let server = Server::new(
+            World::new(Schedule::of_tangle(layout.clone()), catalog),
+            seed,
+        );
         let preview = run(&layout, &server, catalog, ui, Mode::DryRun).await;
-        let shown = preview.destroys.iter().map(|thing| thing.id.clone()).collect();
+        let shown = preview
+            .destroys
+            .iter()
+            .map(|thing| thing.id.clone())
+            .collect();
         server.world.borrow_mut().tangle.as_mut().unwrap().shown = shown;
         let report = run(&layout, &server, catalog, ui, Mode::Flag).await;
         if ui.verbosity != Verbosity::Quiet {
-            let screen = Screen { width: 160, ..ui.err };
+            let screen = Screen {
+                width: 160,
+                ..ui.err
+            };
             ui.say(&format!(
                 "{:#?}",
-                Vec::from_iter(layout.parts.iter().map(|part| format!("{} {:?}", part.path, part.owners)))
+                Vec::from_iter(
+                    layout
+                        .parts
+                        .iter()
+                        .map(|part| format!("{} {:?}", part.path, part.owners))
+                )
             ));
-            ui.show(&(preview.render(Format::Table, screen).unwrap() + &report.render(Format::Table, screen).unwrap()));
+            ui.show(
+                &(preview.render(Format::Table, screen).unwrap()
+                    + &report.render(Format::Table, screen).unwrap()),
+            );
         }
         server.pass(20.0).await;
         server.broken.take().map_or(Ok(()), Err)?;
         let world = server.world.borrow();
-        let Tangle { controllers: Controllers { destroyed, .. }, verdict, .. } = world.tangle.as_ref().unwrap();
+        let Tangle {
+            controllers: Controllers { destroyed, .. },
+            verdict,
+            ..
+        } = world.tangle.as_ref().unwrap();
         verdict.clone()?;
         promises::judge(&layout, destroyed, &report)?;
-        Ok([destroyed.len(), promises::kept(&layout).len(), usize::from(report.exit_code == 0)])
+        Ok([
+            destroyed.len(),
+            promises::kept(&layout).len(),
+            usize::from(report.exit_code == 0),
+        ])
     };
-    on_virtual_clock(play).map_err(|promise: String| format!("seed {seed}: {promise}\n  {:?}", layout.command))
+    on_virtual_clock(play)
+        .map_err(|promise: String| format!("seed {seed}: {promise}\n  {:?}", layout.command))
 }
 
 #[test]
