@@ -12,6 +12,10 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [lints, tests]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -24,8 +28,17 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       # One test runs in a user namespace.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: bash .ci/run
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/unwedge-test
+            ~/.cargo/registry
+            target
+          key: ${{ matrix.part }}-${{ hashFiles('Cargo.lock', '.ci/run', 'testbed/src/programs.rs') }}
+      - run: bash .ci/run ${{ matrix.part }}
       - name: The oldest supported Kubernetes
+        if: matrix.part == 'tests'
         run: UNWEDGE_TEST_KUBERNETES=1.25.3 cargo test --locked --test cluster core_
       - name: Advisories
-        run: ~/.cache/unwedge-test/cargo-deny-0.19.0/bin/cargo-deny --locked check advisories
+        if: matrix.part == 'lints'
+        run: ~/.cache/unwedge-test/linters/bin/cargo-deny --locked check advisories

@@ -1,6 +1,7 @@
 //! Times unwedge beside curl and kubectl in one run, on real control planes. Started by `scripts/bench`.
 
 mod crowd;
+mod far;
 mod fleet;
 mod growth;
 mod measure;
@@ -11,8 +12,9 @@ mod throng;
 fn main() {
     let words: Vec<String> = std::env::args().skip(2).collect();
     let named: Vec<&String> = words.iter().filter(|word| *word != "--small").collect();
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("reads", reference::run),
+        ("far", far::run),
         ("repairs", repair::run),
         ("crowd", crowd::run),
         ("throng", throng::run),
@@ -23,7 +25,7 @@ fn main() {
         named
             .iter()
             .all(|word| parts.iter().any(|(name, _)| word == name)),
-        "the parts are reads, repairs, crowd, throng, fleet and growth"
+        "the parts are reads, far, repairs, crowd, throng, fleet and growth"
     );
     for (name, run) in parts
         .into_iter()
