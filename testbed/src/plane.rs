@@ -46,6 +46,7 @@ pub struct Plane {
     pub controller_manager: Supervised,
     /// What etcd held before any controller or test had run.
     pristine: Contents,
+    pristine_groups: usize,
     /// How much of the audit log is from before the last reset.
     audited_before: usize,
     /// Dropped in this order.
@@ -190,7 +191,10 @@ impl Plane {
             url: etcd_url,
             agent: api.agent.clone(),
         };
-        let pristine = store.contents();
+        eventually("the API server has made its own Service", || {
+            api.exists("/api/v1/namespaces/default/services/kubernetes")
+        });
+        let (pristine, pristine_groups) = (store.contents(), api_groups(&api));
         let controller_manager = start_controllers(&api, &folder);
         Self {
             api,
@@ -199,6 +203,7 @@ impl Plane {
             etcd: store,
             controller_manager,
             pristine,
+            pristine_groups,
             audited_before: 0,
             _processes: [apiserver, etcd, janitor],
         }
@@ -208,21 +213,11 @@ impl Plane {
     /// Its controllers must have been stopped.
     pub(crate) fn reset(&mut self) {
         eventually("the API server has forgotten the last test", || {
-            !self.etcd.restore(&self.pristine) && self.serves_only_built_in_groups()
+            !self.etcd.restore(&self.pristine) && api_groups(self) == self.pristine_groups
         });
         // New controllers remember no namespace's back-off, and watch no type that has gone.
         self.controller_manager = start_controllers(&self.api, &self.folder);
         self.audited_before = self.audit_log().len();
-    }
-
-    fn serves_only_built_in_groups(&self) -> bool {
-        let is_built_in = |group: &Value| {
-            let name = group["name"].as_str().unwrap_or_default();
-            self.pristine
-                .keys()
-                .any(|key| key.contains("/apiservices/") && key.ends_with(&format!(".{name}")))
-        };
-        items(&self.get("/apis")["groups"]).iter().all(is_built_in)
     }
 
     fn audit_log(&self) -> String {
@@ -303,6 +298,10 @@ impl Plane {
         });
         keys
     }
+}
+
+fn api_groups(api: &Api) -> usize {
+    items(&api.get("/apis")["groups"]).len()
 }
 
 fn start_controllers(api: &Api, folder: &Path) -> Supervised {

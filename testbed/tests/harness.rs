@@ -82,3 +82,23 @@ fn a_child_ends_when_its_parent_is_killed() {
     parent.wait().unwrap();
     eventually("the child has ended", || !is_alive());
 }
+
+#[test]
+fn a_pooled_plane_comes_back_as_new_whatever_was_left_in_it() {
+    use testbed::objects::{to_service, webhook};
+    let mut urls = Vec::new();
+    for _ in 0..2 {
+        let plane = testbed::Plane::from_pool();
+        assert!(
+            plane.etcd_keys("shop").is_empty()
+                && plane
+                    .list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+                    .is_empty()
+        );
+        testbed::scenes::orphaned_widgets(&plane, "shop", "acme.test", 1);
+        plane.wedge(&["shop"]);
+        plane.create(webhook("Validating", "dead", "*", to_service("gone/hook")));
+        urls.push(plane.url.clone());
+    }
+    assert_eq!(urls[0], urls[1]);
+}
