@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Judgement, Lockout};
+use super::judgement::{Judgement, Lockout};
 use crate::diagnose::context::Context;
 use crate::model::{Finding, Object, Outlook, PauseMark, Standing, Suggestion};
 use crate::snapshot::Depth;
@@ -11,25 +11,28 @@ use crate::snapshot::Depth;
 const MAX_OWNERS: usize = 4;
 
 fn owner<'a>(cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
-    object.owners.iter().find_map(|owner| {
-        let mut types = cx
-            .view
-            .discovery()
-            .stored()
-            .filter(|of| of.kind == owner.kind && of.resource.group.contains('.'));
-        types.find_map(|of| {
-            let list = cx.view.ignoring_gaps(|| {
-                cx.view.list(
-                    &of.resource,
-                    object.id.ns().filter(|_| of.namespaced),
-                    Depth::Full,
-                )
-            });
-            list.named(&owner.name)
-                .found()
-                .filter(|found| found.id.uid == owner.uid)
-        })
-    })
+    for owner in &object.owners {
+        for of in cx.view.discovery().stored() {
+            if of.kind != owner.kind || !of.resource.group.contains('.') {
+                continue;
+            }
+            let namespace = if of.namespaced { object.id.ns() } else { None };
+            let list = cx
+                .view
+                .ignoring_gaps(|| cx.view.list(&of.resource, namespace, Depth::Full));
+            if let Some(found) = list.named(&owner.name).found()
+                && found.id.uid == owner.uid
+            {
+                return Some(found);
+            }
+        }
+    }
+    None
+}
+
+fn ignores_pauses(cx: &Context, object: &Object, finalizer: &str) -> bool {
+    let known = cx.settings.catalog.lookup(finalizer, object);
+    known.is_some_and(|known| known.controller.ignores_pauses)
 }
 
 /// The object, or the owner of it, that is marked as paused.
@@ -38,26 +41,27 @@ fn paused<'a>(
     object: &'a Object,
     finalizer: &str,
 ) -> Option<(&'a Object, &'a PauseMark)> {
-    let ignores = |object: &Object, finalizer: &str| {
-        cx.settings
-            .catalog
-            .lookup(finalizer, object)
-            .is_some_and(|known| known.controller.ignores_pauses)
-    };
-    let line = std::iter::successors(Some(object), |object| owner(cx, object)).take(
-        if ignores(object, finalizer) {
-            0
-        } else {
-            MAX_OWNERS + 1
-        },
-    );
-    let mut marked = line.filter_map(|member| Some((member, member.pause.as_deref()?)));
-    // Only a mark in an owner's spec spreads to what it owns.
-    let spreads = |member: &Object, mark: &PauseMark| {
-        matches!(mark, PauseMark::Spec(_))
-            && !member.finalizers.iter().any(|name| ignores(member, name))
-    };
-    marked.find(|(member, mark)| member.id == object.id || spreads(member, mark))
+    if ignores_pauses(cx, object, finalizer) {
+        return None;
+    }
+    let lineage = std::iter::successors(Some(object), |object| owner(cx, object));
+    for member in lineage.take(MAX_OWNERS + 1) {
+        if let Some(mark) = member.pause.as_deref()
+            && (member.id == object.id || spreads(cx, member, mark))
+        {
+            return Some((member, mark));
+        }
+    }
+    None
+}
+
+/// Only a mark in an owner's spec spreads to what it owns.
+fn spreads(cx: &Context, owner: &Object, mark: &PauseMark) -> bool {
+    matches!(mark, PauseMark::Spec(_))
+        && !owner
+            .finalizers
+            .iter()
+            .any(|finalizer| ignores_pauses(cx, owner, finalizer))
 }
 
 fn unpause(finding: Finding, marked: &Object, mark: &PauseMark) -> Finding {
@@ -82,10 +86,8 @@ fn unpause(finding: Finding, marked: &Object, mark: &PauseMark) -> Finding {
 
 /// A Terminating namespace takes no new RoleBinding, but nothing refuses a ClusterRoleBinding.
 fn readmit(object: &Object, Lockout { account, role }: &Lockout) -> Suggestion {
-    let (name, resource) = (
-        format!("unwedge-{}-{}", account.namespace, account.name),
-        &object.id.resource,
-    );
+    let name = format!("unwedge-{}-{}", account.namespace, account.name);
+    let resource = &object.id.resource;
     let resources = format!("--resource={resource},{resource}/status,{resource}/finalizers");
     let role_flag = format!("--clusterrole={}", role.as_ref().unwrap_or(&name));
     let account_flag = format!("--serviceaccount={}:{}", account.namespace, account.name);
@@ -108,8 +110,11 @@ pub fn name<'a>(
     judgement: &mut Judgement,
     finding: Finding,
 ) -> Finding {
-    let finding = match (paused(cx, object, finalizer), &judgement.lockout) {
-        _ if judgement.is_at_work => return finding,
+    let pause = paused(cx, object, finalizer);
+    if judgement.is_at_work {
+        return finding;
+    }
+    let finding = match (pause, &judgement.lockout) {
         (Some((marked, mark)), _) => {
             judgement.verdict.standing = Standing::Paused(marked.id.clone(), mark.clone());
             unpause(finding, marked, mark)

@@ -10,9 +10,11 @@ use crate::model::{Link, Object};
 
 /// One workload, or one service account that nothing runs as.
 pub struct Candidate<'a, 'c> {
-    pub portrait: &'c WorkloadNames<'a>,
-    pub runner: Option<&'c IndexedWorkload<'a>>,
+    pub names: &'c WorkloadNames<'a>,
+    /// `None` for a service account.
+    pub workload: Option<&'c IndexedWorkload<'a>>,
     pub account: Account<'a>,
+    /// Its account's rights to write the type.
     pub grants: Vec<Grant<'a>>,
 }
 
@@ -26,66 +28,75 @@ pub enum Fit {
 
 impl Candidate<'_, '_> {
     pub fn fit(&self, controller: &Controller) -> Option<Fit> {
-        let any = |names: &[&str]| names.iter().any(|name| controller.is_named(name));
-        let selected = |runner: &IndexedWorkload| runner.is_selected_by(controller);
-        if any(self.portrait.labelled.get(..1).unwrap_or_default()) {
+        let (labelled, programs) = (&self.names.labelled, &self.names.programs);
+        if labelled
+            .first()
+            .is_some_and(|name| controller.is_named(name))
+        {
             Some(Fit::Name)
-        } else if any(&self.portrait.labelled) || self.runner.is_some_and(selected) {
+        } else if labelled.iter().any(|name| controller.is_named(name))
+            || self
+                .workload
+                .is_some_and(|workload| workload.is_selected_by(controller))
+        {
             Some(Fit::Label)
+        } else if programs.iter().any(|name| controller.is_named(name)) {
+            Some(Fit::Program)
         } else {
-            any(&self.portrait.programs).then_some(Fit::Program)
+            None
         }
     }
 
     /// A manager's name is a program's, often with a word before or after it.
-    pub fn is_manager(&self, clues: &FinalizerInfo) -> bool {
-        let Some(program) = clues.program() else {
+    pub fn is_manager(&self, info: &FinalizerInfo) -> bool {
+        let Some(program) = info.program() else {
             return false;
         };
-        let (manager, portrait) = (words(program), self.portrait);
-        let is_own = |name: &&str| squashed(name).eq(squashed(program));
-        let subject = portrait
-            .subject()
-            .last()
-            .filter(|word| manager.contains(word) && is_distinctive(word));
-        let has_all = || {
-            manager
-                .iter()
-                .rev()
-                .skip_while(|word| !is_distinctive(word))
-                .all(|word| portrait.words().any(|own| own == word))
-        };
-        let is_titled_alike = || {
-            portrait
-                .name
-                .windows(2)
-                .next_back()
-                .is_some_and(|end| manager.windows(2).any(|pair| pair == end))
-        };
-        portrait.labelled.iter().any(is_own)
-            || portrait.name.ends_with(&manager)
-            || (subject.is_some() && (has_all() || is_titled_alike()))
+        let (manager, names) = (words(program), self.names);
+        let is_spelled_alike = names
+            .labelled
+            .iter()
+            .any(|name| squashed(name).eq(squashed(program)));
+        if is_spelled_alike || names.name.ends_with(&manager) {
+            return true;
+        }
+        let last_word = names.subject().last();
+        if !last_word.is_some_and(|word| manager.contains(word) && is_distinctive(word)) {
+            return false;
+        }
+        // One shared word is not enough: `external-secrets` is not `birch-secrets-operator`.
+        let mut telling = manager
+            .iter()
+            .rev()
+            .skip_while(|word| !is_distinctive(word));
+        let last_pair = names.name.windows(2).next_back();
+        telling.all(|word| names.has_word(word))
+            || last_pair.is_some_and(|last| manager.windows(2).any(|pair| pair == last))
     }
 
     pub fn leases(&self) -> impl Iterator<Item = &&Object> {
-        self.runner.into_iter().flat_map(|runner| &runner.leases)
+        self.workload
+            .into_iter()
+            .flat_map(|workload| &workload.leases)
     }
 
-    pub fn direct_link(&self, clues: &FinalizerInfo) -> Option<Link> {
-        let resembles = |brand: &Option<Vendor>| {
-            brand
-                .as_ref()
-                .is_some_and(|brand| self.portrait.resembles(brand))
-        };
-        if clues
+    pub fn resembles(&self, vendor: Option<&Vendor>) -> bool {
+        vendor.is_some_and(|vendor| self.names.resembles(vendor))
+    }
+
+    /// A link by name to the finalizer itself, whatever type it is on.
+    pub fn direct_link(&self, info: &FinalizerInfo) -> Option<Link> {
+        if info
             .known
             .is_some_and(|known| self.fit(known.controller).is_some())
         {
             Some(Link::Catalog)
-        } else if self.is_manager(clues) || resembles(&clues.manager) {
+        } else if self.is_manager(info) || self.resembles(info.manager.as_ref()) {
             Some(Link::Manager)
+        } else if self.resembles(info.domain.as_ref()) {
+            Some(Link::Domain)
         } else {
-            resembles(&clues.domain).then_some(Link::Domain)
+            None
         }
     }
 }

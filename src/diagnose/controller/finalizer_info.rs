@@ -8,9 +8,13 @@ use crate::model::{Manager, Object};
 /// What is known about one finalizer before looking at the cluster.
 pub struct FinalizerInfo<'a> {
     pub finalizer: String,
+    /// Its entry in the catalog.
     pub known: Option<Known<'a>>,
+    /// The entry of `managedFields` that added it.
     pub adder: Option<Manager>,
+    /// The project that the adder's name points at.
     pub manager: Option<Vendor>,
+    /// The project that the finalizer's own name points at.
     pub domain: Option<Vendor>,
 }
 
@@ -36,49 +40,54 @@ impl<'a> FinalizerInfo<'a> {
             .finalizers
             .iter()
             .map(|name| (name, object.adder_of(name)));
-        let former = cx
-            .view
-            .activity()
-            .former_finalizers(object)
-            .iter()
-            .map(|(name, adder)| (name, adder.as_ref()));
-        let others = present
-            .chain(former)
-            .filter(|(name, _)| **name != self.finalizer);
-        others
-            .map(|(name, adder)| Self::new(cx, object, name, adder))
-            .filter(|other| self.is_apart_from(other))
-            .collect()
+        let former = cx.view.activity().former_finalizers(object);
+        let former = former.iter().map(|(name, adder)| (name, adder.as_ref()));
+        let mut rivals = Vec::new();
+        for (name, adder) in present.chain(former) {
+            if *name == self.finalizer {
+                continue;
+            }
+            let other = Self::new(cx, object, name, adder);
+            if self.is_rival(&other) {
+                rivals.push(other);
+            }
+        }
+        rivals
     }
 
-    fn is_apart_from(&self, other: &Self) -> bool {
+    fn is_rival(&self, other: &Self) -> bool {
+        let handler = self.handler();
+        let has_same_handler = handler.is_some() && handler == other.handler();
+        if has_same_handler || other.is_control_plane() {
+            return false;
+        }
+        if let (Some(own), Some(theirs)) = (&self.domain, &other.domain)
+            && own.is_domain()
+            && theirs.is_domain()
+        {
+            return own != theirs;
+        }
+        matches!((&self.manager, &other.manager), (Some(own), Some(theirs)) if own != theirs)
+    }
+
+    /// The adder's name, if it added the finalizer for itself.
+    fn handler(&self) -> Option<&str> {
+        let adder = self.adder.as_ref()?;
         // An operator that creates its own objects puts its own finalizers on them.
-        let speaks_for_itself = |adder: &&Manager| {
-            !adder.creator
-                || (sounds_like_controller(&words(&adder.name)) && !is_deployer(&adder.name))
-        };
-        let own_name = |clues: &Self| {
-            clues
-                .adder
-                .as_ref()
-                .filter(speaks_for_itself)
-                .map(|adder| adder.name.clone())
-        };
-        let same_adder = own_name(self).is_some() && own_name(self) == own_name(other);
-        let domains = self
-            .domain
-            .as_ref()
-            .zip(other.domain.as_ref())
-            .filter(|(a, b)| a.is_domain() && b.is_domain());
-        let managers_differ = self
-            .manager
-            .as_ref()
-            .zip(other.manager.as_ref())
-            .is_some_and(|(a, b)| a != b);
-        let built_in = other
-            .known
-            .is_some_and(|known| known.controller.runs == Runs::ControlPlane);
-        !same_adder && !built_in && domains.map_or(managers_differ, |(a, b)| a != b)
+        let is_own = !adder.creator
+            || (sounds_like_controller(&words(&adder.name)) && !is_deployer(&adder.name));
+        is_own.then_some(adder.name.as_str())
+    }
+
+    /// Whether the adder is not the object's creator, whose finalizers may be anybody's.
+    pub fn was_added_after_creation(&self) -> bool {
+        self.adder.as_ref().is_some_and(|adder| !adder.creator)
+    }
+
+    /// Whether it is one of Kubernetes' own.
+    pub fn is_control_plane(&self) -> bool {
+        self.known
+            .is_some_and(|known| known.controller.runs == Runs::ControlPlane)
     }
 
     /// The name of the program that added it.
@@ -89,6 +98,7 @@ impl<'a> FinalizerInfo<'a> {
             .filter(|name| is_program(name))
     }
 
+    /// Whether the catalog says by which names or labels its controller is found.
     pub fn is_findable(&self) -> bool {
         self.known
             .is_some_and(|known| known.controller.is_findable())

@@ -116,7 +116,9 @@ pub fn words(text: &str) -> Vec<String> {
         if !c.is_alphanumeric() || (after_small && c.is_uppercase()) {
             words.push(String::new());
         }
-        if let Some(word) = words.last_mut().filter(|_| c.is_alphanumeric()) {
+        if c.is_alphanumeric()
+            && let Some(word) = words.last_mut()
+        {
             word.extend(c.to_lowercase());
         }
         after_small = c.is_lowercase();
@@ -144,12 +146,11 @@ pub fn is_deployer(manager: &str) -> bool {
 
 /// Whether a field manager's name can tell one controller from another.
 pub fn is_program(manager: &str) -> bool {
-    let (own, is_library) = (
-        words(manager),
-        LIBRARIES
-            .iter()
-            .any(|prefix| manager.to_lowercase().starts_with(prefix)),
-    );
+    let own = words(manager);
+    let is_library = LIBRARIES
+        .iter()
+        .any(|prefix| manager.to_lowercase().starts_with(prefix));
+    // Common words can add up to a name, as in `snapshot-controller`.
     let says_something = own
         .iter()
         .any(|word| is_distinctive(word) || (own.len() > 1 && !is_title(word)));
@@ -190,12 +191,19 @@ pub struct Vendor {
 
 impl Vendor {
     fn new(text: &str, name: &str, is_domain: bool) -> Option<Self> {
-        let words = Some(words(name))
-            .filter(|words| words.iter().any(|word| is_distinctive(word)))
-            .unwrap_or_default();
-        (is_domain || !words.is_empty()).then(|| Self {
+        let words = words(name);
+        let is_telling = words.iter().any(|word| is_distinctive(word));
+        // A domain of common words still identifies the hosts under it.
+        if !is_telling && !is_domain {
+            return None;
+        }
+        Some(Self {
             text: text.into(),
-            spelling: words.concat(),
+            spelling: if is_telling {
+                words.concat()
+            } else {
+                String::new()
+            },
             is_domain,
         })
     }
@@ -226,38 +234,42 @@ impl Vendor {
 
     fn of_name(name: &str) -> Option<Self> {
         let all = words(name);
-        let (first, last) = (
-            all.iter().position(|w| is_distinctive(w))?,
-            all.iter().rposition(|w| is_distinctive(w))?,
-        );
+        let first = all.iter().position(|word| is_distinctive(word))?;
+        let last = all.iter().rposition(|word| is_distinctive(word))?;
         Self::new(name, &all.get(first..=last)?.join("-"), false)
     }
 
     pub fn of_manager(manager: &str) -> Option<Self> {
-        Self::of_name(manager).filter(|_| is_program(manager))
+        if is_program(manager) {
+            Self::of_name(manager)
+        } else {
+            None
+        }
     }
 
     pub fn is_domain(&self) -> bool {
         self.is_domain
     }
 
-    /// Whether the brand's words stand in a name.
+    /// Whether the vendor's words stand in a name.
     pub fn is_in(&self, name: &[String]) -> bool {
         (0..name.len()).any(|end| name.get(..=end).is_some_and(|head| self.ends(head)))
     }
 
-    /// Whether a name ends in the brand, however either is split into words.
+    /// Whether a name ends in the vendor, however either is split into words.
     pub fn ends(&self, name: &[String]) -> bool {
         let mut rest = self.spelling.as_str();
-        let fits = |word: &String| {
-            rest.strip_suffix(word.as_str())
-                .map(|head| rest = head)
-                .map(|()| rest.is_empty())
-        };
-        name.iter().rev().map_while(fits).any(|whole| whole)
+        for word in name.iter().rev() {
+            match rest.strip_suffix(word.as_str()) {
+                Some("") => return true,
+                Some(head) => rest = head,
+                None => return false,
+            }
+        }
+        false
     }
 
-    /// What any text that the brand is in, or that lies under it, contains once it is squashed.
+    /// What any text that the vendor is in, or that lies under it, contains once it is squashed.
     pub fn needle(&self) -> String {
         if self.spelling.is_empty() {
             squashed(&self.text).collect()
@@ -268,18 +280,21 @@ impl Vendor {
 
     /// Whether a host name, such as a label's prefix or a kubebuilder Lease, lies under this domain.
     pub fn covers_host(&self, host: &str) -> bool {
-        let is_under = |domain: &str| {
-            host.strip_suffix(domain)
-                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
+        if !self.is_domain {
+            return false;
+        }
+        if is_under(host, &self.text) {
+            return true;
+        }
         // Kubernetes spells its domain both ways.
-        let short = || {
-            self.text
-                .strip_suffix(".kubernetes.io")
-                .is_some_and(|own| is_under(&format!("{own}.k8s.io")))
-        };
-        self.is_domain && (is_under(&self.text) || short())
+        let project = self.text.strip_suffix(".kubernetes.io");
+        project.is_some_and(|project| is_under(host, &format!("{project}.k8s.io")))
     }
+}
+
+fn is_under(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 #[cfg(test)]
@@ -288,7 +303,7 @@ mod tests {
 
     fn resembles(finalizer: &str, name: &str) -> bool {
         Vendor::of_finalizer(finalizer)
-            .is_some_and(|brand| brand.is_in(&words(name)) || brand.covers_host(name))
+            .is_some_and(|vendor| vendor.is_in(&words(name)) || vendor.covers_host(name))
     }
 
     #[test]

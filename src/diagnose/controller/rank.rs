@@ -23,13 +23,14 @@ pub enum Tier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub tier: Tier,
-    pub power: AccessScope,
-    pub unlike: bool,
+    pub access: AccessScope,
+    /// Nothing ties it by name to the finalizer or to the type's vendor.
+    pub weakly_linked: bool,
     pub not_named_for_type: bool,
     /// How many of the finalizer's own words it is called by.
     pub affinity: Reverse<usize>,
-    pub reach: Reverse<Option<RuleSpecificity>>,
-    pub untitled: bool,
+    pub specificity: Reverse<Option<RuleSpecificity>>,
+    pub not_named_as_controller: bool,
 }
 
 impl Rank {
@@ -37,22 +38,23 @@ impl Rank {
     pub fn last_of(tier: Tier) -> Self {
         Self {
             tier,
-            power: AccessScope::None,
-            unlike: true,
+            access: AccessScope::None,
+            weakly_linked: true,
             not_named_for_type: true,
             affinity: Reverse(0),
-            reach: Reverse(None),
-            untitled: true,
+            specificity: Reverse(None),
+            not_named_as_controller: true,
         }
     }
 
     /// Whether its names and rights fit better, leaving aside what only a workload can show.
     pub fn fits_better_than(self, other: Self) -> bool {
         (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type)
-            && self.power <= other.power
+            && self.access <= other.access
     }
 }
 
+/// What one candidate is to one finalizer.
 #[derive(Clone)]
 pub enum Assessment {
     Match(Rank, Link),

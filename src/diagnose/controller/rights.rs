@@ -14,6 +14,7 @@ const PUBLIC_ROLES: [&str; 3] = ["admin", "edit", "cluster-admin"];
 /// The last word of a role that an operator ships for people.
 const FOR_PEOPLE: [&str; 6] = ["admin", "edit", "editor", "user", "view", "viewer"];
 
+/// The verbs, either of which can remove a finalizer.
 pub const WRITE: &[&str] = &["update", "patch"];
 
 /// A service account's namespace and name. `*` stands for any.
@@ -33,21 +34,25 @@ pub enum RuleSpecificity {
     Releaser,
 }
 
+/// A right to a type, with the binding that gives it.
 #[derive(Clone, Copy)]
 pub struct Grant<'a> {
     pub reach: RuleSpecificity,
     pub binding: &'a Object,
 }
 
+/// A Role or ClusterRole, with the bindings that refer to it.
 struct Role<'a> {
     object: &'a Object,
     bindings: Vec<&'a Object>,
 }
 
+/// The cluster's roles and bindings, joined.
 pub struct Rbac<'a> {
     roles: Vec<Role<'a>>,
     /// The roles that each account holds by name, each with its binding.
     held: HashMap<Account<'a>, Vec<(&'a Object, &'a Object)>>,
+    /// All of them were read, so a right that is not here is held by nobody.
     pub complete: bool,
 }
 
@@ -88,53 +93,91 @@ fn account<'a>(subject: &'a Subject, binding_namespace: Option<&'a str>) -> Opti
     }
 }
 
-/// How far a role gives one of `verbs` on a type.
-pub fn reach(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<RuleSpecificity> {
-    let (mut whole, mut finest) = (None, RuleSpecificity::Specific);
-    // A rule for single objects of a built-in type is for a program's own lock or certificate.
-    let is_narrow = |rule: &PolicyRule| {
-        rule.resource_names
-            .as_ref()
-            .is_some_and(|names| !names.is_empty())
-            && is_built_in(&resource.group)
-    };
-    for rule in rules(role).filter(|rule| allows(rule, verbs) && !is_narrow(rule)) {
-        let has_group = |wanted: &str| {
-            rule.api_groups
-                .iter()
-                .flatten()
-                .any(|group| group == wanted)
-        };
-        let reach = if has_group(&resource.group) {
-            RuleSpecificity::Specific
-        } else {
-            RuleSpecificity::Broad
-        };
-        for name in rule
-            .resources
-            .iter()
-            .flatten()
-            .filter(|_| reach == RuleSpecificity::Specific || has_group("*"))
-        {
-            let (plural, part) = name.split_once('/').unwrap_or((name, ""));
-            if plural == resource.plural || plural == "*" {
-                finest = finest.max(match (plural, part) {
-                    _ if reach == RuleSpecificity::Broad => reach,
-                    ("*", _) if is_built_in(&resource.group) => reach,
-                    ("*", _) => RuleSpecificity::Group,
-                    (_, "status") => RuleSpecificity::Keeper,
-                    (_, "finalizers") => RuleSpecificity::Releaser,
-                    _ => reach,
-                });
-                whole = whole.max(matches!(part, "" | "finalizers").then_some(reach));
+fn names_group(rule: &PolicyRule, wanted: &str) -> bool {
+    rule.api_groups
+        .iter()
+        .flatten()
+        .any(|group| group == wanted)
+}
+
+/// A rule for single objects of a built-in type is for a program's own lock or certificate.
+fn is_for_own_objects(rule: &PolicyRule, resource: &Resource) -> bool {
+    let names_objects = rule
+        .resource_names
+        .as_ref()
+        .is_some_and(|names| !names.is_empty());
+    names_objects && is_built_in(&resource.group)
+}
+
+/// How specifically a role gives one of `verbs` on a type. `None` if it does not.
+pub fn specificity(role: &Object, resource: &Resource, verbs: &[&str]) -> Option<RuleSpecificity> {
+    let mut is_granted = false;
+    let mut is_granted_by_group_name = false;
+    let mut finest = RuleSpecificity::Specific;
+    for rule in rules(role) {
+        if !allows(rule, verbs) || is_for_own_objects(rule, resource) {
+            continue;
+        }
+        let is_group_named = names_group(rule, &resource.group);
+        if !is_group_named && !names_group(rule, "*") {
+            continue;
+        }
+        for name in rule.resources.iter().flatten() {
+            let (plural, subresource) = name.split_once('/').unwrap_or((name, ""));
+            if plural != resource.plural && plural != "*" {
+                continue;
+            }
+            // A right to the status makes a grant more telling, but is none by itself.
+            if matches!(subresource, "" | "finalizers") {
+                is_granted = true;
+                is_granted_by_group_name |= is_group_named;
+            }
+            if is_group_named {
+                finest = finest.max(entry_specificity(plural, subresource, resource));
             }
         }
     }
-    whole.map(|reach| match reach {
-        _ if is_public(role) => RuleSpecificity::Broad,
-        RuleSpecificity::Specific => finest,
-        reach => reach,
-    })
+    if !is_granted {
+        None
+    } else if is_granted_by_group_name && !is_public(role) {
+        Some(finest)
+    } else {
+        Some(RuleSpecificity::Broad)
+    }
+}
+
+/// For one entry of `resources`, in a rule that names the type's API group.
+fn entry_specificity(plural: &str, subresource: &str, resource: &Resource) -> RuleSpecificity {
+    match (plural, subresource) {
+        ("*", _) if is_built_in(&resource.group) => RuleSpecificity::Specific,
+        ("*", _) => RuleSpecificity::Group,
+        (_, "status") => RuleSpecificity::Keeper,
+        (_, "finalizers") => RuleSpecificity::Releaser,
+        _ => RuleSpecificity::Specific,
+    }
+}
+
+/// Whether a role looks made for a program, and not for people or for Kubernetes itself.
+fn is_for_program(role: &Object) -> bool {
+    let name = &role.id.name;
+    let last_word = words(name)
+        .into_iter()
+        .rfind(|word| !word.ends_with("role"));
+    let is_for_people = last_word.is_some_and(|word| FOR_PEOPLE.contains(&word.as_str()));
+    // A role that is aggregated into another needs no binding of its own.
+    let is_aggregated = role.labels.keys().any(|key| key.contains("aggregate"));
+    !name.starts_with("system:") && !is_aggregated && !is_for_people
+}
+
+/// The namespace and name of the role that a binding refers to.
+fn role_ref(binding: &Object) -> Option<(Option<&str>, &str)> {
+    let facts = binding.binding()?;
+    let namespace = if facts.cluster_role {
+        None
+    } else {
+        binding.id.ns()
+    };
+    Some((namespace, facts.role.as_str()))
 }
 
 /// The custom API groups in which a role lets its holder change something.
@@ -158,25 +201,23 @@ impl<'a> Rbac<'a> {
                 bindings: Vec::new(),
             })
             .collect();
-        let name = |role: &'a Object| (role.id.ns(), role.id.name.as_str());
-        let positions: HashMap<_, usize> = roles
-            .iter()
-            .enumerate()
-            .map(|(index, role)| (name(role.object), index))
-            .collect();
+        let mut positions = HashMap::with_capacity(roles.len());
+        for (position, role) in roles.iter().enumerate() {
+            let id = &role.object.id;
+            positions.insert((id.ns(), id.name.as_str()), position);
+        }
         let mut held: HashMap<Account, Vec<_>> = HashMap::new();
-        for object in bindings {
-            let wanted = object.binding().map(|binding| {
-                (
-                    object.id.ns().filter(|_| !binding.cluster_role),
-                    binding.role.as_str(),
-                )
-            });
-            if let Some(role) = wanted.and_then(|wanted| roles.get_mut(*positions.get(&wanted)?)) {
-                role.bindings.push(object);
-                accounts(object).for_each(|account| {
-                    held.entry(account).or_default().push((role.object, object))
-                });
+        for binding in bindings {
+            if let Some(key) = role_ref(binding)
+                && let Some(&position) = positions.get(&key)
+                && let Some(role) = roles.get_mut(position)
+            {
+                role.bindings.push(binding);
+                for account in accounts(binding) {
+                    held.entry(account)
+                        .or_default()
+                        .push((role.object, binding));
+                }
             }
         }
         Self {
@@ -189,15 +230,16 @@ impl<'a> Rbac<'a> {
     pub fn writers(&self, resource: &Resource, verbs: &[&str]) -> Writers<'a> {
         let mut writers: HashMap<Account, Vec<Grant>> = HashMap::new();
         for role in &self.roles {
-            let Some(reach) = reach(role.object, resource, verbs) else {
+            let Some(of_role) = specificity(role.object, resource, verbs) else {
                 continue;
             };
             for &binding in &role.bindings {
                 for account in accounts(binding) {
+                    // A right that every service account has identifies none of them.
                     let reach = if account.0 == "*" {
                         RuleSpecificity::Broad
                     } else {
-                        reach
+                        of_role
                     };
                     writers
                         .entry(account)
@@ -214,26 +256,23 @@ impl<'a> Rbac<'a> {
         self.held.get(&account).map_or(&[], Vec::as_slice)
     }
 
+    /// The same roles, without their bindings.
+    pub fn roles_of(&self, account: Account<'a>) -> impl Iterator<Item = &'a Object> {
+        self.held_by(account).iter().map(|(role, _)| *role)
+    }
+
     /// The roles for this very type that look made for a program, and that nobody holds.
     pub fn unbound(&self, resource: &Resource) -> Vec<&'a Object> {
-        let is_for_program = |role: &Object| {
-            let last = words(&role.id.name)
-                .into_iter()
-                .rfind(|word| !word.ends_with("role"));
-            !role.id.name.starts_with("system:")
-                && !role.labels.keys().any(|key| key.contains("aggregate"))
-                && !last.is_some_and(|word| FOR_PEOPLE.contains(&word.as_str()))
-        };
-        let unbound = self
-            .roles
-            .iter()
-            .filter(|role| role.bindings.is_empty())
-            .map(|role| role.object);
+        let mut unbound = Vec::new();
+        for role in &self.roles {
+            if role.bindings.is_empty()
+                && specificity(role.object, resource, WRITE) > Some(RuleSpecificity::Broad)
+                && is_for_program(role.object)
+            {
+                unbound.push(role.object);
+            }
+        }
         unbound
-            .filter(|role| {
-                reach(role, resource, WRITE) > Some(RuleSpecificity::Broad) && is_for_program(role)
-            })
-            .collect()
     }
 }
 

@@ -1,21 +1,20 @@
 //! The search for one finalizer's controller: every workload is assessed, and the strongest matches decide.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::assess::Assessor;
+use super::assessor::Assessor;
 use super::candidate::Candidate;
 use super::rank::{Assessment, Rank, Tier};
-use super::rights::{Account, RuleSpecificity, WRITE};
-use super::workload_index::WorkloadIndex;
+use super::rights::{Account, RuleSpecificity, WRITE, Writers};
 use super::workload_names::WorkloadNames;
-use crate::diagnose::search_cache::{AccessScope, Match, Search};
-use crate::model::resource::is_built_in;
-use crate::model::{Dismissal, Link, NamespacedName, Object, Readiness, Resource};
+use crate::diagnose::search_cache::{AccessScope, Answers, Match, Search};
+use crate::model::{Dismissal, Link, NamespacedName, Object, Readiness};
 
 /// No list of a search is longer than this. The best and liveliest come first.
 const MAX_KEPT: usize = 32;
 
+/// A candidate with its assessment, and what a search keeps of it.
 #[derive(Clone)]
 struct Assessed<'a> {
     account: Account<'a>,
@@ -26,19 +25,75 @@ struct Assessed<'a> {
     assessment: Assessment,
     /// It was assessed by rights that it has in this namespace alone.
     is_local: bool,
+    /// The type is custom, and a rule of its own names the type or its API group.
     is_specific: bool,
+    /// A ClusterRole of its own for the type.
     role: Option<String>,
 }
 
 /// The assessments for one finalizer on one type. Only a RoleBinding makes them differ between namespaces.
-pub struct Assessments<'a> {
+struct Assessments<'a> {
     /// Best first.
     everywhere: Vec<Assessed<'a>>,
     local: HashMap<&'a str, Vec<Assessed<'a>>>,
     free_leases: Vec<(&'a Object, Link)>,
 }
 
-impl Assessed<'_> {
+/// Assesses every candidate, and draws the result for each namespace in which it differs.
+pub fn answers(assessor: &Assessor) -> Answers {
+    let assessments = Assessments::of(assessor);
+    let mut answers = Answers {
+        elsewhere: Rc::new(assessments.search(None)),
+        by_namespace: BTreeMap::new(),
+    };
+    for &namespace in assessments.local.keys() {
+        let search = Rc::new(assessments.search(Some(namespace)));
+        answers.by_namespace.insert(namespace.to_owned(), search);
+    }
+    answers
+}
+
+impl<'a> Assessed<'a> {
+    /// `None` if the candidate is unrelated.
+    fn of(
+        assessor: &Assessor<'a, '_>,
+        candidate: &Candidate<'a, '_>,
+        namespace: Option<&str>,
+    ) -> Option<Self> {
+        let assessment = assessor.assess(candidate, namespace);
+        if matches!(assessment, Assessment::Unrelated) {
+            return None;
+        }
+        let leases = candidate
+            .workload
+            .iter()
+            .flat_map(|workload| &workload.leases);
+        let has_specific_rule = candidate
+            .grants
+            .iter()
+            .any(|grant| grant.reach > RuleSpecificity::Broad);
+        Some(Self {
+            account: candidate.account,
+            object: candidate.workload.map(|workload| workload.object),
+            leases: leases
+                .copied()
+                .filter(|lease| assessor.is_lease_linked(lease))
+                .collect(),
+            assessment,
+            is_local: namespace.is_some(),
+            is_specific: assessor.is_custom_type() && has_specific_rule,
+            role: assessor.own_role(candidate),
+        })
+    }
+
+    fn rank(&self) -> Option<Rank> {
+        match self.assessment {
+            Assessment::Match(rank, _) => Some(rank),
+            _ => None,
+        }
+    }
+
+    /// Matches come first, by rank. Among equals, those that are ready do.
     fn order(&self) -> (u8, Option<Rank>, bool) {
         let is_down = self
             .object
@@ -53,175 +108,145 @@ impl Assessed<'_> {
 }
 
 impl<'a> Assessments<'a> {
-    pub fn of(
-        assessor: &Assessor<'a, '_>,
-        survey: &WorkloadIndex<'a>,
-        resource: &Resource,
-    ) -> Self {
-        let writers = survey.rbac.writers(resource, WRITE);
-        let free_leases = survey
-            .free_leases
-            .iter()
-            .filter_map(|&lease| Some((lease, assessor.free_lease(lease)?)))
-            .collect();
-        let mut canvass = Self {
+    fn of(assessor: &Assessor<'a, '_>) -> Self {
+        let index = assessor.index;
+        let writers = index.rbac.writers(assessor.resource, WRITE);
+        let mut assessments = Self {
             everywhere: Vec::new(),
             local: HashMap::new(),
-            free_leases,
+            free_leases: Vec::new(),
         };
+        for &lease in &index.free_leases {
+            if let Some(link) = assessor.free_lease_link(lease) {
+                assessments.free_leases.push((lease, link));
+            }
+        }
         let mut idle: HashSet<Account> = writers.accounts().collect();
-        for runner in &survey.runners {
-            let (account, grants) = (
-                runner.account(),
-                Vec::from_iter(writers.grants(runner.account())),
-            );
+        for workload in &index.runners {
+            let account = workload.account();
+            let grants: Vec<_> = writers.grants(account).collect();
             if !grants.is_empty() {
                 idle.remove(&account);
             }
-            if assessor.is_worth_a_look(runner, &grants) {
-                canvass.add(
-                    assessor,
-                    &Candidate {
-                        portrait: runner.portrait(),
-                        runner: Some(runner),
-                        account,
-                        grants,
-                    },
-                    resource,
-                );
+            if assessor.may_be_related(workload, &grants) {
+                let candidate = Candidate {
+                    names: workload.portrait(),
+                    workload: Some(workload),
+                    account,
+                    grants,
+                };
+                assessments.add(assessor, &candidate);
             }
         }
+        // A set has no order, and the result must not vary from run to run.
         let mut idle = Vec::from_iter(idle);
         idle.sort_unstable();
         for account in idle {
-            // kube-controller-manager acts as these.
-            let grants = Vec::from_iter(
-                writers
-                    .grants(account)
-                    .filter(|grant| !grant.binding.id.name.starts_with("system:")),
-            );
-            if !grants.is_empty() {
-                canvass.add(
-                    assessor,
-                    &Candidate {
-                        portrait: &WorkloadNames::of_account(account.1),
-                        runner: None,
-                        account,
-                        grants,
-                    },
-                    resource,
-                );
-            }
+            assessments.add_idle_account(assessor, &writers, account);
         }
-        canvass.everywhere.sort_by_key(Assessed::order);
-        canvass
+        assessments.everywhere.sort_by_key(Assessed::order);
+        assessments
     }
 
-    fn add(
+    fn add_idle_account(
         &mut self,
         assessor: &Assessor<'a, '_>,
-        candidate: &Candidate<'a, '_>,
-        resource: &Resource,
+        writers: &Writers<'a>,
+        account: Account<'a>,
     ) {
-        let leases = candidate
-            .runner
-            .iter()
-            .flat_map(|runner| &runner.leases)
-            .copied();
-        let assessed = |namespace: Option<&str>| {
-            let assessment = assessor.assess(candidate, namespace);
-            let is_specific = !is_built_in(&resource.group)
-                && candidate
-                    .grants
-                    .iter()
-                    .any(|grant| grant.reach > RuleSpecificity::Broad);
-            (!matches!(assessment, Assessment::Unrelated)).then(|| Assessed {
-                account: candidate.account,
-                object: candidate.runner.map(|runner| runner.object),
-                leases: leases
-                    .clone()
-                    .filter(|lease| assessor.is_lease_linked(lease))
-                    .collect(),
-                assessment,
-                is_local: namespace.is_some(),
-                role: assessor.own_role(candidate),
-                is_specific,
-            })
-        };
-        self.everywhere.extend(assessed(None));
-        let namespaces: Option<HashSet<&str>> = candidate
-            .grants
-            .iter()
-            .map(|grant| grant.binding.id.ns())
+        // kube-controller-manager acts as the accounts that `system:` bindings name.
+        let grants: Vec<_> = writers
+            .grants(account)
+            .filter(|grant| !grant.binding.id.name.starts_with("system:"))
             .collect();
-        for namespace in namespaces.into_iter().flatten() {
-            if let Some(assessed) = assessed(Some(namespace)) {
+        if grants.is_empty() {
+            return;
+        }
+        let candidate = Candidate {
+            names: &WorkloadNames::of_account(account.1),
+            workload: None,
+            account,
+            grants,
+        };
+        self.add(assessor, &candidate);
+    }
+
+    fn add(&mut self, assessor: &Assessor<'a, '_>, candidate: &Candidate<'a, '_>) {
+        self.everywhere
+            .extend(Assessed::of(assessor, candidate, None));
+        let bound_in = candidate.grants.iter().map(|grant| grant.binding.id.ns());
+        let Some(namespaces) = bound_in.collect::<Option<HashSet<&str>>>() else {
+            // A ClusterRoleBinding gives it the right in every namespace alike.
+            return;
+        };
+        for namespace in namespaces {
+            if let Some(assessed) = Assessed::of(assessor, candidate, Some(namespace)) {
                 self.local.entry(namespace).or_default().push(assessed);
             }
         }
     }
 
-    /// The namespaces in which the answer is not the one for everywhere else.
-    pub fn exceptions(&self) -> impl Iterator<Item = &'a str> {
-        self.local.keys().copied()
-    }
-
-    pub fn search(&self, namespace: Option<&str>) -> Search {
+    /// The assessments that hold in a namespace, best first.
+    fn sorted_for(&self, namespace: Option<&str>) -> Vec<&Assessed<'a>> {
         let local = namespace
             .and_then(|namespace| self.local.get(namespace))
             .map_or(&[][..], Vec::as_slice);
-        let is_reassessed =
-            |one: &&Assessed| local.iter().any(|other| other.account == one.account);
-        let shared = self.everywhere.iter().filter(|one| !is_reassessed(one));
+        // An account's assessment for this namespace replaces its general one.
+        let shared = self
+            .everywhere
+            .iter()
+            .filter(|one| !local.iter().any(|other| other.account == one.account));
         let mut all: Vec<&Assessed> = local.iter().chain(shared.take(MAX_KEPT * 8)).collect();
         all.sort_by_key(|one| one.order());
+        all
+    }
 
-        let rank = |one: &Assessed| {
-            if let Assessment::Match(rank, _) = one.assessment {
-                Some(rank)
-            } else {
-                None
-            }
-        };
-        let best = all
-            .iter()
-            .filter(|one| one.object.is_some())
-            .find_map(|one| rank(one));
-        // The account that fits best has nobody running as it, so whatever else has the right is another program.
-        let vacated = all
-            .iter()
-            .filter(|one| one.object.is_none())
-            .filter_map(|one| rank(one));
-        let is_vacated = best.is_some_and(|best| {
-            best.tier > Tier::Catalog && vacated.into_iter().any(|idle| idle.fits_better_than(best))
-        });
-
+    fn search(&self, namespace: Option<&str>) -> Search {
+        let all = self.sorted_for(namespace);
+        let best = deciding_rank(&all);
         let mut search = Search::default();
         for one in all {
             match one.object {
-                Some(object) => search.add(one, object, best.filter(|_| !is_vacated)),
+                Some(object) => search.add(one, object, best),
                 None => search.add_idle(one),
             }
         }
-        let is_named = best.is_some_and(|best| best < Rank::last_of(Tier::Manager)) && !is_vacated;
+        // Beside a workload that the catalog or the manager names, a Lease counts only if they name it too.
+        let is_named = best.is_some_and(|best| best < Rank::last_of(Tier::Manager));
         for &(lease, link) in &self.free_leases {
-            let suspect = Match {
+            let matched = Match {
                 object: Rc::new(lease.clone()),
                 link,
-                power: AccessScope::Here,
+                access: AccessScope::Here,
                 is_bound_beside: false,
                 role: None,
             };
             if is_named && link > Link::Manager {
-                search.weaker.push(suspect)
+                search.weaker.push(matched);
             } else {
-                search.suspects.push(suspect)
+                search.matches.push(matched);
             }
         }
         search
     }
 }
 
+/// The rank of the workloads that are taken for the controller, if any are.
+fn deciding_rank(best_first: &[&Assessed]) -> Option<Rank> {
+    let mut workloads = best_first.iter().filter(|one| one.object.is_some());
+    let best = workloads.find_map(|one| one.rank())?;
+    if best.tier == Tier::Catalog {
+        return Some(best);
+    }
+    // If the account that fits best has nobody running as it, whatever else has the right is another program.
+    let idle = best_first.iter().filter(|one| one.object.is_none());
+    let is_vacated = idle
+        .filter_map(|one| one.rank())
+        .any(|rank| rank.fits_better_than(best));
+    if is_vacated { None } else { Some(best) }
+}
+
+/// Adds an item unless the list is full, in which case the item is not even made.
 fn keep<T>(list: &mut Vec<T>, item: impl FnOnce() -> T) {
     if list.len() < MAX_KEPT {
         list.push(item());
@@ -230,41 +255,41 @@ fn keep<T>(list: &mut Vec<T>, item: impl FnOnce() -> T) {
 
 impl Search {
     fn add(&mut self, one: &Assessed, object: &Object, best: Option<Rank>) {
-        let id = || object.id.clone();
-        match &one.assessment {
+        let id = &object.id;
+        let (list, why) = match &one.assessment {
             Assessment::Match(rank, link) if Some(*rank) == best => {
                 for object in [object].into_iter().chain(one.leases.iter().copied()) {
-                    let (link, power) = (*link, rank.power);
-                    keep(&mut self.suspects, || Match {
+                    keep(&mut self.matches, || Match {
                         object: Rc::new(object.clone()),
-                        link,
-                        power,
+                        link: *link,
+                        access: rank.access,
                         is_bound_beside: one.is_local,
                         role: one.role.clone(),
                     });
                 }
                 return;
             }
-            Assessment::Match(..) => keep(&mut self.doubts, || (id(), Dismissal::Weaker)),
-            Assessment::Doubt(why) => keep(&mut self.doubts, || (id(), why.clone())),
-            Assessment::SetAside(why) => keep(&mut self.set_aside, || (id(), why.clone())),
-            Assessment::AllPowerful => return keep(&mut self.all_powerful, id),
+            Assessment::Match(..) => (&mut self.doubts, &Dismissal::Weaker),
+            Assessment::Doubt(why) => (&mut self.doubts, why),
+            Assessment::SetAside(why) => (&mut self.set_aside, why),
+            Assessment::AllPowerful => return keep(&mut self.all_powerful, || id.clone()),
             Assessment::Unrelated => return,
-        }
+        };
+        keep(list, || (id.clone(), why.clone()));
         self.others += 1;
     }
 
     fn add_idle(&mut self, one: &Assessed) {
-        let account = || NamespacedName {
-            namespace: one.account.0.into(),
-            name: one.account.1.into(),
+        let (namespace, name) = one.account;
+        let account = NamespacedName {
+            namespace: namespace.into(),
+            name: name.into(),
         };
-        let is_match = matches!(one.assessment, Assessment::Match(..));
-        if is_match && one.is_specific {
-            keep(&mut self.idle_accounts, account);
+        if matches!(one.assessment, Assessment::Match(..)) && one.is_specific {
+            keep(&mut self.idle_accounts, || account.clone());
         }
         if !matches!(one.assessment, Assessment::SetAside(_)) {
-            keep(&mut self.vacant_accounts, account);
+            keep(&mut self.vacant_accounts, || account);
         }
     }
 }

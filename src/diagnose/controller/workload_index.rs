@@ -9,27 +9,25 @@ use crate::model::resource::{
     CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, LEASES, PODS,
     ROLE_BINDINGS, ROLES, STATEFUL_SETS, SURVEYED,
 };
-use crate::model::{Moment, Object, Resource, Template};
+use crate::model::{Moment, Object, ObjectRef, Resource, Template};
 use crate::snapshot::{List, PodFilter, Scope, View};
 
 /// A pod's name is cut to this before its random part is added.
 const MAX_STEM_LENGTH: usize = 58;
 
-/// The lists that a survey is made from.
+/// The lists that a `WorkloadIndex` is made from.
 pub struct Sources<'a> {
     lists: Vec<(&'static Resource, List<'a>)>,
 }
 
 impl<'a> Sources<'a> {
     pub fn read(view: &View<'a>) -> Self {
-        let whole = SURVEYED
-            .iter()
-            .map(|&resource| (resource, view.all(resource)));
-        Self {
-            lists: whole
-                .chain([(&PODS, view.pods(&PodFilter::Loose))])
-                .collect(),
+        let mut lists = Vec::new();
+        for &resource in SURVEYED.iter() {
+            lists.push((resource, view.all(resource)));
         }
+        lists.push((&PODS, view.pods(&PodFilter::Loose)));
+        Self { lists }
     }
 
     /// When each was read; `None` while any has only been asked for.
@@ -37,11 +35,11 @@ impl<'a> Sources<'a> {
         self.lists.iter().map(|(_, list)| list.moment()).collect()
     }
 
-    /// Has them all read again, unless that was done in this look.
+    /// Has them all read again, unless that was done for this diagnosis.
     pub fn renew(view: &View) {
-        SURVEYED
-            .iter()
-            .for_each(|resource| view.renew(resource, Scope::All));
+        for resource in SURVEYED.iter() {
+            view.renew(resource, Scope::All);
+        }
         view.renew(&PODS, Scope::Pods(PodFilter::Loose));
     }
 
@@ -66,8 +64,9 @@ pub struct IndexedWorkload<'a> {
     pub template: &'a Template,
     /// The Leases that name one of its pods as their holder.
     pub leases: Vec<&'a Object>,
+    /// Its names as one text, for a quick test before they are split up.
     pub outline: String,
-    portrait: OnceCell<Box<WorkloadNames<'a>>>,
+    names: OnceCell<Box<WorkloadNames<'a>>>,
 }
 
 impl<'a> IndexedWorkload<'a> {
@@ -78,7 +77,7 @@ impl<'a> IndexedWorkload<'a> {
             template,
             leases: Vec::new(),
             outline: outline(object, template),
-            portrait: OnceCell::new(),
+            names: OnceCell::new(),
         })
     }
 
@@ -90,15 +89,16 @@ impl<'a> IndexedWorkload<'a> {
     }
 
     pub fn portrait(&self) -> &WorkloadNames<'a> {
-        self.portrait
+        self.names
             .get_or_init(|| Box::new(WorkloadNames::of(self.object, self.template)))
     }
 }
 
+/// The cluster's workloads, each with its Leases, and the rights of their accounts.
 pub struct WorkloadIndex<'a> {
     /// Sorted by name.
     pub runners: Vec<IndexedWorkload<'a>>,
-    /// Those whose holder is no runner, without the control plane's and the nodes'.
+    /// Those whose holder is none of those workloads, without the control plane's and the nodes'.
     pub free_leases: Vec<&'a Object>,
     pub rbac: Rbac<'a>,
 }
@@ -114,73 +114,82 @@ impl<'a> WorkloadIndex<'a> {
             sources.of([&ROLE_BINDINGS, &CLUSTER_ROLE_BINDINGS]),
             rbac_complete,
         );
-        let mut survey = Self {
-            runners: runners(sources, strays),
+        let mut index = Self {
+            runners: workloads(sources, strays),
             free_leases: Vec::new(),
             rbac,
         };
-        for lease in sources
-            .of([&LEASES])
-            .filter(|lease| !is_control_plane_lease(lease))
-        {
-            match survey
-                .holder_of(lease)
-                .and_then(|position| survey.runners.get_mut(position))
-            {
-                Some(runner) => runner.leases.push(lease),
-                None => survey.free_leases.push(lease),
+        for lease in sources.of([&LEASES]) {
+            if is_control_plane_lease(lease) {
+                continue;
+            }
+            let holder = index.holder_of(lease);
+            match holder.and_then(|position| index.runners.get_mut(position)) {
+                Some(workload) => workload.leases.push(lease),
+                None => index.free_leases.push(lease),
             }
         }
-        survey
+        index
     }
 
-    /// A holder's identity begins with its pod's name, and that with its workload's.
+    /// The position of the workload that holds a Lease. A holder's identity begins with its pod's name.
     fn holder_of(&self, lease: &Object) -> Option<usize> {
         let pod = lease.lease()?.holder.split('_').next()?;
-        let from = |stem: &str| {
-            let start = self
-                .runners
-                .partition_point(|runner| runner.object.id.name.as_str() < stem);
-            self.runners.iter().enumerate().skip(start)
-        };
-        let made = |stem: &str, runner: &IndexedWorkload| {
-            let added = pod
-                .get(stem.len()..)
-                .unwrap_or_default()
-                .matches('-')
-                .count();
-            let id = &runner.object.id;
-            added
-                >= usize::from(!id.is(&PODS))
-                    + usize::from(id.is(&DEPLOYMENTS) && pod.len() <= MAX_STEM_LENGTH)
-        };
-        let stems = [pod].into_iter().chain(
-            pod.rmatch_indices('-')
-                .filter_map(|(end, _)| pod.get(..end)),
-        );
-        let named = stems.map(|stem| {
-            Vec::from_iter(
-                from(stem)
-                    .take_while(|(_, runner)| runner.object.id.name == stem)
-                    .filter(|(_, runner)| made(stem, runner)),
-            )
-        });
-        let cut = pod.get(..MAX_STEM_LENGTH).map(|stem| {
-            Vec::from_iter(
-                from(stem).take_while(|(_, runner)| runner.object.id.name.starts_with(stem)),
-            )
-        });
-        let fitting = cut
-            .into_iter()
-            .chain(named)
-            .find(|fitting| !fitting.is_empty())?;
-        let beside = fitting
-            .iter()
-            .find(|(_, runner)| runner.object.id.ns() == lease.id.ns());
-        beside
-            .or(fitting.first().filter(|_| fitting.len() == 1))
-            .map(|(position, _)| *position)
+        let makers = self.possible_makers(pod);
+        // The holder names no namespace, so of several namesakes only one beside the Lease counts.
+        let beside = makers.iter().find(|(_, id)| id.ns() == lease.id.ns());
+        match (beside, makers.as_slice()) {
+            (Some((position, _)), _) | (None, [(position, _)]) => Some(*position),
+            (None, _) => None,
+        }
     }
+
+    /// The workloads that could have made a pod of this name, which begins with its maker's. The longest name wins.
+    fn possible_makers(&self, pod: &str) -> Vec<(usize, &'a ObjectRef)> {
+        if let Some(stem) = pod.get(..MAX_STEM_LENGTH) {
+            let makers: Vec<_> = self
+                .ids_from(stem)
+                .take_while(|(_, id)| id.name.starts_with(stem))
+                .collect();
+            if !makers.is_empty() {
+                return makers;
+            }
+        }
+        let shorter = pod
+            .rmatch_indices('-')
+            .filter_map(|(end, _)| pod.get(..end));
+        for stem in [pod].into_iter().chain(shorter) {
+            let named = self.ids_from(stem).take_while(|(_, id)| id.name == stem);
+            let makers: Vec<_> = named.filter(|(_, id)| has_suffixes_of(pod, id)).collect();
+            if !makers.is_empty() {
+                return makers;
+            }
+        }
+        Vec::new()
+    }
+
+    /// The workloads with their positions, from the first whose name does not sort before `name`.
+    fn ids_from(&self, name: &str) -> impl Iterator<Item = (usize, &'a ObjectRef)> {
+        let start = self
+            .runners
+            .partition_point(|workload| workload.object.id.name.as_str() < name);
+        let rest = self.runners.iter().enumerate().skip(start);
+        rest.map(|(position, workload)| (position, &workload.object.id))
+    }
+}
+
+/// Whether a pod's name has as many parts after its maker's name as a maker of that kind adds.
+fn has_suffixes_of(pod: &str, maker: &ObjectRef) -> bool {
+    let suffixes = pod.get(maker.name.len()..).unwrap_or_default();
+    let expected = if maker.is(&PODS) {
+        0
+    } else if maker.is(&DEPLOYMENTS) && pod.len() <= MAX_STEM_LENGTH {
+        // The ReplicaSet's hash, and the pod's random part. A name that was cut may have lost one.
+        2
+    } else {
+        1
+    };
+    suffixes.matches('-').count() >= expected
 }
 
 fn is_control_plane_lease(lease: &Object) -> bool {
@@ -195,13 +204,14 @@ fn is_control_plane_lease(lease: &Object) -> bool {
     }
 }
 
-fn runners<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<IndexedWorkload<'a>> {
-    let suspended = |object: &Object| {
-        object.id.is(&CRON_JOBS) && object.workload().is_some_and(|job| job.desired == 0)
-    };
-    let workloads = sources
+fn is_suspended_cron_job(object: &Object) -> bool {
+    object.id.is(&CRON_JOBS) && object.workload().is_some_and(|job| job.desired == 0)
+}
+
+fn workloads<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<IndexedWorkload<'a>> {
+    let listed = sources
         .of([&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS])
-        .filter(|object| !suspended(object));
+        .filter(|object| !is_suspended_cron_job(object));
     // One pod speaks for all that have its owner.
     let mut pods = BTreeMap::new();
     for pod in sources
@@ -216,11 +226,10 @@ fn runners<'a>(sources: &Sources<'a>, strays: &[&'a Object]) -> Vec<IndexedWorkl
             *known = pod;
         }
     }
-    let mut runners: Vec<IndexedWorkload> = workloads
+    let mut all: Vec<IndexedWorkload> = listed
         .chain(pods.into_values())
         .filter_map(IndexedWorkload::new)
         .collect();
-    runners
-        .sort_by(|a, b| (&a.object.id.name, &a.object.id).cmp(&(&b.object.id.name, &b.object.id)));
-    runners
+    all.sort_by(|a, b| (&a.object.id.name, &a.object.id).cmp(&(&b.object.id.name, &b.object.id)));
+    all
 }

@@ -53,15 +53,19 @@ const COMPANIONS: [&str; 14] = [
     "worker",
 ];
 
+/// The part that a workload plays in its project, by its names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     /// Its name says that it controls something.
     Controller,
     Unstated,
+    /// A server or an agent, which may be all that its project runs.
     Companion,
+    /// A webhook, a UI or the like, which runs no cleanup.
     Helper,
 }
 
+/// All that a workload is called, split up for comparison with a vendor's name.
 pub struct WorkloadNames<'a> {
     /// The words of its own name.
     pub name: Vec<String>,
@@ -85,108 +89,114 @@ fn labels<'a>(
     object.labels.iter().chain(template.labels.iter())
 }
 
-/// Every text of a portrait, squashed. What is not in this cannot be in the portrait, which costs far more to make.
+/// The prefix of a label's key, or an image's registry without its port.
+fn host_of(text: &str) -> Option<&str> {
+    let (host, _) = text.split_once('/')?;
+    host.split(':').next()
+}
+
+fn without_digest(image: &str) -> &str {
+    image.split('@').next().unwrap_or(image)
+}
+
+/// Every text of a workload's names, squashed. What is not in this cannot be in its `WorkloadNames`, which cost far
+/// more to make.
 pub fn outline(object: &Object, template: &Template) -> String {
-    let marks = labels(object, template).flat_map(|(key, value)| {
-        [
-            key.split_once('/').map(|(host, _)| host),
-            NAME_LABELS.contains(&key).then_some(value),
-        ]
-    });
-    let texts = [&object.id.name, &template.service_account]
+    let mut outline = String::new();
+    let own = [&object.id.name, &template.service_account];
+    for text in own
         .into_iter()
         .chain(&template.images)
-        .chain(&template.programs);
-    let mut outline = String::new();
-    for text in texts
-        .map(String::as_str)
-        .chain(marks.flatten().filter(|mark| *mark != "app.kubernetes.io"))
+        .chain(&template.programs)
     {
-        outline.extend(squashed(text.split('@').next().unwrap_or(text)));
+        outline.extend(squashed(without_digest(text)));
+    }
+    for (key, value) in labels(object, template) {
+        let prefix = key.split_once('/').map(|(host, _)| host);
+        let name = NAME_LABELS.contains(&key).then_some(value);
+        for text in prefix.into_iter().chain(name) {
+            if text != "app.kubernetes.io" {
+                outline.extend(squashed(without_digest(text)));
+            }
+        }
     }
     outline
 }
 
+/// A name is read from its end, past any version, hash or `deployment`.
 fn part_of(name: &[String]) -> Part {
-    let has = |list: &[&str], word: &String| list.contains(&word.as_str());
     let mut rest = name
         .iter()
+        .map(String::as_str)
         .rev()
         .skip_while(|word| word.contains(char::is_numeric) || *word == "deployment")
         .peekable();
-    let titled = rest.peek().is_some_and(|word| is_title(word));
+    let is_titled = rest.peek().is_some_and(|word| is_title(word));
     let mut rest = rest.skip_while(|word| is_title(word));
-    match (rest.next(), titled) {
+    let subject = rest.next().unwrap_or_default();
+    if is_titled {
         // `cert-manager` is a project, and `acme-cert-controller` is a chore in one.
-        (Some(word), true)
-            if has(&CHORES, word)
-                && (word == "rbac" || name.last().is_some_and(|last| last == "controller")) =>
-        {
+        let ends_in_controller = name.last().is_some_and(|last| last == "controller");
+        let is_chore = CHORES.contains(&subject) && (subject == "rbac" || ends_in_controller);
+        return if is_chore || subject == "admission" {
             Part::Helper
-        }
-        (Some(word), true) if word == "admission" => Part::Helper,
-        (_, true) => Part::Controller,
-        (Some(word), false) if has(&HELPERS, word) => Part::Helper,
-        (Some(word), false)
-            if has(&COMPANIONS, word) && rest.next().is_some_and(|word| has(&HELPERS, word)) =>
-        {
-            Part::Helper
-        }
-        (Some(word), false) if has(&COMPANIONS, word) => Part::Companion,
-        _ => Part::Unstated,
+        } else {
+            Part::Controller
+        };
+    }
+    if HELPERS.contains(&subject) {
+        Part::Helper
+    } else if !COMPANIONS.contains(&subject) {
+        Part::Unstated
+    } else if rest.next().is_some_and(|word| HELPERS.contains(&word)) {
+        // `acme-webhook-server` is a webhook.
+        Part::Helper
+    } else {
+        Part::Companion
     }
 }
 
 impl<'a> WorkloadNames<'a> {
     pub fn of(object: &'a Object, template: &'a Template) -> Self {
-        let repositories = || {
-            template
-                .images
-                .iter()
-                .filter_map(|image| image.split('@').next())
-        };
         let mut labelled = vec![object.id.name.as_str()];
-        labelled.extend(
-            labels(object, template)
-                .filter(|(key, _)| NAME_LABELS.contains(key))
-                .map(|(_, value)| value),
-        );
-        let mut programs: Vec<&str> = repositories()
-            .filter_map(|image| image.rsplit('/').next()?.split(':').next())
-            .collect();
+        let mut hosts = Vec::new();
+        for (key, value) in labels(object, template) {
+            if NAME_LABELS.contains(&key) {
+                labelled.push(value);
+            }
+            hosts.extend(host_of(key));
+        }
+        let mut programs = Vec::new();
+        let mut folders = Vec::new();
+        for image in &template.images {
+            let image = without_digest(image);
+            let mut path = image.rsplit('/');
+            programs.extend(path.next().and_then(|last| last.split(':').next()));
+            folders.extend(path.filter(|part| !part.contains(['.', ':'])).map(words));
+            hosts.extend(host_of(image));
+        }
         programs.extend(template.programs.iter().map(String::as_str));
-        let folders = repositories()
-            .flat_map(|image| image.rsplit('/').skip(1))
-            .filter(|part| !part.contains(['.', ':']));
-        let prefixed = labels(object, template)
-            .map(|(key, _)| key)
-            .chain(repositories());
+
         let name = words(&object.id.name);
+        let mut part = part_of(&name);
         // Beside a plain name, only the first container speaks for the workload. The others are sidecars.
-        let titled = || {
-            labelled
-                .iter()
-                .chain(programs.first())
-                .any(|text| sounds_like_controller(&words(text)))
-        };
+        let mut speaking = labelled.iter().chain(programs.first());
+        if part == Part::Unstated && speaking.any(|text| sounds_like_controller(&words(text))) {
+            part = Part::Controller;
+        }
+        let texts = labelled.iter().chain(&programs).copied();
+        let called = texts
+            .chain([template.service_account.as_str()])
+            .map(words)
+            .collect();
         Self {
-            part: match part_of(&name) {
-                Part::Unstated if titled() => Part::Controller,
-                part => part,
-            },
-            called: labelled
-                .iter()
-                .chain(&programs)
-                .chain([&template.service_account.as_str()])
-                .map(|text| words(text))
-                .collect(),
-            folders: folders.map(words).collect(),
-            hosts: prefixed
-                .filter_map(|text| text.split_once('/')?.0.split(':').next())
-                .collect(),
             name,
             labelled,
             programs,
+            called,
+            folders,
+            hosts,
+            part,
         }
     }
 
@@ -220,15 +230,19 @@ impl<'a> WorkloadNames<'a> {
         self.called.iter().flatten()
     }
 
-    pub fn is_called(&self, brand: &Vendor) -> bool {
-        self.called.iter().any(|name| brand.is_in(name))
+    pub fn has_word(&self, wanted: &str) -> bool {
+        self.words().any(|word| word == wanted)
     }
 
-    /// Whether it is called after the brand, or only comes from the same place.
-    pub fn resembles(&self, brand: &Vendor) -> bool {
-        self.is_called(brand)
-            || self.folders.iter().any(|name| brand.is_in(name))
-            || self.hosts.iter().any(|host| brand.covers_host(host))
+    pub fn is_called(&self, vendor: &Vendor) -> bool {
+        self.called.iter().any(|name| vendor.is_in(name))
+    }
+
+    /// Whether it is called after the vendor, or only comes from the same place.
+    pub fn resembles(&self, vendor: &Vendor) -> bool {
+        self.is_called(vendor)
+            || self.folders.iter().any(|name| vendor.is_in(name))
+            || self.hosts.iter().any(|host| vendor.covers_host(host))
     }
 
     /// Whether its name says nothing of whose it is.

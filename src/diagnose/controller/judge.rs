@@ -1,0 +1,417 @@
+//! From what the search found, and what has happened to the objects, to a verdict.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::activity::ControllerActivity;
+use super::finalizer_info::FinalizerInfo;
+use super::finder::Finder;
+use super::judgement::{Judgement, Lockout};
+use super::observe::{Found, ObservedMatch};
+use super::workload_index::WorkloadIndex;
+use super::{evidence, names, status};
+use crate::catalog::{Controller, Runs};
+use crate::diagnose::context::Context;
+use crate::diagnose::deployers;
+use crate::diagnose::search_cache::AccessScope;
+use crate::model::resource::{
+    CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS,
+};
+use crate::model::text::after;
+use crate::model::{
+    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, Outlook, Readiness,
+    Standing,
+};
+
+/// A change that this run saw counts as life for this long.
+const SEEN_LATELY: Duration = Duration::from_secs(30);
+/// A write in `managedFields` counts as life for this long.
+const WROTE_LATELY: Duration = Duration::from_secs(10);
+/// A controller's back-off can reach 17 minutes, so a silence shorter than this proves nothing.
+const MAX_SILENCE_LENGTH: Duration = Duration::from_secs(20 * 60);
+/// How long a revived controller may take to become ready.
+const STARTING: Duration = Duration::from_secs(180);
+
+/// A Lease that lapsed longer ago than this is seldom the work of a holder whose clock is behind.
+const USUAL_SKEW: Duration = Duration::from_secs(3600);
+/// Such a Lease is watched only for this long, in which a holder renews it twice.
+const SHORT_WATCH: Duration = Duration::from_secs(5);
+
+/// Judges finalizers. The objects of one `FinalizerGroup` share their searches and their signs of activity.
+pub struct Controllers<'a> {
+    cx: Context<'a>,
+    finder: Finder<'a>,
+    activity: RefCell<BTreeMap<FinalizerGroup, ControllerActivity>>,
+}
+
+/// The activity that is recent enough to bear on a verdict.
+struct RecentActivity {
+    /// The latest change that shows the controller to be alive now.
+    active_at: Option<Timestamp>,
+    /// The latest write, and its manager, if the writer may only be backing off since.
+    last_write: Option<(Timestamp, String)>,
+}
+
+impl<'a> Controllers<'a> {
+    pub fn new(cx: Context<'a>) -> Self {
+        Self {
+            cx,
+            finder: Finder::new(cx),
+            activity: RefCell::default(),
+        }
+    }
+
+    pub fn survey(&self) -> &WorkloadIndex<'a> {
+        self.finder.index()
+    }
+
+    /// Asks for all that a search reads.
+    pub fn prepare(&self) {
+        self.cx.view.ignoring_gaps(|| _ = self.finder.sources());
+    }
+
+    pub fn judge(&self, object: &Object, finalizer: &str) -> Judgement {
+        let cx = &self.cx;
+        let info = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
+        let mut judgement =
+            Judgement::unknown(info.known.map(|known| known.controller.owner.clone()));
+        if info.is_control_plane() {
+            return judge_control_plane(cx, object, &info, judgement);
+        }
+        let found = self.finder.find(object, &info);
+        note_matches(cx, object, &info, &found, &mut judgement);
+
+        let recent = self.recent_activity(object, finalizer, &found);
+        if recent.active_at.is_some() || found.is_running() {
+            return judge_running(cx, object, &info, judgement, recent.active_at);
+        }
+        if let Some((state, best)) = found.liveliest() {
+            return judge_not_running(cx, object, judgement, state, &best.object);
+        }
+        // A deployer applies other people's manifests, so its write shows no controller.
+        let last_write = recent
+            .last_write
+            .filter(|(_, manager)| !names::is_deployer(manager));
+        match self.why_not_gone(object, &info, &found, last_write) {
+            Some((standing, evidence)) => {
+                judgement.conclude(ControllerState::Unknown, standing, evidence)
+            }
+            None => judgement.conclude(ControllerState::Gone, Standing::Plain, None),
+        }
+    }
+
+    fn recent_activity(&self, object: &Object, finalizer: &str, found: &Found) -> RecentActivity {
+        let cx = &self.cx;
+        let activity = if object.is_deleting() {
+            self.group_activity(object, finalizer)
+        } else {
+            ControllerActivity::default()
+        };
+        // Silence lasts only as long as somebody was listening.
+        let heard_until = match cx.view.activity().last_read(object) {
+            Some(tick) => cx.view.moment().time_of(tick),
+            None => cx.now(),
+        };
+        let last_write = activity.recorded.filter(|(at, _)| {
+            heard_until < after(*at, MAX_SILENCE_LENGTH) && !has_ended_since(cx, found, *at)
+        });
+        let seen = activity
+            .seen
+            .filter(|at| heard_until < after(*at, SEEN_LATELY));
+        let written = last_write
+            .as_ref()
+            .map(|(at, _)| *at)
+            .max(activity.conflict);
+        let written = written.filter(|at| heard_until < after(*at, WROTE_LATELY));
+        RecentActivity {
+            active_at: seen.max(written),
+            last_write,
+        }
+    }
+
+    /// A controller works through a queue, so a sign on one object speaks for its neighbours too.
+    fn group_activity(&self, object: &Object, finalizer: &str) -> ControllerActivity {
+        let cx = &self.cx;
+        let group = FinalizerGroup::of(&object.id, finalizer);
+        let conflict = cx.memory.conflicts.get(&group);
+        let conflict = conflict.map(|tick| cx.view.moment().time_of(*tick));
+        let mut activity = self
+            .activity
+            .borrow_mut()
+            .entry(group)
+            .or_insert_with(|| self.neighbours_activity(object, finalizer))
+            .clone();
+        self.add_activity(&mut activity, object, finalizer);
+        ControllerActivity {
+            conflict,
+            ..activity
+        }
+    }
+
+    fn neighbours_activity(&self, object: &Object, finalizer: &str) -> ControllerActivity {
+        let mut activity = ControllerActivity::default();
+        for neighbour in self.cx.view.neighbours(object) {
+            if neighbour.has_finalizer(finalizer) {
+                self.add_activity(&mut activity, neighbour, finalizer);
+            }
+        }
+        activity
+    }
+
+    fn add_activity(&self, activity: &mut ControllerActivity, object: &Object, finalizer: &str) {
+        let cx = &self.cx;
+        let info = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
+        let rivals = info.rivals(cx, object);
+        let is_rival_alive = rivals.iter().any(|rival| {
+            object.has_finalizer(&rival.finalizer) && self.finder.find(object, rival).is_running()
+        });
+        activity.add(cx, object, &info, &rivals, is_rival_alive);
+    }
+
+    /// Nothing was found. That means `gone` only if everything was read and nothing could have been missed.
+    fn why_not_gone(
+        &self,
+        object: &Object,
+        info: &FinalizerInfo,
+        found: &Found,
+        last_write: Option<(Timestamp, String)>,
+    ) -> Option<(Standing, Option<Evidence>)> {
+        let cx = &self.cx;
+        if !found.unread.is_empty() {
+            let evidence = Evidence::SourcesUnread(found.unread.clone());
+            return Some((Standing::EvidenceUnread, Some(evidence)));
+        }
+        if let Some(child) = deployers::awaited(cx, object) {
+            let evidence = Evidence::Awaits(child.id.clone());
+            return Some((Standing::Awaiting(child.id.clone()), Some(evidence)));
+        }
+        if let Some(known) = info.known
+            && let Some(evidence) = self.may_run_outside(known.controller)
+        {
+            let standing = Standing::MayRunOutside(known.controller.owner.clone());
+            return Some((standing, Some(evidence)));
+        }
+        if let Some((doubt, _)) = found.search.doubts.first() {
+            return Some((Standing::InDoubt(doubt.clone()), None));
+        }
+        if let Some((at, manager)) = last_write {
+            let standing = Standing::WroteLately(after(at, MAX_SILENCE_LENGTH));
+            return Some((standing, Some(Evidence::WroteLately { manager, at })));
+        }
+        if object.is_deleting() && cx.within_grace(object) {
+            let standing = Standing::Settling(cx.grace_end(object));
+            return Some((standing, Some(Evidence::YoungDeletion)));
+        }
+        None
+    }
+
+    fn may_run_outside(&self, controller: &Controller) -> Option<Evidence> {
+        if controller.runs == Runs::Unseen {
+            return Some(Evidence::MayRunOutside);
+        }
+        // A cloud that offers to run this controller is recognised by its ClusterRoles.
+        for pattern in &controller.hosted_with {
+            let mut roles = self.finder.sources().of([&CLUSTER_ROLES]);
+            if roles.any(|role| pattern.matches(&role.id.name)) {
+                return Some(Evidence::MayBeHosted);
+            }
+        }
+        None
+    }
+}
+
+/// Whether kube-controller-manager runs.
+pub fn control_plane(cx: &Context) -> ControllerState {
+    let lease = cx.view.ignoring_gaps(|| {
+        cx.view
+            .get(&LEASES, Some("kube-system"), "kube-controller-manager")
+    });
+    let Some(lease) = lease.found() else {
+        return ControllerState::Unknown;
+    };
+    if !cx.view.origin().has_a_clock() {
+        ControllerState::Unknown
+    } else if cx.view.is_renewed(lease) {
+        ControllerState::Running
+    } else {
+        ControllerState::Failing
+    }
+}
+
+fn judge_control_plane(
+    cx: &Context,
+    object: &Object,
+    info: &FinalizerInfo,
+    mut judgement: Judgement,
+) -> Judgement {
+    let state = control_plane(cx);
+    judgement.is_control_plane = true;
+    judgement.verdict.evidence = evidence::of_finalizer(info);
+    if state == ControllerState::Running {
+        judgement.outlook = Outlook::Until(after(cx.grace_end(object), SEEN_LATELY));
+    }
+    judgement.conclude(state, Standing::Plain, Some(Evidence::ControlPlane(state)))
+}
+
+/// Fills in what the search shows, whatever the verdict turns out to be.
+fn note_matches(
+    cx: &Context,
+    object: &Object,
+    info: &FinalizerInfo,
+    found: &Found,
+    judgement: &mut Judgement,
+) {
+    for matched in &found.matches {
+        if let Some(confirmed) = lapse_confirmed_at(cx, matched) {
+            judgement.not_before = judgement.not_before.max(confirmed);
+        }
+        if !matched.is_lease() {
+            judgement.workloads.push(matched.object.id.clone());
+        }
+    }
+    judgement.verdict.evidence = evidence::of_search(object, info, found);
+    judgement.doubts = found
+        .search
+        .doubts
+        .iter()
+        .map(|(id, _)| id.clone())
+        .collect();
+    if let Some((_, best)) = found.liveliest() {
+        judgement.verdict.name = Some(best.object.id.to_string());
+        if !best.is_lease() {
+            judgement.verdict.workload = Some(best.object.id.clone());
+        }
+        judgement.is_bound_beside = best.is_bound_beside;
+        judgement.lockout = lockout(cx, object, found, best);
+    }
+}
+
+/// A holder's clock may be behind, so a Lease that looks lapsed is watched, as its rivals would. No verdict
+/// is acted on that has read it only once.
+fn lapse_confirmed_at(cx: &Context, matched: &ObservedMatch) -> Option<Timestamp> {
+    let lease = matched.object.lease()?;
+    if matched.readiness != Readiness::Expired || lease.holder.is_empty() {
+        return None;
+    }
+    let since = cx.view.activity().unchanged_since(&matched.object)?;
+    let is_recent = lease
+        .renewed
+        .is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
+    let watch = if is_recent { lease.term() } else { SHORT_WATCH };
+    Some(cx.view.moment().time_of(since + watch))
+}
+
+fn lockout(cx: &Context, object: &Object, found: &Found, best: &ObservedMatch) -> Option<Lockout> {
+    let account = NamespacedName {
+        name: best.object.template()?.service_account.clone(),
+        namespace: best.object.id.namespace.clone()?,
+    };
+    let has_lost_rights = match best.access {
+        AccessScope::Here => false,
+        AccessScope::Elsewhere => true,
+        // A workload on the default account, with no role anywhere, gets its rights in some other way.
+        AccessScope::None => account.name != "default",
+    };
+    if has_lost_rights && found.has_all_rbac() && is_in_terminating_namespace(cx, object) {
+        let role = best.role.clone();
+        return Some(Lockout { account, role });
+    }
+    None
+}
+
+fn is_in_terminating_namespace(cx: &Context, object: &Object) -> bool {
+    let Some(name) = object.id.ns() else {
+        return false;
+    };
+    let namespace = cx.view.get(&NAMESPACES, None, name).found();
+    namespace.is_some_and(Object::is_deleting)
+}
+
+/// Whether the cluster shows where the controller ran when it last wrote, and that it runs there no more.
+fn has_ended_since(cx: &Context, found: &Found, wrote: Timestamp) -> bool {
+    for matched in &found.matches {
+        if let Some(lease) = matched.object.lease()
+            && !cx.view.is_renewed(&matched.object)
+            && lease
+                .renewed
+                .is_some_and(|at| after(at, lease.term()) >= wrote)
+        {
+            return true;
+        }
+    }
+    let idle = &found.search.idle_accounts;
+    !idle.is_empty() && idle.iter().all(|account| is_account_deleted(cx, account))
+}
+
+fn is_account_deleted(cx: &Context, NamespacedName { namespace, name }: &NamespacedName) -> bool {
+    cx.view
+        .ignoring_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name))
+        .is_absent()
+}
+
+fn judge_running(
+    cx: &Context,
+    object: &Object,
+    info: &FinalizerInfo,
+    mut judgement: Judgement,
+    active_at: Option<Timestamp>,
+) -> Judgement {
+    judgement.is_at_work = active_at.is_some();
+    let changing = judgement.is_at_work.then_some(Evidence::KeepsChanging);
+    if !object.is_deleting() {
+        return judgement.conclude(ControllerState::Running, Standing::Plain, changing);
+    }
+    let mut complaints = status::complaints(cx, object);
+    // A Terminating namespace refuses whatever the cleanup has to create in it.
+    let sealed = is_in_terminating_namespace(cx, object);
+    let cannot_create = sealed && info.known.is_some_and(|known| known.entry.creates);
+    if cannot_create {
+        complaints.push(Evidence::CleanupMustCreate);
+    }
+    let reports_hopeless_error = complaints.iter().any(
+        |complaint| matches!(complaint, Evidence::Quote(_, text) if status::is_hopeless(text)),
+    );
+    if cannot_create || reports_hopeless_error {
+        judgement.verdict.evidence.extend(complaints);
+        let standing = Standing::CannotFinish { sealed };
+        return judgement.conclude(ControllerState::Running, standing, changing);
+    }
+    let progress = status::progress(object, &complaints);
+    judgement.verdict.evidence.extend(complaints);
+    judgement.verdict.evidence.extend(progress);
+    judgement.outlook = Outlook::Progressing;
+    judgement.not_before = active_at.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));
+    judgement.conclude(ControllerState::Running, Standing::Plain, changing)
+}
+
+fn judge_not_running(
+    cx: &Context,
+    object: &Object,
+    mut judgement: Judgement,
+    state: ControllerState,
+    workload: &Rc<Object>,
+) -> Judgement {
+    if object.is_deleting() {
+        judgement
+            .verdict
+            .evidence
+            .extend(status::complaints(cx, object));
+    }
+    // A workload that unwedge has just revived is not ready either, and is given time to start.
+    let changes = Change::on(workload).into_iter();
+    if state == ControllerState::Failing
+        && let Some(until) = changes.map(|change| after(change.made, STARTING)).max()
+    {
+        judgement.outlook = Outlook::Until(until);
+        judgement.not_before = judgement.not_before.max(until);
+    }
+    let is_scalable = workload.id.is(&DEPLOYMENTS) || workload.id.is(&STATEFUL_SETS);
+    if state == ControllerState::Stopped && is_scalable && !workload.is_deleting() {
+        judgement.revivable = Some(workload.clone());
+    }
+    judgement.conclude(state, Standing::Idle(workload.id.clone()), None)
+}

@@ -1,0 +1,211 @@
+//! Why a candidate that is linked to the finalizer is still not its controller.
+//!
+//! An objection sets the candidate aside, or leaves it in doubt. Only a doubt rules out `gone`.
+
+use super::assessor::{Assessor, Traits, lease_resembles};
+use super::candidate::{Candidate, Fit};
+use super::names::{Vendor, is_distinctive, is_title, words};
+use super::rank::{Assessment, Tier};
+use super::rights::RuleSpecificity;
+use crate::model::{Dismissal, Link};
+
+impl Assessor<'_, '_> {
+    /// The stronger the tier, the less can be held against a match.
+    pub fn objection(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+        tier: Tier,
+    ) -> Option<Assessment> {
+        match tier {
+            Tier::Catalog => None,
+            Tier::Manager => match self.catalogued_otherwise(candidate)? {
+                why @ Dismissal::Sibling(_) => Some(Assessment::SetAside(why)),
+                _ => None,
+            },
+            Tier::ManagersProject | Tier::Traits | Tier::Companion => {
+                if let Some(why) = self.identified_otherwise(candidate, traits, link) {
+                    return Some(Assessment::SetAside(why));
+                }
+                self.objection_by_project(candidate, traits, link)
+                    .or_else(|| self.objection_by_rights(candidate, traits, link))
+            }
+        }
+    }
+
+    fn identified_otherwise(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Dismissal> {
+        if let Some(why) = self.catalogued_otherwise(candidate) {
+            return Some(why);
+        }
+        let claim = self.claimed_by_another(link, |rival| candidate.direct_link(rival).is_some());
+        if claim.is_some() {
+            return claim;
+        }
+        self.is_cousin(candidate, traits)
+            .then_some(Dismissal::Cousin)
+    }
+
+    /// Where the catalog knows the controller and this is not it, the catalog may know what it is instead.
+    fn catalogued_otherwise(&self, candidate: &Candidate) -> Option<Dismissal> {
+        let own = self.info.known?.controller;
+        if !own.is_findable() {
+            return None;
+        }
+        let mut controllers = self.cx.settings.catalog.controllers.iter();
+        let other = controllers
+            .find(|other| matches!(candidate.fit(other), Some(Fit::Name | Fit::Label)))?;
+        Some(if other.owner == own.owner {
+            Dismissal::Sibling(own.owner.clone())
+        } else {
+            Dismissal::OtherProject(other.owner.clone())
+        })
+    }
+
+    /// Whether it is `acme-billing` where `acme-search` added the finalizer. One that keeps the type could still be
+    /// that program under another name, unless the finalizer says `search` too.
+    fn is_cousin(&self, candidate: &Candidate, traits: &Traits) -> bool {
+        if !self.info.was_added_after_creation() {
+            return false;
+        }
+        let manager = self.info.program().map(words).unwrap_or_default();
+        let [family, member, ..] = manager.as_slice() else {
+            return false;
+        };
+        let names = candidate.names;
+        let is_in_family = names
+            .name
+            .windows(2)
+            .any(|pair| matches!(pair, [first, second] if first == family && !is_title(second)));
+        let is_other_member = is_in_family
+            && is_distinctive(family)
+            && is_distinctive(member)
+            && !names.words().any(|word| word.contains(member.as_str()));
+        let may_keep_type =
+            traits.specificity > Some(RuleSpecificity::Specific) || traits.is_named_as_controller();
+        is_other_member && (self.own_words().any(|word| word == member) || !may_keep_type)
+    }
+
+    /// Whether it is called after the finalizer's domain, the type's group or the field manager.
+    fn is_called_after_vendor(&self, candidate: &Candidate) -> bool {
+        self.vendors_and_manager()
+            .any(|vendor| candidate.names.is_called(vendor))
+    }
+
+    fn objection_by_project(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Assessment> {
+        let is_linked_by_name = link < Link::Kind || traits.affinity > 0;
+        if is_linked_by_name && self.writes_related_group(traits) {
+            return None;
+        }
+        let why = Dismissal::OtherProject(self.other_project(candidate, traits)?);
+        // A project may implement another's type, and then keeps its status.
+        let may_implement = if self.is_custom_type() {
+            let is_another_named = self.info.manager.is_some() || self.info.is_findable();
+            traits.specificity > Some(RuleSpecificity::Specific) && !is_another_named
+        } else {
+            self.is_called_after_vendor(candidate) && traits.has_specific_rule()
+        };
+        Some(if may_implement {
+            Assessment::Doubt(why)
+        } else {
+            Assessment::SetAside(why)
+        })
+    }
+
+    /// Another vendor whose types it may write to, and that it or its Lease is named after.
+    fn other_project(&self, candidate: &Candidate, traits: &Traits) -> Option<String> {
+        for group in &traits.groups {
+            let is_related = self.is_related_group(group)
+                || (!self.is_custom_type() && self.shares_a_token(group));
+            if is_related {
+                continue;
+            }
+            if let Some(vendor) = Vendor::of_domain(group)
+                && (candidate.names.resembles(&vendor)
+                    || candidate
+                        .leases()
+                        .any(|lease| lease_resembles(lease, &vendor)))
+            {
+                return Some(vendor.text);
+            }
+        }
+        None
+    }
+
+    fn objection_by_rights(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Assessment> {
+        // A relative was given custom types, but not this one.
+        let is_relative =
+            self.is_custom_type() && !traits.has_specific_rule() && !traits.groups.is_empty();
+        if is_relative {
+            self.objection_to_relative(candidate, traits, link)
+        } else if traits.has_rights() {
+            None
+        } else {
+            self.objection_to_no_rights(candidate, traits)
+        }
+    }
+
+    fn objection_to_relative(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Assessment> {
+        let is_called = self.is_called_after_vendor(candidate);
+        if !traits.has_rights() {
+            let writes_same_group = traits.groups.contains(&&*self.resource.group);
+            return Some(if is_called && writes_same_group {
+                Assessment::Doubt(Dismissal::Relative)
+            } else {
+                Assessment::SetAside(Dismissal::Relative)
+            });
+        }
+        if is_called {
+            None
+        } else if self.writes_related_group(traits) {
+            Some(Assessment::SetAside(Dismissal::Relative))
+        } else if link == Link::Kind {
+            None
+        } else {
+            // Its wide rights cover the type, and its other roles do not show whose it is.
+            Some(Assessment::Doubt(Dismissal::Relative))
+        }
+    }
+
+    /// A controller whose bindings were deleted has no rights either, so one that looks like it is never ruled out.
+    fn objection_to_no_rights(&self, candidate: &Candidate, traits: &Traits) -> Option<Assessment> {
+        let is_controller = traits.is_named_as_controller() && !traits.is_operand;
+        let subject = candidate.names.subject();
+        let is_namesake = self
+            .vendors_and_manager()
+            .any(|vendor| vendor.ends(subject));
+        let stands_out = if self.index.rbac.complete {
+            is_controller && is_namesake && !self.info.is_findable()
+        } else {
+            // Its rights may be in the part of RBAC that was not read.
+            is_controller || is_namesake
+        };
+        if stands_out || traits.holds_linked_lease {
+            None
+        } else if is_controller {
+            Some(Assessment::Doubt(Dismissal::NoRights))
+        } else {
+            Some(Assessment::SetAside(Dismissal::NoRights))
+        }
+    }
+}
