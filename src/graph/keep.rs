@@ -76,26 +76,7 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
                 }
                 self.holds.insert(&entry.object.id.uid, hold);
                 kept.push((node, hold));
-                for &(link, other) in &entry.outgoing {
-                    let object = graph.entries[other].object;
-                    let is_needed =
-                        matches!(link, Link::Uses | Link::Names) && !is_lost(graph, other);
-                    if is_needed || (link.takes() && !is_target(object)) {
-                        queue.push(other);
-                    }
-                }
-                // Traffic reaches a Service only through what names it, such as a route or a target group binding.
-                if entry.object.id.is(&SERVICES) {
-                    queue.extend(
-                        naming(graph, node)
-                            .filter(|other| !is_target(graph.entries[*other].object)),
-                    );
-                }
-                for &(link, other) in &entry.incoming {
-                    if link == Link::MadeFor && !is_target(graph.entries[other].object) {
-                        queue.push(other);
-                    }
-                }
+                queue.extend(kept_with(graph, node, &is_target));
             }
         }
         self.spread(graph, kept, follows);
@@ -110,7 +91,9 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
         why: Why,
         follows: impl Fn(Link) -> bool,
     ) {
-        if let Some(node) = graph.node(object).filter(|_| self.of(object).is_none()) {
+        if let Some(node) = graph.node(object)
+            && self.of(object).is_none()
+        {
             let hold = Hold {
                 root,
                 why,
@@ -121,6 +104,7 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
         }
     }
 
+    /// Pins all that would take, or is used by, what is in the queue.
     fn spread(
         &mut self,
         graph: &Graph<'a>,
@@ -153,6 +137,29 @@ impl<'a, Why: Copy> Keeping<'a, Why> {
     }
 }
 
+/// The neighbours that stay whole when this object does.
+fn kept_with(graph: &Graph, node: Node, is_target: &impl Fn(&Object) -> bool) -> Vec<Node> {
+    let entry = &graph.entries[node];
+    let mut kept = Vec::new();
+    for &(link, other) in &entry.outgoing {
+        let object = graph.entries[other].object;
+        let is_needed = matches!(link, Link::Uses | Link::Names) && !is_lost(graph, other);
+        if is_needed || (link.takes() && !is_target(object)) {
+            kept.push(other);
+        }
+    }
+    // Traffic reaches a Service only through what names it, such as a route or a target group binding.
+    if entry.object.id.is(&SERVICES) {
+        kept.extend(naming(graph, node).filter(|other| !is_target(graph.entries[*other].object)));
+    }
+    for &(link, other) in &entry.incoming {
+        if link == Link::MadeFor && !is_target(graph.entries[other].object) {
+            kept.push(other);
+        }
+    }
+    kept
+}
+
 /// Whether it, or its namespace, is being deleted. Nothing can keep it then.
 fn is_lost(graph: &Graph, node: Node) -> bool {
     let entry = &graph.entries[node];
@@ -168,7 +175,7 @@ fn is_lost(graph: &Graph, node: Node) -> bool {
 /// cannot have it for an owner. One in another namespace is only a user. This goes one step and no further, or a kept
 /// database would keep its provider config, and that every other database.
 fn naming(graph: &Graph, node: Node) -> impl Iterator<Item = Node> {
-    let home = graph.entries[node].object.id.ns();
+    let namespace = graph.entries[node].object.id.ns();
     let names = graph.entries[node]
         .incoming
         .iter()
@@ -179,6 +186,6 @@ fn naming(graph: &Graph, node: Node) -> impl Iterator<Item = Node> {
             .object
             .id
             .ns()
-            .is_none_or(|own| Some(own) == home)
+            .is_none_or(|own| Some(own) == namespace)
     })
 }

@@ -128,8 +128,10 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self) -> Graph<'a> {
         for node in 0..self.graph.entries.len() {
             let object = self.graph.entries[node].object;
+            self.link_owners(node, object);
             self.link_containers(node, object);
             self.link_storage(node, object);
+            self.link_stateful_set(node, object);
             let catalogued = self.link_by_catalog(node, object);
             self.link_references(node, object, &catalogued);
             self.link_labels(node, object);
@@ -139,27 +141,27 @@ impl<'a> Builder<'a> {
         self.graph
     }
 
-    fn link_containers(&mut self, node: Node, object: &Object) {
-        for owner in object
-            .owners
-            .iter()
-            .filter(|owner| !is_part_of_node(object, owner))
-        {
-            if let Some(&from) = self.graph.by_uid.get(owner.uid.as_str()) {
-                self.graph.join(
-                    from,
-                    if owner.controller == Some(true) {
-                        Link::Controls
-                    } else {
-                        Link::Owns
-                    },
-                    node,
-                );
+    fn link_owners(&mut self, node: Node, object: &Object) {
+        for owner in &object.owners {
+            if is_part_of_node(object, owner) {
+                continue;
             }
+            let Some(&from) = self.graph.by_uid.get(owner.uid.as_str()) else {
+                continue;
+            };
+            let link = if owner.controller == Some(true) {
+                Link::Controls
+            } else {
+                Link::Owns
+            };
+            self.graph.join(from, link, node);
         }
+    }
+
+    fn link_containers(&mut self, node: Node, object: &Object) {
         let mut containers = Vec::new();
-        if let Some(home) = object.id.ns() {
-            containers.extend(self.named(None, home, |other| other.id.is(&NAMESPACES)));
+        if let Some(namespace) = object.id.ns() {
+            containers.extend(self.named(None, namespace, |other| other.id.is(&NAMESPACES)));
         }
         if object.is_custom() {
             containers.extend(self.named(None, &object.id.resource.to_string(), |other| {
@@ -193,23 +195,23 @@ impl<'a> Builder<'a> {
                 self.graph.join(claim, Link::Reclaims, node);
             }
         }
-        if !object.id.is(&CLAIMS) {
+    }
+
+    /// A StatefulSet calls the claims that it makes TEMPLATE-NAME-ORDINAL, and its pod template does not list them.
+    fn link_stateful_set(&mut self, node: Node, claim: &Object) {
+        if !claim.id.is(&CLAIMS) {
             return;
         }
-        // A StatefulSet calls the claims that it makes TEMPLATE-NAME-ORDINAL, and its pod template does not list them.
-        let Some((stem, ordinal)) = object.id.name.rsplit_once('-') else {
+        let Some((stem, ordinal)) = claim.id.name.rsplit_once('-') else {
             return;
         };
-        let makes = |set: &Object| {
-            let facts = set
-                .workload()
-                .filter(|_| set.id.is(&STATEFUL_SETS) && ordinal.parse::<u32>().is_ok());
-            facts.is_some_and(|facts| {
-                facts.desired > 0 && facts.template.labels.choose(&object.labels)
-            })
-        };
+        if ordinal.parse::<u32>().is_err() {
+            return;
+        }
+        // The template's name may have dashes too, so the set's name may begin after any of them.
         for (dash, _) in stem.match_indices('-') {
-            for set in self.named(object.id.ns(), &stem[dash + 1..], makes) {
+            let name = &stem[dash + 1..];
+            for set in self.named(claim.id.ns(), name, |set| may_have_made(set, claim)) {
                 self.graph.join(set, Link::Uses, node);
             }
         }
@@ -319,22 +321,18 @@ impl<'a> Builder<'a> {
     /// Some operators delete their claims by a label that is the object's name, or begins with it.
     fn link_deleted_claims(&mut self) {
         let catalog = self.catalog;
-        let deletes_claims = |object: &Object| {
-            let mut entries = object
-                .finalizers
-                .iter()
-                .filter_map(|name| Some(catalog.lookup(name, object)?.entry));
-            entries.any(|entry| entry.deletes_claims && !entry.keeps_on_purpose(object, None))
-        };
         for node in 0..self.graph.entries.len() {
             let claim = self.graph.entries[node].object;
-            for (_, value) in claim.labels.iter().filter(|_| claim.id.is(&CLAIMS)) {
-                for end in value
-                    .match_indices('-')
-                    .map(|(dash, _)| dash)
-                    .chain([value.len()])
-                {
-                    for taker in self.named(claim.id.ns(), &value[..end], deletes_claims) {
+            if !claim.id.is(&CLAIMS) {
+                continue;
+            }
+            for (_, value) in claim.labels.iter() {
+                let dashes = value.match_indices('-').map(|(dash, _)| dash);
+                for end in dashes.chain([value.len()]) {
+                    let name = &value[..end];
+                    let takers =
+                        self.named(claim.id.ns(), name, |other| deletes_claims(catalog, other));
+                    for taker in takers {
                         self.graph.join(taker, Link::Cleans, node);
                     }
                 }
@@ -343,13 +341,29 @@ impl<'a> Builder<'a> {
     }
 }
 
+/// Whether this is a StatefulSet that wants pods, and whose pods' labels are on the claim.
+fn may_have_made(set: &Object, claim: &Object) -> bool {
+    set.id.is(&STATEFUL_SETS)
+        && set
+            .workload()
+            .is_some_and(|facts| facts.desired > 0 && facts.template.labels.choose(&claim.labels))
+}
+
+fn deletes_claims(catalog: &Catalog, object: &Object) -> bool {
+    object
+        .finalizers
+        .iter()
+        .filter_map(|name| Some(catalog.lookup(name, object)?.entry))
+        .any(|entry| entry.deletes_claims && !entry.keeps_on_purpose(object, None))
+}
+
 /// Whether a field of this name may hold the name of this object: `sourceclaim` and `claim` fit a claim.
 fn is_called(object: &Object, word: &str) -> bool {
     let kind = object.id.kind.to_lowercase();
-    let word = word
-        .strip_suffix('s')
-        .filter(|_| !kind.ends_with('s'))
-        .unwrap_or(word);
+    let word = match word.strip_suffix('s') {
+        Some(singular) if !kind.ends_with('s') => singular,
+        _ => word,
+    };
     word.ends_with(&kind) || (word.len() >= SHORTEST_KIND && kind.ends_with(word))
 }
 

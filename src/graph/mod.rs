@@ -5,6 +5,7 @@
 //! ends (here), what must stay so that something is kept (`keep`), and what goes first (`order`).
 //!
 //! It is pure, and no other code walks from owner to owner. Building it, and each answer, is linear in its size.
+//! Which objects to read, and what a flag asks to keep, is not decided here but in `diagnose::impact`.
 
 mod keep;
 mod links;
@@ -81,6 +82,7 @@ pub enum End {
 /// An object's position in the graph.
 type Node = usize;
 
+/// An object and its edges. Each edge is stored at both of its ends.
 struct NodeData<'a> {
     object: &'a Object,
     outgoing: Vec<(Link, Node)>,
@@ -172,7 +174,9 @@ impl<'a> Graph<'a> {
             for &(link, other) in &entry.outgoing {
                 let object = self.entries[other].object;
                 let other_end = match (link, object.is_deleting()) {
+                    // A released object's cleanups never run.
                     (Link::Cleans | Link::Deploys, _) if end == End::Released => continue,
+                    // A claim that is being deleted waits for the pods that mount it.
                     (Link::Uses, true) if entry.object.id.is(&PODS) => End::Released,
                     (Link::Reclaims, _) => End::Cleaned,
                     (_, false) if link.takes() => End::Cleaned,
@@ -192,19 +196,18 @@ impl<'a> Graph<'a> {
     /// The object, what would make it again, what would make that, and so on while `may_lead` says yes.
     pub fn line(&self, object: &'a Object, may_lead: impl Fn(&Object) -> bool) -> Vec<&'a Object> {
         let mut line = vec![object];
-        while let Some(last) = line.last().filter(|_| line.len() < MAX_LINE_LENGTH) {
-            let makers = self
+        let mut last = object;
+        while line.len() < MAX_LINE_LENGTH {
+            // `Link` is declared in order of preference: a controlling owner comes first.
+            let best = self
                 .links_to(last)
-                .filter(|(link, _)| link.is_ownership() || *link == Link::Cleans);
-            let new =
-                makers.filter(|(_, maker)| !line.iter().any(|known| known.id.uid == maker.id.uid));
-            match new
+                .filter(|(link, _)| link.is_ownership() || *link == Link::Cleans)
+                .filter(|(_, maker)| !line.iter().any(|known| known.id.uid == maker.id.uid))
                 .filter(|(_, maker)| may_lead(maker))
-                .min_by_key(|(link, _)| *link)
-            {
-                Some((_, maker)) => line.push(maker),
-                None => break,
-            }
+                .min_by_key(|(link, _)| *link);
+            let Some((_, maker)) = best else { break };
+            line.push(maker);
+            last = maker;
         }
         line
     }

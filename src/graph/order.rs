@@ -83,10 +83,8 @@ impl<'a> Order<'a> {
         let mut followers = vec![Vec::new(); self.members.len()];
         for member in &self.members {
             for (link, needed) in graph.links_from(member.object) {
-                if let Some(position) = self
-                    .positions
-                    .get(needed.id.uid.as_str())
-                    .filter(|_| link == Link::Uses)
+                if link == Link::Uses
+                    && let Some(position) = self.positions.get(needed.id.uid.as_str())
                 {
                     followers[member.leader].push(self.members[*position].leader);
                 }

@@ -1,5 +1,7 @@
 //! Argo CD: an Application with the resources finalizer deletes everything that it deployed.
 
+use jiff::Timestamp;
+
 use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
 use crate::model::resource::{CRDS, NAMESPACES};
@@ -23,6 +25,7 @@ const RUN_HOOKS: [&str; 2] = [
     "post-delete-finalizer.argocd.argoproj.io",
 ];
 
+/// Argo CD's Applications and ApplicationSets.
 pub struct ArgoCd;
 
 /// A refresh of the Application puts a hook's finalizer back (controller/appcontroller.go), so it is paused first.
@@ -42,6 +45,26 @@ fn remote_cluster(object: &Object) -> Option<&str> {
         .value("spec.destination.name")
         .or(object.value("spec.destination.server"));
     destination.filter(|place| !matches!(*place, "in-cluster" | "https://kubernetes.default.svc"))
+}
+
+/// The object of a `GROUPED` entry, if it began deleting no earlier than `since`, and not because its namespace did.
+fn deleted_since<'a>(cx: &Context<'a>, entry: &str, since: Timestamp) -> Option<&'a Object> {
+    let parts: Vec<&str> = entry.splitn(4, '/').collect();
+    let [group, kind, namespace, name] = parts.try_into().ok()?;
+    let of = cx.view.discovery().by_kind(group, kind)?;
+    let scope = of.namespaced.then_some(namespace);
+    let list = cx.view.list(&of.resource, scope, Depth::Metadata);
+    let child = list.named(name).found()?;
+    let began = child.deleting_since().filter(|began| *began >= since)?;
+    let namespace = child
+        .id
+        .ns()
+        .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
+    let namespace_began = namespace.and_then(Object::deleting_since);
+    if namespace_began.is_some_and(|time| time <= began) {
+        return None;
+    }
+    Some(child)
 }
 
 impl Deployer for ArgoCd {
@@ -143,36 +166,12 @@ impl Deployer for ArgoCd {
 
     fn awaited<'a>(&self, cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
         let since = object.deleting_since()?;
-        let child = |entry: &String| {
-            let [group, kind, namespace, name] =
-                entry.splitn(4, '/').collect::<Vec<_>>().try_into().ok()?;
-            let of = cx.view.discovery().by_kind(group, kind)?;
-            let child = cx
-                .view
-                .list(
-                    &of.resource,
-                    of.namespaced.then_some(namespace),
-                    Depth::Metadata,
-                )
-                .named(name)
-                .found()?;
-            let began = child.deleting_since().filter(|began| *began >= since)?;
-            let home = child
-                .id
-                .ns()
-                .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
-            home.and_then(Object::deleting_since)
-                .is_none_or(|doomed| doomed > began)
-                .then_some(child)
-        };
-        // Every list is asked for at once.
-        object
-            .values(GROUPED)
-            .iter()
-            .filter_map(child)
-            .collect::<Vec<_>>()
-            .first()
-            .copied()
+        // Collecting has every list asked for at once.
+        let entries = object.values(GROUPED).iter();
+        let children: Vec<&Object> = entries
+            .filter_map(|entry| deleted_since(cx, entry, since))
+            .collect();
+        children.first().copied()
     }
 
     /// An ApplicationSet, or an application of applications, puts its children's finalizers back.
@@ -181,19 +180,19 @@ impl Deployer for ArgoCd {
     }
 
     fn switch(&self, object: &Object) -> Option<Switch> {
-        self.applies(object)
-            .then_some(Switch(if object.id.kind == "Application" {
-                SKIP
-            } else {
-                SKIP_ALL
-            }))
+        let path = if object.id.kind == "Application" {
+            SKIP
+        } else {
+            SKIP_ALL
+        };
+        self.applies(object).then_some(Switch(path))
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {
         let application = object.annotation(TRACKING)?.split(':').next()?;
         let inside = application
             .split_once('_')
-            .is_some_and(|(home, _)| home == namespace);
+            .is_some_and(|(own, _)| own == namespace);
         (!inside).then(|| format!("Argo CD application {application}"))
     }
 }

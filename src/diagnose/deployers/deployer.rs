@@ -3,6 +3,7 @@
 use crate::diagnose::context::Context;
 use crate::model::{Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource, Switch};
 
+/// One GitOps product. A method's default says that the product has no such thing, or that none is known.
 pub trait Deployer: Sync {
     /// The fields that the other methods read, by API group.
     fn fields(&self) -> &'static [(&'static str, &'static [&'static str])];

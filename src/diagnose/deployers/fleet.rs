@@ -6,7 +6,18 @@ use crate::model::{NamespacedName, Object, Resource};
 
 const GROUP: &str = "fleet.cattle.io";
 
+/// Rancher's Fleet, which installs what it deploys as Helm releases.
 pub struct Fleet;
+
+/// A BundleDeployment's release, from the `namespace/name` before any `:` in its status.
+fn release(deployment: &Object) -> Option<NamespacedName> {
+    let path = deployment.value("status.release")?.split(':').next()?;
+    let (namespace, name) = path.split_once('/')?;
+    Some(NamespacedName {
+        namespace: namespace.into(),
+        name: name.into(),
+    })
+}
 
 impl Deployer for Fleet {
     fn fields(&self) -> &'static [(&'static str, &'static [&'static str])] {
@@ -26,17 +37,6 @@ impl Deployer for Fleet {
     }
 
     fn releases(&self, cx: &Context) -> Vec<NamespacedName> {
-        let release = |deployment: &Object| {
-            let (namespace, name) = deployment
-                .value("status.release")?
-                .split(':')
-                .next()?
-                .split_once('/')?;
-            Some(NamespacedName {
-                namespace: namespace.into(),
-                name: name.into(),
-            })
-        };
         cx.view
             .all(&Resource::new(GROUP, "bundledeployments"))
             .allow_partial()

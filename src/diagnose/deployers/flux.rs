@@ -40,6 +40,7 @@ const HELM_FIELDS: &[&str] = &[
     "status.storageNamespace",
 ];
 
+/// Flux's Kustomizations and HelmReleases.
 pub struct Flux;
 
 impl Deployer for Flux {
@@ -84,17 +85,15 @@ impl Deployer for Flux {
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {
-        [(KUSTOMIZE, "Kustomization"), (HELM, "HelmRelease")]
-            .into_iter()
-            .find_map(|(group, kind)| {
-                let home = object
-                    .label(&format!("{group}/namespace"))
-                    .filter(|home| *home != namespace)?;
-                Some(format!(
-                    "Flux {kind} {home}/{}",
-                    object.label(&format!("{group}/name"))?
-                ))
-            })
+        for (group, kind) in [(KUSTOMIZE, "Kustomization"), (HELM, "HelmRelease")] {
+            if let Some(own) = object.label(&format!("{group}/namespace"))
+                && own != namespace
+                && let Some(name) = object.label(&format!("{group}/name"))
+            {
+                return Some(format!("Flux {kind} {own}/{name}"));
+            }
+        }
+        None
     }
 
     fn inventory(&self, object: &Object) -> Vec<Applied> {
@@ -166,8 +165,10 @@ impl Deployer for Flux {
 }
 
 fn is_set_to_prune(object: &Object) -> bool {
+    if object.id.resource.group == HELM {
+        return true;
+    }
     match object.value("spec.deletionPolicy") {
-        _ if object.id.resource.group == HELM => true,
         None | Some("MirrorPrune") => object.value("spec.prune") == Some("true"),
         Some(policy) => matches!(policy, "Delete" | "WaitForTermination"),
     }
@@ -188,6 +189,7 @@ fn helm_release(object: &Object) -> NamespacedName {
     let mut name = object
         .value("spec.releaseName")
         .map_or(composed, Into::into);
+    // Helm allows no longer name, and Flux shortens it in this way.
     if name.len() > 53 {
         let hash = hex::encode(Sha256::digest(&name));
         name = name
@@ -235,6 +237,7 @@ fn release(object: &Object) -> Deployed {
     }
 }
 
+/// One object that a Kustomization has applied.
 #[derive(Debug, PartialEq)]
 struct InventoryEntry<'a> {
     namespace: Option<&'a str>,
@@ -256,34 +259,56 @@ fn entry(id: &str) -> Option<InventoryEntry<'_>> {
     })
 }
 
+/// Flux prunes only what still bears the Kustomization's labels, and has not opted out.
 fn is_pruned_by(found: &Object, kustomization: &Object) -> bool {
-    let label = |key: &str| found.label(&format!("{KUSTOMIZE}/{key}"));
     let opted_out = OPT_OUTS.iter().any(|(key, value)| {
-        let marks = [label(key), found.annotation(&format!("{KUSTOMIZE}/{key}"))];
+        let key = format!("{KUSTOMIZE}/{key}");
+        let marks = [found.label(&key), found.annotation(&key)];
         marks
             .into_iter()
             .flatten()
             .any(|mark| mark.eq_ignore_ascii_case(value))
     });
-    label("name") == Some(&kustomization.id.name)
-        && label("namespace") == kustomization.id.ns()
+    found.label(&format!("{KUSTOMIZE}/name")) == Some(&kustomization.id.name)
+        && found.label(&format!("{KUSTOMIZE}/namespace")) == kustomization.id.ns()
         && !opted_out
 }
 
+/// Looks for an inventory's entry in this cluster.
+fn look_up<'a>(cx: &Context<'a>, entry: &InventoryEntry) -> Presence<'a> {
+    let discovery = cx.view.discovery();
+    if let Some(of) = discovery.by_kind(entry.group, entry.kind) {
+        let namespace = if of.namespaced { entry.namespace } else { None };
+        let list = cx.view.list(&of.resource, namespace, Depth::Metadata);
+        return list.named(&entry.name);
+    }
+    // A type that discovery lacks has no objects, unless its group failed or this is a dump, of unknown extent.
+    let is_broken = discovery
+        .broken
+        .iter()
+        .any(|broken| broken.group == entry.group);
+    if cx.view.origin().has_a_clock() && !is_broken {
+        Presence::Absent
+    } else {
+        Presence::Unread
+    }
+}
+
+/// What a Kustomization would prune, and how much of that unwedge may delete in its place.
 fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
     let mut deployed = Deployed::default();
     let remote = remote_cluster(object);
     let account = object.value("spec.serviceAccountName");
-    let powerless = account.is_some_and(|name| {
+    let is_account_gone = account.is_some_and(|name| {
         cx.view
             .get(&SERVICE_ACCOUNTS, object.id.ns(), name)
             .found()
             .is_none()
     });
-    if powerless {
+    if is_account_gone {
         deployed.evidence.push(Evidence::AccountGone);
     }
-    let home_doomed = object
+    let is_namespace_deleting = object
         .id
         .ns()
         .and_then(|name| cx.view.get(&NAMESPACES, None, name).found())
@@ -296,38 +321,22 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
             .map(|name| format!(" to the cluster of kubeconfig {name}"))
             .unwrap_or_default();
 
-        let found = match cx.view.discovery().by_kind(entry.group, entry.kind) {
-            _ if remote.is_some() => Presence::Unread,
-            Some(of) => cx
-                .view
-                .list(
-                    &of.resource,
-                    entry.namespace.filter(|_| of.namespaced),
-                    Depth::Metadata,
-                )
-                .named(&entry.name),
-            None if cx.view.origin().has_a_clock()
-                && !cx
-                    .view
-                    .discovery()
-                    .broken
-                    .iter()
-                    .any(|b| b.group == entry.group) =>
-            {
-                Presence::Absent
-            }
-            None => Presence::Unread,
+        let found = if remote.is_some() {
+            Presence::Unread
+        } else {
+            look_up(cx, &entry)
         };
         let prunable = match found {
             Presence::Absent => continue,
             Presence::Found(found) if found.is_deleting() || !is_pruned_by(found, object) => {
                 continue;
             }
-            Presence::Found(found) if home_doomed && found.id.ns() == object.id.ns() => continue,
-            Presence::Found(found) => {
-                Some(found).filter(|found| !powerless && may_prune(cx, found))
+            // It goes with the namespace.
+            Presence::Found(found) if is_namespace_deleting && found.id.ns() == object.id.ns() => {
+                continue;
             }
-            Presence::Unread => None,
+            Presence::Found(found) if !is_account_gone && may_prune(cx, found) => Some(found),
+            Presence::Found(_) | Presence::Unread => None,
         };
         let stays = deployed.note(entry.kind, &id, &format!("deployed by Flux{place}"), object);
         match prunable {
@@ -346,13 +355,13 @@ fn prunable(cx: &Context, object: &Object, inventory: &[String]) -> Deployed {
 }
 
 fn may_prune(cx: &Context, object: &Object) -> bool {
-    let home = object
+    let namespace = object
         .id
         .namespace_or_self()
         .and_then(|name| cx.view.get(&NAMESPACES, None, name).found());
     let system = object.id.is(&NAMESPACES) && is_system_namespace(&object.id.name);
     !system
-        && !home.is_some_and(Object::is_protected)
+        && !namespace.is_some_and(Object::is_protected)
         && cx.refusal(object, &Operation::Delete).is_none()
 }
 

@@ -14,17 +14,19 @@ const FIELDS: &[&str] = &[
     "status.appliedResources[].{kind,namespace,name}",
 ];
 
+/// The deployer for any product that is known only by an inventory in its status.
 pub struct Inventory;
+
+/// Turns `namespace_name_group_kind` into `kind/namespace/name`, the form of the other fields.
+fn entry_of_id(id: &str) -> Option<String> {
+    let (namespace, rest) = id.split_once('_')?;
+    let kind = id.rsplit('_').next()?;
+    let name = rest.rsplitn(3, '_').nth(2)?;
+    Some(format!("{kind}/{namespace}/{name}"))
+}
 
 /// The kind and the path of each thing.
 fn things(object: &Object) -> impl Iterator<Item = (String, String)> {
-    let of_id = |id: &str| {
-        let ((namespace, rest), kind) = (id.split_once('_')?, id.rsplit('_').next()?);
-        Some(format!(
-            "{kind}/{namespace}/{}",
-            rest.rsplitn(3, '_').nth(2)?
-        ))
-    };
     let listed = FIELDS
         .iter()
         .filter(|path| **path != IDS)
@@ -33,7 +35,7 @@ fn things(object: &Object) -> impl Iterator<Item = (String, String)> {
     let entries = object
         .values(IDS)
         .iter()
-        .map(move |id| of_id(id).unwrap_or_else(|| format!("object//{id}")))
+        .map(|id| entry_of_id(id).unwrap_or_else(|| format!("object//{id}")))
         .chain(listed);
     entries.filter_map(|entry| {
         let (kind, path) = entry

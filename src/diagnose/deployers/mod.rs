@@ -1,4 +1,7 @@
 //! GitOps objects, whose cleanup deletes what they deployed, in other namespaces too. Each product is one file.
+//!
+//! All that is known about a product's fields and habits belongs here, behind `Deployer`. The functions below ask each
+//! product in turn. Whether to hold an object back is decided in `diagnose::hold_back`.
 
 mod argo;
 mod deployer;
@@ -39,21 +42,24 @@ pub fn annotations() -> Vec<&'static str> {
         .collect()
 }
 
+/// What this finalizer would delete, if it is a deployer's.
 pub fn deployed(cx: &Context, object: &Object, finalizer: &str) -> Option<Deployed> {
     DEPLOYERS
         .iter()
         .find_map(|deployer| deployer.deployed(cx, object, finalizer))
 }
 
+/// Its part in GitOps: by the catalog, or else by whether it applies anything.
 pub fn role(cx: &Context, object: &Object) -> Option<Role> {
     let catalogued = object
         .finalizers
         .iter()
         .find_map(|finalizer| cx.settings.catalog.lookup(finalizer, object)?.entry.role);
-    catalogued.or(DEPLOYERS
-        .iter()
-        .any(|deployer| deployer.applies(object))
-        .then_some(Role::Applier))
+    if catalogued.is_some() {
+        return catalogued;
+    }
+    let applies = DEPLOYERS.iter().any(|deployer| deployer.applies(object));
+    applies.then_some(Role::Applier)
 }
 
 /// Something that the object's controller has set about deleting, and so waits for.
@@ -63,6 +69,7 @@ pub fn awaited<'a>(cx: &Context<'a>, object: &Object) -> Option<&'a Object> {
         .find_map(|deployer| deployer.awaited(cx, object))
 }
 
+/// The field that stops it from applying anything.
 pub fn switch(object: &Object) -> Option<Switch> {
     DEPLOYERS
         .iter()
@@ -116,8 +123,11 @@ pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
                     }
                 }
             }
-            if let Some(home) = applied.namespace().filter(|_| prunes && is_partial) {
-                builder.link_named(object, Link::Deploys, None, home, |found| {
+            if let Some(namespace) = applied.namespace()
+                && prunes
+                && is_partial
+            {
+                builder.link_named(object, Link::Deploys, None, namespace, |found| {
                     found.id.is(&NAMESPACES) && found.is_protected()
                 });
             }
@@ -125,18 +135,21 @@ pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
     }
 }
 
+/// Names the GitOps object outside `namespace` that would put this one back.
 pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
     DEPLOYERS
         .iter()
         .find_map(|deployer| deployer.manager(object, namespace))
 }
 
+/// Whether deleting an object of this type may delete things in other namespaces.
 pub fn may_prune(resource: &Resource) -> bool {
     DEPLOYERS
         .iter()
         .any(|deployer| deployer.may_prune(resource))
 }
 
+/// The Helm releases that GitOps objects say they installed.
 pub fn releases(cx: &Context) -> Vec<NamespacedName> {
     DEPLOYERS
         .iter()
@@ -144,6 +157,7 @@ pub fn releases(cx: &Context) -> Vec<NamespacedName> {
         .collect()
 }
 
+/// Whether a Helm record, or something that a release holds, bears a deployer's mark.
 pub fn have_marked(object: &Object) -> bool {
     DEPLOYERS.iter().any(|deployer| deployer.has_marked(object))
 }

@@ -27,7 +27,7 @@ fn is_final(stage: Stage) -> bool {
 /// `unread` is the finding for a type that could not be read, and that only the machines have to wait for.
 pub fn advance<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
-    roster: DeletionPlan<'a>,
+    plan: DeletionPlan<'a>,
     unread: Option<Finding>,
     mut later: bool,
 ) {
@@ -41,9 +41,10 @@ pub fn advance<'a>(
         known,
         inventory,
         ..
-    } = roster;
+    } = plan;
     let rounds = order.rounds(&impacts.graph);
-    let unread = unread.filter(|_| rounds.keys().any(|rank| is_final(rank.stage)));
+    let has_machines = rounds.keys().any(|rank| is_final(rank.stage));
+    let unread = if has_machines { unread } else { None };
     let lagging = lagging(case, impacts.ending());
     let is_anything_left = !left.is_empty() || unread.is_some() || lagging.is_some();
     later |= left.iter().any(|finding| finding.needs_choice.is_some());
@@ -58,7 +59,9 @@ pub fn advance<'a>(
         // What is left still needs its machines, and its cleanup the operator's settings.
         later |= (is_final(rank.stage) && is_anything_left)
             || (rank.stage == Stage::Settings && leaves_a_cleanup);
-        if let Some(target) = case.target.as_ref().filter(|_| !later) {
+        if let Some(target) = &case.target
+            && !later
+        {
             case.diagnosis
                 .stages
                 .insert(target.name.clone(), rank.stage);
@@ -103,16 +106,14 @@ fn tidy(inventory: &mut Inventory) {
     inventory.kept.sort();
 }
 
-fn proceed<'a>(
-    case: &mut TargetDiagnosis<'a, '_>,
-    &OrderedObject {
+/// Explains a member that is being deleted, schedules a leader's deletion, and waits for any other.
+fn proceed<'a>(case: &mut TargetDiagnosis<'a, '_>, member: &OrderedObject<'a>, later: bool) {
+    let OrderedObject {
         object,
         stage,
         leads,
         ..
-    }: &OrderedObject<'a>,
-    later: bool,
-) {
+    } = *member;
     let cx = case.cx;
     if object.is_deleting() {
         if !later {
@@ -129,7 +130,9 @@ fn proceed<'a>(
             remedy.not_before = Some(cx.view.moment().time_of(cx.memory.busy + QUIET));
         }
         teardown::delete(case, remedy, object, later);
-    } else if let Some(finding) = disks::awaited(cx, object).filter(|_| !later) {
+    } else if let Some(finding) = disks::awaited(cx, object)
+        && !later
+    {
         case.add(finding);
     } else if !later && cx.memory.has_orphaned(object) {
         case.add(Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Progressing));

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents;
 use crate::model::resource::{NAMESPACES, is_built_in};
-use crate::model::{Exception, FailureKind, Gap, Object, Resource};
+use crate::model::{FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Read};
 
+/// One pass over every type of the cluster, with what it failed to read.
 pub struct ClusterScan<'a> {
     /// Metadata of the objects with finalizers, Helm's records, and all that is cluster-scoped, protected or excepted.
     pub swept: Vec<&'a Object>,
@@ -27,21 +28,29 @@ pub fn unless_excepted<'a>(
     resource: &Resource,
     read: impl FnOnce() -> List<'a>,
 ) -> &'a [Object] {
-    let is_whole =
-        |exception: &Exception| exception.resource == *resource && exception.name.is_none();
     let list = cx.view.ignoring_gaps(read);
-    if cx.settings.except.iter().any(is_whole) {
+    if is_type_excepted(cx, resource) {
         list.allow_partial()
     } else {
         contents::record_gap(cx, &list)
     }
 }
 
+/// Whether `--except` names the whole type, and not just one object of it.
+pub fn is_type_excepted(cx: &CachedContext, resource: &Resource) -> bool {
+    let mut exceptions = cx.settings.except.iter();
+    exceptions.any(|exception| exception.resource == *resource && exception.name.is_none())
+}
+
+fn is_held(cx: &CachedContext, object: &Object) -> bool {
+    !cx.foreign_finalizers(object).is_empty()
+}
+
 impl<'a> ClusterScan<'a> {
     pub fn take(cx: &CachedContext<'a>) -> Self {
         // Asked for now, so that no type is listed twice.
         cx.controllers.prepare();
-        let mut census = Self {
+        let mut scan = Self {
             swept: Vec::new(),
             held: Vec::new(),
             protected: BTreeSet::new(),
@@ -49,14 +58,14 @@ impl<'a> ClusterScan<'a> {
             grave_gap: None,
             is_pending: false,
         };
-        let namespaces = census.note(
+        let namespaces = scan.note(
             cx.view.attempt(|| {
                 contents::note_unlisted(cx);
                 cx.view.all(&NAMESPACES).allow_partial()
             }),
             true,
         );
-        census.protected = namespaces
+        scan.protected = namespaces
             .iter()
             .filter(|namespace| namespace.is_protected())
             .map(|namespace| &*namespace.id.name)
@@ -64,42 +73,44 @@ impl<'a> ClusterScan<'a> {
         for (of, list) in contents::sweep(cx, |namespace| {
             namespace.is_protected() || cx.is_excepted(namespace)
         }) {
-            let (resource, is_custom) = (&of.resource, !is_built_in(&of.resource.group));
-            let swept = census.note(
-                cx.view
-                    .attempt(|| unless_excepted(cx, resource, || list.clone())),
-                is_custom,
-            );
-            census.is_pending |= list.is_pending();
-            census.swept.extend(swept);
-            let is_held = |object: &&Object| !cx.foreign_finalizers(object).is_empty();
-            let objects = if swept.iter().any(|object| is_held(&object))
-                && !contents::is_never_read_whole(resource)
-            {
-                census.note(
-                    cx.view
-                        .attempt(|| unless_excepted(cx, resource, || cx.view.all(resource))),
-                    true,
-                )
-            } else {
-                swept
-            };
-            census.held.extend(objects.iter().filter(is_held));
+            scan.add_type(cx, &of.resource, &list);
         }
         for exception in &cx.settings.except {
-            let list = || cx.view.list(&exception.resource, None, Depth::Metadata);
-            let objects = census.note(
-                cx.view
-                    .attempt(|| unless_excepted(cx, &exception.resource, list)),
-                true,
-            );
-            census
-                .swept
+            let resource = &exception.resource;
+            let read = cx.view.attempt(|| {
+                unless_excepted(cx, resource, || {
+                    cx.view.list(resource, None, Depth::Metadata)
+                })
+            });
+            let objects = scan.note(read, true);
+            scan.swept
                 .extend(objects.iter().filter(|object| exception.covers(&object.id)));
         }
-        census
+        scan
     }
 
+    fn add_type(&mut self, cx: &CachedContext<'a>, resource: &Resource, list: &List<'a>) {
+        let is_custom = !is_built_in(&resource.group);
+        let read = cx
+            .view
+            .attempt(|| unless_excepted(cx, resource, || list.clone()));
+        let mut objects = self.note(read, is_custom);
+        self.is_pending |= list.is_pending();
+        self.swept.extend(objects);
+        // The sweep has only metadata, which does not say what a cleanup would destroy.
+        if objects.iter().any(|object| is_held(cx, object))
+            && !contents::is_never_read_whole(resource)
+        {
+            let read = cx
+                .view
+                .attempt(|| unless_excepted(cx, resource, || cx.view.all(resource)));
+            objects = self.note(read, true);
+        }
+        self.held
+            .extend(objects.iter().filter(|object| is_held(cx, object)));
+    }
+
+    /// Remembers what a read lacks, and returns what it has.
     fn note(&mut self, read: Read<&'a [Object]>, is_grave: bool) -> &'a [Object] {
         self.is_pending |= read.is_pending();
         if let Some(gap) = read.gap() {
@@ -115,6 +126,6 @@ impl<'a> ClusterScan<'a> {
         object
             .id
             .namespace_or_self()
-            .is_some_and(|home| self.protected.contains(home))
+            .is_some_and(|namespace| self.protected.contains(namespace))
     }
 }

@@ -23,7 +23,7 @@ pub enum Stay {
     Against(Obstacle),
 }
 
-/// One look's decision about every object that `empty` is concerned with.
+/// One diagnosis's decision about every object that `empty` is concerned with.
 pub struct DeletionPlan<'a> {
     pub impacts: Impacts<'a>,
     pub order: Order<'a>,
@@ -107,8 +107,11 @@ impl<'a> DeletionPlan<'a> {
     }
 
     pub fn spare_namespaces_and_crds(&mut self) {
-        let is_structure = |object: &&Object| object.id.is(&NAMESPACES) || object.id.is(&CRDS);
-        for object in Vec::from_iter(self.impacts.graph.objects().filter(is_structure)) {
+        let objects = self.impacts.graph.objects();
+        let structure: Vec<&Object> = objects
+            .filter(|object| object.id.is(&NAMESPACES) || object.id.is(&CRDS))
+            .collect();
+        for object in structure {
             self.spare(object);
         }
     }
@@ -132,7 +135,7 @@ impl<'a> DeletionPlan<'a> {
     /// What keeps the first of a line from going together with the rest, which are its owners.
     pub fn stay(&self, cx: &CachedContext, line: &[&Object]) -> Option<Stay> {
         let (object, leader) = (line.first()?, line.last()?);
-        let impasse = match self.kept_whole(object) {
+        let obstacle = match self.kept_whole(object) {
             Some(Hold {
                 why: Why::Kept(why),
                 ..
@@ -145,38 +148,37 @@ impl<'a> DeletionPlan<'a> {
             Some(Hold { root, .. }) => Obstacle::ProtectedWith(root.id.clone().into()),
             None => self.obstacle(cx, object, leader)?,
         };
-        Some(Stay::Against(impasse))
+        Some(Stay::Against(obstacle))
     }
 
     fn obstacle(&self, cx: &CachedContext, object: &Object, leader: &Object) -> Option<Obstacle> {
-        if let Some(hold) = self
-            .impacts
-            .keeping
-            .of(leader)
-            .filter(|_| !leader.is_deleting())
+        if let Some(hold) = self.impacts.keeping.of(leader)
+            && !leader.is_deleting()
         {
-            let own = self
-                .impacts
-                .impasse(cx, hold)
-                .filter(|_| hold.root.id.uid == object.id.uid);
+            let is_for_itself = hold.root.id.uid == object.id.uid;
+            if let Some(own) = self.impacts.own_obstacle(cx, hold)
+                && is_for_itself
+            {
+                return Some(own);
+            }
             let spared = hold.root.id.clone().into();
-            return own.or(Some(
-                if leader.id.uid == object.id.uid && hold.root.id.uid != object.id.uid {
-                    Obstacle::WouldHarm(spared)
-                } else {
-                    Obstacle::Entangled {
-                        leader: leader.id.clone().into(),
-                        spared,
-                    }
-                },
-            ));
+            if leader.id.uid == object.id.uid && !is_for_itself {
+                return Some(Obstacle::WouldHarm(spared));
+            }
+            return Some(Obstacle::Entangled {
+                leader: leader.id.clone().into(),
+                spared,
+            });
+        }
+        if !is_back(cx, leader) {
+            return None;
         }
         let owner = leader
             .owners
             .first()
             .map(|owner| format!("{} {}", owner.kind, owner.name));
-        is_back(cx, leader)
-            .then(|| Obstacle::ComesBack(deployers::manager_outside(leader, "").or(owner)))
+        let maker = deployers::manager_outside(leader, "").or(owner);
+        Some(Obstacle::ComesBack(maker))
     }
 
     /// Has the last of a line deleted in a stage, and the first waited for.
@@ -203,12 +205,13 @@ impl<'a> DeletionPlan<'a> {
             .extend(things.into_iter().map(|thing| Kept { why, thing }));
     }
 
+    /// Notes an object that is not deleted: as kept if that is on purpose, and otherwise with a finding.
     pub fn leave(&mut self, cx: &CachedContext, stay: Stay, object: &'a Object, things: Vec<Leak>) {
-        let impasse = match stay {
+        let obstacle = match stay {
             Stay::OnPurpose(why) => return self.keep(why, or_itself(things, object)),
-            Stay::Against(impasse) => impasse,
+            Stay::Against(obstacle) => obstacle,
         };
-        let needs_choice = match impasse {
+        let needs_choice = match obstacle {
             Obstacle::Carrier => Some(ChoiceFlag::Managed),
             Obstacle::MayOutlive => Some(ChoiceFlag::Provisioned),
             _ => None,
@@ -217,7 +220,7 @@ impl<'a> DeletionPlan<'a> {
         self.known.push(object);
         self.leaves_a_cleanup |= !cx.foreign_finalizers(object).is_empty();
         self.inventory.billed.extend(things.clone());
-        let finding = Finding::new(Problem::Emptying(impasse), &object.id, "left");
+        let finding = Finding::new(Problem::Emptying(obstacle), &object.id, "left");
         self.left.push(Finding {
             leaks: things,
             needs_choice,

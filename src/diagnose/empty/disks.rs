@@ -11,7 +11,8 @@ use crate::graph::{Hold, Link};
 use crate::model::resource::{CLAIMS, VOLUMES};
 use crate::model::{Finding, KeptBecause, Leak, Object, Outlook, Phase, Stage};
 
-pub fn sort<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut DeletionPlan<'a>) {
+/// Decides for each volume whether it is kept, waited for, or goes by the deletion of its claim.
+pub fn sort<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>, plan: &mut DeletionPlan<'a>) {
     let claims = cx.view.all(&CLAIMS).allow_partial();
     let by_volume: BTreeMap<&String, &Object> = claims
         .iter()
@@ -22,75 +23,72 @@ pub fn sort<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, roster: &mut D
             continue;
         };
         let things = vec![volumes::leak(object, volume)];
-        let is_bound = |claim: &&&Object| {
-            volume
-                .claim
-                .as_ref()
-                .is_some_and(|bound| bound.to_string() == claim.id.path())
-        };
+        let bound_claim = by_volume.get(&object.id.name).filter(|claim| {
+            let named = volume.claim.as_ref();
+            named.is_some_and(|named| named.to_string() == claim.id.path())
+        });
         if !volume.reclaims {
-            roster.keep(KeptBecause::Policy, things);
+            plan.keep(KeptBecause::Policy, things);
         } else if let Some(Hold {
             why: Why::Kept(why),
             ..
-        }) = roster.kept_whole(object)
+        }) = plan.kept_whole(object)
         {
-            roster.keep(why, things);
+            plan.keep(why, things);
         } else if cx.settings.keep_volumes {
-            roster.keep(KeptBecause::KeepVolumes, things);
-            roster.to_retain.push(object);
-        } else if let Some(claim) = by_volume.get(&object.id.name).filter(is_bound) {
-            sort_claim(cx, roster, claim, things);
+            plan.keep(KeptBecause::KeepVolumes, things);
+            plan.to_retain.push(object);
+        } else if let Some(claim) = bound_claim {
+            sort_claim(cx, plan, claim, things);
         } else if volume.phase == Phase::Available && !object.is_deleting() {
-            roster.keep(KeptBecause::Unclaimed, things);
+            plan.keep(KeptBecause::Unclaimed, things);
         } else {
-            roster.wait_for(Stage::Disks, object, things);
+            plan.wait_for(Stage::Disks, object, things);
         }
     }
     // These hold no data, and would be given a disk at any moment.
-    let is_unbound = |claim: &&Object| claim.claim().is_some_and(|claim| claim.volume.is_none());
-    for claim in claims
-        .iter()
-        .filter(is_unbound)
-        .filter(|claim| !census.is_protected(claim))
-    {
-        sort_claim(cx, roster, claim, Vec::new());
+    for claim in claims {
+        let is_unbound = claim.claim().is_some_and(|facts| facts.volume.is_none());
+        if is_unbound && !scan.is_protected(claim) {
+            sort_claim(cx, plan, claim, Vec::new());
+        }
     }
 }
 
 fn sort_claim<'a>(
     cx: &CachedContext<'a>,
-    roster: &mut DeletionPlan<'a>,
+    plan: &mut DeletionPlan<'a>,
     claim: &'a Object,
     things: Vec<Leak>,
 ) {
-    let users = roster
+    let users = plan
         .impacts
         .graph
         .links_to(claim)
         .filter(|(link, user)| *link == Link::Uses && user.template().is_some());
-    let mut lines: Vec<Vec<&Object>> = users.map(|(_, user)| roster.line(cx, user)).collect();
-    let own = roster.line(cx, claim);
+    let mut lines: Vec<Vec<&Object>> = users.map(|(_, user)| plan.line(cx, user)).collect();
+    let own = plan.line(cx, claim);
     // A mounter that has to stay says more than the claim, which only stays for its sake.
     let mut stays: Vec<Stay> = lines
         .iter()
         .chain([&own])
-        .filter_map(|line| roster.stay(cx, line))
+        .filter_map(|line| plan.stay(cx, line))
         .collect();
     stays.sort_by_key(|stay| !matches!(stay, Stay::OnPurpose(_)));
     if let Some(stay) = stays.into_iter().next() {
-        return roster.leave(cx, stay, claim, things);
+        return plan.leave(cx, stay, claim, things);
     }
+    // The claim's owners go with the mounters, or they would make it again.
     lines.extend(own.get(1..).map(<[_]>::to_vec));
     for line in &lines {
-        roster.place(Stage::Mounters, line);
+        plan.place(Stage::Mounters, line);
     }
-    roster.place(Stage::Disks, &[claim]);
-    roster.inventory.billed.extend(things);
+    plan.place(Stage::Disks, &[claim]);
+    plan.inventory.billed.extend(things);
 }
 
 /// Has an operator's run wait for the volumes whose reclaiming it has set off.
-pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
+pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>) {
     if cx.memory.reclaiming.is_empty() {
         return;
     }
@@ -104,7 +102,7 @@ pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a
         let Some(volume) = object.volume().filter(|volume| volume.reclaims) else {
             continue;
         };
-        let graph = &roster.impacts.graph;
+        let graph = &plan.impacts.graph;
         let claims = graph
             .links_to(object)
             .filter(|(link, _)| *link == Link::Reclaims)
@@ -114,7 +112,7 @@ pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a
             .iter()
             .any(|owner| cx.memory.has_orphaned(owner));
         if is_collected || volumes::is_claim_going(cx, volume) {
-            roster.wait_for(Stage::Operands, object, vec![volumes::leak(object, volume)]);
+            plan.wait_for(Stage::Operands, object, vec![volumes::leak(object, volume)]);
         }
     }
 }

@@ -16,6 +16,7 @@ const CONTROL_PLANE: [&str; 2] = [
     "node-role.kubernetes.io/master",
 ];
 
+/// The machines, pools and machine classes of a cluster, which go last.
 #[derive(Default)]
 pub struct Machines<'a> {
     /// Each machine with its owners, and each pool.
@@ -62,70 +63,85 @@ fn leaks_of(cx: &CachedContext, object: &Object) -> Vec<Leak> {
     leaks
 }
 
-/// The machines that the cluster cannot do without are entered in the roster as kept.
+/// Nodes by their provider id.
+type NodesById<'a> = BTreeMap<&'a String, &'a Object>;
+
+/// Whether it stands for a machine, by the catalog or by having a Node's provider id.
+fn is_machine(cx: &CachedContext, nodes: &NodesById, object: &Object) -> bool {
+    holds(cx, object) == Some(Holds::Machine)
+        || provider_ids(object).any(|id| nodes.contains_key(id))
+}
+
+fn is_control_plane(node: &Object) -> bool {
+    CONTROL_PLANE
+        .iter()
+        .any(|label| node.label(label).is_some())
+}
+
+/// Whether the cluster cannot do without it.
+fn is_vital(cx: &CachedContext, nodes: &NodesById, object: &Object) -> bool {
+    let mut own_nodes = provider_ids(object).filter_map(|id| nodes.get(id));
+    if is_control_plane(object) || own_nodes.any(|node| is_control_plane(node)) {
+        return true;
+    }
+    // Above a pool there may be an object for the whole cluster, which is for whatever destroys that.
+    !is_machine(cx, nodes, object)
+        && leaks::of_object(cx, object)
+            .iter()
+            .any(|leak| leak.class < LeakClass::InCluster)
+}
+
+/// A Node that nothing makes counts only if the catalog says that it stands for a machine.
+fn is_provisioned(cx: &CachedContext, line: &[&Object]) -> bool {
+    match line {
+        [node] if node.id.is(&NODES) => holds(cx, node) == Some(Holds::Machine),
+        _ => true,
+    }
+}
+
+fn leader_uid<'a>(line: &[&'a Object]) -> Option<&'a str> {
+    line.last().map(|leader| leader.id.uid.as_str())
+}
+
+/// The machines that the cluster cannot do without are entered in the plan as kept.
 pub fn find<'a>(
     cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
-    roster: &mut DeletionPlan<'a>,
+    scan: &ClusterScan<'a>,
+    plan: &mut DeletionPlan<'a>,
 ) -> Machines<'a> {
     let nodes = unless_excepted(cx, &NODES, || cx.view.all(&NODES));
-    let by_id: BTreeMap<&String, &Object> = nodes
+    let by_id: NodesById = nodes
         .iter()
         .filter_map(|node| Some((node.provider_id()?.as_ref()?, node)))
         .collect();
-    let is_ours = |object: &Object| {
-        holds(cx, object) == Some(Holds::Machine)
-            || provider_ids(object).any(|id| by_id.contains_key(id))
-    };
-    let is_control_plane = |node: &Object| {
-        CONTROL_PLANE
-            .iter()
-            .any(|label| node.label(label).is_some())
-    };
-    // Above a pool there may be an object for the whole cluster, which is for whatever destroys that.
-    let is_vital = |object: &&Object| {
-        is_control_plane(object)
-            || provider_ids(object)
-                .filter_map(|id| by_id.get(id))
-                .any(|node| is_control_plane(node))
-            || (!is_ours(object)
-                && leaks::of_object(cx, object)
-                    .iter()
-                    .any(|leak| leak.class < LeakClass::InCluster))
-    };
-    let custom = census
-        .held
-        .iter()
-        .copied()
-        .filter(|object| !is_built_in(&object.id.resource.group) && is_ours(object));
-    let lines = custom.chain(nodes).map(|object| roster.line(cx, object));
-    let is_provisioned = |line: &Vec<&Object>| match line[..] {
-        [node] if node.id.is(&NODES) => holds(cx, node) == Some(Holds::Machine),
-        _ => true,
-    };
-    let lines: Vec<Vec<&Object>> = lines.filter(is_provisioned).collect();
-    let leader = |line: &[&'a Object]| line.last().map(|leader| &*leader.id.uid);
+    let custom =
+        scan.held.iter().copied().filter(|object| {
+            !is_built_in(&object.id.resource.group) && is_machine(cx, &by_id, object)
+        });
+    let lines = custom.chain(nodes).map(|object| plan.line(cx, object));
+    let lines: Vec<Vec<&Object>> = lines.filter(|line| is_provisioned(cx, line)).collect();
+    // Deleting a leader takes all of its machines, so one vital machine keeps the others.
     let vital: BTreeSet<_> = lines
         .iter()
-        .filter(|line| line.iter().any(is_vital))
-        .map(|line| leader(line))
+        .filter(|line| line.iter().any(|object| is_vital(cx, &by_id, object)))
+        .map(|line| leader_uid(line))
         .collect();
     let mut machines = Machines::default();
     for line in lines {
         machines
             .uids
             .extend(line.iter().map(|object| &*object.id.uid));
-        if !vital.contains(&leader(&line)) {
+        if !vital.contains(&leader_uid(&line)) {
             machines.lines.push(line);
             continue;
         }
         for object in line {
-            roster.keep(KeptBecause::Infrastructure, leaks_of(cx, object));
-            roster.spare(object);
+            plan.keep(KeptBecause::Infrastructure, leaks_of(cx, object));
+            plan.spare(object);
         }
     }
     machines.add_pools(cx);
-    machines.classes = census
+    machines.classes = scan
         .held
         .iter()
         .copied()
@@ -154,25 +170,25 @@ impl<'a> Machines<'a> {
         self.uids.contains(&*object.id.uid)
     }
 
-    pub fn sort(&self, cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
+    pub fn sort(&self, cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>) {
         for line in &self.lines {
             let leaks = line
                 .first()
                 .map(|machine| leaks_of(cx, machine))
                 .unwrap_or_default();
-            roster.doom(cx, Stage::Machines, line, leaks);
+            plan.doom(cx, Stage::Machines, line, leaks);
         }
         // A class waits for the machines that use it.
         let is_any_kept = self
             .lines
             .iter()
             .flat_map(|line| line.first())
-            .any(|object| !roster.doomed.contains_key(&*object.id.uid));
+            .any(|object| !plan.doomed.contains_key(&*object.id.uid));
         for &class in &self.classes {
             if is_any_kept {
-                roster.keep(KeptBecause::Excepted, leaks_of(cx, class));
+                plan.keep(KeptBecause::Excepted, leaks_of(cx, class));
             } else {
-                roster.doom(cx, Stage::MachineClasses, &[class], leaks_of(cx, class));
+                plan.doom(cx, Stage::MachineClasses, &[class], leaks_of(cx, class));
             }
         }
     }

@@ -14,11 +14,11 @@ use crate::snapshot::Depth;
 /// `chosen` are the objects that may have to go.
 pub fn impacts<'a>(
     cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
+    scan: &ClusterScan<'a>,
     chosen: &[&'a Object],
 ) -> Impacts<'a> {
     let claims = unless_excepted(cx, &CLAIMS, || cx.view.all(&CLAIMS));
-    let mut objects = census.held.clone();
+    let mut objects = scan.held.clone();
     objects.extend(claims);
     // An operator's mounters are never deleted for their claims' sake, so they matter only if one may be excepted.
     if !cx.settings.is_for_operator || !cx.settings.except.is_empty() {
@@ -29,9 +29,9 @@ pub fn impacts<'a>(
             .survey()
             .runners
             .iter()
-            .map(|runner| runner.object),
+            .map(|workload| workload.object),
     );
-    for &object in chosen.iter().chain(&census.swept) {
+    for &object in chosen.iter().chain(&scan.swept) {
         objects.push(cx.view.whole(object).unwrap_or(object));
     }
     if cx.settings.is_reviewed {
@@ -45,7 +45,7 @@ pub fn impacts<'a>(
         cx,
         Material {
             objects,
-            gap: census.grave_gap.clone(),
+            gap: scan.grave_gap.clone(),
             is_wide: true,
         },
         |_| false,
@@ -65,15 +65,10 @@ pub fn impacts<'a>(
 
 /// The pods and workloads beside these claims that mount any claim, or that make their own.
 fn mounters<'a>(cx: &CachedContext<'a>, claims: &[Object]) -> Vec<&'a Object> {
-    let homes: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
-    let mounts = |user: &&Object| {
-        user.id.is(&STATEFUL_SETS)
-            || user
-                .template()
-                .is_some_and(|template| !template.claims.is_empty())
-    };
+    let namespaces: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
+
     let mut found = Vec::new();
-    for home in homes {
+    for namespace in namespaces {
         for of in [
             &PODS,
             &DEPLOYMENTS,
@@ -83,12 +78,19 @@ fn mounters<'a>(cx: &CachedContext<'a>, claims: &[Object]) -> Vec<&'a Object> {
         ] {
             found.extend(
                 cx.view
-                    .list(of, Some(home), Depth::Full)
+                    .list(of, Some(namespace), Depth::Full)
                     .allow_partial()
                     .iter()
-                    .filter(mounts),
+                    .filter(|user| may_mount(user)),
             );
         }
     }
     found
+}
+
+fn may_mount(user: &Object) -> bool {
+    user.id.is(&STATEFUL_SETS)
+        || user
+            .template()
+            .is_some_and(|template| !template.claims.is_empty())
 }

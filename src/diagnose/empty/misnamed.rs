@@ -8,7 +8,7 @@ use crate::model::{Object, Target};
 /// Something of the same name in another namespace or API group, that is not itself among the `targets`.
 pub fn meant<'a>(
     cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
+    scan: &ClusterScan<'a>,
     absent: &Target,
     targets: &[Target],
 ) -> Option<Target> {
@@ -17,8 +17,8 @@ pub fn meant<'a>(
         .survey()
         .runners
         .iter()
-        .map(|runner| runner.object);
-    let objects = workloads.chain(census.swept.iter().copied());
+        .map(|workload| workload.object);
+    let objects = workloads.chain(scan.swept.iter().copied());
     if absent.release().is_some() {
         let releases = objects.filter_map(|object| object.release().or(object.recorded_release()));
         return releases
@@ -26,15 +26,20 @@ pub fn meant<'a>(
             .map(Target::of_release)
             .next();
     }
-    let plural = |name: &str| name.split('.').next().map(String::from);
-    let is_alike = |object: &&Object| match absent.resource == CRDS {
-        true => plural(&object.id.name) == plural(&absent.name),
-        false => object.id.name == absent.name,
-    };
-    let alike = objects
-        .filter(|object| object.id.is(&absent.resource))
-        .filter(is_alike);
-    alike
+    objects
+        .filter(|object| is_namesake(object, absent))
         .map(|object| Target::from(&object.id))
         .find(|other| !targets.contains(other))
+}
+
+fn is_namesake(object: &Object, absent: &Target) -> bool {
+    if !object.id.is(&absent.resource) {
+        return false;
+    }
+    if absent.resource == CRDS {
+        // A CRD is called PLURAL.GROUP.
+        object.id.name.split('.').next() == absent.name.split('.').next()
+    } else {
+        object.id.name == absent.name
+    }
 }

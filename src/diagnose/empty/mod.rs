@@ -1,13 +1,15 @@
 //! Emptying an operator or a cluster: controllers finish their cleanups, and stay installed.
 //!
-//! As in a teardown, the current stage is worked out from the cluster in every look.
+//! As in a teardown, the current stage is worked out from the cluster in every diagnosis.
+//!
+//! `cluster_scan` reads, `cluster` or `operator` sorts what it found into a `DeletionPlan`, and `advance` turns that
+//! into findings and remedies. What a deletion takes with it belongs in `impact`, and deleting a namespace in `teardown`.
 
 mod advance;
 mod cluster;
-mod disks;
-
 mod cluster_scan;
 mod deletion_plan;
+mod disks;
 mod machines;
 mod material;
 mod misnamed;
@@ -31,49 +33,43 @@ use crate::model::{
 };
 use crate::snapshot::Read;
 
+/// Diagnoses the targets of `empty`. It adds nothing while a read is pending.
 pub fn examine(cx: &CachedContext, targets: &[Target], diagnosis: &mut Diagnosis) {
     let Some(first) = targets.first() else { return };
-    let census = ClusterScan::take(cx);
-    if census.is_pending {
+    let scan = ClusterScan::take(cx);
+    if scan.is_pending {
         return;
     }
-    let draw_up = || {
+    let attempt = cx.view.attempt(|| {
         if first.is_cluster() {
-            cluster::roster(cx, &census)
+            cluster::plan(cx, &scan)
         } else {
-            operator::roster(cx, &census, targets)
+            operator::plan(cx, &scan, targets)
         }
-    };
-    let (roster, gap) = match cx.view.attempt(draw_up) {
-        Read::Complete(roster, _) => (roster, None),
-        Read::Partial(roster, gap, _) => (roster, Some(gap)),
+    });
+    let (plan, gap) = match attempt {
+        Read::Complete(plan, _) => (plan, None),
+        Read::Partial(plan, gap, _) => (plan, Some(gap)),
         Read::Pending => return,
     };
     diagnosis.targets = targets
         .iter()
-        .map(|target| status(cx, target, &roster, gap.is_none()))
+        .map(|target| status(cx, target, &plan, gap.is_none()))
         .collect();
-    diagnosis.misnamed = roster.absent.iter().find_map(|target| {
-        Some((
-            target.clone(),
-            misnamed::meant(cx, &census, target, targets)?,
-        ))
-    });
+    diagnosis.misnamed = plan
+        .absent
+        .iter()
+        .find_map(|target| Some((target.clone(), misnamed::meant(cx, &scan, target, targets)?)));
     let mut case = TargetDiagnosis::new(cx, diagnosis, Some(first.clone()));
-    let mut later = roster.is_refused;
+    let mut later = plan.is_refused;
     if let Some(gap) = gap {
         case.add(unread(&gap));
         later = true;
     }
     if first.is_cluster() {
-        later |= suspension::suspend(
-            &mut case,
-            &census,
-            !roster.order.members().is_empty(),
-            later,
-        );
+        later |= suspension::suspend(&mut case, &scan, !plan.order.members().is_empty(), later);
     }
-    advance::advance(&mut case, roster, census.gap.as_ref().map(unread), later);
+    advance::advance(&mut case, plan, scan.gap.as_ref().map(unread), later);
     // Several CRDs are emptied as one.
     for finding in diagnosis
         .findings
@@ -82,11 +78,13 @@ pub fn examine(cx: &CachedContext, targets: &[Target], diagnosis: &mut Diagnosis
     {
         finding.blocks = targets.to_vec();
     }
-    diagnosis
+    for remedy in diagnosis
         .teardown
         .iter_mut()
         .chain(&mut diagnosis.safeguards)
-        .for_each(|remedy| remedy.serves = targets.to_vec());
+    {
+        remedy.serves = targets.to_vec();
+    }
 }
 
 fn unread(gap: &Gap) -> Finding {
@@ -97,20 +95,22 @@ fn unread(gap: &Gap) -> Finding {
 fn status(
     cx: &CachedContext,
     target: &Target,
-    roster: &DeletionPlan,
+    plan: &DeletionPlan,
     all_read: bool,
 ) -> TargetStatus {
-    let is_its = |object: &&&Object| {
-        target.resource != CRDS || object.id.resource.to_string() == target.name
-    };
-    let objects = roster.doomed.values().filter(is_its).count();
+    let objects = plan
+        .doomed
+        .values()
+        .filter(|object| target.resource != CRDS || object.id.resource.to_string() == target.name)
+        .count();
     let state = match objects {
-        0 if !all_read || roster.is_refused => TargetState::Active,
-        0 if roster.absent.contains(target) => TargetState::Gone,
+        // Finding nothing proves nothing then.
+        0 if !all_read || plan.is_refused => TargetState::Active,
+        0 if plan.absent.contains(target) => TargetState::Gone,
         0 => TargetState::Emptied,
         _ => TargetState::Active,
     };
-    let home = target.namespace_or_self().and_then(|name| {
+    let namespace = target.namespace_or_self().and_then(|name| {
         cx.view
             .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name))
             .found()
@@ -118,7 +118,7 @@ fn status(
     TargetStatus {
         objects: Some(objects).filter(|objects| *objects > 0 || state != TargetState::Active),
         partly_read: !all_read,
-        protected: home.is_some_and(Object::is_protected),
+        protected: namespace.is_some_and(Object::is_protected),
         ..TargetStatus::new(target, state)
     }
 }

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster_scan::{ClusterScan, unless_excepted};
+use super::cluster_scan::{ClusterScan, is_type_excepted, unless_excepted};
 use super::deletion_plan::{DeletionPlan, Stay, or_itself};
-use super::ownership::{
-    Operator, Whose, {self},
-};
+use super::ownership::{self, Operator, Whose};
 use super::{disks, material};
 use crate::catalog::Role;
 use crate::diagnose::cached_context::CachedContext;
@@ -14,8 +12,8 @@ use crate::diagnose::impact::Why;
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::{CRDS, NAMESPACES, NODES, VOLUMES};
 use crate::model::{
-    ChoiceFlag, Finding, KeptBecause, Managed, Object, ObjectRef, Obstacle, Problem, Resource,
-    Scope, Stage, Suggestion, Target,
+    ChoiceFlag, Finding, KeptBecause, Managed, NamespacedName, Object, ObjectRef, Obstacle,
+    Problem, Resource, Scope, Stage, Suggestion, Target,
 };
 use crate::snapshot::Depth;
 
@@ -33,23 +31,20 @@ struct Found<'a> {
     absent: Vec<Target>,
 }
 
-pub fn roster<'a>(
+/// The plan for emptying an operator, a Helm release or some CRDs.
+pub fn plan<'a>(
     cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
+    scan: &ClusterScan<'a>,
     targets: &[Target],
 ) -> DeletionPlan<'a> {
     // Which namespaces are protected has to be known, and a failure that may pass is waited out.
     let _ = cx.view.all(&NAMESPACES);
-    if let Some(gap) = census
-        .grave_gap
-        .as_ref()
-        .filter(|gap| gap.why.is_transient())
-    {
+    if let Some(gap) = scan.grave_gap.as_ref().filter(|gap| gap.why.is_transient()) {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     let found = match targets {
-        [target] if target.resource != CRDS => of_workloads(cx, census, target),
-        crds => of_crds(cx, census, crds),
+        [target] if target.resource != CRDS => of_workloads(cx, scan, target),
+        crds => of_crds(cx, scan, crds),
     };
     let chosen: Vec<&Object> = found
         .own
@@ -57,45 +52,40 @@ pub fn roster<'a>(
         .copied()
         .chain(found.others.iter().map(|(object, _)| *object))
         .collect();
-    let mut roster = DeletionPlan::new(material::impacts(cx, census, &chosen));
-    roster.is_refused = !found.doubts.is_empty();
-    if !roster.is_refused {
-        sort(cx, &mut roster, &found);
+    let mut plan = DeletionPlan::new(material::impacts(cx, scan, &chosen));
+    plan.is_refused = !found.doubts.is_empty();
+    if !plan.is_refused {
+        sort(cx, &mut plan, &found);
     }
-    roster.left.extend(found.doubts);
-    roster.absent = found.absent;
-    roster
+    plan.left.extend(found.doubts);
+    plan.absent = found.absent;
+    plan
 }
 
 fn objects_of<'a>(
     cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
+    scan: &ClusterScan<'a>,
     resource: &Resource,
 ) -> &'a [Object] {
     let is_telling = deployers::may_prune(resource)
         || ownership::names_its_controller(resource)
-        || census.held.iter().any(|object| object.id.is(resource));
-    unless_excepted(cx, resource, || {
-        cx.view.list(
-            resource,
-            None,
-            if is_telling {
-                Depth::Full
-            } else {
-                Depth::Metadata
-            },
-        )
-    })
+        || scan.held.iter().any(|object| object.id.is(resource));
+    let depth = if is_telling {
+        Depth::Full
+    } else {
+        Depth::Metadata
+    };
+    unless_excepted(cx, resource, || cx.view.list(resource, None, depth))
 }
 
-fn of_crds<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, crds: &[Target]) -> Found<'a> {
+fn of_crds<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>, crds: &[Target]) -> Found<'a> {
     let mut found = Found::default();
     let only_in = cx.settings.only_in.as_deref();
     for crd in crds {
         if cx.view.get(&CRDS, None, &crd.name).is_absent() {
             found.absent.push(crd.clone());
         }
-        let objects = objects_of(cx, census, &crd.name.clone().into());
+        let objects = objects_of(cx, scan, &crd.name.clone().into());
         found.own.extend(
             objects
                 .iter()
@@ -105,47 +95,62 @@ fn of_crds<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>, crds: &[Target]
     found
 }
 
-fn of_workloads<'a>(
-    cx: &CachedContext<'a>,
-    census: &ClusterScan<'a>,
-    target: &Target,
-) -> Found<'a> {
+/// Whether the object is the target, or belongs to the `release` that the target names.
+fn is_named(object: &Object, target: &Target, release: &Option<NamespacedName>) -> bool {
+    if release.is_some() {
+        object.release() == *release || object.recorded_release() == *release
+    } else {
+        Target::from(&object.id) == *target
+    }
+}
+
+fn of_workloads<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>, target: &Target) -> Found<'a> {
     let release = target.release();
-    let is_named = |object: &Object| match release {
-        Some(_) => object.release() == release || object.recorded_release() == release,
-        None => Target::from(&object.id) == *target,
-    };
-    let runners = cx
-        .controllers
-        .survey()
-        .runners
-        .iter()
-        .filter(|runner| is_named(runner.object))
-        .collect();
+    let all = cx.controllers.survey().runners.iter();
     let operator = Operator {
-        runners,
+        workloads: all
+            .filter(|workload| is_named(workload.object, target, &release))
+            .collect(),
         release: release.clone(),
     };
-    let mut found = Found {
-        workloads: operator
-            .runners
+    let mut found = Found::default();
+    found
+        .workloads
+        .extend(operator.workloads.iter().map(|workload| workload.object));
+    if found.workloads.is_empty()
+        && !scan
+            .swept
             .iter()
-            .map(|runner| runner.object)
-            .collect(),
-        ..Found::default()
-    };
-    if operator.runners.is_empty() && !census.swept.iter().any(|object| is_named(object)) {
+            .any(|object| is_named(object, target, &release))
+    {
         found.absent.push(target.clone());
         return found;
     }
+    let types = add_own_types(cx, scan, &operator, &mut found);
+    for &object in &scan.held {
+        if types.contains(&object.id.resource) {
+            continue;
+        }
+        let mut finalizers = cx.foreign_finalizers(object).into_iter();
+        if finalizers.any(|finalizer| operator.handles(cx, object, finalizer)) {
+            found.carriers.push(object);
+        }
+    }
+    found
+}
+
+/// Adds the objects of the operator's own types, and returns those types.
+fn add_own_types<'a>(
+    cx: &CachedContext<'a>,
+    scan: &ClusterScan<'a>,
+    operator: &Operator<'a, '_>,
+    found: &mut Found<'a>,
+) -> BTreeSet<&'a Resource> {
     let mut types = BTreeSet::new();
-    for (ties, whose) in operator.types(cx, census) {
+    for (ties, whose) in operator.types(cx, scan) {
         let resource = &ties.of.resource;
-        let is_excepted = cx
-            .settings
-            .except
-            .iter()
-            .any(|exception| exception.resource == *resource && exception.name.is_none());
+        // Nothing of an excepted type is deleted, so a doubt about it stops nothing.
+        let is_excepted = is_type_excepted(cx, resource);
         match whose {
             Whose::Foreign => {}
             Whose::Unclear if !is_excepted => {
@@ -156,7 +161,7 @@ fn of_workloads<'a>(
                 .push(doubt(resource, Obstacle::SharedType(others))),
             Whose::Ours | Whose::Unclear | Whose::Shared(_) => {
                 types.insert(resource);
-                for object in objects_of(cx, census, resource) {
+                for object in objects_of(cx, scan, resource) {
                     if operator.serves(cx, &ties, object) {
                         found.own.push(object);
                     } else {
@@ -166,25 +171,12 @@ fn of_workloads<'a>(
             }
         }
     }
-    for &object in census
-        .held
-        .iter()
-        .filter(|object| !types.contains(&object.id.resource))
-    {
-        if cx
-            .foreign_finalizers(object)
-            .into_iter()
-            .any(|finalizer| operator.handles(cx, object, finalizer))
-        {
-            found.carriers.push(object);
-        }
-    }
-    found
+    types
 }
 
-fn doubt(resource: &Resource, impasse: Obstacle) -> Finding {
+fn doubt(resource: &Resource, obstacle: Obstacle) -> Finding {
     let crd = ObjectRef::unread(&CRDS, "CustomResourceDefinition", &resource.to_string());
-    let finding = Finding::new(Problem::Emptying(impasse), &crd, "whose");
+    let finding = Finding::new(Problem::Emptying(obstacle), &crd, "whose");
     finding.suggest(Suggestion::unwedge("empty", Scope::Type(resource.clone())).with(["--dry-run"]))
 }
 
@@ -199,59 +191,110 @@ fn stage_of(cx: &CachedContext, object: &Object) -> Stage {
     }
 }
 
+/// An object of another type, with a finalizer that the operator handles.
+struct Carrier<'a> {
+    object: &'a Object,
+    /// It and its owners, up to the last that is the operator's own.
+    line: Vec<&'a Object>,
+    /// It goes whatever `--managed` says.
+    is_decided: bool,
+}
+
+impl<'a> Carrier<'a> {
+    /// `own` holds the uids of the operator's own objects.
+    fn new(
+        cx: &CachedContext<'a>,
+        plan: &DeletionPlan<'a>,
+        object: &'a Object,
+        own: &BTreeSet<&str>,
+    ) -> Self {
+        let mut line = plan.line(cx, object);
+        let last_own = line
+            .iter()
+            .rposition(|owner| own.contains(owner.id.uid.as_str()));
+        line.truncate(last_own.map_or(1, |last| last + 1));
+        let is_decided = line.len() > 1 || object.is_deleting() || cx.memory.has_orphaned(object);
+        Self {
+            object,
+            line,
+            is_decided,
+        }
+    }
+}
+
 /// All that stays is settled first, since it keeps what it needs.
-fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found<'a>) {
+fn sort<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>, found: &Found<'a>) {
     let own: BTreeSet<&str> = found
         .own
         .iter()
         .map(|object| object.id.uid.as_str())
         .collect();
-    let is_own = |object: &&Object| own.contains(object.id.uid.as_str());
-    let mut carriers = Vec::new();
-    for &carrier in &found.carriers {
-        let mut line = roster.line(cx, carrier);
-        line.truncate(line.iter().rposition(is_own).map_or(1, |last| last + 1));
-        let is_decided = line.len() > 1 || carrier.is_deleting() || cx.memory.has_orphaned(carrier);
-        carriers.push((carrier, line, is_decided));
-    }
-    roster.impacts.keep(
-        &Vec::from_iter(found.others.iter().map(|(object, _)| *object)),
-        Why::Kept(KeptBecause::Foreign),
-    );
-    let undecided = carriers
+    let carriers: Vec<Carrier> = found
+        .carriers
         .iter()
-        .filter(|(carrier, _, is_decided)| !is_decided && !is_structure(carrier))
-        .map(|(carrier, ..)| *carrier);
-    let undecided: Vec<&Object> = undecided
-        .filter(|carrier| {
-            !found
-                .workloads
-                .iter()
-                .any(|own| own.id.uid == carrier.id.uid)
-        })
+        .map(|object| Carrier::new(cx, plan, object, &own))
         .collect();
+    keep_what_stays(cx, plan, found, &carriers);
+    leave_others(cx, plan, found);
+    doom_own(cx, plan, found, &own);
+    for carrier in &carriers {
+        sort_carrier(cx, plan, carrier);
+    }
+    disks::await_reclaiming(cx, plan);
+    plan.settle(cx);
+    ask_about_data(cx, plan);
+}
+
+fn keep_what_stays<'a>(
+    cx: &CachedContext<'a>,
+    plan: &mut DeletionPlan<'a>,
+    found: &Found<'a>,
+    carriers: &[Carrier<'a>],
+) {
+    let others: Vec<&Object> = found.others.iter().map(|(object, _)| *object).collect();
+    plan.impacts.keep(&others, Why::Kept(KeptBecause::Foreign));
+    let mut undecided = Vec::new();
+    for carrier in carriers {
+        let object = carrier.object;
+        let is_operator = found
+            .workloads
+            .iter()
+            .any(|own| own.id.uid == object.id.uid);
+        if !carrier.is_decided && !is_structure(object) && !is_operator {
+            undecided.push(object);
+        }
+    }
     if cx.managed() == Some(Managed::Keep) {
-        roster
-            .impacts
+        plan.impacts
             .keep(&undecided, Why::Kept(KeptBecause::Managed));
     }
-    let ending = roster
+    let ending = plan
         .impacts
         .ended_with(&[&found.own[..], &undecided].concat());
-    roster.impacts.keep_unretainable(cx, &ending);
-    roster.spare_namespaces_and_crds();
+    plan.impacts.keep_unretainable(cx, &ending);
+    plan.spare_namespaces_and_crds();
     for workload in &found.workloads {
-        roster.spare(workload);
+        plan.spare(workload);
     }
+}
 
+fn leave_others<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>, found: &Found<'a>) {
     for &(object, goes_with_release) in &found.others {
         let stay = if goes_with_release && !cx.is_excepted(object) {
             Stay::Against(Obstacle::AnothersObject)
         } else {
             Stay::OnPurpose(KeptBecause::Foreign)
         };
-        roster.leave(cx, stay, object, roster.things(cx, object));
+        plan.leave(cx, stay, object, plan.things(cx, object));
     }
+}
+
+fn doom_own<'a>(
+    cx: &CachedContext<'a>,
+    plan: &mut DeletionPlan<'a>,
+    found: &Found<'a>,
+    own: &BTreeSet<&str>,
+) {
     let mut staged: Vec<(Stage, &Object)> = found
         .own
         .iter()
@@ -260,71 +303,53 @@ fn sort<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>, found: &Found
     staged.sort_by_key(|(stage, _)| *stage);
     for (stage, object) in staged {
         // An owner of another type is somebody else's, and stays.
-        let line: Vec<&Object> = roster
+        let line: Vec<&Object> = plan
             .line(cx, object)
             .into_iter()
-            .take_while(is_own)
+            .take_while(|owner| own.contains(owner.id.uid.as_str()))
             .collect();
-        roster.keep(KeptBecause::Policy, leaks::retained(cx, object));
-        roster.doom(
-            cx,
-            stage,
-            &line,
-            or_itself(roster.things(cx, object), object),
-        );
+        plan.keep(KeptBecause::Policy, leaks::retained(cx, object));
+        plan.doom(cx, stage, &line, or_itself(plan.things(cx, object), object));
     }
-    for (carrier, line, is_decided) in carriers {
-        sort_carrier(cx, roster, carrier, &line, is_decided);
-    }
-    disks::await_reclaiming(cx, roster);
-    roster.settle(cx);
-    ask_about_data(cx, roster);
 }
 
 fn is_structure(object: &Object) -> bool {
     [&CRDS, &NAMESPACES, &NODES, &VOLUMES].contains(&&object.id.resource)
 }
 
-fn sort_carrier<'a>(
-    cx: &CachedContext<'a>,
-    roster: &mut DeletionPlan<'a>,
-    carrier: &'a Object,
-    line: &[&'a Object],
-    is_decided: bool,
-) {
-    let (stage, things) = (
-        stage_of(cx, carrier),
-        or_itself(roster.things(cx, carrier), carrier),
-    );
-    let is_kept = roster
-        .kept_whole(carrier)
+fn sort_carrier<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>, carrier: &Carrier<'a>) {
+    let (object, line) = (carrier.object, &carrier.line);
+    let stage = stage_of(cx, object);
+    let things = or_itself(plan.things(cx, object), object);
+    let is_kept = plan
+        .kept_whole(object)
         .is_some_and(|hold| hold.why != Why::Protected);
-    if line.len() == 1 && !carrier.is_deleting() && cx.memory.has_orphaned(carrier) {
-        roster.wait_for(stage, carrier, things);
-    } else if is_decided || is_kept {
-        roster.doom(cx, stage, line, things);
-    } else if is_structure(carrier) || roster.is_structure(carrier) {
-        roster.keep(KeptBecause::Infrastructure, things);
+    if line.len() == 1 && !object.is_deleting() && cx.memory.has_orphaned(object) {
+        plan.wait_for(stage, object, things);
+    } else if carrier.is_decided || is_kept {
+        plan.doom(cx, stage, line, things);
+    } else if is_structure(object) || plan.is_structure(object) {
+        plan.keep(KeptBecause::Infrastructure, things);
     } else {
         match cx.managed() {
-            Some(Managed::Keep) => roster.keep(KeptBecause::Managed, things),
-            Some(Managed::Delete) => roster.doom(cx, stage, line, things),
-            None => roster.leave(cx, Stay::Against(Obstacle::Carrier), carrier, things),
+            Some(Managed::Keep) => plan.keep(KeptBecause::Managed, things),
+            Some(Managed::Delete) => plan.doom(cx, stage, line, things),
+            None => plan.leave(cx, Stay::Against(Obstacle::Carrier), object, things),
         }
     }
 }
 
 /// Naming an operator is no consent to destroy the databases and disks that it looks after. The steps stay in the plan.
-fn ask_about_data<'a>(cx: &CachedContext<'a>, roster: &mut DeletionPlan<'a>) {
+fn ask_about_data<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>) {
     if cx.provisioned().is_some() {
         return;
     }
-    for &object in roster.impacts.ending() {
+    for &object in plan.impacts.ending() {
         let is_retained = object.id.is(&VOLUMES) && cx.settings.keep_volumes;
-        let data = roster.impacts.data_of(cx, object);
+        let data = plan.impacts.data_of(cx, object);
         if !data.is_empty() && !object.is_deleting() && !is_retained {
             let finding = Finding::new(Problem::Emptying(Obstacle::HoldsData), &object.id, "data");
-            roster.left.push(Finding {
+            plan.left.push(Finding {
                 leaks: data,
                 needs_choice: Some(ChoiceFlag::Provisioned),
                 ..finding

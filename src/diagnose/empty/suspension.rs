@@ -16,7 +16,8 @@ use crate::model::{
 /// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
 const MAX_TRIES: u32 = 3;
 
-pub fn appliers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a Object> {
+/// The GitOps objects that are not being deleted, each once.
+pub fn appliers<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>) -> Vec<&'a Object> {
     let types = cx
         .view
         .discovery()
@@ -24,7 +25,7 @@ pub fn appliers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a
         .filter(|of| deployers::may_prune(&of.resource));
     let listed =
         types.flat_map(|of| unless_excepted(cx, &of.resource, || cx.view.all(&of.resource)));
-    let all = listed.chain(census.held.iter().copied());
+    let all = listed.chain(scan.held.iter().copied());
     let applying = all.filter(|object| {
         !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier)
     });
@@ -36,20 +37,19 @@ pub fn appliers<'a>(cx: &CachedContext<'a>, census: &ClusterScan<'a>) -> Vec<&'a
 /// Returns whether any must be suspended before the next stage. None is unless something `is_to_go`.
 pub fn suspend<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
-    census: &ClusterScan<'a>,
+    scan: &ClusterScan<'a>,
     is_to_go: bool,
     later: bool,
 ) -> bool {
     let cx = case.cx;
     let mut unready = false;
-    for object in appliers(cx, census) {
-        let finding = |impasse| Finding::new(Problem::Emptying(impasse), &object.id, "suspension");
+    for object in appliers(cx, scan) {
         let switch = deployers::switch(object);
         if let Some(switch) = switch.filter(|switch| switch.is_on(object)) {
             if object.annotation(SUSPENDED_ANNOTATION).is_some() {
                 let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
                 case.remark(
-                    finding(Obstacle::Suspended)
+                    finding(object, Obstacle::Suspended)
                         .severity(Severity::Info)
                         .suggest_kubectl("patch", &object.id, &resume),
                 );
@@ -59,24 +59,34 @@ pub fn suspend<'a>(
         if !is_to_go || cx.is_excepted(object) {
             continue;
         }
-        let Some(switch) = switch.filter(|_| !census.is_protected(object)) else {
-            case.foresee(finding(Obstacle::Unsuspendable).severity(Severity::Low));
-            continue;
+        let switch = match switch {
+            Some(switch) if !scan.is_protected(object) => switch,
+            _ => {
+                case.foresee(finding(object, Obstacle::Unsuspendable).severity(Severity::Low));
+                continue;
+            }
         };
         unready = true;
         let pause = Remedy::new(Action::Pause(switch), object);
         if cx.memory.times_held_back(&pause) >= MAX_TRIES {
-            case.add(finding(Obstacle::SuspensionUndone));
+            case.add(finding(object, Obstacle::SuspensionUndone));
         } else {
             let is_refused =
                 !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
             case.schedule(pause, later || is_refused);
         }
     }
-    if let Some(target) = case.target.as_ref().filter(|_| unready && !later) {
+    if let Some(target) = &case.target
+        && unready
+        && !later
+    {
         case.diagnosis
             .stages
             .insert(target.name.clone(), Stage::Suspension);
     }
     unready
+}
+
+fn finding(object: &Object, obstacle: Obstacle) -> Finding {
+    Finding::new(Problem::Emptying(obstacle), &object.id, "suspension")
 }

@@ -21,24 +21,24 @@ pub struct Abandoned<'a> {
 }
 
 /// The workloads that hold a right in every namespace, by a role that was written for the type.
-fn entitled(
+fn cluster_wide_writers(
     cx: &CachedContext,
     resource: &Resource,
     verbs: &[&str],
     least: RuleSpecificity,
 ) -> Vec<ObjectRef> {
-    let survey = cx.controllers.survey();
-    let writers = survey.rbac.writers(resource, verbs);
-    let holders = survey.runners.iter().filter(|runner| {
+    let index = cx.controllers.survey();
+    let writers = index.rbac.writers(resource, verbs);
+    let holders = index.runners.iter().filter(|workload| {
         writers
-            .grants(runner.account())
+            .grants(workload.account())
             .any(|grant| grant.reach >= least && grant.binding.id.ns().is_none())
     });
-    holders.map(|runner| runner.object.id.clone()).collect()
+    holders.map(|workload| workload.object.id.clone()).collect()
 }
 
 impl<'a> Impacts<'a> {
-    /// In no particular order.
+    /// All that the run would leave without a controller, in no particular order.
     pub fn abandoned(&self) -> impl Iterator<Item = &Abandoned<'a>> {
         self.graph
             .objects()
@@ -64,18 +64,17 @@ impl<'a> Impacts<'a> {
     }
 
     pub(super) fn find_abandoned(&mut self, cx: &CachedContext<'a>) {
-        // The pods of a Terminating namespace go whatever is written.
-        let is_taken_away = |object: &Object| {
-            object.template().is_some()
-                && !object.is_deleting()
-                && !self.is_in_terminating_namespace(object)
-        };
-        if !self.ending.iter().any(|object| is_taken_away(object)) {
+        if !self
+            .ending
+            .iter()
+            .any(|object| self.is_live_workload(object))
+        {
             return;
         }
         // Whatever it is called, what provides a load balancer writes the address into the Service's status.
-        let balancers = entitled(cx, &SERVICES, WRITE, RuleSpecificity::Keeper);
-        let provisioners = entitled(cx, &VOLUMES, &["delete"], RuleSpecificity::Specific);
+        let balancers = cluster_wide_writers(cx, &SERVICES, WRITE, RuleSpecificity::Keeper);
+        let provisioners =
+            cluster_wide_writers(cx, &VOLUMES, &["delete"], RuleSpecificity::Specific);
         let mut found = Vec::new();
         for object in self
             .graph
@@ -103,6 +102,13 @@ impl<'a> Impacts<'a> {
         }
     }
 
+    /// The pods of a Terminating namespace go whatever is written, so those do not count.
+    fn is_live_workload(&self, object: &Object) -> bool {
+        object.template().is_some()
+            && !object.is_deleting()
+            && !self.is_in_terminating_namespace(object)
+    }
+
     fn all_go(&self, workloads: &[ObjectRef]) -> bool {
         !workloads.is_empty()
             && workloads
@@ -125,16 +131,16 @@ impl<'a> Impacts<'a> {
         if !self.all_go(&workloads) {
             return None;
         }
-        let whole = cx.view.ignoring_gaps(|| {
+        let full = cx.view.ignoring_gaps(|| {
             contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name)
         });
-        let whole = whole.found().unwrap_or(object);
+        let full = full.found().unwrap_or(object);
         Some(Abandoned {
             object,
             finalizer: Some((finalizer.into(), judgement.verdict)),
             workloads,
-            leaks: leaks::of_finalizer(cx, whole, finalizer),
-            is_outside: leaks::destroyed_by(cx, whole, finalizer)
+            leaks: leaks::of_finalizer(cx, full, finalizer),
+            is_outside: leaks::destroyed_by(cx, full, finalizer)
                 .iter()
                 .any(Leak::is_costly),
         })

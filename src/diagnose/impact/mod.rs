@@ -1,21 +1,23 @@
 //! What each write of a run takes with it, and what the run has to keep.
 //!
-//! `survey` reads what the deletion graph is built from, and `stakes` says what one object's cleanup destroys. Here
+//! `targets` reads what the deletion graph is built from, and `stakes` says what one object's cleanup destroys. Here
 //! they are put together in three steps: `Impacts::new` works out what is kept, `settle` hears what the run is to end,
 //! and `writes` then gives each remedy its impact. `fix`, `teardown`, `empty` and the forecast all go through these.
+//!
+//! Walking the graph belongs in `graph`, and deciding which allowances an impact needs in `plan`.
 
 mod abandoned;
+mod ends;
 mod safeguards;
 pub mod stakes;
-mod survey;
-
+mod targets;
 pub mod trails;
 mod writes;
 
 use std::collections::{HashMap, HashSet};
 
 pub use abandoned::Abandoned;
-pub use survey::of_targets;
+pub use targets::of_targets;
 
 use self::stakes::AtStake;
 use crate::diagnose::cached_context::CachedContext;
@@ -25,6 +27,7 @@ use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, VOLUMES};
 use crate::model::{
     Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem, Stake,
 };
+use crate::snapshot::Depth;
 
 /// Why an object must not be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +54,7 @@ pub struct Material<'a> {
     pub is_wide: bool,
 }
 
-/// The deletion graph of one look, with what the run keeps and what it ends.
+/// The deletion graph of one diagnosis, with what the run keeps and what it ends.
 pub struct Impacts<'a> {
     pub graph: Graph<'a>,
     pub keeping: Keeping<'a, Why>,
@@ -190,10 +193,8 @@ impl<'a> Impacts<'a> {
 
     /// Keeps these objects, with all that they take or need.
     pub fn keep(&mut self, objects: &[&'a Object], why: Why) {
-        let (roots, prunes) = (
-            Vec::from_iter(objects.iter().map(|object| (*object, why))),
-            self.prunes,
-        );
+        let roots: Vec<_> = objects.iter().map(|object| (*object, why)).collect();
+        let prunes = self.prunes;
         self.keeping.keep(
             &self.graph,
             &roots,
@@ -264,47 +265,42 @@ impl<'a> Impacts<'a> {
     /// Hears which objects the run is to end, and works out what follows from that. A namespace among them goes with
     /// all that it holds, and what it only owns is outside the target.
     pub fn settle(&mut self, cx: &CachedContext<'a>, doomed: &[&'a Object]) {
-        for object in self.graph.objects().filter(|_| self.is_wide) {
-            // What it names is kept with it.
-            if self
-                .keeping
-                .of(object)
-                .is_some_and(|hold| hold.extent == Extent::Whole)
-            {
-                survey::ask_for_whole(cx, object);
+        if self.is_wide {
+            for object in self.graph.objects() {
+                // What it names is kept with it.
+                let hold = self.keeping.of(object);
+                if hold.is_some_and(|hold| hold.extent == Extent::Whole) {
+                    request_full_object(cx, object);
+                }
             }
         }
         self.ending = self.ended_with(doomed);
-        let held: Vec<&Object> = doomed
+        self.assign_places(cx, doomed);
+        self.find_abandoned(cx);
+    }
+
+    /// Notes for each ending object whether it is inside the targets, outside them, or ends only by a GitOps prune.
+    fn assign_places(&mut self, cx: &CachedContext, doomed: &[&Object]) {
+        let contents: Vec<&Object> = doomed
             .iter()
             .copied()
             .filter(|object| !object.id.is(&NAMESPACES))
             .collect();
-        let is_held = |link, object: &Object| {
-            let is_elsewhere = object.id.is(&CRDS)
-                || object
-                    .id
-                    .namespace_or_self()
-                    .is_some_and(|home| !cx.settings.targets.contains(home));
-            link != Link::Deploys && (cx.settings.aim == CommandKind::Empty || !is_elsewhere)
-        };
+        let without_prunes = self.ended_where(doomed, |link, _| link != Link::Deploys);
+        let inside = self.ended_where(&contents, |link, object| {
+            link != Link::Deploys && may_be_inside_targets(cx, object)
+        });
+        // Each set is a part of the one before it, and overwrites its place.
         let sets = [
-            (self.ending.clone(), Place::Deployed),
-            (
-                self.ended_where(doomed, |link, _| link != Link::Deploys),
-                Place::Outside,
-            ),
-            (self.ended_where(&held, is_held), Place::Inside),
+            (&self.ending, Place::Deployed),
+            (&without_prunes, Place::Outside),
+            (&inside, Place::Inside),
         ];
-        // Each set is a part of the one before it.
         for (objects, place) in sets {
-            self.places.extend(
-                objects
-                    .into_iter()
-                    .map(|object| (object.id.uid.as_str(), place)),
-            );
+            for &object in objects {
+                self.places.insert(&object.id.uid, place);
+            }
         }
-        self.find_abandoned(cx);
     }
 
     /// All that the run is to end.
@@ -327,14 +323,11 @@ impl<'a> Impacts<'a> {
     pub fn keep_unretainable(&mut self, cx: &CachedContext, objects: &[&'a Object]) {
         let loses_a_disk = self.lose_a_disk(cx, objects);
         for &object in objects {
-            let can_stay = |at_stake: &AtStake| {
-                at_stake.retention.is_some()
-                    && !(loses_a_disk && at_stake.thing.class == LeakClass::Data)
-            };
-            let is_lost = |at_stake: &AtStake| {
-                safeguards::reason(cx, at_stake.stake).is_some() && !can_stay(at_stake)
-            };
-            if self.stakes(cx, object).iter().any(is_lost) {
+            let stakes = self.stakes(cx, object);
+            if stakes
+                .iter()
+                .any(|at_stake| is_unretainable(cx, at_stake, loses_a_disk))
+            {
                 self.pin(object, object, Why::Unretainable);
             }
         }
@@ -360,26 +353,29 @@ impl<'a> Impacts<'a> {
     /// The findings for all that stands against deleting a namespace.
     pub fn objections(&self, cx: &CachedContext, namespace: &Object) -> Vec<Finding> {
         let mut seen = HashSet::new();
-        let holds = self
-            .ended_with(&[namespace])
-            .into_iter()
-            .filter_map(|object| self.harm(object));
-        let finding = |hold: Hold<Why>| match self.impasse(cx, hold) {
-            Some(impasse) => Finding::new(Problem::Emptying(impasse), &hold.root.id, "left"),
-            None => Finding::new(
-                Problem::WouldHarm(hold.root.id.clone().into()),
-                &namespace.id,
-                &hold.root.id.uid,
-            ),
-        };
-        holds
-            .filter(|hold| seen.insert(&hold.root.id.uid))
-            .map(finding)
-            .collect()
+        let mut findings = Vec::new();
+        for object in self.ended_with(&[namespace]) {
+            let Some(hold) = self.harm(object) else {
+                continue;
+            };
+            let root = &hold.root.id;
+            if !seen.insert(&root.uid) {
+                continue;
+            }
+            findings.push(match self.own_obstacle(cx, hold) {
+                Some(obstacle) => Finding::new(Problem::Emptying(obstacle), root, "left"),
+                None => Finding::new(
+                    Problem::WouldHarm(root.clone().into()),
+                    &namespace.id,
+                    &root.uid,
+                ),
+            });
+        }
+        findings
     }
 
     /// What is to be said of an object that stays for a reason of its own.
-    pub fn impasse(&self, cx: &CachedContext, hold: Hold<Why>) -> Option<Obstacle> {
+    pub fn own_obstacle(&self, cx: &CachedContext, hold: Hold<Why>) -> Option<Obstacle> {
         match hold.why {
             Why::Unretainable => Some(Obstacle::Unretainable(cx.keeping_flag())),
             Why::Locked => stakes::lock(cx, hold.root).map(Obstacle::Locked),
@@ -397,5 +393,30 @@ impl<'a> Impacts<'a> {
             .filter(|at_stake| at_stake.stake.holds_data())
             .map(|at_stake| at_stake.thing)
             .collect()
+    }
+}
+
+fn may_be_inside_targets(cx: &CachedContext, object: &Object) -> bool {
+    let namespace = object.id.namespace_or_self();
+    let is_elsewhere =
+        object.id.is(&CRDS) || namespace.is_some_and(|name| !cx.settings.targets.contains(name));
+    cx.settings.aim == CommandKind::Empty || !is_elsewhere
+}
+
+/// Whether a flag says to keep this thing, and no setting would.
+fn is_unretainable(cx: &CachedContext, at_stake: &AtStake, loses_a_disk: bool) -> bool {
+    // Data in the cluster may be on the disk that goes, whatever its own policy says.
+    let may_be_on_lost_disk = loses_a_disk && at_stake.thing.class == LeakClass::Data;
+    let can_stay = at_stake.retention.is_some() && !may_be_on_lost_disk;
+    safeguards::reason(cx, at_stake.stake).is_some() && !can_stay
+}
+
+/// The sweep has only metadata. What is asked for here takes its place when the diagnosis is repeated.
+fn request_full_object(cx: &CachedContext, object: &Object) {
+    if object.is_custom() || object.id.resource.may_be_balancer() {
+        let _ = cx.view.ignoring_gaps(|| {
+            cx.view
+                .list(&object.id.resource, object.id.ns(), Depth::Full)
+        });
     }
 }

@@ -57,10 +57,11 @@ impl<'a> Impacts<'a> {
                     serves: served(cx, object, &targets),
                     ..remedy
                 });
-                if object
-                    .volume()
-                    .map_or(object.is_deleting(), |volume| !volume.is_bound())
-                {
+                let may_be_too_late = match object.volume() {
+                    Some(volume) => !volume.is_bound(),
+                    None => object.is_deleting(),
+                };
+                if may_be_too_late {
                     diagnosis.inventory.late.push(at_stake.thing.clone());
                 }
                 diagnosis.inventory.kept.push(Kept {
@@ -74,27 +75,25 @@ impl<'a> Impacts<'a> {
 
     /// Whether a flag says that what this object stands for, or has deployed, is to stay.
     pub(super) fn is_to_be_kept(&self, cx: &CachedContext, object: &Object) -> bool {
-        let deploys = || {
-            self.graph
-                .links_from(object)
-                .any(|(link, _)| link == Link::Deploys)
-        };
-        (cx.managed() == Some(Managed::Keep) && deploys())
-            || self
-                .stakes(cx, object)
-                .iter()
-                .any(|at_stake| reason(cx, at_stake.stake).is_some())
+        let mut links = self.graph.links_from(object);
+        if cx.managed() == Some(Managed::Keep) && links.any(|(link, _)| link == Link::Deploys) {
+            return true;
+        }
+        let stakes = self.stakes(cx, object);
+        stakes
+            .iter()
+            .any(|at_stake| reason(cx, at_stake.stake).is_some())
     }
 
     /// Whether any of these objects has a disk that is not to be kept. A database, a topic or a stream in the cluster
     /// may be on that, so no policy of its own would save it.
     pub(super) fn lose_a_disk(&self, cx: &CachedContext, objects: &[&Object]) -> bool {
-        let has_disk = |object: &&Object| {
-            self.stakes(cx, object)
-                .iter()
-                .any(|at_stake| at_stake.stake == Stake::Disk)
-        };
-        reason(cx, Stake::Disk).is_none() && objects.iter().any(has_disk)
+        reason(cx, Stake::Disk).is_none() && objects.iter().any(|object| self.has_disk(cx, object))
+    }
+
+    fn has_disk(&self, cx: &CachedContext, object: &Object) -> bool {
+        let stakes = self.stakes(cx, object);
+        stakes.iter().any(|at_stake| at_stake.stake == Stake::Disk)
     }
 
     /// Whether anything that goes with this object has yet to be made to keep its data.
@@ -141,9 +140,9 @@ fn served(cx: &CachedContext, object: &Object, targets: &[Target]) -> Vec<Target
         .id
         .ns()
         .or(claimed)
-        .filter(|home| cx.settings.targets.contains(*home))
+        .filter(|namespace| cx.settings.targets.contains(*namespace))
     {
-        Some(home) => vec![Target::of_namespace(home)],
+        Some(namespace) => vec![Target::of_namespace(namespace)],
         None => targets.to_vec(),
     }
 }

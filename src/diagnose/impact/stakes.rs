@@ -2,9 +2,7 @@
 
 use crate::catalog::{Entry, Holds};
 use crate::diagnose::context::Context;
-use crate::diagnose::deployers::{
-    HoldBack, {self},
-};
+use crate::diagnose::deployers::{self, HoldBack};
 use crate::diagnose::{leaks, volumes};
 use crate::model::{Leak, LeakClass, Managed, Object, OutsideKind, Retention, Stake};
 
@@ -51,14 +49,10 @@ pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtSt
             continue;
         }
         for thing in leaks::destroyed_by(cx, object, finalizer) {
-            let (stake, retention) = (
-                stake_of(&thing, object, entry),
-                entry.and_then(Entry::retention),
-            );
             stakes.push(AtStake {
+                stake: stake_of(&thing, object, entry),
+                retention: entry.and_then(Entry::retention),
                 thing,
-                stake,
-                retention,
             });
         }
     }
@@ -66,20 +60,24 @@ pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtSt
         && !stakes.iter().any(|at_stake| at_stake.thing.is_costly())
         && leaks::retained(cx, object).is_empty()
     {
-        let mut ids: Vec<String> = addresses(object).cloned().collect();
-        if ids.is_empty() {
-            ids.push(object.id.path());
-        }
-        for id in ids {
-            let thing = Leak::new(LeakClass::External, "load balancer", id, object);
-            stakes.push(AtStake {
-                thing,
-                stake: Stake::Replaceable,
-                retention: None,
-            });
-        }
+        stakes.extend(of_balancer(object));
     }
     stakes
+}
+
+/// A load balancer that no finalizer accounts for, by each of its addresses or else by its name.
+fn of_balancer(object: &Object) -> Vec<AtStake> {
+    let mut ids: Vec<String> = addresses(object).cloned().collect();
+    if ids.is_empty() {
+        ids.push(object.id.path());
+    }
+    ids.into_iter()
+        .map(|id| AtStake {
+            thing: Leak::new(LeakClass::External, "load balancer", id, object),
+            stake: Stake::Replaceable,
+            retention: None,
+        })
+        .collect()
 }
 
 fn stake_of(thing: &Leak, object: &Object, entry: Option<&Entry>) -> Stake {

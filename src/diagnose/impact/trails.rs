@@ -38,7 +38,7 @@ pub fn of<'a>(cx: &CachedContext<'a>, object: &Object) -> Option<Trailing<'a>> {
             .survey()
             .runners
             .iter()
-            .map(|runner| runner.object);
+            .map(|workload| workload.object);
         let mut ready = workloads.filter(|workload| workload.vitals() == Some(Readiness::Ready));
         if let Some(remover) = ready.find(|workload| controller.is_named(&workload.id.name)) {
             return Some(Trailing {

@@ -3,27 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Impacts, stakes, survey};
+use super::Impacts;
+use super::ends::{Manner, add_unread_claims};
 use crate::diagnose::admission::webhooks::Hook;
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::{leaks, volumes};
+use crate::diagnose::leaks;
 use crate::graph::End;
-use crate::model::resource::{CLAIMS, EVENTS, NAMESPACES, PODS, SECRETS, VOLUMES};
+use crate::model::resource::{NAMESPACES, PODS, SECRETS};
 use crate::model::{
-    Action, Class, ControllerState, Destroyed, Ended, Finding, Impact, KeptBecause, Leak,
-    LeakClass, Managed, Object, ObjectRef, Obstacle, Operation, Place, Purpose, Remedy, Stake,
-    Turn,
+    Action, Class, ControllerState, Destroyed, Finding, Impact, Leak, LeakClass, Object, ObjectRef,
+    Operation, Place, Purpose, Remedy, Stake, Turn,
 };
-use crate::snapshot::Depth;
-
-/// Whether a write forces an end, or only lets a controller finish what it was asked to.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Manner {
-    Forced,
-    Unhindered,
-}
 
 /// An impact that many writes share.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +27,7 @@ enum Shared {
     Webhooks(String),
 }
 
-/// Works out the impacts of one look's writes.
+/// Works out the impacts of one diagnosis's writes.
 struct Writes<'a, 'i> {
     cx: &'i CachedContext<'a>,
     impacts: &'i Impacts<'a>,
@@ -46,6 +37,7 @@ struct Writes<'a, 'i> {
 }
 
 impl<'a> Impacts<'a> {
+    /// Fills in the impacts of every remedy of a diagnosis.
     pub fn annotate(&self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis) {
         let namespaces = self
             .graph
@@ -77,229 +69,48 @@ impl<'a> Impacts<'a> {
             writes.annotate(remedy, None);
         }
     }
-
-    /// What a plain delete of each Active target would take with it.
-    pub fn of_active_namespaces(&self, cx: &CachedContext) -> Vec<Rc<Impact>> {
-        let is_target = |object: &&&Object| {
-            object.id.is(&NAMESPACES) && cx.settings.targets.contains(&object.id.name)
-        };
-        let namespaces = self
-            .ending
-            .iter()
-            .filter(is_target)
-            .filter(|namespace| !namespace.is_deleting());
-        namespaces
-            .map(|namespace| {
-                Rc::new(
-                    self.impact(cx, &[(namespace, End::Cleaned)], Manner::Forced, |_| true)
-                        .0,
-                )
-            })
-            .collect()
-    }
-
-    /// The impact of these ends. `follows` can leave objects out.
-    fn impact(
-        &self,
-        cx: &CachedContext,
-        roots: &[(&Object, End)],
-        manner: Manner,
-        follows: impl Fn(&Object) -> bool,
-    ) -> (Impact, Vec<&'a Object>) {
-        let mut impact = Impact::default();
-        let ended = self
-            .graph
-            .ended_by(roots, |link, object| self.follows(link) && follows(object));
-        for &(object, end) in &ended {
-            // A copy of a volume would name a disk that has gone.
-            if cx.settings.aim == CommandKind::Fix
-                && !object.id.is(&EVENTS)
-                && !object.id.is(&VOLUMES)
-            {
-                impact.frees.push(object.id.clone());
-            }
-            if object.id.is(&SECRETS) || object.id.is(&CLAIMS) {
-                impact.ends.push(Ended {
-                    object: object.id.clone(),
-                    created: object.created,
-                });
-            }
-            // What is released was on its way already, and its own cleanups are not this write's doing.
-            // A claim stands in for a volume that could not be read, and that goes either way.
-            if end == End::Cleaned || (self.are_volumes_unread && object.id.is(&CLAIMS)) {
-                self.add_cleanups(cx, object, &mut impact);
-            }
-            if let Some(gap) = self
-                .gap
-                .as_ref()
-                .filter(|_| object.is_custom() && object.id.ns().is_none())
-            {
-                let what = format!(
-                    "anything that it owns among {}, which could not be read",
-                    gap.what
-                );
-                let thing = Leak::new(LeakClass::Data, &what, object.id.path(), object);
-                impact.destroys.push(Destroyed {
-                    thing,
-                    stake: Stake::Provisioned,
-                    place: Place::Outside,
-                    created: object.created,
-                });
-            }
-        }
-        impact.loses_data = manner == Manner::Forced
-            && impact
-                .destroys
-                .iter()
-                .any(|destroyed| is_unasked_loss(cx, destroyed));
-        (
-            impact,
-            ended.into_iter().map(|(object, _)| object).collect(),
-        )
-    }
-
-    fn add_cleanups(&self, cx: &CachedContext, object: &Object, impact: &mut Impact) {
-        if self.is_wide && !object.finalizers.is_empty() {
-            survey::ask_for_whole(cx, object);
-        }
-        if let Some(hold) = self.harm(object).filter(|_| impact.harms.is_none()) {
-            impact.harms = Some(hold.root.id.clone());
-            impact.awaits_choice =
-                self.impasse(cx, hold) == Some(Obstacle::Unretainable(KeptBecause::Managed));
-        }
-        if !self.is_ending(object) && self.is_to_be_kept(cx, object) {
-            // A write that reaches beyond the targets finds no safeguard there.
-            impact.harms.get_or_insert_with(|| object.id.clone());
-        }
-        for abandoned in self.abandoned_by(object) {
-            impact.abandons.extend(abandoned.leaks.iter().cloned());
-            impact.leaks_outside |= abandoned.is_outside;
-        }
-        if let Some(volume) = object.volume().filter(|_| stakes::loses_its_disk(object)) {
-            impact.abandons.push(volumes::leak(object, volume));
-            impact.leaks_outside = true;
-        }
-        let is_awaiting = self.awaiting.contains(object.id.uid.as_str());
-        impact.awaits_safeguard |= is_awaiting;
-        let place = self.place(object);
-        for at_stake in self.stakes(cx, object) {
-            if !(is_awaiting && at_stake.retention.is_some()) {
-                impact.destroys.push(Destroyed {
-                    thing: at_stake.thing,
-                    stake: at_stake.stake,
-                    place,
-                    created: object.created,
-                });
-            }
-        }
-    }
-}
-
-/// Whether destroying this loses data that neither the command nor a choice has agreed to.
-fn is_unasked_loss(cx: &CachedContext, destroyed: &Destroyed) -> bool {
-    let is_agreed = match destroyed.place {
-        // `empty` asks for `--provisioned` by itself. A deletion that `fix` meets may have been a mistake.
-        Place::Inside => cx.settings.aim.deletes(),
-        Place::Deployed => cx.managed() == Some(Managed::Delete),
-        Place::Outside => false,
-    };
-    destroyed.stake.holds_data() && !is_agreed
 }
 
 /// A prune in Flux's place that would end something kept is left out, and its object is listed as staying.
 fn spare_kept_from_pruning(repair: &mut Vec<Remedy>) {
-    let is_harmful = |remedy: &mut Remedy| {
-        remedy.action == Action::Delete(Purpose::Pruned)
-            && remedy.impacts.iter().any(|impact| impact.harms.is_some())
-    };
-    let spared: Vec<Remedy> = repair.extract_if(.., is_harmful).collect();
+    let spared: Vec<Remedy> = repair
+        .extract_if(.., |remedy| is_harmful_prune(remedy))
+        .collect();
     let Some(removal) = repair.last_mut() else {
         return;
     };
     for Remedy { object, .. } in spared {
-        let (what, from) = (
-            format!("{} that something kept depends on", object.kind),
-            removal.object.clone(),
-        );
         removal.leaks.push(Leak {
             class: LeakClass::InCluster,
-            what,
+            what: format!("{} that something kept depends on", object.kind),
             id: object.path(),
-            from,
+            from: removal.object.clone(),
             identifiers: BTreeMap::new(),
         });
     }
 }
 
+fn is_harmful_prune(remedy: &Remedy) -> bool {
+    remedy.action == Action::Delete(Purpose::Pruned)
+        && remedy.impacts.iter().any(|impact| impact.harms.is_some())
+}
+
+/// Whether a webhook is called on the object's way out. Removing a finalizer is an update.
+fn sees_removal(hook: &Hook, object: &Object, namespace: Option<&Object>) -> bool {
+    let operation = if object.is_deleting() {
+        Operation::Update
+    } else {
+        Operation::Delete
+    };
+    hook.sees(object, namespace, &operation) || hook.sees(object, namespace, &Operation::Delete)
+}
+
 impl<'a> Writes<'a, '_> {
     /// `held` is the object of the finding that calls for the remedy.
     fn annotate(&mut self, remedy: &mut Remedy, held: Option<&ObjectRef>) {
-        let graph = &self.impacts.graph;
-        let object = graph.find(&remedy.object.uid);
-        let mut found = match &remedy.action {
-            Action::Delete(Purpose::Parent) => self.alone(object),
-            Action::Delete(_) => self.ending(object, End::Cleaned, Manner::Forced),
-            Action::RemoveFinalizer(_)
-            | Action::Finalize(_)
-            | Action::Background
-            | Action::ForceDelete
-            | Action::Hurry
-            | Action::Strand => self.ending(object, End::Released, Manner::Forced),
-            Action::Nudge if remedy.object.is(&NAMESPACES) => {
-                vec![self.rest_of(&remedy.object.name, Manner::Unhindered)]
-            }
-            Action::Nudge => self.ending(object, End::Cleaned, Manner::Unhindered),
-            Action::Revive { .. } => self.ending(
-                held.and_then(|id| graph.find(&id.uid)),
-                End::Cleaned,
-                Manner::Unhindered,
-            ),
-            // Even what was deleted has waited for this, since nothing can be written in a namespace that has gone.
-            Action::RecreateNamespace => {
-                let roots: Vec<_> = self
-                    .impacts
-                    .inside(&remedy.object.name)
-                    .iter()
-                    .map(|object| (*object, End::Cleaned))
-                    .collect();
-                vec![Rc::new(
-                    self.impacts
-                        .impact(self.cx, &roots, Manner::Forced, |_| true)
-                        .0,
-                )]
-            }
-            Action::ResumeCleanup => {
-                vec![self.rest_of(&remedy.object.name, Manner::Forced)]
-            }
-            Action::Exempt { webhook, namespace }
-            | Action::Override {
-                webhook: Some(webhook),
-                namespace,
-            } => {
-                let is_meant = |hook: &&Hook| {
-                    hook.configuration.id.uid == remedy.object.uid && hook.webhook.name == *webhook
-                };
-                let hooks: Vec<Hook> = self.cx.hooks().iter().filter(is_meant).copied().collect();
-                vec![Rc::new(
-                    self.freed(self.impacts.inside(&namespace.name), Some(&hooks)),
-                )]
-            }
-            Action::Override {
-                webhook: None,
-                namespace,
-            } => {
-                vec![Rc::new(
-                    self.freed(self.impacts.inside(&namespace.name), None),
-                )]
-            }
-            Action::DeleteDead => vec![self.held_up_by(&remedy.object)],
-            Action::Suspend
-            | Action::Pause(_)
-            | Action::Detach(_)
-            | Action::Retain(_)
-            | Action::Label
-            | Action::Adopt(_)
-            | Action::Restore(_) => return,
+        let object = self.impacts.graph.find(&remedy.object.uid);
+        let Some(mut found) = self.of_action(remedy, object, held) else {
+            return;
         };
         found.extend(object.and_then(|object| self.unguarded_secret(remedy, object)));
         // Any of a namespace's repairs may be the last that it waits for.
@@ -317,14 +128,97 @@ impl<'a> Writes<'a, '_> {
         remedy.impacts = found;
     }
 
+    /// The impacts of the action itself. `None` for an action that ends nothing.
+    fn of_action(
+        &mut self,
+        remedy: &Remedy,
+        object: Option<&Object>,
+        held: Option<&ObjectRef>,
+    ) -> Option<Vec<Rc<Impact>>> {
+        let name = &remedy.object.name;
+        let found = match &remedy.action {
+            Action::Delete(Purpose::Parent) => self.alone(object),
+            Action::Delete(_) => self.ending(object, End::Cleaned, Manner::Forced),
+            Action::RemoveFinalizer(_)
+            | Action::Finalize(_)
+            | Action::Background
+            | Action::ForceDelete
+            | Action::Hurry
+            | Action::Strand => self.ending(object, End::Released, Manner::Forced),
+            Action::Nudge if remedy.object.is(&NAMESPACES) => {
+                vec![self.rest_of(name, Manner::Unhindered)]
+            }
+            Action::Nudge => self.ending(object, End::Cleaned, Manner::Unhindered),
+            Action::Revive { .. } => {
+                let held = held.and_then(|id| self.impacts.graph.find(&id.uid));
+                self.ending(held, End::Cleaned, Manner::Unhindered)
+            }
+            Action::RecreateNamespace => vec![self.all_of(name)],
+            Action::ResumeCleanup => vec![self.rest_of(name, Manner::Forced)],
+            Action::Exempt { webhook, namespace }
+            | Action::Override {
+                webhook: Some(webhook),
+                namespace,
+            } => {
+                let mut hooks = self.hooks_of(&remedy.object);
+                hooks.retain(|hook| hook.webhook.name == *webhook);
+                vec![self.freed(self.impacts.inside(&namespace.name), Some(&hooks))]
+            }
+            Action::Override {
+                webhook: None,
+                namespace,
+            } => vec![self.freed(self.impacts.inside(&namespace.name), None)],
+            Action::DeleteDead => vec![self.held_up_by(&remedy.object)],
+            Action::Suspend
+            | Action::Pause(_)
+            | Action::Detach(_)
+            | Action::Retain(_)
+            | Action::Label
+            | Action::Adopt(_)
+            | Action::Restore(_) => return None,
+        };
+        Some(found)
+    }
+
+    fn hooks_of(&self, configuration: &ObjectRef) -> Vec<Hook<'a>> {
+        self.cx
+            .hooks()
+            .iter()
+            .filter(|hook| hook.configuration.id.uid == configuration.uid)
+            .copied()
+            .collect()
+    }
+
+    /// The end of all that a recreated namespace holds. Even what was deleted has waited for this, since nothing can be
+    /// written in a namespace that has gone.
+    fn all_of(&self, namespace: &str) -> Rc<Impact> {
+        let objects = self.impacts.inside(namespace);
+        let roots: Vec<_> = objects
+            .iter()
+            .map(|object| (*object, End::Cleaned))
+            .collect();
+        let (impact, _) = self
+            .impacts
+            .impact(self.cx, &roots, Manner::Forced, |_| true);
+        Rc::new(impact)
+    }
+
+    /// What a Terminating namespace has yet to delete.
+    fn undeleted(&self, namespace: &str) -> Vec<(&'a Object, End)> {
+        let objects = self.impacts.inside(namespace).iter();
+        objects
+            .filter(|object| !object.is_deleting())
+            .map(|object| (*object, End::Cleaned))
+            .collect()
+    }
+
     /// A deletion that orphans its object's dependents.
     fn alone(&self, object: Option<&Object>) -> Vec<Rc<Impact>> {
         let roots = Vec::from_iter(object.map(|object| (object, End::Cleaned)));
-        vec![Rc::new(
-            self.impacts
-                .impact(self.cx, &roots, Manner::Forced, |_| false)
-                .0,
-        )]
+        let (impact, _) = self
+            .impacts
+            .impact(self.cx, &roots, Manner::Forced, |_| false);
+        vec![Rc::new(impact)]
     }
 
     fn ending(&mut self, object: Option<&Object>, end: End, manner: Manner) -> Vec<Rc<Impact>> {
@@ -339,59 +233,45 @@ impl<'a> Writes<'a, '_> {
             .impact(self.cx, &[(object, end)], manner, |_| true);
         let mut found = vec![Rc::new(impact)];
         // The namespace controller deletes nothing else while a pod remains.
-        let homes: BTreeSet<&str> = ended
+        let namespaces: BTreeSet<&str> = ended
             .iter()
             .filter(|object| object.id.is(&PODS))
             .filter_map(|pod| pod.id.ns())
             .collect();
-        for home in homes {
-            if self.terminating.contains_key(home) {
-                found.push(self.rest_of(home, manner));
+        for namespace in namespaces {
+            if self.terminating.contains_key(namespace) {
+                found.push(self.rest_of(namespace, manner));
             }
         }
         found
     }
 
+    /// The deletion of all that a Terminating namespace has not deleted yet.
     fn rest_of(&mut self, namespace: &str, manner: Manner) -> Rc<Impact> {
-        let (cx, impacts) = (self.cx, self.impacts);
-        let work_out = || {
-            let undeleted = impacts
-                .inside(namespace)
-                .iter()
-                .filter(|object| !object.is_deleting());
-            let roots: Vec<_> = undeleted.map(|object| (*object, End::Cleaned)).collect();
-            let mut impact = impacts.impact(cx, &roots, manner, |_| true).0;
-            add_unread_claims(cx, namespace, manner, &mut impact);
-            Rc::new(impact)
-        };
-        self.shared
-            .entry(Shared::Rest(namespace.into(), manner))
-            .or_insert_with(work_out)
-            .clone()
+        let key = Shared::Rest(namespace.into(), manner);
+        if let Some(known) = self.shared.get(&key) {
+            return known.clone();
+        }
+        let roots = self.undeleted(namespace);
+        let (mut impact, _) = self.impacts.impact(self.cx, &roots, manner, |_| true);
+        add_unread_claims(self.cx, namespace, manner, &mut impact);
+        self.shared.entry(key).or_insert(Rc::new(impact)).clone()
     }
 
     /// What a Terminating namespace owns outside itself.
     fn end_of(&mut self, name: &str) -> Option<Rc<Impact>> {
-        let (cx, impacts, namespace) = (self.cx, self.impacts, *self.terminating.get(name)?);
-        let is_outside = |object: &Object| object.id.ns() != Some(name);
-        let work_out = || {
-            Rc::new(
-                impacts
-                    .impact(
-                        cx,
-                        &[(namespace, End::Released)],
-                        Manner::Forced,
-                        is_outside,
-                    )
-                    .0,
-            )
-        };
-        Some(
-            self.shared
-                .entry(Shared::Namespace(name.into()))
-                .or_insert_with(work_out)
-                .clone(),
-        )
+        let namespace = *self.terminating.get(name)?;
+        let key = Shared::Namespace(name.into());
+        if let Some(known) = self.shared.get(&key) {
+            return Some(known.clone());
+        }
+        let roots = [(namespace, End::Released)];
+        let (impact, _) = self
+            .impacts
+            .impact(self.cx, &roots, Manner::Forced, |object| {
+                object.id.ns() != Some(name)
+            });
+        Some(self.shared.entry(key).or_insert(Rc::new(impact)).clone())
     }
 
     /// A configuration is deleted for the whole cluster, so it frees more than the targets.
@@ -400,74 +280,57 @@ impl<'a> Writes<'a, '_> {
         if let Some(known) = self.shared.get(&key) {
             return known.clone();
         }
-        let hooks: Vec<Hook> = self
-            .cx
-            .hooks()
-            .iter()
-            .filter(|hook| hook.configuration.id.uid == configuration.uid)
-            .copied()
-            .collect();
-        let impact =
-            Rc::new(self.freed(&Vec::from_iter(self.impacts.graph.objects()), Some(&hooks)));
+        let hooks = self.hooks_of(configuration);
+        let objects: Vec<&Object> = self.impacts.graph.objects().collect();
+        let impact = self.freed(&objects, Some(&hooks));
         self.shared.entry(key).or_insert(impact).clone()
     }
 
     /// What goes once admission lets it: those of these objects that are on their way out, and that the webhooks see.
     /// With no webhooks given, a policy is in the way, and only the server knows what that sees.
-    fn freed(&self, objects: &[&Object], hooks: Option<&[Hook]>) -> Impact {
-        let (mut roots, mut behind_pods) = (Vec::new(), BTreeSet::new());
+    fn freed(&self, objects: &[&Object], hooks: Option<&[Hook]>) -> Rc<Impact> {
+        let mut roots = Vec::new();
+        // The namespace controller deletes nothing else while a pod remains.
+        let mut behind_pods = BTreeSet::new();
         for &object in objects {
-            let home = object
+            let terminating = object
                 .id
                 .ns()
                 .and_then(|name| self.terminating.get(name))
                 .copied();
-            if !object.is_deleting() && home.is_none() {
+            if !object.is_deleting() && terminating.is_none() {
                 continue;
             }
-            let home = home.or_else(|| self.impacts.namespace_of(object));
-            let operation = if object.is_deleting() {
-                Operation::Update
+            let namespace = terminating.or_else(|| self.impacts.namespace_of(object));
+            let is_held_up = hooks.is_none_or(|hooks| {
+                hooks
+                    .iter()
+                    .any(|hook| sees_removal(hook, object, namespace))
+            });
+            if !is_held_up {
+                continue;
+            }
+            let is_cleaned = !object.is_deleting() || self.may_have_a_controller(object);
+            let end = if is_cleaned {
+                End::Cleaned
             } else {
-                Operation::Delete
+                End::Released
             };
-            let is_seen = |hook: &Hook| {
-                hook.sees(object, home, &operation) || hook.sees(object, home, &Operation::Delete)
-            };
-            if hooks.is_none_or(|hooks| hooks.iter().any(is_seen)) {
-                let is_cleaned = !object.is_deleting() || self.may_have_a_controller(object);
-                roots.push((
-                    object,
-                    if is_cleaned {
-                        End::Cleaned
-                    } else {
-                        End::Released
-                    },
-                ));
-                behind_pods.extend(
-                    object
-                        .id
-                        .ns()
-                        .filter(|name| object.id.is(&PODS) && self.terminating.contains_key(name)),
-                );
+            roots.push((object, end));
+            if object.id.is(&PODS) && terminating.is_some() {
+                behind_pods.extend(object.id.ns());
             }
         }
         for namespace in &behind_pods {
-            let undeleted = self
-                .impacts
-                .inside(namespace)
-                .iter()
-                .filter(|object| !object.is_deleting());
-            roots.extend(undeleted.map(|object| (*object, End::Cleaned)));
+            roots.extend(self.undeleted(namespace));
         }
-        let mut impact = self
+        let (mut impact, _) = self
             .impacts
-            .impact(self.cx, &roots, Manner::Forced, |_| true)
-            .0;
+            .impact(self.cx, &roots, Manner::Forced, |_| true);
         for namespace in behind_pods {
             add_unread_claims(self.cx, namespace, Manner::Forced, &mut impact);
         }
-        impact
+        Rc::new(impact)
     }
 
     fn may_have_a_controller(&self, object: &Object) -> bool {
@@ -480,13 +343,12 @@ impl<'a> Writes<'a, '_> {
     /// What a nudge lets the controller of a finding's finalizer do. One that has gone does nothing, but the nudge
     /// still waits for a safeguard.
     fn woken(&mut self, finding: &Finding) -> Vec<Rc<Impact>> {
-        let Some(verdict) = finding
-            .controller
-            .as_ref()
-            .filter(|_| !finding.forecast && self.cx.settings.aim.writes())
-        else {
+        let Some(verdict) = &finding.controller else {
             return Vec::new();
         };
+        if finding.forecast || !self.cx.settings.aim.writes() {
+            return Vec::new();
+        }
         let mut impacts = self.ending(
             self.impacts.graph.find(&finding.object.uid),
             End::Cleaned,
@@ -528,38 +390,4 @@ impl<'a> Writes<'a, '_> {
             ..Impact::default()
         }))
     }
-}
-
-/// Claims that could not be listed may each have a disk.
-fn add_unread_claims(cx: &CachedContext, namespace: &str, manner: Manner, impact: &mut Impact) {
-    let is_unread = cx
-        .view
-        .ignoring_gaps(|| cx.view.list(&CLAIMS, Some(namespace), Depth::Metadata))
-        .gap()
-        .is_some();
-    if !is_unread || cx.settings.aim == CommandKind::Empty {
-        return;
-    }
-    let from = ObjectRef::unread(&NAMESPACES, "Namespace", namespace);
-    let what = "disks of claims that could not be listed".into();
-    let thing = Leak {
-        class: LeakClass::Data,
-        what,
-        id: namespace.into(),
-        from,
-        identifiers: BTreeMap::new(),
-    };
-    let destroyed = Destroyed {
-        thing,
-        stake: Stake::Disk,
-        place: Place::Inside,
-        created: None,
-    };
-    impact.loses_data |= manner == Manner::Forced && is_unasked_loss(cx, &destroyed);
-    if cx.settings.keep_volumes {
-        impact
-            .harms
-            .get_or_insert_with(|| destroyed.thing.from.clone());
-    }
-    impact.destroys.push(destroyed);
 }

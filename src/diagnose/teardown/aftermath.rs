@@ -13,6 +13,7 @@ use crate::model::{
     Action, FailureKind, Kept, KeptBecause, Object, Outlook, Remedy, Retention, Target, TargetState,
 };
 
+/// Adds what is left to wait for or to say about each target that has gone.
 pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     let gone = diagnosis
         .targets
@@ -46,12 +47,12 @@ pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
             .ignoring_gaps(|| cx.view.all(&VOLUMES))
             .allow_partial()
         {
-            let home = object
+            let namespace = object
                 .volume()
                 .and_then(|volume| volume.claim.as_ref())
                 .map(|claim| &claim.namespace);
             if cx.memory.reclaiming.contains(&object.id.uid)
-                && home.is_some_and(|home| !cx.settings.targets.contains(home))
+                && namespace.is_some_and(|namespace| !cx.settings.targets.contains(namespace))
             {
                 volume(&mut case, object);
             }
@@ -117,11 +118,9 @@ fn machinery(case: &mut TargetDiagnosis, name: &str) {
     });
     for mut finding in findings {
         finding.outlook = Outlook::Stuck;
-        finding
-            .repairs
-            .iter_mut()
-            .flatten()
-            .for_each(|remedy| remedy.optional = true);
+        for remedy in finding.repairs.iter_mut().flatten() {
+            remedy.optional = true;
+        }
         case.remark(finding);
     }
 }

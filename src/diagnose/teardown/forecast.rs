@@ -16,6 +16,7 @@ use crate::model::{
     Action, Finding, Kubelet, Object, Problem, Remedy, Severity, Unconverted, VolumeFate,
 };
 
+/// Adds all that deleting this namespace as it is would run into.
 pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     let cx = case.cx;
     let Some(contents) = cx.contents(&namespace.id.name) else {
@@ -24,27 +25,7 @@ pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     for &object in contents.found.iter().chain([&namespace]) {
         finalizer::forecast(case, object, Some(namespace), &[]);
         admission(case, object, namespace);
-        let kubelet = pod_on_dead_node::kubelet(cx, object)
-            .filter(|_| object.pod().is_some_and(|pod| !pod.finished));
-        if let Some(finding) =
-            kubelet.and_then(|(node, kubelet)| pod_on_dead_node::dead(object, node, kubelet, None))
-        {
-            // The control plane itself collects the pods of a node that no longer exists.
-            let optional = matches!(
-                finding.problem,
-                Problem::PodOnDeadNode {
-                    kubelet: Kubelet::NodeGone,
-                    ..
-                }
-            );
-            case.foresee(Finding {
-                foreseen: vec![vec![Remedy {
-                    optional,
-                    ..Remedy::new(Action::ForceDelete, object)
-                }]],
-                ..finding
-            });
-        }
+        dead_node(case, object);
     }
     let managers = contents
         .found
@@ -68,6 +49,34 @@ pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     }
 
     releases::find(case, namespace, &contents);
+}
+
+fn dead_node<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
+    let Some((node, kubelet)) = pod_on_dead_node::kubelet(case.cx, object) else {
+        return;
+    };
+    if object.pod().is_none_or(|pod| pod.finished) {
+        return;
+    }
+    let Some(finding) = pod_on_dead_node::dead(object, node, kubelet, None) else {
+        return;
+    };
+    // The control plane itself collects the pods of a node that no longer exists.
+    let optional = matches!(
+        finding.problem,
+        Problem::PodOnDeadNode {
+            kubelet: Kubelet::NodeGone,
+            ..
+        }
+    );
+    let remedy = Remedy {
+        optional,
+        ..Remedy::new(Action::ForceDelete, object)
+    };
+    case.foresee(Finding {
+        foreseen: vec![vec![remedy]],
+        ..finding
+    });
 }
 
 fn admission(case: &mut TargetDiagnosis, object: &Object, namespace: &Object) {
@@ -153,26 +162,25 @@ fn storage<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &Object, contents:
     for (object, volume) in volumes::of(cx, name) {
         let secret =
             volumes::deletion_secret(cx, object, volume).filter(|secret| secret.namespace == *name);
-        let fate = match secret {
-            _ if !volume.reclaims => {
-                case.foresee(volumes::retained(object, volume));
-                continue;
-            }
-            Some(secret) if secrets.contains(&secret.name) => VolumeFate::SecretGoesFirst(secret),
-            _ if provisioner_dies => VolumeFate::ProvisionerGoesFirst,
-            _ if volumes::driver_runs(cx, volume) => continue,
-            _ => {
-                let driver = volume
-                    .driver
-                    .clone()
-                    .unwrap_or_else(|| "which it does not name".into());
-                case.foresee(
-                    volumes::finding(object, volume, VolumeFate::DriverUnseen(driver), false)
-                        .severity(Severity::Low),
-                );
-                continue;
-            }
+        if !volume.reclaims {
+            case.foresee(volumes::retained(object, volume));
+            continue;
+        }
+        let (outcome, severity) = if let Some(secret) = secret
+            && secrets.contains(&secret.name)
+        {
+            (VolumeFate::SecretGoesFirst(secret), Severity::High)
+        } else if provisioner_dies {
+            (VolumeFate::ProvisionerGoesFirst, Severity::High)
+        } else if volumes::driver_runs(cx, volume) {
+            continue;
+        } else {
+            let driver = volume
+                .driver
+                .clone()
+                .unwrap_or_else(|| "which it does not name".into());
+            (VolumeFate::DriverUnseen(driver), Severity::Low)
         };
-        case.foresee(volumes::finding(object, volume, fate, false).severity(Severity::High));
+        case.foresee(volumes::finding(object, volume, outcome, false).severity(severity));
     }
 }

@@ -1,10 +1,12 @@
 //! Deleting an Active namespace: what a plain delete would run into, and the order that avoids it.
 //!
 //! The current stage is worked out from the cluster in every round, so an interrupted teardown simply resumes.
+//!
+//! `order` sorts the namespaces, `stages` the objects within one, and `forecast` and `aftermath` report before and after.
+//! What a deletion takes with it belongs in `impact`, and why something hangs in `causes`.
 
 mod aftermath;
 mod forecast;
-
 mod order;
 mod orphans;
 mod releases;
@@ -74,28 +76,47 @@ pub fn proceed<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>, diagnosis: &mu
         let name = &namespace.id.name;
         diagnosis.lasting.extend(stages.servers.iter().cloned());
         diagnosis.note_inhabitants(cx, &contents.found);
-        let mut served = order::served_by(&diagnosis.serves, &namespace.id.name);
-        served.retain(|other| {
-            states
-                .get(other)
-                .is_some_and(|state| *state != TargetState::Gone)
-        });
-        // Where it cannot be told whom its workloads serve, they outlast every cleanup that is not waiting for them.
-        let unknown = stages.keeps_unknown_workloads && served.is_empty() && !needy.contains(&name);
-        let is_ahead =
-            |other: &&String| unknown && !order::served_by(&diagnosis.serves, other).contains(name);
-        let maybe_served: Vec<String> = needy.iter().copied().filter(is_ahead).cloned().collect();
-        let wait = if served.is_empty() {
-            Some(Problem::MayServe(maybe_served.clone())).filter(|_| !maybe_served.is_empty())
-        } else {
-            Some(Problem::GoesAfter(served))
-        };
+        let wait = reason_to_wait(diagnosis, name, stages, &states, &needy);
+        let later = wait.is_some();
         let mut case = TargetDiagnosis::new(cx, diagnosis, Some(Target::from(&namespace.id)));
-        let later = wait
-            .map(|problem| case.add(Finding::new(problem, &namespace.id, "order")))
-            .is_some();
+        if let Some(problem) = wait {
+            case.add(Finding::new(problem, &namespace.id, "order"));
+        }
         advance(&mut case, impacts, namespace, contents, stages, later);
     }
+}
+
+/// Why a namespace goes after other targets, if it does. `needy` are those with a cleanup still to come.
+fn reason_to_wait(
+    diagnosis: &Diagnosis,
+    name: &String,
+    stages: &Stages,
+    states: &BTreeMap<String, TargetState>,
+    needy: &[&String],
+) -> Option<Problem> {
+    let mut served = order::served_by(&diagnosis.serves, name);
+    served.retain(|other| {
+        states
+            .get(other)
+            .is_some_and(|state| *state != TargetState::Gone)
+    });
+    if !served.is_empty() {
+        return Some(Problem::GoesAfter(served));
+    }
+    if !stages.keeps_unknown_workloads || needy.contains(&name) {
+        return None;
+    }
+    // Where it cannot be told whom its workloads serve, they outlast every cleanup that is not waiting for them.
+    let mut maybe_served = Vec::new();
+    for &other in needy {
+        if !order::served_by(&diagnosis.serves, other).contains(name) {
+            maybe_served.push(other.clone());
+        }
+    }
+    if maybe_served.is_empty() {
+        return None;
+    }
+    Some(Problem::MayServe(maybe_served))
 }
 
 /// Waits for the current stage, and lists the deletions of this stage and the later ones.
@@ -110,25 +131,7 @@ fn advance<'a>(
     for object in &plan.put_back {
         case.remark(Finding::new(Problem::PutBack, &object.id, "put back").severity(Severity::Low));
     }
-    // Nothing is emptied unless the namespace itself may go.
-    let mut unready = !admission::obstacles(case, namespace, &Operation::Delete).is_empty();
-    for (of, trouble) in &contents.troubled {
-        if let Trouble::Unlisted(gap) = trouble
-            && (gap.why.is_transient() || deployers::may_prune(&of.resource))
-        {
-            let finding = Finding::new(
-                Problem::OrderUnknown(of.resource.clone()),
-                &namespace.id,
-                &of.resource.to_string(),
-            );
-            case.add(finding.quoting(Speaker::Server, &gap.detail));
-            unready = true;
-        }
-    }
-    for objection in impacts.objections(case.cx, namespace) {
-        case.add(objection);
-        unready = true;
-    }
+    let unready = add_obstacles(case, impacts, namespace, contents);
     later |= unready || impacts.awaits_safeguard(namespace);
     // A GitOps object elsewhere that goes with the namespace would prune as well.
     let ending = impacts.ended_with(&[namespace]);
@@ -162,16 +165,45 @@ fn advance<'a>(
     );
     let waiting = volumes::wait(case, namespace, contents, &mut last);
     if !later {
-        case.diagnosis.stages.insert(
-            namespace.id.name.clone(),
-            if waiting {
-                Stage::Claims
-            } else {
-                Stage::Namespace
-            },
-        );
+        let stage = if waiting {
+            Stage::Claims
+        } else {
+            Stage::Namespace
+        };
+        case.diagnosis
+            .stages
+            .insert(namespace.id.name.clone(), stage);
     }
     delete(case, last, namespace, later);
+}
+
+/// Adds the findings that keep a teardown from starting. Returns whether there are any.
+fn add_obstacles<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    impacts: &Impacts<'a>,
+    namespace: &'a Object,
+    contents: &Contents<'a>,
+) -> bool {
+    // Nothing is emptied unless the namespace itself may go.
+    let mut unready = !admission::obstacles(case, namespace, &Operation::Delete).is_empty();
+    for (of, trouble) in &contents.troubled {
+        if let Trouble::Unlisted(gap) = trouble
+            && (gap.why.is_transient() || deployers::may_prune(&of.resource))
+        {
+            let finding = Finding::new(
+                Problem::OrderUnknown(of.resource.clone()),
+                &namespace.id,
+                &of.resource.to_string(),
+            );
+            case.add(finding.quoting(Speaker::Server, &gap.detail));
+            unready = true;
+        }
+    }
+    for objection in impacts.objections(case.cx, namespace) {
+        case.add(objection);
+        unready = true;
+    }
+    unready
 }
 
 /// Schedules a deletion, behind whatever would refuse it.

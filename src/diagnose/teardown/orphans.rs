@@ -13,9 +13,10 @@ fn finding(abandoned: &Abandoned) -> Finding {
     let operator = workloads
         .first()
         .filter(|workload| workload.resource.is_workload());
-    let empty = match operator.filter(|_| ![&SERVICES, &VOLUMES].contains(&&object.id.resource)) {
-        Some(workload) => Suggestion::unwedge("empty", Scope::of(workload)),
-        None => Suggestion::unwedge("empty", Scope::Cluster).with(["--dry-run"]),
+    let is_balancer_or_disk = [&SERVICES, &VOLUMES].contains(&&object.id.resource);
+    let empty = match operator {
+        Some(workload) if !is_balancer_or_disk => Suggestion::unwedge("empty", Scope::of(workload)),
+        _ => Suggestion::unwedge("empty", Scope::Cluster).with(["--dry-run"]),
     };
     let (finalizer, controller) = abandoned.finalizer.clone().unzip();
     let detail = finalizer.as_deref().unwrap_or("provisioner");

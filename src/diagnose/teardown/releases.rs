@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnose::inventory::contents::{
-    Contents, {self},
-};
+use crate::diagnose::inventory::contents::{self, Contents};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::{Finding, NamespacedName, Object, Problem, Severity, Suggestion};
 

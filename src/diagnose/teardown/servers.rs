@@ -12,30 +12,21 @@ pub fn runs_pods(object: &Object) -> bool {
     object.id.is(&PODS) || object.id.resource.is_workload()
 }
 
+/// The APIServices whose Service is in this namespace.
 pub fn apis_served_by<'a>(
     cx: &CachedContext<'a>,
     namespace: &str,
 ) -> Vec<(&'a Object, GroupVersion)> {
-    let served = |registration: &&Object| {
-        registration
-            .api_service()
-            .into_iter()
-            .flatten()
-            .any(|s| s.namespace == namespace)
-    };
-    let versioned = |registration: &'a Object| {
-        Some((
-            registration,
-            GroupVersion::of_api_service(&registration.id.name)?,
-        ))
-    };
-    cx.view
-        .all(&API_SERVICES)
-        .allow_partial()
-        .iter()
-        .filter(served)
-        .filter_map(versioned)
-        .collect()
+    let mut served = Vec::new();
+    for registration in cx.view.all(&API_SERVICES).allow_partial() {
+        if let Some(Some(service)) = registration.api_service()
+            && service.namespace == namespace
+            && let Some(version) = GroupVersion::of_api_service(&registration.id.name)
+        {
+            served.push((registration, version));
+        }
+    }
+    served
 }
 
 pub fn is_inside(id: &ObjectRef, namespace: &Object) -> bool {
@@ -64,23 +55,14 @@ pub fn conversion_backends<'a>(cx: &CachedContext<'a>, contents: &Contents) -> V
 
 /// The workloads, anywhere, that may handle the finalizers of a namespace and its contents.
 pub fn controllers(cx: &CachedContext, namespace: &Object, contents: &Contents) -> Vec<ObjectRef> {
-    let of = |object: &Object| -> Vec<ObjectRef> {
-        cx.foreign_finalizers(object)
-            .into_iter()
-            .flat_map(|name| {
-                cx.controllers
-                    .judge(object, name)
-                    .needed(&namespace.id.name)
-            })
-            .collect()
-    };
-    contents
-        .found
-        .iter()
-        .copied()
-        .chain([namespace])
-        .flat_map(of)
-        .collect()
+    let mut workloads = Vec::new();
+    for object in contents.found.iter().copied().chain([namespace]) {
+        for finalizer in cx.foreign_finalizers(object) {
+            let judgement = cx.controllers.judge(object, finalizer);
+            workloads.extend(judgement.needed(&namespace.id.name));
+        }
+    }
+    workloads
 }
 
 /// The workloads that are needed to the end: provisioners, and servers that the API server calls.
@@ -112,13 +94,15 @@ pub fn needed_to_the_end<'a>(
         else {
             continue;
         };
-        let selected = |object: &&&Object| {
-            let labels = object
-                .workload()
-                .map_or(&object.labels, |workload| &workload.template.labels);
-            runs_pods(object) && selector.choose(labels)
-        };
-        needed.extend(contents.found.iter().filter(selected));
+        for &object in &contents.found {
+            let labels = match object.workload() {
+                Some(workload) => &workload.template.labels,
+                None => &object.labels,
+            };
+            if runs_pods(object) && selector.choose(labels) {
+                needed.push(object);
+            }
+        }
     }
     needed
         .into_iter()

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::servers::{
-    runs_pods, {self},
-};
+use super::servers::{self, runs_pods};
 use crate::catalog::Role;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
@@ -101,13 +99,12 @@ impl<'a> Needed<'a, '_> {
     }
 
     fn is_mounted_for_now(&self, claim: &Object) -> bool {
-        let mounts = |user: &Object| {
-            user.template()
-                .is_some_and(|template| template.claims.contains(&claim.id.name))
-        };
-        self.graph
-            .links_to(claim)
-            .any(|(link, user)| link == Link::Uses && mounts(user) && self.stays(user))
+        self.graph.links_to(claim).any(|(link, user)| {
+            let mounts = user
+                .template()
+                .is_some_and(|template| template.claims.contains(&claim.id.name));
+            link == Link::Uses && mounts && self.stays(user)
+        })
     }
 }
 
@@ -141,14 +138,19 @@ fn mounting_risky_claims<'a>(
     mounters
 }
 
+/// Works out which workloads have to stay for now, and sorts all else into rounds.
 pub fn assign<'a>(
     cx: &CachedContext<'a>,
     graph: &Graph<'a>,
     namespace: &'a Object,
     contents: &Contents<'a>,
 ) -> Stages<'a> {
-    let objects = || contents.found.iter().copied();
-    let put_back: Vec<&Object> = objects().filter(|object| is_back(cx, object)).collect();
+    let objects = &contents.found;
+    let put_back: Vec<&Object> = objects
+        .iter()
+        .copied()
+        .filter(|object| is_back(cx, object))
+        .collect();
     let known = cx.view.attempt(|| {
         (
             servers::needed_to_the_end(cx, namespace, contents),
@@ -159,7 +161,7 @@ pub fn assign<'a>(
     let (mut lasting, controllers) = known.allow_partial();
     let servers = lasting.iter().map(|uid| (*uid).to_owned()).collect();
     lasting.extend(
-        uids(objects())
+        uids(objects.iter().copied())
             .into_iter()
             .filter(|uid| cx.memory.lasting.contains(*uid)),
     );
@@ -175,7 +177,7 @@ pub fn assign<'a>(
             .iter()
             .filter_map(|workload| graph.find(&workload.uid)),
     ));
-    let mounters = objects().filter(|object| {
+    let mounters = objects.iter().copied().filter(|object| {
         object
             .template()
             .is_some_and(|template| !template.claims.is_empty())
@@ -190,7 +192,7 @@ pub fn assign<'a>(
     };
     Stages {
         stages: order(cx, &needed, contents).rounds(graph),
-        keeps_unknown_workloads: objects().any(|object| needed.is_unknown(object)),
+        keeps_unknown_workloads: objects.iter().any(|object| needed.is_unknown(object)),
         put_back,
         servers,
     }
@@ -209,14 +211,8 @@ fn order<'a>(
         let stays = (stage != Stage::GitOps && needed.stays(object))
             || (stage == Stage::Claims && needed.is_mounted_for_now(object));
         if !stays && !is_back(cx, object) && !needed.is_unknown(object) {
-            staged.push((
-                if needed.is_run_by(object, &needed.last) {
-                    Stage::Servers
-                } else {
-                    stage
-                },
-                object,
-            ));
+            let is_server = needed.is_run_by(object, &needed.last);
+            staged.push((if is_server { Stage::Servers } else { stage }, object));
         }
     }
     staged.sort_by_key(|(stage, _)| *stage);
@@ -227,51 +223,58 @@ fn order<'a>(
     );
     let mut order = Order::default();
     for (stage, object) in staged {
-        // Owners go first, or they would put the object back. Before the third stage, no workload counts as one.
-        let may_lead = |owner: &&'a Object| {
-            stage > Stage::Sources
-                && !needed.stays(owner)
-                && (stage >= Stage::Workloads || !runs_pods(owner))
-                && (stage == Stage::Servers || !last_owners.contains(owner.id.uid.as_str()))
-        };
-        let leader = needed
-            .line(object)
-            .into_iter()
-            .skip(1)
-            .take_while(may_lead)
-            .last()
-            .unwrap_or(object);
+        let leader = leader_of(needed, object, stage, &last_owners);
         order.place(stage, leader, object);
     }
-    // A controller that the early stages need still belongs in the plan: it goes with the other workloads.
     if order
         .members()
         .iter()
         .any(|member| member.stage < Stage::Workloads)
     {
-        for &object in contents
-            .found
-            .iter()
-            .filter(|object| object.id.resource.is_workload())
-        {
-            let uid = object.id.uid.as_str();
-            if needed.for_now.contains(uid)
-                && !needed.lasting.contains(uid)
-                && !needed.is_unknown(object)
-            {
-                order.place(
-                    if needed.last.contains(uid) {
-                        Stage::Servers
-                    } else {
-                        Stage::Workloads
-                    },
-                    object,
-                    object,
-                );
-            }
-        }
+        place_controllers(needed, contents, &mut order);
     }
     order
+}
+
+/// What to delete so that this object goes. Owners go first, or they would put the object back.
+/// `last_owners` are the servers that go last, with all that owns them.
+fn leader_of<'a>(
+    needed: &Needed<'a, '_>,
+    object: &'a Object,
+    stage: Stage,
+    last_owners: &BTreeSet<&str>,
+) -> &'a Object {
+    if stage <= Stage::Sources {
+        return object;
+    }
+    let mut leader = object;
+    for owner in needed.line(object).into_iter().skip(1) {
+        // Before the workloads' own stage, no workload counts as an owner.
+        let is_early_workload = stage < Stage::Workloads && runs_pods(owner);
+        let takes_a_server = stage != Stage::Servers && last_owners.contains(owner.id.uid.as_str());
+        if needed.stays(owner) || is_early_workload || takes_a_server {
+            break;
+        }
+        leader = owner;
+    }
+    leader
+}
+
+/// A controller that the early stages need still belongs in the plan: it goes with the other workloads.
+fn place_controllers<'a>(needed: &Needed<'a, '_>, contents: &Contents<'a>, order: &mut Order<'a>) {
+    for &object in &contents.found {
+        let uid = object.id.uid.as_str();
+        let is_needed_only_for_now = needed.for_now.contains(uid) && !needed.lasting.contains(uid);
+        if object.id.resource.is_workload() && is_needed_only_for_now && !needed.is_unknown(object)
+        {
+            let stage = if needed.last.contains(uid) {
+                Stage::Servers
+            } else {
+                Stage::Workloads
+            };
+            order.place(stage, object, object);
+        }
+    }
 }
 
 fn stage_of(cx: &CachedContext, object: &Object) -> Option<Stage> {
