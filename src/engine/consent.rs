@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use crate::diagnose::Diagnosis;
-use crate::model::{Class, Destroyed, Impact, Remedy, Target};
+use crate::model::{Class, Impact, Remedy, Target};
 use crate::plan::{History, Reason, Step, StepKey};
 
+/// Where a run gets its consent from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// `--yes`: whatever the planner permits.
@@ -33,7 +34,7 @@ pub enum Consent {
     WithChange,
 }
 
-/// The targets that the person at the terminal has agreed to as a whole.
+/// The targets that the user at the terminal has agreed to as a whole.
 #[derive(Default)]
 pub(super) struct Agreed {
     pub repairs: BTreeSet<Target>,
@@ -51,57 +52,71 @@ pub fn is_part_of_teardown(step: &Step) -> bool {
 impl Agreed {
     /// A disk or a database that has appeared since a question was answered is asked about in another.
     pub fn withdraw_outgrown(&mut self, history: &mut History, diagnosis: &Diagnosis) {
-        let is_new = |destroyed: &Destroyed| {
-            destroyed.stake.holds_data() && !self.destroys.contains(&destroyed.thing.id)
-        };
         let impacts = Impact::distinct(diagnosis.remedies().flat_map(|remedy| &remedy.impacts));
         let grown: BTreeSet<_> = impacts
-            .filter(|impact| impact.destroys.iter().any(is_new))
+            .filter(|impact| self.destroys_unshown_data(impact))
             .map(Rc::as_ptr)
             .collect();
-        let has_grown = |remedy: &&Remedy| {
-            remedy
-                .impacts
-                .iter()
-                .any(|impact| grown.contains(&Rc::as_ptr(impact)))
-        };
-        for remedy in diagnosis.remedies().filter(has_grown) {
-            history.withdraw(&StepKey::of(remedy));
+        for remedy in diagnosis.remedies() {
+            if has_any_impact(remedy, &grown) {
+                history.withdraw(&StepKey::of(remedy));
+            }
         }
-        for target in diagnosis
-            .teardown
-            .iter()
-            .filter(has_grown)
-            .flat_map(|remedy| &remedy.serves)
-        {
-            self.teardowns.remove(target);
+        for remedy in &diagnosis.teardown {
+            if has_any_impact(remedy, &grown) {
+                for target in &remedy.serves {
+                    self.teardowns.remove(target);
+                }
+            }
         }
     }
+
+    fn destroys_unshown_data(&self, impact: &Impact) -> bool {
+        impact.destroys.iter().any(|destroyed| {
+            destroyed.stake.holds_data() && !self.destroys.contains(&destroyed.thing.id)
+        })
+    }
+
+    /// How a step was agreed to, if it was.
     pub fn consent(&self, mode: Mode, history: &History, step: &Step) -> Option<Consent> {
-        let serves = &step.remedy.serves;
-        let all_in = |set: &BTreeSet<Target>| {
-            !serves.is_empty() && serves.iter().all(|target| set.contains(target))
-        };
+        let comes_with_change = matches!(step.reason, Reason::Temporary);
         match mode {
             Mode::Nobody | Mode::DryRun => None,
-            _ if matches!(step.reason, Reason::Temporary) => Some(Consent::WithChange),
+            Mode::Flag | Mode::Terminal if comes_with_change => Some(Consent::WithChange),
             Mode::Flag => Some(Consent::Flag),
-            Mode::Terminal => match history.granted(&step.key()) {
-                Some([]) if step.needs.is_empty() => Some(Consent::Prompt),
-                Some(shown) if step.needs.iter().all(|need| need.is_among(shown)) => {
-                    Some(Consent::PromptAllowing)
-                }
-                _ if is_part_of_teardown(step)
-                    && step.needs.is_empty()
-                    && all_in(&self.teardowns) =>
-                {
-                    Some(Consent::TeardownPrompt)
-                }
-                _ if step.class() == Class::Nudge && all_in(&self.repairs) => {
-                    Some(Consent::ForTarget)
-                }
-                _ => None,
-            },
+            Mode::Terminal => self.consent_at_prompt(history, step),
         }
     }
+
+    fn consent_at_prompt(&self, history: &History, step: &Step) -> Option<Consent> {
+        if let Some(shown) = history.granted(&step.key()) {
+            if shown.is_empty() && step.needs.is_empty() {
+                return Some(Consent::Prompt);
+            }
+            if step.needs.iter().all(|need| need.is_among(shown)) {
+                return Some(Consent::PromptAllowing);
+            }
+        }
+        if is_part_of_teardown(step) && step.needs.is_empty() && serves_only(step, &self.teardowns)
+        {
+            return Some(Consent::TeardownPrompt);
+        }
+        if step.class() == Class::Nudge && serves_only(step, &self.repairs) {
+            return Some(Consent::ForTarget);
+        }
+        None
+    }
+}
+
+fn has_any_impact(remedy: &Remedy, impacts: &BTreeSet<*const Impact>) -> bool {
+    remedy
+        .impacts
+        .iter()
+        .any(|impact| impacts.contains(&Rc::as_ptr(impact)))
+}
+
+/// Whether a step serves some of these targets, and no others.
+fn serves_only(step: &Step, targets: &BTreeSet<Target>) -> bool {
+    let serves = &step.remedy.serves;
+    !serves.is_empty() && serves.iter().all(|target| targets.contains(target))
 }

@@ -21,6 +21,14 @@ pub struct Observation {
     pub began: Moment,
 }
 
+impl Observation {
+    /// Whether a read failed for a reason that may pass.
+    pub(super) fn is_shaky(&self) -> bool {
+        self.gaps.iter().any(|gap| !gap.why.is_lasting())
+    }
+}
+
+/// What the engine asks its caller to do now.
 #[derive(Debug)]
 pub enum Next {
     /// Learns the targets' uids, before anything that is in them is read.
@@ -36,6 +44,7 @@ pub enum Next {
     Done,
 }
 
+/// What the user is asked at the terminal.
 #[derive(Debug)]
 pub enum Question {
     /// What `--managed` or `--provisioned` is to be, for these findings.
@@ -56,6 +65,7 @@ pub struct Proposal {
     pub findings: Vec<Finding>,
 }
 
+/// The user's answer to a [`Question`].
 #[derive(Debug)]
 pub enum Answer {
     Quit,
@@ -77,6 +87,7 @@ pub struct Dispatch {
     pub send_by: Option<Tick>,
 }
 
+/// The writes that are cleared together, on one observation.
 #[derive(Debug)]
 pub struct Batch {
     pub dispatches: Vec<Dispatch>,
@@ -84,6 +95,7 @@ pub struct Batch {
     pub expires: Timestamp,
 }
 
+/// What a pause is for, so that the user can be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     /// Any sign of the controllers of this many objects.
@@ -94,6 +106,7 @@ pub enum Awaited {
     Server,
 }
 
+/// A wait before the next observation.
 #[derive(Clone, Copy, Debug)]
 pub struct Pause {
     pub until: Tick,
@@ -111,6 +124,7 @@ pub enum Objection {
     Misnamed(Target, Box<Target>),
 }
 
+/// Why a run stops.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     /// Nothing more can be done, whether or not the targets have gone.
@@ -168,18 +182,19 @@ impl WriteOutcome {
     }
 }
 
+/// What came of a [`Next`].
 pub enum Reply<'a> {
     /// The uid of each target that could be read; empty for one that does not exist.
     Identified(BTreeMap<Target, String>),
     Looked(&'a Observation),
     LookFailed(Failure),
-    /// With how long the person took.
+    /// With how long the user took.
     Answered(Answer, Duration),
     Wrote(&'a Step, &'a WriteOutcome),
     /// With the steps that the server would refuse.
     Rehearsed(&'a [(Step, Failure)]),
     Waited(Pause),
-    /// The person at the terminal will not wait for `--grace` for what this look shows.
+    /// The user at the terminal will not wait for `--grace` for what this observation shows.
     Waived(&'a Observation),
     Closed(Ending),
 }

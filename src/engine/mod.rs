@@ -1,12 +1,16 @@
 //! The decisions of a writing run, with no I/O and no clock of its own.
 //!
-//! [`next`] says what to do from the state, the latest look and the time. Whoever does it tells [`record`] what came
-//! of it, and nothing else changes the state.
+//! [`next`] says what to do from the state, the latest observation and the time. Whoever does it
+//! tells [`record`] what came of it, and nothing else changes the state. When to read, ask, write,
+//! wait or stop is decided here. Which steps there are is for `plan`, and carrying them out is for
+//! `run` and `execute`.
 
 mod consent;
 mod messages;
 mod next;
+mod question;
 mod record;
+mod record_write;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! Everything that a run knows, besides its latest look.
+//! Everything that a run knows, besides its latest observation.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,7 +7,7 @@ use super::consent::{Agreed, Consent, Mode};
 use super::messages::{Ending, Observation};
 use crate::diagnose::{CommandKind, Memory};
 use crate::model::{ChangeId, Failure, Gap, Noted, ObjectRef, Refresh, Target, TargetState, Tick};
-use crate::plan::{Custody, History, Plan, Planner, Policy, Step};
+use crate::plan::{Custody, History, Plan, Planner, Policy, Step, last_restore};
 
 /// A write goes out within this long of reading what it rests on.
 pub(super) const SHELF_LIFE: Duration = Duration::from_secs(10);
@@ -24,16 +24,17 @@ pub struct RunOptions {
     pub mode: Mode,
 }
 
-/// What must happen before the latest look may be acted on.
+/// What must happen before the latest observation may be acted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Due {
     Identify,
     Observe(Refresh),
-    /// The last look failed then, so the server gets a moment.
+    /// The last observation failed then, so the server gets a moment.
     Pause(Tick),
     Decision,
 }
 
+/// A run whose work is over, and that only takes its temporary changes back.
 pub(super) struct Closing {
     pub ending: Ending,
     pub since: Tick,
@@ -44,8 +45,9 @@ pub(super) struct Closing {
 /// Enough of a target to notice that it has made progress: its state, its objects, and the ids of its findings.
 pub(super) type Progress = (TargetState, Option<usize>, Vec<String>);
 
+/// What a writing run remembers from one decision to the next.
 pub struct State {
-    pub(super) order: RunOptions,
+    pub(super) options: RunOptions,
     pub(super) targets: Vec<Target>,
     pub(super) memory: Memory,
     pub(super) history: History,
@@ -54,11 +56,11 @@ pub struct State {
     pub(super) closing: Option<Closing>,
     pub(super) started: Tick,
     pub(super) deadline: Tick,
-    pub(super) looks: u32,
-    /// When the latest look began.
-    pub(super) looked: Tick,
-    /// The looks since the last write that met failures which may pass.
-    pub(super) shaky_looks: u32,
+    pub(super) observations: u32,
+    /// When the latest observation began.
+    pub(super) observed: Tick,
+    /// The observations since the last write that met failures which may pass.
+    pub(super) shaky_observations: u32,
     /// When a run that is waiting reads the machinery again, and when it looks for controllers again.
     pub(super) machinery_due: Tick,
     pub(super) evidence_due: Tick,
@@ -81,9 +83,9 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(order: RunOptions, targets: Vec<Target>, now: Tick, timeout: Duration) -> Self {
+    pub fn new(options: RunOptions, targets: Vec<Target>, now: Tick, timeout: Duration) -> Self {
         Self {
-            order,
+            options,
             targets,
             memory: Memory::default(),
             history: History::default(),
@@ -92,9 +94,9 @@ impl State {
             closing: None,
             started: now,
             deadline: now + timeout,
-            looks: 0,
-            looked: now,
-            shaky_looks: 0,
+            observations: 0,
+            observed: now,
+            shaky_observations: 0,
             machinery_due: now,
             evidence_due: now,
             progress: BTreeMap::new(),
@@ -118,7 +120,7 @@ impl State {
     }
 
     pub fn order(&self) -> &RunOptions {
-        &self.order
+        &self.options
     }
 
     pub fn targets(&self) -> &[Target] {
@@ -129,13 +131,13 @@ impl State {
         &self.memory
     }
 
-    pub fn plan(&self, look: &Observation) -> Plan {
-        let RunOptions { policy, run, .. } = &self.order;
+    pub fn plan(&self, observation: &Observation) -> Plan {
+        let RunOptions { policy, run, .. } = &self.options;
         Planner {
-            diagnosis: &look.diagnosis,
+            diagnosis: &observation.diagnosis,
             policy,
             history: &self.history,
-            now: look.began,
+            now: observation.began,
             run,
         }
         .plan()
@@ -154,16 +156,21 @@ impl State {
 
     /// The temporary changes that this run must take back: its own, and those that it has set out to.
     pub fn owed(&self) -> impl Iterator<Item = &(ObjectRef, ChangeId)> {
-        let owed = |((object, change), custody): &(&(ObjectRef, ChangeId), &Custody)| match custody
-        {
+        let changes = self.history.changes.iter();
+        changes
+            .filter(|((object, change), custody)| self.owes(object, change, **custody))
+            .map(|(key, _)| key)
+    }
+
+    fn owes(&self, object: &ObjectRef, change: &ChangeId, custody: Custody) -> bool {
+        match custody {
             Custody::Ours => true,
-            Custody::Abandoned => self
-                .history
-                .attempts(&crate::plan::last_restore(object, change).key())
-                .is_some(),
+            Custody::Abandoned => {
+                let restore = last_restore(object, change);
+                self.history.attempts(&restore.key()).is_some()
+            }
             Custody::Adoptable => false,
-        };
-        self.history.changes.iter().filter(owed).map(|(key, _)| key)
+        }
     }
 
     /// The cluster answered too slowly for a write to go out in time.
@@ -177,13 +184,12 @@ impl State {
     }
 
     pub(super) fn consent(&self, step: &Step) -> Option<Consent> {
-        let consent = self.agreed.consent(self.order.mode, &self.history, step)?;
-        Some(
-            if consent == Consent::Flag && self.order.policy.saved.is_some() {
-                Consent::Saved
-            } else {
-                consent
-            },
-        )
+        let consent = self
+            .agreed
+            .consent(self.options.mode, &self.history, step)?;
+        if consent == Consent::Flag && self.options.policy.saved.is_some() {
+            return Some(Consent::Saved);
+        }
+        Some(consent)
     }
 }

@@ -378,7 +378,7 @@ fn a_saved_plan_covers_a_finalize_that_it_foresaw_and_nothing_that_was_struck_ou
     }));
 
     let mut run = Run::of(cluster, Mode::Terminal, &[]);
-    run.state.order.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
+    run.state.options.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
     assert_eq!(
         Vec::from_iter(
             run.asked()
@@ -419,6 +419,6 @@ fn a_repair_that_is_declined_or_not_in_the_saved_plan_does_not_make_way_for_forc
     }));
     assert_eq!(permits[0].action, "strand");
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[Allowance::Strand]);
-    run.state.order.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
+    run.state.options.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
     assert_eq!(run.close(), Ending::Finished);
 }

@@ -39,77 +39,102 @@ fn expression(change: &Change) -> Value {
 }
 
 /// The JSON Patch operations for an action on temporary changes.
-pub fn operations(action: &Action, whole: &Value, stamp: &Stamp) -> Result<Vec<Value>, Skip> {
-    let annotations = &whole["metadata"]["annotations"];
+pub fn operations(action: &Action, object: &Value, stamp: &Stamp) -> Result<Vec<Value>, Skip> {
+    let annotations = &object["metadata"]["annotations"];
     let mut entries: Vec<Value> = match annotations[CHANGES_ANNOTATION].as_str() {
         Some(text) => serde_json::from_str(text)
             .map_err(|_| Skip::Moot("its unwedge.io/changes annotation is not a JSON list"))?,
         None => Vec::new(),
     };
-    let position = |entries: &[Value], wanted: &ChangeId| {
-        entries
-            .iter()
-            .position(|e| Change::from_entry(e).is_some_and(|c| c.id == *wanted))
-    };
-    let is_revived = |entries: &[Value]| entries.iter().any(|entry| entry["type"] == "revive");
-    let scale = |replicas: u8| json!({"op": "add", "path": "/spec/replicas", "value": replicas});
     let mut operations = Vec::new();
     match (action, entry(action, stamp)) {
         (Action::Restore(old) | Action::Adopt(old), new) => {
-            let moot = Skip::Moot("it has been taken back or taken over already");
-            let removed = Change::from_entry(&entries.remove(position(&entries, old).ok_or(moot)?))
-                .ok_or(moot)?;
-            match (&old.kind, new) {
-                (_, Some(adopted)) => entries.push(json!(Change {
+            let removed = remove_entry(&mut entries, old)
+                .ok_or(Skip::Moot("it has been taken back or taken over already"))?;
+            match new {
+                // The change itself stays, and its format says which selector expression it added.
+                Some(adopted) => entries.push(json!(Change {
                     format: removed.format,
                     made: removed.made,
                     ..adopted
                 })),
-                (ChangeKind::Exempt { webhook }, None) => {
-                    operations.extend(select(whole, webhook, &removed, false))
-                }
-                (ChangeKind::ExemptBinding, None) => {
-                    operations.extend(select_binding(whole, &removed, false))
-                }
-                // Another run may still need it, or somebody may have scaled it since.
-                (ChangeKind::Revive, None)
-                    if is_revived(&entries) || whole["spec"]["replicas"] != 1 => {}
-                (ChangeKind::Revive, None) => operations.push(scale(0)),
+                None => operations.extend(take_back(object, &removed, &entries)),
             }
         }
         (_, Some(new)) => {
-            if position(&entries, &new.id).is_some() {
-                return Err(Skip::Moot("it has been done already"));
-            }
-            match &new.id.kind {
-                ChangeKind::Exempt { webhook } => {
-                    operations.push(
-                        select(whole, webhook, &new, true)
-                            .ok_or(Skip::Moot("the webhook is gone, or exempts it already"))?,
-                    );
-                }
-                ChangeKind::ExemptBinding => operations.push(
-                    select_binding(whole, &new, true).ok_or(Skip::Moot("it exempts it already"))?,
-                ),
-                ChangeKind::Revive if whole["spec"]["replicas"] == 0 => operations.push(scale(1)),
-                ChangeKind::Revive if is_revived(&entries) => {}
-                ChangeKind::Revive => return Err(Skip::Moot("somebody else has scaled it up")),
-            }
+            operations.extend(make(object, &new, &entries)?);
             entries.push(json!(new));
         }
         (_, None) => return Err(Skip::Moot("it is not a temporary change")),
     }
+    operations.push(write_entries(annotations, entries));
+    Ok(operations)
+}
+
+fn position(entries: &[Value], wanted: &ChangeId) -> Option<usize> {
+    entries
+        .iter()
+        .position(|entry| Change::from_entry(entry).is_some_and(|change| change.id == *wanted))
+}
+
+fn remove_entry(entries: &mut Vec<Value>, id: &ChangeId) -> Option<Change> {
+    let position = position(entries, id)?;
+    Change::from_entry(&entries.remove(position))
+}
+
+fn is_revived(entries: &[Value]) -> bool {
+    entries.iter().any(|entry| entry["type"] == "revive")
+}
+
+fn scale(replicas: u8) -> Value {
+    json!({"op": "add", "path": "/spec/replicas", "value": replicas})
+}
+
+/// The operation that makes a change. `None` if another run has made it, so that the note is enough.
+fn make(object: &Value, change: &Change, entries: &[Value]) -> Result<Option<Value>, Skip> {
+    if position(entries, &change.id).is_some() {
+        return Err(Skip::Moot("it has been done already"));
+    }
+    let operation = match &change.id.kind {
+        ChangeKind::Exempt { webhook } => select(object, webhook, change, true)
+            .ok_or(Skip::Moot("the webhook is gone, or exempts it already"))?,
+        ChangeKind::ExemptBinding => {
+            select_binding(object, change, true).ok_or(Skip::Moot("it exempts it already"))?
+        }
+        ChangeKind::Revive if object["spec"]["replicas"] == 0 => scale(1),
+        ChangeKind::Revive if is_revived(entries) => return Ok(None),
+        ChangeKind::Revive => return Err(Skip::Moot("somebody else has scaled it up")),
+    };
+    Ok(Some(operation))
+}
+
+/// The operation that takes a change back, if any is called for. `others` are the notes that stay.
+fn take_back(object: &Value, change: &Change, others: &[Value]) -> Option<Value> {
+    match &change.id.kind {
+        ChangeKind::Exempt { webhook } => select(object, webhook, change, false),
+        ChangeKind::ExemptBinding => select_binding(object, change, false),
+        // Another run may still need it, or somebody may have scaled it since.
+        ChangeKind::Revive if is_revived(others) || object["spec"]["replicas"] != 1 => None,
+        ChangeKind::Revive => Some(scale(0)),
+    }
+}
+
+/// The operation that leaves these notes in the annotation.
+fn write_entries(annotations: &Value, entries: Vec<Value>) -> Value {
     let path = format!(
         "/metadata/annotations/{}",
         CHANGES_ANNOTATION.replace('/', "~1")
     );
-    let note = Value::from(entries.clone()).to_string();
-    operations.push(match (entries.is_empty(), annotations.is_object()) {
-        (true, _) => json!({"op": "remove", "path": path}),
-        (false, true) => json!({"op": "add", "path": path, "value": note}),
-        (false, false) => json!({"op": "add", "path": "/metadata/annotations", "value": {CHANGES_ANNOTATION: note}}),
-    });
-    Ok(operations)
+    if entries.is_empty() {
+        return json!({"op": "remove", "path": path});
+    }
+    let note = Value::from(entries).to_string();
+    if annotations.is_object() {
+        json!({"op": "add", "path": path, "value": note})
+    } else {
+        // JSON Patch cannot add a key to a map that does not exist.
+        json!({"op": "add", "path": "/metadata/annotations", "value": {CHANGES_ANNOTATION: note}})
+    }
 }
 
 /// A selector with the one expression that exempts a namespace added or removed. `None` if there is nothing to do.
@@ -120,12 +145,12 @@ fn reselected(selector: &Value, change: &Change, exempt: bool) -> Option<Value> 
         .remove("matchExpressions")
         .and_then(|list| list.as_array().cloned())
         .unwrap_or_default();
-    match (
-        expressions.iter().position(|known| *known == expression),
-        exempt,
-    ) {
+    let position = expressions.iter().position(|known| *known == expression);
+    match (position, exempt) {
         (None, true) => expressions.push(expression),
-        (Some(position), false) => drop(expressions.remove(position)),
+        (Some(position), false) => {
+            expressions.remove(position);
+        }
         _ => return None,
     }
     if !expressions.is_empty() {

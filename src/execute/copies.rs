@@ -16,15 +16,15 @@ pub async fn inventory(api: &impl Api, step: &Step) -> Result<Vec<Value>, Failur
             .iter()
             .filter(|id| **id != step.remedy.object),
     );
-    let copies = api.current(&ids).await.into_iter();
-    copies
-        .filter(|copy| {
-            !copy
-                .as_ref()
-                .is_err_and(|failure| failure.kind.is_lasting())
-        })
-        .filter_map(Result::transpose)
-        .collect()
+    let mut copies = Vec::new();
+    for read in api.current(&ids).await {
+        match read {
+            Ok(Some(copy)) => copies.push(copy),
+            Err(failure) if !failure.kind.is_lasting() => return Err(failure),
+            Ok(None) | Err(_) => {}
+        }
+    }
+    Ok(copies)
 }
 
 /// The objects that a run's writes let the control plane or a controller delete. Each is saved once.
@@ -41,22 +41,7 @@ pub struct Freed {
 impl Freed {
     /// Fails if one could not be read just now, since it may be the only copy.
     pub async fn read(&mut self, api: &impl Api, steps: &[&Step]) -> Result<(), Failure> {
-        let mut noted = Noted::default();
-        let mut wanted: BTreeMap<&String, &ObjectRef> = BTreeMap::new();
-        for step in steps {
-            let is_saved_with_step = |id: &ObjectRef| {
-                step.remedy.action.profile().restorable && *id == step.remedy.object
-            };
-            let freed = noted
-                .fresh(&step.remedy.impacts)
-                .flat_map(|impact| &impact.frees);
-            wanted.extend(
-                freed
-                    .filter(|id| !self.known.contains(&id.uid) && !is_saved_with_step(id))
-                    .map(|id| (&id.uid, id)),
-            );
-        }
-        let ids = Vec::from_iter(wanted.into_values());
+        let ids = self.unknown(steps);
         if ids.is_empty() {
             return Ok(());
         }
@@ -75,6 +60,25 @@ impl Freed {
             self.known.insert(id.uid.clone());
         }
         result
+    }
+
+    /// What these steps let go and has not been read yet, in the order of the uids.
+    fn unknown<'s>(&self, steps: &[&'s Step]) -> Vec<&'s ObjectRef> {
+        let mut noted = Noted::default();
+        let mut wanted: BTreeMap<&String, &ObjectRef> = BTreeMap::new();
+        for step in steps {
+            let remedy = &step.remedy;
+            for id in noted
+                .fresh(&remedy.impacts)
+                .flat_map(|impact| &impact.frees)
+            {
+                let is_saved_with_step = *id == remedy.object && remedy.action.profile().restorable;
+                if !self.known.contains(&id.uid) && !is_saved_with_step {
+                    wanted.insert(&id.uid, id);
+                }
+            }
+        }
+        wanted.into_values().collect()
     }
 
     pub fn take(&mut self) -> Vec<Value> {

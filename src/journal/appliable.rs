@@ -29,6 +29,27 @@ const LAST: [&str; 3] = [
     "MutatingWebhookConfiguration",
     "ValidatingWebhookConfiguration",
 ];
+const SERVER_METADATA: [&str; 6] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "managedFields",
+    "selfLink",
+];
+const DELETION_METADATA: [&str; 4] = [
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "finalizers",
+    "ownerReferences",
+];
+const BINDING_ANNOTATIONS: [&str; 5] = [
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.kubernetes.io/selected-node",
+    "volume.kubernetes.io/storage-provisioner",
+    "volume.beta.kubernetes.io/storage-provisioner",
+];
 const JOB_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 
 fn remove(value: &mut Value, keys: &[&str]) {
@@ -38,18 +59,18 @@ fn remove(value: &mut Value, keys: &[&str]) {
 }
 
 fn remove_at(object: &mut Value, pointer: &str, keys: &[&str]) {
-    object
-        .pointer_mut(pointer)
-        .into_iter()
-        .for_each(|value| remove(value, keys));
+    if let Some(value) = object.pointer_mut(pointer) {
+        remove(value, keys);
+    }
 }
 
 /// Its kind, unless that is a custom one which may share a built-in one's name.
 fn built_in_kind(object: &Value) -> &str {
-    object["kind"]
-        .as_str()
-        .filter(|_| is_built_in(group_of(object["apiVersion"].as_str().unwrap_or_default())))
-        .unwrap_or_default()
+    let group = group_of(object["apiVersion"].as_str().unwrap_or_default());
+    if !is_built_in(group) {
+        return "";
+    }
+    object["kind"].as_str().unwrap_or_default()
 }
 
 /// Whether it is a pod or the like that one of these workloads makes by itself.
@@ -68,28 +89,8 @@ pub(super) fn is_made_by(object: &Value, uids: &BTreeSet<String>) -> bool {
 /// Drops what the server set, the finalizers that would hold it again, and its ties to what has gone.
 pub(super) fn anew(mut object: Value) -> Value {
     remove(&mut object, &["status"]);
-    remove_at(
-        &mut object,
-        "/metadata",
-        &[
-            "uid",
-            "resourceVersion",
-            "generation",
-            "creationTimestamp",
-            "managedFields",
-            "selfLink",
-        ],
-    );
-    remove_at(
-        &mut object,
-        "/metadata",
-        &[
-            "deletionTimestamp",
-            "deletionGracePeriodSeconds",
-            "finalizers",
-            "ownerReferences",
-        ],
-    );
+    remove_at(&mut object, "/metadata", &SERVER_METADATA);
+    remove_at(&mut object, "/metadata", &DELETION_METADATA);
     remove_at(
         &mut object,
         "/metadata/annotations",
@@ -110,32 +111,10 @@ pub(super) fn anew(mut object: Value) -> Value {
         }
         "PersistentVolumeClaim" => {
             remove_at(&mut object, "/spec", &["volumeName"]);
-            let binding = [
-                "pv.kubernetes.io/bind-completed",
-                "pv.kubernetes.io/bound-by-controller",
-                "volume.kubernetes.io/selected-node",
-                "volume.kubernetes.io/storage-provisioner",
-                "volume.beta.kubernetes.io/storage-provisioner",
-            ];
-            remove_at(&mut object, "/metadata/annotations", &binding);
+            remove_at(&mut object, "/metadata/annotations", &BINDING_ANNOTATIONS);
         }
         "PersistentVolume" => remove_at(&mut object, "/spec/claimRef", &["uid", "resourceVersion"]),
-        "Service" => {
-            if object["spec"]["clusterIP"] != "None" {
-                remove_at(&mut object, "/spec", &["clusterIP", "clusterIPs"]);
-            }
-            remove_at(&mut object, "/spec", &["healthCheckNodePort"]);
-            // Only on a NodePort Service does anything outside count on the port.
-            let is_allocated = object["spec"]["type"] != "NodePort";
-            let ports = object
-                .pointer_mut("/spec/ports")
-                .and_then(Value::as_array_mut)
-                .filter(|_| is_allocated);
-            ports
-                .into_iter()
-                .flatten()
-                .for_each(|port| remove(port, &["nodePort"]));
-        }
+        "Service" => drop_allocations(&mut object),
         "Job" if object["spec"]["manualSelector"] != true => {
             remove_at(&mut object, "/spec", &["selector"]);
             remove_at(&mut object, "/metadata/labels", &JOB_LABELS);
@@ -146,47 +125,65 @@ pub(super) fn anew(mut object: Value) -> Value {
     object
 }
 
+/// Drops the addresses and ports that the server gave a Service.
+fn drop_allocations(service: &mut Value) {
+    if service["spec"]["clusterIP"] != "None" {
+        remove_at(service, "/spec", &["clusterIP", "clusterIPs"]);
+    }
+    remove_at(service, "/spec", &["healthCheckNodePort"]);
+    // Only on a NodePort Service does anything outside count on the port.
+    if service["spec"]["type"] != "NodePort"
+        && let Some(Value::Array(ports)) = service.pointer_mut("/spec/ports")
+    {
+        for port in ports {
+            remove(port, &["nodePort"]);
+        }
+    }
+}
+
 /// Sorts the objects, and adds the service accounts that went with a namespace and without which its pods are refused.
 pub(super) fn arrange(objects: &mut Vec<Value>) {
-    let named = |kind: &str| -> BTreeSet<_> {
-        let alike = objects
-            .iter()
-            .filter(|object| built_in_kind(object) == kind);
-        alike
-            .map(|object| {
-                (
-                    object["metadata"]["namespace"].as_str(),
-                    object["metadata"]["name"].as_str(),
-                )
-            })
-            .collect()
-    };
-    let (namespaces, accounts) = (named("Namespace"), named("ServiceAccount"));
-    let pods = objects
-        .iter()
-        .filter(|object| built_in_kind(object) == "Pod");
-    let used: BTreeSet<_> = pods
-        .map(|pod| {
-            (
-                pod["metadata"]["namespace"].as_str(),
-                pod["spec"]["serviceAccountName"].as_str(),
-            )
-        })
-        .collect();
-    let lacking = used.difference(&accounts).filter(|(home, name)| {
-        namespaces.contains(&(None, *home)) && name.is_some_and(|name| name != "default")
-    });
-    let stubs = lacking.map(|(home, name)| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": home, "name": name}}));
-    objects.extend(stubs.collect::<Vec<_>>());
+    let accounts = missing_service_accounts(objects);
+    objects.extend(accounts);
     objects.sort_by_key(|object| {
         let kind = built_in_kind(object);
+        let position = ORDER.iter().position(|early| *early == kind);
+        let is_custom = kind.is_empty();
         (
             LAST.contains(&kind),
-            ORDER
-                .iter()
-                .position(|early| *early == kind)
-                .unwrap_or(ORDER.len()),
-            kind.is_empty(),
+            position.unwrap_or(ORDER.len()),
+            is_custom,
         )
     });
+}
+
+fn missing_service_accounts(objects: &[Value]) -> Vec<Value> {
+    let mut namespaces = BTreeSet::new();
+    let mut accounts = BTreeSet::new();
+    let mut used = BTreeSet::new();
+    for object in objects {
+        let namespace = object["metadata"]["namespace"].as_str();
+        let name = object["metadata"]["name"].as_str();
+        match built_in_kind(object) {
+            "Namespace" => {
+                namespaces.insert((namespace, name));
+            }
+            "ServiceAccount" => {
+                accounts.insert((namespace, name));
+            }
+            "Pod" => {
+                used.insert((namespace, object["spec"]["serviceAccountName"].as_str()));
+            }
+            _ => {}
+        }
+    }
+    let mut stubs = Vec::new();
+    for &(namespace, name) in used.difference(&accounts) {
+        // Kubernetes makes `default` in every namespace.
+        if namespaces.contains(&(None, namespace)) && name.is_some_and(|name| name != "default") {
+            let metadata = json!({"namespace": namespace, "name": name});
+            stubs.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
+        }
+    }
+    stubs
 }

@@ -8,12 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::appliable;
-use super::confidential::{
-    Values, {self},
-};
-use super::keys::{
-    Secrecy, {self},
-};
+use super::confidential::{self, Values};
+use super::keys::{self, Secrecy};
 use super::seal::{PrivateKey, PublicKey};
 use crate::error::{Error, Result};
 
@@ -87,7 +83,7 @@ pub fn path(log: &Path, run: &str) -> PathBuf {
     log.with_file_name("backups").join(format!("{name}.jsonl"))
 }
 
-/// Turns objects into the lines of a backup file, and remembers what a person should hear of that.
+/// Turns objects into the lines of a backup file, and remembers what the user should hear of that.
 pub struct Packer {
     secrecy: Secrecy,
     /// The key file that this run has made.
@@ -200,11 +196,12 @@ fn unseal(lines: Vec<Saved>, keys: &[PrivateKey]) -> Vec<(Saved, Option<Lack>)> 
         if let Some(sealed) = saved.sealed.take() {
             opened = sealed.open(&keys);
         }
-        let lack = match opened
-            .as_ref()
-            .map(|values| values.get(&saved.field("uid")))
-        {
-            _ if !saved.is_partial() => None,
+        if !saved.is_partial() {
+            result.push((saved, None));
+            continue;
+        }
+        let uid = saved.field("uid");
+        let lack = match opened.as_ref().map(|values| values.get(&uid)) {
             Ok(Some(values)) => {
                 confidential::put_back(&mut saved.object, values.clone());
                 None
@@ -233,6 +230,35 @@ pub struct Restorable {
     pub damaged_lines: usize,
 }
 
+impl Restorable {
+    fn add(&mut self, saved: Saved, lack: Option<Lack>) {
+        let name = format!("{}/{}", saved.field("namespace"), saved.field("name"));
+        let kind = saved.object["kind"].as_str().unwrap_or_default();
+        if let Some(lack) = lack {
+            if saved.redacted {
+                self.left_out.entry(lack).or_default().push(name);
+                return;
+            }
+            if saved
+                .hidden
+                .iter()
+                .any(|pointer| confidential::is_essential(pointer))
+            {
+                let described = format!("{kind} {}", name.trim_start_matches('/'));
+                self.incomplete.entry(lack).or_default().push(described);
+                self.remnants.push(appliable::anew(saved.object));
+                return;
+            }
+        }
+        if kind == "PersistentVolumeClaim"
+            && let Some(volume) = saved.object["spec"]["volumeName"].as_str()
+        {
+            self.unbound.push(format!("{name} (was {volume})"));
+        }
+        self.objects.push(appliable::anew(saved.object));
+    }
+}
+
 /// The first copy of each object that the run deleted or let go and that `is_wanted`, in the order to create them in.
 pub fn restorable(
     log: &Path,
@@ -240,16 +266,46 @@ pub fn restorable(
     keys: &[PrivateKey],
     is_wanted: impl Fn(&Value) -> bool,
 ) -> Result<Restorable> {
-    let path = path(log, run);
-    let bytes = std::fs::read(&path).map_err(|error| {
+    let (copies, damaged_lines) = read_saved(&path(log, run))?;
+    let (mut uids, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
+    for saved in copies.iter().filter(|saved| saved.is_removed()) {
+        uids.insert(saved.field("uid"));
+        namespaces.insert(saved.field("namespace"));
+    }
+    let mut seen = BTreeSet::new();
+    let mut copies = unseal(copies, keys);
+    copies.retain(|(saved, _)| {
+        // Objects cannot come back without their namespace.
+        let holds_removed =
+            saved.object["kind"] == "Namespace" && namespaces.contains(&saved.field("name"));
+        (holds_removed || uids.contains(&saved.field("uid")))
+            && is_wanted(&saved.object)
+            && seen.insert(saved.field("uid"))
+    });
+    let mut result = Restorable {
+        damaged_lines,
+        ..Restorable::default()
+    };
+    for (saved, lack) in copies {
+        if !appliable::is_made_by(&saved.object, &seen) {
+            result.add(saved, lack);
+        }
+    }
+    appliable::arrange(&mut result.objects);
+    Ok(result)
+}
+
+/// The lines of a backup file that can be read, and how many cannot.
+fn read_saved(path: &Path) -> Result<(Vec<Saved>, usize)> {
+    let bytes = std::fs::read(path).map_err(|error| {
         Error::new(format!(
             "cannot read the backups in {}: {error}",
             path.display()
         ))
         .hint("keep that folder beside the log")
     })?;
-    let mut result = Restorable::default();
     let mut copies = Vec::new();
+    let mut damaged_lines = 0;
     for line in String::from_utf8_lossy(&bytes).lines() {
         match serde_json::from_str::<Saved>(line) {
             Ok(saved) if saved.format > FORMAT => {
@@ -259,55 +315,8 @@ pub fn restorable(
                 );
             }
             Ok(saved) if saved.object["metadata"].is_object() => copies.push(saved),
-            _ => result.damaged_lines += 1,
+            _ => damaged_lines += 1,
         }
     }
-    let removed = || copies.iter().filter(|saved| saved.is_removed());
-    let uids: BTreeSet<_> = removed().map(|saved| saved.field("uid")).collect();
-    let homes: BTreeSet<_> = removed().map(|saved| saved.field("namespace")).collect();
-    let mut seen = BTreeSet::new();
-    let mut copies = unseal(copies, keys);
-    copies.retain(|(saved, _)| {
-        let is_home = saved.object["kind"] == "Namespace" && homes.contains(&saved.field("name"));
-        (is_home || uids.contains(&saved.field("uid")))
-            && is_wanted(&saved.object)
-            && seen.insert(saved.field("uid"))
-    });
-    for (saved, lack) in copies
-        .into_iter()
-        .filter(|(saved, _)| !appliable::is_made_by(&saved.object, &seen))
-    {
-        let name = format!("{}/{}", saved.field("namespace"), saved.field("name"));
-        match lack {
-            Some(lack) if saved.redacted => {
-                result.left_out.entry(lack).or_default().push(name);
-                continue;
-            }
-            Some(lack)
-                if saved
-                    .hidden
-                    .iter()
-                    .any(|pointer| confidential::is_essential(pointer)) =>
-            {
-                let kind = saved.object["kind"].as_str().unwrap_or_default();
-                result
-                    .incomplete
-                    .entry(lack)
-                    .or_default()
-                    .push(format!("{kind} {}", name.trim_start_matches('/')));
-                result.remnants.push(appliable::anew(saved.object));
-                continue;
-            }
-            Some(_) | None => {}
-        }
-        let volume = saved.object["spec"]["volumeName"]
-            .as_str()
-            .filter(|_| saved.object["kind"] == "PersistentVolumeClaim");
-        result
-            .unbound
-            .extend(volume.map(|volume| format!("{name} (was {volume})")));
-        result.objects.push(appliable::anew(saved.object));
-    }
-    appliable::arrange(&mut result.objects);
-    Ok(result)
+    Ok((copies, damaged_lines))
 }

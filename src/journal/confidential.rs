@@ -30,19 +30,19 @@ pub fn take(object: &mut Value) -> Values {
                 .pointer_mut(&pointer)
                 .map(|item| std::mem::replace(item, HIDDEN.into())),
         };
-        values.extend(taken.map(|value| (pointer, value)));
+        if let Some(value) = taken {
+            values.insert(pointer, value);
+        }
     }
     values
 }
 
 pub fn put_back(object: &mut Value, values: Values) {
     for (pointer, value) in values {
-        match parent(object, &pointer) {
-            Some((Value::Object(fields), key)) => drop(fields.insert(key, value)),
-            _ => object
-                .pointer_mut(&pointer)
-                .into_iter()
-                .for_each(|item| *item = value.clone()),
+        if let Some((Value::Object(fields), key)) = parent(object, &pointer) {
+            fields.insert(key, value);
+        } else if let Some(item) = object.pointer_mut(&pointer) {
+            *item = value;
         }
     }
 }
@@ -88,54 +88,58 @@ fn is_environment(key: &str) -> bool {
 /// `name` is the field that holds `value`, or its list.
 fn find(value: &Value, name: &str, pointer: &str, found: &mut Vec<String>) {
     match value {
-        Value::Object(fields) => {
-            let variable = value["name"].as_str();
-            for (key, field) in fields {
-                // The rest of the metadata says which object this is.
-                if pointer == "/metadata" && key != "annotations" {
-                    continue;
-                }
-                let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-                // An object that applies others, such as Crossplane's, may have a whole Secret in it.
-                if is_secret(value) && ["data", "stringData"].contains(&key.as_str()) {
-                    found.push(pointer);
-                    continue;
-                }
-                let Some(text) = field.as_str() else {
-                    find(field, key, &pointer, found);
-                    continue;
-                };
-                let is_variable = match variable {
-                    Some(variable) => {
-                        key == "value" && (is_environment(name) || is_credential_name(variable))
-                    }
-                    None => is_environment(name) || (key == "value" && is_credential_name(name)),
-                };
-                let is_copy =
-                    name == "annotations" && (is_copy_name(key) || text.contains("\"env\""));
-                if !text.is_empty()
-                    && (is_variable || is_copy || is_credential_name(key) || redact(text) != text)
-                {
-                    found.push(pointer);
-                }
-            }
-        }
-        Value::Array(items) => {
-            let mut follows_flag = false;
-            for (index, item) in items.iter().enumerate() {
-                let pointer = format!("{pointer}/{index}");
-                match item.as_str() {
-                    Some(text) if follows_flag || is_environment(name) || redact(text) != text => {
-                        found.push(pointer)
-                    }
-                    _ => find(item, name, &pointer, found),
-                }
-                follows_flag = item.as_str().is_some_and(|flag| {
-                    flag.starts_with('-') && !flag.contains('=') && is_credential_name(flag)
-                });
-            }
-        }
+        Value::Object(_) => find_in_fields(value, name, pointer, found),
+        Value::Array(items) => find_in_items(items, name, pointer, found),
         _ => {}
+    }
+}
+
+fn find_in_fields(value: &Value, name: &str, pointer: &str, found: &mut Vec<String>) {
+    let variable = value["name"].as_str();
+    for (key, field) in value.as_object().into_iter().flatten() {
+        // The rest of the metadata says which object this is.
+        if pointer == "/metadata" && key != "annotations" {
+            continue;
+        }
+        let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+        // An object that applies others, such as Crossplane's, may have a whole Secret in it.
+        if is_secret(value) && ["data", "stringData"].contains(&key.as_str()) {
+            found.push(pointer);
+            continue;
+        }
+        let Some(text) = field.as_str() else {
+            find(field, key, &pointer, found);
+            continue;
+        };
+        let is_variable = match variable {
+            Some(variable) => {
+                key == "value" && (is_environment(name) || is_credential_name(variable))
+            }
+            None => is_environment(name) || (key == "value" && is_credential_name(name)),
+        };
+        let is_copy = name == "annotations" && (is_copy_name(key) || text.contains("\"env\""));
+        let may_be_secret =
+            is_variable || is_copy || is_credential_name(key) || redact(text) != text;
+        if may_be_secret && !text.is_empty() {
+            found.push(pointer);
+        }
+    }
+}
+
+fn find_in_items(items: &[Value], name: &str, pointer: &str, found: &mut Vec<String>) {
+    // In `["--password", "x"]`, only the item before shows that one is secret.
+    let mut follows_flag = false;
+    for (index, item) in items.iter().enumerate() {
+        let pointer = format!("{pointer}/{index}");
+        match item.as_str() {
+            Some(text) if follows_flag || is_environment(name) || redact(text) != text => {
+                found.push(pointer)
+            }
+            _ => find(item, name, &pointer, found),
+        }
+        follows_flag = item.as_str().is_some_and(|flag| {
+            flag.starts_with('-') && !flag.contains('=') && is_credential_name(flag)
+        });
     }
 }
 

@@ -1,9 +1,7 @@
 //! Where a run's records and backups go.
 
 use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::{
-    Read, Seek, SeekFrom, Write, {self},
-};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::record::stated_hash;
@@ -14,12 +12,14 @@ const TAIL: u64 = 128;
 /// Makes the lines to append, given the hash of the record that is now the file's last.
 pub type Lines<'a> = &'a mut dyn FnMut(&str) -> io::Result<String>;
 
+/// Where a journal appends. Tests put their own in place of the files.
 pub trait Disk {
     fn append_log(&mut self, lines: Lines, sync: bool) -> io::Result<()>;
     /// Returns only once the text would survive a crash.
     fn append_backups(&mut self, text: &str) -> io::Result<()>;
 }
 
+/// The log's file, and one run's backup file.
 pub(super) struct Files {
     pub log: File,
     /// Created with the first backup.
@@ -33,10 +33,10 @@ impl Disk for Files {
     }
 
     fn append_backups(&mut self, text: &str) -> io::Result<()> {
-        let file = self
-            .backups
-            .take()
-            .map_or_else(|| open_for_append(&self.backups_path), Ok)?;
+        let file = match self.backups.take() {
+            Some(file) => file,
+            None => open_for_append(&self.backups_path)?,
+        };
         append(self.backups.insert(file), &mut |_| Ok(text.into()), true)
     }
 }
@@ -81,21 +81,22 @@ pub(super) fn open_for_append(path: &Path) -> io::Result<File> {
 }
 
 /// Appends whole lines under a lock, since runs may share a log. A torn last line is ended first.
-fn append(mut file: &File, lines: Lines, sync: bool) -> io::Result<()> {
+fn append(file: &File, lines: Lines, sync: bool) -> io::Result<()> {
     file.lock()?;
-    let mut write = || {
-        let mut tail = Vec::new();
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
-        file.read_to_end(&mut tail)?;
-        let tail = String::from_utf8_lossy(&tail);
-        let text = lines(stated_hash(tail.trim_end()).map_or("", |(hash, _)| hash))?;
-        if !tail.is_empty() && !tail.ends_with('\n') {
-            file.write_all(b"\n")?;
-        }
-        file.write_all(text.as_bytes())
-    };
-    let written = write();
+    let written = append_locked(file, lines);
     file.unlock()?;
     written?;
     if sync { file.sync_data() } else { Ok(()) }
+}
+
+fn append_locked(mut file: &File, lines: Lines) -> io::Result<()> {
+    let mut tail = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
+    file.read_to_end(&mut tail)?;
+    let tail = String::from_utf8_lossy(&tail);
+    let text = lines(stated_hash(tail.trim_end()).map_or("", |(hash, _)| hash))?;
+    if !tail.is_empty() && !tail.ends_with('\n') {
+        file.write_all(b"\n")?;
+    }
+    file.write_all(text.as_bytes())
 }

@@ -94,10 +94,8 @@ impl Secrecy {
         let Some(key) = key else {
             return Ok(Self::Keyless("there is no home folder for a key".into()));
         };
-        let (folder, real) = (folder_of(&key), |path: &Path| {
-            path.canonicalize().or(std::path::absolute(path)).ok()
-        });
-        if log.is_some_and(|log| real(folder_of(log)) == real(folder)) {
+        let folder = folder_of(&key);
+        if log.is_some_and(|log| real_path(folder_of(log)) == real_path(folder)) {
             return Ok(Self::Keyless(format!(
                 "their key would be beside the log, in {}",
                 folder.display()
@@ -121,6 +119,23 @@ impl Secrecy {
     }
 }
 
+fn real_path(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().or(std::path::absolute(path)).ok()
+}
+
+/// Writes by way of `draft`, so that the file appears whole and replaces none that is there.
+fn write_new(path: &Path, draft: &Path, text: &str) -> std::io::Result<()> {
+    let mut file = open_private(draft, OpenOptions::new().write(true))?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    tempfile::TempPath::try_from_path(draft)?
+        .persist_noclobber(path)
+        .map_err(|error| error.error)?;
+    // Opening it syncs its folder, without which a crash could lose the key and keep what it has sealed.
+    open_private(path, OpenOptions::new().append(true))?;
+    Ok(())
+}
+
 /// Makes the key file, unless another run has just done so.
 pub(super) fn make(path: &Path) -> Result<PublicKey> {
     let key = Identity::generate();
@@ -130,17 +145,7 @@ pub(super) fn make(path: &Path) -> Result<PublicKey> {
         key.to_string().expose_secret()
     );
     let draft = path.with_added_extension(format!("{:x}.tmp", fastrand::u32(..)));
-    let write = || {
-        let mut file = open_private(&draft, OpenOptions::new().write(true))?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        tempfile::TempPath::try_from_path(&draft)?
-            .persist_noclobber(path)
-            .map_err(|error| error.error)?;
-        // Opening it syncs its folder, without which a crash could lose the key and keep what it has sealed.
-        open_private(path, OpenOptions::new().append(true)).map(drop)
-    };
-    let written = write();
+    let written = write_new(path, &draft, &text);
     let _ = std::fs::remove_file(&draft);
     // Only a key that can be read back may seal anything. It is another run's if that one came first.
     if let Some(saved) = identities(path)?.first() {

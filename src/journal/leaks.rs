@@ -10,6 +10,7 @@ use super::record::{Entry, Record, WriteResult};
 use crate::error::Result;
 use crate::model::{ClusterId, Leak};
 
+/// A leak that nobody has cleaned up, with the run that left it.
 #[derive(Debug, Serialize)]
 pub struct Outstanding {
     #[serde(flatten)]
@@ -24,6 +25,7 @@ pub fn identity(cluster: &ClusterId) -> Option<&String> {
     cluster.uid.as_ref().or(cluster.server.as_ref())
 }
 
+/// The leaks in the records so far, and what cancels them.
 #[derive(Default)]
 struct Tally {
     /// By the run and the number of the record that has them. A write counts until it is known not to have happened.
@@ -36,17 +38,15 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(
-        &mut self,
-        Record {
+    fn add(&mut self, record: Record) {
+        let Record {
             run,
             seq,
             time,
             entry,
             actor,
             ..
-        }: Record,
-    ) {
+        } = record;
         self.position += 1;
         let leaks = match entry {
             Entry::Intent(intent) => {
@@ -62,34 +62,31 @@ impl Tally {
                 ..
             } => {
                 self.deleted.remove(&(run.clone(), intent));
-                return drop(self.leaks.remove(&(run, intent)));
+                self.leaks.remove(&(run, intent));
+                return;
             }
             Entry::Outcome { .. } => return,
             Entry::End { closing, .. } => {
-                self.cleaned.extend(
-                    closing
-                        .cleaned
-                        .into_iter()
-                        .map(|leak| (leak, self.position)),
-                );
+                for leak in closing.cleaned {
+                    self.cleaned.insert(leak, self.position);
+                }
                 closing.leaks
             }
         };
-        let found = |leak| {
-            (
-                self.position,
-                Outstanding {
-                    leak,
-                    run: run.clone(),
-                    time,
-                    cluster: actor.cluster.clone(),
-                },
-            )
-        };
-        if !leaks.is_empty() {
-            self.leaks
-                .insert((run.clone(), seq), leaks.into_iter().map(found).collect());
+        if leaks.is_empty() {
+            return;
         }
+        let mut found = Vec::new();
+        for leak in leaks {
+            let left = Outstanding {
+                leak,
+                run: run.clone(),
+                time,
+                cluster: actor.cluster.clone(),
+            };
+            found.push((self.position, left));
+        }
+        self.leaks.insert((run, seq), found);
     }
 }
 
@@ -98,17 +95,16 @@ pub fn outstanding(log: &Log) -> Result<Vec<Outstanding>> {
     let mut tally = Tally::default();
     log.each(|record| tally.add(record))?;
     let deleted: BTreeSet<&String> = tally.deleted.values().collect();
-    let is_open = |(position, Outstanding { leak, .. }): &(usize, Outstanding)| {
+    let mut open = Vec::new();
+    for (position, left) in tally.leaks.into_values().flatten() {
+        let leak = &left.leak;
         let is_cleared = leak.what.starts_with("stranded ") && deleted.contains(&leak.from.uid);
-        !is_cleared && tally.cleaned.get(leak) < Some(position)
-    };
-    let mut open: Vec<Outstanding> = tally
-        .leaks
-        .into_values()
-        .flatten()
-        .filter(is_open)
-        .map(|(_, left)| left)
-        .collect();
+        // A cleanup counts only for what was left before it.
+        let is_cleaned = tally.cleaned.get(leak).is_some_and(|at| *at >= position);
+        if !is_cleared && !is_cleaned {
+            open.push(left);
+        }
+    }
     open.sort_by(|a, b| (a.leak.class, &b.run, &a.leak).cmp(&(b.leak.class, &a.run, &b.leak)));
     // A write that got no answer may have been made again.
     let mut seen = BTreeSet::new();

@@ -1,4 +1,8 @@
 //! The audit log and the backups. A write is on disk here before it is sent.
+//!
+//! The formats of both are here, with all that writes them, reads them back and keeps the secret
+//! values in them sealed. Nothing here talks to a cluster or knows what a write means: `execute`
+//! says what to record.
 
 mod appliable;
 pub mod backup;
@@ -167,6 +171,7 @@ impl Journal {
         if self.broken {
             return Err(unwritable(&self.path, &"an earlier record failed"));
         }
+        // It stays set if the append fails.
         self.broken = true;
         let mut entries = entries.into_iter();
         let Self {
@@ -177,6 +182,7 @@ impl Journal {
             last_hash,
             ..
         } = self;
+        // The disk calls this under its lock, when the last line of a shared log is known.
         let mut lines = |last_in_file: &str| {
             let (mut text, mut after) = (String::new(), last_in_file.to_owned());
             for entry in entries.by_ref() {
@@ -210,19 +216,18 @@ impl Journal {
             Err(_) if drafts.iter().all(|draft| draft.is_urgent) => None,
             Err(error) => return Err(error),
         };
-        let journaled = |(
-            Draft {
-                write, is_urgent, ..
-            },
-            index,
-        ): (Draft<W>, u64)| Journaled {
-            write,
-            receipt: Receipt {
+        let mut journaled = Vec::new();
+        for (draft, index) in drafts.into_iter().zip(0..) {
+            let receipt = Receipt {
                 seq: first.map(|first| first + index),
-                is_urgent,
-            },
-        };
-        Ok(drafts.into_iter().zip(0..).map(journaled).collect())
+                is_urgent: draft.is_urgent,
+            };
+            journaled.push(Journaled {
+                write: draft.write,
+                receipt,
+            });
+        }
+        Ok(journaled)
     }
 
     /// Returns the number of the first record.
@@ -275,14 +280,12 @@ impl Journal {
     ) -> Result<()> {
         if let Some(intent) = receipt.seq {
             self.open.remove(&intent);
-            let recorded = self.record(
-                [Entry::Outcome {
-                    intent,
-                    result,
-                    message,
-                }],
-                false,
-            );
+            let entry = Entry::Outcome {
+                intent,
+                result,
+                message,
+            };
+            let recorded = self.record([entry], false);
             if recorded.is_ok() || !receipt.is_urgent {
                 return recorded;
             }
@@ -303,12 +306,10 @@ impl Journal {
                 result: WriteResult::Unknown,
                 message: Some("the run ended before an answer came".into()),
             });
-        self.record(
-            cut_off.chain([Entry::End {
-                exit,
-                closing: closing.into(),
-            }]),
-            true,
-        )
+        let end = Entry::End {
+            exit,
+            closing: closing.into(),
+        };
+        self.record(cut_off.chain([end]), true)
     }
 }

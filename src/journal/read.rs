@@ -9,9 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::backup;
-use super::record::{
-    Actor, Closing, Entry, Intent, Record, WriteResult, {self},
-};
+use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult};
 use crate::error::{Error, Result};
 
 /// Something wrong with a log.
@@ -36,6 +34,61 @@ pub struct Summary {
     backups: Vec<(usize, u128)>,
 }
 
+impl Summary {
+    fn starting_with(record: &Record) -> Self {
+        Self {
+            id: record.run.clone(),
+            time: record.time,
+            actor: record.actor.clone(),
+            writes: 0,
+            exit: None,
+            last_line: 0,
+            last_hash: String::new(),
+            backups: Vec::new(),
+        }
+    }
+
+    fn problem(&self, line: usize, what: &str) -> Problem {
+        Problem {
+            line,
+            run: Some(self.id.clone()),
+            what: what.into(),
+        }
+    }
+
+    /// What is wrong with a record as this run's next. `intact` says that its content has its hash.
+    fn fault(&self, record: &Record, intact: bool) -> Option<&'static str> {
+        if record.format > record::FORMAT {
+            Some("is from a newer release, so cannot be checked")
+        } else if !intact {
+            Some("was edited: its content does not match its hash")
+        } else if record.prev != self.last_hash || self.exit.is_some() {
+            Some(
+                "does not follow the run's previous record: one was removed, added, moved or rewritten",
+            )
+        } else {
+            None
+        }
+    }
+
+    /// The first line that names a backup which the run's backup file lacks.
+    fn missing_backup(&self, log: &Path) -> Option<usize> {
+        let mut saved = HashSet::new();
+        // A file that cannot be read has none of them.
+        if let Ok(file) = File::open(backup::path(log, &self.id)) {
+            let _ = lines(file, |_, line| {
+                saved.insert(short(&record::digest(line)));
+            });
+        }
+        let (line, _) = self
+            .backups
+            .iter()
+            .find(|(_, hash)| !saved.contains(hash))?;
+        Some(*line)
+    }
+}
+
+/// One run's records, in the order of the file.
 pub struct Run {
     pub records: Vec<Record>,
 }
@@ -64,9 +117,10 @@ impl Run {
                     result,
                     message,
                 } => {
-                    writes
-                        .entry(*intent)
-                        .and_modify(|write| (write.2, write.3) = (*result, message.as_deref()));
+                    if let Some((_, _, known_result, known_message)) = writes.get_mut(intent) {
+                        *known_result = *result;
+                        *known_message = message.as_deref();
+                    }
                 }
                 Entry::End { .. } => {}
             }
@@ -75,6 +129,7 @@ impl Run {
     }
 }
 
+/// A log that has been read once: a summary of each run, and the damage that was found.
 pub struct Log {
     pub path: PathBuf,
     /// In the order in which they began.
@@ -154,45 +209,21 @@ impl Log {
     }
 
     fn add(&mut self, number: usize, line: &str, record: Record) {
-        let Record {
-            run: id,
-            time,
-            actor,
-            ..
-        } = record;
-        let position = *self.positions.entry(id.clone()).or_insert(self.runs.len());
+        let position = *self
+            .positions
+            .entry(record.run.clone())
+            .or_insert(self.runs.len());
         if position == self.runs.len() {
-            self.runs.push(Summary {
-                id,
-                time,
-                actor,
-                writes: 0,
-                exit: None,
-                last_line: 0,
-                last_hash: String::new(),
-                backups: Vec::new(),
-            });
+            self.runs.push(Summary::starting_with(&record));
         }
         let Some(run) = self.runs.get_mut(position) else {
             return;
         };
         let (stated, intact) = record::stated_hash(line).unwrap_or_default();
-        let fault = if record.format > record::FORMAT {
-            Some("is from a newer release, so cannot be checked")
-        } else if !intact {
-            Some("was edited: its content does not match its hash")
-        } else if record.prev != run.last_hash || run.exit.is_some() {
-            Some(
-                "does not follow the run's previous record: one was removed, added, moved or rewritten",
-            )
-        } else {
-            None
-        };
-        self.damage.extend(fault.map(|what| Problem {
-            line: number,
-            run: Some(run.id.clone()),
-            what: what.into(),
-        }));
+        let fault = run.fault(&record, intact);
+        if let Some(what) = fault {
+            self.damage.push(run.problem(number, what));
+        }
         let before = std::mem::replace(&mut self.last_hash, stated.into());
         if fault.is_none() && !record.after.is_empty() && record.after != before {
             // The fault is not this run's, so a check of this run alone passes.
@@ -203,7 +234,9 @@ impl Log {
                 what: what.into(),
             });
         }
-        (run.last_line, run.last_hash, run.exit) = (number, stated.into(), None);
+        run.last_line = number;
+        run.last_hash = stated.into();
+        run.exit = None;
         match record.entry {
             Entry::Intent(intent) => {
                 run.writes += 1;
@@ -244,56 +277,46 @@ impl Log {
     /// Reads the file again for one run's records.
     pub fn records(&self, run: &Summary) -> Result<Run> {
         let mut records = Vec::new();
-        let keep = |_, line: &str| {
-            records.extend(
-                line.contains(&run.id)
-                    .then(|| serde_json::from_str::<Record>(line).ok())
-                    .flatten()
-                    .filter(|record| record.run == run.id),
-            )
-        };
-        File::open(&self.path)
-            .and_then(|file| lines(file, keep))
-            .map_err(|error| unreadable(&self.path, &error))?;
+        self.each_line(|line| {
+            // The search saves parsing the lines of other runs.
+            if line.contains(&run.id)
+                && let Ok(record) = serde_json::from_str::<Record>(line)
+                && record.run == run.id
+            {
+                records.push(record);
+            }
+        })?;
         Ok(Run { records })
     }
 
     /// Reads the file again for all its records.
     pub fn each(&self, mut take: impl FnMut(Record)) -> Result<()> {
-        let parse = |_, line: &str| serde_json::from_str(line).into_iter().for_each(&mut take);
+        self.each_line(|line| {
+            if let Ok(record) = serde_json::from_str(line) {
+                take(record);
+            }
+        })
+    }
+
+    fn each_line(&self, mut take: impl FnMut(&str)) -> Result<()> {
         File::open(&self.path)
-            .and_then(|file| lines(file, parse))
+            .and_then(|file| lines(file, |_, line| take(line)))
             .map_err(|error| unreadable(&self.path, &error))
     }
 
     /// Damage, edits, runs that were cut short and backups that are missing, in one run or in all.
     pub fn verify(mut self, only: Option<&str>) -> Vec<Problem> {
-        for run in self
-            .runs
-            .iter()
-            .filter(|run| only.is_none_or(|id| id == run.id))
-        {
-            let problem = |line: usize, what: &str| Problem {
-                line,
-                run: Some(run.id.clone()),
-                what: what.into(),
-            };
-            if run.exit.is_none() {
-                self.damage.push(problem(
-                    run.last_line,
-                    "is the last of a run that was cut short or is still going",
-                ));
+        for run in &self.runs {
+            if only.is_some_and(|id| id != run.id) {
+                continue;
             }
-            let mut saved = HashSet::new();
-            // A file that cannot be read has none of them.
-            let _ = File::open(backup::path(&self.path, &run.id)).and_then(|file| {
-                lines(file, |_, line| {
-                    _ = saved.insert(short(&record::digest(line)))
-                })
-            });
-            if let Some((line, _)) = run.backups.iter().find(|(_, hash)| !saved.contains(hash)) {
-                self.damage
-                    .push(problem(*line, "has a backup that is missing or was edited"));
+            if run.exit.is_none() {
+                let what = "is the last of a run that was cut short or is still going";
+                self.damage.push(run.problem(run.last_line, what));
+            }
+            if let Some(line) = run.missing_backup(&self.path) {
+                let what = "has a backup that is missing or was edited";
+                self.damage.push(run.problem(line, what));
             }
         }
         self.damage

@@ -30,6 +30,7 @@ pub struct Actor {
     pub plan: Option<String>,
 }
 
+/// A write that is about to be sent, with why and on whose consent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intent {
     pub action: String,
@@ -46,6 +47,7 @@ pub struct Intent {
     pub backups: Vec<String>,
 }
 
+/// What came of a write, as the log has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -71,7 +73,7 @@ pub struct Closing {
     /// What the run left behind that no single write accounts for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<Leak>,
-    /// What its writes destroyed, as far as its last look showed.
+    /// What its writes destroyed, as far as its last observation showed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub destroys: Vec<Leak>,
     /// What `empty` was to remove, and is still there.
@@ -82,6 +84,7 @@ pub struct Closing {
     pub cleaned: Vec<Leak>,
 }
 
+/// What a record says: a write is intended, it has an outcome, or the run ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Entry {
@@ -98,6 +101,7 @@ pub enum Entry {
     },
 }
 
+/// One line of the log, without the hash that `seal` ends it with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
@@ -125,23 +129,25 @@ pub fn head(file: impl Read, path: &Path) -> crate::error::Result<Vec<u8>> {
         ))
     })?;
     let text = String::from_utf8_lossy(&head);
-    let is_record = |line: &str| {
-        RECORD_START.starts_with(line)
-            || (line.starts_with(RECORD_START) && !line.contains(r#""redacted":"#))
-            || (line.contains(r#""seq""#) && line.contains(r#""run""#))
-    };
     let mut lines = text
         .lines()
         .map(|line| line.trim_matches(['\u{feff}', '\0', ' ']))
         .filter(|line| line.len() > 1)
         .peekable();
-    if lines.peek().is_none() || lines.any(is_record) {
+    if lines.peek().is_none() || lines.any(looks_like_record) {
         return Ok(head);
     }
     Err(
         Error::new(format!("{} is not an audit log", path.display()))
             .hint("pass another file with --audit-log"),
     )
+}
+
+/// A line of a backup file has a `format` too, but also says whether it is `redacted`.
+fn looks_like_record(line: &str) -> bool {
+    RECORD_START.starts_with(line)
+        || (line.starts_with(RECORD_START) && !line.contains(r#""redacted":"#))
+        || (line.contains(r#""seq""#) && line.contains(r#""run""#))
 }
 
 pub fn digest(text: &str) -> String {

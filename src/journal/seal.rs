@@ -31,11 +31,11 @@ pub enum PrivateKey {
 impl PublicKey {
     /// Enough of the key to tell it from others.
     pub fn name(&self) -> String {
-        let whole = match self {
+        let text = match self {
             Self::Classic(key) => key.to_string(),
             Self::PostQuantum(key) => key.to_string(),
         };
-        whole.chars().take(NAME_LENGTH).collect()
+        text.chars().take(NAME_LENGTH).collect()
     }
 
     pub fn seal(&self, bytes: &[u8]) -> Result<Vec<u8>> {

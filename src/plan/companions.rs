@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 /// A controller that is there shows it on any of its objects, so a few nudges test it as well as thousands.
-const NUDGED_PER_LIKE: usize = 20;
+const NUDGED_PER_GROUP: usize = 20;
 
 /// A webhook that guards the namespace itself refuses the label until every API server has seen the exemption.
 const LABEL_ATTEMPTS: u32 = 30;
@@ -48,16 +48,15 @@ impl Planner<'_> {
             .collect();
         removals.sort_by_key(|step| &step.gate);
         for step in removals {
-            let Some(like) = step
-                .watches
-                .as_ref()
-                .filter(|like| matches!(self.history.test(like), Test::Trying { .. }))
-            else {
+            let Some(group) = &step.watches else {
                 continue;
             };
-            let count = sampled.entry(like).or_default();
+            if !matches!(self.history.test(group), Test::Trying { .. }) {
+                continue;
+            }
+            let count = sampled.entry(group).or_default();
             *count += 1;
-            if *count > NUDGED_PER_LIKE {
+            if *count > NUDGED_PER_GROUP {
                 continue;
             }
             // A removal that is only behind its own prunes is what those wait for.
@@ -66,7 +65,7 @@ impl Planner<'_> {
             let (nudge, _) = nudges
                 .entry(&step.remedy.object)
                 .or_insert_with(|| (nudge_of(step), behind));
-            nudge.tests.push(like.clone());
+            nudge.tests.push(group.clone());
         }
         nudges
             .into_values()
@@ -76,42 +75,36 @@ impl Planner<'_> {
 
     /// Takes back what dead runs left, and adopts what they left for this run's targets.
     pub(super) fn leftovers(&self) -> Vec<Step> {
-        let step = |((object, change), custody): (&(ObjectRef, ChangeId), &Custody)| {
+        let mut steps = Vec::new();
+        for ((object, change), custody) in &self.history.changes {
             let action = match custody {
-                Custody::Ours => return None,
+                Custody::Ours => continue,
                 Custody::Abandoned => Action::Restore(change.clone()),
                 Custody::Adoptable => Action::Adopt(change.clone()),
             };
-            let step = Step::new(
-                Remedy::unseen(action, object.clone()),
-                Reason::LeftBy(change.run.clone()),
-            );
-            Some(self.decide(step, false))
-        };
-        self.history.changes.iter().filter_map(step).collect()
+            let remedy = Remedy::unseen(action, object.clone());
+            let step = Step::new(remedy, Reason::LeftBy(change.run.clone()));
+            steps.push(self.decide(step, false));
+        }
+        steps
     }
 
     /// The changes that this run holds, and those that these steps would make.
     fn changes(&self, steps: &[Step]) -> BTreeMap<(ObjectRef, ChangeId), Phase> {
-        let held = self
-            .history
-            .changes
-            .iter()
-            .filter(|(_, custody)| **custody == Custody::Ours);
-        let phase = |change| {
-            if self.is_over(change) {
+        let mut changes = BTreeMap::new();
+        for ((object, change), custody) in &self.history.changes {
+            if *custody != Custody::Ours {
+                continue;
+            }
+            let phase = if self.is_over(change) {
                 Phase::Over
             } else {
                 Phase::Made
-            }
-        };
-        let mut changes: BTreeMap<_, _> =
-            held.map(|(key, _)| (key.clone(), phase(&key.1))).collect();
-        for remedy in steps
-            .iter()
-            .filter(|step| !step.is_refused())
-            .map(|step| &step.remedy)
-        {
+            };
+            changes.insert((object.clone(), change.clone()), phase);
+        }
+        for step in steps.iter().filter(|step| !step.is_refused()) {
+            let remedy = &step.remedy;
             if let Some(change) = remedy.action.change(self.run) {
                 changes
                     .entry((remedy.object.clone(), change))
@@ -136,26 +129,13 @@ impl Planner<'_> {
 
     fn labels(&self, changes: &BTreeMap<(ObjectRef, ChangeId), Phase>) -> Vec<Step> {
         let mut unlabelled: BTreeMap<ObjectRef, Phase> = BTreeMap::new();
-        for (
-            (
-                _,
-                ChangeId {
-                    kind,
-                    namespace,
-                    namespace_uid,
-                    ..
-                },
-            ),
-            phase,
-        ) in changes
-        {
-            if *kind != ChangeKind::Revive
-                && *phase != Phase::Over
-                && !self.history.labelled.contains(namespace_uid)
-            {
+        for ((_, change), phase) in changes {
+            let is_exemption = change.kind != ChangeKind::Revive;
+            let is_labelled = self.history.labelled.contains(&change.namespace_uid);
+            if is_exemption && *phase != Phase::Over && !is_labelled {
                 let id = ObjectRef {
-                    uid: namespace_uid.clone(),
-                    ..ObjectRef::unread(&NAMESPACES, "Namespace", namespace)
+                    uid: change.namespace_uid.clone(),
+                    ..ObjectRef::unread(&NAMESPACES, "Namespace", &change.namespace)
                 };
                 let furthest = unlabelled.entry(id).or_insert(*phase);
                 *furthest = (*furthest).max(*phase);

@@ -42,6 +42,7 @@ pub struct Permit {
     pub objects: Vec<Subject>,
 }
 
+/// An object that a [`Permit`] lists.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Subject {
@@ -55,6 +56,7 @@ pub struct Subject {
     pub leaks: Vec<Loss>,
 }
 
+/// Something that the write to a [`Subject`] leaves behind or loses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Loss {
@@ -135,7 +137,14 @@ impl Permit {
         }
     }
 
-    fn is_like(&self, other: &Self) -> bool {
+    /// `UnknownLeaks` need not be listed, since the permit names the finalizer.
+    fn allows(&self, needs: &[Allowance]) -> bool {
+        needs
+            .iter()
+            .all(|need| *need == Allowance::UnknownLeaks || self.needs.contains(need))
+    }
+
+    fn is_same_kind(&self, other: &Self) -> bool {
         (&self.action, &self.finalizer, &self.webhook, self.orphaning)
             == (
                 &other.action,
@@ -169,6 +178,16 @@ impl Subject {
                 })
                 .collect(),
         }
+    }
+
+    /// Whether another write to this object is for the same namespace, and leaves no more behind.
+    fn includes(&self, other: &Self) -> bool {
+        let agreed = BTreeSet::from_iter(self.leaks.iter().map(|loss| (loss.class, &loss.id)));
+        self.for_namespace == other.for_namespace
+            && other
+                .leaks
+                .iter()
+                .all(|loss| agreed.contains(&(loss.class, &loss.id)))
     }
 }
 
@@ -221,12 +240,12 @@ impl Coverage {
 
     /// Whether the review saw all that an impact destroys and ends.
     pub fn shows(&self, impact: &Impact) -> bool {
-        let is_listed = |Destroyed { thing, .. }: &Destroyed| {
-            self.doomed.contains(&thing.id) || self.doomed.contains(&thing.from.uid)
-        };
         match &self.review {
             Review::Listed(ends) => {
-                impact.destroys.iter().all(is_listed)
+                impact
+                    .destroys
+                    .iter()
+                    .all(|destroyed| self.lists(destroyed))
                     && impact
                         .ends
                         .iter()
@@ -235,25 +254,34 @@ impl Coverage {
             &Review::Dated {
                 made,
                 owns_contents,
-            } => {
-                let was_there =
-                    |created: Option<Timestamp>| created.is_some_and(|created| created <= made);
-                let was_implied = |destroyed: &Destroyed| {
-                    let is_own =
-                        owns_contents && destroyed.place == Place::Inside && !impact.loses_data;
-                    was_there(destroyed.created) && (is_own || !destroyed.stake.holds_data())
-                };
-                impact
-                    .destroys
-                    .iter()
-                    .all(|destroyed| is_listed(destroyed) || was_implied(destroyed))
-                    && impact.ends.iter().all(|ended| was_there(ended.created))
+            } => self.shows_by_date(impact, made, owns_contents),
+        }
+    }
+
+    fn lists(&self, Destroyed { thing, .. }: &Destroyed) -> bool {
+        self.doomed.contains(&thing.id) || self.doomed.contains(&thing.from.uid)
+    }
+
+    fn shows_by_date(&self, impact: &Impact, made: Timestamp, owns_contents: bool) -> bool {
+        for destroyed in &impact.destroys {
+            let is_own = owns_contents && destroyed.place == Place::Inside && !impact.loses_data;
+            let was_implied =
+                existed_at(destroyed.created, made) && (is_own || !destroyed.stake.holds_data());
+            if !self.lists(destroyed) && !was_implied {
+                return false;
             }
         }
+        impact
+            .ends
+            .iter()
+            .all(|ended| existed_at(ended.created, made))
     }
 
     /// A step that needs more, or would leave more behind, than was agreed to is not covered.
     pub fn covers(&self, step: &Step) -> bool {
+        if is_implied(step) {
+            return true;
+        }
         let (remedy, kind, subject) = (&step.remedy, Permit::like(step), Subject::of(step));
         let mut listed = self
             .permits
@@ -262,11 +290,10 @@ impl Coverage {
             .flatten()
             .filter(|(_, listed)| listed.object == subject.object);
         match step.class() {
-            _ if is_implied(step) => true,
             Class::Nudge => {
-                listed.any(|(permit, _)| permit.is_like(&kind))
-                    || (remedy.object.is(&NAMESPACES)
-                        && remedy.serves.contains(&Target::from(&remedy.object)))
+                let nudges_own_target = remedy.object.is(&NAMESPACES)
+                    && remedy.serves.contains(&Target::from(&remedy.object));
+                nudges_own_target || listed.any(|(permit, _)| permit.is_same_kind(&kind))
             }
             // An earlier try at the same plan may have left its temporary changes.
             Class::Upkeep => listed.any(|(permit, _)| {
@@ -274,19 +301,15 @@ impl Coverage {
             }),
             Class::Repair | Class::Teardown | Class::HoldBack | Class::Temporary(..) => {
                 listed.any(|(permit, listed)| {
-                    let agreed =
-                        BTreeSet::from_iter(listed.leaks.iter().map(|loss| (loss.class, &loss.id)));
-                    permit.is_like(&kind)
-                        && listed.for_namespace == subject.for_namespace
-                        && kind.needs.iter().all(|need| {
-                            *need == Allowance::UnknownLeaks || permit.needs.contains(need)
-                        })
-                        && subject
-                            .leaks
-                            .iter()
-                            .all(|loss| agreed.contains(&(loss.class, &loss.id)))
+                    permit.is_same_kind(&kind)
+                        && permit.allows(&kind.needs)
+                        && listed.includes(&subject)
                 })
             }
         }
     }
+}
+
+fn existed_at(created: Option<Timestamp>, time: Timestamp) -> bool {
+    created.is_some_and(|created| created <= time)
 }

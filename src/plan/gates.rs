@@ -1,41 +1,31 @@
 //! Decides about one step: what it needs, whether anything forbids it, and when it may run.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::coverage::Coverage;
 use super::history::{History, Test};
+use super::needs;
+use super::policy::Policy;
 use super::step::{Checked, Gate, Reason, Refusal, Step};
-use super::{SETTLE, needs};
 use crate::diagnose::Diagnosis;
 use crate::model::{
     Action, Allowance, Class, ControllerState, Moment, Precondition, PreconditionState, Remedy,
     Target,
 };
 
+/// How long nothing must have changed before a run gives up or resorts to force.
+pub const SETTLE: Duration = Duration::from_secs(3);
 /// How long a nudged object is watched before its controller counts as silent.
 const WATCH: Duration = Duration::from_secs(5);
 /// The same, for a controller that is known to run.
 const WATCH_RUNNING: Duration = Duration::from_secs(10);
 
-/// What the user permits.
-#[derive(Clone, Debug, Default)]
-pub struct Policy {
-    pub allow: BTreeSet<Allowance>,
-    /// If not empty, the only finalizers that may be removed.
-    pub only: Vec<String>,
-    /// A cleanup of unknown effect counts as one that leaks.
-    pub strict: bool,
-    /// The only writes that may be made, if a saved plan is being applied.
-    pub saved: Option<Coverage>,
-}
-
+/// All that a plan is made from.
 #[derive(Clone, Copy)]
 pub struct Planner<'a> {
     pub diagnosis: &'a Diagnosis,
     pub policy: &'a Policy,
     pub history: &'a History,
-    /// When the look began. Nothing is known to have stayed quiet for longer than until then.
+    /// When the observation began. Nothing is known to have stayed quiet for longer than until then.
     pub now: Moment,
     pub run: &'a str,
 }
@@ -48,7 +38,7 @@ impl Planner<'_> {
         } else {
             None
         };
-        let test = step.watches.as_ref().map(|like| self.history.test(like));
+        let test = step.watches.as_ref().map(|group| self.history.test(group));
         let untested = matches!(test, Some(Test::Refused(_)));
         step.needs = needs::of(&step.remedy, verdict, untested, self.policy, self.diagnosis);
         let settling =
@@ -60,24 +50,18 @@ impl Planner<'_> {
                 .retain(|target| self.target_bar(target).is_none());
         }
         step.checked = self.checked(&step.remedy);
+        let impacts = &step.remedy.impacts;
+        let awaits_safeguard = impacts.iter().any(|impact| impact.awaits_safeguard);
         step.gate = match off_limits.or_else(|| self.refusal(&step)) {
             Some(refusal) => Gate::Refused(refusal),
-            None if behind
-                || step
-                    .remedy
-                    .impacts
-                    .iter()
-                    .any(|impact| impact.awaits_safeguard) =>
-            {
-                Gate::Behind
-            }
+            None if behind || awaits_safeguard => Gate::Behind,
             None => self.timing(&step, test, settling),
         };
         step
     }
 
-    fn bar(&self, premise: &Precondition) -> Option<Refusal> {
-        match (premise, self.diagnosis.premises.get(premise)?) {
+    fn bar(&self, precondition: &Precondition) -> Option<Refusal> {
+        match (precondition, self.diagnosis.premises.get(precondition)?) {
             (Precondition::Namespace(name), PreconditionState::Barred(bar)) => {
                 Some(Refusal::OffLimits(name.clone(), *bar))
             }
@@ -91,59 +75,57 @@ impl Planner<'_> {
 
     /// A write is off limits if it touches a barred namespace, or serves none but barred ones.
     fn off_limits(&self, remedy: &Remedy) -> Option<Refusal> {
-        let served = || {
-            remedy
-                .serves
-                .iter()
-                .map(|target| self.target_bar(target))
-                .collect::<Option<Vec<_>>>()?
-                .pop()
-        };
-        remedy
-            .rests_on
-            .iter()
-            .find_map(|premise| self.bar(premise))
-            .or_else(served)
-    }
-
-    fn checked(&self, remedy: &Remedy) -> Checked {
-        let checked = |premise: Precondition| match self.diagnosis.premises.get(&premise) {
-            Some(PreconditionState::Holds(read)) => Checked::At(*read),
-            Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => {
-                Checked::Outdated
+        for precondition in &remedy.rests_on {
+            if let Some(refusal) = self.bar(precondition) {
+                return Some(refusal);
             }
-        };
-        let premises = remedy
-            .rests_on
-            .iter()
-            .cloned()
-            .chain(remedy.serves.iter().filter_map(Precondition::of_target));
-        premises.map(checked).min().unwrap_or(Checked::Timeless)
+        }
+        let mut last = None;
+        for target in &remedy.serves {
+            last = Some(self.target_bar(target)?);
+        }
+        last
     }
 
+    /// A remedy is only as fresh as the oldest of its preconditions.
+    fn checked(&self, remedy: &Remedy) -> Checked {
+        let of_targets = remedy.serves.iter().filter_map(Precondition::of_target);
+        let mut oldest = Checked::Timeless;
+        for precondition in remedy.rests_on.iter().cloned().chain(of_targets) {
+            let checked = match self.diagnosis.premises.get(&precondition) {
+                Some(PreconditionState::Holds(read)) => Checked::At(*read),
+                Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => {
+                    Checked::Outdated
+                }
+            };
+            oldest = oldest.min(checked);
+        }
+        oldest
+    }
+
+    /// The allowances that a step needs, and that no flag, prompt or saved plan gives it.
     pub(super) fn lacking(&self, step: &Step) -> Vec<Allowance> {
         let granted = self.history.granted(&step.key()).unwrap_or_default();
-        // Plans were saved before skipping an unknown cleanup took an allowance, and a plan names each such finalizer.
-        let is_reviewed = |need: Allowance| {
-            need == Allowance::UnknownLeaks
-                && self
-                    .policy
-                    .saved
-                    .as_ref()
-                    .is_some_and(|saved| saved.covers(step))
-        };
-        let is_given = |need: Allowance| {
-            need.is_among(self.policy.allow.iter().chain(granted)) || is_reviewed(need)
-        };
-        step.needs
-            .iter()
-            .copied()
-            .filter(|need| !is_given(*need))
-            .collect()
+        let mut lacking = Vec::new();
+        for &need in &step.needs {
+            let is_given = need.is_among(self.policy.allow.iter().chain(granted));
+            if !is_given && !self.is_reviewed(need, step) {
+                lacking.push(need);
+            }
+        }
+        lacking
     }
 
+    /// An older saved plan has no allowance for skipping an unknown cleanup, but it names each such finalizer.
+    fn is_reviewed(&self, need: Allowance, step: &Step) -> bool {
+        let saved = self.policy.saved.as_ref();
+        need == Allowance::UnknownLeaks && saved.is_some_and(|saved| saved.covers(step))
+    }
+
+    /// The first thing that forbids a step. `Needs` comes late, since it says that an allowance would help.
     fn refusal(&self, step: &Step) -> Option<Refusal> {
         let (remedy, key) = (&step.remedy, step.key());
+        let is_test = !step.tests.is_empty();
         let unlisted = match remedy.action.finalizer() {
             Some(name) => !self.policy.only.iter().any(|only| only == name),
             None => remedy.action == Action::Strand,
@@ -152,38 +134,37 @@ impl Planner<'_> {
             return Some(Refusal::NotListed);
         }
         // No finalizer goes untested, and the object that it holds is being deleted whatever the test does.
-        if let Some(kept) = remedy
+        let harmed = remedy
             .impacts
             .iter()
-            .find_map(|impact| impact.harms.as_ref())
-            .filter(|_| step.tests.is_empty())
-        {
+            .find_map(|impact| impact.harms.as_ref());
+        if !is_test && let Some(kept) = harmed {
             return Some(Refusal::Harms(kept.to_string()));
         }
-        if self
-            .policy
-            .saved
-            .as_ref()
-            .is_some_and(|saved| !saved.covers(step))
+        if let Some(saved) = &self.policy.saved
+            && !saved.covers(step)
         {
             return Some(Refusal::Uncovered);
         }
-        let is_declined_target = |target| self.history.declined_targets.contains(target);
-        if self.history.is_declined(&key)
-            || (remedy.action == Action::Nudge && remedy.serves.iter().any(is_declined_target))
-        {
+        let declined = &self.history.declined_targets;
+        let nudges_declined_target = remedy.action == Action::Nudge
+            && remedy.serves.iter().any(|target| declined.contains(target));
+        if self.history.is_declined(&key) || nudges_declined_target {
             return Some(Refusal::Declined);
         }
         let lacking = self.lacking(step);
         if !lacking.is_empty() {
             return Some(Refusal::Needs(lacking));
         }
-        let tried = self
-            .history
-            .attempts(&key)
-            .filter(|_| step.tests.is_empty())?;
-        (tried.count >= remedy.attempts && self.now.tick >= tried.again)
-            .then_some(Refusal::Exhausted)
+        // A test has its own limit, in `History::nudge_failed`.
+        if !is_test
+            && let Some(tried) = self.history.attempts(&key)
+            && tried.count >= remedy.attempts
+            && self.now.tick >= tried.again
+        {
+            return Some(Refusal::Exhausted);
+        }
+        None
     }
 
     fn timing(&self, step: &Step, test: Option<Test>, settling: bool) -> Gate {
@@ -195,8 +176,8 @@ impl Planner<'_> {
         if step.class() == Class::Teardown {
             earliest = earliest.max(self.history.retained.map(|at| at + SETTLE));
         }
-        for like in &step.tests {
-            if let Test::Trying { again, .. } = self.history.test(like) {
+        for group in &step.tests {
+            if let Test::Trying { again, .. } = self.history.test(group) {
                 earliest = earliest.max(Some(again));
             }
         }
@@ -216,8 +197,9 @@ impl Planner<'_> {
         if settling {
             earliest = earliest.max(Some(self.now.tick + Duration::from_millis(200)));
         }
-        earliest
-            .filter(|tick| *tick > self.now.tick)
-            .map_or(Gate::Ready, Gate::After)
+        match earliest {
+            Some(tick) if tick > self.now.tick => Gate::After(tick),
+            _ => Gate::Ready,
+        }
     }
 }

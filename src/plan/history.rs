@@ -1,4 +1,4 @@
-//! What a run has tried, and what the person at the terminal has said.
+//! What a run has tried, and what the user at the terminal has said.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -14,6 +14,7 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 /// Nudges that have not arrived after this many rounds count as refused.
 const NUDGE_ROUNDS: u32 = 5;
 
+/// How often a step has been tried, and when.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempts {
     pub count: u32,
@@ -46,6 +47,7 @@ pub enum Custody {
     Adoptable,
 }
 
+/// What a run has done and been told so far, as far as planning depends on it.
 #[derive(Debug, Default)]
 pub struct History {
     attempts: BTreeMap<StepKey, Attempts>,
@@ -98,27 +100,27 @@ impl History {
         }
     }
 
-    pub fn test(&self, like: &FinalizerGroup) -> Test {
-        self.tests.get(like).copied().unwrap_or(Test::Trying {
+    pub fn test(&self, group: &FinalizerGroup) -> Test {
+        self.tests.get(group).copied().unwrap_or(Test::Trying {
             rounds: 0,
             again: Tick::default(),
         })
     }
 
-    pub fn nudge_taken(&mut self, like: &FinalizerGroup, now: Tick) {
-        self.tests.insert(like.clone(), Test::Taken(now));
+    pub fn nudge_taken(&mut self, group: &FinalizerGroup, now: Tick) {
+        self.tests.insert(group.clone(), Test::Taken(now));
     }
 
     /// `for_good` says that the server refused it, and would again.
-    pub fn nudge_failed(&mut self, like: &FinalizerGroup, for_good: bool, now: Tick) {
-        let Test::Trying { rounds, again } = self.test(like) else {
+    pub fn nudge_failed(&mut self, group: &FinalizerGroup, for_good: bool, now: Tick) {
+        let Test::Trying { rounds, again } = self.test(group) else {
             return;
         };
         if for_good || (now >= again && rounds + 1 == NUDGE_ROUNDS) {
-            self.tests.insert(like.clone(), Test::Refused(now));
+            self.tests.insert(group.clone(), Test::Refused(now));
         } else if now >= again {
             self.tests.insert(
-                like.clone(),
+                group.clone(),
                 Test::Trying {
                     rounds: rounds + 1,
                     again: now + BETWEEN_TRIES,

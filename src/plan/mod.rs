@@ -1,4 +1,8 @@
 //! Turns a diagnosis into steps. Every write that a run makes is one of them. Pure, like the diagnosis.
+//!
+//! Which of a finding's repairs is taken, which allowances it needs and when it may run is decided
+//! here. What is wrong and what could repair it is for `diagnose`; asking for consent and batching
+//! the writes is for `engine`.
 
 mod companions;
 mod coverage;
@@ -7,6 +11,7 @@ mod history;
 #[cfg(test)]
 mod impact_tests;
 mod needs;
+mod policy;
 mod repairs;
 mod stakes;
 mod step;
@@ -18,8 +23,9 @@ use std::time::Duration;
 
 pub use companions::last_restore;
 pub use coverage::{Coverage, Doomed, Permit, Review, Subject, Witnessed, is_implied};
-pub use gates::{Planner, Policy};
+pub use gates::{Planner, SETTLE};
 pub use history::{Custody, History};
+pub use policy::Policy;
 pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
 
 use crate::diagnose::Diagnosis;
@@ -28,11 +34,10 @@ use crate::model::{
     Purpose, Remedy, Stage, Target, Turn,
 };
 
-/// How long nothing must have changed before a run gives up or resorts to force.
-pub const SETTLE: Duration = Duration::from_secs(3);
 /// How long the garbage collector is given for a dependent that a saved plan does not cover.
 const COLLECTION: Duration = Duration::from_secs(30);
 
+/// The steps for one diagnosis, permitted or not, and what would get a run further.
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
@@ -91,54 +96,69 @@ impl Planner<'_> {
     pub fn plan(&self) -> Plan {
         let mut plan = Plan::default();
         let mut steps = self.leftovers();
+        // The targets that may get further without a write.
         let mut busy: BTreeSet<&Target> = BTreeSet::new();
         for finding in &self.diagnosis.findings {
             let chosen = self.repair(finding);
             plan.foreseen.extend(self.foresee(finding));
-            let wanted: BTreeSet<Allowance> =
-                chosen.iter().flat_map(Step::wanted).copied().collect();
-            plan.wanted
-                .extend((!wanted.is_empty()).then(|| (finding.id.clone(), wanted)));
-            let is_revival = |remedy: &Remedy| matches!(remedy.action, Action::Revive { .. });
-            let revives = chosen
-                .iter()
-                .any(|step| is_revival(&step.remedy) && !step.is_refused());
-            if revives || !finding.repairs.iter().flatten().any(is_revival) {
-                plan.needs_choice |= finding.needs_choice.is_some();
-                plan.choices.extend(suggested_choice(finding));
-            }
-            if !finding.blocks.is_empty() && !finding.outlook.is_hopeful(self.now.server) {
-                plan.accepting.extend(finding.accepted_with);
-            }
-            let declined = chosen.iter().any(Step::is_declined);
-            if finding.waits_on.is_empty()
-                && finding.outlook.is_hopeful(self.now.server)
-                && !declined
-            {
+            self.suggest(&mut plan, finding, &chosen);
+            let is_declined = chosen.iter().any(Step::is_declined);
+            if finding.waits_on.is_empty() && self.is_hopeful(finding) && !is_declined {
                 busy.extend(&finding.blocks);
             }
             steps.extend(chosen);
         }
         for remedy in &self.diagnosis.teardown {
-            let reason = match remedy.action {
-                Action::Delete(Purpose::Teardown(stage)) => Reason::Stage(stage),
-                Action::Pause(_) => Reason::Stage(Stage::Suspension),
-                _ => Reason::Keep,
-            };
-            steps.push(self.unprompted(remedy.clone(), reason));
+            steps.push(self.teardown(remedy));
         }
-        steps.extend(
-            self.diagnosis
-                .safeguards
-                .iter()
-                .map(|remedy| self.safeguard(remedy)),
-        );
+        for remedy in &self.diagnosis.safeguards {
+            steps.push(self.safeguard(remedy));
+        }
         let mut steps = merge(steps);
         self.weigh(&mut steps);
         let mut last_resorts = self.last_resorts(&steps, &busy);
         self.weigh(&mut last_resorts);
         steps.extend(last_resorts);
-        let nudges = self.nudges(&steps);
+        self.add_with_companions(&mut plan, steps);
+        if plan.steps.iter().any(awaits_provisioned_choice) {
+            plan.choices
+                .insert(ChoiceFlag::Provisioned, Managed::Delete);
+        }
+        plan.worth_waiting = !busy.is_empty()
+            || plan
+                .steps
+                .iter()
+                .any(|step| step.is_due() || self.may_be_collected(step));
+        plan
+    }
+
+    fn is_hopeful(&self, finding: &Finding) -> bool {
+        finding.outlook.is_hopeful(self.now.server)
+    }
+
+    /// Notes the allowances and choices with which a run would get further with a finding.
+    fn suggest(&self, plan: &mut Plan, finding: &Finding, chosen: &[Step]) {
+        let wanted: BTreeSet<Allowance> = chosen.iter().flat_map(Step::wanted).copied().collect();
+        if !wanted.is_empty() {
+            plan.wanted.insert(finding.id.clone(), wanted);
+        }
+        let offers_revival = finding.repairs.iter().flatten().any(is_revival);
+        let revives = chosen
+            .iter()
+            .any(|step| is_revival(&step.remedy) && !step.is_refused());
+        if revives || !offers_revival {
+            plan.needs_choice |= finding.needs_choice.is_some();
+            plan.choices.extend(suggested_choice(finding));
+        }
+        if !finding.blocks.is_empty() && !self.is_hopeful(finding) {
+            plan.accepting.extend(finding.accepted_with);
+        }
+    }
+
+    /// Puts the steps into the plan, with their nudges before them and their upkeep.
+    fn add_with_companions(&self, plan: &mut Plan, mut steps: Vec<Step>) {
+        let mut nudges = self.nudges(&steps);
+        // An object gets one nudge: the one that tests its controller if that is due, or else the other.
         let sampled: BTreeSet<StepKey> = nudges
             .iter()
             .filter(|nudge| nudge.is_due())
@@ -146,41 +166,32 @@ impl Planner<'_> {
             .collect();
         steps.retain(|step| !sampled.contains(&step.key()));
         let planned: BTreeSet<StepKey> = steps.iter().map(Step::key).collect();
-        plan.foreseen = merge(plan.foreseen);
+        nudges.retain(|nudge| !planned.contains(&nudge.key()));
+        plan.foreseen = merge(std::mem::take(&mut plan.foreseen));
         plan.foreseen.retain(|step| !planned.contains(&step.key()));
         self.add_upkeep(&mut steps);
-        plan.steps = nudges
-            .into_iter()
-            .filter(|nudge| !planned.contains(&nudge.key()))
-            .chain(steps)
-            .collect();
-        let harmful = plan
-            .steps
-            .iter()
-            .filter(|step| matches!(step.gate, Gate::Refused(Refusal::Harms(_))));
-        if harmful
-            .flat_map(|step| &step.remedy.impacts)
-            .any(|impact| impact.awaits_choice)
-        {
-            plan.choices
-                .insert(ChoiceFlag::Provisioned, Managed::Delete);
-        }
+        plan.steps = nudges.into_iter().chain(steps).collect();
+    }
+
+    /// Whether the garbage collector may yet delete a dependent that the saved plan does not cover.
+    fn may_be_collected(&self, step: &Step) -> bool {
         let is_collecting = self
             .history
             .changed
             .is_some_and(|at| self.now.tick < at + COLLECTION);
-        let is_collected = |step: &Step| {
-            is_collecting
-                && step.is_uncovered()
-                && step.remedy.is_owned
-                && matches!(step.reason, Reason::Stage(_))
+        is_collecting
+            && step.is_uncovered()
+            && step.remedy.is_owned
+            && matches!(step.reason, Reason::Stage(_))
+    }
+
+    fn teardown(&self, remedy: &Remedy) -> Step {
+        let reason = match remedy.action {
+            Action::Delete(Purpose::Teardown(stage)) => Reason::Stage(stage),
+            Action::Pause(_) => Reason::Stage(Stage::Suspension),
+            _ => Reason::Keep,
         };
-        plan.worth_waiting = !busy.is_empty()
-            || plan
-                .steps
-                .iter()
-                .any(|step| step.is_due() || is_collected(step));
-        plan
+        self.unprompted(remedy.clone(), reason)
     }
 
     fn safeguard(&self, remedy: &Remedy) -> Step {
@@ -199,14 +210,6 @@ impl Planner<'_> {
     fn unprompted(&self, remedy: Remedy, reason: Reason) -> Step {
         let later = remedy.turn == Turn::Later;
         let mut step = self.decide(Step::new(remedy, reason), later);
-        let hopeful = |finding: &Finding| {
-            finding.outlook.is_hopeful(self.now.server)
-                && step
-                    .remedy
-                    .serves
-                    .iter()
-                    .any(|target| finding.blocks.contains(target))
-        };
         // Waiting does not change what a deletion takes with it.
         let is_by_impact = step
             .missing()
@@ -214,8 +217,19 @@ impl Planner<'_> {
             .all(|need| needs::by_impact(&step.remedy).contains(need));
         step.unavoidable = step.needs.is_empty()
             || (is_by_impact && !step.missing().is_empty())
-            || !(later || self.diagnosis.findings.iter().any(hopeful));
+            || !(later || self.serves_hopeful_target(&step.remedy));
         step
+    }
+
+    /// Whether a finding that may clear up by itself blocks one of a remedy's targets.
+    fn serves_hopeful_target(&self, remedy: &Remedy) -> bool {
+        self.diagnosis.findings.iter().any(|finding| {
+            self.is_hopeful(finding)
+                && remedy
+                    .serves
+                    .iter()
+                    .any(|target| finding.blocks.contains(target))
+        })
     }
 
     /// Forces away the namespaces for which nothing else can be done or waited for.
@@ -223,37 +237,45 @@ impl Planner<'_> {
         if !self.policy.allow.contains(&Allowance::Strand) {
             return Vec::new();
         }
-        let gentler = steps
-            .iter()
-            .filter(|step| step.is_due() || step.is_declined() || self.is_only_off_limits(step));
-        let mendable = self
-            .diagnosis
-            .findings
-            .iter()
-            .filter(|finding| finding.spares_strand());
-        let spared: BTreeSet<&Target> = gentler
-            .flat_map(|step| &step.remedy.serves)
-            .chain(busy.iter().copied())
-            .chain(mendable.flat_map(|finding| &finding.blocks))
-            .collect();
+        let mut spared = busy.clone();
+        for step in steps {
+            if step.is_due() || step.is_declined() || self.is_only_off_limits(step) {
+                spared.extend(&step.remedy.serves);
+            }
+        }
+        for finding in &self.diagnosis.findings {
+            if finding.spares_strand() {
+                spared.extend(&finding.blocks);
+            }
+        }
         let not_before = self.history.changed.map(|at| self.now.time_of(at + SETTLE));
-        let stuck = self
-            .diagnosis
-            .last_resorts
-            .iter()
-            .filter(|remedy| !remedy.serves.iter().any(|target| spared.contains(target)));
-        stuck
-            .map(|remedy| {
-                self.unprompted(
-                    Remedy {
-                        not_before,
-                        ..remedy.clone()
-                    },
-                    Reason::LastResort,
-                )
-            })
-            .collect()
+        let mut last_resorts = Vec::new();
+        for remedy in &self.diagnosis.last_resorts {
+            if remedy.serves.iter().any(|target| spared.contains(target)) {
+                continue;
+            }
+            let remedy = Remedy {
+                not_before,
+                ..remedy.clone()
+            };
+            last_resorts.push(self.unprompted(remedy, Reason::LastResort));
+        }
+        last_resorts
     }
+}
+
+fn is_revival(remedy: &Remedy) -> bool {
+    matches!(remedy.action, Action::Revive { .. })
+}
+
+/// Whether a step is refused for harming something, and `--provisioned` has a say in its impact.
+fn awaits_provisioned_choice(step: &Step) -> bool {
+    matches!(step.gate, Gate::Refused(Refusal::Harms(_)))
+        && step
+            .remedy
+            .impacts
+            .iter()
+            .any(|impact| impact.awaits_choice)
 }
 
 /// Keeping is suggested wherever the job gets done with it.

@@ -1,6 +1,6 @@
 //! Which allowances a write takes. This is the only place that decides it.
 
-use super::gates::Policy;
+use super::policy::Policy;
 use crate::diagnose::Diagnosis;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
@@ -47,13 +47,14 @@ pub fn of(
 
 /// What it takes to destroy, or to leave without a controller, what the write takes with it.
 pub(super) fn by_impact(remedy: &Remedy) -> Vec<Allowance> {
-    let loses_data = remedy.impacts.iter().any(|impact| impact.loses_data);
-    let leaks = remedy.impacts.iter().any(|impact| impact.leaks_outside);
-    leaks
-        .then_some(Allowance::Leaks)
-        .into_iter()
-        .chain(loses_data.then_some(Allowance::DataLoss))
-        .collect()
+    let mut needs = Vec::new();
+    if remedy.impacts.iter().any(|impact| impact.leaks_outside) {
+        needs.push(Allowance::Leaks);
+    }
+    if remedy.impacts.iter().any(|impact| impact.loses_data) {
+        needs.push(Allowance::DataLoss);
+    }
+    needs
 }
 
 /// Whoever names a finalizer has looked at it, and `--managed keep` asks for a deployer's cleanup to be skipped.
@@ -64,7 +65,10 @@ fn for_unknown_cleanup(action: &Action, policy: &Policy) -> Option<Allowance> {
     }
     let is_asked_for =
         matches!(action, Action::Detach(_)) || policy.only.iter().any(|only| only == finalizer);
-    (!is_asked_for).then_some(Allowance::UnknownLeaks)
+    if is_asked_for {
+        return None;
+    }
+    Some(Allowance::UnknownLeaks)
 }
 
 fn overruling(verdict: Option<&Verdict>, untested: bool) -> Option<Allowance> {

@@ -36,10 +36,9 @@ impl Planner<'_> {
         for repair in repairs {
             let steps = self.steps(finding, &reason, repair);
             // Whoever says no to a repair is not asked about a graver one.
-            if !steps.iter().all(Step::is_refused)
-                || steps.iter().any(Step::is_declined)
-                || (!steps.is_empty() && steps.iter().all(|step| self.is_only_off_limits(step)))
-            {
+            let is_declined = steps.iter().any(Step::is_declined);
+            let is_permitted = !steps.iter().all(Step::is_refused);
+            if is_permitted || is_declined || self.are_only_off_limits(&steps) {
                 return steps;
             }
             if steps.iter().any(|step| !step.remedy.optional) {
@@ -70,30 +69,28 @@ impl Planner<'_> {
         ) && self.lacking(step).is_empty()
     }
 
+    fn are_only_off_limits(&self, steps: &[Step]) -> bool {
+        !steps.is_empty() && steps.iter().all(|step| self.is_only_off_limits(step))
+    }
+
+    /// The steps of one repair. If its last one is refused, that alone stands for it.
     fn steps(&self, finding: &Finding, reason: &Reason, repair: &[Remedy]) -> Vec<Step> {
         // Everything in a repair that removes a finalizer rests on its controller staying silent.
-        let removed = |remedy: &Remedy| {
-            Some(FinalizerGroup::of(
-                &remedy.object,
-                remedy.action.finalizer()?,
-            ))
+        let watches = match finding.controller {
+            Some(_) => repair.iter().find_map(removed_finalizer),
+            None => None,
         };
-        let watches = finding
-            .controller
-            .as_ref()
-            .and_then(|_| repair.iter().find_map(removed));
-        let step = |remedy: &Remedy| {
-            let unavoidable = finding.outlook.calls_for_force(self.now.server);
+        let mut steps = Vec::new();
+        for remedy in repair {
             let step = Step {
                 watches: watches.clone(),
-                unavoidable,
+                unavoidable: finding.outlook.calls_for_force(self.now.server),
                 ..Step::new(remedy.clone(), reason.clone())
             };
             let is_later = matches!(remedy.turn, Turn::Later | Turn::OnceEmpty)
                 || (remedy.turn == Turn::Last && repair.len() > 1);
-            self.decide(step, finding.is_obstructed() || is_later)
-        };
-        let steps: Vec<Step> = repair.iter().map(step).collect();
+            steps.push(self.decide(step, finding.is_obstructed() || is_later));
+        }
         match steps
             .iter()
             .find(|step| step.remedy.turn == Turn::Last && step.is_refused())
@@ -105,17 +102,24 @@ impl Planner<'_> {
 
     /// A running controller that may not be overruled gets one nudge, in case it is backing off.
     fn nudge_for_running(&self, finding: &Finding, refused: &[Step]) -> Option<Step> {
-        let running = finding.controller.as_ref()?.state == ControllerState::Running
-            && finding.outlook.is_hopeful(self.now.server);
+        let is_running = finding.controller.as_ref()?.state == ControllerState::Running;
+        if !is_running || !finding.outlook.is_hopeful(self.now.server) {
+            return None;
+        }
         let removal = refused
             .iter()
-            .find(|step| running && step.remedy.action.finalizer().is_some())?;
-        let untried = self
-            .history
-            .attempts(&StepKey::of_nudge(&finding.object.uid))
-            .is_none();
-        untried.then(|| self.decide(nudge_of(removal), !finding.waits_on.is_empty()))
+            .find(|step| step.remedy.action.finalizer().is_some())?;
+        let key = StepKey::of_nudge(&finding.object.uid);
+        if self.history.attempts(&key).is_some() {
+            return None;
+        }
+        Some(self.decide(nudge_of(removal), !finding.waits_on.is_empty()))
     }
+}
+
+fn removed_finalizer(remedy: &Remedy) -> Option<FinalizerGroup> {
+    let finalizer = remedy.action.finalizer()?;
+    Some(FinalizerGroup::of(&remedy.object, finalizer))
 }
 
 /// A nudge of the object that a step removes a finalizer from.

@@ -9,29 +9,23 @@ use super::step::{Gate, Reason, Refusal, Step};
 use crate::model::{Impact, Target};
 
 impl Planner<'_> {
+    /// Refuses what reaches further than the saved plan shows, and the rest of a teardown that cannot finish.
     pub(super) fn weigh(&self, steps: &mut [Step]) {
         let mut halted: BTreeSet<Target> = BTreeSet::new();
         let overgrown = self.overgrown(steps);
         for step in steps.iter_mut() {
+            let impacts = &step.remedy.impacts;
             let is_overgrown = !step.is_refused()
-                && step
-                    .remedy
-                    .impacts
+                && impacts
                     .iter()
                     .any(|impact| overgrown.contains(&Rc::as_ptr(impact)));
             if is_overgrown {
                 step.gate = Gate::Refused(Refusal::Uncovered);
             }
-            if matches!(step.reason, Reason::Stage(_))
-                && (is_overgrown || is_refused_for_its_impact(step))
-            {
-                halted.extend(
-                    step.remedy
-                        .serves
-                        .iter()
-                        .filter(|target| target.is_namespace())
-                        .cloned(),
-                );
+            let is_stage = matches!(step.reason, Reason::Stage(_));
+            if is_stage && (is_overgrown || is_refused_for_its_impact(step)) {
+                let serves = step.remedy.serves.iter();
+                halted.extend(serves.filter(|target| target.is_namespace()).cloned());
             }
         }
         // A namespace that cannot go in the end is not emptied either.
@@ -41,8 +35,9 @@ impl Planner<'_> {
                 step.reason,
                 Reason::Stage(_) | Reason::Keep | Reason::Safeguard
             );
-            if is_part && !serves.is_empty() && serves.iter().all(|target| halted.contains(target))
-            {
+            let serves_only_halted =
+                !serves.is_empty() && serves.iter().all(|target| halted.contains(target));
+            if is_part && serves_only_halted {
                 step.gate = Gate::Refused(Refusal::Incomplete);
             }
         }

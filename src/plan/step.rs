@@ -9,9 +9,11 @@ use crate::model::{
     Remedy, Stage, Tick, Verdict,
 };
 
+/// Why a step may not run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
     Needs(Vec<Allowance>),
+    /// `Policy::only` names other finalizers.
     NotListed,
     /// The saved plan does not cover it.
     Uncovered,
@@ -22,6 +24,7 @@ pub enum Refusal {
     /// With the namespace.
     OffLimits(String, Bar),
     Declined,
+    /// It has been tried as often as its remedy allows.
     Exhausted,
 }
 
@@ -29,7 +32,7 @@ pub enum Refusal {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gate {
     Ready,
-    /// On a look that begins then or later.
+    /// On an observation that begins then or later.
     After(Tick),
     /// Its controller must first be nudged and stay silent.
     AfterNudge,
@@ -97,6 +100,7 @@ impl StepKey {
     }
 }
 
+/// One write, with the allowances that it needs and a gate that says when it may run.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub remedy: Remedy,
@@ -218,14 +222,13 @@ impl Step {
 pub fn destroyed_by<'a>(steps: impl IntoIterator<Item = &'a Step>) -> BTreeSet<&'a Leak> {
     let steps: Vec<&Step> = steps.into_iter().collect();
     let mut things = Impact::destroyed_by(steps.iter().flat_map(|step| &step.remedy.impacts));
-    let removals = steps
-        .iter()
-        .filter(|step| step.controller() == Some(ControllerState::Gone));
-    for skipped in removals
-        .flat_map(|step| &step.remedy.leaks)
-        .filter(|leak| !leak.is_costly())
-    {
-        things.remove(skipped);
+    for step in steps {
+        if step.controller() != Some(ControllerState::Gone) {
+            continue;
+        }
+        for skipped in step.remedy.leaks.iter().filter(|leak| !leak.is_costly()) {
+            things.remove(skipped);
+        }
     }
     things
 }
