@@ -1,12 +1,14 @@
 //! The shape of a finalizer catalog.
 
 use serde::Deserialize;
-use wildmatch::WildMatch;
 
-use super::FormatOne;
+use super::format::FormatOne;
 use super::links::{LinkRule, Trail};
+use super::pattern::{Pattern, any_matches, is_of_types};
+use super::setting::Setting;
 use crate::model::{FieldPath, LabelQuery, LeakClass, Object, ObjectRef, Resource, Retention};
 
+/// One document of a catalog.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct File {
@@ -81,73 +83,6 @@ impl Controller {
 
     pub fn is_named(&self, name: &str) -> bool {
         any_matches(&self.workloads, name)
-    }
-}
-
-/// A field and the value that it must have.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct FieldIs {
-    pub path: FieldPath,
-    pub is: String,
-}
-
-/// A setting of an object that decides whether its cleanup deletes anything.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
-pub struct Setting {
-    pub path: FieldPath,
-    is: Option<String>,
-    is_not: Option<Vec<String>>,
-    contains: Option<String>,
-    /// The annotation of the namespace that counts where the path has no value. `{group}` is the object's API group.
-    pub(super) inherits: Option<String>,
-}
-
-impl<'de> Deserialize<'de> for Setting {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let setting = Self::deserialize(deserializer)?;
-        let tests = [
-            setting.is.is_some(),
-            setting.is_not.is_some(),
-            setting.contains.is_some(),
-        ];
-        if tests.into_iter().filter(|given| *given).count() != 1 {
-            let path = setting.path.as_str();
-            return Err(serde::de::Error::custom(format!(
-                "{path} needs one of is, isNot and contains"
-            )));
-        }
-        Ok(setting)
-    }
-}
-
-impl Setting {
-    /// `None` if the object was read without this path.
-    fn holds(&self, object: &Object, namespace: Option<&Object>) -> Option<bool> {
-        let mut values: Vec<&str> = object
-            .fields
-            .get(self.path.as_str())?
-            .iter()
-            .map(String::as_str)
-            .collect();
-        if values.is_empty()
-            && let Some((key, namespace)) = self.inherits.as_ref().zip(namespace)
-        {
-            values.extend(namespace.annotation(&key.replace("{group}", &object.id.resource.group)));
-        }
-        Some(if let Some(excluded) = &self.is_not {
-            !values.is_empty()
-                && !values
-                    .iter()
-                    .any(|value| excluded.iter().any(|other| other == value))
-        } else if let Some(part) = &self.contains {
-            values.iter().any(|value| value.contains(part))
-        } else {
-            values
-                .iter()
-                .any(|value| Some(*value) == self.is.as_deref())
-        })
     }
 }
 
@@ -251,45 +186,17 @@ impl Wait {
         settings.chain([&self.names]).chain(&self.namespace)
     }
 
+    /// Whether the controller of `held` waits for `other`.
     pub fn links(&self, other: &Object, held: &ObjectRef) -> bool {
-        let holds = |setting: &Setting| setting.holds(other, None) == Some(true);
-        other.values(self.names.as_str()).contains(&held.name)
+        let names_held = other.values(self.names.as_str()).contains(&held.name)
             && self
                 .namespace
                 .as_ref()
-                .is_none_or(|path| other.value(path.as_str()) == held.ns())
-            && self.when.iter().all(holds)
-            && !self.unless.iter().any(holds)
+                .is_none_or(|path| other.value(path.as_str()) == held.ns());
+        names_held
+            && self.when.iter().all(|setting| setting.is_on(other, None))
+            && !self.unless.iter().any(|setting| setting.is_on(other, None))
     }
-}
-
-/// Text in which `*` stands for any text and `?` for any one character.
-#[derive(Debug, Deserialize)]
-#[serde(from = "String")]
-pub struct Pattern {
-    pub text: String,
-    wild: Option<WildMatch>,
-}
-
-impl From<String> for Pattern {
-    fn from(text: String) -> Self {
-        Self {
-            wild: text.contains(['*', '?']).then(|| WildMatch::new(&text)),
-            text,
-        }
-    }
-}
-
-impl Pattern {
-    pub fn matches(&self, text: &str) -> bool {
-        self.wild
-            .as_ref()
-            .map_or_else(|| self.text == text, |wild| wild.matches(text))
-    }
-}
-
-pub(super) fn any_matches(patterns: &[Pattern], text: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.matches(text))
 }
 
 impl Entry {
@@ -298,12 +205,7 @@ impl Entry {
     }
 
     pub(super) fn covers(&self, object: &ObjectRef) -> bool {
-        (self.groups.is_empty() || any_matches(&self.groups, &object.resource.group))
-            && (self.kinds.is_empty()
-                || self
-                    .kinds
-                    .iter()
-                    .any(|kind| kind.eq_ignore_ascii_case(&object.kind)))
+        is_of_types(object, &self.groups, &self.kinds)
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &FieldPath> {
@@ -335,23 +237,25 @@ impl Entry {
     pub fn lock(&self, object: &Object) -> Option<&Setting> {
         self.locked_by
             .iter()
-            .find(|setting| setting.holds(object, None) == Some(true))
+            .find(|setting| setting.is_on(object, None))
     }
 
     /// Whether the object is set to keep what the cleanup would delete. A setting that was not read keeps nothing.
     pub fn keeps_on_purpose(&self, object: &Object, namespace: Option<&Object>) -> bool {
-        let none_holds = |settings: &[Setting]| {
-            settings
-                .iter()
-                .all(|setting| setting.holds(object, namespace) == Some(false))
-        };
-        let excepted = self
+        let opted_out = self
             .unless
             .iter()
-            .any(|setting| setting.holds(object, namespace) == Some(true))
-            && none_holds(&self.despite);
-        excepted || (!self.only_if.is_empty() && none_holds(&self.only_if))
+            .any(|setting| setting.is_on(object, namespace))
+            && all_off(&self.despite, object, namespace);
+        let never_opted_in = !self.only_if.is_empty() && all_off(&self.only_if, object, namespace);
+        opted_out || never_opted_in
     }
+}
+
+fn all_off(settings: &[Setting], object: &Object, namespace: Option<&Object>) -> bool {
+    settings
+        .iter()
+        .all(|setting| setting.is_off(object, namespace))
 }
 
 /// A catalog entry with its controller.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::finalizers::{Pattern, any_matches};
+use super::pattern::{Pattern, is_of_types};
 use crate::model::{FieldPath, Object};
 
 /// What an object is to the one that it names.
@@ -53,13 +53,7 @@ impl<'de> Deserialize<'de> for LinkRule {
 
 impl LinkRule {
     pub fn applies_to(&self, object: &Object) -> bool {
-        let id = &object.id;
-        (self.kinds.is_empty()
-            || self
-                .kinds
-                .iter()
-                .any(|kind| kind.eq_ignore_ascii_case(&id.kind)))
-            && (self.groups.is_empty() || any_matches(&self.groups, &id.resource.group))
+        is_of_types(&object.id, &self.groups, &self.kinds)
             && self
                 .finalizer
                 .as_ref()

@@ -1,8 +1,14 @@
 //! What unwedge knows about other projects, kept as data: their finalizers, and the namespaces that they own.
+//!
+//! Here are the formats of catalog and rules files, the built-in files, and the lookups in them. What follows from an
+//! entry is for `graph` and `diagnose` to decide.
 
 mod finalizers;
+mod format;
 mod links;
+mod pattern;
 mod rules;
+mod setting;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,7 +17,6 @@ use std::path::PathBuf;
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use links::{LinkRule, Relation};
 pub use rules::Rule;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Result;
@@ -26,25 +31,6 @@ const BUILT_IN: [&str; 5] = [
     include_str!("finalizers/platform.yaml"),
     include_str!("finalizers/patterns.yaml"),
 ];
-
-/// The `format` field of a catalog or rules file.
-#[derive(Deserialize)]
-#[serde(try_from = "u32")]
-struct FormatOne;
-
-impl TryFrom<u32> for FormatOne {
-    type Error = String;
-
-    fn try_from(format: u32) -> Result<Self, String> {
-        if format == 1 {
-            Ok(Self)
-        } else {
-            Err(format!(
-                "format {format} is not one that this release reads (1)"
-            ))
-        }
-    }
-}
 
 /// What the code for particular products needs kept of the objects that are read.
 #[derive(Default)]
@@ -65,7 +51,7 @@ pub struct Catalog {
     /// The positions of the controllers that have links or leave a trail.
     linking: Vec<usize>,
     /// The annotations of a namespace that its objects inherit settings from.
-    inherited: Vec<finalizers::Pattern>,
+    inherited: Vec<pattern::Pattern>,
     /// The entries whose pattern fits a finalizer, as positions of controller and entry. Matching them all is slow.
     fitting: RefCell<BTreeMap<String, Vec<(usize, usize)>>>,
 }
@@ -87,6 +73,40 @@ fn layered<T: DeserializeOwned>(paths: &[PathBuf], built_in: &[&str]) -> Result<
     Ok(documents)
 }
 
+fn entries(controllers: &[Controller]) -> impl Iterator<Item = &Entry> {
+    controllers
+        .iter()
+        .flat_map(|controller| &controller.finalizers)
+}
+
+fn awaited_paths(controllers: &[Controller]) -> BTreeMap<Resource, Vec<FieldPath>> {
+    let mut awaited: BTreeMap<Resource, Vec<FieldPath>> = BTreeMap::new();
+    for wait in entries(controllers).flat_map(|entry| &entry.waits_for) {
+        let paths = awaited.entry(wait.resource.clone()).or_default();
+        paths.extend(wait.paths().cloned());
+    }
+    awaited
+}
+
+fn linking_positions(controllers: &[Controller]) -> Vec<usize> {
+    let mut positions = Vec::new();
+    for (position, controller) in controllers.iter().enumerate() {
+        if !controller.links.is_empty() || controller.trails.is_some() {
+            positions.push(position);
+        }
+    }
+    positions
+}
+
+fn inherited_annotations(controllers: &[Controller]) -> Vec<pattern::Pattern> {
+    // A namespace is read before the groups of its objects are known, so any group must match.
+    entries(controllers)
+        .flat_map(Entry::settings)
+        .filter_map(|setting| setting.inherits.as_ref())
+        .map(|key| key.replace("{group}", "*").into())
+        .collect()
+}
+
 impl Catalog {
     pub fn load(catalogs: &[PathBuf], rules: &[PathBuf], interests: Interests) -> Result<Self> {
         let catalogs: Vec<finalizers::File> = layered(catalogs, &BUILT_IN)?;
@@ -95,35 +115,11 @@ impl Catalog {
             .into_iter()
             .flat_map(|file| file.controllers)
             .collect();
-        let mut awaited: BTreeMap<Resource, Vec<FieldPath>> = BTreeMap::new();
-        for wait in controllers
-            .iter()
-            .flat_map(|controller| &controller.finalizers)
-            .flat_map(|entry| &entry.waits_for)
-        {
-            awaited
-                .entry(wait.resource.clone())
-                .or_default()
-                .extend(wait.paths().cloned());
-        }
-        let has_links =
-            |controller: &Controller| !controller.links.is_empty() || controller.trails.is_some();
-        let settings = controllers
-            .iter()
-            .flat_map(|controller| &controller.finalizers)
-            .flat_map(Entry::settings);
-        let inherited = settings
-            .filter_map(|setting| Some(setting.inherits.as_ref()?.replace("{group}", "*").into()));
         Ok(Self {
-            linking: controllers
-                .iter()
-                .enumerate()
-                .filter(|(_, known)| has_links(known))
-                .map(|(at, _)| at)
-                .collect(),
-            inherited: inherited.collect(),
+            awaited: awaited_paths(&controllers),
+            linking: linking_positions(&controllers),
+            inherited: inherited_annotations(&controllers),
             controllers,
-            awaited,
             rules: rules.into_iter().flat_map(|file| file.rules).collect(),
             interests,
             fitting: RefCell::default(),
@@ -134,21 +130,7 @@ impl Catalog {
     pub fn lookup(&self, finalizer: &str, object: &Object) -> Option<Known<'_>> {
         let mut fitting = self.fitting.borrow_mut();
         if !fitting.contains_key(finalizer) {
-            let controllers = self.controllers.iter().enumerate();
-            let entries = controllers.flat_map(|(outer, controller)| {
-                controller
-                    .finalizers
-                    .iter()
-                    .enumerate()
-                    .map(move |(inner, entry)| ((outer, inner), entry))
-            });
-            fitting.insert(
-                finalizer.into(),
-                entries
-                    .filter(|(_, entry)| entry.is_for(finalizer))
-                    .map(|(position, _)| position)
-                    .collect(),
-            );
+            fitting.insert(finalizer.into(), self.positions_for(finalizer));
         }
         fitting.get(finalizer)?.iter().find_map(|(outer, inner)| {
             let controller = self.controllers.get(*outer)?;
@@ -158,6 +140,19 @@ impl Catalog {
                 .filter(|entry| entry.covers(&object.id))?;
             Some(Known { controller, entry })
         })
+    }
+
+    /// The positions of controller and entry, for each entry whose pattern fits the finalizer.
+    fn positions_for(&self, finalizer: &str) -> Vec<(usize, usize)> {
+        let mut positions = Vec::new();
+        for (outer, controller) in self.controllers.iter().enumerate() {
+            for (inner, entry) in controller.finalizers.iter().enumerate() {
+                if entry.is_for(finalizer) {
+                    positions.push((outer, inner));
+                }
+            }
+        }
+        positions
     }
 
     /// The controllers that have links or leave a trail.
@@ -176,7 +171,7 @@ impl Catalog {
 
     /// Whether objects take a setting from this annotation of their namespace.
     pub fn is_inherited(&self, annotation: &str) -> bool {
-        finalizers::any_matches(&self.inherited, annotation)
+        pattern::any_matches(&self.inherited, annotation)
     }
 
     /// The paths whose values must be kept when this object is read whole.
@@ -287,7 +282,7 @@ mod tests {
             .iter()
             .flat_map(|controller| &controller.finalizers)
         {
-            let example = |pattern: &finalizers::Pattern| pattern.text.replace(['*', '?'], "x");
+            let example = |pattern: &pattern::Pattern| pattern.text.replace(['*', '?'], "x");
             let group = entry.groups.first().map_or("other.test".into(), example);
             let kind = entry.kinds.first().map_or("Other", String::as_str);
             let object = Object {

@@ -2,10 +2,12 @@
 
 use serde::Deserialize;
 
-use super::FormatOne;
-use super::finalizers::{FieldIs, Pattern, any_matches};
+use super::format::FormatOne;
+use super::pattern::{Pattern, any_matches};
+use super::setting::FieldIs;
 use crate::model::{FieldPath, LabelQuery, Object, Resource};
 
+/// One document of a rules file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct File {
@@ -27,6 +29,13 @@ pub struct OwnerRule {
     pub namespace_from: Option<FieldPath>,
 }
 
+impl OwnerRule {
+    fn is_unlinked(&self) -> bool {
+        self.claims.is_empty() && self.name_from.is_none()
+    }
+}
+
+/// How to recognise a namespace that exists for an owner, and where to look for that owner.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
 pub struct Rule {
@@ -46,10 +55,9 @@ pub struct Rule {
 impl<'de> Deserialize<'de> for Rule {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let rule = Self::deserialize(deserializer)?;
-        let unlinked = |owner: &OwnerRule| owner.claims.is_empty() && owner.name_from.is_none();
         let fault = if rule.selector.is_none() && rule.markers.is_empty() {
             "needs a selector or markers, since a name alone is no evidence"
-        } else if rule.owners.is_empty() || rule.owners.iter().any(unlinked) {
+        } else if rule.owners.is_empty() || rule.owners.iter().any(OwnerRule::is_unlinked) {
             "needs owners, each with claims or nameFrom"
         } else {
             return Ok(rule);

@@ -1,25 +1,14 @@
-//! The marks that unwedge leaves in a cluster.
+//! The temporary changes that unwedge makes in a cluster, and takes back.
 
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Object;
+use super::marks::CHANGES_ANNOTATION;
+use super::object::Object;
 
-/// Lists the temporary changes made to the object that carries it, as a JSON array of [`Change`].
-pub const CHANGES_ANNOTATION: &str = "unwedge.io/changes";
-/// Set to a new value to make an object's controllers look at it again.
-pub const NUDGE_ANNOTATION: &str = "unwedge.io/nudged";
-/// On a namespace that was created only to be deleted again; holds the run's id.
-pub const RECREATED_ANNOTATION: &str = "unwedge.io/recreated";
-/// On a GitOps object that `empty cluster` has suspended; holds the run's id.
-pub const SUSPENDED_ANNOTATION: &str = "unwedge.io/suspended";
-/// On a namespace that was exempted from a webhook or a policy; holds its uid, which no later namesake has.
-pub const EXEMPT_LABEL: &str = "unwedge.io/exempt";
-/// A namespace with this label set to `true` is never changed.
-pub const PROTECT_LABEL: &str = "unwedge.io/protect";
-
+/// What a temporary change does to the object that carries it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum ChangeKind {

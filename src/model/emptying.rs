@@ -4,8 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::resource::NAMESPACES;
-use super::{Leak, Object, ObjectRef, Resource, SUSPENDED_ANNOTATION};
+use super::leak::Leak;
+use super::marks::SUSPENDED_ANNOTATION;
+use super::object::Object;
+use super::object_ref::ObjectRef;
+use super::resource::{NAMESPACES, Resource};
 
 /// One `--except`: a type, or objects of it by name. A namespace stands for all that is in it.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,18 +20,21 @@ pub struct Exception {
 
 impl Exception {
     pub fn covers(&self, id: &ObjectRef) -> bool {
-        let is_named = |name: Option<&str>| {
-            name.is_some() && (self.name.is_none() || self.name.as_deref() == name)
-        };
         if self.resource == NAMESPACES {
-            return is_named(id.namespace_or_self());
+            return id
+                .namespace_or_self()
+                .is_some_and(|namespace| self.covers_name(namespace));
         }
-        id.is(&self.resource)
-            && is_named(Some(&id.name))
-            && (self.namespace.is_none() || self.namespace == id.namespace)
+        let covers_namespace = self.namespace.is_none() || self.namespace == id.namespace;
+        id.is(&self.resource) && self.covers_name(&id.name) && covers_namespace
+    }
+
+    fn covers_name(&self, name: &str) -> bool {
+        self.name.as_deref().is_none_or(|own| own == name)
     }
 }
 
+// Why something stays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeptBecause {
@@ -58,6 +64,7 @@ pub struct Kept {
     pub thing: Leak,
 }
 
+/// What is left outside the cluster, by accident or on purpose.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     /// What is still there, and not meant to stay.
@@ -78,17 +85,18 @@ impl Switch {
 
     /// The merge patch that turns it on and notes which run did, or with `None` takes both back.
     pub fn patch(self, run: Option<&str>) -> Value {
-        let (fields, annotation) = self
-            .0
-            .split_once('[')
-            .map_or((self.0, None), |(head, key)| (head, key.strip_suffix(']')));
+        let (fields, annotation) = match self.0.split_once('[') {
+            Some((fields, key)) => (fields, key.strip_suffix(']')),
+            None => (self.0, None),
+        };
         let mut patch = json!({"metadata": {"annotations": {SUSPENDED_ANNOTATION: run}}});
-        let field = fields
-            .split('.')
-            .chain(annotation)
-            .fold(&mut patch, |parent, key| &mut parent[key]);
+        let mut field = &mut patch;
+        for key in fields.split('.').chain(annotation) {
+            field = &mut field[key];
+        }
         *field = match (run, annotation) {
             (None, _) => Value::Null,
+            // An annotation's value is always a string.
             (Some(_), Some(_)) => "true".into(),
             (Some(_), None) => true.into(),
         };

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Change, ControllerState, NamespacedName, ObjectRef, Resource};
+use super::change::Change;
+use super::controller_state::{ControllerState, Readiness};
+use super::object_ref::{NamespacedName, ObjectRef};
+use super::resource::Resource;
 
 /// Whose words are quoted.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,31 +17,6 @@ pub enum Speaker {
     NamespaceController,
     /// With the name of the pod.
     Log(String),
-}
-
-/// How a workload, a pod or a Lease is doing.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Readiness {
-    Ready,
-    /// With the reason that a container gives.
-    NotReady(Option<String>),
-    ScaledToZero,
-    Scheduled,
-    Renewed,
-    Expired,
-}
-
-impl Readiness {
-    /// An expired Lease shows no controller at all.
-    pub fn state(&self) -> Option<ControllerState> {
-        match self {
-            Self::Ready | Self::Renewed => Some(ControllerState::Running),
-            Self::NotReady(_) => Some(ControllerState::Failing),
-            Self::ScaledToZero => Some(ControllerState::Stopped),
-            Self::Scheduled => Some(ControllerState::Unknown),
-            Self::Expired => None,
-        }
-    }
 }
 
 /// What links a workload or a Lease to a finalizer, strongest first.
@@ -81,6 +59,7 @@ pub enum Dismissal {
     Weaker,
 }
 
+/// One observation that bears a finding or a verdict out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Evidence {
     Quote(Speaker, String),

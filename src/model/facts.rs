@@ -8,100 +8,35 @@ use k8s_openapi::api::rbac::v1::{PolicyRule, Subject};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
-use super::resource::CRON_JOBS;
-use super::{Labels, Object, Readiness};
+use super::labels::Labels;
+use super::object_ref::{NamespacedName, SecretRef, ServiceRef};
 
-/// Declares `Facts` and, for each variant, the accessor on `Object`.
-macro_rules! facts {
-    ($($variant:ident($payload:ty) => $accessor:ident,)*) => {
-        /// The type-specific part of an object that was read whole.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        pub enum Facts {
-            $($variant($payload),)*
-        }
-
-        impl Object {
-            $(pub fn $accessor(&self) -> Option<&$payload> {
-                match self.facts.as_deref() {
-                    Some(Facts::$variant(facts)) => Some(facts),
-                    _ => None,
-                }
-            })*
-        }
-    };
+/// The type-specific part of an object that was read whole. `object_facts.rs` has an accessor for each variant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Facts {
+    ApiService(Option<ServiceRef>),
+    Binding(Binding),
+    Claim(Claim),
+    Crd(Crd),
+    Endpoints(usize),
+    Event(Event),
+    Lease(Lease),
+    Namespace(Vec<String>),
+    Node(Option<String>),
+    Pod(Pod),
+    Policy(Vec<RuleWithOperations>),
+    PolicyBinding(PolicyBinding),
+    Reservations(Vec<String>),
+    Role(Vec<PolicyRule>),
+    Service(Service),
+    StorageClass(Option<SecretRef>),
+    Volume(Volume),
+    Webhooks(Vec<Webhook>),
+    Workload(Workload),
 }
 
-facts! {
-    ApiService(Option<ServiceRef>) => api_service,
-    Binding(Binding) => binding,
-    Claim(Claim) => claim,
-    Crd(Crd) => crd,
-    Endpoints(usize) => ready_endpoints,
-    Event(Event) => event,
-    Lease(Lease) => lease,
-    Namespace(Vec<String>) => spec_finalizers,
-    Node(Option<String>) => provider_id,
-    Pod(Pod) => pod,
-    Policy(Vec<RuleWithOperations>) => policy_rules,
-    PolicyBinding(PolicyBinding) => policy_binding,
-    Reservations(Vec<String>) => reserved_for,
-    Role(Vec<PolicyRule>) => rules,
-    Service(Service) => service,
-    StorageClass(Option<SecretRef>) => provisioner_secret,
-    Volume(Volume) => volume,
-    Webhooks(Vec<Webhook>) => webhooks,
-    Workload(Workload) => workload,
-}
-
-impl Object {
-    /// What a pod runs, or what a workload's pods would.
-    pub fn template(&self) -> Option<&Template> {
-        self.pod()
-            .map(|pod| &pod.template)
-            .or_else(|| self.workload().map(|workload| &workload.template))
-    }
-
-    /// How a pod or a workload is doing.
-    pub fn vitals(&self) -> Option<Readiness> {
-        if let Some(pod) = self.pod() {
-            return Some(if pod.ready {
-                Readiness::Ready
-            } else {
-                Readiness::NotReady(pod.trouble.clone())
-            });
-        }
-        Some(match self.workload()? {
-            _ if self.id.is(&CRON_JOBS) => Readiness::Scheduled,
-            Workload { ready: 1.., .. } => Readiness::Ready,
-            Workload { desired: ..=0, .. } => Readiness::ScaledToZero,
-            Workload { .. } => Readiness::NotReady(None),
-        })
-    }
-
-    /// Whether a namespace's `spec` still asks the namespace controller to empty it.
-    pub fn awaits_namespace_controller(&self) -> bool {
-        self.spec_finalizers()
-            .is_some_and(|list| list.iter().any(|entry| entry == "kubernetes"))
-    }
-}
-
-/// A namespaced name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct NamespacedName {
-    pub namespace: String,
-    pub name: String,
-}
-
-pub type ServiceRef = NamespacedName;
-pub type SecretRef = NamespacedName;
-
-impl fmt::Display for NamespacedName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
-
+/// What a pod runs, and with which account and claims.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Template {
@@ -114,6 +49,7 @@ pub struct Template {
     pub claims: Vec<String>,
 }
 
+/// Where a pod runs, and how it is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pod {
@@ -126,6 +62,7 @@ pub struct Pod {
     pub trouble: Option<String>,
 }
 
+/// Anything that makes pods, with how many it wants and how many are ready.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workload {
@@ -134,6 +71,7 @@ pub struct Workload {
     pub ready: i64,
 }
 
+/// A RoleBinding or a ClusterRoleBinding.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Binding {
@@ -142,6 +80,7 @@ pub struct Binding {
     pub subjects: Vec<Subject>,
 }
 
+/// Who holds a Lease, and for how long.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lease {
@@ -186,6 +125,7 @@ impl fmt::Display for Backend {
     }
 }
 
+/// One webhook of a validating or mutating configuration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
@@ -201,6 +141,7 @@ pub struct Webhook {
     pub conditional: bool,
 }
 
+/// The binding of a validating or mutating admission policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyBinding {
@@ -208,6 +149,7 @@ pub struct PolicyBinding {
     pub namespace_selector: LabelSelector,
 }
 
+/// How a CustomResourceDefinition's objects are served, stored and converted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Crd {
@@ -220,6 +162,7 @@ pub struct Crd {
     pub cluster_scoped: bool,
 }
 
+/// A Service's type and selector.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Service {
@@ -231,6 +174,7 @@ pub struct Service {
     pub selector: Labels,
 }
 
+/// The `status.phase` of a claim or a volume.
 #[derive(
     Clone,
     Copy,
@@ -254,6 +198,7 @@ pub enum Phase {
     Unknown,
 }
 
+/// A PersistentVolumeClaim.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Claim {
@@ -261,6 +206,7 @@ pub struct Claim {
     pub volume: Option<String>,
 }
 
+/// A PersistentVolume.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Volume {
@@ -296,6 +242,7 @@ pub enum DeletionSecret {
     Unstated,
 }
 
+/// An Event of the core API group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Event {

@@ -6,8 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::redact;
+use super::redact::redact;
+use super::text::shorten;
 
+/// The ways to fail that a caller treats differently.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -84,6 +86,7 @@ impl FailureKind {
     }
 }
 
+/// A failed request, with the server's message less any credentials.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -111,49 +114,9 @@ impl Failure {
             Some(status) => status.message.clone().unwrap_or_default(),
             None => format!("HTTP {code}: {}", String::from_utf8_lossy(body).trim()),
         };
-        let details = status.as_ref().and_then(|status| status.details.as_ref());
-        let missing =
-            details.filter(|details| details.name.as_ref().is_some_and(|name| !name.is_empty()));
-        let kind = match (code, missing) {
-            // A denial quotes free text, so it is recognised before anything that text could imitate.
-            _ if denying_webhook(&message)
-                .or(denying_policy(&message))
-                .is_some() =>
-            {
-                FailureKind::Denied
-            }
-            _ if failing_webhook(&message).is_some() => FailureKind::WebhookDown,
-            _ if message.contains("conversion webhook for") => FailureKind::ConversionDown,
-            _ if dropped_version(&message).is_some() => FailureKind::VersionDropped,
-            _ if message.contains("etcdserver: request is too large")
-                || message.contains("trying to send message larger than max") =>
-            {
-                FailureKind::TooLarge
-            }
-            (401, _) => FailureKind::Unauthorized,
-            (403, _) => FailureKind::Forbidden,
-            (404, Some(details))
-                if details.kind.as_deref() == Some("namespaces") && !about_namespace =>
-            {
-                FailureKind::NamespaceGone
-            }
-            (404, Some(_)) => FailureKind::NotFound,
-            (404 | 405, _) => FailureKind::NoSuchPath,
-            (409, _) => FailureKind::Conflict,
-            (410, _) => FailureKind::Expired,
-            // A JSON Patch whose `test` fails is a 422 that names nothing.
-            (422, None) if status.is_some() => FailureKind::Conflict,
-            (422, _) if message.contains("metadata.uid: Invalid value") => FailureKind::Conflict,
-            (422, _) => FailureKind::Invalid,
-            (429, _) => FailureKind::Throttled,
-            (503, _) => FailureKind::Unavailable,
-            (500.., _) => FailureKind::ServerError,
-            _ => FailureKind::Other,
-        };
-        Self::new(
-            kind,
-            crate::model::text::shorten(&redact(&message), MAX_MESSAGE_LENGTH),
-        )
+        let kind = kind_by_message(&message)
+            .unwrap_or_else(|| kind_by_code(code, status.as_ref(), &message, about_namespace));
+        Self::new(kind, shorten(&redact(&message), MAX_MESSAGE_LENGTH))
     }
 
     pub fn is_transient(&self) -> bool {
@@ -194,6 +157,60 @@ impl Failure {
     }
 }
 
+/// The failures that only the message tells apart, whatever the status code.
+fn kind_by_message(message: &str) -> Option<FailureKind> {
+    // A denial quotes free text, so it is recognised before anything that text could imitate.
+    if denying_webhook(message).is_some() || denying_policy(message).is_some() {
+        return Some(FailureKind::Denied);
+    }
+    if failing_webhook(message).is_some() {
+        return Some(FailureKind::WebhookDown);
+    }
+    if message.contains("conversion webhook for") {
+        return Some(FailureKind::ConversionDown);
+    }
+    if dropped_version(message).is_some() {
+        return Some(FailureKind::VersionDropped);
+    }
+    if message.contains("etcdserver: request is too large")
+        || message.contains("trying to send message larger than max")
+    {
+        return Some(FailureKind::TooLarge);
+    }
+    None
+}
+
+fn kind_by_code(
+    code: u16,
+    status: Option<&Status>,
+    message: &str,
+    about_namespace: bool,
+) -> FailureKind {
+    // Only a reply that names an object shows that the object is gone. A misrouted proxy sends 404 too.
+    let named = status
+        .and_then(|status| status.details.as_ref())
+        .filter(|details| details.name.as_ref().is_some_and(|name| !name.is_empty()));
+    let names_namespace =
+        named.is_some_and(|details| details.kind.as_deref() == Some("namespaces"));
+    match code {
+        401 => FailureKind::Unauthorized,
+        403 => FailureKind::Forbidden,
+        404 if names_namespace && !about_namespace => FailureKind::NamespaceGone,
+        404 if named.is_some() => FailureKind::NotFound,
+        404 | 405 => FailureKind::NoSuchPath,
+        409 => FailureKind::Conflict,
+        410 => FailureKind::Expired,
+        // A JSON Patch whose `test` fails is a 422 that names nothing.
+        422 if status.is_some() && named.is_none() => FailureKind::Conflict,
+        422 if message.contains("metadata.uid: Invalid value") => FailureKind::Conflict,
+        422 => FailureKind::Invalid,
+        429 => FailureKind::Throttled,
+        503 => FailureKind::Unavailable,
+        500.. => FailureKind::ServerError,
+        _ => FailureKind::Other,
+    }
+}
+
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     text.split_once(start)?
         .1
@@ -210,9 +227,14 @@ fn denying_webhook(message: &str) -> Option<&str> {
 }
 
 fn denying_policy(message: &str) -> Option<&str> {
-    let mutating =
-        || between(message, "policy '", "'").filter(|_| message.contains("' denied request"));
-    between(message, "ValidatingAdmissionPolicy '", "'").or_else(mutating)
+    if let Some(validating) = between(message, "ValidatingAdmissionPolicy '", "'") {
+        return Some(validating);
+    }
+    // A mutating policy's denial does not name its kind.
+    if message.contains("' denied request") {
+        return between(message, "policy '", "'");
+    }
+    None
 }
 
 fn dropped_version(message: &str) -> Option<&str> {

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::redact;
+use super::redact::redact;
 
+/// One step of a path.
 #[derive(Clone, Debug, PartialEq)]
 enum Segment {
     Key(String),
@@ -88,6 +89,15 @@ fn scalar(value: &Value) -> Option<String> {
     }
 }
 
+/// A missing field keeps its place, as an empty text.
+fn join_fields(map: &Value, keys: &[String]) -> String {
+    let values: Vec<String> = keys
+        .iter()
+        .map(|key| map.get(key).and_then(scalar).unwrap_or_default())
+        .collect();
+    values.join("/")
+}
+
 impl FieldPath {
     pub fn as_str(&self) -> &str {
         &self.text
@@ -137,12 +147,7 @@ impl FieldPath {
                     .flatten()
                     .collect(),
                 Segment::Join(keys) => {
-                    let join = |map: &Value| {
-                        keys.iter()
-                            .map(|key| map.get(key).and_then(scalar).unwrap_or_default())
-                            .collect::<Vec<_>>()
-                    };
-                    return here.into_iter().map(|map| join(map).join("/")).collect();
+                    return here.into_iter().map(|map| join_fields(map, keys)).collect();
                 }
             };
         }

@@ -1,56 +1,25 @@
 //! What a diagnosis says.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::object::PauseMark;
-use super::{
-    Allowance, ChoiceFlag, Evidence, FailureKind, Impact, Object, ObjectRef, Problem, Remedy,
-    Speaker, Suggestion, Target,
-};
+use super::allowance::{Allowance, ChoiceFlag};
+use super::evidence::{Evidence, Speaker};
+use super::failure::FailureKind;
+use super::impact::Impact;
+use super::leak::Leak;
+use super::object_ref::ObjectRef;
+use super::problem::{Cause, Problem};
+use super::remedy::Remedy;
+use super::suggestion::Suggestion;
+use super::target::Target;
+use super::verdict::Verdict;
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Cause {
-    ApiUnavailable,
-    WebhookDown,
-    ConversionDown,
-    PolicyDenied,
-    InvalidObject,
-    PodOnDeadNode,
-    Finalizer,
-    CrdTerminating,
-    Stranded,
-    NotProgressing,
-    Other,
-    OrphanedFinalizer,
-    LeftoverChange,
-    LeftoverNamespace,
-    LeftoverVolume,
-    LostClaim,
-    UntrackedRelease,
-    StuckRelease,
-    Waiting,
-}
-
+// How much a finding matters, least first.
 #[derive(
     Clone,
     Copy,
@@ -71,162 +40,6 @@ pub enum Severity {
     Low,
     Medium,
     High,
-}
-
-/// Ordered from most to least alive.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum ControllerState {
-    Running,
-    Failing,
-    Stopped,
-    Unknown,
-    Gone,
-}
-
-/// What a verdict's state leaves unsaid, and that decides what to do about it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
-    /// The state says it all.
-    Plain,
-    /// It runs, but has lost something that its cleanup needs. `sealed`: the namespace takes no new objects.
-    CannotFinish {
-        sealed: bool,
-    },
-    /// It runs, and this mark on this object tells it to do nothing.
-    Paused(ObjectRef, PauseMark),
-    /// It runs, and its right to the object went with the namespace.
-    LockedOut,
-    /// It runs, and waits for other objects.
-    Held,
-    /// It runs, and `--timeout` has passed with no sign of why it does not finish.
-    Outwaited,
-    /// This workload would do the cleanup if it ran.
-    Idle(ObjectRef),
-    /// The same, and its cleanup would delete what the object deployed.
-    IdleDeployer(ObjectRef),
-    /// The same, but it is in a Terminating namespace, which takes no new pods.
-    Trapped(ObjectRef),
-    EvidenceUnread,
-    /// This project's controller can run where the cluster does not see it.
-    MayRunOutside(String),
-    /// This workload may be the controller, or may not.
-    InDoubt(ObjectRef),
-    /// Something has begun its cleanup, and may be waiting for this object.
-    Awaiting(ObjectRef),
-    /// Something wrote after the deletion began. Silence until then makes it `gone`.
-    WroteLately(Timestamp),
-    /// The deletion is younger than `--grace`, which ends then.
-    Settling(Timestamp),
-}
-
-/// Whether a finalizer's controller is there.
-#[derive(Clone, Debug)]
-pub struct Verdict {
-    pub state: ControllerState,
-    pub standing: Standing,
-    /// The workload, or the project that the catalog names.
-    pub name: Option<String>,
-    /// The workload or pod that decided it.
-    pub workload: Option<ObjectRef>,
-    /// What was looked for and what was found.
-    pub evidence: Vec<Evidence>,
-}
-
-impl Verdict {
-    /// A person can bring the controller back to work, which is better than overruling it.
-    pub fn is_mendable(&self) -> bool {
-        matches!(
-            self.standing,
-            Standing::Idle(_) | Standing::CannotFinish { sealed: false }
-        )
-    }
-
-    /// The state is `unknown` only because the deletion is younger than `--grace`.
-    pub fn is_settling(&self) -> bool {
-        matches!(self.standing, Standing::Settling(_))
-    }
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum LeakClass {
-    Data,
-    External,
-    InCluster,
-    #[default]
-    Unknown,
-    None,
-}
-
-/// Something that a skipped cleanup leaves behind, or that a cleanup destroys.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct Leak {
-    pub class: LeakClass,
-    pub what: String,
-    /// How to find it: a hostname, a handle, an ARN, or else the object's own name.
-    pub id: String,
-    pub from: ObjectRef,
-    /// The fields of that object which look like identifiers, by path.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub identifiers: BTreeMap<String, String>,
-}
-
-impl Leak {
-    /// The `what` of a cleanup that nothing is known of.
-    pub fn unknown_cleanup(finalizer: &str) -> String {
-        format!("anything that {finalizer} guards")
-    }
-
-    /// The finalizer in that, also as release 0.1.0 put it into logs.
-    pub fn unknown_finalizer(&self) -> Option<&str> {
-        let between = |head: &str, tail: &str| self.what.strip_prefix(head)?.strip_suffix(tail);
-        let finalizer =
-            between("anything that ", " guards").or_else(|| between("whatever ", " cleans up"));
-        finalizer.filter(|_| self.class == LeakClass::Unknown && self.id == self.from.path())
-    }
-
-    pub fn new(class: LeakClass, what: &str, id: impl Into<String>, from: &Object) -> Self {
-        Self {
-            class,
-            what: what.into(),
-            id: id.into(),
-            from: from.id.clone(),
-            identifiers: from.identifiers.clone(),
-        }
-    }
-
-    /// Whether it is known to be outside the cluster, or to be data.
-    pub fn is_costly(&self) -> bool {
-        self.class < LeakClass::InCluster
-    }
 }
 
 /// Something that could not be read.
@@ -377,8 +190,8 @@ impl Finding {
         self
     }
 
-    pub fn quoting(self, speaker: Speaker, words: impl std::fmt::Display) -> Self {
-        self.evidence([Evidence::Quote(speaker, words.to_string())])
+    pub fn quoting(self, speaker: Speaker, text: impl std::fmt::Display) -> Self {
+        self.evidence([Evidence::Quote(speaker, text.to_string())])
     }
 
     /// The verdict's evidence, and then its own.

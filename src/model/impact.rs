@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::{Leak, ObjectRef};
+use super::leak::Leak;
+use super::object_ref::ObjectRef;
 
 /// What kind of thing a deletion destroys, which decides what consent that takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

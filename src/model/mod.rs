@@ -1,8 +1,13 @@
-//! Plain data that every stage of the pipeline shares. Nothing here does I/O.
+//! Plain data that every stage of the pipeline shares, and the tables of problems and actions.
+//!
+//! Nothing here does I/O, reads a clock or decides what to do; that is for the stages above. Sentences belong in
+//! `report::words`. A type that derives `Serialize` or `Deserialize` is part of users' snapshots, logs or reports, so
+//! the names of its fields and variants must stay.
 
 mod action;
 mod allowance;
 mod change;
+mod controller_state;
 mod emptying;
 mod evidence;
 mod facts;
@@ -11,48 +16,56 @@ mod field_path;
 mod finding;
 mod impact;
 mod labels;
+mod leak;
+mod marks;
 mod object;
+mod object_facts;
+mod object_ref;
+mod operation;
 mod problem;
+mod profile;
 mod redact;
 mod remedy;
 pub mod resource;
 mod selector;
+mod stage;
 mod suggestion;
 mod target;
 pub mod text;
 mod time;
+mod verdict;
 
-pub use action::{
-    Action, Class, FOREGROUND, HURRIED, Need, Operation, Purpose, Refresh, Retention, Stage,
-    Strands,
-};
+pub use action::{Action, FOREGROUND, HURRIED, Purpose, Retention};
 pub use allowance::{Allowance, BackupSecrets, ChoiceFlag, Managed};
-pub use change::{
-    CHANGES_ANNOTATION, Change, ChangeId, ChangeKind, EXEMPT_LABEL, NUDGE_ANNOTATION,
-    PROTECT_LABEL, RECREATED_ANNOTATION, SUSPENDED_ANNOTATION,
-};
+pub use change::{Change, ChangeId, ChangeKind};
+pub use controller_state::{ControllerState, Readiness};
 pub use emptying::{Exception, Inventory, Kept, KeptBecause, Switch};
-pub use evidence::{Dismissal, Evidence, Link, Readiness, Speaker};
+pub use evidence::{Dismissal, Evidence, Link, Speaker};
 pub use facts::*;
 pub use failure::{Failure, FailureKind};
 pub use field_path::FieldPath;
-pub use finding::{
-    Cause, ControllerState, Finding, Gap, Leak, LeakClass, Outlook, Severity, Standing, Verdict,
-};
+pub use finding::{Finding, Gap, Outlook, Severity};
 pub use impact::{Destroyed, Ended, Impact, Noted, Place, Stake};
 pub use labels::Labels;
-pub use object::{
-    Condition, FinalizerGroup, Manager, Object, ObjectRef, Outside, OutsideKind, Owner, PauseMark,
-    Reference,
+pub use leak::{Leak, LeakClass};
+pub use marks::{
+    CHANGES_ANNOTATION, EXEMPT_LABEL, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION,
+    SUSPENDED_ANNOTATION,
 };
+pub use object::{Condition, Manager, Object, Outside, OutsideKind, Owner, PauseMark, Reference};
+pub use object_ref::{FinalizerGroup, NamespacedName, ObjectRef, SecretRef, ServiceRef};
+pub use operation::Operation;
 pub use problem::{
-    Culprit, Denier, Health, HookRef, Kubelet, Obstacle, Problem, Relation, Risk, Unconverted,
-    VolumeFate,
+    Cause, Culprit, Denier, Health, HookRef, Kubelet, Obstacle, Problem, Relation, Risk,
+    Unconverted, VolumeFate,
 };
+pub use profile::{Class, Need, Refresh, Strands};
 pub use redact::{HIDDEN, is_credential_name, redact};
 pub use remedy::{Bar, Precondition, PreconditionState, Remedy, Turn};
 pub use resource::{ApiType, Discovery, GroupVersion, Resource};
 pub use selector::{LabelQuery, selects};
+pub use stage::Stage;
 pub use suggestion::{HelmDriver, Program, Scope, Suggestion};
 pub use target::{ClusterId, Emptiness, Target, TargetState, TargetStatus, is_system_namespace};
 pub use time::{Moment, ServerClock, Tick};
+pub use verdict::{Standing, Verdict};

@@ -4,96 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::resource::{
-    CLAIMS, Resource, {self},
-};
-use super::{Facts, FieldPath, Labels, NamespacedName, PROTECT_LABEL};
-
-/// Names one object.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "camelCase")]
-pub struct ObjectRef {
-    pub api_version: String,
-    pub kind: String,
-    /// The type as kubectl takes it, such as `deployments.apps`.
-    #[schemars(with = "String")]
-    pub resource: Resource,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    pub name: String,
-    /// Empty where the object could not be read or does not exist.
-    pub uid: String,
-}
-
-impl ObjectRef {
-    /// Names an object that was not read, so has no known uid.
-    pub fn unread(resource: &Resource, kind: &str, name: &str) -> Self {
-        let api_version = if resource.group.is_empty() {
-            "v1".into()
-        } else {
-            format!("{}/v1", resource.group)
-        };
-        Self {
-            api_version,
-            kind: kind.into(),
-            resource: resource.clone(),
-            name: name.into(),
-            ..Self::default()
-        }
-    }
-
-    pub fn is(&self, resource: &Resource) -> bool {
-        self.resource == *resource
-    }
-
-    pub fn ns(&self) -> Option<&str> {
-        self.namespace.as_deref()
-    }
-
-    /// The namespace that this object is, or is in.
-    pub fn namespace_or_self(&self) -> Option<&str> {
-        if self.is(&resource::NAMESPACES) {
-            Some(&self.name)
-        } else {
-            self.ns()
-        }
-    }
-
-    /// `namespace/name`, or the name of a cluster-scoped object.
-    pub fn path(&self) -> String {
-        self.ns()
-            .map_or_else(|| self.name.clone(), |ns| format!("{ns}/{}", self.name))
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.path())
-    }
-}
-
-/// The objects of one type and namespace that one finalizer holds. What its controller does to one speaks for all.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FinalizerGroup {
-    resource: Resource,
-    namespace: Option<String>,
-    finalizer: String,
-}
-
-impl FinalizerGroup {
-    pub fn of(object: &ObjectRef, finalizer: &str) -> Self {
-        Self {
-            resource: object.resource.clone(),
-            namespace: object.namespace.clone(),
-            finalizer: finalizer.into(),
-        }
-    }
-}
+use super::facts::Facts;
+use super::field_path::FieldPath;
+use super::labels::Labels;
+use super::marks::PROTECT_LABEL;
+use super::object_ref::{NamespacedName, ObjectRef};
+use super::resource::{self, CLAIMS};
 
 /// An entry of `metadata.ownerReferences`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,6 +50,7 @@ pub struct Condition {
     pub message: String,
 }
 
+/// What sort of thing an identifier outside the cluster names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum OutsideKind {
@@ -257,10 +176,11 @@ impl Object {
 
     /// The manager that added a finalizer, where the server recorded one.
     pub fn adder_of(&self, finalizer: &str) -> Option<&Manager> {
+        // The creator's finalizers may be anybody's, so any other manager says more.
         self.managers
             .iter()
-            .filter(|m| m.finalizers.iter().any(|f| f == finalizer))
-            .min_by_key(|m| m.creator)
+            .filter(|manager| manager.finalizers.iter().any(|added| added == finalizer))
+            .min_by_key(|manager| manager.creator)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -313,10 +233,9 @@ impl Object {
 
     /// The Helm release that installed it.
     pub fn release(&self) -> Option<NamespacedName> {
-        let note = |key: &str| self.annotation(key).map(String::from);
         Some(NamespacedName {
-            namespace: note("meta.helm.sh/release-namespace")?,
-            name: note("meta.helm.sh/release-name")?,
+            namespace: self.annotation("meta.helm.sh/release-namespace")?.into(),
+            name: self.annotation("meta.helm.sh/release-name")?.into(),
         })
     }
 
@@ -327,10 +246,12 @@ impl Object {
 
     /// The Helm release that this Secret or ConfigMap records a revision of.
     pub fn recorded_release(&self) -> Option<NamespacedName> {
-        let name = self.label("name").filter(|_| self.is_helm_record())?.into();
+        if !self.is_helm_record() {
+            return None;
+        }
         Some(NamespacedName {
+            name: self.label("name")?.into(),
             namespace: self.id.namespace.clone()?,
-            name,
         })
     }
 

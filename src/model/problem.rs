@@ -1,11 +1,15 @@
 //! What a finding says is wrong, as data. `report::words` has the sentences.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{
-    Backend, Cause, Change, GroupVersion, KeptBecause, NamespacedName, ObjectRef, Operation,
-    Resource, SecretRef, ServiceRef,
-};
+use super::change::Change;
+use super::emptying::KeptBecause;
+use super::facts::Backend;
+use super::object_ref::{NamespacedName, ObjectRef, SecretRef, ServiceRef};
+use super::operation::Operation;
+use super::resource::{GroupVersion, Resource};
 
 /// Whether the Service behind a webhook or an API can answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +151,7 @@ pub enum Obstacle {
     Unsuspendable,
 }
 
+/// Exactly what is wrong, with all that its sentence needs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Problem {
     ApiDown {
@@ -278,6 +283,44 @@ pub enum Problem {
     /// It goes with its namespace, and these cluster-scoped objects of it do not.
     ReleaseInTarget(NamespacedName, Vec<ObjectRef>),
     Emptying(Obstacle),
+}
+
+// The family of a problem, as reports name it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Cause {
+    ApiUnavailable,
+    WebhookDown,
+    ConversionDown,
+    PolicyDenied,
+    InvalidObject,
+    PodOnDeadNode,
+    Finalizer,
+    CrdTerminating,
+    Stranded,
+    NotProgressing,
+    Other,
+    OrphanedFinalizer,
+    LeftoverChange,
+    LeftoverNamespace,
+    LeftoverVolume,
+    LostClaim,
+    UntrackedRelease,
+    StuckRelease,
+    Waiting,
 }
 
 impl Problem {

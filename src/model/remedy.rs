@@ -4,7 +4,14 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::{Action, Class, Impact, Leak, Object, ObjectRef, Target, Tick};
+use super::action::Action;
+use super::impact::Impact;
+use super::leak::Leak;
+use super::object::Object;
+use super::object_ref::ObjectRef;
+use super::profile::Class;
+use super::target::Target;
+use super::time::Tick;
 
 /// Something that is read again just before a write, because a change to it would make the write wrong.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +35,7 @@ pub enum Bar {
     Unselected,
 }
 
-/// How a premise stood when it was last read.
+/// How a precondition stood when it was last read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PreconditionState {
     Holds(Tick),
@@ -144,8 +151,8 @@ impl Remedy {
         Self { leaks, ..self }
     }
 
-    pub fn resting_on(mut self, premises: impl IntoIterator<Item = Precondition>) -> Self {
-        self.rests_on.extend(premises);
+    pub fn resting_on(mut self, preconditions: impl IntoIterator<Item = Precondition>) -> Self {
+        self.rests_on.extend(preconditions);
         self
     }
 }

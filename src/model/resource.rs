@@ -248,17 +248,22 @@ impl ApiType {
         let named = name == self.resource.plural
             || name.eq_ignore_ascii_case(&self.kind)
             || self.aliases.iter().any(|alias| alias == name);
-        let versioned = |(version, group): (&str, &str)| {
-            group == self.resource.group
-                && self
-                    .api_versions
-                    .iter()
-                    .any(|v| v.rsplit('/').next() == Some(version))
+        named && self.is_qualified_by(qualifier)
+    }
+
+    /// `qualifier` is what follows a type's name: nothing, `GROUP` or `VERSION.GROUP`.
+    fn is_qualified_by(&self, qualifier: &str) -> bool {
+        if qualifier.is_empty() || qualifier == self.resource.group {
+            return true;
+        }
+        let Some((version, group)) = qualifier.split_once('.') else {
+            return false;
         };
-        named
-            && (qualifier.is_empty()
-                || qualifier == self.resource.group
-                || qualifier.split_once('.').is_some_and(versioned))
+        group == self.resource.group
+            && self
+                .api_versions
+                .iter()
+                .any(|served| served.rsplit('/').next() == Some(version))
     }
 }
 

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector, SelectorExt};
 use serde::Deserialize;
 
-use super::Labels;
+use super::labels::Labels;
 
 fn matches(selector: &Selector, labels: &Labels) -> bool {
     selector.matches(
@@ -63,31 +63,34 @@ impl FromStr for LabelQuery {
                 "the selector is empty and would match everything; is a variable unset?".into(),
             );
         }
-        let mut in_set = false;
-        let terms = text.split(|c| {
-            in_set = c == '(' || (in_set && c != ')');
-            c == ',' && !in_set
-        });
-        let terms: Vec<Expression> = terms
-            .map(|term| {
-                expression(term.trim()).ok_or_else(|| {
-                    format!("cannot read `{term}`; write key=value, key!=value, key, !key or key in (a,b)")
-                })
-            })
-            .collect::<Result<_, _>>()?;
-        let pair = |term: &Expression| {
-            if let Expression::Equal(key, value) = term {
-                Some((key.clone(), value.clone()))
-            } else {
-                None
+        let mut expressions = Vec::new();
+        let mut required = Vec::new();
+        for term in split_terms(text) {
+            let Some(expression) = expression(term.trim()) else {
+                return Err(format!(
+                    "cannot read `{term}`; write key=value, key!=value, key, !key or key in (a,b)"
+                ));
+            };
+            if let Expression::Equal(key, value) = &expression {
+                required.push((key.clone(), value.clone()));
             }
-        };
+            expressions.push(expression);
+        }
         Ok(Self {
             text: text.into(),
-            required: terms.iter().filter_map(pair).collect(),
-            selector: terms.into_iter().collect(),
+            required,
+            selector: expressions.into_iter().collect(),
         })
     }
+}
+
+/// Splits at each comma that is not inside a set, as that of `key in (a,b)` is.
+fn split_terms(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_set = false;
+    text.split(move |c| {
+        in_set = c == '(' || (in_set && c != ')');
+        c == ',' && !in_set
+    })
 }
 
 fn word(text: &str) -> Option<String> {

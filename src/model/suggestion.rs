@@ -3,8 +3,9 @@
 //! It cannot be made without a program and a scope, and has no text of its own: only `Invocation::command`, which knows
 //! the run's cluster, spells it out.
 
-use super::resource::CONFIG_MAPS;
-use super::{NamespacedName, ObjectRef, Resource, Target};
+use super::object_ref::{NamespacedName, ObjectRef};
+use super::resource::{CONFIG_MAPS, Resource};
+use super::target::Target;
 
 /// What runs a suggested command. Each spells the connection flags in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +74,7 @@ impl Scope {
             Self::Everywhere => vec!["-A".into()],
             Self::Type(resource) => vec![format!("crd/{resource}")],
             Self::Cluster => vec!["cluster".into()],
+            // Such a name would be read as a flag.
             Self::Plan(file) if file.len() > 1 && file.starts_with('-') => {
                 vec![format!("./{file}")]
             }
@@ -84,8 +86,8 @@ impl Scope {
             } => vec![typed_name.clone()],
             Self::Object {
                 typed_name,
-                namespace: Some(home),
-            } => vec![typed_name.clone(), "-n".into(), home.clone()],
+                namespace: Some(namespace),
+            } => vec![typed_name.clone(), "-n".into(), namespace.clone()],
             Self::New { kind, name } => vec![(*kind).into(), name.clone()],
             Self::Release(release) => {
                 vec![release.name.clone(), "-n".into(), release.namespace.clone()]

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::object_ref::{NamespacedName, ObjectRef};
 use super::resource::{NAMESPACES, Resource};
-use super::{NamespacedName, ObjectRef};
 
 /// The namespaces that are never deleted.
 pub fn is_system_namespace(name: &str) -> bool {
@@ -88,12 +88,11 @@ impl Target {
     }
 
     pub fn release(&self) -> Option<NamespacedName> {
-        let namespace = self
-            .namespace
-            .clone()
-            .filter(|_| self.resource == Resource::new("", RELEASE))?;
+        if self.resource != Resource::new("", RELEASE) {
+            return None;
+        }
         Some(NamespacedName {
-            namespace,
+            namespace: self.namespace.clone()?,
             name: self.name.clone(),
         })
     }
@@ -122,13 +121,13 @@ impl Target {
 
     /// `TYPE/NAMESPACE/NAME`, or `TYPE/NAME` for what is in no namespace.
     pub fn full_name(&self) -> String {
-        self.namespace.as_ref().map_or_else(
-            || self.typed_name(),
-            |home| format!("{}/{home}/{}", self.resource, self.name),
-        )
+        match &self.namespace {
+            Some(namespace) => format!("{}/{namespace}/{}", self.resource, self.name),
+            None => self.typed_name(),
+        }
     }
 
-    /// The words that name all of these on one command line.
+    /// The arguments that name all of these on one command line.
     pub fn arguments_of(targets: &[Self]) -> Vec<String> {
         if targets.len() == 1 || targets.iter().all(Self::is_namespace) {
             targets.iter().flat_map(Self::arguments).collect()
@@ -137,7 +136,7 @@ impl Target {
         }
     }
 
-    /// The words that name it on a command line.
+    /// The arguments that name it on a command line.
     pub fn arguments(&self) -> Vec<String> {
         if self.is_namespace() {
             return vec![self.name.clone()];
@@ -145,13 +144,11 @@ impl Target {
         if self.is_cluster() {
             return vec!["cluster".into()];
         }
-        let mut words = vec![self.typed_name()];
-        words.extend(
-            self.namespace
-                .iter()
-                .flat_map(|namespace| ["-n".into(), namespace.clone()]),
-        );
-        words
+        let mut args = vec![self.typed_name()];
+        if let Some(namespace) = &self.namespace {
+            args.extend(["-n".into(), namespace.clone()]);
+        }
+        args
     }
 }
 
@@ -175,14 +172,17 @@ impl From<&ObjectRef> for Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_namespace() {
+            return f.write_str(&self.name);
+        }
         match &self.namespace {
-            _ if self.is_namespace() => f.write_str(&self.name),
             Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
             None => write!(f, "{} {}", self.kind, self.name),
         }
     }
 }
 
+// How far a target's deletion has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

@@ -1,11 +1,12 @@
-//! Signs of life: what somebody else did to deleting objects and Leases between two looks.
+//! Signs of life: what somebody else did to deleting objects and Leases between two reads.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::Listing;
+use super::listing::Listing;
 use crate::model::{FinalizerGroup, Manager, NUDGE_ANNOTATION, Object, ObjectRef, Resource, Tick};
 
+/// A deleting object with finalizers, as it was last read.
 #[derive(Debug)]
 struct Sighting {
     id: ObjectRef,
@@ -15,10 +16,31 @@ struct Sighting {
     finalizers: Vec<String>,
     /// Finalizers that were there earlier in the run, with the managers that added them.
     former: Vec<(String, Option<Manager>)>,
+    /// The manager that added each of `finalizers`.
     adders: Vec<Option<Manager>>,
     changed: Option<Tick>,
 }
 
+impl Sighting {
+    fn new(object: &Object, now: Tick) -> Self {
+        Self {
+            id: object.id.clone(),
+            read: now,
+            version: object.resource_version.clone(),
+            nudge: object.annotation(NUDGE_ANNOTATION).map(Into::into),
+            finalizers: object.finalizers.clone(),
+            former: Vec::new(),
+            adders: object
+                .finalizers
+                .iter()
+                .map(|finalizer| object.adder_of(finalizer).cloned())
+                .collect(),
+            changed: None,
+        }
+    }
+}
+
+/// The latest version of a Lease that was read.
 #[derive(Debug)]
 struct LeaseSighting {
     version: String,
@@ -29,6 +51,18 @@ struct LeaseSighting {
     changed: bool,
 }
 
+impl LeaseSighting {
+    fn new(lease: &Object, now: Tick) -> Self {
+        Self {
+            version: lease.resource_version.clone(),
+            first: now,
+            last: now,
+            changed: false,
+        }
+    }
+}
+
+/// What has changed between the reads of one run. It is not saved with a snapshot.
 #[derive(Debug, Default)]
 pub struct Activity {
     /// By uid.
@@ -43,22 +77,33 @@ pub struct Activity {
 
 impl Activity {
     pub(super) fn observe_listing(&mut self, resource: &Resource, listing: &Listing, now: Tick) {
-        let objects = listing.within(None);
-        if let (None, Some(sightings)) = (&listing.failure, self.sightings.get_mut(resource)) {
-            let present: BTreeSet<&str> = objects
-                .iter()
-                .map(|object| object.id.uid.as_str())
-                .collect();
-            let vanished = sightings.extract_if(|uid, sighting| {
-                listing.scope.has_all_of(sighting.id.ns()) && !present.contains(uid.as_str())
-            });
-            for (_, sighting) in vanished.collect::<Vec<_>>() {
-                for finalizer in sighting.finalizers {
-                    self.note_release(&sighting.id, &finalizer, now);
-                }
+        // Only a list that was read to its end shows that an object has gone.
+        if listing.failure.is_none() {
+            self.note_vanished(resource, listing, now);
+        }
+        for object in listing.within(None) {
+            self.observe(object, now);
+        }
+    }
+
+    /// An object that has gone has lost all its finalizers.
+    fn note_vanished(&mut self, resource: &Resource, listing: &Listing, now: Tick) {
+        let Some(sightings) = self.sightings.get_mut(resource) else {
+            return;
+        };
+        let present: BTreeSet<&str> = listing
+            .within(None)
+            .iter()
+            .map(|object| object.id.uid.as_str())
+            .collect();
+        let vanished = sightings.extract_if(|uid, sighting| {
+            listing.scope.has_all_of(sighting.id.ns()) && !present.contains(uid.as_str())
+        });
+        for (_, sighting) in vanished.collect::<Vec<_>>() {
+            for finalizer in sighting.finalizers {
+                self.note_release(&sighting.id, &finalizer, now);
             }
         }
-        objects.iter().for_each(|object| self.observe(object, now));
     }
 
     fn note_release(&mut self, id: &ObjectRef, finalizer: &str, now: Tick) {
@@ -68,20 +113,17 @@ impl Activity {
     }
 
     fn observe_lease(&mut self, lease: &Object, now: Tick) {
-        let sighting = |changed| LeaseSighting {
-            version: lease.resource_version.clone(),
-            first: now,
-            last: now,
-            changed,
-        };
         let known = self
             .leases
             .entry(lease.id.uid.clone())
-            .or_insert_with(|| sighting(false));
+            .or_insert_with(|| LeaseSighting::new(lease, now));
         if known.version == lease.resource_version {
             known.last = known.last.max(now);
         } else {
-            *known = sighting(true);
+            *known = LeaseSighting {
+                changed: true,
+                ..LeaseSighting::new(lease, now)
+            };
         }
     }
 
@@ -93,26 +135,9 @@ impl Activity {
             return;
         }
         let id = &object.id;
-        let mut sighting = Sighting {
-            id: id.clone(),
-            read: now,
-            version: object.resource_version.clone(),
-            nudge: object.annotation(NUDGE_ANNOTATION).map(Into::into),
-            finalizers: object.finalizers.clone(),
-            former: Vec::new(),
-            adders: object
-                .finalizers
-                .iter()
-                .map(|finalizer| object.adder_of(finalizer).cloned())
-                .collect(),
-            changed: None,
-        };
-        if let Some(before) = self
-            .sightings
-            .entry(id.resource.clone())
-            .or_default()
-            .remove(&id.uid)
-        {
+        let mut sighting = Sighting::new(object, now);
+        let of_type = self.sightings.entry(id.resource.clone()).or_default();
+        if let Some(before) = of_type.remove(&id.uid) {
             // A new nudge is another run's doing, and a shorter list is explained by the finalizer that left.
             let unexplained =
                 before.nudge == sighting.nudge && before.finalizers == sighting.finalizers;

@@ -76,6 +76,12 @@ const CRD_SPEC: Shape = Except(&[(
     "versions",
     Only(&[("name", All), ("served", All), ("storage", All)]),
 )]);
+
+// The positions in `SPECS`. `leading` takes a type, and a const parameter cannot be a `Shape`.
+const ANY_TYPE: usize = 0;
+const POD: usize = 1;
+const WORKLOAD: usize = 2;
+const CRD: usize = 3;
 const SPECS: [Shape; 4] = [
     Except(&[("metadata", METADATA)]),
     Except(&[("metadata", METADATA), ("spec", POD_SPEC)]),
@@ -83,6 +89,7 @@ const SPECS: [Shape; 4] = [
     Except(&[("metadata", METADATA), ("spec", CRD_SPEC)]),
 ];
 
+/// A string that borrows from the input unless it has an escape in it.
 #[derive(Deserialize)]
 struct Text<'b>(#[serde(borrow)] Cow<'b, str>);
 
@@ -124,14 +131,14 @@ impl<'de> Visitor<'de> for Shape {
         };
         let mut map = Map::new();
         while let Some(Text(key)) = fields.next_key()? {
-            match named
+            let own_shape = named
                 .iter()
                 .find(|(name, _)| *name == key)
-                .map(|(_, shape)| *shape)
-                .or(otherwise)
-            {
-                Some(shape) => _ = map.insert(key.into_owned(), fields.next_value_seed(shape)?),
-                None => _ = fields.next_value::<IgnoredAny>()?,
+                .map(|(_, shape)| *shape);
+            if let Some(shape) = own_shape.or(otherwise) {
+                map.insert(key.into_owned(), fields.next_value_seed(shape)?);
+            } else {
+                fields.next_value::<IgnoredAny>()?;
             }
         }
         Ok(map.into())
@@ -152,10 +159,7 @@ impl<'de, const SHAPE: usize> Deserialize<'de> for Lean<SHAPE> {
     }
 }
 
-fn lean<const SHAPE: usize>(bytes: &[u8]) -> Result<(Value, usize)> {
-    leading::<Lean<SHAPE>>(bytes).map(|(lean, length)| (lean.0, length))
-}
-
+/// An item of a list, of which only the metadata is decoded.
 #[derive(Deserialize)]
 struct Item<M> {
     metadata: M,
@@ -174,12 +178,14 @@ struct PartialMetadata<'b> {
     owner_references: Option<Vec<OwnerKind<'b>>>,
 }
 
+/// An owner reference, of which only the kind is decoded.
 #[derive(Deserialize)]
 struct OwnerKind<'b> {
     #[serde(borrow)]
     kind: Option<Text<'b>>,
 }
 
+/// Which of the labels that decide a scope are there. `owner` marks the records of Helm.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Marks {
@@ -198,35 +204,44 @@ impl PartialMetadata<'_> {
         kinds.any(|kind| resource.matters_when_owned_by(&kind.0))
     }
 
+    /// This must hold for every object that `Object::is_notable` holds for, or a sweep would miss it.
+    fn may_be_notable(&self, resource: &Resource) -> bool {
+        let may_be_helm_record = self
+            .labels
+            .as_ref()
+            .is_some_and(|labels| labels.owner.is_some());
+        self.deletion_timestamp.is_some()
+            || self.finalizers.is_some()
+            || may_be_helm_record
+            || *resource == CLAIMS
+            || self.has_owner_that_matters(resource)
+    }
+
+    fn is_made_by_workload(&self) -> bool {
+        self.labels.as_ref().is_some_and(|labels| {
+            labels.pod_template_hash.is_some() || labels.controller_revision_hash.is_some()
+        })
+    }
+
+    /// A cheap first test. `Scope::keeps` has the last word, once the object is decoded.
     fn may_be_in(&self, scope: &Scope, resource: &Resource) -> bool {
         let namespace = self
             .namespace
             .as_ref()
             .map(|text| &*text.0)
             .filter(|name| !name.is_empty());
-        let has = |test: fn(&Marks) -> bool| self.labels.as_ref().is_some_and(test);
         match scope {
-            Scope::Sweep(_) if self.deletion_timestamp.is_some() || self.finalizers.is_some() => {
-                true
-            }
-            Scope::Sweep(_) if *resource == CLAIMS || self.has_owner_that_matters(resource) => true,
             Scope::Sweep(_) => {
-                namespace.is_none()
-                    || has(|marks| marks.owner.is_some())
-                    || scope.has_all_of(namespace)
+                self.may_be_notable(resource) || namespace.is_none() || scope.has_all_of(namespace)
             }
-            Scope::Pods(PodFilter::Loose) => !has(|marks| {
-                marks
-                    .pod_template_hash
-                    .or(marks.controller_revision_hash)
-                    .is_some()
-            }),
+            Scope::Pods(PodFilter::Loose) => !self.is_made_by_workload(),
             Scope::Pods(PodFilter::RunningAs(_)) => true,
             Scope::All | Scope::Namespaces(_) => scope.has_all_of(namespace),
         }
     }
 }
 
+/// Decodes the items of one list request.
 pub struct Decoder<'a> {
     pub of: &'a ApiType,
     pub api_version: &'a str,
@@ -255,7 +270,7 @@ impl Decoder<'_> {
                     length,
                 )
             }
-            Depth::Full => self.whole(bytes)?,
+            Depth::Full => self.decode_full(bytes)?,
         };
         Ok((
             Some(object).filter(|object| self.scope.keeps(object)),
@@ -263,25 +278,31 @@ impl Decoder<'_> {
         ))
     }
 
-    fn whole(&self, bytes: &[u8]) -> Result<(Object, usize)> {
-        let pick = |(whole, length)| {
-            Ok((
-                pick(&whole, self.of, self.api_version, self.catalog)?,
-                length,
-            ))
+    fn decode_full(&self, bytes: &[u8]) -> Result<(Object, usize)> {
+        let resource = &self.of.resource;
+        let (object, length) = if *resource == PODS {
+            self.decode_as::<POD>(bytes)?
+        } else if resource.is_workload() {
+            self.decode_as::<WORKLOAD>(bytes)?
+        } else if *resource == CRDS {
+            self.decode_as::<CRD>(bytes)?
+        } else {
+            return self.decode_as::<ANY_TYPE>(bytes);
         };
-        let (object, length) = pick(match &self.of.resource {
-            resource if *resource == PODS => lean::<1>(bytes)?,
-            resource if resource.is_workload() => lean::<2>(bytes)?,
-            resource if *resource == CRDS => lean::<3>(bytes)?,
-            _ => return pick(lean::<0>(bytes)?),
-        })?;
         // A catalog or a rule may ask for any field, and any may name something outside the cluster.
         if object.finalizers.is_empty() && object.fields.is_empty() {
             Ok((object, length))
         } else {
-            pick(lean::<0>(bytes)?)
+            self.decode_as::<ANY_TYPE>(bytes)
         }
+    }
+
+    fn decode_as<const SHAPE: usize>(&self, bytes: &[u8]) -> Result<(Object, usize)> {
+        let (Lean(json), length) = leading::<Lean<SHAPE>>(bytes)?;
+        Ok((
+            pick(&json, self.of, self.api_version, self.catalog)?,
+            length,
+        ))
     }
 }
 

@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::facts::text;
-use super::{Depth, Listing, Origin, Scope, Snapshot, pick};
+use super::listing::{Depth, Listing, Scope};
+use super::pick::pick;
+use super::store::{Origin, Snapshot};
 use crate::catalog::Catalog;
 use crate::model::resource::group_of;
 use crate::model::text::plural;
@@ -34,6 +36,7 @@ const BUNDLED: [(&str, &str, &str); 11] = [
 
 /// An `apiVersion` and a kind.
 type Kind = (String, String);
+/// A namespace and a name.
 type Name = (Option<String>, String);
 
 /// The objects that have been read from files so far.
@@ -56,16 +59,13 @@ pub(super) struct Dump<'c> {
     pub fault: Option<String>,
 }
 
-fn is_newer(new: &Object, old: &Object) -> bool {
-    let age = |object: &Object| {
-        (
-            object.created,
-            object.resource_version.parse::<u64>().ok(),
-            object.is_deleting(),
-        )
-    };
-    // A description has neither time nor version, and says less than any other copy.
-    age(new) >= age(old)
+/// Orders the copies of one object. A description has neither time nor version, and says less than any other copy.
+fn recency(object: &Object) -> (Option<Timestamp>, Option<u64>, bool) {
+    (
+        object.created,
+        object.resource_version.parse().ok(),
+        object.is_deleting(),
+    )
 }
 
 /// Returns whether there was a copy of the object already.
@@ -73,7 +73,7 @@ fn keep_newer(objects: &mut BTreeMap<Name, Object>, object: Object) -> bool {
     let name = (object.id.namespace.clone(), object.id.name.clone());
     let old = objects.get(&name);
     let is_repeated = old.is_some();
-    if old.is_none_or(|old| is_newer(&object, old)) {
+    if old.is_none_or(|old| recency(&object) >= recency(old)) {
         objects.insert(name, object);
     }
     is_repeated
@@ -135,13 +135,7 @@ impl<'c> Dump<'c> {
 
     /// The API server leaves the kind out of a typed list's items.
     fn end_list(&mut self, list: &Value) {
-        let of_items = text(&list["kind"]).and_then(|kind| {
-            Some(
-                kind.strip_suffix("List")
-                    .filter(|kind| !kind.is_empty())?
-                    .to_owned(),
-            )
-        });
+        let of_items = text(&list["kind"]).and_then(|kind| item_kind(&kind));
         let kind = text(&list["apiVersion"])
             .zip(of_items)
             .or(self.by_default.clone());
@@ -162,68 +156,54 @@ impl<'c> Dump<'c> {
             return self.end_list(&document);
         }
         let kind = text(&document["kind"]).unwrap_or_default();
-        if document.get("items").is_some()
-            && (kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty()))
-        {
+        let is_list = kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty());
+        if is_list && document.get("items").is_some() {
             self.met += usize::from(!kind.is_empty());
             let items = document["items"]
                 .as_array_mut()
                 .map(std::mem::take)
                 .unwrap_or_default();
-            items.into_iter().for_each(|item| self.item(item));
+            for item in items {
+                self.item(item);
+            }
             return self.end_list(&document);
         }
-        match text(&document["apiVersion"])
-            .filter(|_| !kind.is_empty() && document["metadata"]["name"].is_string())
-        {
-            // OpenShift shows its users each Namespace under this name.
-            Some(version) if version.starts_with("project.openshift.io/") && kind == "Project" => {
-                self.object(("v1".into(), "Namespace".into()), &document)
-            }
-            Some(version) => self.object((version, kind), &document),
-            None => self.foreign += 1,
+        let is_named = !kind.is_empty() && document["metadata"]["name"].is_string();
+        match text(&document["apiVersion"]) {
+            Some(version) if is_named => self.add_object(true_kind(version, kind), &document),
+            _ => self.foreign += 1,
         }
     }
 
-    fn object(&mut self, (version, kind): Kind, whole: &Value) {
+    fn add_object(&mut self, (version, kind): Kind, json: &Value) {
         self.met += 1;
-        let spec = &whole["spec"];
         if kind == "CustomResourceDefinition" {
-            self.plurals.extend(
-                text(&spec["group"])
-                    .zip(text(&spec["names"]["kind"]))
-                    .zip(text(&spec["names"]["plural"])),
-            );
+            self.note_plural(&json["spec"]);
         }
-        let group = group_of(&version);
         let (of, objects) = self
             .objects
-            .entry((group.into(), kind.clone()))
-            .or_insert_with(|| {
-                let resource = Resource::new(group, &plural(&kind.to_lowercase()));
-                let of = ApiType {
-                    resource,
-                    kind: kind.clone(),
-                    api_versions: vec![version.clone()],
-                    namespaced: false,
-                    deletable: true,
-                    aliases: Vec::new(),
-                };
-                (of, BTreeMap::new())
-            });
-        match pick(whole, of, &version, self.catalog) {
+            .entry((group_of(&version).into(), kind.clone()))
+            .or_insert_with(|| (guess_type(&version, &kind), BTreeMap::new()));
+        match pick(json, of, &version, self.catalog) {
             Ok(object) => {
                 of.namespaced |= object.id.namespace.is_some();
                 self.repeated += usize::from(keep_newer(objects, object));
             }
             Err(error) => {
-                _ = self.fault.get_or_insert_with(|| {
-                    format!(
-                        "{kind} {}: {error}",
-                        text(&whole["metadata"]["name"]).unwrap_or_default()
-                    )
-                })
+                if self.fault.is_none() {
+                    let name = text(&json["metadata"]["name"]).unwrap_or_default();
+                    self.fault = Some(format!("{kind} {name}: {error}"));
+                }
             }
+        }
+    }
+
+    fn note_plural(&mut self, crd_spec: &Value) {
+        if let Some(group) = text(&crd_spec["group"])
+            && let Some(kind) = text(&crd_spec["names"]["kind"])
+            && let Some(plural) = text(&crd_spec["names"]["plural"])
+        {
+            self.plurals.insert((group, kind), plural);
         }
     }
 
@@ -238,26 +218,54 @@ impl<'c> Dump<'c> {
             if let Some(declared) = self.plurals.get(&key) {
                 of.resource = Resource::new(&key.0, declared);
             }
-            let finish = |mut object: Object| {
-                object.id.resource.clone_from(&of.resource);
-                if object.id.uid.is_empty() {
-                    object.id.uid = format!("{}/{}", of.resource, object.id.path());
-                }
-                object
-            };
+            let objects = objects
+                .into_values()
+                .map(|object| complete_id(object, &of.resource))
+                .collect();
             let partial = Failure::new(FailureKind::NotInFile, "the dump may not hold them all");
-            snapshot.add_listing(
-                &of.resource,
-                Listing::new(
-                    Scope::All,
-                    Depth::Full,
-                    objects.into_values().map(finish).collect(),
-                    Some(partial),
-                ),
-            );
+            let listing = Listing::new(Scope::All, Depth::Full, objects, Some(partial));
+            snapshot.add_listing(&of.resource, listing);
             types.push(of);
         }
         snapshot.discovery = Discovery::new(types, Vec::new());
         snapshot
     }
+}
+
+/// `Pod` for `PodList`. A plain `List` does not say.
+fn item_kind(list_kind: &str) -> Option<String> {
+    list_kind
+        .strip_suffix("List")
+        .filter(|kind| !kind.is_empty())
+        .map(String::from)
+}
+
+/// OpenShift shows its users each Namespace as a Project.
+fn true_kind(version: String, kind: String) -> Kind {
+    if version.starts_with("project.openshift.io/") && kind == "Project" {
+        ("v1".into(), "Namespace".into())
+    } else {
+        (version, kind)
+    }
+}
+
+/// A dump has no discovery. The plural stands unless a CRD declares another, and the objects show the scope.
+fn guess_type(api_version: &str, kind: &str) -> ApiType {
+    ApiType {
+        resource: Resource::new(group_of(api_version), &plural(&kind.to_lowercase())),
+        kind: kind.into(),
+        api_versions: vec![api_version.into()],
+        namespaced: false,
+        deletable: true,
+        aliases: Vec::new(),
+    }
+}
+
+/// Objects are told apart by their uid, so one that was saved without it is given one.
+fn complete_id(mut object: Object, resource: &Resource) -> Object {
+    object.id.resource.clone_from(resource);
+    if object.id.uid.is_empty() {
+        object.id.uid = format!("{resource}/{}", object.id.path());
+    }
+    object
 }

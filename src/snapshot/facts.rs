@@ -9,6 +9,7 @@ use crate::model::{
     PolicyBinding, Resource, Service, Template, Volume, Webhook, Workload, redact,
 };
 
+/// A string that is not empty, less any credentials.
 pub(super) fn text(value: &Value) -> Option<String> {
     value
         .as_str()
@@ -16,6 +17,7 @@ pub(super) fn text(value: &Value) -> Option<String> {
         .map(|text| redact(text).into_owned())
 }
 
+/// The elements of a list; none for anything else.
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
@@ -51,42 +53,26 @@ fn phase(status: &Value) -> Phase {
         .unwrap_or_default()
 }
 
-pub(super) fn facts(resource: &Resource, whole: &Value) -> Result<Option<Facts>> {
-    let (spec, status) = (&whole["spec"], &whole["status"]);
-    let workload = |pod: &Value, desired: Option<i64>, ready: &Value| {
-        Result::Ok(Facts::Workload(Workload {
-            template: template(pod)?,
-            desired: desired.unwrap_or(1),
-            ready: ready.as_i64().unwrap_or(0),
-        }))
-    };
+/// `None` for a type that has no facts.
+pub(super) fn facts(resource: &Resource, json: &Value) -> Result<Option<Facts>> {
+    let (spec, status) = (&json["spec"], &json["status"]);
     let unless_suspended = Some(i64::from(spec["suspend"] != true));
     Ok(Some(match (&*resource.group, &*resource.plural) {
         ("", "namespaces") => Facts::Namespace(typed(&spec["finalizers"])?),
         ("", "nodes") => Facts::Node(text(&spec["providerID"])),
-        ("", "pods") => Facts::Pod(pod(whole)?),
-        ("", "services") => Facts::Service(Service {
-            external: spec["type"] == "ExternalName",
-            balanced: spec["type"] == "LoadBalancer",
-            selector: typed(&spec["selector"])?,
-        }),
-        ("", "persistentvolumes") => Facts::Volume(volume(whole)),
+        ("", "pods") => Facts::Pod(pod(json)?),
+        ("", "services") => Facts::Service(service(spec)?),
+        ("", "persistentvolumes") => Facts::Volume(volume(json)),
         ("", "persistentvolumeclaims") => Facts::Claim(Claim {
             phase: phase(status),
             volume: text(&spec["volumeName"]),
         }),
         ("discovery.k8s.io", "endpointslices") => Facts::Endpoints(
-            items(&whole["endpoints"])
+            items(&json["endpoints"])
                 .filter(|endpoint| endpoint["conditions"]["ready"] != false)
                 .count(),
         ),
-        ("", "events") => Facts::Event(Event {
-            about: text(&whole["involvedObject"]["uid"]).unwrap_or_default(),
-            warning: whole["type"] == "Warning",
-            reason: text(&whole["reason"]).unwrap_or_default(),
-            message: shorten(&text(&whole["message"]).unwrap_or_default(), 500),
-            time: typed::<Option<_>>(&whole["lastTimestamp"])?.or(typed(&whole["eventTime"])?),
-        }),
+        ("", "events") => Facts::Event(event(json)?),
         ("apps", "deployments" | "statefulsets" | "replicasets")
         | ("", "replicationcontrollers") => workload(
             &spec["template"],
@@ -104,27 +90,18 @@ pub(super) fn facts(resource: &Resource, whole: &Value) -> Result<Option<Facts>>
             unless_suspended,
             &Value::Null,
         )?,
-        ("coordination.k8s.io", "leases") => Facts::Lease(Lease {
-            holder: text(&spec["holderIdentity"]).unwrap_or_default(),
-            renewed: typed(&spec["renewTime"])?,
-            seconds: spec["leaseDurationSeconds"].as_i64().unwrap_or(60),
-            read: None,
-        }),
+        ("coordination.k8s.io", "leases") => Facts::Lease(lease(spec)?),
         ("rbac.authorization.k8s.io", "roles" | "clusterroles") => {
-            Facts::Role(typed(&whole["rules"])?)
+            Facts::Role(typed(&json["rules"])?)
         }
         ("rbac.authorization.k8s.io", "rolebindings" | "clusterrolebindings") => {
-            Facts::Binding(Binding {
-                cluster_role: whole["roleRef"]["kind"] == "ClusterRole",
-                role: required(&whole["roleRef"]["name"], "roleRef.name")?,
-                subjects: typed(&whole["subjects"])?,
-            })
+            Facts::Binding(binding(json)?)
         }
         (
             "admissionregistration.k8s.io",
             "mutatingwebhookconfigurations" | "validatingwebhookconfigurations",
         ) => Facts::Webhooks(
-            items(&whole["webhooks"])
+            items(&json["webhooks"])
                 .map(webhook)
                 .collect::<Result<_>>()?,
         ),
@@ -134,61 +111,116 @@ pub(super) fn facts(resource: &Resource, whole: &Value) -> Result<Option<Facts>>
         (
             "admissionregistration.k8s.io",
             "mutatingadmissionpolicybindings" | "validatingadmissionpolicybindings",
-        ) => Facts::PolicyBinding(PolicyBinding {
-            policy: required(&spec["policyName"], "policyName")?,
-            namespace_selector: typed(&spec["matchResources"]["namespaceSelector"])?,
-        }),
+        ) => Facts::PolicyBinding(policy_binding(spec)?),
         ("resource.k8s.io", "resourceclaims") => Facts::Reservations(
             items(&status["reservedFor"])
                 .filter_map(|user| text(&user["uid"]))
                 .collect(),
         ),
         ("apiregistration.k8s.io", "apiservices") => Facts::ApiService(reference(&spec["service"])),
-        ("apiextensions.k8s.io", "customresourcedefinitions") => Facts::Crd(Crd {
-            conversion: backend(&spec["conversion"]["webhook"]["clientConfig"]),
-            storage_version: items(&spec["versions"])
-                .find(|version| version["storage"] == true)
-                .and_then(|version| text(&version["name"]))
-                .unwrap_or_default(),
-            stored_versions: typed(&status["storedVersions"])?,
-            storage_index: items(&spec["versions"])
-                .position(|version| version["storage"] == true)
-                .unwrap_or(0),
-            cluster_scoped: spec["scope"] == "Cluster",
-            served: items(&spec["versions"]).any(|version| version["served"] == true),
-        }),
+        ("apiextensions.k8s.io", "customresourcedefinitions") => Facts::Crd(crd(spec, status)?),
         ("storage.k8s.io", "storageclasses") => Facts::StorageClass(named(
-            &whole["parameters"]["csi.storage.k8s.io/provisioner-secret-namespace"],
-            &whole["parameters"]["csi.storage.k8s.io/provisioner-secret-name"],
+            &json["parameters"]["csi.storage.k8s.io/provisioner-secret-namespace"],
+            &json["parameters"]["csi.storage.k8s.io/provisioner-secret-name"],
         )),
         _ => return Ok(None),
     }))
 }
 
+fn service(spec: &Value) -> Result<Service> {
+    Ok(Service {
+        external: spec["type"] == "ExternalName",
+        balanced: spec["type"] == "LoadBalancer",
+        selector: typed(&spec["selector"])?,
+    })
+}
+
+fn event(json: &Value) -> Result<Event> {
+    Ok(Event {
+        about: text(&json["involvedObject"]["uid"]).unwrap_or_default(),
+        warning: json["type"] == "Warning",
+        reason: text(&json["reason"]).unwrap_or_default(),
+        message: shorten(&text(&json["message"]).unwrap_or_default(), 500),
+        time: typed::<Option<_>>(&json["lastTimestamp"])?.or(typed(&json["eventTime"])?),
+    })
+}
+
+fn lease(spec: &Value) -> Result<Lease> {
+    Ok(Lease {
+        holder: text(&spec["holderIdentity"]).unwrap_or_default(),
+        renewed: typed(&spec["renewTime"])?,
+        seconds: spec["leaseDurationSeconds"].as_i64().unwrap_or(60),
+        read: None,
+    })
+}
+
+fn binding(json: &Value) -> Result<Binding> {
+    Ok(Binding {
+        cluster_role: json["roleRef"]["kind"] == "ClusterRole",
+        role: required(&json["roleRef"]["name"], "roleRef.name")?,
+        subjects: typed(&json["subjects"])?,
+    })
+}
+
+fn policy_binding(spec: &Value) -> Result<PolicyBinding> {
+    Ok(PolicyBinding {
+        policy: required(&spec["policyName"], "policyName")?,
+        namespace_selector: typed(&spec["matchResources"]["namespaceSelector"])?,
+    })
+}
+
+fn crd(spec: &Value, status: &Value) -> Result<Crd> {
+    Ok(Crd {
+        conversion: backend(&spec["conversion"]["webhook"]["clientConfig"]),
+        storage_version: items(&spec["versions"])
+            .find(|version| version["storage"] == true)
+            .and_then(|version| text(&version["name"]))
+            .unwrap_or_default(),
+        stored_versions: typed(&status["storedVersions"])?,
+        storage_index: items(&spec["versions"])
+            .position(|version| version["storage"] == true)
+            .unwrap_or(0),
+        cluster_scoped: spec["scope"] == "Cluster",
+        served: items(&spec["versions"]).any(|version| version["served"] == true),
+    })
+}
+
+fn workload(pod: &Value, desired: Option<i64>, ready: &Value) -> Result<Facts> {
+    Ok(Facts::Workload(Workload {
+        template: template(pod)?,
+        desired: desired.unwrap_or(1),
+        ready: ready.as_i64().unwrap_or(0),
+    }))
+}
+
+fn is_path(command: &str) -> bool {
+    command
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c))
+}
+
 /// Arguments can hold credentials, so only a command's bare program counts.
 fn programs(container: &Value) -> [Option<String>; 2] {
-    let is_path = |command: &&str| {
-        command
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c))
-    };
     let program = container["command"][0]
         .as_str()
-        .filter(is_path)
+        .filter(|command| is_path(command))
         .and_then(|path| path.rsplit('/').next());
     [text(&container["name"]), program.map(Into::into)]
 }
 
+/// The claim that one of a pod's volumes uses.
+fn claim_name(pod: &Value, volume: &Value) -> Option<String> {
+    if let Some(claim) = text(&volume["persistentVolumeClaim"]["claimName"]) {
+        return Some(claim);
+    }
+    // Kubernetes names the claim of an ephemeral volume after the pod and the volume.
+    volume.get("ephemeral")?;
+    let (pod, volume) = (text(&pod["metadata"]["name"])?, text(&volume["name"])?);
+    Some(format!("{pod}-{volume}"))
+}
+
 fn template(pod: &Value) -> Result<Template> {
     let spec = &pod["spec"];
-    let claim = |volume: &Value| {
-        let ephemeral = volume
-            .get("ephemeral")
-            .and(text(&pod["metadata"]["name"]))
-            .zip(text(&volume["name"]));
-        text(&volume["persistentVolumeClaim"]["claimName"])
-            .or(ephemeral.map(|(pod, volume)| format!("{pod}-{volume}")))
-    };
     Ok(Template {
         service_account: text(&spec["serviceAccountName"]).unwrap_or_else(|| "default".into()),
         images: items(&spec["containers"])
@@ -204,38 +236,39 @@ fn template(pod: &Value) -> Result<Template> {
         } else {
             typed(&pod["metadata"]["labels"])?
         },
-        claims: items(&spec["volumes"]).filter_map(claim).collect(),
+        claims: items(&spec["volumes"])
+            .filter_map(|volume| claim_name(pod, volume))
+            .collect(),
     })
 }
 
-fn pod(whole: &Value) -> Result<Pod> {
-    let status = &whole["status"];
-    let condition =
-        |name: &str| items(&status["conditions"]).find(|condition| condition["type"] == name);
+fn condition<'a>(status: &'a Value, name: &str) -> Option<&'a Value> {
+    items(&status["conditions"]).find(|condition| condition["type"] == name)
+}
+
+fn pod(json: &Value) -> Result<Pod> {
+    let status = &json["status"];
     Ok(Pod {
-        template: template(whole)?,
-        node: text(&whole["spec"]["nodeName"]),
+        template: template(json)?,
+        node: text(&json["spec"]["nodeName"]),
         finished: status["phase"] == "Succeeded" || status["phase"] == "Failed",
-        ready: condition("Ready").is_some_and(|ready| ready["status"] == "True"),
+        ready: condition(status, "Ready").is_some_and(|ready| ready["status"] == "True"),
         trouble: items(&status["containerStatuses"])
             .find_map(|container| text(&container["state"]["waiting"]["reason"]))
-            .or_else(|| text(&condition("PodScheduled")?["reason"])),
+            .or_else(|| text(&condition(status, "PodScheduled")?["reason"])),
     })
 }
 
 fn backend(client: &Value) -> Option<Backend> {
-    let host = || {
-        let url: http::Uri = client["url"].as_str()?.parse().unwrap_or_default();
-        Some(
-            url.authority()
-                .and_then(|authority| authority.as_str().rsplit('@').next())
-                .unwrap_or("its URL")
-                .to_owned(),
-        )
-    };
-    reference(&client["service"])
-        .map(Backend::Service)
-        .or_else(|| host().map(Backend::Url))
+    if let Some(service) = reference(&client["service"]) {
+        return Some(Backend::Service(service));
+    }
+    // Only the host is kept, since the rest of a URL may hold a credential.
+    let url: http::Uri = client["url"].as_str()?.parse().unwrap_or_default();
+    let host = url
+        .authority()
+        .and_then(|authority| authority.as_str().rsplit('@').next());
+    Some(Backend::Url(host.unwrap_or("its URL").to_owned()))
 }
 
 fn webhook(hook: &Value) -> Result<Webhook> {
@@ -252,8 +285,20 @@ fn webhook(hook: &Value) -> Result<Webhook> {
     })
 }
 
-fn volume(whole: &Value) -> Volume {
-    let (spec, annotations) = (&whole["spec"], &whole["metadata"]["annotations"]);
+/// Where each kind of volume says how its storage system names it.
+const HANDLES: [&str; 8] = [
+    "/csi/volumeHandle",
+    "/awsElasticBlockStore/volumeID",
+    "/gcePersistentDisk/pdName",
+    "/azureDisk/diskURI",
+    "/azureFile/shareName",
+    "/nfs/path",
+    "/local/path",
+    "/hostPath/path",
+];
+
+fn volume(json: &Value) -> Volume {
+    let (spec, annotations) = (&json["spec"], &json["metadata"]["annotations"]);
     let secret_name = &annotations["volume.kubernetes.io/provisioner-deletion-secret-name"];
     let azure = &spec["azureFile"];
     let azure_namespace = azure
@@ -264,25 +309,15 @@ fn volume(whole: &Value) -> Volume {
         secret_name,
     )
     .or_else(|| named(azure_namespace, &azure["secretName"]));
-    let handles = [
-        "/csi/volumeHandle",
-        "/awsElasticBlockStore/volumeID",
-        "/gcePersistentDisk/pdName",
-        "/azureDisk/diskURI",
-        "/azureFile/shareName",
-        "/nfs/path",
-        "/local/path",
-        "/hostPath/path",
-    ];
     Volume {
-        phase: phase(&whole["status"]),
-        message: text(&whole["status"]["message"]),
+        phase: phase(&json["status"]),
+        message: text(&json["status"]["message"]),
         reclaims: spec["persistentVolumeReclaimPolicy"] == "Delete",
         claim: reference(&spec["claimRef"]),
         size: text(&spec["capacity"]["storage"]),
         driver: text(&spec["csi"]["driver"])
             .or_else(|| text(&annotations["pv.kubernetes.io/provisioned-by"])),
-        handle: handles
+        handle: HANDLES
             .iter()
             .find_map(|pointer| text(spec.pointer(pointer)?)),
         class: text(&spec["storageClassName"]),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::dump::Dump;
 use super::parsed::ParsedFile;
-use super::{Origin, Snapshot};
+use super::store::{Origin, Snapshot};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::input::Source;
@@ -18,6 +18,7 @@ use crate::model::text::count;
 const SCHEMA: &str = "unwedge-snapshot/v1";
 const HINT: &str = "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe namespace`";
 
+/// A saved snapshot, with the name of its format.
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     schema: String,
@@ -145,15 +146,18 @@ impl Loader<'_> {
             .filter(|(number, _)| *number > 0)
             .map(|(number, what)| count(*number, what))
             .collect();
-        let passed = (!parts.is_empty()).then(|| format!("Passed over {}.", parts.join(", ")));
-        let damaged = self.damaged.first().map(|first| {
-            format!(
-                "{} could not be read in full, such as: {}",
-                count(self.damaged.len(), "file"),
+        let mut notes = Vec::new();
+        if !parts.is_empty() {
+            notes.push(format!("Passed over {}.", parts.join(", ")));
+        }
+        if let Some(first) = self.damaged.first() {
+            let files = count(self.damaged.len(), "file");
+            notes.push(format!(
+                "{files} could not be read in full, such as: {}",
                 first.message
-            )
-        });
-        passed.into_iter().chain(damaged).collect()
+            ));
+        }
+        notes
     }
 }
 

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::facts::text;
 
-const MOST: usize = 6;
-const DEEPEST: usize = 3;
-const LONGEST: usize = 200;
+const MAX_FIELDS: usize = 6;
+const MAX_DEPTH: usize = 3;
+const MAX_LENGTH: usize = 200;
 /// How the name of such a field ends.
 const ENDINGS: [&str; 16] = [
     "id", "arn", "name", "url", "uri", "host", "endpoint", "address", "ip", "bucket", "database",
@@ -38,24 +38,28 @@ const AVOIDED: [&str; 17] = [
 fn gather(path: &str, value: &Value, depth: usize, found: &mut BTreeMap<String, String>) {
     for (key, value) in value.as_object().into_iter().flatten() {
         let name = key.replace(['-', '_'], "").to_lowercase();
-        if found.len() == MOST || AVOIDED.iter().any(|word| name.contains(word)) {
+        if found.len() == MAX_FIELDS || AVOIDED.iter().any(|word| name.contains(word)) {
             continue;
         }
-        if value.is_object() && depth < DEEPEST {
+        if value.is_object() && depth < MAX_DEPTH {
             gather(&format!("{path}.{key}"), value, depth + 1, found);
         } else if ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             let id = text(value).or_else(|| value.as_u64().map(|number| number.to_string()));
-            let id = id.filter(|id| id.len() <= LONGEST && !id.contains(char::is_whitespace));
-            found.extend(id.map(|id| (format!("{path}.{key}"), id)));
+            if let Some(id) = id
+                && id.len() <= MAX_LENGTH
+                && !id.contains(char::is_whitespace)
+            {
+                found.insert(format!("{path}.{key}"), id);
+            }
         }
     }
 }
 
 /// By path. The status comes first, since it says what was made.
-pub fn in_object(whole: &Value) -> BTreeMap<String, String> {
+pub fn in_object(json: &Value) -> BTreeMap<String, String> {
     let mut found = BTreeMap::new();
     for part in ["status", "spec"] {
-        gather(part, &whole[part], 1, &mut found);
+        gather(part, &json[part], 1, &mut found);
     }
     found
 }
@@ -68,12 +72,12 @@ mod tests {
 
     #[test]
     fn what_finds_a_thing_is_picked_and_logins_are_not() {
-        let whole = json!({
+        let json = json!({
             "spec": {"bucketName": "photos", "size": "5Gi", "secretRef": {"name": "a"}, "accessKeyId": "a", "userName": "a"},
             "status": {"record": {"id": 7, "url": "https://bot:pw@dns.test/7"}},
         });
         let found = Vec::from_iter(
-            in_object(&whole)
+            in_object(&json)
                 .into_iter()
                 .map(|(path, id)| format!("{path}={id}")),
         );

@@ -10,6 +10,7 @@ use super::pods::PodFilter;
 use crate::model::resource::{CRDS, SURVEYED};
 use crate::model::{Failure, FailureKind, Moment, Object, Refresh, Resource};
 
+/// How much of each object a list asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Depth {
@@ -35,12 +36,14 @@ impl Scope {
     }
 
     pub fn keeps(&self, object: &Object) -> bool {
-        self.has_all_of(object.id.ns())
-            || match self {
-                Self::Sweep(_) => object.id.ns().is_none() || object.is_notable(),
-                Self::Pods(filter) => filter.keeps(object),
-                Self::All | Self::Namespaces(_) => false,
-            }
+        if self.has_all_of(object.id.ns()) {
+            return true;
+        }
+        match self {
+            Self::Sweep(_) => object.id.ns().is_none() || object.is_notable(),
+            Self::Pods(filter) => filter.keeps(object),
+            Self::All | Self::Namespaces(_) => false,
+        }
     }
 
     fn avoids(&self, namespaces: &BTreeSet<String>) -> bool {
@@ -58,6 +61,7 @@ impl Scope {
     }
 }
 
+/// The objects that one list request gave, and how it ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
     pub scope: Scope,
@@ -70,7 +74,7 @@ pub struct Listing {
     /// The preferred version failed like this, so the objects were read at another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detour: Option<Failure>,
-    /// Kept from an earlier look as evidence. It no longer speaks for a target or its contents.
+    /// Kept from an earlier diagnosis as evidence. It no longer speaks for a target or its contents.
     #[serde(skip)]
     pub stale: bool,
     /// When its first page was asked for. Files do not say.
@@ -134,6 +138,13 @@ impl Listing {
         self.scope.has_all_of(namespace) && !(namespace.is_some() && too_wide)
     }
 
+    fn has_deletion_outside(&self, namespaces: &BTreeSet<String>) -> bool {
+        self.objects.iter().any(|object| {
+            let namespace = object.id.namespace_or_self();
+            object.is_deleting() && !namespace.is_some_and(|name| namespaces.contains(name))
+        })
+    }
+
     /// Whether the listing is kept through a refresh. A Terminating namespace takes no new objects, so a type
     /// that was empty there stays so.
     pub(super) fn outlasts(
@@ -141,7 +152,7 @@ impl Listing {
         resource: &Resource,
         refresh: Refresh,
         targets: &BTreeSet<String>,
-        homes: &BTreeSet<String>,
+        enclosing: &BTreeSet<String>,
     ) -> bool {
         let inside_targets =
             matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
@@ -149,26 +160,14 @@ impl Listing {
         let empty = self.objects.is_empty();
         match refresh {
             Refresh::Targets => {
-                self.stale
-                    || empty
-                    || (!targets.is_empty()
-                        && self.scope.avoids(targets)
-                        && self.scope.avoids(homes))
+                let is_elsewhere = !targets.is_empty()
+                    && self.scope.avoids(targets)
+                    && self.scope.avoids(enclosing);
+                self.stale || empty || is_elsewhere
             }
             // A sweep only says where to look, unless something in it is on its way out. The targets are listed by themselves.
             Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
-                let is_elsewhere = |object: &&Object| {
-                    !object
-                        .id
-                        .namespace_or_self()
-                        .is_some_and(|home| targets.contains(home))
-                };
-                self.failure.is_none()
-                    && !self
-                        .objects
-                        .iter()
-                        .filter(is_elsewhere)
-                        .any(Object::is_deleting)
+                self.failure.is_none() && !self.has_deletion_outside(targets)
             }
             Refresh::Machinery if self.stale && self.failure.is_none() => {
                 SURVEYED.contains(&resource)

@@ -1,4 +1,7 @@
 //! What has been read from a cluster, as plain data. A diagnosis sees nothing else, so a saved one replays exactly.
+//!
+//! `pick` cuts each object down to the fields in use, `Snapshot` holds the results, and a diagnosis reads them through
+//! a `View`, which notes what is missing. Sending requests belongs in `cluster`, and judging the answers in `diagnose`.
 
 mod activity;
 mod decode;
@@ -16,174 +19,16 @@ mod pick;
 mod pods;
 mod read;
 mod references;
+mod store;
 mod trail;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-pub use activity::Activity;
 pub use decode::{Decoder, leading};
-use jiff::Timestamp;
 pub use listing::{Depth, Listing, Scope};
 pub use pending::{Key, PendingReads, Probe};
 pub use pick::{Metadata, pick};
 pub use pods::{MADE_BY_WORKLOAD, PodFilter};
 pub use read::{Acceptance, List, Presence, Read};
-use serde::{Deserialize, Serialize};
+pub use store::{Origin, Snapshot};
 pub use trail::Memo;
 pub use view::View;
-
-use crate::model::{ClusterId, Discovery, Facts, Failure, Moment, Object, Refresh, Resource, Tick};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Origin {
-    /// More can be read on request.
-    #[default]
-    #[serde(skip)]
-    Cluster,
-    Snapshot,
-    /// `kubectl get` output, which cannot show that anything is absent.
-    Dump,
-}
-
-impl Origin {
-    /// Whether everything was read at one known time. A dump is of unknown age and extent.
-    pub fn has_a_clock(self) -> bool {
-        self != Self::Dump
-    }
-}
-
-/// The answer to a request by name; `None` where there is no such object.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-struct Single {
-    answer: Result<Option<Object>, Failure>,
-    #[serde(skip)]
-    read: Option<Moment>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Snapshot {
-    #[serde(skip)]
-    pub origin: Origin,
-    /// The server's time.
-    now: Timestamp,
-    #[serde(skip)]
-    tick: Tick,
-    /// When the last read ended that was not made to confirm an earlier one.
-    #[serde(skip)]
-    settled: Tick,
-    pub cluster: ClusterId,
-    pub discovery: Discovery,
-    lists: BTreeMap<Resource, Vec<Listing>>,
-    singles: BTreeMap<String, Single>,
-    /// Dry runs; `None` where the server would accept the write.
-    probes: BTreeMap<String, Option<Failure>>,
-
-    /// Types whose metadata proved not to be enough, so are read whole at once next time.
-    #[serde(skip)]
-    detailed: BTreeSet<Resource>,
-    #[serde(skip)]
-    pub activity: Activity,
-}
-
-impl Snapshot {
-    pub fn new(cluster: ClusterId, discovery: Discovery) -> Self {
-        Self {
-            cluster,
-            discovery,
-            ..Self::default()
-        }
-    }
-
-    pub fn moment(&self) -> Moment {
-        Moment {
-            tick: self.tick,
-            server: self.now,
-        }
-    }
-
-    pub fn set_time(&mut self, now: Moment) {
-        self.now = now.server;
-        self.tick = now.tick;
-    }
-
-    /// Marks the end of a round of reads. What is confirmed must be read after it.
-    pub fn settle(&mut self, now: Tick) {
-        self.settled = now;
-    }
-
-    pub fn add_listing(&mut self, resource: &Resource, mut listing: Listing) {
-        if let Some(read) = listing.read {
-            listing
-                .objects
-                .iter_mut()
-                .for_each(|object| date_lease(object, read));
-            self.activity.observe_listing(resource, &listing, read.tick);
-        }
-        if listing.depth == Depth::Full && matches!(listing.scope, Scope::Namespaces(_)) {
-            self.detailed.insert(resource.clone());
-        }
-        let listings = self.lists.entry(resource.clone()).or_default();
-        listings.retain(|old| old.scope != listing.scope || old.depth > listing.depth);
-        listings.push(listing);
-    }
-
-    pub fn add_single(
-        &mut self,
-        key: &Key,
-        mut answer: Result<Option<Object>, Failure>,
-        read: Moment,
-    ) {
-        if let Ok(Some(object)) = &mut answer {
-            date_lease(object, read);
-            self.activity.observe(object, read.tick);
-        }
-        self.singles.insert(
-            key.to_string(),
-            Single {
-                answer,
-                read: Some(read),
-            },
-        );
-    }
-
-    pub fn add_probe(&mut self, probe: &Probe, failure: Option<Failure>) {
-        self.probes.insert(probe.key(), failure);
-    }
-
-    /// Drops what was read of types that discovery no longer has.
-    pub fn forget_unserved(&mut self) {
-        let served = |resource: &Resource| self.discovery.find(resource).is_some();
-        self.lists.retain(|resource, _| served(resource));
-        self.singles.retain(|key, _| {
-            key.split('/')
-                .next()
-                .is_some_and(|name| served(&name.to_owned().into()))
-        });
-    }
-
-    /// Drops what is to be read anew. `targets` are the namespaces that are being emptied, and `homes` those that
-    /// the other targets are in.
-    pub fn forget(
-        &mut self,
-        refresh: Refresh,
-        targets: &BTreeSet<String>,
-        homes: &BTreeSet<String>,
-    ) {
-        self.singles.clear();
-        if refresh > Refresh::Targets {
-            self.probes.clear();
-        }
-        for (resource, listings) in &mut self.lists {
-            listings.retain_mut(|listing| listing.outlasts(resource, refresh, targets, homes));
-        }
-    }
-}
-
-fn date_lease(object: &mut Object, read: Moment) {
-    if let Some(Facts::Lease(lease)) = object.facts.as_deref_mut() {
-        lease.read = Some(read.server);
-    }
-}

@@ -1,12 +1,12 @@
 //! Finds what an object of any type names outside the cluster, by the shapes that such names have.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::facts::{items, text};
 use crate::model::{Outside, OutsideKind, redact};
 
 /// An object that lists hundreds is no clearer for it.
-const MOST: usize = 20;
+const MAX_IDS: usize = 20;
 
 /// These hold a pod's settings or a controller's prose.
 const PASSED_OVER: [&str; 3] = ["conditions", "containers", "env"];
@@ -30,32 +30,47 @@ pub fn is_id(value: &str) -> bool {
     kind_of_value(value).is_some()
 }
 
-fn kind_of_value(value: &str) -> Option<OutsideKind> {
-    let path = value.strip_prefix("https:").unwrap_or(value);
-    let segments = || path.split('/').filter(|segment| !segment.is_empty());
-    let is_google = || {
-        let mut rest = segments().skip_while(|segment| *segment != "projects");
-        (path.starts_with("projects/")
-            || segments()
-                .next()
-                .is_some_and(|host| host.ends_with(".googleapis.com")))
-            && rest.nth(3).is_some()
-    };
-    if value.contains(char::is_whitespace) {
-        None
-    } else if (value.starts_with("arn:") && value.split(':').count() >= 6) || is_aws_id(value) {
-        Some(OutsideKind::Aws)
-    } else if value.starts_with('/')
-        && segments()
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|segment| !segment.is_empty())
+}
+
+fn is_arn(value: &str) -> bool {
+    value.starts_with("arn:") && value.split(':').count() >= 6
+}
+
+/// Such as `/subscriptions/1/resourceGroups/g`.
+fn is_azure_id(value: &str) -> bool {
+    value.starts_with('/')
+        && segments(value)
             .next()
             .is_some_and(|root| root.eq_ignore_ascii_case("subscriptions"))
-        && segments().count() >= 4
-    {
+        && segments(value).count() >= 4
+}
+
+/// Such as `projects/p/topics/t`, alone or in the URL of one of Google's APIs.
+fn is_google_id(value: &str) -> bool {
+    let path = value.strip_prefix("https:").unwrap_or(value);
+    let starts_right = path.starts_with("projects/")
+        || segments(path)
+            .next()
+            .is_some_and(|host| host.ends_with(".googleapis.com"));
+    let mut from_project = segments(path).skip_while(|segment| *segment != "projects");
+    starts_right && from_project.nth(3).is_some()
+}
+
+fn kind_of_value(value: &str) -> Option<OutsideKind> {
+    if value.contains(char::is_whitespace) {
+        None
+    } else if is_arn(value) || is_aws_id(value) {
+        Some(OutsideKind::Aws)
+    } else if is_azure_id(value) {
         Some(OutsideKind::Azure)
-    } else if is_google() {
+    } else if is_google_id(value) {
         Some(OutsideKind::Google)
+    } else if value.starts_with("ocid1.") {
+        Some(OutsideKind::Other)
     } else {
-        value.starts_with("ocid1.").then_some(OutsideKind::Other)
+        None
     }
 }
 
@@ -77,32 +92,39 @@ fn kind_of_key(key: &str, is_status: bool) -> Option<OutsideKind> {
     }
 }
 
+/// A status may repeat the external id of a trust policy, which then stands beside its role.
+fn is_trust_secret(key: &str, map: &Map<String, Value>) -> bool {
+    key.eq_ignore_ascii_case("externalid")
+        && map
+            .keys()
+            .any(|other| other.to_lowercase().contains("role"))
+}
+
 fn gather(key: &str, value: &Value, is_status: bool, found: &mut Vec<Outside>) {
     match value {
-        Value::String(id) if !id.is_empty() && found.len() < MOST => {
-            let new = kind_of_value(id)
-                .or_else(|| kind_of_key(key, is_status))
-                .map(|kind| Outside {
-                    kind,
-                    id: redact(id).into_owned(),
-                });
-            found.extend(new.filter(|new| !found.contains(new)));
-        }
-        Value::Array(list) => list
-            .iter()
-            .for_each(|item| gather(key, item, is_status, found)),
-        Value::Object(map) => {
-            // A status may repeat such a setting.
-            let is_credential = |key: &str| {
-                key.eq_ignore_ascii_case("externalid")
-                    && map
-                        .keys()
-                        .any(|other| other.to_lowercase().contains("role"))
+        Value::String(id) if !id.is_empty() && found.len() < MAX_IDS => {
+            let Some(kind) = kind_of_value(id).or_else(|| kind_of_key(key, is_status)) else {
+                return;
             };
-            let fields = map
-                .iter()
-                .filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()) && !is_credential(key));
-            fields.for_each(|(key, value)| gather(key, value, is_status, found));
+            let new = Outside {
+                kind,
+                id: redact(id).into_owned(),
+            };
+            if !found.contains(&new) {
+                found.push(new);
+            }
+        }
+        Value::Array(list) => {
+            for item in list {
+                gather(key, item, is_status, found);
+            }
+        }
+        Value::Object(map) => {
+            for (key, value) in map {
+                if !PASSED_OVER.contains(&key.as_str()) && !is_trust_secret(key, map) {
+                    gather(key, value, is_status, found);
+                }
+            }
         }
         _ => {}
     }
@@ -118,33 +140,42 @@ pub fn in_annotations<'a>(
     found
 }
 
-pub fn load_balancers(whole: &Value) -> Vec<Outside> {
-    let status = &whole["status"];
-    let balanced = items(&status["loadBalancer"]["ingress"])
-        .map(|entry| text(&entry["hostname"]).or(text(&entry["ip"])));
-    let is_gateway = whole["spec"]["gatewayClassName"].is_string();
-    let gateways = items(&status["addresses"])
-        .filter(|_| is_gateway)
-        .map(|entry| text(&entry["value"]));
-    balanced
-        .chain(gateways)
-        .flatten()
-        .map(|id| Outside {
-            kind: OutsideKind::LoadBalancer,
-            id,
-        })
-        .collect()
+/// The addresses in the status of a Service, an Ingress or a Gateway.
+pub fn load_balancers(json: &Value) -> Vec<Outside> {
+    let status = &json["status"];
+    let mut found = Vec::new();
+    for entry in items(&status["loadBalancer"]["ingress"]) {
+        found.extend(
+            text(&entry["hostname"])
+                .or(text(&entry["ip"]))
+                .map(load_balancer),
+        );
+    }
+    // Other types have `addresses` too, such as a Node.
+    if json["spec"]["gatewayClassName"].is_string() {
+        for entry in items(&status["addresses"]) {
+            found.extend(text(&entry["value"]).map(load_balancer));
+        }
+    }
+    found
+}
+
+fn load_balancer(address: String) -> Outside {
+    Outside {
+        kind: OutsideKind::LoadBalancer,
+        id: address,
+    }
 }
 
 /// The status says what was made, so the annotations and the spec count only where it names nothing.
-pub fn in_object(whole: &Value, annotated: Vec<Outside>) -> Vec<Outside> {
-    let mut found = load_balancers(whole);
-    gather("status", &whole["status"], true, &mut found);
+pub fn in_object(json: &Value, annotated: Vec<Outside>) -> Vec<Outside> {
+    let mut found = load_balancers(json);
+    gather("status", &json["status"], true, &mut found);
     if found.is_empty() {
         found = annotated;
     }
     if found.is_empty() {
-        gather("spec", &whole["spec"], false, &mut found);
+        gather("spec", &json["spec"], false, &mut found);
     }
     found
 }
@@ -155,9 +186,9 @@ mod tests {
 
     use super::*;
 
-    fn named(whole: Value) -> Vec<String> {
-        let annotated = in_annotations(whole["annotations"].as_object().into_iter().flatten());
-        in_object(&whole, annotated)
+    fn named(json: Value) -> Vec<String> {
+        let annotated = in_annotations(json["annotations"].as_object().into_iter().flatten());
+        in_object(&json, annotated)
             .into_iter()
             .map(|outside| format!("{}: {}", outside.kind, outside.id))
             .collect()
@@ -169,7 +200,7 @@ mod tests {
             "/subscriptions/1/resourceGroups/g",
             "https://sqladmin.googleapis.com/v1/projects/p/instances/i",
         );
-        for (whole, name) in [
+        for (json, name) in [
             (
                 json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}),
                 "load balancer: 192.0.2.1",
@@ -211,18 +242,18 @@ mod tests {
                 "external resource: db-7",
             ),
         ] {
-            assert_eq!(named(whole), [name]);
+            assert_eq!(named(json), [name]);
         }
     }
 
     #[test]
     fn prose_environments_and_credentials_are_not() {
         let arn = "arn:aws:iam::1:role/r";
-        let whole = json!({
+        let json = json!({
 
             "spec": {"env": [{"value": arn}], "path": "projects/web", "trust": {"roleName": "r", "externalId": "hush"}},
             "status": {"conditions": [{"message": arn}], "note": format!("see {arn}"), "addresses": [{"value": "10.0.0.1"}]},
         });
-        assert_eq!(named(whole), [""; 0]);
+        assert_eq!(named(json), [""; 0]);
     }
 }

@@ -9,9 +9,7 @@ use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::input::dump::describe;
-use crate::input::dump::pasted::{
-    Documents, Form, {self},
-};
+use crate::input::dump::pasted::{self, Documents, Form};
 
 /// What one file held.
 pub struct ParsedFile<'c> {
@@ -32,17 +30,17 @@ fn looks_like_objects(text: &str) -> bool {
 
 impl<'c> ParsedFile<'c> {
     pub fn parse(source: &mut Source, catalog: &'c Catalog) -> Self {
-        let mut whole = Self::new(source, catalog);
+        let mut as_is = Self::new(source, catalog);
         let form = if source.is_json() {
             Form::Json
         } else {
             Form::Yaml
         };
-        let error = whole.read(source, &source.text, 0, form).err();
-        if error.is_none() && !whole.is_empty() {
-            return whole;
+        let error = as_is.read(source, &source.text, 0, form).err();
+        if error.is_none() && !as_is.is_empty() {
+            return as_is;
         }
-        drop(whole);
+        drop(as_is);
         pasted::clean_up(&mut source.text);
         let mut found = Self::new(source, catalog);
         found.error = found.read_pasted(source).err();

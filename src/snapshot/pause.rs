@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use crate::model::PauseMark;
 
+/// A key with one of these words in its name is a mark, unless its value turns it off.
+const PAUSE_WORDS: [&str; 4] = ["pause", "paused", "suspend", "suspended"];
 /// Marks that say it with their value, by the end of their key.
 const BY_VALUE: [(&str, &str); 2] = [
     ("shoot.gardener.cloud/ignore", "true"),
@@ -15,8 +17,10 @@ const BY_PRESENCE: [&str; 2] = ["cluster.x-k8s.io/paused", "baremetalhost.metal3
 fn is_pausing(key: &str, value: &str) -> bool {
     let key = key.to_lowercase();
     let name = key.rsplit('/').next().unwrap_or_default();
-    let says = |word: &str| ["pause", "paused", "suspend", "suspended"].contains(&word);
-    let is_named = name.split(['-', '_', '.']).any(says) || name.starts_with("skip-reconcil");
+    let is_named = name
+        .split(['-', '_', '.'])
+        .any(|word| PAUSE_WORDS.contains(&word))
+        || name.starts_with("skip-reconcil");
     let is_off = ["false", "no", "0", "off"]
         .iter()
         .any(|off| value.eq_ignore_ascii_case(off));
@@ -29,17 +33,19 @@ fn is_pausing(key: &str, value: &str) -> bool {
 
 pub fn in_metadata<'a>(
     annotations: impl Iterator<Item = (&'a String, &'a Value)>,
-    mut labels: impl Iterator<Item = (&'a str, &'a str)>,
+    labels: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> Option<PauseMark> {
-    let mut annotations = annotations.filter_map(|(key, value)| Some((key, value.as_str()?)));
-    let annotated = annotations
-        .find(|(key, value)| is_pausing(key, value))
-        .map(|(key, _)| PauseMark::Annotation(key.clone()));
-    annotated.or_else(|| {
-        labels
-            .find(|(key, value)| is_pausing(key, value))
-            .map(|(key, _)| PauseMark::Label(key.into()))
-    })
+    for (key, value) in annotations {
+        if value.as_str().is_some_and(|value| is_pausing(key, value)) {
+            return Some(PauseMark::Annotation(key.clone()));
+        }
+    }
+    for (key, value) in labels {
+        if is_pausing(key, value) {
+            return Some(PauseMark::Label(key.into()));
+        }
+    }
+    None
 }
 
 pub fn in_spec(spec: &Value) -> Option<PauseMark> {

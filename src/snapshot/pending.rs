@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use super::listing::{Depth, Scope};
 use super::pods::PodFilter;
-use super::{Depth, Scope};
 use crate::model::resource::PODS;
+use crate::model::text::some_of;
 use crate::model::{ObjectRef, Operation, Resource};
 
 /// Names an object that is to be read.
@@ -79,11 +80,13 @@ impl PendingReads {
             self.pods.insert(filter);
             return;
         }
-        let wanted = self
+        // One list serves both requests: the deeper, and the wider, which sorts first.
+        let (wanted_depth, wanted_scope) = self
             .wide
             .entry(resource.clone())
             .or_insert((depth, scope.clone()));
-        *wanted = (wanted.0.max(depth), scope.min(wanted.1.clone()));
+        *wanted_depth = depth.max(*wanted_depth);
+        *wanted_scope = scope.min(wanted_scope.clone());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,21 +100,15 @@ impl PendingReads {
 
 impl fmt::Display for PendingReads {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let lists = self
-            .wide
-            .keys()
-            .chain(self.narrow.keys().map(|(resource, _)| resource))
-            .chain(self.pods.first().map(|_| &PODS))
-            .map(ToString::to_string);
-        let probes = self
-            .probes
-            .keys()
-            .map(|probe| format!("a dry run on {}", probe.object));
-        f.write_str(&crate::model::text::some_of(
-            lists
-                .chain(self.singles.iter().map(Key::to_string))
-                .chain(probes),
-            12,
-        ))
+        let mut reads: Vec<String> = self.wide.keys().map(Resource::to_string).collect();
+        reads.extend(self.narrow.keys().map(|(resource, _)| resource.to_string()));
+        if !self.pods.is_empty() {
+            reads.push(PODS.to_string());
+        }
+        reads.extend(self.singles.iter().map(Key::to_string));
+        for probe in self.probes.keys() {
+            reads.push(format!("a dry run on {}", probe.object));
+        }
+        f.write_str(&some_of(reads, 12))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::facts::{facts, items, text};
 use super::{identifiers, outside, pause, references};
 use crate::catalog::Catalog;
-use crate::model::resource::{NAMESPACES, is_built_in};
+use crate::model::resource::NAMESPACES;
 use crate::model::text::shorten;
 use crate::model::{ApiType, Condition, Labels, Manager, Object, ObjectRef, Owner, redact};
 
@@ -35,6 +35,7 @@ pub struct Metadata {
     managed_fields: Option<Vec<ManagedFields>>,
 }
 
+/// An entry of `metadata.managedFields`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct ManagedFields {
@@ -44,6 +45,7 @@ struct ManagedFields {
     fields_v1: OwnedFields,
 }
 
+/// The parts of `fieldsV1` that show who added a finalizer and who created the object.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnedFields {
@@ -53,6 +55,7 @@ struct OwnedFields {
     spec: OwnedSpec,
 }
 
+/// The finalizers that a manager owns, each under the key `v:"NAME"`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnedMetadata {
@@ -60,6 +63,7 @@ struct OwnedMetadata {
     finalizers: BTreeMap<String, IgnoredAny>,
 }
 
+/// Whether a manager owns `spec` itself, and not only fields in it.
 #[derive(Default, Deserialize)]
 struct OwnedSpec {
     #[serde(rename = ".")]
@@ -71,46 +75,61 @@ fn managers(entries: Vec<ManagedFields>) -> Vec<Manager> {
         .iter()
         .filter(|entry| entry.subresource.is_none() && entry.manager != "unwedge")
         .count();
-    let manager = |entry: ManagedFields| {
-        let owned = entry.fields_v1.metadata.finalizers.keys();
+    entries
+        .into_iter()
+        .map(|entry| entry.into_manager(writers == 1))
+        .collect()
+}
+
+impl ManagedFields {
+    /// `has_one_writer`: unwedge aside, only one entry is for the object itself and not for a subresource.
+    fn into_manager(self, has_one_writer: bool) -> Manager {
+        let owned = self.fields_v1.metadata.finalizers.keys();
+        let owns_spec = self.fields_v1.spec.itself.is_some();
         Manager {
             finalizers: owned
                 .filter_map(|key| serde_json::from_str(key.strip_prefix("v:")?).ok())
                 .collect(),
-            creator: entry.subresource.is_none()
-                && (writers == 1 || entry.fields_v1.spec.itself.is_some()),
-            name: entry.manager,
-            time: entry.time,
+            creator: self.subresource.is_none() && (has_one_writer || owns_spec),
+            name: self.manager,
+            time: self.time,
         }
-    };
-    entries.into_iter().map(manager).collect()
+    }
+}
+
+fn is_kept_annotation(key: &str, of: &ApiType, catalog: &Catalog) -> bool {
+    let mut prefixes = ANNOTATIONS.iter().chain(&catalog.interests.annotations);
+    prefixes.any(|prefix| key.starts_with(prefix))
+        || (of.resource == NAMESPACES && catalog.is_inherited(key))
+}
+
+fn kept_annotations(
+    all: BTreeMap<String, Value>,
+    of: &ApiType,
+    catalog: &Catalog,
+) -> BTreeMap<String, String> {
+    let mut kept = BTreeMap::new();
+    for (key, value) in all {
+        if let Value::String(value) = value
+            && is_kept_annotation(&key, of, catalog)
+        {
+            kept.insert(key, redact(&value).into_owned());
+        }
+    }
+    kept
 }
 
 impl Metadata {
     pub fn into_object(self, of: &ApiType, api_version: &str, catalog: &Catalog) -> Object {
         let finalizers = self.finalizers.unwrap_or_default();
-        let outside = outside::in_annotations(
-            self.annotations
-                .iter()
-                .flatten()
-                .filter(|_| !finalizers.is_empty()),
-        );
         let labels = self.labels.unwrap_or_default();
-        let pause = (!finalizers.is_empty())
-            .then(|| pause::in_metadata(self.annotations.iter().flatten(), labels.iter()));
-        let prefixes = || ANNOTATIONS.iter().chain(&catalog.interests.annotations);
-        let is_kept = |key: &str| {
-            prefixes().any(|prefix| key.starts_with(prefix))
-                || (of.resource == NAMESPACES && catalog.is_inherited(key))
-        };
-        let annotations = self
-            .annotations
-            .into_iter()
-            .flatten()
-            .filter_map(|(key, value)| match value {
-                Value::String(value) if is_kept(&key) => Some((key, redact(&value).into_owned())),
-                _ => None,
-            });
+        let annotations = self.annotations.unwrap_or_default();
+        // These are found among all the annotations, most of which are dropped below.
+        let (mut outside, mut pause) = (Vec::new(), None);
+        if !finalizers.is_empty() {
+            outside = outside::in_annotations(annotations.iter());
+            pause = pause::in_metadata(annotations.iter(), labels.iter());
+        }
         Object {
             id: ObjectRef {
                 api_version: api_version.into(),
@@ -127,8 +146,8 @@ impl Metadata {
             finalizers,
             outside,
             labels,
-            pause: pause.flatten().map(Box::new),
-            annotations: annotations.collect(),
+            pause: pause.map(Box::new),
+            annotations: kept_annotations(annotations, of, catalog),
             owners: self.owner_references.unwrap_or_default(),
             managers: managers(self.managed_fields.unwrap_or_default()),
             ..Object::default()
@@ -138,61 +157,69 @@ impl Metadata {
 
 /// Picks from a whole object.
 pub fn pick(
-    whole: &Value,
+    json: &Value,
     of: &ApiType,
     api_version: &str,
     catalog: &Catalog,
 ) -> serde_json::Result<Object> {
     let mut object =
-        Metadata::deserialize(&whole["metadata"])?.into_object(of, api_version, catalog);
+        Metadata::deserialize(&json["metadata"])?.into_object(of, api_version, catalog);
     if object.id.name.is_empty() {
         return Err(serde::de::Error::missing_field("metadata.name"));
     }
-    object.facts = facts(&of.resource, whole)?.map(Box::new);
+    object.facts = facts(&of.resource, json)?.map(Box::new);
     // Of the many pods and workloads read as evidence, only the facts are of use.
     if object.template().is_none() || object.is_notable() {
-        let condition = |condition: &Value| Condition {
+        object.conditions = conditions(json, of);
+    }
+    if object.finalizers.is_empty() {
+        object.outside = outside::load_balancers(json);
+    } else {
+        pick_for_finalizers(&mut object, json);
+    }
+    object.references = references::in_object(&object, json);
+    let paths = catalog.paths(&object).into_iter();
+    object.fields = paths
+        .map(|path| (path.as_str().to_owned(), path.pick(json)))
+        .collect();
+    Ok(object)
+}
+
+fn conditions(json: &Value, of: &ApiType) -> Vec<Condition> {
+    // A namespace's messages list every type and finalizer that remains, and a diagnosis parses them.
+    let max_message = if of.resource == NAMESPACES {
+        8000
+    } else {
+        1000
+    };
+    items(&json["status"]["conditions"])
+        .map(|condition| Condition {
             name: text(&condition["type"]).unwrap_or_default(),
             status: text(&condition["status"]).unwrap_or_default(),
             reason: text(&condition["reason"]).unwrap_or_default(),
             message: shorten(
                 &text(&condition["message"]).unwrap_or_default(),
-                if of.resource == NAMESPACES {
-                    8000
-                } else {
-                    1000
-                },
+                max_message,
             ),
-        };
-        object.conditions = items(&whole["status"]["conditions"])
-            .map(condition)
-            .collect();
+        })
+        .collect()
+}
+
+/// Adds what shows why a cleanup does not end, and what skipping it would leave behind.
+fn pick_for_finalizers(object: &mut Object, json: &Value) {
+    object.outside = outside::in_object(json, std::mem::take(&mut object.outside));
+    if !object.is_custom() {
+        return;
     }
-    if object.finalizers.is_empty() {
-        object.outside = outside::load_balancers(whole);
-    } else {
-        object.outside = outside::in_object(whole, std::mem::take(&mut object.outside));
-        // A built-in type's own `suspend` or `paused` is about its pods.
-        let in_spec = || {
-            pause::in_spec(&whole["spec"])
-                .filter(|_| !is_built_in(&of.resource.group))
-                .map(Box::new)
-        };
-        object.pause = object.pause.take().or_else(in_spec);
+    // Only for a custom type: a built-in type's own `suspend` or `paused` is about its pods.
+    if object.pause.is_none() {
+        object.pause = pause::in_spec(&json["spec"]).map(Box::new);
     }
-    if object.is_custom() && !object.finalizers.is_empty() {
-        object.identifiers = identifiers::in_object(whole);
+    object.identifiers = identifiers::in_object(json);
+    if object.is_deleting() {
         let state = ["phase", "state", "status"]
             .into_iter()
-            .find_map(|field| text(&whole["status"][field]));
-        object.state = state
-            .filter(|_| object.is_deleting())
-            .map(|state| shorten(&state, 100));
+            .find_map(|field| text(&json["status"][field]));
+        object.state = state.map(|state| shorten(&state, 100));
     }
-    object.references = references::in_object(&object, whole);
-    let paths = catalog.paths(&object).into_iter();
-    object.fields = paths
-        .map(|path| (path.as_str().to_owned(), path.pick(whole)))
-        .collect();
-    Ok(object)
 }

@@ -25,17 +25,17 @@ impl PodFilter {
     }
 
     pub fn keeps(&self, object: &Object) -> bool {
-        object.pod().is_some_and(|pod| {
-            !pod.finished
-                && match self {
-                    Self::Loose => MADE_BY_WORKLOAD
-                        .iter()
-                        .all(|label| object.label(label).is_none()),
-                    Self::RunningAs(account) => {
-                        object.id.ns() == Some(&account.namespace)
-                            && pod.template.service_account == account.name
-                    }
-                }
-        })
+        let Some(pod) = object.pod().filter(|pod| !pod.finished) else {
+            return false;
+        };
+        match self {
+            Self::Loose => MADE_BY_WORKLOAD
+                .iter()
+                .all(|label| object.label(label).is_none()),
+            Self::RunningAs(account) => {
+                object.id.ns() == Some(&account.namespace)
+                    && pod.template.service_account == account.name
+            }
+        }
     }
 }

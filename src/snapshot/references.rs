@@ -18,12 +18,15 @@ const PASSED_OVER: [&str; 8] = [
 ];
 const REFERENCE_ENDINGS: [&str; 4] = ["references", "reference", "refs", "ref"];
 
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit() || "-./".contains(c)
+}
+
 /// A name, or the `domain/name` by which a class names its controller.
 fn name(value: &Value) -> Option<String> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-./".contains(c);
     value
         .as_str()
-        .filter(|text| !text.is_empty() && text.len() <= 253 && text.chars().all(is_plain))
+        .filter(|text| !text.is_empty() && text.len() <= 253 && text.chars().all(is_name_char))
         .map(Into::into)
 }
 
@@ -61,51 +64,56 @@ fn of_text(key: &str, value: &Value) -> Option<Reference> {
 
 fn gather(key: &str, value: &Value, found: &mut Vec<Reference>) {
     match value {
-        Value::Array(list) => list.iter().for_each(|item| gather(key, item, found)),
+        Value::Array(list) => {
+            for item in list {
+                gather(key, item, found);
+            }
+        }
         Value::Object(map) => {
             found.extend(of_map(key, map));
-            for (key, value) in map
-                .iter()
-                .filter(|(key, _)| !PASSED_OVER.contains(&key.as_str()))
-            {
-                gather(&key.replace('_', "").to_lowercase(), value, found);
-            }
+            gather_fields(map, found);
         }
         _ => found.extend(of_text(key, value)),
     }
 }
 
-/// `object` is what has been picked from `whole` so far.
-pub fn in_object(object: &Object, whole: &Value) -> Vec<Reference> {
+fn gather_fields(map: &Map<String, Value>, found: &mut Vec<Reference>) {
+    for (key, value) in map {
+        if !PASSED_OVER.contains(&key.as_str()) {
+            // `instance_ref` and `instanceRef` say the same.
+            gather(&key.replace('_', "").to_lowercase(), value, found);
+        }
+    }
+}
+
+/// The cloud's ids in a load balancer's annotations, and its own addresses.
+fn gather_balancer_ids(json: &Value, found: &mut Vec<Reference>) {
+    if let Some(annotations) = json["metadata"]["annotations"].as_object() {
+        for list in annotations.values().filter_map(Value::as_str) {
+            let ids = list
+                .split(',')
+                .map(str::trim)
+                .filter(|entry| outside::is_id(entry));
+            found.extend(ids.map(|id| Reference::Id(id.into())));
+        }
+    }
+    for address in outside::load_balancers(json) {
+        found.push(Reference::Id(address.id));
+    }
+}
+
+/// `object` is what has been picked from `json` so far.
+pub fn in_object(object: &Object, json: &Value) -> Vec<Reference> {
     let mut found = Vec::new();
     if object.is_custom() {
-        for part in [&whole["spec"], &whole["status"]] {
-            for (key, value) in part.as_object().into_iter().flatten() {
-                if !PASSED_OVER.contains(&key.as_str()) {
-                    gather(&key.replace('_', "").to_lowercase(), value, &mut found);
-                }
+        for part in ["spec", "status"] {
+            if let Some(fields) = json[part].as_object() {
+                gather_fields(fields, &mut found);
             }
         }
     }
     if object.id.resource.may_be_balancer() {
-        let annotations = whole["metadata"]["annotations"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let words = annotations
-            .filter_map(|(_, value)| value.as_str())
-            .flat_map(|text| text.split(','));
-        found.extend(
-            words
-                .map(str::trim)
-                .filter(|word| outside::is_id(word))
-                .map(|id| Reference::Id(id.into())),
-        );
-        found.extend(
-            outside::load_balancers(whole)
-                .into_iter()
-                .map(|address| Reference::Id(address.id)),
-        );
+        gather_balancer_ids(json, &mut found);
     }
     found
 }

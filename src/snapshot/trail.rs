@@ -3,9 +3,10 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use super::Read;
+use super::read::Read;
 use crate::model::{FailureKind, Gap, Moment};
 
+/// What some reads met: their gaps, whether any is still to be made, and the time of the oldest.
 #[derive(Clone, Default)]
 struct Marks {
     gaps: BTreeMap<(String, FailureKind), String>,
@@ -13,6 +14,7 @@ struct Marks {
     oldest: Option<Moment>,
 }
 
+/// The marks of the piece of work in hand.
 #[derive(Default)]
 pub(super) struct Trail(RefCell<Marks>);
 
@@ -34,14 +36,17 @@ impl Trail {
         self.0.borrow_mut().pending = true;
     }
 
-    fn apart<T>(&self, work: impl FnOnce() -> T) -> (T, Marks) {
+    /// Runs the work with marks of its own, and leaves the outer ones as they were.
+    fn isolate<T>(&self, work: impl FnOnce() -> T) -> (T, Marks) {
         let outer = self.0.take();
         let value = work();
         (value, self.0.replace(outer))
     }
 
-    fn follow(&self, marks: &Marks) {
-        marks.oldest.inspect(|at| self.read(*at));
+    fn merge(&self, marks: &Marks) {
+        if let Some(at) = marks.oldest {
+            self.read(at);
+        }
         let mut own = self.0.borrow_mut();
         own.pending |= marks.pending;
         for (key, detail) in &marks.gaps {
@@ -52,19 +57,22 @@ impl Trail {
     }
 
     pub fn attempt<T>(&self, now: Moment, work: impl FnOnce() -> T) -> Read<T> {
-        let (value, marks) = self.apart(work);
-        self.follow(&marks);
-        let (at, pending) = (marks.oldest.unwrap_or(now), marks.pending);
+        let (value, marks) = self.isolate(work);
+        self.merge(&marks);
+        if marks.pending {
+            return Read::Pending;
+        }
+        let at = marks.oldest.unwrap_or(now);
         match into_gaps(marks).next() {
-            _ if pending => Read::Pending,
             Some(gap) => Read::Partial(value, gap, at),
             None => Read::Complete(value, at),
         }
     }
 
     pub fn ignoring_gaps<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (value, marks) = self.apart(work);
-        self.follow(&Marks {
+        let (value, marks) = self.isolate(work);
+        // A pending read still counts, since its answer may change the value.
+        self.merge(&Marks {
             pending: marks.pending,
             ..Marks::default()
         });
@@ -72,8 +80,8 @@ impl Trail {
     }
 
     pub fn remember<'m, T>(&self, memo: &'m Memo<T>, work: impl FnOnce() -> T) -> &'m T {
-        let (value, marks) = memo.0.get_or_init(|| self.apart(work));
-        self.follow(marks);
+        let (value, marks) = memo.0.get_or_init(|| self.isolate(work));
+        self.merge(marks);
         value
     }
 

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::activity::Activity;
+use super::listing::{Depth, Listing, Scope};
+use super::pending::{Key, PendingReads, Probe};
 use super::pods::PodFilter;
-use super::trail::Trail;
-use super::{
-    Acceptance, Activity, Depth, Key, List, Listing, Memo, Origin, PendingReads, Presence, Probe,
-    Read, Scope, Snapshot,
-};
+use super::read::{Acceptance, List, Presence, Read};
+use super::store::{Origin, Snapshot};
+use super::trail::{Memo, Trail};
 use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
 use crate::model::{Discovery, Failure, FailureKind, Gap, Moment, Object, Operation, Resource};
@@ -21,6 +22,7 @@ use crate::model::{Discovery, Failure, FailureKind, Gap, Moment, Object, Operati
 /// `None` where there is no such object.
 type Lookup<'a> = Result<Option<&'a Object>, &'a Failure>;
 
+/// Reads from a snapshot. A call that finds no answer is recorded, as a pending read or as a gap.
 pub struct View<'a> {
     snapshot: &'a Snapshot,
     wants: RefCell<PendingReads>,
@@ -48,15 +50,11 @@ impl<'a> View<'a> {
 
     /// What was asked for and is missing, and the gaps. While anything is wanted, conclusions are provisional.
     pub fn finish(self) -> (PendingReads, Vec<Gap>) {
-        let wants = self.wants.into_inner();
-        (
-            if wants.is_empty() {
-                self.confirmations.into_inner()
-            } else {
-                wants
-            },
-            self.trail.into_gaps(),
-        )
+        let mut reads = self.wants.into_inner();
+        if reads.is_empty() {
+            reads = self.confirmations.into_inner();
+        }
+        (reads, self.trail.into_gaps())
     }
 
     pub fn now(&self) -> Timestamp {
@@ -120,10 +118,8 @@ impl<'a> View<'a> {
         listing: &'a Listing,
         namespace: Option<&str>,
     ) -> List<'a> {
-        let (objects, at) = (
-            listing.within(namespace),
-            listing.read.unwrap_or(self.moment()),
-        );
+        let objects = listing.within(namespace);
+        let at = listing.read.unwrap_or(self.moment());
         self.trail.read(at);
         match &listing.failure {
             Some(failure) => Read::Partial(
@@ -137,30 +133,52 @@ impl<'a> View<'a> {
 
     /// The answer for a type that cannot be read now: one that is not served, or that a file lacks.
     fn unreadable(&self, resource: &Resource) -> Option<List<'a>> {
-        let served = self.discovery().find(resource).is_some();
-        let (why, detail) = match self.origin() {
-            Origin::Cluster if served => return None,
-            origin if served || origin == Origin::Dump => {
-                (FailureKind::NotInFile, "the file does not hold this")
-            }
-            _ if self
-                .discovery()
-                .broken
-                .iter()
-                .any(|broken| broken.group == resource.group) =>
-            {
-                (
-                    FailureKind::Unavailable,
-                    "its API group does not answer discovery",
-                )
-            }
-            _ => return Some(Read::Complete(&[], self.moment())),
+        let discovery = self.discovery();
+        let served = discovery.find(resource).is_some();
+        if served && self.origin() == Origin::Cluster {
+            return None;
+        }
+        let (why, detail) = if served || self.origin() == Origin::Dump {
+            (FailureKind::NotInFile, "the file does not hold this")
+        } else if discovery
+            .broken
+            .iter()
+            .any(|api| api.group == resource.group)
+        {
+            (
+                FailureKind::Unavailable,
+                "its API group does not answer discovery",
+            )
+        } else {
+            // Discovery answered and has no such type, so there are no such objects.
+            return Some(Read::Complete(&[], self.moment()));
         };
-        Some(Read::Partial(
-            &[],
-            self.gap(resource, why, detail),
-            self.moment(),
-        ))
+        let gap = self.gap(resource, why, detail);
+        Some(Read::Partial(&[], gap, self.moment()))
+    }
+
+    /// Asks for a list across the cluster, if the type can be read.
+    fn request_wide(&self, resource: &Resource, depth: Depth, scope: Scope) -> List<'a> {
+        if let Some(list) = self.unreadable(resource) {
+            return list;
+        }
+        self.wants.borrow_mut().add_wide(resource, depth, scope);
+        self.trail.pending();
+        Read::Pending
+    }
+
+    /// The same for a list inside one namespace.
+    fn request_narrow(&self, resource: &Resource, namespace: &str, depth: Depth) -> List<'a> {
+        if let Some(list) = self.unreadable(resource) {
+            return list;
+        }
+        let needed_in_full = self.snapshot.detailed.contains(resource);
+        let depth = if needed_in_full { Depth::Full } else { depth };
+        let mut wants = self.wants.borrow_mut();
+        let namespaces = wants.narrow.entry((resource.clone(), depth)).or_default();
+        namespaces.insert(namespace.into());
+        self.trail.pending();
+        Read::Pending
     }
 
     fn best_listing(
@@ -180,26 +198,10 @@ impl<'a> View<'a> {
         if let Some(listing) = self.best_listing(resource, namespace, depth) {
             return self.answer(resource, listing, namespace);
         }
-        self.unreadable(resource).unwrap_or_else(|| {
-            let mut wants = self.wants.borrow_mut();
-            match namespace {
-                Some(namespace) => {
-                    let depth = if self.snapshot.detailed.contains(resource) {
-                        Depth::Full
-                    } else {
-                        depth
-                    };
-                    wants
-                        .narrow
-                        .entry((resource.clone(), depth))
-                        .or_default()
-                        .insert(namespace.into());
-                }
-                None => wants.add_wide(resource, depth, Scope::All),
-            }
-            self.trail.pending();
-            Read::Pending
-        })
+        match namespace {
+            Some(namespace) => self.request_narrow(resource, namespace, depth),
+            None => self.request_wide(resource, depth, Scope::All),
+        }
     }
 
     /// How a list failed at its type's preferred version, if it was then read at another.
@@ -250,14 +252,10 @@ impl<'a> View<'a> {
         if let Some(listing) = self.wide_listing(&PODS, &scope) {
             return self.answer(&PODS, listing, filter.namespace());
         }
-        self.unreadable(&PODS).unwrap_or_else(|| {
-            self.wants.borrow_mut().add_wide(&PODS, Depth::Full, scope);
-            self.trail.pending();
-            Read::Pending
-        })
+        self.request_wide(&PODS, Depth::Full, scope)
     }
 
-    /// Has a list read again if it was kept from an earlier look.
+    /// Has a list read again if it was kept from an earlier diagnosis.
     pub fn renew(&self, resource: &Resource, scope: Scope) {
         if self
             .wide_listing(resource, &scope)
@@ -293,15 +291,7 @@ impl<'a> View<'a> {
         {
             return self.answer(resource, listing, None);
         }
-        self.unreadable(resource).unwrap_or_else(|| {
-            self.wants.borrow_mut().add_wide(
-                resource,
-                Depth::Metadata,
-                Scope::Sweep(healthy.clone()),
-            );
-            self.trail.pending();
-            Read::Pending
-        })
+        self.request_wide(resource, Depth::Metadata, Scope::Sweep(healthy.clone()))
     }
 
     /// The latest answer about one object, whether it came by name or in a list, and when it was read.
@@ -327,14 +317,12 @@ impl<'a> View<'a> {
     pub fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Presence<'a> {
         let key = Key::new(resource, namespace, name);
         let Some((answer, read)) = self.latest(&key) else {
-            return self
-                .unreadable(resource)
-                .map(|list| list.named(name))
-                .unwrap_or_else(|| {
-                    self.wants.borrow_mut().singles.insert(key);
-                    self.trail.pending();
-                    Presence::Unread
-                });
+            if let Some(list) = self.unreadable(resource) {
+                return list.named(name);
+            }
+            self.wants.borrow_mut().singles.insert(key);
+            self.trail.pending();
+            return Presence::Unread;
         };
         self.trail.read(read.unwrap_or(self.moment()));
         match answer {
@@ -404,14 +392,13 @@ impl<'a> View<'a> {
 
     /// Whether a dry run shows that the user has no right to an operation.
     pub fn forbids(&self, object: &Object, operation: &Operation) -> bool {
+        // This asks for the dry run if it has not been made.
         self.probe(object, operation);
-        let outcome = self.snapshot.probes.get(
-            &Probe {
-                object: object.id.clone(),
-                operation: operation.clone(),
-            }
-            .key(),
-        );
+        let probe = Probe {
+            object: object.id.clone(),
+            operation: operation.clone(),
+        };
+        let outcome = self.snapshot.probes.get(&probe.key());
         outcome
             .and_then(Option::as_ref)
             .is_some_and(|failure| failure.kind == FailureKind::Forbidden)

@@ -5,9 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::desired::{Desired, Setting, lists_nothing};
-use super::helmsman::{
-    Helmsman, split_comment, substitute, {self},
-};
+use super::helmsman::{self, Helmsman, split_comment, substitute};
 use crate::error::Result;
 use crate::input::Source;
 use crate::model::NamespacedName;
@@ -39,9 +37,8 @@ impl Desired {
             }
         }
         // One of several Helmsman files may hold settings alone.
-        if let Some((source, _)) = states
-            .first()
-            .filter(|_| states.iter().all(|(_, state)| state.is_empty()))
+        if let Some((source, _)) = states.first()
+            && states.iter().all(|(_, state)| state.is_empty())
         {
             return Err(lists_nothing(source));
         }
@@ -71,12 +68,18 @@ fn parse_file(source: &Source, setting: &Setting) -> Result<Contents> {
     let documents = match ending.as_str() {
         "toml" => vec![substitute(source, setting)?.toml()?],
         "yaml" | "yml" => substitute(source, setting)?.yaml()?,
-        _ if ending == "json" || source.is_json() || source.text.trim() == "null" => {
-            return helmfile(source, setting).map(Contents::Releases);
-        }
-        _ => return plain_list(&substitute(source, setting)?).map(Contents::Releases),
+        _ => return release_list(source, &ending, setting).map(Contents::Releases),
     };
     helmsman::parse(source, &documents, setting).map(Contents::Helmsman)
+}
+
+fn release_list(source: &Source, ending: &str, setting: &Setting) -> Result<Vec<NamespacedName>> {
+    let is_from_helmfile = ending == "json" || source.is_json() || source.text.trim() == "null";
+    if is_from_helmfile {
+        helmfile(source, setting)
+    } else {
+        plain_list(&substitute(source, setting)?)
+    }
 }
 
 fn is_name(text: &str) -> bool {
@@ -87,50 +90,63 @@ fn is_name(text: &str) -> bool {
 }
 
 fn plain_list(source: &Source) -> Result<Vec<NamespacedName>> {
-    content_lines(&source.text)
-        .map(|(number, line)| match line.split_once('/') {
-            Some((namespace, name)) if is_name(namespace) && is_name(name) => {
-                Ok(NamespacedName { namespace: namespace.into(), name: name.into() })
-            }
-            _ => Err(source
+    let mut releases = Vec::new();
+    for (number, line) in content_lines(&source.text) {
+        let names = line
+            .split_once('/')
+            .filter(|(namespace, name)| is_name(namespace) && is_name(name));
+        let Some((namespace, name)) = names else {
+            let hint = "write one release per line, in lower case; the name of a Helmsman file ends in .toml or .yaml";
+            return Err(source
                 .error_at(number, "expected namespace/name")
-                .hint("write one release per line, in lower case; the name of a Helmsman file ends in .toml or .yaml")),
-        })
-        .collect()
+                .hint(hint));
+        };
+        releases.push(NamespacedName {
+            namespace: namespace.into(),
+            name: name.into(),
+        });
+    }
+    Ok(releases)
+}
+
+/// One entry of the output of `helmfile list`.
+#[derive(Deserialize)]
+struct Release {
+    name: String,
+    #[serde(default)]
+    namespace: String,
 }
 
 fn helmfile(source: &Source, setting: &Setting) -> Result<Vec<NamespacedName>> {
-    #[derive(Deserialize)]
-    struct Release {
-        name: String,
-        #[serde(default)]
-        namespace: String,
-    }
     // helmfile prints `null` where there is no release.
-    let releases = source
-        .json::<Option<Vec<Release>>>()?
-        .into_iter()
-        .flatten()
-        .flatten();
+    let lists = source.json::<Option<Vec<Release>>>()?;
+    let releases = lists.into_iter().flatten().flatten();
     releases
-        .map(
-            |Release { name, namespace }| match (namespace.is_empty(), setting.namespaces) {
-                _ if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) => {
-                    Err(source.error(format!(
-                        "release {namespace}/{name} has an unresolved variable"
-                    )))
-                }
-                (false, _) => Ok(NamespacedName { namespace, name }),
-                (true, [only]) => Ok(NamespacedName {
-                    namespace: only.clone(),
-                    name,
-                }),
-                (true, _) => Err(source
-                    .error(format!("release {name} has no namespace"))
-                    .hint("name it with one -n")),
-            },
-        )
+        .map(|release| release.resolve(source, setting))
         .collect()
+}
+
+impl Release {
+    fn resolve(self, source: &Source, setting: &Setting) -> Result<NamespacedName> {
+        let Self { name, namespace } = self;
+        if name.contains(['$', '{', '<']) || namespace.contains(['$', '{', '<']) {
+            return Err(source.error(format!(
+                "release {namespace}/{name} has an unresolved variable"
+            )));
+        }
+        if !namespace.is_empty() {
+            return Ok(NamespacedName { namespace, name });
+        }
+        let [only] = setting.namespaces else {
+            return Err(source
+                .error(format!("release {name} has no namespace"))
+                .hint("name it with one -n"));
+        };
+        Ok(NamespacedName {
+            namespace: only.clone(),
+            name,
+        })
+    }
 }
 
 #[cfg(test)]

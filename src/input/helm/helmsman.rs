@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::NamespacedName;
 
+/// One entry of `apps`. A later file may give what it leaves out.
 #[derive(Default)]
 struct App {
     name: Option<String>,
@@ -16,6 +17,7 @@ struct App {
     file: String,
 }
 
+/// What one desired state file says.
 #[derive(Default)]
 pub struct Helmsman {
     context: Option<String>,
@@ -103,6 +105,7 @@ pub fn substitute(source: &Source, setting: &Setting) -> Result<Source> {
                 .and_then(|braced| braced.split_once('}'))
                 .unwrap_or(after.split_at(word));
             rest = tail;
+            // `$$` stands for one dollar sign.
             if name.is_empty() {
                 text.push('$');
                 rest = rest.strip_prefix('$').unwrap_or(rest);
@@ -138,78 +141,98 @@ fn text_field(map: &Value, key: &str) -> Option<String> {
     }
 }
 
+/// The entries of the map under this key; none if it is missing or no map.
+fn entries<'a>(
+    map: &'a Value,
+    key: &str,
+) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    field(map, key)
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+}
+
 pub fn parse(source: &Source, documents: &[Value], setting: &Setting) -> Result<Helmsman> {
     let mut state = Helmsman::default();
     for document in documents {
-        if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
-            let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
-            return Err(source
-                .error("is a helmfile, whose templates only helmfile can resolve")
-                .hint(hint));
-        }
-        if !["apps", "settings", "namespaces", "context", "helmRepos"]
-            .iter()
-            .any(|key| field(document, key).is_some())
-        {
-            return Err(lists_nothing(source));
-        }
-        // An empty variable would turn these into their defaults, which may be another team's.
-        let apps = field(document, "apps")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-            .map(|(_, app)| (app, "name"));
-        let decisive = apps
-            .chain([(document, "context")])
-            .chain(field(document, "settings").map(|map| (map, "kubeContext")));
-        if let Some((_, key)) = decisive
-            .into_iter()
-            .find(|(map, key)| field(map, key).is_some() && text_field(map, key).is_none())
-        {
-            return Err(source
-                .error(format!("has an empty {key}"))
-                .hint("is a variable set to nothing?"));
-        }
-        if let Some(named) =
-            field(document, "settings").and_then(|settings| text_field(settings, "kubeContext"))
-            && setting.kube_context != Some(&named)
-        {
-            let in_use = setting.kube_context.unwrap_or("none");
-            return Err(source
-                .error(format!(
-                    "is for the kube context {named}, but the one in use is {in_use}"
-                ))
-                .hint(format!("pass --context {named}")));
-        }
+        check_is_helmsman(source, document)?;
+        check_no_empty_value(source, document)?;
+        check_kube_context(source, document, setting)?;
         state.context = text_field(document, "context").or(state.context);
-        state.namespaces.extend(
-            field(document, "namespaces")
-                .and_then(Value::as_object)
-                .into_iter()
-                .flat_map(|map| map.keys().cloned()),
-        );
-        for (key, app) in field(document, "apps")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-        {
-            let (name, namespace) = (text_field(app, "name"), text_field(app, "namespace"));
-            if let Some(odd) = [name.as_ref().or(Some(key)), namespace.as_ref()]
-                .into_iter()
-                .flatten()
-                .find(|n| n.contains('{'))
-            {
-                return Err(source.error(format!("app {key} has the unresolved variable {odd}")));
-            }
-            state.apps.push((
-                key.clone(),
-                App {
-                    name,
-                    namespace,
-                    file: source.name.clone(),
-                },
-            ));
+        for (namespace, _) in entries(document, "namespaces") {
+            state.namespaces.push(namespace.clone());
+        }
+        for (key, app) in entries(document, "apps") {
+            state.apps.push((key.clone(), parse_app(source, key, app)?));
         }
     }
     Ok(state)
+}
+
+fn check_is_helmsman(source: &Source, document: &Value) -> Result<()> {
+    if field(document, "releases").is_some() || field(document, "helmfiles").is_some() {
+        let hint = "pass the output of `helmfile list --output json --skip-charts` instead";
+        return Err(source
+            .error("is a helmfile, whose templates only helmfile can resolve")
+            .hint(hint));
+    }
+    let known_keys = ["apps", "settings", "namespaces", "context", "helmRepos"];
+    if !known_keys.iter().any(|key| field(document, key).is_some()) {
+        return Err(lists_nothing(source));
+    }
+    Ok(())
+}
+
+/// An empty variable would turn these fields into their defaults, which may be another team's.
+fn check_no_empty_value(source: &Source, document: &Value) -> Result<()> {
+    for (_, app) in entries(document, "apps") {
+        check_not_empty(source, app, "name")?;
+    }
+    check_not_empty(source, document, "context")?;
+    if let Some(settings) = field(document, "settings") {
+        check_not_empty(source, settings, "kubeContext")?;
+    }
+    Ok(())
+}
+
+fn check_not_empty(source: &Source, map: &Value, key: &str) -> Result<()> {
+    if field(map, key).is_some() && text_field(map, key).is_none() {
+        return Err(source
+            .error(format!("has an empty {key}"))
+            .hint("is a variable set to nothing?"));
+    }
+    Ok(())
+}
+
+fn check_kube_context(source: &Source, document: &Value, setting: &Setting) -> Result<()> {
+    if let Some(settings) = field(document, "settings")
+        && let Some(named) = text_field(settings, "kubeContext")
+        && setting.kube_context != Some(&named)
+    {
+        let in_use = setting.kube_context.unwrap_or("none");
+        let message = format!("is for the kube context {named}, but the one in use is {in_use}");
+        return Err(source
+            .error(message)
+            .hint(format!("pass --context {named}")));
+    }
+    Ok(())
+}
+
+fn parse_app(source: &Source, key: &str, app: &Value) -> Result<App> {
+    let name = text_field(app, "name");
+    let namespace = text_field(app, "namespace");
+    // The key stands for a name that is left out.
+    for text in [
+        name.as_deref().unwrap_or(key),
+        namespace.as_deref().unwrap_or_default(),
+    ] {
+        if text.contains('{') {
+            return Err(source.error(format!("app {key} has the unresolved variable {text}")));
+        }
+    }
+    Ok(App {
+        name,
+        namespace,
+        file: source.name.clone(),
+    })
 }

@@ -1,4 +1,7 @@
 //! What `audit --desired` is given: the Helm releases that should exist.
+//!
+//! This reads the files, and refuses a doubtful one, since a release that it misses would look untracked. Comparing
+//! them with a cluster belongs in `diagnose`.
 
 mod desired;
 mod files;

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-use super::HIDDEN;
+/// What stands in place of a credential.
+pub const HIDDEN: &str = "***";
 
 /// How the name of a field, a variable or a flag ends if its value is a credential.
 const PASSWORD_ENDINGS: [&str; 5] = ["password", "passwd", "pwd", "passphrase", "passcode"];
@@ -117,23 +118,26 @@ pub(super) fn hide(text: &str) -> Option<String> {
     Some(hide_named(&clean)?).filter(|clean| clean != text)
 }
 
+/// Hides the group `v` of each match, where `is_credential` agrees.
 fn hide_group(shape: &Regex, text: &str, is_credential: fn(&str) -> bool) -> String {
-    let replace = |found: &Captures| {
-        let whole = found.get(0).map_or(0..0, |whole| whole.range());
-        match found
-            .name("v")
-            .filter(|value| is_credential(value.as_str()))
-        {
-            Some(value) => [
-                &text[whole.start..value.start()],
-                HIDDEN,
-                &text[value.end()..whole.end],
-            ]
-            .concat(),
-            None => text[whole].to_owned(),
-        }
-    };
-    shape.replace_all(text, replace).into_owned()
+    shape
+        .replace_all(text, |found: &Captures| {
+            hide_in_match(text, found, is_credential)
+        })
+        .into_owned()
+}
+
+fn hide_in_match(text: &str, found: &Captures, is_credential: fn(&str) -> bool) -> String {
+    let matched = found.get(0).map_or(0..0, |matched| matched.range());
+    match found.name("v") {
+        Some(value) if is_credential(value.as_str()) => [
+            &text[matched.start..value.start()],
+            HIDDEN,
+            &text[value.end()..matched.end],
+        ]
+        .concat(),
+        _ => text[matched].to_owned(),
+    }
 }
 
 /// A word of a sentence, as in "bearer token" and "token: Expired".
@@ -154,11 +158,10 @@ fn hide_named(text: &str) -> Option<String> {
         let is_flag = name.as_str().starts_with('-');
         // An ARN has `:secret:NAME` in it.
         let is_part = text[..name.start()].ends_with([':', '/']) && sign.as_str() == ":";
-        if name.start() < copied
-            || is_part
-            || (sign.as_str().trim().is_empty() && !is_flag)
-            || !is_credential_name(name.as_str())
-        {
+        let is_hidden_already = name.start() < copied;
+        // A blank alone parts only a flag from its value.
+        let is_prose = sign.as_str().trim().is_empty() && !is_flag;
+        if is_hidden_already || is_part || is_prose || !is_credential_name(name.as_str()) {
             continue;
         }
         let Some(value) = values.find(&text[sign.end()..]).map(|value| value.as_str()) else {
@@ -187,21 +190,27 @@ fn is_value(name: &str, sign: &str, value: &str, rest: &str) -> bool {
     {
         return false;
     }
-    match sign {
-        _ if sign.contains('=') => true,
-        _ if sign.trim().is_empty() => {
-            !value.starts_with('-')
-                && (!is_word(value) || rest.is_empty() || rest.starts_with(" -"))
-        }
-        // In JSON, the value may be an object that only refers to one.
-        _ if sign.contains(['"', '\'']) || sign == ":" => !value.starts_with(['{', '[']),
-        // An error's parts are joined by colons too.
-        _ if value.starts_with(['/', '{', '[']) || value.ends_with(':') => false,
-        _ if name.eq_ignore_ascii_case("secret") => {
-            !is_word(bare) && bare.contains(|c: char| c.is_ascii_uppercase())
-        }
-        _ => !is_word(value) || (is_password_name(name) && !rest.starts_with(' ')),
+    if sign.contains('=') {
+        return true;
     }
+    let follows_flag = sign.trim().is_empty();
+    if follows_flag {
+        let ends_argument = rest.is_empty() || rest.starts_with(" -");
+        return !value.starts_with('-') && (!is_word(value) || ends_argument);
+    }
+    // In JSON, the value may be an object that only refers to one.
+    if sign.contains(['"', '\'']) || sign == ":" {
+        return !value.starts_with(['{', '[']);
+    }
+    // An error's parts are joined by colons too.
+    if value.starts_with(['/', '{', '[']) || value.ends_with(':') {
+        return false;
+    }
+    // What follows `secret:` is often the name of a Secret, which has no capitals.
+    if name.eq_ignore_ascii_case("secret") {
+        return !is_word(bare) && bare.contains(|c: char| c.is_ascii_uppercase());
+    }
+    !is_word(value) || (is_password_name(name) && !rest.starts_with(' '))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::HIDDEN;
+use super::shapes::HIDDEN;
 
 /// The API server adds this to every call of a webhook.
 const HARMLESS: &str = "timeout";
@@ -69,11 +69,10 @@ fn redact_url(url: &str) -> String {
 
 /// Chat services put a webhook's secret into its path.
 fn is_token(segment: &str) -> bool {
-    let has = |test: fn(&u8) -> bool| segment.as_bytes().iter().any(test);
     segment.len() >= 24
         && segment.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        && has(u8::is_ascii_uppercase)
-        && has(u8::is_ascii_lowercase)
+        && segment.bytes().any(|byte| byte.is_ascii_uppercase())
+        && segment.bytes().any(|byte| byte.is_ascii_lowercase())
 }
 
 #[cfg(test)]
