@@ -5,21 +5,18 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use super::admission::webhooks::{
-    Hook, {self},
-};
+use super::admission::webhooks::{self, Hook};
 use super::context::Context;
 use super::controller::Controllers;
-use super::inventory::contents::{
-    Contents, {self},
-};
+use super::inventory::contents::{self, Contents};
 use crate::model::{Object, Operation, Resource};
 use crate::snapshot::{Acceptance, Memo};
 
-/// One dry run speaks for like objects: the same type, namespace, operation and webhooks. With how many were tried.
+/// One dry run speaks for the objects of the same type, namespace, operation and webhooks. With how many were tried.
 type Samples<'a> =
     BTreeMap<(&'a Resource, Option<&'a str>, Operation, Vec<&'a str>), (Acceptance<'a>, usize)>;
 
+/// A `Context`, with the results that all targets of one diagnosis share.
 pub struct CachedContext<'a> {
     context: Context<'a>,
     pub controllers: Controllers<'a>,

@@ -5,9 +5,10 @@ use crate::model::resource::{
     DEPLOYMENTS, MUTATING_POLICY_BINDINGS, MUTATING_WEBHOOKS, NAMESPACES, STATEFUL_SETS,
     VALIDATING_POLICY_BINDINGS, VALIDATING_WEBHOOKS,
 };
-use crate::model::{Change, FailureKind, ObjectRef};
+use crate::model::{Change, FailureKind, ObjectRef, Resource};
 use crate::snapshot::{Depth, Presence, Read};
 
+/// A temporary change that is still noted on an object.
 pub struct Leftover {
     pub object: ObjectRef,
     pub change: Change,
@@ -17,15 +18,14 @@ pub struct Leftover {
 
 /// The search that a writing run makes until it has been made in full, or never can be.
 pub fn search(cx: Context) -> Option<Read<Vec<Leftover>>> {
-    let search = || cx.view.attempt(|| leftovers(cx));
     if cx.settings.aim == CommandKind::Restore {
-        return Some(search());
+        return Some(cx.view.attempt(|| leftovers(cx)));
     }
     if cx.memory.searched {
         return None;
     }
     // A repair does not depend on the right to look everywhere else.
-    let found = cx.view.ignoring_gaps(search);
+    let found = cx.view.ignoring_gaps(|| cx.view.attempt(|| leftovers(cx)));
     if let Some(gap) = found.gap().filter(|gap| !gap.why.is_lasting()) {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
@@ -42,28 +42,19 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
         &DEPLOYMENTS,
         &STATEFUL_SETS,
     ] {
-        let list = || cx.view.list(resource, None, Depth::Metadata);
-        // The snapshots of release 0.1.0 hold no bindings, and it changed none.
+        // A saved snapshot may lack the lists of bindings, and that is no gap.
         let is_binding =
             [&MUTATING_POLICY_BINDINGS, &VALIDATING_POLICY_BINDINGS].contains(&resource);
-        if is_binding
-            && cx
-                .view
-                .ignoring_gaps(list)
-                .gap()
-                .is_some_and(|gap| gap.why == FailureKind::NotInFile)
-        {
+        if is_binding && is_missing_from_file(cx, resource) {
             continue;
         }
-        for object in list().allow_partial() {
+        for object in cx
+            .view
+            .list(resource, None, Depth::Metadata)
+            .allow_partial()
+        {
             for change in Change::on(object) {
-                let namespace_gone = !change.id.namespace.is_empty()
-                    && match cx.view.get(&NAMESPACES, None, &change.id.namespace) {
-                        Presence::Found(namespace) => namespace.id.uid != change.id.namespace_uid,
-                        Presence::Absent => true,
-                        Presence::Unread => false,
-                    };
-                let abandoned = namespace_gone || change.expires <= cx.now();
+                let abandoned = is_namespace_gone(cx, &change) || change.expires <= cx.now();
                 found.push(Leftover {
                     object: object.id.clone(),
                     change,
@@ -73,4 +64,24 @@ pub fn leftovers(cx: Context) -> Vec<Leftover> {
         }
     }
     found
+}
+
+fn is_missing_from_file(cx: Context, resource: &Resource) -> bool {
+    let list = cx
+        .view
+        .ignoring_gaps(|| cx.view.list(resource, None, Depth::Metadata));
+    list.gap()
+        .is_some_and(|gap| gap.why == FailureKind::NotInFile)
+}
+
+/// Whether the namespace that a change was made for is gone, or has been replaced by a namesake.
+fn is_namespace_gone(cx: Context, change: &Change) -> bool {
+    if change.id.namespace.is_empty() {
+        return false;
+    }
+    match cx.view.get(&NAMESPACES, None, &change.id.namespace) {
+        Presence::Found(namespace) => namespace.id.uid != change.id.namespace_uid,
+        Presence::Absent => true,
+        Presence::Unread => false,
+    }
 }

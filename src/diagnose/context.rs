@@ -171,6 +171,7 @@ impl Memory {
     }
 }
 
+/// What a diagnosis reads: the cluster, the command line and the run's memory.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub view: &'a View<'a>,
@@ -230,7 +231,9 @@ impl<'a> Context<'a> {
     /// Whether an object, or its namespace, tells this cleanup to leave its thing in place.
     pub(super) fn keeps_on_purpose(&self, entry: &Entry, object: &Object) -> bool {
         let mut namespace = None;
-        if let Some(name) = object.id.ns().filter(|_| entry.inherits()) {
+        if let Some(name) = object.id.ns()
+            && entry.inherits()
+        {
             namespace = self
                 .view
                 .ignoring_gaps(|| self.view.get(&NAMESPACES, None, name))
@@ -242,13 +245,15 @@ impl<'a> Context<'a> {
     /// An aggregated server may not know dry runs, and would then really write.
     pub fn honours_dry_run(&self, id: &ObjectRef) -> bool {
         let (group, version) = id.api_version.split_once('/').unwrap_or_default();
-        is_built_in(group) || {
-            let service = self.view.ignoring_gaps(|| {
-                self.view
-                    .get(&API_SERVICES, None, &format!("{version}.{group}"))
-            });
-            service.found().and_then(Object::api_service) == Some(&None)
+        if is_built_in(group) {
+            return true;
         }
+        let name = format!("{version}.{group}");
+        let registration = self
+            .view
+            .ignoring_gaps(|| self.view.get(&API_SERVICES, None, &name));
+        // An APIService that names no Service is served by the API server itself.
+        registration.found().and_then(Object::api_service) == Some(&None)
     }
 
     /// When `--grace` ends for a deleting object.
@@ -274,10 +279,6 @@ impl<'a> Context<'a> {
 
     /// The finalizers that are not the control plane's own.
     pub(super) fn foreign_finalizers<'o>(&self, object: &'o Object) -> Vec<&'o String> {
-        let known = |name: &str| self.settings.catalog.lookup(name, object);
-        let built_in = |name: &str| {
-            known(name).is_some_and(|known| known.controller.runs == Runs::ControlPlane)
-        };
         let in_spec = object
             .spec_finalizers()
             .into_iter()
@@ -287,7 +288,12 @@ impl<'a> Context<'a> {
             .finalizers
             .iter()
             .chain(in_spec)
-            .filter(|name| !built_in(name))
+            .filter(|name| !self.is_control_plane_finalizer(name, object))
             .collect()
+    }
+
+    fn is_control_plane_finalizer(&self, finalizer: &str, object: &Object) -> bool {
+        let known = self.settings.catalog.lookup(finalizer, object);
+        known.is_some_and(|known| known.controller.runs == Runs::ControlPlane)
     }
 }

@@ -12,6 +12,7 @@ use crate::model::{
 };
 use crate::snapshot::Read;
 
+/// The state of each target, the findings, and every write that is proposed.
 #[derive(Default)]
 pub struct Diagnosis {
     pub targets: Vec<TargetStatus>,
@@ -42,7 +43,7 @@ pub struct Diagnosis {
     pub inventory: Inventory,
     /// It has more than machines to remove.
     pub is_busy: bool,
-    /// Every premise of every remedy.
+    /// Every precondition of every remedy.
     pub premises: BTreeMap<Precondition, PreconditionState>,
     /// The temporary changes in the cluster, if they were looked for.
     pub leftovers: Option<Read<Vec<Leftover>>>,
@@ -116,9 +117,10 @@ fn merge(repairs: &mut Vec<Vec<Remedy>>, others: Vec<Vec<Remedy>>) {
     repairs.resize_with(repairs.len().max(others.len()), Vec::new);
     for (repair, more) in repairs.iter_mut().zip(others) {
         for remedy in more {
-            match repair.iter_mut().rfind(|known| {
+            let same = repair.iter_mut().rfind(|known| {
                 known.object.uid == remedy.object.uid && known.action == remedy.action
-            }) {
+            });
+            match same {
                 Some(known) => extend_unique(&mut known.serves, remedy.serves),
                 None => repair.push(remedy),
             }

@@ -20,11 +20,10 @@ pub fn explain<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) -> Ve
     case.chain.push(&object.id.uid);
     let mut ids = Vec::from_iter(causes::pod_on_dead_node::find(case, object));
     let mut seen = BTreeSet::new();
-    for finalizer in object
-        .finalizers
-        .iter()
-        .filter(|finalizer| seen.insert(*finalizer))
-    {
+    for finalizer in &object.finalizers {
+        if !seen.insert(finalizer) {
+            continue;
+        }
         let finding = causes::crd_terminating::find(case, object, finalizer, explain)
             .or_else(|| causes::waiting::on_control_plane(case, object, finalizer, &ids, explain))
             .unwrap_or_else(|| causes::finalizer::find_behind(case, object, finalizer, explain));

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::deployers::{
-    Deployed, HoldBack, {self},
-};
+use super::cached_context::CachedContext;
+use super::deployers::{self, Deployed, HoldBack};
 use super::target_diagnosis::TargetDiagnosis;
 use crate::catalog::Role;
 use crate::graph::{Graph, Link};
@@ -22,10 +21,11 @@ pub fn hold_back<'a>(
     later: bool,
 ) -> Vec<&'a Object> {
     let cx = case.cx;
-    let is_applier = |object: &&Object| {
-        !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier)
-    };
-    let appliers: Vec<&Object> = objects.iter().copied().filter(is_applier).collect();
+    let appliers: Vec<&Object> = objects
+        .iter()
+        .copied()
+        .filter(|object| is_applier(cx, object))
+        .collect();
     let (parents, children) = if cx.managed() == Some(Managed::Keep) {
         families(graph, &appliers)
     } else {
@@ -63,6 +63,10 @@ pub fn hold_back<'a>(
         }
     }
     unready
+}
+
+fn is_applier(cx: &CachedContext, object: &Object) -> bool {
+    !object.is_deleting() && deployers::role(cx, object) == Some(Role::Applier)
 }
 
 /// The uids of the appliers that would undo holding another of them back, and of those others.
@@ -110,59 +114,59 @@ fn hold_one(
     if deployed.is_none() && entry.is_none_or(|entry| entry.role != Some(Role::Applier)) {
         return false;
     }
-    let finding = |problem| Finding::new(problem, &object.id, "managed");
-    match (cx.managed(), deployed) {
-        (Some(Managed::Delete), _)
-        | (
-            Some(Managed::Keep),
-            Some(Deployed {
-                hold_back: HoldBack::Needless,
-                ..
-            }),
-        ) => {
-            return false;
-        }
-        (
-            Some(Managed::Keep),
-            None
-            | Some(Deployed {
-                hold_back: HoldBack::Impossible,
-                ..
-            }),
-        ) => {
-            case.add(finding(Problem::CannotHoldBack));
-        }
-        (
-            Some(Managed::Keep),
-            Some(Deployed {
-                hold_back: HoldBack::Pause(remedy) | HoldBack::Detach(remedy),
-                pause_first,
-                ..
-            }),
-        ) => {
-            if is_back
-                || pause_first
-                    .iter()
-                    .chain([&remedy])
-                    .any(|write| cx.memory.times_held_back(write) >= MAX_HOLDS)
-            {
-                case.add(finding(Problem::HoldBackUndone));
-            } else {
-                let is_second = pause_first.is_some();
-                if let Some(pause) = pause_first {
-                    case.schedule(pause, later);
-                }
-                case.schedule(remedy, later || is_second);
-            }
-        }
-        (None, deployed) => {
-            let finding = finding(Problem::ManagedUnchosen)
+    match cx.managed() {
+        Some(Managed::Delete) => false,
+        Some(Managed::Keep) => keep_deployed(case, object, deployed, is_back, later),
+        None => {
+            let finding = finding(Problem::ManagedUnchosen, object)
                 .evidence(deployed.as_ref().and_then(Deployed::describe));
             case.add(Finding {
                 needs_choice: Some(ChoiceFlag::Managed),
                 ..finding
             });
+            true
         }
     }
+}
+
+/// Schedules the writes that keep a deployer from deleting what it deployed, or reports why none can.
+/// Returns whether it needs holding back.
+fn keep_deployed(
+    case: &mut TargetDiagnosis,
+    object: &Object,
+    deployed: Option<Deployed>,
+    is_back: bool,
+    later: bool,
+) -> bool {
+    let (remedy, pause_first) =
+        match deployed.map(|deployed| (deployed.hold_back, deployed.pause_first)) {
+            Some((HoldBack::Needless, _)) => return false,
+            None | Some((HoldBack::Impossible, _)) => {
+                case.add(finding(Problem::CannotHoldBack, object));
+                return true;
+            }
+            Some((HoldBack::Pause(remedy) | HoldBack::Detach(remedy), pause_first)) => {
+                (remedy, pause_first)
+            }
+        };
+    let memory = case.cx.memory;
+    let is_undone = is_back
+        || pause_first
+            .iter()
+            .chain([&remedy])
+            .any(|write| memory.times_held_back(write) >= MAX_HOLDS);
+    if is_undone {
+        case.add(finding(Problem::HoldBackUndone, object));
+    } else if let Some(pause) = pause_first {
+        // The controller would put the finalizer back, unless it is stopped first.
+        case.schedule(pause, later);
+        case.schedule(remedy, true);
+    } else {
+        case.schedule(remedy, later);
+    }
     true
+}
+
+fn finding(problem: Problem, object: &Object) -> Finding {
+    Finding::new(problem, &object.id, "managed")
 }

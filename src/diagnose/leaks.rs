@@ -5,7 +5,7 @@ use super::deployers;
 use super::inventory::contents::Contents;
 use crate::catalog::Entry;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, SECRETS};
-use crate::model::{Leak, LeakClass, Object, Outside};
+use crate::model::{Leak, LeakClass, Object};
 
 /// The field managers of `kubectl edit` and `kubectl patch`.
 const BY_HAND: [&str; 2] = ["kubectl-edit", "kubectl-patch"];
@@ -15,19 +15,13 @@ pub fn of_finalizer(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak>
     let Some(deployed) = deployers::deployed(cx, object, finalizer) else {
         return of_cleanup(cx, object, finalizer);
     };
-    let more = if deployed.may_do_more {
-        of_cleanup(cx, object, finalizer)
-    } else {
-        Vec::new()
-    };
-    deployed
-        .leaks
-        .into_iter()
-        .chain(
-            more.into_iter()
-                .filter(|leak| leak.class != LeakClass::InCluster),
-        )
-        .collect()
+    let mut leaks = deployed.leaks;
+    if deployed.may_do_more {
+        // The deployer has named what stays in the cluster.
+        let more = of_cleanup(cx, object, finalizer).into_iter();
+        leaks.extend(more.filter(|leak| leak.class != LeakClass::InCluster));
+    }
+    leaks
 }
 
 fn of_cleanup(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak> {
@@ -56,10 +50,10 @@ pub fn destroyed_by(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak>
         .catalog
         .lookup(finalizer, object)
         .map(|known| known.entry);
+    if entry.is_some_and(|entry| entry.guards || cx.keeps_on_purpose(entry, object)) {
+        return Vec::new();
+    }
     match entry.map_or(LeakClass::Unknown, |entry| entry.leak) {
-        _ if entry.is_some_and(|entry| entry.guards || cx.keeps_on_purpose(entry, object)) => {
-            Vec::new()
-        }
         LeakClass::InCluster | LeakClass::None => Vec::new(),
         LeakClass::Unknown if !object.outside.is_empty() => named_outside(object),
         LeakClass::Data | LeakClass::External | LeakClass::Unknown => {
@@ -70,19 +64,23 @@ pub fn destroyed_by(cx: &Context, object: &Object, finalizer: &str) -> Vec<Leak>
 
 /// What an object's own settings tell its cleanups to leave in place.
 pub fn retained(cx: &Context, object: &Object) -> Vec<Leak> {
-    let of = |finalizer: &String| {
-        let entry = cx.settings.catalog.lookup(finalizer, object)?.entry;
-        (entry.leak < LeakClass::InCluster && !entry.guards && cx.keeps_on_purpose(entry, object))
-            .then(|| catalogued(Some(entry), object, finalizer))
-    };
-    object.finalizers.iter().filter_map(of).flatten().collect()
+    let mut leaks = Vec::new();
+    for finalizer in &object.finalizers {
+        let Some(known) = cx.settings.catalog.lookup(finalizer, object) else {
+            continue;
+        };
+        let entry = known.entry;
+        let destroys = matches!(entry.leak, LeakClass::Data | LeakClass::External) && !entry.guards;
+        if destroys && cx.keeps_on_purpose(entry, object) {
+            leaks.extend(catalogued(Some(entry), object, finalizer));
+        }
+    }
+    leaks
 }
 
 fn catalogued(entry: Option<&Entry>, object: &Object, finalizer: &str) -> Vec<Leak> {
-    let (class, unknown) = (
-        entry.map_or(LeakClass::Unknown, |entry| entry.leak),
-        Leak::unknown_cleanup(finalizer),
-    );
+    let class = entry.map_or(LeakClass::Unknown, |entry| entry.leak);
+    let unknown = Leak::unknown_cleanup(finalizer);
     let what = entry
         .and_then(|entry| entry.leaves.as_ref())
         .unwrap_or(&unknown);
@@ -122,15 +120,12 @@ fn by_object(object: &Object, finalizer: &str) -> Option<Vec<Leak>> {
 }
 
 fn named_outside(object: &Object) -> Vec<Leak> {
-    let leak = |outside: &Outside| {
-        Leak::new(
-            LeakClass::External,
-            &outside.kind.to_string(),
-            &outside.id,
-            object,
-        )
-    };
-    object.outside.iter().map(leak).collect()
+    let mut leaks = Vec::new();
+    for outside in &object.outside {
+        let what = outside.kind.to_string();
+        leaks.push(Leak::new(LeakClass::External, &what, &outside.id, object));
+    }
+    leaks
 }
 
 /// The cleanups that never run if an object is left as it is.
@@ -158,13 +153,9 @@ pub fn of_stranding(cx: &Context, namespace: &Object, contents: &Contents) -> Ve
             .into_iter()
             .flatten()
             .filter(|entry| *entry != "kubernetes");
-        leaks.extend(
-            object
-                .finalizers
-                .iter()
-                .chain(foreign)
-                .flat_map(|finalizer| of_finalizer(cx, object, finalizer)),
-        );
+        for finalizer in object.finalizers.iter().chain(foreign) {
+            leaks.extend(of_finalizer(cx, object, finalizer));
+        }
     }
     if !contents.is_complete() {
         leaks.push(Leak::new(

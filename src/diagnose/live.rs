@@ -25,21 +25,25 @@ pub fn deleting_in(cx: &Context, namespace: &str, only_overdue: bool) -> Vec<Tar
 pub fn overdue(cx: &Context) -> Vec<Target> {
     contents::note_unlisted(cx);
     let lists = contents::sweep(cx, Object::is_deleting);
-    let is_doomed = |home: &str| {
-        cx.view
-            .get(&NAMESPACES, None, home)
-            .found()
-            .is_some_and(Object::is_deleting)
+    let mut targets = Vec::new();
+    for (_, list) in &lists {
+        for object in contents::record_gap(cx, list) {
+            let is_overdue = object.is_deleting() && !cx.within_grace(object);
+            if is_overdue && !goes_with_namespace(cx, object) {
+                targets.push(Target::from(&object.id));
+            }
+        }
+    }
+    targets
+}
+
+/// Whether the object is a Terminating namespace, or is in one.
+fn goes_with_namespace(cx: &Context, object: &Object) -> bool {
+    let Some(name) = object.id.namespace_or_self() else {
+        return false;
     };
-    let is_stuck = |object: &&Object| {
-        object.is_deleting()
-            && !cx.within_grace(object)
-            && !object.id.namespace_or_self().is_some_and(is_doomed)
-    };
-    lists
-        .iter()
-        .flat_map(|(_, list)| contents::record_gap(cx, list))
-        .filter(is_stuck)
-        .map(|object| Target::from(&object.id))
-        .collect()
+    cx.view
+        .get(&NAMESPACES, None, name)
+        .found()
+        .is_some_and(Object::is_deleting)
 }

@@ -1,4 +1,8 @@
 //! Works out what holds a deletion. Everything here is a pure function of a snapshot, which may ask for more reads.
+//!
+//! `target` is the way in. It hands a Terminating namespace to `namespace` and any other deleting object to `explain`,
+//! and those call the `causes`. Reading through the `View` records a wanted read or a gap, so where a read stands in a
+//! condition matters. I/O, the choice among repairs (`plan`) and wording (`report`) do not belong here.
 
 mod admission;
 pub mod audit;
@@ -19,6 +23,7 @@ mod leaks;
 pub mod live;
 mod namespace;
 mod preconditions;
+mod provisioners;
 mod recreation;
 mod search_cache;
 mod target;

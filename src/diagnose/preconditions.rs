@@ -18,55 +18,47 @@ const RECENT: Duration = Duration::from_secs(2);
 const QUICK: Duration = Duration::from_secs(2);
 
 pub fn check(cx: &Context, diagnosis: &Diagnosis) -> BTreeMap<Precondition, PreconditionState> {
-    let mut premises = BTreeSet::new();
+    let mut preconditions = BTreeSet::new();
     for remedy in diagnosis.remedies() {
-        premises.extend(
-            remedy
-                .rests_on
-                .iter()
-                .cloned()
-                .chain(remedy.serves.iter().filter_map(Precondition::of_target)),
-        );
+        preconditions.extend(remedy.rests_on.iter().cloned());
+        preconditions.extend(remedy.serves.iter().filter_map(Precondition::of_target));
     }
-    premises
+    preconditions
         .into_iter()
-        .map(|premise| (premise.clone(), footing(cx, &premise)))
+        .map(|precondition| (precondition.clone(), state_of(cx, &precondition)))
         .collect()
 }
 
-/// Where a premise no longer holds, the diagnosis that follows its new read no longer proposes the remedy.
-fn footing(cx: &Context, premise: &Precondition) -> PreconditionState {
+/// Where a precondition no longer holds, the diagnosis that follows its new read no longer proposes the remedy.
+fn state_of(cx: &Context, precondition: &Precondition) -> PreconditionState {
     // A command that writes nothing has no use for a second read.
-    let slack = |slack| {
-        if cx.settings.aim.writes() {
-            slack
-        } else {
-            Duration::MAX
-        }
+    let (just_now, recent) = if cx.settings.aim.writes() {
+        (Duration::ZERO, RECENT)
+    } else {
+        (Duration::MAX, Duration::MAX)
     };
     let view = cx.view;
-    let read = view.attempt(|| match premise {
-        Precondition::Namespace(name) => bar(
-            cx,
-            view.confirm(&NAMESPACES, None, name, slack(Duration::ZERO)),
-        )
-        .map(PreconditionState::Barred),
+    let read = view.attempt(|| match precondition {
+        Precondition::Namespace(name) => {
+            let namespace = view.confirm(&NAMESPACES, None, name, just_now);
+            bar(cx, namespace).map(PreconditionState::Barred)
+        }
         Precondition::NoController => {
             for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
-                view.confirm_all(resource, Scope::All, slack(RECENT), QUICK);
+                view.confirm_all(resource, Scope::All, recent, QUICK);
             }
-            view.confirm_all(&PODS, Scope::Pods(PodFilter::Loose), slack(RECENT), QUICK);
-            view.confirm_all(&LEASES, Scope::All, slack(RECENT), Duration::MAX);
+            view.confirm_all(&PODS, Scope::Pods(PodFilter::Loose), recent, QUICK);
+            view.confirm_all(&LEASES, Scope::All, recent, Duration::MAX);
             view.all(&LEASES)
                 .is_pending()
                 .then_some(PreconditionState::Outdated)
         }
         Precondition::Match(id) => {
-            confirm_suspect(view, id, slack(RECENT));
+            confirm_match(view, id, recent);
             None
         }
         Precondition::Node(name) => {
-            view.confirm(&NODES, None, name, slack(RECENT));
+            view.confirm(&NODES, None, name, recent);
             None
         }
     });
@@ -82,9 +74,11 @@ fn bar(cx: &Context, namespace: Presence) -> Option<Bar> {
         Presence::Absent => return None,
         Presence::Unread => return Some(Bar::Unreadable),
     };
+    if namespace.is_protected() {
+        return Some(Bar::Protected);
+    }
     let chosen = cx.settings.targets.contains(&namespace.id.name);
     match &cx.settings.choice {
-        _ if namespace.is_protected() => Some(Bar::Protected),
         Choice::Matching(query) if chosen && !query.matches(&namespace.labels) => {
             Some(Bar::Unselected)
         }
@@ -92,8 +86,8 @@ fn bar(cx: &Context, namespace: Presence) -> Option<Bar> {
     }
 }
 
-/// A verdict goes by the latest read of each suspect.
-fn confirm_suspect(view: &View, id: &ObjectRef, slack: Duration) {
+/// A verdict goes by the latest read of each workload that may be the controller.
+fn confirm_match(view: &View, id: &ObjectRef, slack: Duration) {
     match view.ignoring_gaps(|| view.confirm(&id.resource, id.ns(), &id.name, slack)) {
         Presence::Found(_) | Presence::Absent => _ = view.get(&id.resource, id.ns(), &id.name),
         // Someone who may list it and not get it has the list to go by, and that is as old as it is.

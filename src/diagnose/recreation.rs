@@ -14,6 +14,7 @@ pub struct RecreationTracker {
     waves: BTreeMap<Place, BTreeSet<Tick>>,
 }
 
+/// A namespace, or none, and a type.
 type Place = (Option<String>, Resource);
 
 fn place(id: &ObjectRef) -> Place {
@@ -31,10 +32,10 @@ impl RecreationTracker {
     }
 
     /// Another try at the same object is no new wave.
-    pub fn deleted(&mut self, id: &ObjectRef, look: Tick) {
+    pub fn deleted(&mut self, id: &ObjectRef, observed_at: Tick) {
         let waves = self.waves.entry(place(id)).or_default();
         if self.known.insert(id.uid.clone()) {
-            waves.insert(look);
+            waves.insert(observed_at);
         }
     }
 

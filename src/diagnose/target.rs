@@ -13,30 +13,28 @@ use crate::snapshot::{Presence, View};
 
 /// The uid of each target that can be read; empty for one that does not exist.
 pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
-    let uid = |target: &Target| match view.get(
-        &target.resource,
-        target.namespace.as_deref(),
-        &target.name,
-    ) {
-        Presence::Found(object) => Some(object.id.uid.clone()),
-        Presence::Absent => Some(String::new()),
-        Presence::Unread => None,
-    };
-    targets
-        .iter()
-        .filter_map(|target| Some((target.clone(), uid(target)?)))
-        .collect()
+    let mut uids = BTreeMap::new();
+    for target in targets {
+        let uid = match view.get(&target.resource, target.namespace.as_deref(), &target.name) {
+            Presence::Found(object) => object.id.uid.clone(),
+            Presence::Absent => String::new(),
+            Presence::Unread => continue,
+        };
+        uids.insert(target.clone(), uid);
+    }
+    uids
 }
 
+/// Diagnoses the targets from what has been read so far. The view notes what else should be read.
 pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     let cx = &CachedContext::new(cx);
     let mut diagnosis = Diagnosis::default();
     if cx.settings.aim == CommandKind::Empty {
         empty::examine(cx, targets, &mut diagnosis);
     } else {
-        targets
-            .iter()
-            .for_each(|target| examine(cx, target, &mut diagnosis));
+        for target in targets {
+            examine(cx, target, &mut diagnosis);
+        }
     }
     if targets.iter().any(Target::is_namespace) {
         causes::versions::unserved(&mut TargetDiagnosis::new(cx, &mut diagnosis, None));
@@ -44,16 +42,7 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     if cx.settings.aim != CommandKind::Empty {
         weigh(cx, &mut diagnosis);
     }
-    for repair in diagnosis
-        .findings
-        .iter_mut()
-        .flat_map(|finding| &mut finding.repairs)
-    {
-        repair.retain(|remedy| {
-            !(matches!(remedy.action, Action::Revive { .. })
-                && diagnosis.must_sleep.contains(&remedy.object.uid))
-        });
-    }
+    drop_harmful_revivals(&mut diagnosis);
     diagnosis.premises = preconditions::check(cx, &diagnosis);
     if cx.settings.aim.writes() {
         diagnosis.leftovers = changes::search(**cx);
@@ -61,43 +50,49 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     diagnosis
 }
 
+/// A workload that would delete what is to be kept is not revived, whichever finding asks for it.
+fn drop_harmful_revivals(diagnosis: &mut Diagnosis) {
+    for finding in &mut diagnosis.findings {
+        for repair in &mut finding.repairs {
+            repair.retain(|remedy| {
+                let revives = matches!(remedy.action, Action::Revive { .. });
+                !(revives && diagnosis.must_sleep.contains(&remedy.object.uid))
+            });
+        }
+    }
+}
+
 /// Goes on from the targets' findings by the deletion graph: the forecast, a teardown's deletions, and what each write
 /// takes with it.
 pub(super) fn weigh(cx: &CachedContext, diagnosis: &mut Diagnosis) {
-    let aim = cx.settings.aim;
-    if aim.writes() {
+    let command = cx.settings.aim;
+    if command.writes() {
         teardown::aftermath(cx, diagnosis);
     }
     let Some(mut impacts) = impact::of_targets(cx, diagnosis) else {
         return;
     };
-    if matches!(aim, CommandKind::Forecast | CommandKind::Teardown) && !cx.memory.warned {
+    if matches!(command, CommandKind::Forecast | CommandKind::Teardown) && !cx.memory.warned {
         teardown::foresee_abandoned(&mut TargetDiagnosis::new(cx, diagnosis, None), &impacts);
     }
-    if aim.writes() {
+    if command.writes() {
         let released = volumes::released_by_targets(cx, diagnosis);
         impacts.retain(cx, diagnosis, &released);
         impacts.hold_back_deployers(cx, diagnosis);
     }
-    if aim == CommandKind::Teardown {
+    if command == CommandKind::Teardown {
         teardown::proceed(cx, &impacts, diagnosis);
     }
-    if aim == CommandKind::Forecast {
+    if command == CommandKind::Forecast {
         diagnosis.forecast = impacts.of_active_namespaces(cx);
     }
     impacts.annotate(cx, diagnosis);
 }
 
+/// Adds the status of one target, and its findings.
 pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
     let mut status = TargetStatus::new(target, TargetState::Gone);
     let memory = cx.memory;
-    let is_namesake = |object: &Object| {
-        memory
-            .uids
-            .get(target)
-            .is_some_and(|uid| *uid != object.id.uid)
-            && object.annotation(RECREATED_ANNOTATION).is_none()
-    };
     let mut case = TargetDiagnosis::new(cx, diagnosis, Some(target.clone()));
     match cx
         .view
@@ -111,7 +106,7 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
             causes::stranded::find(&mut case, &target.name)
         }
         Presence::Absent => {}
-        Presence::Found(object) if is_namesake(object) => status.replaced = true,
+        Presence::Found(object) if is_namesake(cx, target, object) => status.replaced = true,
         Presence::Found(object) => {
             status.state = if object.is_deleting() {
                 TargetState::Terminating
@@ -120,56 +115,80 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
             };
             status.since = object.deleting_since();
             status.uid = Some(object.id.uid.clone());
-            match (target.is_namespace(), object.is_deleting()) {
-                (true, true) => namespace::examine(&mut case, object, &mut status),
-                (true, false) if causes::stranded::finish_recreation(&mut case, object) => {}
-                (true, false)
-                    if matches!(
-                        cx.settings.aim,
-                        CommandKind::Forecast | CommandKind::Teardown
-                    ) && !memory.warned =>
-                {
-                    teardown::forecast(&mut case, object);
-                }
-                (false, true) => drop(explain::explain(&mut case, object)),
-                (false, false) if cx.settings.aim == CommandKind::Forecast => {
-                    causes::finalizer::forecast(&mut case, object, None, &[])
-                }
-                (_, false) => {}
+            if target.is_namespace() {
+                examine_namespace(&mut case, object, &mut status);
+            } else {
+                examine_object(&mut case, object);
             }
         }
     }
     status.absent = status.state == TargetState::Gone
         && !status.replaced
         && memory.uids.get(target).is_none_or(String::is_empty);
-    if let Some(home) = target
-        .namespace_or_self()
-        .filter(|_| cx.settings.aim.writes() && !status.replaced)
+    if cx.settings.aim.writes()
+        && !status.replaced
+        && let Some(name) = target.namespace_or_self()
     {
-        status.protected = cx
+        let namespace = cx
             .view
-            .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, home))
-            .found()
-            .is_some_and(Object::is_protected);
+            .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name));
+        status.protected = namespace.found().is_some_and(Object::is_protected);
     }
     diagnosis.targets.push(status);
+}
+
+/// Whether another object has taken the target's name. A namespace that a repair has recreated is still the target.
+fn is_namesake(cx: &CachedContext, target: &Target, object: &Object) -> bool {
+    let has_other_uid = cx
+        .memory
+        .uids
+        .get(target)
+        .is_some_and(|uid| *uid != object.id.uid);
+    has_other_uid && object.annotation(RECREATED_ANNOTATION).is_none()
+}
+
+fn examine_namespace<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    status: &mut TargetStatus,
+) {
+    if object.is_deleting() {
+        namespace::examine(case, object, status);
+        return;
+    }
+    if causes::stranded::finish_recreation(case, object) {
+        return;
+    }
+    let forecasts = matches!(
+        case.cx.settings.aim,
+        CommandKind::Forecast | CommandKind::Teardown
+    );
+    if forecasts && !case.cx.memory.warned {
+        teardown::forecast(case, object);
+    }
+}
+
+fn examine_object<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
+    if object.is_deleting() {
+        explain::explain(case, object);
+    } else if case.cx.settings.aim == CommandKind::Forecast {
+        causes::finalizer::forecast(case, object, None, &[]);
+    }
 }
 
 /// A namespace that may not be read, or that a dump lacks, can still have objects that show why it is stuck.
 fn unseen(case: &mut TargetDiagnosis, target: &Target) {
     let cx = case.cx;
-    let read = || {
-        cx.view
-            .attempt(|| cx.view.get(&NAMESPACES, None, &target.name))
-    };
-    if target.is_namespace() && read().gap().is_some_and(|gap| gap.why.is_lasting()) {
-        let found = cx
-            .contents(&target.name)
-            .map(|contents| contents.found.clone())
-            .unwrap_or_default();
-        found
-            .into_iter()
-            .filter(|object| object.is_deleting())
-            .for_each(|object| drop(explain::explain(case, object)));
+    if !target.is_namespace() {
+        return;
+    }
+    let read = cx
+        .view
+        .attempt(|| cx.view.get(&NAMESPACES, None, &target.name));
+    let stays_unread = read.gap().is_some_and(|gap| gap.why.is_lasting());
+    if stays_unread && let Some(contents) = cx.contents(&target.name) {
+        for object in contents.found.iter().filter(|object| object.is_deleting()) {
+            explain::explain(case, object);
+        }
     }
 }

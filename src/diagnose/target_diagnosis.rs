@@ -10,6 +10,7 @@ use crate::model::{Finding, Object, Outlook, Remedy, Target, Turn};
 /// Adds the findings for another deleting object that holds the one in hand, and returns their ids.
 pub type Follow = for<'a> fn(&mut TargetDiagnosis<'a, '_>, &'a Object) -> Vec<String>;
 
+/// Adds findings and writes to a `Diagnosis` on behalf of one target.
 pub struct TargetDiagnosis<'a, 'd> {
     pub cx: &'d CachedContext<'a>,
     pub diagnosis: &'d mut Diagnosis,
@@ -40,12 +41,10 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
     /// Adds a finding that blocks the target, and returns its id.
     pub fn add(&mut self, mut finding: Finding) -> String {
         finding.blocks.extend(self.target.clone());
-        finding
-            .repairs
-            .iter_mut()
-            .chain(&mut finding.foreseen)
-            .flatten()
-            .for_each(|remedy| remedy.serves.extend(self.target.clone()));
+        let repairs = finding.repairs.iter_mut().chain(&mut finding.foreseen);
+        for remedy in repairs.flatten() {
+            remedy.serves.extend(self.target.clone());
+        }
         self.diagnosis.add(finding)
     }
 
@@ -65,7 +64,7 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
     }
 
     /// The Namespace that an object is, or is in.
-    pub fn home_of(&self, object: &Object) -> Option<&'a Object> {
+    pub fn namespace_of(&self, object: &Object) -> Option<&'a Object> {
         self.cx
             .view
             .get(&NAMESPACES, None, object.id.namespace_or_self()?)
@@ -74,10 +73,10 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
 
     /// Whether the object's whole namespace is on its way out.
     pub fn is_doomed(&self, object: &Object) -> bool {
-        let is_target =
-            |target: &Target| target.is_namespace() && target.namespace_or_self() == object.id.ns();
-        self.target.as_ref().is_some_and(is_target)
-            || self.home_of(object).is_some_and(Object::is_deleting)
+        let is_in_target = self.target.as_ref().is_some_and(|target| {
+            target.is_namespace() && target.namespace_or_self() == object.id.ns()
+        });
+        is_in_target || self.namespace_of(object).is_some_and(Object::is_deleting)
     }
 
     /// Whether following this object would lead round in a circle.
@@ -87,11 +86,9 @@ impl<'a, 'd> TargetDiagnosis<'a, 'd> {
 
     /// Adds a finding that has not happened yet, but would if the target were deleted.
     pub fn foresee(&mut self, mut finding: Finding) {
-        finding
-            .foreseen
-            .iter_mut()
-            .flatten()
-            .for_each(|remedy| remedy.serves.extend(self.target.clone()));
+        for remedy in finding.foreseen.iter_mut().flatten() {
+            remedy.serves.extend(self.target.clone());
+        }
         self.remark(Finding {
             repairs: Vec::new(),
             forecast: true,

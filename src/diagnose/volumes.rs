@@ -6,16 +6,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cached_context::CachedContext;
-use super::controller::{IndexedWorkload, RuleSpecificity, Vendor, is_distinctive, words};
 use super::diagnosis::Diagnosis;
 use super::inventory::contents::Contents;
+pub use super::provisioners::{deleters, driver_runs, drivers, is_being_reclaimed};
 use super::target_diagnosis::TargetDiagnosis;
-use crate::model::resource::{CLAIMS, DAEMON_SETS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
+use crate::model::resource::{CLAIMS, NAMESPACES, STORAGE_CLASSES, VOLUMES};
 use crate::model::text::after;
 use crate::model::{
     Allowance, DeletionSecret, Evidence, FailureKind, Finding, Leak, LeakClass, Object, Outlook,
-    Phase, Problem, Readiness, Remedy, SecretRef, Severity, Speaker, Suggestion, Target, Volume,
-    VolumeFate,
+    Phase, Problem, Remedy, SecretRef, Severity, Speaker, Suggestion, Target, Volume, VolumeFate,
 };
 use crate::snapshot::Depth;
 
@@ -52,24 +51,23 @@ pub fn of<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<(&'a Object, &'a V
 
 /// The volumes of a target that is a namespace or a claim.
 pub fn of_target<'a>(cx: &CachedContext<'a>, target: &Target) -> Vec<&'a Object> {
-    let Some(home) = target
-        .namespace_or_self()
-        .filter(|_| target.is_namespace() || target.resource == CLAIMS)
-    else {
+    let Some(namespace) = target.namespace_or_self() else {
         return Vec::new();
     };
-    let is_its = |volume: &Volume| {
-        target.is_namespace()
-            || volume
-                .claim
-                .as_ref()
-                .is_some_and(|claim| claim.name == target.name)
-    };
-    of(cx, home)
-        .into_iter()
-        .filter(|(_, volume)| is_its(volume))
-        .map(|(object, _)| object)
-        .collect()
+    if !target.is_namespace() && target.resource != CLAIMS {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for (object, volume) in of(cx, namespace) {
+        let names_target = volume
+            .claim
+            .as_ref()
+            .is_some_and(|claim| claim.name == target.name);
+        if target.is_namespace() || names_target {
+            found.push(object);
+        }
+    }
+    found
 }
 
 /// The volumes that claims of the remaining targets have left already.
@@ -85,6 +83,7 @@ pub fn released_by_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) ->
     volumes
 }
 
+/// The Secret that the provisioner needs to delete a volume: the one that the volume names, or else its class's.
 pub fn deletion_secret(cx: &CachedContext, object: &Object, volume: &Volume) -> Option<SecretRef> {
     match &volume.deletion_secret {
         DeletionSecret::Named(secret) => Some(secret.clone()),
@@ -94,21 +93,23 @@ pub fn deletion_secret(cx: &CachedContext, object: &Object, volume: &Volume) -> 
                 .view
                 .get(&STORAGE_CLASSES, None, volume.class.as_ref()?)
                 .found()?;
-            let (secret, claim) = (
-                class.provisioner_secret()?.as_ref()?,
-                volume.claim.as_ref()?,
-            );
-            let fill = |text: &str| {
-                text.replace("${pvc.namespace}", &claim.namespace)
-                    .replace("${pvc.name}", &claim.name)
-                    .replace("${pv.name}", &object.id.name)
-            };
+            let secret = class.provisioner_secret()?.as_ref()?;
             Some(SecretRef {
-                namespace: fill(&secret.namespace),
-                name: fill(&secret.name),
+                namespace: fill_template(&secret.namespace, object, volume)?,
+                name: fill_template(&secret.name, object, volume)?,
             })
         }
     }
+}
+
+/// Fills in a StorageClass's parameter. `None` for a volume with no claim.
+fn fill_template(template: &str, object: &Object, volume: &Volume) -> Option<String> {
+    let claim = volume.claim.as_ref()?;
+    let filled = template
+        .replace("${pvc.namespace}", &claim.namespace)
+        .replace("${pvc.name}", &claim.name)
+        .replace("${pv.name}", &object.id.name);
+    Some(filled)
 }
 
 /// The workloads, anywhere, that may be what deletes this namespace's volumes.
@@ -120,103 +121,6 @@ pub fn provisioners<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<&'a Obje
     deleters(cx, &Vec::from_iter(volumes), |workload| {
         workload.id.ns() == Some(namespace)
     })
-}
-
-/// The same for any volumes. One that `is_beside` their claims and mounts any counts only by its rights.
-pub fn deleters<'a>(
-    cx: &CachedContext<'a>,
-    volumes: &[&Volume],
-    is_beside: impl Fn(&Object) -> bool,
-) -> Vec<&'a Object> {
-    if volumes.is_empty() {
-        return Vec::new();
-    }
-    let survey = cx.controllers.survey();
-    let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
-    let names: BTreeSet<&String> = volumes
-        .iter()
-        .filter_map(|volume| volume.driver.as_ref())
-        .collect();
-    let drivers: Vec<Vendor> = names
-        .into_iter()
-        .filter_map(|name| Vendor::of_finalizer(name))
-        .collect();
-    let provisions = |runner: &&IndexedWorkload| {
-        let grants = deleters
-            .grants(runner.account())
-            .filter(|grant| grant.binding.id.ns().is_none());
-        let reach = grants.map(|grant| grant.reach).max();
-        // One that mounts the namespace's claims would keep them from going.
-        let is_user = !runner.template.claims.is_empty() && is_beside(runner.object);
-        let resembles = || {
-            drivers.iter().any(|driver| {
-                runner.outline.contains(&driver.needle()) && runner.portrait().resembles(driver)
-            })
-        };
-        reach > Some(RuleSpecificity::Broad)
-            || (!is_user && (reach.is_some() || sounds_like_provisioner(runner) || resembles()))
-    };
-    survey
-        .runners
-        .iter()
-        .filter(provisions)
-        .map(|runner| runner.object)
-        .collect()
-}
-
-fn sounds_like_provisioner(runner: &IndexedWorkload) -> bool {
-    let is_called = |wanted: &&str| {
-        runner.outline.contains(wanted) && runner.portrait().words().any(|word| word == wanted)
-    };
-    ["csi", "provisioner"].iter().any(is_called)
-}
-
-/// The word that tells a driver from its vendor's others: `ebs` in `ebs.csi.aws.com`.
-fn driver_word(driver: &str) -> Option<String> {
-    let own = words(driver.rsplit('/').next()?);
-    own.into_iter().find(|word| {
-        !["csi", "driver", "provisioner", "com", "io"].contains(&word.as_str())
-            && (word.len() == 2 || is_distinctive(word))
-    })
-}
-
-/// Whether something is ready that is named after the volume's driver, and that could delete it. A driver's agents on
-/// the nodes only mount.
-pub fn driver_runs(cx: &CachedContext, volume: &Volume) -> bool {
-    drivers(cx, volume)
-        .iter()
-        .any(|driver| driver.vitals() == Some(Readiness::Ready))
-}
-
-/// The same, ready or not.
-pub fn drivers<'a>(cx: &CachedContext<'a>, volume: &Volume) -> Vec<&'a Object> {
-    let Some(word) = volume.driver.as_deref().and_then(driver_word) else {
-        return Vec::new();
-    };
-    let survey = cx.controllers.survey();
-    if let Some(known) = cx.drivers.borrow().get(&word) {
-        return known.clone();
-    }
-    let deleters = survey.rbac.writers(&VOLUMES, &["delete"]);
-    let is_driver = |runner: &&IndexedWorkload| {
-        let is_named = runner.outline.contains(&word)
-            && (word.len() > 3 || runner.portrait().words().any(|own| *own == word));
-        let provisions = || {
-            deleters
-                .grants(runner.account())
-                .any(|grant| grant.reach > RuleSpecificity::Broad)
-                || (!runner.object.id.is(&DAEMON_SETS) && sounds_like_provisioner(runner))
-        };
-        is_named && provisions()
-    };
-    let found: Vec<&Object> = survey
-        .runners
-        .iter()
-        .filter(is_driver)
-        .map(|runner| runner.object)
-        .collect();
-    cx.drivers.borrow_mut().insert(word, found.clone());
-    found
 }
 
 pub fn leak(object: &Object, volume: &Volume) -> Leak {
@@ -283,29 +187,20 @@ pub fn leftover(object: &Object, volume: &Volume) -> Finding {
 
 /// Whether the volume's claim has gone or is being deleted. One that was stranded, or that has another owner, stays.
 pub fn is_claim_going(cx: &CachedContext, volume: &Volume) -> bool {
-    let Some(claim) = volume.claim.as_ref().filter(|_| volume.is_bound()) else {
+    let Some(named) = &volume.claim else {
         return true;
     };
+    if !volume.is_bound() {
+        return true;
+    }
     let claims = cx
         .view
-        .list(&CLAIMS, Some(&claim.namespace), Depth::Metadata);
-    let has_home = || !cx.view.get(&NAMESPACES, None, &claim.namespace).is_absent();
-    claims
-        .named(&claim.name)
-        .found()
-        .is_none_or(|claim| (claim.is_deleting() || cx.memory.has_orphaned(claim)) && has_home())
-}
-
-/// Whether anything that may be the volume's provisioner is ready, and has not given up on it.
-pub fn is_being_reclaimed(cx: &CachedContext, volume: &Volume) -> bool {
-    let mut provisioners = drivers(cx, volume);
-    if provisioners.is_empty() {
-        provisioners = deleters(cx, &[volume], |_| false);
-    }
-    volume.phase != Phase::Failed
-        && provisioners
-            .iter()
-            .any(|workload| workload.vitals() == Some(Readiness::Ready))
+        .list(&CLAIMS, Some(&named.namespace), Depth::Metadata);
+    let Some(claim) = claims.named(&named.name).found() else {
+        return true;
+    };
+    let is_going = claim.is_deleting() || cx.memory.has_orphaned(claim);
+    is_going && !cx.view.get(&NAMESPACES, None, &named.namespace).is_absent()
 }
 
 /// Holds the run until a volume whose claim has gone is reclaimed, or until it may be left behind as a leak.
@@ -344,12 +239,16 @@ pub fn retained(object: &Object, volume: &Volume) -> Finding {
 
 /// Until when a provisioner that cannot be seen at work is given to delete a volume whose claim has gone.
 pub fn patience(cx: &CachedContext, object: &Object, volume: &Volume) -> Timestamp {
-    let released = object
+    let last_write = object
         .managers
         .iter()
         .filter_map(|manager| manager.time)
-        .max()
-        .filter(|_| volume.phase != Phase::Bound);
+        .max();
+    let released = if volume.phase == Phase::Bound {
+        None
+    } else {
+        last_write
+    };
     after(
         released.unwrap_or(cx.now()),
         cx.settings.grace.max(Duration::from_secs(10)),
@@ -386,18 +285,9 @@ pub fn wait(
     deletion: &mut Remedy,
 ) -> bool {
     let (cx, name) = (case.cx, &namespace.id.name);
-    let had_claims = || {
-        cx.memory
-            .deleted
-            .keys()
-            .any(|gone| gone.resource == CLAIMS && gone.namespace_or_self() == Some(name))
-    };
     // An earlier run may have deleted the claims. Only someone who can never list volumes goes on, with a gap.
-    if cx
-        .view
-        .all(&VOLUMES)
-        .gap()
-        .is_some_and(|gap| had_claims() || gap.why != FailureKind::Forbidden)
+    if let Some(gap) = cx.view.all(&VOLUMES).gap()
+        && (has_deleted_claims(cx, name) || gap.why != FailureKind::Forbidden)
     {
         deletion.leaks.push(Leak::new(
             LeakClass::External,
@@ -411,27 +301,19 @@ pub fn wait(
         .iter()
         .filter_map(|claim| claim.claim()?.volume.as_ref())
         .collect();
-    // With no stage left, a claim is mounted by something that stays, and goes with the namespace.
-    let target = Target::from(&namespace.id);
-    let is_left_to_namespace = !case.diagnosis.is_blocked(&target)
-        && !case
-            .diagnosis
-            .teardown
-            .last()
-            .is_some_and(|remedy| remedy.serves.contains(&target));
+    let is_left_to_namespace = has_no_stage_left(case.diagnosis, namespace);
     let at_risk = at_risk(cx, name);
     let mut waiting = false;
-    for (object, volume) in of(cx, name)
-        .into_iter()
-        .filter(|(_, volume)| volume.reclaims && !cx.settings.keep_volumes)
-    {
+    for (object, volume) in of(cx, name) {
+        if !volume.reclaims || cx.settings.keep_volumes {
+            continue;
+        }
         if bound.contains(&object.id.name) {
-            if is_left_to_namespace
-                && volume
-                    .claim
-                    .as_ref()
-                    .is_some_and(|claim| at_risk.contains(&claim.name))
-            {
+            let is_at_risk = volume
+                .claim
+                .as_ref()
+                .is_some_and(|claim| at_risk.contains(&claim.name));
+            if is_left_to_namespace && is_at_risk {
                 deletion.leaks.push(leak(object, volume));
             }
             continue;
@@ -447,4 +329,21 @@ pub fn wait(
         });
     }
     waiting
+}
+
+fn has_deleted_claims(cx: &CachedContext, namespace: &str) -> bool {
+    cx.memory
+        .deleted
+        .keys()
+        .any(|gone| gone.resource == CLAIMS && gone.namespace_or_self() == Some(namespace))
+}
+
+/// With no stage left, a claim is mounted by something that stays, and goes with the namespace.
+fn has_no_stage_left(diagnosis: &Diagnosis, namespace: &Object) -> bool {
+    let target = Target::from(&namespace.id);
+    let has_write = diagnosis
+        .teardown
+        .last()
+        .is_some_and(|remedy| remedy.serves.contains(&target));
+    !diagnosis.is_blocked(&target) && !has_write
 }

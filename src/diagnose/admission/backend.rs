@@ -12,28 +12,28 @@ pub fn health(cx: &Context, backend: &Backend) -> Health {
 }
 
 pub fn service_health(cx: &Context, service: &ServiceRef) -> Health {
-    match cx
+    let found = match cx
         .view
         .get(&SERVICES, Some(&service.namespace), &service.name)
     {
-        Presence::Absent => Health::ServiceGone,
-        Presence::Found(found) if found.service().is_some_and(|facts| !facts.external) => {
-            let slices = cx
-                .view
-                .list(&ENDPOINT_SLICES, Some(&service.namespace), Depth::Full);
-            let serves = |slice: &Object| {
-                slice.label("kubernetes.io/service-name") == Some(&service.name)
-                    && slice.ready_endpoints() != Some(&0)
-            };
-            if slices
-                .complete()
-                .is_some_and(|slices| !slices.iter().any(serves))
-            {
-                Health::NoEndpoints
-            } else {
-                Health::Unknown
-            }
-        }
+        Presence::Found(found) => found,
+        Presence::Absent => return Health::ServiceGone,
+        Presence::Unread => return Health::Unknown,
+    };
+    // An ExternalName Service has no endpoints to go by.
+    if found.service().is_none_or(|facts| facts.external) {
+        return Health::Unknown;
+    }
+    let slices = cx
+        .view
+        .list(&ENDPOINT_SLICES, Some(&service.namespace), Depth::Full);
+    match slices.complete() {
+        Some(slices) if !slices.iter().any(|slice| serves(slice, service)) => Health::NoEndpoints,
         _ => Health::Unknown,
     }
+}
+
+fn serves(slice: &Object, service: &ServiceRef) -> bool {
+    slice.label("kubernetes.io/service-name") == Some(&service.name)
+        && slice.ready_endpoints() != Some(&0)
 }

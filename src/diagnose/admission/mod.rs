@@ -1,4 +1,6 @@
 //! What stands between a write and etcd: webhooks, admission policies, and the Services behind them.
+//!
+//! These files read configuration and make no findings. `causes::admission` turns a refusal into one.
 
 pub mod backend;
 pub mod policies;

@@ -28,36 +28,29 @@ pub fn bindings<'a>(
     name: Option<&str>,
 ) -> Vec<&'a Object> {
     let [validating, mutators] = lists(cx, Depth::Full);
-    let fits = |binding: &&Object| {
-        binding
+    let list = if mutating { mutators } else { validating };
+    let mut found = Vec::new();
+    for binding in list.allow_partial() {
+        let binds_policy = binding
             .policy_binding()
-            .is_some_and(|bound| bound.policy == policy)
-            && name.is_none_or(|name| name == binding.id.name)
-    };
-    if mutating { mutators } else { validating }
-        .allow_partial()
-        .iter()
-        .filter(fits)
-        .collect()
+            .is_some_and(|bound| bound.policy == policy);
+        if binds_policy && name.is_none_or(|name| name == binding.id.name) {
+            found.push(binding);
+        }
+    }
+    found
 }
 
 /// The names of the bound mutating policies whose rules cover an operation.
 pub fn mutators(cx: &Context, object: &Object, operation: &Operation) -> Vec<String> {
-    let sees = |policy: &&Object| {
-        policy
-            .policy_rules()
-            .into_iter()
-            .flatten()
-            .any(|rule| covers(rule, &object.id, operation, false))
-    };
-    let seeing = cx
-        .view
-        .ignoring_gaps(|| cx.view.all(&MUTATING_POLICIES))
-        .allow_partial()
-        .iter()
-        .filter(sees);
-    seeing
-        .map(|policy| policy.id.name.clone())
-        .filter(|name| !bindings(cx, name, true, None).is_empty())
-        .collect()
+    let policies = cx.view.ignoring_gaps(|| cx.view.all(&MUTATING_POLICIES));
+    let mut names = Vec::new();
+    for policy in policies.allow_partial() {
+        let mut rules = policy.policy_rules().into_iter().flatten();
+        let sees = rules.any(|rule| covers(rule, &object.id, operation, false));
+        if sees && !bindings(cx, &policy.id.name, true, None).is_empty() {
+            names.push(policy.id.name.clone());
+        }
+    }
+    names
 }

@@ -6,6 +6,7 @@ use crate::model::resource::{MUTATING_WEBHOOKS, NAMESPACES, VALIDATING_WEBHOOKS}
 use crate::model::{Object, ObjectRef, Operation, Webhook, selects};
 use crate::snapshot::View;
 
+/// A webhook, with the configuration that holds it.
 #[derive(Clone, Copy)]
 pub struct Hook<'a> {
     pub configuration: &'a Object,
@@ -14,23 +15,18 @@ pub struct Hook<'a> {
 
 /// Every webhook, the mutating ones first, as the server calls them.
 pub fn all<'a>(view: &View<'a>) -> Vec<Hook<'a>> {
-    let configurations = [&MUTATING_WEBHOOKS, &VALIDATING_WEBHOOKS]
-        .map(|resource| view.all(resource).allow_partial());
-    let hooks = |configuration: &'a Object| {
-        configuration
-            .webhooks()
-            .into_iter()
-            .flatten()
-            .map(move |webhook| Hook {
-                configuration,
-                webhook,
-            })
-    };
-    configurations
-        .into_iter()
-        .flatten()
-        .flat_map(hooks)
-        .collect()
+    let mut hooks = Vec::new();
+    for resource in [&MUTATING_WEBHOOKS, &VALIDATING_WEBHOOKS] {
+        for configuration in view.all(resource).allow_partial() {
+            for webhook in configuration.webhooks().into_iter().flatten() {
+                hooks.push(Hook {
+                    configuration,
+                    webhook,
+                });
+            }
+        }
+    }
+    hooks
 }
 
 /// The fail-closed webhooks that must answer before an object in this namespace, or the namespace itself, can go.
@@ -39,26 +35,25 @@ pub fn on_the_way_out<'a>(
     object: &Object,
     namespace: &Object,
 ) -> Vec<Hook<'a>> {
-    let release = object
-        .finalizers
-        .first()
-        .map(|finalizer| Operation::Release(finalizer.clone()));
-    let finalize = object.id.is(&NAMESPACES).then_some(Operation::Finalize);
-    let operations: Vec<Operation> = release
-        .into_iter()
-        .chain(finalize)
-        .chain([Operation::Delete])
-        .collect();
-    let stands_in_the_way = |hook: &Hook| {
-        operations
+    let mut operations = Vec::new();
+    if let Some(finalizer) = object.finalizers.first() {
+        operations.push(Operation::Release(finalizer.clone()));
+    }
+    if object.id.is(&NAMESPACES) {
+        operations.push(Operation::Finalize);
+    }
+    operations.push(Operation::Delete);
+
+    let mut found = Vec::new();
+    for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed) {
+        if operations
             .iter()
             .any(|operation| hook.sees(object, Some(namespace), operation))
-    };
-    hooks
-        .iter()
-        .copied()
-        .filter(|hook| hook.webhook.fails_closed && stands_in_the_way(hook))
-        .collect()
+        {
+            found.push(*hook);
+        }
+    }
+    found
 }
 
 impl Hook<'_> {
@@ -66,8 +61,8 @@ impl Hook<'_> {
         self.configuration.id.is(&MUTATING_WEBHOOKS)
     }
 
-    /// Whether the request reaches this webhook, CEL match conditions aside. `home` is the object's Namespace.
-    pub fn sees(&self, object: &Object, home: Option<&Object>, operation: &Operation) -> bool {
+    /// Whether the request reaches this webhook, CEL match conditions aside. `namespace` is the object's Namespace.
+    pub fn sees(&self, object: &Object, namespace: Option<&Object>, operation: &Operation) -> bool {
         // The server calls no webhook about webhook configurations, so that they can always be mended.
         !object.id.is(&MUTATING_WEBHOOKS)
             && !object.id.is(&VALIDATING_WEBHOOKS)
@@ -76,7 +71,7 @@ impl Hook<'_> {
                 .rules
                 .iter()
                 .any(|rule| covers(rule, &object.id, operation, self.webhook.exact_version))
-            && home.is_none_or(|namespace| {
+            && namespace.is_none_or(|namespace| {
                 selects(&self.webhook.namespace_selector, &namespace.labels)
             })
             && selects(&self.webhook.object_selector, &object.labels)
@@ -94,27 +89,34 @@ pub fn covers(
         Operation::Release(_) | Operation::Update => ("UPDATE", ""),
         Operation::Finalize => ("UPDATE", "finalize"),
     };
-    let is = |pattern: &str, value: &str| pattern == "*" || pattern == value;
-    let has = |list: &Option<Vec<String>>, value: &str| {
-        list.iter().flatten().any(|pattern| is(pattern, value))
-    };
     let scope = if id.namespace.is_some() {
         "Namespaced"
     } else {
         "Cluster"
     };
-    has(&rule.operations, verb)
-        && has(&rule.api_groups, &id.resource.group)
-        && (!exact_version
-            || has(
-                &rule.api_versions,
-                id.api_version.rsplit('/').next().unwrap_or_default(),
-            ))
-        && rule.scope.as_ref().is_none_or(|pattern| is(pattern, scope))
+    let version = id.api_version.rsplit('/').next().unwrap_or_default();
+    any_matches(rule.operations.as_deref(), verb)
+        && any_matches(rule.api_groups.as_deref(), &id.resource.group)
+        && (!exact_version || any_matches(rule.api_versions.as_deref(), version))
+        && rule
+            .scope
+            .as_ref()
+            .is_none_or(|pattern| is_match(pattern, scope))
         && rule.resources.iter().flatten().any(|pattern| {
             let (resource, sub) = pattern.split_once('/').unwrap_or((pattern, ""));
-            is(resource, &id.resource.plural) && is(sub, subresource)
+            is_match(resource, &id.resource.plural) && is_match(sub, subresource)
         })
+}
+
+fn is_match(pattern: &str, value: &str) -> bool {
+    pattern == "*" || pattern == value
+}
+
+fn any_matches(patterns: Option<&[String]>, value: &str) -> bool {
+    patterns
+        .unwrap_or_default()
+        .iter()
+        .any(|pattern| is_match(pattern, value))
 }
 
 #[cfg(test)]

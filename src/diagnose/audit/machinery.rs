@@ -13,28 +13,40 @@ use crate::model::{
 use crate::snapshot::Depth;
 
 pub fn find(case: &mut TargetDiagnosis) {
-    let cx = case.cx;
     versions::unserved(case);
-    for finding in cx
-        .hooks()
-        .iter()
-        .filter_map(|hook| webhook_down::standing(cx, hook))
-    {
-        case.remark(finding);
-    }
+    dead_webhooks(case);
+    dead_apis(case);
+    dead_conversions(case);
+    leftover_changes(case);
+}
 
-    let registrations = cx.view.all(&API_SERVICES).allow_partial().iter();
-    let unavailable = registrations.filter(|registration| {
-        registration
+fn dead_webhooks(case: &mut TargetDiagnosis) {
+    let cx = case.cx;
+    for hook in cx.hooks() {
+        if let Some(finding) = webhook_down::standing(cx, hook) {
+            case.remark(finding);
+        }
+    }
+}
+
+fn dead_apis(case: &mut TargetDiagnosis) {
+    let cx = case.cx;
+    for registration in cx.view.all(&API_SERVICES).allow_partial() {
+        let is_unavailable = registration
             .condition("Available")
-            .is_some_and(|c| c.status == "False")
-    });
-    let versions =
-        unavailable.filter_map(|registration| GroupVersion::of_api_service(&registration.id.name));
-    for version in versions.chain(cx.view.discovery().broken.clone()) {
-        case.remark(api_unavailable::finding(cx, &version));
+            .is_some_and(|condition| condition.status == "False");
+        if is_unavailable && let Some(version) = GroupVersion::of_api_service(&registration.id.name)
+        {
+            case.remark(api_unavailable::finding(cx, &version));
+        }
     }
+    for version in &cx.view.discovery().broken {
+        case.remark(api_unavailable::finding(cx, version));
+    }
+}
 
+fn dead_conversions(case: &mut TargetDiagnosis) {
+    let cx = case.cx;
     for crd in cx.view.all(&CRDS).allow_partial() {
         let Some(backend) = crd.crd().and_then(|facts| facts.conversion.as_ref()) else {
             continue;
@@ -57,13 +69,15 @@ pub fn find(case: &mut TargetDiagnosis) {
             }));
         }
     }
+}
 
-    for changes::Leftover {
-        object,
-        change,
-        abandoned,
-    } in changes::leftovers(**cx)
-    {
+fn leftover_changes(case: &mut TargetDiagnosis) {
+    for leftover in changes::leftovers(**case.cx) {
+        let changes::Leftover {
+            object,
+            change,
+            abandoned,
+        } = leftover;
         let detail = format!("{} {}", change.id, change.id.namespace);
         let finding = Finding::new(Problem::LeftoverChange(change.clone()), &object, &detail)
             .evidence([Evidence::MadeByRun(change)])

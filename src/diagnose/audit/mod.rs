@@ -1,4 +1,7 @@
 //! The whole cluster, read only: what is stuck, what will stick, and what was left behind.
+//!
+//! What is stuck goes through the same diagnosis as a named target. Only the checks for what blocks no deletion yet,
+//! or no longer does, belong here.
 
 mod machinery;
 mod namespaces;
@@ -27,49 +30,26 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
     let cx = &CachedContext::new(cx);
     let mut diagnosis = Diagnosis::default();
     let only = &cx.settings.targets;
-    let Some((namespaces, objects)) = (if only.is_empty() {
+    let listed = if only.is_empty() {
         sweep(cx)
     } else {
         inside(cx, only)
-    }) else {
+    };
+    let Some(Listed {
+        namespaces,
+        objects,
+    }) = listed
+    else {
         return diagnosis;
     };
 
-    let overdue = |object: &Object| object.is_deleting() && !cx.within_grace(object);
-    let settling = namespaces
-        .iter()
-        .chain(&objects)
-        .filter(|object| object.is_deleting() && !overdue(object));
-    diagnosis.settling = settling.map(|object| Target::from(&object.id)).collect();
-    for namespace in namespaces
-        .iter()
-        .filter(|n| overdue(n) || n.annotation(RECREATED_ANNOTATION).is_some())
-    {
-        examine(cx, &Target::from(&namespace.id), &mut diagnosis);
-    }
-    let exists = |name: &str| cx.view.get(&NAMESPACES, None, name);
-    let homes: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.ns()).collect();
-    for name in homes.iter().filter(|name| exists(name).is_absent()) {
-        examine(cx, &Target::of_namespace(name), &mut diagnosis);
-    }
-    let dealt_with = |object: &Object| {
-        object
-            .id
-            .namespace_or_self()
-            .map(exists)
-            .is_some_and(|home| home.is_absent() || home.found().is_some_and(Object::is_deleting))
-    };
-    for object in objects
-        .iter()
-        .filter(|object| !object.finalizers.is_empty() || object.is_deleting())
-        .filter(|object| !dealt_with(object))
-    {
-        if overdue(object) {
-            examine(cx, &Target::from(&object.id), &mut diagnosis);
-        } else if !object.is_deleting() {
-            orphaned(&mut TargetDiagnosis::new(cx, &mut diagnosis, None), object);
+    for object in namespaces.iter().chain(&objects) {
+        if object.is_deleting() && cx.within_grace(object) {
+            diagnosis.settling.insert(Target::from(&object.id));
         }
     }
+    examine_namespaces(cx, &namespaces, &objects, &mut diagnosis);
+    examine_objects(cx, &objects, &mut diagnosis);
 
     weigh(cx, &mut diagnosis);
     let mut case = TargetDiagnosis::new(cx, &mut diagnosis, None);
@@ -85,10 +65,61 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
     diagnosis
 }
 
-type Seen<'a> = (Vec<&'a Object>, Vec<&'a Object>);
+/// What an audit goes through.
+struct Listed<'a> {
+    namespaces: Vec<&'a Object>,
+    objects: Vec<&'a Object>,
+}
+
+fn is_overdue(cx: &Context, object: &Object) -> bool {
+    object.is_deleting() && !cx.within_grace(object)
+}
+
+/// The namespaces that are overdue, that a repair has recreated, or that are gone and have left objects behind.
+fn examine_namespaces(
+    cx: &CachedContext,
+    namespaces: &[&Object],
+    objects: &[&Object],
+    diagnosis: &mut Diagnosis,
+) {
+    for namespace in namespaces {
+        if is_overdue(cx, namespace) || namespace.annotation(RECREATED_ANNOTATION).is_some() {
+            examine(cx, &Target::from(&namespace.id), diagnosis);
+        }
+    }
+    let inhabited: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.ns()).collect();
+    for name in inhabited {
+        if cx.view.get(&NAMESPACES, None, name).is_absent() {
+            examine(cx, &Target::of_namespace(name), diagnosis);
+        }
+    }
+}
+
+fn examine_objects(cx: &CachedContext, objects: &[&Object], diagnosis: &mut Diagnosis) {
+    for object in objects {
+        let may_hang = !object.finalizers.is_empty() || object.is_deleting();
+        if !may_hang || is_left_to_namespace(cx, object) {
+            continue;
+        }
+        if is_overdue(cx, object) {
+            examine(cx, &Target::from(&object.id), diagnosis);
+        } else if !object.is_deleting() {
+            orphaned(&mut TargetDiagnosis::new(cx, diagnosis, None), object);
+        }
+    }
+}
+
+/// An object whose namespace is Terminating or gone is examined with that namespace.
+fn is_left_to_namespace(cx: &Context, object: &Object) -> bool {
+    let Some(name) = object.id.namespace_or_self() else {
+        return false;
+    };
+    let namespace = cx.view.get(&NAMESPACES, None, name);
+    namespace.is_absent() || namespace.found().is_some_and(Object::is_deleting)
+}
 
 /// Every namespace, and every object that could be of interest: one metadata-only list per type.
-fn sweep<'a>(cx: &CachedContext<'a>) -> Option<Seen<'a>> {
+fn sweep<'a>(cx: &CachedContext<'a>) -> Option<Listed<'a>> {
     let namespaces = cx.view.all(&NAMESPACES);
     if namespaces.is_pending() {
         return None;
@@ -111,24 +142,28 @@ fn sweep<'a>(cx: &CachedContext<'a>) -> Option<Seen<'a>> {
     if lists.iter().any(Read::is_pending) {
         return None;
     }
-    Some((
-        namespaces.iter().collect(),
-        lists.into_iter().flat_map(Read::allow_partial).collect(),
-    ))
+    Some(Listed {
+        namespaces: namespaces.iter().collect(),
+        objects: lists.into_iter().flat_map(Read::allow_partial).collect(),
+    })
 }
 
-fn inside<'a>(cx: &CachedContext<'a>, only: &BTreeSet<String>) -> Option<Seen<'a>> {
+fn inside<'a>(cx: &CachedContext<'a>, only: &BTreeSet<String>) -> Option<Listed<'a>> {
     let namespaces: Vec<&Object> = only
         .iter()
         .filter_map(|name| cx.view.get(&NAMESPACES, None, name).found())
         .collect();
-    let contents: Vec<_> = only.iter().map(|name| contents::read(cx, name)).collect();
-    let objects = contents
-        .into_iter()
-        .collect::<Option<Vec<_>>>()?
-        .into_iter()
-        .flat_map(|contents| contents.found);
-    Some((namespaces.clone(), objects.chain(namespaces).collect()))
+    // Every namespace is asked for before a pending one ends the work, so that they are read together.
+    let reads: Vec<_> = only.iter().map(|name| contents::read(cx, name)).collect();
+    let mut objects = Vec::new();
+    for contents in reads {
+        objects.extend(contents?.found);
+    }
+    objects.extend(&namespaces);
+    Some(Listed {
+        namespaces,
+        objects,
+    })
 }
 
 /// Not deleting yet, but it will hang when it is.
@@ -143,13 +178,13 @@ fn orphaned(case: &mut TargetDiagnosis, object: &Object) {
         if judgement.verdict.state != ControllerState::Gone {
             continue;
         }
-        let whole = cx.view.ignoring_gaps(|| {
+        let full = cx.view.ignoring_gaps(|| {
             contents::of_type(cx, &object.id.resource, object.id.ns()).named(&object.id.name)
         });
         let mut finding = Finding::new(Problem::OrphanedFinalizer, &object.id, finalizer)
             .severity(Severity::Medium)
             .suggest(Suggestion::unwedge("fix", Scope::of(&object.id)));
-        finding.leaks = leaks::of_finalizer(cx, whole.found().unwrap_or(object), finalizer);
+        finding.leaks = leaks::of_finalizer(cx, full.found().unwrap_or(object), finalizer);
         case.remark(Finding {
             finalizer: Some(finalizer.clone()),
             controller: Some(judgement.verdict),
@@ -158,6 +193,7 @@ fn orphaned(case: &mut TargetDiagnosis, object: &Object) {
     }
 }
 
+/// Volumes that their claim has left, and claims that have lost their volume.
 fn storage(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     let only = &cx.settings.targets;

@@ -73,6 +73,7 @@ fn records<'a>(
     releases
 }
 
+/// Reports the releases that Helm has left half way for longer than `--grace`.
 pub(super) fn stuck(case: &mut TargetDiagnosis) {
     let cx = case.cx;
     for ((release, _), revisions) in records(cx, &BTreeSet::new()) {
@@ -87,19 +88,7 @@ pub(super) fn stuck(case: &mut TargetDiagnosis) {
             "pending-upgrade" | "pending-rollback" => "rollback",
             _ => continue,
         };
-        let stamped = newest
-            .label("modifiedAt")
-            .and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
-        let written = newest
-            .managers
-            .iter()
-            .filter_map(|manager| manager.time)
-            .max();
-        if stamped
-            .max(written)
-            .max(newest.created)
-            .is_some_and(|since| after(since, cx.settings.grace) <= cx.now())
-        {
+        if last_change(newest).is_some_and(|since| after(since, cx.settings.grace) <= cx.now()) {
             let finding = Finding::new(
                 Problem::StuckRelease(release.clone(), status.into()),
                 &newest.id,
@@ -114,6 +103,42 @@ pub(super) fn stuck(case: &mut TargetDiagnosis) {
     }
 }
 
+fn last_change(record: &Object) -> Option<Timestamp> {
+    let stamped = record
+        .label("modifiedAt")
+        .and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+    let written = record
+        .managers
+        .iter()
+        .filter_map(|manager| manager.time)
+        .max();
+    stamped.max(written).max(record.created)
+}
+
+/// Why a release concerns the desired state, and whether that governs its namespace. `None` if it does not concern it.
+fn governance(
+    desired: &Desired,
+    release: &NamespacedName,
+    revisions: &[&Object],
+) -> Option<(Evidence, bool)> {
+    let labelled = revisions
+        .iter()
+        .rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
+    if let Some(record) = labelled {
+        let scope = desired.helmsman.as_ref()?;
+        if record.label("HELMSMAN_CONTEXT").unwrap_or("default") != scope.context {
+            return None;
+        }
+        let governed = scope.namespaces.contains(&release.namespace);
+        return Some((Evidence::HelmsmanContext(scope.context.clone()), governed));
+    }
+    if !desired.namespaces.contains(&release.namespace) {
+        return None;
+    }
+    Some((Evidence::GovernedNamespace(release.namespace.clone()), true))
+}
+
+/// Reports the releases that the desired state should list, and does not.
 pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
     let records = records(case.cx, &desired.namespaces);
     let Some(gitops) = owned_by_gitops(case.cx) else {
@@ -123,23 +148,8 @@ pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
         let Some(newest) = revisions.last() else {
             continue;
         };
-        let labelled = revisions
-            .iter()
-            .rfind(|record| record.label("MANAGED-BY") == Some("HELMSMAN"));
-        let context = labelled.map(|record| record.label("HELMSMAN_CONTEXT").unwrap_or("default"));
-        let scope = desired
-            .helmsman
-            .as_ref()
-            .filter(|scope| context == Some(&scope.context));
-        let (reason, governed) = match (context, scope) {
-            (_, Some(scope)) => (
-                Evidence::HelmsmanContext(scope.context.clone()),
-                scope.namespaces.contains(&release.namespace),
-            ),
-            (None, _) if desired.namespaces.contains(&release.namespace) => {
-                (Evidence::GovernedNamespace(release.namespace.clone()), true)
-            }
-            _ => continue,
+        let Some((reason, governed)) = governance(desired, &release, &revisions) else {
+            continue;
         };
         let installed_by_gitops = gitops.contains(&release) || deployers::have_marked(newest);
         let status = newest.label("status").unwrap_or("unknown");
@@ -151,16 +161,23 @@ pub(super) fn find(case: &mut TargetDiagnosis, desired: &Desired) {
             version: newest.label("version").map(Into::into),
             status: status.into(),
         };
-        let finding = |problem| Finding::new(problem, &newest.id, "").evidence([revision, reason]);
-        let helm = |verb| Suggestion::helm(verb, &release, &newest.id);
-        case.remark(if governed {
-            finding(Problem::UntrackedRelease(release.clone()))
-                .severity(Severity::Medium)
-                .suggest(helm("uninstall"))
+        let (problem, severity, verb) = if governed {
+            (
+                Problem::UntrackedRelease(release.clone()),
+                Severity::Medium,
+                "uninstall",
+            )
         } else {
-            finding(Problem::UngovernedRelease(release.clone()))
-                .severity(Severity::Low)
-                .suggest(helm("status"))
-        });
+            (
+                Problem::UngovernedRelease(release.clone()),
+                Severity::Low,
+                "status",
+            )
+        };
+        let finding = Finding::new(problem, &newest.id, "")
+            .evidence([revision, reason])
+            .severity(severity)
+            .suggest(Suggestion::helm(verb, &release, &newest.id));
+        case.remark(finding);
     }
 }

@@ -1,14 +1,16 @@
 //! Would the server accept a write? Asks by dry run where that is safe and allowed, and from the rules otherwise.
 
 use super::policy_denied::Suspects;
-use super::{conversion_down, invalid_object, other, policy_denied, stranded, webhook_down};
+use super::{invalid_object, other, policy_denied, unconverted, webhook_down};
 use crate::diagnose::admission::policies;
 use crate::diagnose::admission::webhooks::Hook;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{NAMESPACES, is_built_in};
-use crate::model::{Action, Failure, FailureKind, Finding, Object, Operation, Problem, Remedy};
+use crate::model::{
+    Action, Failure, FailureKind, Finding, Object, Operation, Problem, Scope, Suggestion,
+};
 use crate::snapshot::Acceptance;
 
 /// Where refusals differ from object to object, this many of a group get a dry run of their own.
@@ -24,37 +26,40 @@ pub fn obstacles<'a>(
     operation: &Operation,
 ) -> Vec<String> {
     let mut ids = refusals(case, object, operation);
+    let Some(namespace) = case.namespace_of(object) else {
+        return ids;
+    };
+    let needs_exemption = ids
+        .iter()
+        .filter_map(|id| case.diagnosis.finding(id))
+        .any(calls_for_exemption);
     // An exemption works through a label on the namespace, so whatever would refuse that is in the way as well.
-    if let Some(namespace) = case.home_of(object)
-        && ids
-            .iter()
-            .filter_map(|id| case.diagnosis.finding(id))
-            .any(calls_for_exemption)
-    {
-        let (cx, labelling) = (case.cx, &Operation::Update);
-        let is_guarded = cx
-            .hooks()
-            .iter()
-            .any(|hook| hook.sees(namespace, Some(namespace), labelling));
-        if is_guarded || cx.refusal(namespace, labelling).is_some() || policies::may_apply(cx) {
-            let more = refusals(case, namespace, labelling);
-            ids.extend(Vec::from_iter(
-                more.into_iter().filter(|id| !ids.contains(id)),
-            ));
-        }
+    if needs_exemption && may_refuse_label(case.cx, namespace) {
+        let mut more = refusals(case, namespace, &Operation::Update);
+        more.retain(|id| !ids.contains(id));
+        ids.extend(more);
     }
     ids
 }
 
+fn may_refuse_label(cx: &CachedContext, namespace: &Object) -> bool {
+    let update = &Operation::Update;
+    let is_hooked = cx
+        .hooks()
+        .iter()
+        .any(|hook| hook.sees(namespace, Some(namespace), update));
+    is_hooked || cx.refusal(namespace, update).is_some() || policies::may_apply(cx)
+}
+
 fn calls_for_exemption(finding: &Finding) -> bool {
-    let exempts = |remedy: &Remedy| {
-        matches!(
-            remedy.action,
-            Action::Exempt { .. } | Action::Override { .. }
-        )
-    };
+    let mut remedies = finding.repairs.iter().flatten();
     matches!(finding.problem, Problem::ExemptionPending(_))
-        || finding.repairs.iter().flatten().any(exempts)
+        || remedies.any(|remedy| {
+            matches!(
+                remedy.action,
+                Action::Exempt { .. } | Action::Override { .. }
+            )
+        })
 }
 
 fn refusals<'a>(
@@ -62,40 +67,47 @@ fn refusals<'a>(
     object: &'a Object,
     operation: &Operation,
 ) -> Vec<String> {
-    let home = case.home_of(object);
+    let namespace = case.namespace_of(object);
     let hooks: Vec<Hook> = case
         .cx
         .hooks()
         .iter()
         .copied()
-        .filter(|hook| hook.sees(object, home, operation))
+        .filter(|hook| hook.sees(object, namespace, operation))
         .collect();
+    // The answer to a real write counts for more than a dry run.
     let outcome = match case.cx.refusal(object, operation) {
         Some(failure) => Acceptance::Refused(failure),
-        None if worth_probing(case, object, home, operation, &hooks) => {
+        None if worth_probing(case, object, namespace, operation, &hooks) => {
             sample(case, object, operation, &hooks)
         }
         None => Acceptance::Unknown,
     };
     let finding = match outcome {
         Acceptance::Accepted => return Vec::new(),
-        Acceptance::Unknown => return webhook_down::suspected(case, &hooks, home),
+        Acceptance::Unknown => return webhook_down::suspected(case, &hooks, namespace),
         Acceptance::Refused(failure) => match failure.kind {
             FailureKind::WebhookDown => {
-                return webhook_down::confirmed(case, &hooks, home, failure);
+                return webhook_down::confirmed(case, &hooks, namespace, failure);
             }
             FailureKind::Denied | FailureKind::Undone => {
                 let suspects = Suspects::named(case.cx, &hooks, failure)
-                    .unwrap_or_else(|| Suspects::mutators(case.cx, object, home, operation));
-                policy_denied::find(case.cx, object, home, operation, suspects, failure)
+                    .unwrap_or_else(|| Suspects::mutators(case.cx, object, namespace, operation));
+                policy_denied::find(case.cx, object, namespace, operation, suspects, failure)
             }
             FailureKind::Invalid => return invalid(case, object, operation, failure),
-            FailureKind::ConversionDown => conversion_down::unwritable(case.cx, object, failure),
-            FailureKind::NamespaceGone => stranded::unwritable(object),
+            FailureKind::ConversionDown => unconverted::unwritable(case.cx, object, failure),
+            FailureKind::NamespaceGone => namespace_gone(object),
             _ => other::refused(object, operation, failure),
         },
     };
     vec![case.add(finding)]
+}
+
+/// A write failed because the object's namespace is gone.
+fn namespace_gone(object: &Object) -> Finding {
+    let scope = Scope::namespace(object.id.ns().unwrap_or_default());
+    Finding::new(Problem::Stranded, &object.id, "").suggest(Suggestion::unwedge("fix", scope))
 }
 
 /// A stored object of a built-in type is valid, so only a mutator can have spoilt it. A custom type's schema may also
@@ -106,15 +118,19 @@ fn invalid(
     operation: &Operation,
     failure: &Failure,
 ) -> Vec<String> {
-    let home = case.home_of(object);
-    let suspects = Suspects::mutators(case.cx, object, home, operation);
-    let by_schema = (suspects.is_empty() || !is_built_in(&object.id.resource.group))
-        .then(|| invalid_object::find(object, failure));
-    let by_mutator = (!suspects.is_empty())
-        .then(|| policy_denied::find(case.cx, object, home, operation, suspects, failure));
-    by_schema
+    let namespace = case.namespace_of(object);
+    let suspects = Suspects::mutators(case.cx, object, namespace, operation);
+    let mut findings = Vec::new();
+    if suspects.is_empty() || !is_built_in(&object.id.resource.group) {
+        findings.push(invalid_object::find(object, failure));
+    }
+    if !suspects.is_empty() {
+        findings.push(policy_denied::find(
+            case.cx, object, namespace, operation, suspects, failure,
+        ));
+    }
+    findings
         .into_iter()
-        .chain(by_mutator)
         .map(|finding| case.add(finding))
         .collect()
 }
@@ -136,26 +152,30 @@ pub fn may_finalize<'a>(case: &TargetDiagnosis<'a, '_>, namespace: &'a Object) -
 fn worth_probing(
     case: &TargetDiagnosis,
     object: &Object,
-    home: Option<&Object>,
+    namespace: Option<&Object>,
     operation: &Operation,
     hooks: &[Hook],
 ) -> bool {
     let cx = case.cx;
-    let deletes_fail = || {
-        let condition =
-            home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
-        condition.is_some_and(|condition| condition.status == "True")
-    };
     let suspicious = match operation {
         Operation::Release(_) | Operation::Update => true,
         Operation::Delete | Operation::ForceDelete => {
-            !hooks.is_empty() || deletes_fail() || object.id.is(&NAMESPACES)
+            !hooks.is_empty()
+                || namespace.is_some_and(reports_failed_deletes)
+                || object.id.is(&NAMESPACES)
         }
         Operation::Finalize => !hooks.is_empty() || policies::may_apply(cx),
     };
     cx.settings.dry_runs && suspicious && cx.honours_dry_run(&object.id)
 }
 
+fn reports_failed_deletes(namespace: &Object) -> bool {
+    namespace
+        .condition("NamespaceDeletionContentFailure")
+        .is_some_and(|condition| condition.status == "True")
+}
+
+/// The dry run for the first object of a group. A scan may take its answer from other namespaces.
 fn first_in_namespace<'a>(
     cx: &CachedContext<'a>,
     object: &'a Object,
@@ -174,22 +194,22 @@ fn first_in_namespace<'a>(
         return cx.view.probe(object, operation);
     }
 
-    match earlier
+    let any_refused = earlier
         .iter()
-        .all(|outcome| matches!(outcome, Acceptance::Accepted))
-    {
-        _ if policies::may_apply(cx)
-            || earlier
-                .iter()
-                .any(|outcome| matches!(outcome, Acceptance::Refused(_))) =>
-        {
-            cx.view.probe(object, operation)
-        }
-        true => Acceptance::Accepted,
-        false => Acceptance::Unknown,
+        .any(|outcome| matches!(outcome, Acceptance::Refused(_)));
+    let all_accepted = earlier
+        .iter()
+        .all(|outcome| matches!(outcome, Acceptance::Accepted));
+    if policies::may_apply(cx) || any_refused {
+        cx.view.probe(object, operation)
+    } else if all_accepted {
+        Acceptance::Accepted
+    } else {
+        Acceptance::Unknown
     }
 }
 
+/// One dry run speaks for the objects of the same type, namespace and webhooks.
 fn sample<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
     object: &'a Object,
@@ -212,17 +232,22 @@ fn sample<'a>(
         .entry(key)
         .or_insert_with(|| (first_in_namespace(cx, object, operation, hooks), 0));
     *tried += 1;
-    let particular = |kind| {
-        matches!(
-            kind,
-            FailureKind::Denied | FailureKind::Undone | FailureKind::Invalid
-        )
-    };
     match *first {
-        Acceptance::Refused(failure) if particular(failure.kind) && *tried <= MAX_PROBES => {
-            view.probe(object, operation)
+        Acceptance::Refused(failure) if depends_on_object(failure.kind) => {
+            if *tried <= MAX_PROBES {
+                view.probe(object, operation)
+            } else {
+                Acceptance::Unknown
+            }
         }
-        Acceptance::Refused(failure) if particular(failure.kind) => Acceptance::Unknown,
         shared => shared,
     }
+}
+
+/// Whether such a refusal of one object says nothing about the next.
+fn depends_on_object(kind: FailureKind) -> bool {
+    matches!(
+        kind,
+        FailureKind::Denied | FailureKind::Undone | FailureKind::Invalid
+    )
 }

@@ -9,7 +9,7 @@ use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{API_SERVICES, is_built_in};
 use crate::model::text::after;
 use crate::model::{
-    Action, Evidence, FailureKind, Finding, GroupVersion, Health, Leak, LeakClass, Object,
+    Action, ApiType, Evidence, FailureKind, Finding, GroupVersion, Health, Leak, LeakClass, Object,
     ObjectRef, Outlook, Problem, Remedy, Speaker, Turn,
 };
 
@@ -20,31 +20,43 @@ const SEALING: Duration = Duration::from_secs(5);
 pub fn failing(cx: &CachedContext, contents: &Contents) -> Vec<GroupVersion> {
     let mut failing = cx.view.discovery().broken.clone();
     for (of, trouble) in &contents.troubled {
-        let down = matches!(trouble, Trouble::Unlisted(gap) if matches!(gap.why, FailureKind::Unavailable | FailureKind::NoAnswer));
-        if let Some((group, version)) = of
-            .api_version()
-            .split_once('/')
-            .filter(|(group, _)| down && !is_built_in(group))
-        {
-            let version = GroupVersion {
-                group: group.into(),
-                version: version.into(),
-            };
-            let registration = cx
-                .view
-                .get(&API_SERVICES, None, &version.api_service())
-                .found();
-            if registration
-                .and_then(Object::api_service)
-                .is_some_and(Option::is_some)
-            {
-                failing.push(version);
-            }
+        let Trouble::Unlisted(gap) = trouble else {
+            continue;
+        };
+        if !matches!(gap.why, FailureKind::Unavailable | FailureKind::NoAnswer) {
+            continue;
+        }
+        let Some(version) = extension_version(of) else {
+            continue;
+        };
+        let registration = cx
+            .view
+            .get(&API_SERVICES, None, &version.api_service())
+            .found();
+        if registration.is_some_and(is_aggregated) {
+            failing.push(version);
         }
     }
     failing.sort();
     failing.dedup();
     failing
+}
+
+/// The group version of a type that is not built in.
+pub fn extension_version(of: &ApiType) -> Option<GroupVersion> {
+    let (group, version) = of.api_version().split_once('/')?;
+    if is_built_in(group) {
+        return None;
+    }
+    Some(GroupVersion {
+        group: group.into(),
+        version: version.into(),
+    })
+}
+
+/// Whether an APIService names a Service. One that names none is served by the API server itself.
+pub fn is_aggregated(registration: &Object) -> bool {
+    registration.api_service().is_some_and(Option::is_some)
 }
 
 /// Returns whether any API is down. `on_finalize` are the findings that stand in the way of `finalize`.
@@ -77,12 +89,13 @@ pub fn finalize(namespace: &Object) -> Remedy {
 
 /// The same as a layer to come, if `is_later` and the namespace could ever be shown empty.
 pub fn once_empty(namespace: &Object, contents: &Contents, is_later: bool) -> Vec<Vec<Remedy>> {
-    Vec::from_iter((is_later && contents.is_complete()).then(|| {
-        vec![Remedy {
-            turn: Turn::OnceEmpty,
-            ..finalize(namespace)
-        }]
-    }))
+    if !is_later || !contents.is_complete() {
+        return Vec::new();
+    }
+    vec![vec![Remedy {
+        turn: Turn::OnceEmpty,
+        ..finalize(namespace)
+    }]]
 }
 
 pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {

@@ -10,15 +10,16 @@ use crate::diagnose::deployers;
 use crate::diagnose::inventory::conditions;
 use crate::diagnose::inventory::contents::{Contents, Trouble};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
-use crate::model::resource::{API_SERVICES, CLAIMS, CRDS, PODS, SECRETS, is_built_in};
+use crate::model::resource::{API_SERVICES, CLAIMS, CRDS, PODS, SECRETS};
 use crate::model::{
-    Action, ApiType, Culprit, Failure, FailureKind, Finding, GroupVersion, Managed, Object,
-    ObjectRef, Problem, Purpose, Remedy, Speaker, Turn,
+    Action, ApiType, Culprit, Failure, FailureKind, Finding, Managed, Object, ObjectRef, Problem,
+    Purpose, Remedy, Speaker, Turn,
 };
 
 /// By then the pass that a nudge asks for has been made, and has written its conditions.
 const PASS: Duration = Duration::from_secs(7);
 
+/// What an error says when a stored object cannot be decrypted or decoded.
 const CORRUPTION: [&str; 5] = [
     "unable to transform key",
     "illegal base64 data",
@@ -27,91 +28,84 @@ const CORRUPTION: [&str; 5] = [
     "StorageError",
 ];
 
-fn mentions(words: &str, of: &ApiType) -> bool {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
+fn mentions(message: &str, of: &ApiType) -> bool {
     let name = of.resource.to_string();
-    words.split(|c| !is_part(c)).any(|word| word == name)
+    message.split(|c| !is_name_char(c)).any(|word| word == name)
 }
 
-fn of_type(cx: &CachedContext, of: &ApiType, namespace: &Object) -> (Culprit, ObjectRef) {
-    let version = of
-        .api_version()
-        .split_once('/')
-        .filter(|(group, _)| !is_built_in(group));
-    let version = version.map(|(group, version)| GroupVersion {
-        group: group.into(),
-        version: version.into(),
-    });
-    let get = |resource, name: &str| {
-        cx.view
-            .ignoring_gaps(|| cx.view.get(resource, None, name))
-            .found()
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || ".-".contains(c)
+}
+
+/// What to blame for a type: its aggregated API, its CRD, or for lack of either the namespace.
+fn culprit_for_type(cx: &CachedContext, of: &ApiType, namespace: &Object) -> (Culprit, ObjectRef) {
+    let culprit = Culprit::Type(of.resource.clone());
+    let Some(version) = api_unavailable::extension_version(of) else {
+        return (culprit, namespace.id.clone());
     };
-    let registration = version
-        .as_ref()
-        .and_then(|version| get(&API_SERVICES, &version.api_service()));
-    match version.clone().zip(
-        registration.filter(|registration| registration.api_service().is_some_and(Option::is_some)),
-    ) {
-        Some((version, registration)) => (Culprit::Api(version), registration.id.clone()),
-        None => {
-            let crd = version.and_then(|_| get(&CRDS, &of.resource.to_string()));
-            (
-                Culprit::Type(of.resource.clone()),
-                crd.unwrap_or(namespace).id.clone(),
-            )
-        }
+    let registration = cx
+        .view
+        .ignoring_gaps(|| cx.view.get(&API_SERVICES, None, &version.api_service()));
+    if let Some(registration) = registration.found()
+        && api_unavailable::is_aggregated(registration)
+    {
+        return (Culprit::Api(version), registration.id.clone());
     }
+    let crd = cx
+        .view
+        .ignoring_gaps(|| cx.view.get(&CRDS, None, &of.resource.to_string()));
+    (culprit, crd.found().unwrap_or(namespace).id.clone())
+}
+
+/// An error that names no type is often the very one that our own list met.
+fn list_fails_alike(contents: &Contents, of: &ApiType, message: &str) -> bool {
+    contents
+        .troubled
+        .iter()
+        .any(|(other, trouble)| match trouble {
+            Trouble::Unlisted(gap) if other.resource == of.resource => {
+                gap.why.is_transient() || message.contains(&gap.detail)
+            }
+            Trouble::Unlisted(_) | Trouble::Detour(..) => false,
+        })
 }
 
 fn culprits(
     cx: &CachedContext,
     namespace: &Object,
     contents: &Contents,
-    words: &str,
+    message: &str,
 ) -> Vec<(Culprit, ObjectRef)> {
-    if let Some(suspects) = Suspects::named(cx, &[], &Failure::new(FailureKind::Denied, words)) {
+    if let Some(suspects) = Suspects::named(cx, &[], &Failure::new(FailureKind::Denied, message)) {
         let id = suspects.first().unwrap_or(namespace).id.clone();
         return vec![(Culprit::Denier(suspects.denier), id)];
     }
-    // An error that names no type is often the very one that our own list met.
-    let fails_alike = |of: &ApiType| {
-        contents.troubled.iter().any(|(other, trouble)| {
-            other.resource == of.resource
-                && matches!(trouble, Trouble::Unlisted(gap) if gap.why.is_transient() || words.contains(&gap.detail))
-        })
-    };
-    let is_corrupt = CORRUPTION.iter().any(|sign| words.contains(sign));
-    let types = cx
-        .view
-        .discovery()
-        .stored()
-        .filter(|of| of.namespaced && (mentions(words, of) || fails_alike(of)));
-    let found: Vec<_> = types
-        .map(|of| {
-            if is_corrupt {
-                (Culprit::Storage(of.resource.clone()), namespace.id.clone())
-            } else {
-                of_type(cx, of, namespace)
-            }
-        })
-        .collect();
-    if found.is_empty() {
-        vec![(Culprit::Unknown, namespace.id.clone())]
-    } else {
-        found
+    let is_corrupt = CORRUPTION.iter().any(|sign| message.contains(sign));
+    let mut found = Vec::new();
+    for of in cx.view.discovery().stored().filter(|of| of.namespaced) {
+        if !mentions(message, of) && !list_fails_alike(contents, of, message) {
+            continue;
+        }
+        if is_corrupt {
+            found.push((Culprit::Storage(of.resource.clone()), namespace.id.clone()));
+        } else {
+            found.push(culprit_for_type(cx, of, namespace));
+        }
     }
+    if found.is_empty() {
+        found.push((Culprit::Unknown, namespace.id.clone()));
+    }
+    found
 }
 
 /// In the controller's own order: nothing else goes while a pod remains.
 fn deletions(cx: &CachedContext, undeleted: &[&Object], is_denied: bool) -> Vec<Remedy> {
     let has_pods = undeleted.iter().any(|object| object.id.is(&PODS));
-    let would_prune = |object: &Object| {
-        object.finalizers.iter().any(|name| {
-            deployers::deployed(cx, object, name).is_some_and(|deployed| !deployed.leaks.is_empty())
-        })
-    };
-    let delete = |object: &&Object| {
+    let mut deletes = Vec::new();
+    for object in undeleted {
+        if cx.managed() == Some(Managed::Keep) && would_prune(cx, object) {
+            continue;
+        }
         let is_precious =
             object.id.is(&CLAIMS) || object.id.is(&SECRETS) || !object.finalizers.is_empty();
         let purpose = if is_denied && is_precious {
@@ -124,16 +118,19 @@ fn deletions(cx: &CachedContext, undeleted: &[&Object], is_denied: bool) -> Vec<
         } else {
             Turn::Now
         };
-        Remedy {
+        deletes.push(Remedy {
             turn,
             ..Remedy::new(Action::Delete(purpose), object)
-        }
-    };
-    undeleted
-        .iter()
-        .filter(|object| cx.managed() != Some(Managed::Keep) || !would_prune(object))
-        .map(delete)
-        .collect()
+        });
+    }
+    deletes
+}
+
+/// Whether deleting the object makes a deployer delete what it deployed.
+fn would_prune(cx: &CachedContext, object: &Object) -> bool {
+    object.finalizers.iter().any(|name| {
+        deployers::deployed(cx, object, name).is_some_and(|deployed| !deployed.leaks.is_empty())
+    })
 }
 
 /// `undeleted` are the objects that nothing keeps us from deleting, and `may_finalize` says the same of `finalize`.
@@ -146,15 +143,11 @@ pub fn find(
     may_finalize: bool,
 ) -> bool {
     let cx = case.cx;
-    let Some(words) = conditions::failure(namespace) else {
+    let Some(message) = conditions::failure(namespace) else {
         return false;
     };
     // These have causes of their own, so if none was found, the error is an old one.
-    let is_stale = |sign: &&str| words.contains(sign);
-    if ["failed calling webhook", "conversion webhook for"]
-        .iter()
-        .any(is_stale)
-    {
+    if message.contains("failed calling webhook") || message.contains("conversion webhook for") {
         return false;
     }
     let survived = cx
@@ -162,48 +155,27 @@ pub fn find(
         .prodded
         .get(&namespace.id.uid)
         .is_some_and(|nudged| *nudged + PASS <= cx.view.moment().tick);
-    let culprits = culprits(cx, namespace, contents, words);
+    let culprits = culprits(cx, namespace, contents, message);
     let is_denied = culprits
         .iter()
         .any(|(culprit, _)| matches!(culprit, Culprit::Denier(_)));
-    let deletes = deletions(cx, undeleted, is_denied).into_iter();
-    let finalize =
-        (contents.is_shown_empty() && may_finalize).then(|| api_unavailable::finalize(namespace));
-    let foreseen = api_unavailable::once_empty(namespace, contents, finalize.is_none());
-    let turn = if survived { Turn::Now } else { Turn::Later };
-    let mut repair: Vec<Remedy> = deletes
-        .chain(finalize)
-        .map(|remedy| {
-            if remedy.turn == Turn::Now {
-                Remedy { turn, ..remedy }
-            } else {
-                remedy
-            }
-        })
-        .collect();
+    let mut repair = deletions(cx, undeleted, is_denied);
+    let can_finalize = contents.is_shown_empty() && may_finalize;
+    if can_finalize {
+        repair.push(api_unavailable::finalize(namespace));
+    }
+    let foreseen = api_unavailable::once_empty(namespace, contents, !can_finalize);
+    // The condition may be old, so nothing else is written until the error has survived a nudge.
     if !survived {
+        for remedy in &mut repair {
+            if remedy.turn == Turn::Now {
+                remedy.turn = Turn::Later;
+            }
+        }
         repair.push(Remedy::nudge(namespace, not_progressing::PATIENT / 4));
     }
     for (culprit, id) in culprits {
-        let dropped = if let Culprit::Type(resource) = &culprit {
-            versions::dropped(cx, resource, words)
-        } else {
-            None
-        };
-        let detail = match &culprit {
-            Culprit::Type(resource) | Culprit::Storage(resource) => format!("fails {resource}"),
-            _ => "fails".into(),
-        };
-        let finding = Finding::new(
-            Problem::ControllerFails {
-                culprit,
-                listed: contents.is_complete(),
-            },
-            &id,
-            &detail,
-        );
-        let finding =
-            dropped.unwrap_or_else(|| finding.quoting(Speaker::NamespaceController, words));
+        let finding = finding(cx, culprit, &id, contents, message);
         case.add(Finding {
             second_hand: !survived,
             foreseen: foreseen.clone(),
@@ -211,4 +183,27 @@ pub fn find(
         });
     }
     true
+}
+
+fn finding(
+    cx: &CachedContext,
+    culprit: Culprit,
+    id: &ObjectRef,
+    contents: &Contents,
+    message: &str,
+) -> Finding {
+    if let Culprit::Type(resource) = &culprit
+        && let Some(dropped) = versions::dropped(cx, resource, message)
+    {
+        return dropped;
+    }
+    let detail = match &culprit {
+        Culprit::Type(resource) | Culprit::Storage(resource) => format!("fails {resource}"),
+        _ => "fails".into(),
+    };
+    let problem = Problem::ControllerFails {
+        culprit,
+        listed: contents.is_complete(),
+    };
+    Finding::new(problem, id, &detail).quoting(Speaker::NamespaceController, message)
 }

@@ -3,9 +3,7 @@
 //! Its own finalizer is never removed: the instances would stay in etcd, and return with the CRD.
 
 use super::{admission, conversion_down, not_progressing};
-use crate::diagnose::inventory::contents::{
-    Trouble, {self},
-};
+use crate::diagnose::inventory::contents::{self, Trouble};
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::model::resource::CRDS;
 use crate::model::{Evidence, Finding, Object, Operation, Problem, Remedy, Resource, Speaker};
@@ -25,15 +23,16 @@ pub fn find<'a>(
     let instances = contents::of_type(case.cx, &resource, None);
     let of = case.cx.view.discovery().find(&resource);
     let trouble = Trouble::of(case.cx, &resource, None, instances.clone());
-    let mut ids = Vec::from_iter(
-        of.zip(trouble)
-            .and_then(|(of, trouble)| conversion_down::find(case, of, &trouble, &[])),
-    );
+    let mut ids = Vec::new();
+    if let (Some(of), Some(trouble)) = (of, trouble) {
+        ids.extend(conversion_down::find(case, of, &trouble, &[]));
+    }
     for instance in instances.clone().allow_partial() {
-        ids.extend(match instance.is_deleting() {
-            true => follow(case, instance),
-            false => admission::obstacles(case, instance, &Operation::Delete),
-        });
+        if instance.is_deleting() {
+            ids.extend(follow(case, instance));
+        } else {
+            ids.extend(admission::obstacles(case, instance, &Operation::Delete));
+        }
     }
     ids.sort();
     ids.dedup();
@@ -41,8 +40,10 @@ pub fn find<'a>(
         .condition("Terminating")
         .map(|condition| Evidence::Quote(Speaker::Status, condition.message.clone()));
     let finding = Finding::new(Problem::CrdWaits, &crd.id, "").evidence(status);
+    if !ids.is_empty() {
+        return Some(finding.waiting_on(ids));
+    }
     Some(match instances.gap() {
-        _ if !ids.is_empty() => finding.waiting_on(ids),
         Some(gap) => Finding {
             problem: Problem::InstancesUnread(gap.detail.clone()),
             ..finding

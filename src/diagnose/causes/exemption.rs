@@ -44,11 +44,11 @@ pub fn aftermath(
     let noted = Change::on(guard)
         .into_iter()
         .find(|change| change.id.kind == *kind && change.id.namespace_uid == namespace.id.uid);
-    let until = after(
-        ours.map(|tick| cx.view.moment().time_of(*tick))
-            .or(noted.as_ref().map(|change| change.made))?,
-        PROPAGATION,
-    );
+    let made = match ours {
+        Some(tick) => cx.view.moment().time_of(*tick),
+        None => noted?.made,
+    };
+    let until = after(made, PROPAGATION);
     if !applies && cx.now() < until {
         let name = if let ChangeKind::Exempt { webhook } = kind {
             webhook
@@ -62,6 +62,10 @@ pub fn aftermath(
         );
         return Some(finding.outlook(Outlook::Until(until)));
     }
+    if ours.is_none() || !applies {
+        return None;
+    }
+    // This run made the exemption, and the selector takes the namespace in again: somebody undid it.
     let writer = guard
         .managers
         .iter()
@@ -71,5 +75,5 @@ pub fn aftermath(
         by: writer.map(|manager| manager.name.clone()),
         working,
     };
-    (ours.is_some() && applies).then(|| Finding::new(problem, &guard.id, "reverted"))
+    Some(Finding::new(problem, &guard.id, "reverted"))
 }

@@ -1,6 +1,7 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
 use super::admission;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
 use crate::diagnose::inventory::awaited;
@@ -8,8 +9,9 @@ use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
-    Action, ChoiceFlag, ControllerState, Evidence, Finding, LeakClass, Managed, Object, Operation,
-    Outlook, Problem, Remedy, Risk, Scope, Severity, Standing, Suggestion, Turn, Verdict,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, Leak, LeakClass, Managed, Object,
+    ObjectRef, Operation, Outlook, Problem, Remedy, Risk, Scope, Severity, Standing, Suggestion,
+    Turn, Verdict,
 };
 
 /// A finalizer in `metadata`.
@@ -36,23 +38,24 @@ pub fn find_behind<'a>(
     follow: Follow,
 ) -> Finding {
     let mut finding = find(case, object, finalizer);
-    let may_run = |verdict: &&mut Verdict| {
-        matches!(
-            verdict.state,
-            ControllerState::Running | ControllerState::Unknown
-        )
+    let Some(verdict) = &mut finding.controller else {
+        return finding;
     };
-    if let Some(verdict) = finding.controller.as_mut().filter(may_run) {
-        let holders = awaited::find(case, object, finalizer, follow);
-        if !holders.is_empty() && verdict.state == ControllerState::Running {
+    if !matches!(
+        verdict.state,
+        ControllerState::Running | ControllerState::Unknown
+    ) {
+        return finding;
+    }
+    let holders = awaited::find(case, object, finalizer, follow);
+    if !holders.is_empty() {
+        if verdict.state == ControllerState::Running {
             verdict.standing = Standing::Held;
         }
-        if !holders.is_empty() {
-            finding.outlook = Outlook::Mendable(case.cx.grace_end(object));
-        }
-        finding.only_awaited = holders.len();
-        finding.waits_on.extend(holders);
+        finding.outlook = Outlook::Mendable(case.cx.grace_end(object));
     }
+    finding.only_awaited = holders.len();
+    finding.waits_on.extend(holders);
     finding
 }
 
@@ -84,6 +87,7 @@ pub fn on_namespace<'a>(
     }
 }
 
+/// The finding for a finalizer, with the verdict on its controller and the repairs that follow from it.
 fn judged<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
     object: &'a Object,
@@ -120,39 +124,12 @@ fn judged<'a>(
         .resting_on(judgement.premises());
     removal.not_before = Some(cx.grace_end(object).max(judgement.not_before));
     removal.grace_ends = Some(cx.grace_end(object));
-    finding.evidence.extend(
-        cx.memory
-            .waived
-            .contains(&object.id.uid)
-            .then_some(Evidence::GraceWaived),
-    );
+    if cx.memory.waived.contains(&object.id.uid) {
+        finding.evidence.push(Evidence::GraceWaived);
+    }
     let revive = revival(case, object, &judgement);
     let deployed = deployers::deployed(cx, object, finalizer);
-    if let Standing::Idle(workload) = judgement.verdict.standing.clone() {
-        if cx
-            .view
-            .ignoring_gaps(|| {
-                cx.view.get(
-                    &NAMESPACES,
-                    None,
-                    workload.namespace_or_self().unwrap_or_default(),
-                )
-            })
-            .found()
-            .is_some_and(Object::is_deleting)
-        {
-            judgement.verdict.standing = Standing::Trapped(workload);
-        } else if deployed
-            .as_ref()
-            .is_some_and(|deployed| !deployed.things.is_empty())
-            && cx.managed() != Some(Managed::Delete)
-        {
-            judgement.verdict.standing = Standing::IdleDeployer(workload);
-        } else if state == ControllerState::Failing {
-            finding =
-                finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
-        }
-    }
+    finding = explain_idle(cx, &mut judgement.verdict, deployed.as_ref(), finding);
     finding = match deployed {
         Some(deployed) => with_deployed(case, finding, &judgement, deployed, revive, removal),
         None => finding.repair(revive).repair([removal]),
@@ -166,13 +143,44 @@ fn judged<'a>(
     }
 }
 
+/// Says more of a controller whose workload is idle: in the verdict, or by pointing to its logs.
+fn explain_idle(
+    cx: &CachedContext,
+    verdict: &mut Verdict,
+    deployed: Option<&deployers::Deployed>,
+    finding: Finding,
+) -> Finding {
+    let Standing::Idle(workload) = verdict.standing.clone() else {
+        return finding;
+    };
+    let would_prune = deployed.is_some_and(|deployed| !deployed.things.is_empty());
+    if is_in_terminating_namespace(cx, &workload) {
+        verdict.standing = Standing::Trapped(workload);
+    } else if would_prune && cx.managed() != Some(Managed::Delete) {
+        verdict.standing = Standing::IdleDeployer(workload);
+    } else if verdict.state == ControllerState::Failing {
+        return finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
+    }
+    finding
+}
+
+fn is_in_terminating_namespace(cx: &CachedContext, workload: &ObjectRef) -> bool {
+    let name = workload.namespace_or_self().unwrap_or_default();
+    let namespace = cx
+        .view
+        .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name));
+    namespace.found().is_some_and(Object::is_deleting)
+}
+
 fn revival(case: &TargetDiagnosis, object: &Object, judgement: &Judgement) -> Option<Remedy> {
     // A Terminating namespace takes no new pods.
     let workload = judgement.revivable.as_ref().filter(|workload| {
-        case.home_of(workload)
-            .is_some_and(|home| !home.is_deleting())
+        case.namespace_of(workload)
+            .is_some_and(|namespace| !namespace.is_deleting())
     })?;
-    let namespace = case.home_of(object).map(|home| home.id.clone());
+    let namespace = case
+        .namespace_of(object)
+        .map(|namespace| namespace.id.clone());
     Some(Remedy {
         attempts: 2,
         ..Remedy::new(Action::Revive { namespace }, workload)
@@ -186,7 +194,7 @@ fn with_deployed(
     judgement: &Judgement,
     deployed: deployers::Deployed,
     revive: Option<Remedy>,
-    mut removal: Remedy,
+    removal: Remedy,
 ) -> Finding {
     let managed = case.cx.managed();
     let gone = judgement.verdict.state == ControllerState::Gone || judgement.verdict.is_settling();
@@ -196,18 +204,11 @@ fn with_deployed(
         finding.needs_choice = Some(ChoiceFlag::Managed);
     }
     match (managed, deployed.hold_back) {
-        (Some(Managed::Delete), _) if gone => {
-            removal
-                .leaks
-                .retain(|leak| leak.class != LeakClass::InCluster);
-            removal.leaks.extend(deployed.beyond_reach);
-            removal.turn = Turn::Last;
-            let prunes = deployed.prunes.into_iter().map(|prune| Remedy {
-                not_before: removal.not_before,
-                ..prune.resting_on(removal.rests_on.clone())
-            });
-            finding.repair(prunes.collect::<Vec<_>>().into_iter().chain([removal]))
-        }
+        (Some(Managed::Delete), _) if gone => finding.repair(prune_then_remove(
+            deployed.prunes,
+            deployed.beyond_reach,
+            removal,
+        )),
         (Some(Managed::Keep), HoldBack::Pause(pause)) if !gone && destructive => {
             let revive = revive.map(|revive| Remedy {
                 turn: Turn::Last,
@@ -236,6 +237,28 @@ fn with_deployed(
         }
         _ => finding.repair(revive).repair([removal]),
     }
+}
+
+/// Makes the deletions that a controller which is gone would have made, and removes its finalizer last.
+fn prune_then_remove(
+    prunes: Vec<Remedy>,
+    unprunable: Vec<Leak>,
+    mut removal: Remedy,
+) -> Vec<Remedy> {
+    removal
+        .leaks
+        .retain(|leak| leak.class != LeakClass::InCluster);
+    removal.leaks.extend(unprunable);
+    removal.turn = Turn::Last;
+    let mut repair = Vec::new();
+    for prune in prunes {
+        repair.push(Remedy {
+            not_before: removal.not_before,
+            ..prune.resting_on(removal.rests_on.clone())
+        });
+    }
+    repair.push(removal);
+    repair
 }
 
 /// The repairs that a finalizer will call for once its object is being deleted, if its controller does not run by then.
@@ -270,10 +293,9 @@ fn foreseen(
             ControllerState::Unknown | ControllerState::Failing
         )
     {
-        repairs
-            .iter_mut()
-            .flatten()
-            .for_each(|remedy| remedy.optional = true);
+        for remedy in repairs.iter_mut().flatten() {
+            remedy.optional = true;
+        }
     }
     repairs
 }

@@ -1,4 +1,6 @@
-//! One file for each way in which a deletion hangs. `admission` sorts a refused write into its cause.
+//! One file for each way in which a deletion hangs: it recognises the cause, and proposes its repairs.
+//! `admission` sorts a refused write into its cause, so the files that it calls never ask it in turn.
+//! Choosing among the repairs belongs in `plan`, and the wording of a finding in `report`.
 
 pub mod admission;
 pub mod api_unavailable;
@@ -14,6 +16,7 @@ pub mod pod_on_dead_node;
 pub mod policy_denied;
 pub mod reported;
 pub mod stranded;
+mod unconverted;
 pub mod versions;
 pub mod waiting;
 pub mod webhook_down;

@@ -19,13 +19,14 @@ pub fn find(
     undeleted: &[&Object],
 ) {
     let state = controller::control_plane(case.cx);
-    let (problem, attempts) = match state {
-        ControllerState::Failing => (Problem::NamespaceControllerDown, 1),
-        _ if case.cx.within_grace(namespace) && contents.shows_every_holder() => {
-            (Problem::NamespaceControllerBusy, PATIENT)
-        }
-        _ if !contents.shows_every_holder() && undeleted.is_empty() => (Problem::HeldByUnread, 1),
-        _ => (Problem::NamespaceControllerBacksOff, PATIENT),
+    let (problem, attempts) = if state == ControllerState::Failing {
+        (Problem::NamespaceControllerDown, 1)
+    } else if case.cx.within_grace(namespace) && contents.shows_every_holder() {
+        (Problem::NamespaceControllerBusy, PATIENT)
+    } else if !contents.shows_every_holder() && undeleted.is_empty() {
+        (Problem::HeldByUnread, 1)
+    } else {
+        (Problem::NamespaceControllerBacksOff, PATIENT)
     };
     let mut finding = Finding::new(problem, &namespace.id, "controller");
     if !undeleted.is_empty() {
@@ -55,17 +56,24 @@ pub fn unwatched<'a>(
         || namespace
             .spec_finalizers()
             .is_some_and(|list| !list.is_empty());
-    let finding = |problem| Finding::new(problem, &namespace.id, "unwatched");
     let finding = if !contents.found.is_empty() {
-        finding(Problem::NamespaceControllerDismissed)
-            .waiting_on(admission::obstacles(case, namespace, &Operation::Finalize))
-            .repair([Remedy::new(Action::ResumeCleanup, namespace)])
+        Finding::new(
+            Problem::NamespaceControllerDismissed,
+            &namespace.id,
+            "unwatched",
+        )
+        .waiting_on(admission::obstacles(case, namespace, &Operation::Finalize))
+        .repair([Remedy::new(Action::ResumeCleanup, namespace)])
     } else if held {
         return None;
     } else {
-        finding(Problem::NamespaceNeedsSecondDelete)
-            .waiting_on(admission::obstacles(case, namespace, &Operation::Delete))
-            .repair([Remedy::new(Action::Delete(Purpose::Doomed), namespace)])
+        Finding::new(
+            Problem::NamespaceNeedsSecondDelete,
+            &namespace.id,
+            "unwatched",
+        )
+        .waiting_on(admission::obstacles(case, namespace, &Operation::Delete))
+        .repair([Remedy::new(Action::Delete(Purpose::Doomed), namespace)])
     };
     Some(case.add(finding))
 }

@@ -15,6 +15,7 @@ struct Guard<'a> {
     hook: Option<Hook<'a>>,
 }
 
+/// The webhooks or policy bindings that may have refused a write.
 pub struct Suspects<'a> {
     pub denier: Denier,
     guards: Vec<Guard<'a>>,
@@ -26,16 +27,12 @@ impl Guard<'_> {
     }
 
     fn applies_in(&self, namespace: &Object) -> bool {
-        let of_binding = || {
-            self.object
-                .policy_binding()
-                .map(|binding| &binding.namespace_selector)
+        let selector = match (self.hook, self.object.policy_binding()) {
+            (Some(hook), _) => &hook.webhook.namespace_selector,
+            (None, Some(binding)) => &binding.namespace_selector,
+            (None, None) => return true,
         };
-        let selector = self
-            .hook
-            .map(|hook| &hook.webhook.namespace_selector)
-            .or_else(of_binding);
-        selector.is_none_or(|selector| exemption::applies(selector, namespace))
+        exemption::applies(selector, namespace)
     }
 
     fn aftermath(&self, cx: &CachedContext, namespace: &Object) -> Option<Finding> {
@@ -74,7 +71,7 @@ fn of_binding(object: &Object) -> Guard<'_> {
 }
 
 impl<'a> Suspects<'a> {
-    /// Whom the server's words name. `hooks` are those that see the request.
+    /// Whom the server's message names. `hooks` are those that see the request.
     pub fn named(cx: &CachedContext<'a>, hooks: &[Hook<'a>], failure: &Failure) -> Option<Self> {
         if let Some(name) = failure.denying_webhook() {
             let hook = hooks
@@ -93,10 +90,8 @@ impl<'a> Suspects<'a> {
                 guards: Vec::from_iter(hook.map(of_hook)),
             });
         }
-        let (name, mutating) = (
-            failure.denying_policy()?,
-            !failure.message.contains("ValidatingAdmissionPolicy"),
-        );
+        let name = failure.denying_policy()?;
+        let mutating = !failure.message.contains("ValidatingAdmissionPolicy");
         let guards = policies::bindings(cx, name, mutating, failure.denying_binding())
             .into_iter()
             .map(of_binding)
@@ -114,7 +109,7 @@ impl<'a> Suspects<'a> {
     pub fn mutators(
         cx: &CachedContext<'a>,
         object: &Object,
-        home: Option<&Object>,
+        namespace: Option<&Object>,
         operation: &Operation,
     ) -> Self {
         let hooks = cx
@@ -126,11 +121,11 @@ impl<'a> Suspects<'a> {
             .iter()
             .flat_map(|name| policies::bindings(cx, name, true, None));
         let mut guards: Vec<Guard> = hooks.map(of_hook).chain(bindings.map(of_binding)).collect();
-        guards.retain(|guard| {
-            home.is_none_or(|namespace| {
+        if let Some(namespace) = namespace {
+            guards.retain(|guard| {
                 guard.applies_in(namespace) || guard.aftermath(cx, namespace).is_some()
-            })
-        });
+            });
+        }
         let hooks = guards
             .iter()
             .filter_map(|guard| guard.hook.as_ref())
@@ -158,35 +153,27 @@ impl<'a> Suspects<'a> {
 pub fn find(
     cx: &CachedContext,
     object: &Object,
-    home: Option<&Object>,
+    namespace: Option<&Object>,
     operation: &Operation,
     suspects: Suspects,
     failure: &Failure,
 ) -> Finding {
     let Suspects { denier, guards } = suspects;
     let mut exemptions = Vec::new();
-    if let Some(namespace) = home.filter(|namespace| namespace.is_deleting()) {
+    if let Some(namespace) = namespace.filter(|namespace| namespace.is_deleting()) {
         if let Some(finding) = guards
             .iter()
             .find_map(|guard| guard.aftermath(cx, namespace))
         {
             return finding.quoting(Speaker::Server, failure);
         }
-        let exempt = |guard: &Guard| {
-            Remedy::new(
-                Action::Override {
-                    webhook: guard.webhook(),
-                    namespace: namespace.id.clone(),
-                },
-                guard.object,
-            )
-        };
-        exemptions.extend(
-            guards
-                .iter()
-                .filter(|guard| guard.applies_in(namespace))
-                .map(exempt),
-        );
+        for guard in guards.iter().filter(|guard| guard.applies_in(namespace)) {
+            let action = Action::Override {
+                webhook: guard.webhook(),
+                namespace: namespace.id.clone(),
+            };
+            exemptions.push(Remedy::new(action, guard.object));
+        }
     }
     let problem = Problem::PolicyDenied {
         denier,

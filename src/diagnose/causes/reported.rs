@@ -51,6 +51,28 @@ fn stand_in(
     }
 }
 
+/// The conditions do not say which type has which finalizer. One that the catalog knows it on is preferred, and then
+/// one of the same vendor.
+fn likeliest_holder(
+    cx: &CachedContext,
+    namespace: &Object,
+    finalizer: &str,
+    types: &[(Resource, usize)],
+) -> Object {
+    let vendor = Vendor::of_finalizer(finalizer);
+    let candidates = types
+        .iter()
+        .map(|(resource, _)| stand_in(cx, namespace, resource, finalizer));
+    let best = candidates.min_by_key(|object| {
+        let is_catalogued = cx.settings.catalog.lookup(finalizer, object).is_some();
+        let is_vendors = vendor
+            .as_ref()
+            .is_some_and(|vendor| vendor.covers_host(&object.id.resource.group));
+        (!is_catalogued, !is_vendors)
+    });
+    best.unwrap_or_else(|| stand_in(cx, namespace, &Resource::default(), finalizer))
+}
+
 fn finalizer(
     cx: &CachedContext,
     namespace: &Object,
@@ -58,26 +80,7 @@ fn finalizer(
     objects: usize,
     types: &[(Resource, usize)],
 ) -> Finding {
-    let mut candidates: Vec<Object> = types
-        .iter()
-        .map(|(resource, _)| stand_in(cx, namespace, resource, name))
-        .collect();
-    let brand = Vendor::of_finalizer(name);
-    let is_vendors = |object: &Object| {
-        brand
-            .as_ref()
-            .is_some_and(|brand| brand.covers_host(&object.id.resource.group))
-    };
-    candidates.sort_by_key(|object| {
-        (
-            cx.settings.catalog.lookup(name, object).is_none(),
-            !is_vendors(object),
-        )
-    });
-    let object = candidates
-        .into_iter()
-        .next()
-        .unwrap_or_else(|| stand_in(cx, namespace, &Resource::default(), name));
+    let object = likeliest_holder(cx, namespace, name, types);
     let mut verdict = cx.controllers.judge(&object, name).verdict;
     // The objects themselves might show a controller at work.
     if verdict.state == ControllerState::Gone {
@@ -105,51 +108,67 @@ fn finalizer(
     .evidence((!types.is_empty()).then(|| Evidence::ReportedTypes(types.to_vec())))
 }
 
-fn machinery(cx: &CachedContext, words: &str) -> Vec<Finding> {
-    let failure = Failure::new(FailureKind::WebhookDown, words);
-    let is_unread = |name: &&str| {
-        !cx.hooks().iter().any(|hook| hook.webhook.name == *name)
-            && !cx.view.all(&VALIDATING_WEBHOOKS).is_complete()
+/// The admission webhook that the message blames, if its configuration may be among those that could not be read.
+fn unread_webhook(cx: &CachedContext, message: &str) -> Option<Finding> {
+    let failure = Failure::new(FailureKind::WebhookDown, message);
+    let name = failure.failing_webhook()?;
+    let is_known = cx.hooks().iter().any(|hook| hook.webhook.name == name);
+    if is_known || cx.view.all(&VALIDATING_WEBHOOKS).is_complete() {
+        return None;
+    }
+    let id = ObjectRef::unread(&VALIDATING_WEBHOOKS, "WebhookConfiguration", name);
+    Some(Finding::new(Problem::WebhookUnread(name.into()), &id, name))
+}
+
+/// The conversion webhook that the message blames, if its type cannot be listed for some other reason.
+fn unread_conversion(cx: &CachedContext, message: &str) -> Option<Finding> {
+    let (_, rest) = message.split_once("conversion webhook for ")?;
+    let (group, rest) = rest.split_once('/')?;
+    let (_, rest) = rest.split_once("Kind=")?;
+    let kind = rest.split(' ').next()?;
+    let resource = Resource::new(group, &plural(&kind.to_lowercase()));
+    let list = cx.view.list(&resource, None, Depth::Metadata);
+    if list.gap()?.why == FailureKind::ConversionDown {
+        return None;
+    }
+    let id = ObjectRef::unread(&CRDS, "CustomResourceDefinition", &resource.to_string());
+    let problem = Problem::ConversionDown {
+        backend: None,
+        objects: Unconverted::Mixed,
     };
-    let webhook = failure.failing_webhook().filter(is_unread).map(|name| {
-        Finding::new(
-            Problem::WebhookUnread(name.into()),
-            &ObjectRef::unread(&VALIDATING_WEBHOOKS, "WebhookConfiguration", name),
-            name,
-        )
-    });
-    let converted = || {
-        let (group, rest) = words
-            .split_once("conversion webhook for ")?
-            .1
-            .split_once('/')?;
-        let resource = Resource::new(
-            group,
-            &plural(
-                &rest
-                    .split_once("Kind=")?
-                    .1
-                    .split(' ')
-                    .next()?
-                    .to_lowercase(),
-            ),
-        );
-        let id = ObjectRef::unread(&CRDS, "CustomResourceDefinition", &resource.to_string());
-        let problem = Problem::ConversionDown {
-            backend: None,
-            objects: Unconverted::Mixed,
-        };
-        cx.view
-            .list(&resource, None, Depth::Metadata)
-            .gap()
-            .filter(|gap| gap.why != FailureKind::ConversionDown)
-            .map(|_| Finding::new(problem, &id, "mixed"))
-    };
-    webhook
-        .into_iter()
-        .chain(cx.view.ignoring_gaps(converted))
-        .map(|finding| finding.quoting(Speaker::NamespaceController, words))
-        .collect()
+    Some(Finding::new(problem, &id, "mixed"))
+}
+
+fn is_listed(cx: &CachedContext, resource: &Resource, namespace: &Object) -> bool {
+    let name = &namespace.id.name;
+    cx.view
+        .ignoring_gaps(|| cx.view.list(resource, Some(name), Depth::Metadata))
+        .is_complete()
+}
+
+/// The finalizers that the conditions count on more objects than were seen.
+fn unseen_finalizers(cx: &CachedContext, namespace: &Object, contents: &Contents) -> Vec<Finding> {
+    let mut types = conditions::remaining(namespace);
+    let is_all_listed = !types.is_empty()
+        && types
+            .iter()
+            .all(|(resource, _)| is_listed(cx, resource, namespace));
+    types.retain(|(resource, _)| !is_listed(cx, resource, namespace));
+    if is_all_listed {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for (name, reported) in conditions::finalizers(namespace) {
+        let seen = contents
+            .found
+            .iter()
+            .filter(|object| object.has_finalizer(name))
+            .count();
+        if reported > seen {
+            findings.push(finalizer(cx, namespace, name, reported - seen, &types));
+        }
+    }
+    findings
 }
 
 /// Returns whether the conditions name anything that could not be seen.
@@ -158,32 +177,7 @@ pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents)
     if contents.shows_every_holder() {
         return false;
     }
-    let is_unlisted = |resource: &Resource| {
-        !cx.view
-            .ignoring_gaps(|| {
-                cx.view
-                    .list(resource, Some(&namespace.id.name), Depth::Metadata)
-            })
-            .is_complete()
-    };
-    let mut types = conditions::remaining(namespace);
-    let is_all_listed =
-        !types.is_empty() && !types.iter().any(|(resource, _)| is_unlisted(resource));
-    types.retain(|(resource, _)| is_unlisted(resource));
-    let mut findings = Vec::new();
-    for (name, objects) in conditions::finalizers(namespace)
-        .into_iter()
-        .filter(|_| !is_all_listed)
-    {
-        let unseen = objects.saturating_sub(
-            contents
-                .found
-                .iter()
-                .filter(|object| object.has_finalizer(name))
-                .count(),
-        );
-        findings.extend((unseen > 0).then(|| finalizer(cx, namespace, name, unseen, &types)));
-    }
+    let mut findings = unseen_finalizers(cx, namespace, contents);
     // A cluster says for itself which of its APIs fail.
     if cx.view.origin() == Origin::Dump {
         findings.extend(
@@ -192,11 +186,13 @@ pub fn find(case: &mut TargetDiagnosis, namespace: &Object, contents: &Contents)
                 .map(|version| api_unavailable::finding(cx, version)),
         );
     }
-    findings.extend(
-        conditions::failure(namespace)
-            .into_iter()
-            .flat_map(|words| machinery(cx, words)),
-    );
+    if let Some(message) = conditions::failure(namespace) {
+        let webhook = unread_webhook(cx, message);
+        let conversion = cx.view.ignoring_gaps(|| unread_conversion(cx, message));
+        for finding in webhook.into_iter().chain(conversion) {
+            findings.push(finding.quoting(Speaker::NamespaceController, message));
+        }
+    }
     let any = !findings.is_empty();
     for finding in findings {
         case.add(Finding {

@@ -4,38 +4,25 @@ use std::time::Duration;
 
 use super::finalizer;
 use super::not_progressing::PATIENT;
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
+use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS};
 use crate::model::{
     Action, Finding, Leak, LeakClass, Object, ObjectRef, Operation, Problem, Purpose,
-    RECREATED_ANNOTATION, Remedy, Scope, Suggestion, Target,
+    RECREATED_ANNOTATION, Remedy, Target,
 };
-
-fn finding(object: &Object) -> Finding {
-    Finding::new(Problem::Stranded, &object.id, "")
-}
-
-/// A write failed because the object's namespace is gone.
-pub fn unwritable(object: &Object) -> Finding {
-    finding(object).suggest(Suggestion::unwedge(
-        "fix",
-        Scope::namespace(object.id.ns().unwrap_or_default()),
-    ))
-}
 
 /// What deleting a stranded object destroys.
 fn loss(object: &Object) -> Option<Leak> {
-    let precious = !object.is_deleting() && (object.id.is(&CLAIMS) || object.id.is(&SECRETS));
-    precious.then(|| {
-        Leak::new(
-            LeakClass::Data,
-            &format!("loss of a stranded {}", object.id.kind),
-            object.id.path(),
-            object,
-        )
-    })
+    let is_precious = object.id.is(&CLAIMS) || object.id.is(&SECRETS);
+    if object.is_deleting() || !is_precious {
+        return None;
+    }
+    let what = format!("loss of a stranded {}", object.id.kind);
+    Some(Leak::new(LeakClass::Data, &what, object.id.path(), object))
 }
 
 pub fn find(case: &mut TargetDiagnosis, name: &str) {
@@ -52,8 +39,39 @@ pub fn find(case: &mut TargetDiagnosis, name: &str) {
     {
         return;
     }
-    let deletable =
-        |object: &Object| !object.is_deleting() && cx.refusal(object, &Operation::Delete).is_none();
+    // The namespace is made again only when no plain deletion is left, and by one finding alone.
+    let mut recreate = None;
+    if !contents.found.iter().any(|object| is_deletable(cx, object)) {
+        recreate = Some(recreation(name, &contents));
+    }
+    for object in &contents.found {
+        let mut finding = Finding::new(Problem::Stranded, &object.id, "");
+        finding.leaks = loss(object)
+            .into_iter()
+            .chain(leaks::of_object(cx, object))
+            .collect();
+        if cx.settings.is_named() {
+            let remedy = if is_deletable(cx, object) {
+                let delete = Remedy::new(Action::Delete(Purpose::Stranded), object);
+                Some(delete.leaking(Vec::from_iter(loss(object))))
+            } else {
+                recreate.take()
+            };
+            finding = finding.repair(remedy);
+        }
+        let id = case.add(finding);
+        if cx.settings.is_named() && cx.settings.aim != CommandKind::Audit && !cx.memory.warned {
+            finalizer::forecast(case, object, None, &[id]);
+        }
+    }
+}
+
+fn is_deletable(cx: &CachedContext, object: &Object) -> bool {
+    !object.is_deleting() && cx.refusal(object, &Operation::Delete).is_none()
+}
+
+/// Creates the namespace again, so that its objects can be patched.
+fn recreation(name: &str, contents: &Contents) -> Remedy {
     let namespace = ObjectRef::unread(&NAMESPACES, "Namespace", name);
     // Deleting the namespace again takes everything in it, so that step carries every loss that is still to come.
     let mut recreate = Remedy {
@@ -80,30 +98,13 @@ pub fn find(case: &mut TargetDiagnosis, name: &str) {
             identifiers: Default::default(),
         });
     }
-    let mut recreate = (!contents.found.iter().any(|object| deletable(object))).then_some(recreate);
-    for object in &contents.found {
-        let mut finding = finding(object);
-        finding.leaks = loss(object)
-            .into_iter()
-            .chain(leaks::of_object(cx, object))
-            .collect();
-        if cx.settings.is_named() {
-            let delete = || {
-                Remedy::new(Action::Delete(Purpose::Stranded), object)
-                    .leaking(Vec::from_iter(loss(object)))
-            };
-            let remedy = if deletable(object) {
-                Some(delete())
-            } else {
-                recreate.take()
-            };
-            finding = finding.repair(remedy);
-        }
-        let id = case.add(finding);
-        if cx.settings.is_named() && cx.settings.aim != CommandKind::Audit && !cx.memory.warned {
-            finalizer::forecast(case, object, None, &[id]);
-        }
-    }
+    recreate
+}
+
+/// The control plane puts these into every new namespace.
+fn is_automatic(object: &Object) -> bool {
+    (object.id.is(&SERVICE_ACCOUNTS) && object.id.name == "default")
+        || (object.id.is(&CONFIG_MAPS) && object.id.name == "kube-root-ca.crt")
 }
 
 /// A run that was killed between creating a namespace and deleting it left it Active. Returns whether this is one.
@@ -114,15 +115,11 @@ pub fn finish_recreation(case: &mut TargetDiagnosis, namespace: &Object) -> bool
     let Some(contents) = case.cx.contents(&namespace.id.name) else {
         return true;
     };
-    let automatic = |object: &Object| {
-        (object.id.is(&SERVICE_ACCOUNTS) && object.id.name == "default")
-            || (object.id.is(&CONFIG_MAPS) && object.id.name == "kube-root-ca.crt")
-    };
     // Anything newer may mean that somebody has taken the namespace into use.
     if contents
         .found
         .iter()
-        .any(|object| object.created > namespace.created && !automatic(object))
+        .any(|object| object.created > namespace.created && !is_automatic(object))
     {
         return false;
     }

@@ -3,18 +3,16 @@
 use serde_json::json;
 
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::inventory::contents::{
-    Trouble, {self},
-};
+use crate::diagnose::inventory::contents::{self, Trouble};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::CRDS;
 use crate::model::{
     Failure, FailureKind, Finding, ObjectRef, Problem, Resource, Severity, Speaker,
 };
 
-/// `words` are an error that may say that the type's objects are stored at a version which its CRD has dropped.
-pub fn dropped(cx: &CachedContext, resource: &Resource, words: &str) -> Option<Finding> {
-    let failure = Failure::new(FailureKind::VersionDropped, words);
+/// `message` is an error that may say that the type's objects are stored at a version which its CRD has dropped.
+pub fn dropped(cx: &CachedContext, resource: &Resource, message: &str) -> Option<Finding> {
+    let failure = Failure::new(FailureKind::VersionDropped, message);
     let (group, version) = failure.dropped_version()?.split_once('/')?;
     let name = resource.to_string();
     let crd = cx
@@ -29,20 +27,23 @@ pub fn dropped(cx: &CachedContext, resource: &Resource, words: &str) -> Option<F
     let entry = json!({"name": version, "served": false, "storage": false, "schema": schema});
     let patch = json!([{"op": "add", "path": "/spec/versions/-", "value": entry}]).to_string();
     let finding = Finding::new(Problem::VersionDropped(version.into()), &id, "dropped")
-        .quoting(Speaker::Server, words);
-    (group == resource.group)
-        .then(|| finding.suggest_kubectl("patch", &id, &["--type=json", "-p", &patch]))
+        .quoting(Speaker::Server, message);
+    if group != resource.group {
+        return None;
+    }
+    Some(finding.suggest_kubectl("patch", &id, &["--type=json", "-p", &patch]))
 }
 
 /// The error names nothing. Its usual cause is a `caBundle` that is no certificate.
-fn unusable(cx: &CachedContext, resource: &Resource, words: &str) -> Option<Finding> {
-    let crd = words
-        .contains("error resolving resource")
-        .then(|| cx.view.get(&CRDS, None, &resource.to_string()).found())??;
+fn unusable(cx: &CachedContext, resource: &Resource, message: &str) -> Option<Finding> {
+    if !message.contains("error resolving resource") {
+        return None;
+    }
+    let crd = cx.view.get(&CRDS, None, &resource.to_string()).found()?;
     let patch = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": null}}}}})
         .to_string();
     let finding = Finding::new(Problem::ConversionUnusable, &crd.id, "unusable")
-        .quoting(Speaker::Server, words);
+        .quoting(Speaker::Server, message);
     crd.crd()?
         .conversion
         .as_ref()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{admission, not_progressing, pod_on_dead_node};
+use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::{awaited, contents};
 use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
@@ -64,42 +65,44 @@ pub fn on_control_plane<'a>(
         "orphan" => return orphaning(case, object, finalizer),
         _ => return None,
     };
+    held(case, object, finalizer, relation, follow)
+}
+
+/// The finding for a finalizer that stays for as long as other objects stand in this relation to its own.
+fn held<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    object: &'a Object,
+    finalizer: &str,
+    relation: Relation,
+    follow: Follow,
+) -> Option<Finding> {
+    let is_owner = relation == Relation::OwnerOf;
     let holders = case.cx.view.attempt(|| holders(case, object, relation));
     let all_read = holders.is_complete();
     let holders = holders.allow_partial();
     let (circle, holders): (Vec<&Object>, Vec<&Object>) = holders
         .into_iter()
         .partition(|holder| case.is_on_chain(holder));
-    if !circle.is_empty() && holders.is_empty() {
-        let problem = Problem::OwnerCycle(circle.iter().map(|owner| owner.id.clone()).collect());
-        return (relation == Relation::OwnerOf && all_read).then(|| let_go(case, object, problem));
+    if holders.is_empty() {
+        if !circle.is_empty() {
+            if !is_owner || !all_read {
+                return None;
+            }
+            let owners = circle.iter().map(|owner| owner.id.clone()).collect();
+            return Some(let_go(case, object, Problem::OwnerCycle(owners)));
+        }
+        if !all_read && !is_owner && !case.cx.within_grace(object) {
+            return Some(Finding::new(Problem::HeldByUnread, &object.id, finalizer));
+        }
+        return unheld(case, object, finalizer);
     }
-    let is_late = |made| {
-        object
-            .deleting_since()
-            .is_some_and(|since| made > after(since, RECREATION))
-    };
-    let is_new = |holder: &&Object| {
-        holder
-            .created
-            .is_some_and(|made| is_late(made) && case.cx.now() < after(made, LATELY))
-    };
-    if relation == Relation::OwnerOf
+    if is_owner
         && all_read
-        && !holders.is_empty()
-        && holders.iter().all(is_new)
+        && holders
+            .iter()
+            .all(|holder| is_recreated(case.cx, holder, object))
     {
         return Some(let_go(case, object, Problem::DependentsRecreated));
-    }
-    if holders.is_empty()
-        && !all_read
-        && relation != Relation::OwnerOf
-        && !case.cx.within_grace(object)
-    {
-        return Some(Finding::new(Problem::HeldByUnread, &object.id, finalizer));
-    }
-    if holders.is_empty() {
-        return unheld(case, object, finalizer);
     }
     let problem = Problem::HeldBy {
         relation,
@@ -109,7 +112,7 @@ pub fn on_control_plane<'a>(
     for holder in holders {
         let ids = if holder.is_deleting() {
             follow(case, holder)
-        } else if relation == Relation::OwnerOf || case.is_doomed(holder) {
+        } else if is_owner || case.is_doomed(holder) {
             finding.outlook = Outlook::Until(case.cx.grace_end(object));
             admission::obstacles(case, holder, &Operation::Delete)
         } else {
@@ -118,6 +121,14 @@ pub fn on_control_plane<'a>(
         finding.waits_on.extend(ids);
     }
     Some(finding)
+}
+
+/// Whether a dependent was made well after its owner's deletion, and only lately.
+fn is_recreated(cx: &CachedContext, dependent: &Object, owner: &Object) -> bool {
+    let (Some(created), Some(deleted)) = (dependent.created, owner.deleting_since()) else {
+        return false;
+    };
+    created > after(deleted, RECREATION) && cx.now() < after(created, LATELY)
 }
 
 /// The collector goes on deleting the dependents once their owner has gone, so no cleanup is skipped.
@@ -142,9 +153,10 @@ fn orphaning<'a>(
     let obstacles: BTreeSet<String> = dependents
         .flat_map(|dependent| admission::obstacles(case, dependent, &Operation::Update))
         .collect();
-    (!obstacles.is_empty()).then(|| {
-        Finding::new(Problem::DependentsUnchangeable, &object.id, finalizer).waiting_on(obstacles)
-    })
+    if obstacles.is_empty() {
+        return None;
+    }
+    Some(Finding::new(Problem::DependentsUnchangeable, &object.id, finalizer).waiting_on(obstacles))
 }
 
 fn holders<'a>(
@@ -155,44 +167,45 @@ fn holders<'a>(
     let view = case.cx.view;
     match relation {
         Relation::UsedBy => {
-            let uses = |pod: &&Object| {
-                pod.pod().is_some_and(|pod| {
-                    pod.node.is_some() && pod.template.claims.contains(&object.id.name)
-                })
-            };
-            view.list(&PODS, object.id.ns(), Depth::Full)
-                .allow_partial()
-                .iter()
-                .filter(uses)
-                .collect()
+            let pods = view
+                .list(&PODS, object.id.ns(), Depth::Full)
+                .allow_partial();
+            pods.iter().filter(|pod| uses_claim(pod, object)).collect()
         }
         Relation::ReservedFor => {
-            let reserves = |pod: &&Object| {
-                object
-                    .reserved_for()
-                    .is_some_and(|uids| uids.contains(&pod.id.uid))
-            };
-            view.list(&PODS, object.id.ns(), Depth::Full)
-                .allow_partial()
-                .iter()
-                .filter(reserves)
+            let pods = view
+                .list(&PODS, object.id.ns(), Depth::Full)
+                .allow_partial();
+            pods.iter()
+                .filter(|pod| is_reserved_for(object, pod))
                 .collect()
         }
-        Relation::BoundTo => {
-            let claim = object.volume().and_then(|volume| volume.claim.as_ref());
-            let claim = claim.and_then(|claim| {
-                view.get(&CLAIMS, Some(&claim.namespace), &claim.name)
-                    .found()
-            });
-            let bound = |claim: &&Object| {
-                claim
-                    .claim()
-                    .is_some_and(|facts| facts.volume.as_ref() == Some(&object.id.name))
-            };
-            claim.into_iter().filter(bound).collect()
-        }
+        Relation::BoundTo => Vec::from_iter(bound_claim(case.cx, object)),
         Relation::OwnerOf => dependents(case, object, true),
     }
+}
+
+/// Only a pod that has been scheduled keeps a claim from going.
+fn uses_claim(pod: &Object, claim: &Object) -> bool {
+    pod.pod()
+        .is_some_and(|pod| pod.node.is_some() && pod.template.claims.contains(&claim.id.name))
+}
+
+fn is_reserved_for(resource_claim: &Object, pod: &Object) -> bool {
+    resource_claim
+        .reserved_for()
+        .is_some_and(|uids| uids.contains(&pod.id.uid))
+}
+
+/// The claim that a volume names, if that claim names the volume in turn.
+fn bound_claim<'a>(cx: &CachedContext<'a>, volume: &Object) -> Option<&'a Object> {
+    let named = volume.volume()?.claim.as_ref()?;
+    let claim = cx
+        .view
+        .get(&CLAIMS, Some(&named.namespace), &named.name)
+        .found()?;
+    let is_bound = claim.claim()?.volume.as_ref() == Some(&volume.id.name);
+    is_bound.then_some(claim)
 }
 
 /// An owner's dependents, or only those that block its deletion. A cluster-scoped owner's may be anywhere.
@@ -201,37 +214,36 @@ fn dependents<'a>(
     owner: &Object,
     blocking: bool,
 ) -> Vec<&'a Object> {
-    let blocks = |object: &&Object| {
-        object
-            .owners
-            .iter()
-            .any(|o| o.uid == owner.id.uid && (!blocking || o.block_owner_deletion == Some(true)))
-    };
-    let types = case
-        .cx
-        .view
-        .discovery()
-        .stored()
-        .filter(|of| of.namespaced || owner.id.ns().is_none());
+    let (cx, namespace) = (case.cx, owner.id.ns());
     let mut found = Vec::new();
-    for of in types {
-        if case
-            .cx
+    for of in cx.view.discovery().stored() {
+        if namespace.is_some() && !of.namespaced {
+            continue;
+        }
+        // Metadata shows the owners, so only a type that has dependents is read any deeper.
+        let listed = cx
             .view
-            .list(&of.resource, owner.id.ns(), Depth::Metadata)
-            .allow_partial()
+            .list(&of.resource, namespace, Depth::Metadata)
+            .allow_partial();
+        if listed
             .iter()
-            .any(|object| blocks(&object))
+            .any(|object| is_dependent(object, owner, blocking))
         {
+            let objects = contents::of_type(cx, &of.resource, namespace).allow_partial();
             found.extend(
-                contents::of_type(case.cx, &of.resource, owner.id.ns())
-                    .allow_partial()
+                objects
                     .iter()
-                    .filter(blocks),
+                    .filter(|object| is_dependent(object, owner, blocking)),
             );
         }
     }
     found
+}
+
+fn is_dependent(object: &Object, owner: &Object, blocking: bool) -> bool {
+    object.owners.iter().any(|reference| {
+        reference.uid == owner.id.uid && (!blocking || reference.block_owner_deletion == Some(true))
+    })
 }
 
 /// Nothing holds the object, so the control plane should let go at any moment.

@@ -12,9 +12,13 @@ use crate::model::{
 };
 
 /// Without a dry run: the webhooks whose backend is plainly down, or that the namespace controller complained of.
-pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Object>) -> Vec<String> {
+pub fn suspected(
+    case: &mut TargetDiagnosis,
+    hooks: &[Hook],
+    namespace: Option<&Object>,
+) -> Vec<String> {
     let complaint =
-        home.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
+        namespace.and_then(|namespace| namespace.condition("NamespaceDeletionContentFailure"));
     let mut ids = Vec::new();
     for hook in hooks.iter().filter(|hook| hook.webhook.fails_closed) {
         let named = complaint.filter(|c| {
@@ -28,7 +32,7 @@ pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
             let quote = named.map(|condition| {
                 Evidence::Quote(Speaker::NamespaceController, condition.message.clone())
             });
-            ids.push(case.add(finding(case.cx, hook, home).evidence(quote)));
+            ids.push(case.add(finding(case.cx, hook, namespace).evidence(quote)));
         }
     }
     ids
@@ -38,26 +42,21 @@ pub fn suspected(case: &mut TargetDiagnosis, hooks: &[Hook], home: Option<&Objec
 pub fn confirmed(
     case: &mut TargetDiagnosis,
     hooks: &[Hook],
-    home: Option<&Object>,
+    namespace: Option<&Object>,
     failure: &Failure,
 ) -> Vec<String> {
     let cx = case.cx;
     let name = failure.failing_webhook().unwrap_or_default();
-    // Names are unique only within a configuration, so the address has to agree as well.
-    let is_named = |hook: &&Hook| {
-        let address = match &hook.webhook.backend {
-            Backend::Service(service) => format!("//{}.{}.svc", service.name, service.namespace),
-            Backend::Url(host) => format!("//{host}"),
-        };
-        let agrees = failure.message.contains(&address) || !failure.message.contains("https://");
-        hook.webhook.name == name && hook.webhook.fails_closed && agrees
-    };
     let culprit = hooks
         .iter()
-        .find(is_named)
-        .or_else(|| cx.hooks().iter().find(is_named));
+        .find(|hook| is_blamed(hook, name, failure))
+        .or_else(|| {
+            cx.hooks()
+                .iter()
+                .find(|hook| is_blamed(hook, name, failure))
+        });
     let first = match culprit {
-        Some(hook) => finding(cx, hook, home),
+        Some(hook) => finding(cx, hook, namespace),
         None => {
             let unread = ObjectRef::unread(&VALIDATING_WEBHOOKS, "WebhookConfiguration", name);
             Finding::new(Problem::WebhookUnread(name.into()), &unread, name)
@@ -69,7 +68,7 @@ pub fn confirmed(
         .filter(|hook| hook.webhook.fails_closed && !hook.webhook.conditional)
     {
         if backend::health(cx, &hook.webhook.backend) == Health::ServiceGone {
-            ids.push(case.add(finding(cx, hook, home)));
+            ids.push(case.add(finding(cx, hook, namespace)));
         }
     }
     ids.sort();
@@ -77,8 +76,18 @@ pub fn confirmed(
     ids
 }
 
-/// `home` is the namespace to exempt, if there is one.
-pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Finding {
+/// Names are unique only within a configuration, so the address has to agree as well.
+fn is_blamed(hook: &Hook, name: &str, failure: &Failure) -> bool {
+    let address = match &hook.webhook.backend {
+        Backend::Service(service) => format!("//{}.{}.svc", service.name, service.namespace),
+        Backend::Url(host) => format!("//{host}"),
+    };
+    let agrees = failure.message.contains(&address) || !failure.message.contains("https://");
+    hook.webhook.name == name && hook.webhook.fails_closed && agrees
+}
+
+/// `namespace` is the one to exempt, if there is one.
+pub fn finding(cx: &CachedContext, hook: &Hook, namespace: Option<&Object>) -> Finding {
     let Hook {
         configuration,
         webhook,
@@ -86,23 +95,16 @@ pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Findin
     let kind = ChangeKind::Exempt {
         webhook: webhook.name.clone(),
     };
-    let applies = |namespace: &Object| exemption::applies(&webhook.namespace_selector, namespace);
-    let aftermath = home.and_then(|namespace| {
-        exemption::aftermath(
-            cx,
-            configuration,
-            &kind,
-            namespace,
-            false,
-            applies(namespace),
-        )
+    let aftermath = namespace.and_then(|namespace| {
+        let applies = exemption::applies(&webhook.namespace_selector, namespace);
+        exemption::aftermath(cx, configuration, &kind, namespace, false, applies)
     });
-    if let Some(pending) = aftermath
-        .clone()
-        .filter(|finding| finding.cause() == Cause::Waiting)
+    if let Some(pending) = &aftermath
+        && pending.cause() == Cause::Waiting
     {
-        return pending;
+        return pending.clone();
     }
+    // Deleting a configuration removes all its webhooks, so every one of them must be dead.
     let mut backends = configuration
         .webhooks()
         .into_iter()
@@ -116,7 +118,7 @@ pub fn finding(cx: &CachedContext, hook: &Hook, home: Option<&Object>) -> Findin
         removable,
         fails_closed: webhook.fails_closed,
     };
-    let exempt = home.map(|namespace| Action::Exempt {
+    let exempt = namespace.map(|namespace| Action::Exempt {
         webhook: webhook.name.clone(),
         namespace: namespace.id.clone(),
     });

@@ -16,24 +16,18 @@ pub fn holds(holder: &Object, held: &Object) -> Finding {
 }
 
 fn holders<'a>(cx: &Context<'a>, object: &Object, finalizer: &str) -> Vec<&'a Object> {
+    let Some(known) = cx.settings.catalog.lookup(finalizer, object) else {
+        return Vec::new();
+    };
     let mut found = Vec::new();
-    for wait in cx
-        .settings
-        .catalog
-        .lookup(finalizer, object)
-        .iter()
-        .flat_map(|known| &known.entry.waits_for)
-    {
+    for wait in &known.entry.waits_for {
         let Some(of) = cx.view.discovery().find(&wait.resource) else {
             continue;
         };
+        let namespace = if of.namespaced { object.id.ns() } else { None };
         let others = cx
             .view
-            .list(
-                &wait.resource,
-                object.id.ns().filter(|_| of.namespaced),
-                Depth::Full,
-            )
+            .list(&wait.resource, namespace, Depth::Full)
             .allow_partial();
         found.extend(others.iter().filter(|other| wait.links(other, &object.id)));
     }
@@ -53,11 +47,8 @@ pub fn find<'a>(
             ids.extend(follow(case, holder));
         } else if !case.is_doomed(holder) {
             // A snapshot or a clone that is under way may yet finish.
-            ids.push(
-                case.add(
-                    holds(holder, object).outlook(Outlook::Mendable(case.cx.grace_end(object))),
-                ),
-            );
+            let outlook = Outlook::Mendable(case.cx.grace_end(object));
+            ids.push(case.add(holds(holder, object).outlook(outlook)));
         }
     }
     ids

@@ -32,16 +32,17 @@ impl<'a> Trouble<'a> {
         }
     }
 
-    /// The server's words, if they blame a conversion webhook.
+    /// The server's message, if it blames a conversion webhook.
     pub fn conversion_failure(&self) -> Option<&str> {
-        let (kind, words) = match self {
+        let (kind, message) = match self {
             Self::Unlisted(gap) => (gap.why, &gap.detail),
             Self::Detour(failure, _) => (failure.kind, &failure.message),
         };
-        (kind == FailureKind::ConversionDown).then_some(words)
+        (kind == FailureKind::ConversionDown).then_some(message)
     }
 }
 
+/// The objects of one namespace, and the types that could not be listed as usual.
 pub struct Contents<'a> {
     /// What was found. Only `is_complete` says that there is no more.
     pub found: Vec<&'a Object>,
@@ -73,10 +74,10 @@ pub fn is_never_read_whole(resource: &Resource) -> bool {
 /// The objects of one type: metadata alone, unless some are worth reading whole.
 pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str>) -> List<'a> {
     let list = cx.view.list(resource, namespace, Depth::Metadata);
-    let outlines = list.clone().allow_partial();
+    let metadata = list.clone().allow_partial();
     let always = [&PODS, &CLAIMS].contains(&resource) || resource.is_workload();
     if is_never_read_whole(resource)
-        || !outlines
+        || !metadata
             .iter()
             .any(|object| always || !object.finalizers.is_empty())
     {
@@ -84,8 +85,8 @@ pub fn of_type<'a>(cx: &Context<'a>, resource: &Resource, namespace: Option<&str
     }
     // Without the whole object, a leak could not be named; so a failure here is a failure of the list.
     match cx.view.list(resource, namespace, Depth::Full) {
-        Read::Partial([], gap, at) => Read::Partial(outlines, gap, at),
-        whole => whole,
+        Read::Partial([], gap, at) => Read::Partial(metadata, gap, at),
+        full => full,
     }
 }
 
@@ -97,46 +98,53 @@ pub fn read<'a>(cx: &Context<'a>, namespace: &str) -> Option<Contents<'a>> {
         .found()
         .map(conditions::remaining)
         .unwrap_or_default();
-    let gather = || {
-        let (mut found, mut troubled) = (Vec::new(), Vec::new());
-        for of in cx.view.discovery().stored().filter(|of| of.namespaced) {
-            // It saves listing the type twice.
-            if expected
-                .iter()
-                .any(|(resource, _)| *resource == of.resource)
-                && !is_never_read_whole(&of.resource)
-                && cx
-                    .view
-                    .ignoring_gaps(|| cx.view.list(&of.resource, Some(namespace), Depth::Full))
-                    .is_pending()
-            {
+    let hidden = note_unserved(cx);
+    let (mut contents, listed) = match cx
+        .view
+        .attempt(|| list_every_type(cx, namespace, &expected))
+    {
+        Read::Complete(contents, _) => (contents, true),
+        Read::Partial(contents, ..) => (contents, false),
+        Read::Pending => return None,
+    };
+    contents.listed = listed;
+    contents.hidden = hidden;
+    Some(contents)
+}
+
+/// `expected` are the types that the conditions report. The caller says whether the result is complete.
+fn list_every_type<'a>(
+    cx: &Context<'a>,
+    namespace: &str,
+    expected: &[(Resource, usize)],
+) -> Contents<'a> {
+    let mut contents = Contents {
+        found: Vec::new(),
+        troubled: Vec::new(),
+        listed: false,
+        hidden: false,
+    };
+    for of in cx.view.discovery().stored().filter(|of| of.namespaced) {
+        // Asking for an expected type in full at once saves listing it twice.
+        let is_expected = expected
+            .iter()
+            .any(|(resource, _)| *resource == of.resource);
+        if is_expected && !is_never_read_whole(&of.resource) {
+            let full = cx
+                .view
+                .ignoring_gaps(|| cx.view.list(&of.resource, Some(namespace), Depth::Full));
+            if full.is_pending() {
                 continue;
             }
-            let list = of_type(cx, &of.resource, Some(namespace));
-            found.extend(list.clone().allow_partial());
-            troubled.extend(
-                Trouble::of(cx, &of.resource, Some(namespace), list).map(|trouble| (of, trouble)),
-            );
         }
-        note_undiscovered(cx);
-        (found, troubled)
-    };
-    let hidden = note_unserved(cx);
-    match cx.view.attempt(gather) {
-        Read::Complete((found, troubled), _) => Some(Contents {
-            found,
-            troubled,
-            listed: true,
-            hidden,
-        }),
-        Read::Partial((found, troubled), ..) => Some(Contents {
-            found,
-            troubled,
-            listed: false,
-            hidden,
-        }),
-        Read::Pending => None,
+        let list = of_type(cx, &of.resource, Some(namespace));
+        contents.found.extend(list.clone().allow_partial());
+        if let Some(trouble) = Trouble::of(cx, &of.resource, Some(namespace), list) {
+            contents.troubled.push((of, trouble));
+        }
     }
+    note_undiscovered(cx);
+    contents
 }
 
 /// Across the cluster: the objects with finalizers, Helm's records, and all that is cluster-scoped or in a namespace
@@ -146,29 +154,25 @@ pub fn sweep<'a>(
     in_full: impl Fn(&Object) -> bool,
 ) -> Vec<(&'a ApiType, List<'a>)> {
     let namespaces = cx.view.all(&NAMESPACES);
-    let types = cx
-        .view
-        .discovery()
-        .stored()
-        .filter(|_| !namespaces.is_pending());
+    if namespaces.is_pending() {
+        return Vec::new();
+    }
     let others = namespaces
-        .clone()
         .allow_partial()
         .iter()
         .filter(|namespace| !in_full(namespace));
     let others = Arc::new(others.map(|namespace| namespace.id.name.clone()).collect());
-    types
-        .map(|of| {
-            (
-                of,
-                cx.view
-                    .ignoring_gaps(|| cx.view.sweep(&of.resource, &others)),
-            )
-        })
-        .collect()
+    let mut lists = Vec::new();
+    for of in cx.view.discovery().stored() {
+        let list = cx
+            .view
+            .ignoring_gaps(|| cx.view.sweep(&of.resource, &others));
+        lists.push((of, list));
+    }
+    lists
 }
 
-/// Notes the gap in a list that was read aside, and gives what it holds.
+/// Notes the gap in a list that was read with `ignoring_gaps`, and gives what it holds.
 pub fn record_gap<'a>(cx: &Context<'a>, list: &List<'a>) -> &'a [Object] {
     if let Some(gap) = list.gap() {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
@@ -192,7 +196,7 @@ fn note_unserved(cx: &Context) -> bool {
             "its CRD serves no version, so its objects cannot be listed",
         );
     }
-    // A snapshot from 0.1.0 may lack the CRDs, and no write rests on a file.
+    // A saved snapshot may lack the list of CRDs, and no write rests on a file.
     let unread = crds.gap().filter(|gap| gap.why != FailureKind::NotInFile);
     if let Some(gap) = unread {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
@@ -225,33 +229,31 @@ pub fn unserved<'a>(cx: &Context<'a>) -> &'a [Object] {
 }
 
 fn search_unserved<'a>(cx: &Context<'a>) -> List<'a> {
-    let find = || {
-        let is_undiscovered = |crd: &&Object| {
-            cx.view
-                .discovery()
-                .find(&Resource::from(crd.id.name.clone()))
-                .is_none()
-        };
-        let undiscovered = cx
-            .view
-            .list(&CRDS, None, Depth::Metadata)
-            .allow_partial()
-            .iter()
-            .filter(is_undiscovered);
-        let whole = undiscovered.filter_map(|crd| cx.view.get(&CRDS, None, &crd.id.name).found());
-        whole
-            .filter(|crd| {
-                crd.crd()
-                    .is_some_and(|facts| !facts.served && !facts.cluster_scoped)
-            })
-            .cloned()
-            .collect()
-    };
     match cx.view.remember(&cx.view.unserved, || {
-        cx.view.ignoring_gaps(|| cx.view.attempt(find))
+        cx.view
+            .ignoring_gaps(|| cx.view.attempt(|| unserved_crds(cx)))
     }) {
         Read::Complete(crds, at) => Read::Complete(crds, *at),
         Read::Partial(crds, gap, at) => Read::Partial(crds, gap.clone(), *at),
         Read::Pending => Read::Pending,
     }
+}
+
+fn unserved_crds(cx: &Context) -> Vec<Object> {
+    let mut found = Vec::new();
+    for listed in cx.view.list(&CRDS, None, Depth::Metadata).allow_partial() {
+        // A type that discovery knows is served, so its CRD need not be read in full.
+        let resource = Resource::from(listed.id.name.clone());
+        if cx.view.discovery().find(&resource).is_some() {
+            continue;
+        }
+        if let Some(crd) = cx.view.get(&CRDS, None, &listed.id.name).found()
+            && crd
+                .crd()
+                .is_some_and(|facts| !facts.served && !facts.cluster_scoped)
+        {
+            found.push(crd.clone());
+        }
+    }
+    found
 }
