@@ -2,72 +2,42 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::groups::{group_by, objects_phrase};
-use super::{FLEET_SCHEMA, Report, SCHEMA};
+use super::comparison::{Comparison, Earlier};
+use super::data::{FLEET_SCHEMA, Report, SCHEMA};
+use super::finding::{FindingReport, Novelty};
 use crate::catalog::Rule;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::resource::{group_of, is_built_in};
-use crate::model::{Cause, ClusterId, ObjectRef, Severity, Target};
+use crate::model::{Cause, ClusterId, Gap, Severity, Target};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Novelty {
-    New,
-    Known,
-}
+const HINT: &str = "save one with `unwedge audit -o json --output-file FILE`";
 
-/// A finding of the baseline, as it was then.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Earlier {
-    pub id: String,
-    pub cause: String,
-    pub severity: String,
-    pub summary: String,
-    pub object: ObjectRef,
-    /// The gaps of the audit that saw it. They did not hide it then, so do not now.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    despite: BTreeSet<String>,
-    #[serde(default, skip_serializing)]
-    #[schemars(skip)]
-    resolved: bool,
-}
-
-/// The findings of `--baseline` that this report lacks.
-#[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Comparison {
-    /// They have gone.
-    pub fixed: Vec<Earlier>,
-    /// A gap could hide them, or they were not looked for. They stay known to an audit that has this one as its baseline.
-    pub unseen: Vec<Earlier>,
-}
-
+/// The part of a saved gap that a comparison needs.
 #[derive(Deserialize)]
-struct Unread {
+struct SavedGap {
     what: String,
 }
 
+/// One cluster's report in a baseline.
 #[derive(Deserialize)]
-struct Past {
+struct SavedReport {
     cluster: ClusterId,
     findings: Vec<Earlier>,
     #[serde(default)]
     unseen: Vec<Earlier>,
-    gaps: Vec<Unread>,
+    gaps: Vec<SavedGap>,
     error: Option<String>,
     /// The report as it was saved.
     #[serde(skip)]
-    whole: Value,
+    json: Value,
 }
 
-pub struct Baseline(Vec<Past>);
+/// The reports in the file that `--baseline` names.
+pub struct Baseline(Vec<SavedReport>);
 
 /// What an audit looked for.
 #[derive(Default)]
@@ -83,160 +53,170 @@ pub struct Scope<'a> {
 
 impl Baseline {
     pub fn parse(source: &Source) -> Result<Self> {
-        let hint = "save one with `unwedge audit -o json --output-file FILE`";
-        let mut reports = Vec::new();
         let documents = source
             .documents::<Value>()
-            .map_err(|error| error.hint(hint))?;
+            .map_err(|error| error.hint(HINT))?;
         if documents.is_empty() {
-            return Err(source
-                .error("it is empty, as a file is that the shell's > has just opened")
-                .hint(hint));
+            return Err(invalid(
+                source,
+                "it is empty, as a file is that the shell's > has just opened",
+            ));
         }
+        let mut reports = Vec::new();
         for mut document in documents {
             let unaudited = document
                 .as_object_mut()
                 .and_then(|fields| fields.remove("unaudited"));
-            let list = match document["schema"].as_str() {
+            let audited = match document["schema"].as_str() {
                 Some(SCHEMA) => Value::from([document]),
                 Some(FLEET_SCHEMA) => document["reports"].take(),
                 Some(other) => {
-                    return Err(source
-                        .error(format!(
-                            "its schema is {other}, not {SCHEMA} or {FLEET_SCHEMA}"
-                        ))
-                        .hint(hint));
+                    let why = format!("its schema is {other}, not {SCHEMA} or {FLEET_SCHEMA}");
+                    return Err(invalid(source, &why));
                 }
-                None => return Err(source.error("it is not a report of unwedge").hint(hint)),
+                None => return Err(invalid(source, "it is not a report of unwedge")),
             };
-            let damaged = |error| {
-                source
-                    .error(format!("the report is damaged: {error}"))
-                    .hint(hint)
-            };
-            for list in [list].into_iter().chain(unaudited) {
-                for whole in Vec::<Value>::deserialize(list).map_err(damaged)? {
-                    let past = Past::deserialize(&whole).map_err(damaged)?;
-                    reports.push(Past { whole, ..past });
-                }
+            for list in [audited].into_iter().chain(unaudited) {
+                let saved = SavedReport::parse_list(list)
+                    .map_err(|error| invalid(source, &format!("the report is damaged: {error}")))?;
+                reports.extend(saved);
             }
         }
         Ok(Self(reports))
     }
 
-    /// The uid decides where both have one; else context and server must agree. Of several contexts for one cluster, the namesake is taken.
-    fn past(&self, cluster: &ClusterId) -> Option<&Past> {
-        let same = |a: &Option<String>, b: &Option<String>| {
-            a.as_ref().zip(b.as_ref()).map(|(a, b)| a == b)
-        };
-        let likeness = |past: &Past| {
-            [
-                same(&past.cluster.uid, &cluster.uid),
-                same(&past.cluster.context, &cluster.context),
-                same(&past.cluster.server, &cluster.server),
-            ]
-        };
-        let fits = |past: &&Past| match likeness(past) {
-            [Some(is_same), ..] => is_same,
-            [None, None, None] => self.0.len() == 1,
-            [None, context, server] => context != Some(false) && server != Some(false),
-        };
+    /// The uid decides where both have one; else context and server must agree. Of several contexts
+    /// for one cluster, the namesake is taken.
+    fn report_of(&self, cluster: &ClusterId) -> Option<&SavedReport> {
         self.0
             .iter()
-            .filter(fits)
-            .max_by_key(|past| likeness(past).map(|is_same| is_same == Some(true)))
+            .filter(|saved| match saved.agreement(cluster) {
+                [Some(same_uid), ..] => same_uid,
+                [None, None, None] => self.0.len() == 1,
+                [None, context, server] => context != Some(false) && server != Some(false),
+            })
+            .max_by_key(|saved| saved.agreement(cluster).map(|same| same == Some(true)))
     }
 
     /// Its reports that none of these takes the place of, with their clusters.
     pub fn others(&self, reports: &[Report]) -> Vec<(&ClusterId, &Value)> {
-        let renewed: Vec<&Past> = reports
+        let renewed: Vec<&SavedReport> = reports
             .iter()
-            .filter_map(|report| self.past(&report.cluster))
+            .filter_map(|report| self.report_of(&report.cluster))
             .collect();
-        let is_renewed = |past: &Past| {
+        let mut others = Vec::new();
+        for saved in &self.0 {
+            let is_renewed = renewed.iter().any(|other| std::ptr::eq(*other, saved));
             // A cluster that was made anew has another uid under the same context.
-            let is_namesake = |report: &Report| {
-                past.cluster.context.is_some() && report.cluster.context == past.cluster.context
-            };
-            renewed.iter().any(|other| std::ptr::eq(*other, past))
-                || reports.iter().any(is_namesake)
-        };
-        self.0
-            .iter()
-            .filter(|past| !is_renewed(past))
-            .map(|past| (&past.cluster, &past.whole))
-            .collect()
+            let context = &saved.cluster.context;
+            let has_namesake = context.is_some()
+                && reports
+                    .iter()
+                    .any(|report| report.cluster.context == *context);
+            if !is_renewed && !has_namesake {
+                others.push((&saved.cluster, &saved.json));
+            }
+        }
+        others
     }
 
     pub fn covers(&self, cluster: &ClusterId) -> bool {
-        self.past(cluster).is_some()
+        self.report_of(cluster).is_some()
     }
 
     /// A report with no time is of a cluster that could not be read at all.
     pub fn compare(&self, report: &mut Report, scope: &Scope) {
-        let past = self.past(&report.cluster);
-        let seen = past
-            .into_iter()
-            .flat_map(|past| &past.findings)
-            .filter(|finding| !finding.resolved);
-        let old_gaps = BTreeSet::from_iter(
-            past.into_iter()
-                .flat_map(|past| &past.gaps)
-                .map(|gap| gap.what.clone()),
-        );
-        let seen = seen.map(|finding| Earlier {
-            despite: old_gaps.clone(),
-            ..finding.clone()
-        });
-        let earlier: Vec<Earlier> = seen
-            .chain(past.into_iter().flat_map(|past| past.unseen.clone()))
-            .collect();
-        // A severity that only a later version has hides nothing.
-        let known: BTreeMap<&String, Option<Severity>> = earlier
-            .iter()
-            .map(|finding| (&finding.id, finding.severity.parse().ok()))
-            .collect();
-        for finding in &mut report.findings {
-            let before = known.get(&finding.id).copied().flatten();
-            finding.baseline = Some(if before >= Some(finding.severity) {
-                Novelty::Known
-            } else {
-                Novelty::New
-            });
-            if let Some(before) = before.filter(|before| *before < finding.severity) {
+        let saved = self.report_of(&report.cluster);
+        let earlier = saved.map(SavedReport::open_findings).unwrap_or_default();
+        mark_novelty(&mut report.findings, &earlier);
+        report.comparison = Some(fixed_and_unseen(report, earlier, scope));
+        let lacks_audit =
+            saved.is_none_or(|saved| saved.error.is_some() && saved.unseen.is_empty());
+        if lacks_audit && !report.findings.is_empty() {
+            let note = "The baseline has no audit of this cluster, so every finding is new.";
+            report.notes.push(note.into());
+        }
+    }
+}
+
+fn invalid(source: &Source, why: &str) -> Error {
+    source.error(why).hint(HINT)
+}
+
+fn mark_novelty(findings: &mut [FindingReport], earlier: &[Earlier]) {
+    // A severity that only a later version has hides nothing.
+    let known: BTreeMap<&String, Option<Severity>> = earlier
+        .iter()
+        .map(|finding| (&finding.id, finding.severity.parse().ok()))
+        .collect();
+    for finding in findings {
+        let novelty = match known.get(&finding.id).copied().flatten() {
+            Some(before) if before >= finding.severity => Novelty::Known,
+            Some(before) => {
                 finding
                     .evidence
                     .push(format!("Its severity was {before} in the baseline."));
+                Novelty::New
             }
+            None => Novelty::New,
+        };
+        finding.baseline = Some(novelty);
+    }
+}
+
+/// An earlier finding that the report lacks is fixed only if this audit would have seen it.
+fn fixed_and_unseen(report: &Report, earlier: Vec<Earlier>, scope: &Scope) -> Comparison {
+    let present: BTreeSet<&String> = report.findings.iter().map(|finding| &finding.id).collect();
+    let mut comparison = Comparison::default();
+    for finding in earlier {
+        if present.contains(&finding.id) {
+            continue;
         }
-        let present: BTreeSet<&String> =
-            report.findings.iter().map(|finding| &finding.id).collect();
-        let mut comparison = Comparison::default();
-        for finding in earlier
-            .into_iter()
-            .filter(|finding| !present.contains(&finding.id))
-        {
-            let is_hidden = report.gaps.iter().any(|gap| {
-                finding.is_in(&gap.what)
-                    || (!finding.despite.contains(&gap.what) && finding.rests_on(&gap.what))
+        let is_hidden = report.gaps.iter().any(|gap| finding.is_hidden_by(gap));
+        if report.now.is_some() && finding.is_within(scope) && !is_hidden {
+            comparison.fixed.push(Earlier {
+                despite: BTreeSet::new(),
+                ..finding
             });
-            if report.now.is_some() && finding.is_within(scope) && !is_hidden {
-                comparison.fixed.push(Earlier {
-                    despite: BTreeSet::new(),
-                    ..finding
-                });
-            } else {
-                comparison.unseen.push(finding);
-            }
+        } else {
+            comparison.unseen.push(finding);
         }
-        if !report.findings.is_empty()
-            && past.is_none_or(|past| past.error.is_some() && past.unseen.is_empty())
-        {
-            report
-                .notes
-                .push("The baseline has no audit of this cluster, so every finding is new.".into());
+    }
+    comparison
+}
+
+impl SavedReport {
+    fn parse_list(list: Value) -> serde_json::Result<Vec<Self>> {
+        let mut reports = Vec::new();
+        for json in Vec::<Value>::deserialize(list)? {
+            let saved = Self::deserialize(&json)?;
+            reports.push(Self { json, ..saved });
         }
-        report.comparison = Some(comparison);
+        Ok(reports)
+    }
+
+    /// Whether the uid, the context and the server are the same; `None` where either side lacks it.
+    fn agreement(&self, cluster: &ClusterId) -> [Option<bool>; 3] {
+        [
+            (&self.cluster.uid, &cluster.uid),
+            (&self.cluster.context, &cluster.context),
+            (&self.cluster.server, &cluster.server),
+        ]
+        .map(|(saved, current)| Some(saved.as_ref()? == current.as_ref()?))
+    }
+
+    /// What that audit saw, and then what it carried over from its own baseline.
+    fn open_findings(&self) -> Vec<Earlier> {
+        let gaps: BTreeSet<String> = self.gaps.iter().map(|gap| gap.what.clone()).collect();
+        let mut open = Vec::new();
+        for finding in self.findings.iter().filter(|finding| !finding.resolved) {
+            open.push(Earlier {
+                despite: gaps.clone(),
+                ..finding.clone()
+            });
+        }
+        open.extend(self.unseen.clone());
+        open
     }
 }
 
@@ -247,32 +227,38 @@ impl Earlier {
     }
 
     fn is_within(&self, scope: &Scope) -> bool {
+        let namespace = self.object.namespace_or_self();
         let is_covered = scope.namespaces.is_empty()
             || scope
                 .namespaces
                 .iter()
-                .any(|name| Some(name.as_str()) == self.object.namespace_or_self());
-        let mut holders = self
-            .object
-            .namespace_or_self()
-            .map(Target::of_namespace)
-            .into_iter()
-            .chain([Target::from(&self.object)]);
-        let is_sought = |cause| match cause {
-            Cause::UntrackedRelease => scope.releases,
+                .any(|name| Some(name.as_str()) == namespace);
+        let is_settling = namespace
+            .is_some_and(|name| scope.settling.contains(&Target::of_namespace(name)))
+            || scope.settling.contains(&Target::from(&self.object));
+        is_covered && self.is_looked_for(scope) && !is_settling
+    }
+
+    fn is_looked_for(&self, scope: &Scope) -> bool {
+        match self.cause() {
+            None => false,
+            Some(Cause::UntrackedRelease) => scope.releases,
             // The summary is all that a report has of the rule.
-            Cause::LeftoverNamespace => scope
+            Some(Cause::LeftoverNamespace) => scope
                 .rules
                 .iter()
                 .any(|rule| self.summary.starts_with(&format!("{} ", rule.name))),
-            _ => true,
-        };
-        is_covered
-            && self.cause().is_some_and(is_sought)
-            && !holders.any(|holder| scope.settling.contains(&holder))
+            Some(_) => true,
+        }
     }
 
-    /// Whether the object itself is in what was not read: a type, a group version, or all that a dump lacks.
+    fn is_hidden_by(&self, gap: &Gap) -> bool {
+        let is_new_gap = !self.despite.contains(&gap.what);
+        self.is_in(&gap.what) || (is_new_gap && self.rests_on(&gap.what))
+    }
+
+    /// Whether the object itself is in what was not read: a type, a group version, or all that a
+    /// dump lacks.
     fn is_in(&self, unread: &str) -> bool {
         let resource = &self.object.resource;
         unread == "dump"
@@ -306,29 +292,4 @@ impl Earlier {
             _ => true,
         }
     }
-}
-
-impl Comparison {
-    pub const FIXED: &str = "Fixed since the baseline";
-    pub const UNSEEN: &str = "In the baseline, and could not be checked";
-
-    /// Each heading, with its lines.
-    pub fn sections(&self, names: usize) -> [(&'static str, Vec<String>); 2] {
-        [
-            (Self::FIXED, by_cause(&self.fixed, names)),
-            (Self::UNSEEN, by_cause(&self.unseen, names)),
-        ]
-    }
-}
-
-/// One line for each cause.
-pub fn by_cause(findings: &[Earlier], names: usize) -> Vec<String> {
-    let line = |group: &Vec<&Earlier>| {
-        let objects = objects_phrase(group.iter().map(|finding| &finding.object), names);
-        Some(format!("[{}] {objects}", group.first()?.cause))
-    };
-    group_by(findings, |finding| &finding.cause)
-        .iter()
-        .filter_map(line)
-        .collect()
 }

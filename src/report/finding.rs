@@ -3,11 +3,18 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::baseline::Novelty;
-use super::words;
-use crate::model::{
-    Cause, ControllerState, Evidence, Finding, Leak, ObjectRef, Problem, Severity, Speaker, Target,
-};
+use crate::model::{Cause, ControllerState, Leak, ObjectRef, Problem, Severity, Target};
+
+// Whether the baseline has a finding too, at the same severity or a graver one.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Novelty {
+    New,
+    Known,
+}
 
 /// Whether a finalizer's controller is there.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -77,42 +84,5 @@ impl FindingReport {
     /// Whether another finding is its whole cause.
     pub fn only_waits(&self) -> bool {
         self.cause == Cause::Waiting && !self.waits_on.is_empty()
-    }
-
-    pub fn new(finding: &Finding, command: Option<String>) -> Self {
-        let lines = |evidence: &[Evidence]| evidence.iter().map(words::evidence).collect();
-        let is_quote = |evidence: &&Evidence| matches!(evidence, Evidence::Quote(speaker, _) if *speaker != Speaker::NamespaceController || matches!(finding.problem, Problem::ControllerFails { .. }));
-        Self {
-            id: finding.id.clone(),
-            cause: finding.cause(),
-            severity: finding.severity,
-            baseline: None,
-            summary: words::summary(finding),
-            object: finding.object.clone(),
-            finalizer: finding.finalizer.clone(),
-            controller: finding.controller.as_ref().map(|verdict| VerdictReport {
-                state: verdict.state,
-                name: verdict.name.clone(),
-                evidence: lines(&verdict.evidence),
-            }),
-            blocks: finding.blocks.clone(),
-            waits_on: finding.waits_on.clone(),
-            forecast: finding.forecast,
-            second_hand: finding.second_hand,
-            resolved: false,
-            evidence: lines(&finding.evidence),
-            leaks: finding.leaks.clone(),
-            advice: words::advice(finding),
-            command,
-            problem: finding.problem.clone(),
-            topic: words::topic(finding),
-            has_own_command: finding.suggestion.is_some(),
-            has_repair: finding.repairs.iter().any(|repair| !repair.is_empty()),
-            quotes: finding
-                .all_evidence()
-                .filter(is_quote)
-                .map(words::evidence)
-                .collect(),
-        }
     }
 }

@@ -1,15 +1,18 @@
-//! The audit log for a person: its runs, one run in full or as a ticket, and what is still left behind.
+//! The audit log for a person: its runs, one run in full or as a ticket, and what is still left
+//! behind.
 
 use std::collections::BTreeSet;
 
-use super::Screen;
 use super::format::markdown::{code, escape, section};
-use super::groups::{group_by, inventory_lines, leak_lines, objects_phrase};
+use super::group_by::group_by;
+use super::lines::{inventory_lines, leak_lines};
+use super::phrases::objects_phrase;
+use super::screen::Screen;
 use crate::journal::leaks::Outstanding;
 use crate::journal::read::{Log, Run, Summary};
 use crate::journal::{Intent, WriteResult};
 use crate::model::text::some_of;
-use crate::model::{ClusterId, LeakClass};
+use crate::model::{ClusterId, Leak, LeakClass};
 
 /// A ticket is one page, so its lists end here.
 const MAX_ITEMS: usize = 12;
@@ -18,7 +21,7 @@ fn exit_of(run: &Summary) -> String {
     run.exit.map_or("cut short".into(), |exit| exit.to_string())
 }
 
-fn place(cluster: &ClusterId) -> String {
+fn cluster_name(cluster: &ClusterId) -> String {
     cluster
         .context
         .clone()
@@ -27,48 +30,38 @@ fn place(cluster: &ClusterId) -> String {
 }
 
 pub fn list(log: &Log, screen: Screen) -> String {
-    let row = |run: &Summary| {
-        let actor = &run.actor;
-        vec![
-            run.id.clone(),
-            actor.command.clone(),
-            place(&actor.cluster),
-            run.writes.to_string(),
-            exit_of(run),
-            actor.reason.clone().unwrap_or_default(),
-        ]
-    };
-    screen.table(
-        &["RUN", "COMMAND", "CONTEXT", "WRITES", "EXIT", "REASON"],
-        log.writing_runs().map(row),
-    )
+    let header = ["RUN", "COMMAND", "CONTEXT", "WRITES", "EXIT", "REASON"];
+    screen.table(&header, log.writing_runs().map(run_row))
+}
+
+fn run_row(run: &Summary) -> Vec<String> {
+    let actor = &run.actor;
+    vec![
+        run.id.clone(),
+        actor.command.clone(),
+        cluster_name(&actor.cluster),
+        run.writes.to_string(),
+        exit_of(run),
+        actor.reason.clone().unwrap_or_default(),
+    ]
 }
 
 fn circumstances(summary: &Summary) -> Vec<String> {
     let actor = &summary.actor;
-    let name = |user: &Option<String>| user.clone().unwrap_or_else(|| "unknown".into());
-    let known = [
-        format!(
-            "Cluster: {}, uid {}",
-            actor.cluster,
-            name(&actor.cluster.uid)
-        ),
-        format!(
-            "User: {} here, {} in the cluster",
-            name(&actor.local_user),
-            name(&actor.cluster_user)
-        ),
+    let uid = actor.cluster.uid.as_deref().unwrap_or("unknown");
+    let local_user = actor.local_user.as_deref().unwrap_or("unknown");
+    let cluster_user = actor.cluster_user.as_deref().unwrap_or("unknown");
+    let mut lines = vec![
+        format!("Cluster: {}, uid {uid}", actor.cluster),
+        format!("User: {local_user} here, {cluster_user} in the cluster"),
     ];
-    known
-        .into_iter()
-        .chain(
-            actor
-                .reason
-                .iter()
-                .map(|reason| format!("Reason: {reason}")),
-        )
-        .chain(actor.plan.iter().map(|plan| format!("Saved plan: {plan}")))
-        .collect()
+    if let Some(reason) = &actor.reason {
+        lines.push(format!("Reason: {reason}"));
+    }
+    if let Some(plan) = &actor.plan {
+        lines.push(format!("Saved plan: {plan}"));
+    }
+    lines
 }
 
 pub fn show(summary: &Summary, run: &Run, screen: Screen) -> String {
@@ -92,27 +85,17 @@ pub fn show(summary: &Summary, run: &Run, screen: Screen) -> String {
             intent.summary,
             intent.consent
         ));
-        let evidence = intent
-            .evidence
-            .iter()
-            .filter(|_| explained != intent.evidence)
-            .cloned();
-        let leaks = leak_lines(&intent.leaks, usize::MAX)
-            .into_iter()
-            .map(|line| format!("Leaves {line}"));
-        text.extend(
-            message
-                .map(String::from)
-                .into_iter()
-                .chain(evidence)
-                .chain(leaks)
-                .chain(
-                    leak_lines(&intent.destroys, usize::MAX)
-                        .into_iter()
-                        .map(|line| format!("Destroys {line}")),
-                )
-                .map(|line| screen.wrap("  - ", "    ", &line)),
-        );
+        let mut bullets = Vec::from_iter(message.map(String::from));
+        if intent.evidence != explained {
+            bullets.extend(intent.evidence.iter().cloned());
+        }
+        for line in leak_lines(&intent.leaks, usize::MAX) {
+            bullets.push(format!("Leaves {line}"));
+        }
+        for line in leak_lines(&intent.destroys, usize::MAX) {
+            bullets.push(format!("Destroys {line}"));
+        }
+        text += &screen.bullets(bullets);
         explained = &intent.evidence;
     }
     text += &screen.section(
@@ -128,51 +111,135 @@ pub fn show(summary: &Summary, run: &Run, screen: Screen) -> String {
     text
 }
 
-fn capped(lines: Vec<String>) -> Vec<String> {
+fn capped(mut lines: Vec<String>) -> Vec<String> {
     let more = lines.len().saturating_sub(MAX_ITEMS);
+    if more > 0 {
+        lines.truncate(MAX_ITEMS);
+        lines.push(format!("and {more} more; the commands below list them"));
+    }
     lines
-        .into_iter()
-        .take(MAX_ITEMS)
-        .chain((more > 0).then(|| format!("and {more} more; the commands below list them")))
-        .collect()
+}
+
+/// A write's summary without the object that it ends in.
+fn action_phrase(intent: &Intent) -> &str {
+    let object = intent.object.to_string();
+    intent
+        .summary
+        .strip_suffix(&object)
+        .unwrap_or(&intent.summary)
 }
 
 /// One line for like writes, with why they were made.
-fn deed(like: &[(&Intent, WriteResult)]) -> Option<String> {
-    let says = |intent: &Intent| {
-        intent
-            .summary
-            .strip_suffix(&intent.object.to_string())
-            .unwrap_or(&intent.summary)
-            .to_owned()
-    };
-    let (first, result) = like.first()?;
-    let objects = objects_phrase(like.iter().map(|(intent, _)| &intent.object), 3);
-    let others: BTreeSet<String> = like.iter().map(|(intent, _)| says(intent)).collect();
-    let more = if others.len() > 1 {
-        format!(", and {} more like it", others.len() - 1)
-    } else {
-        String::new()
-    };
-    let why = first.evidence.first().map(|why| {
-        format!(
-            " Why: {}{why}.",
-            if like
-                .iter()
-                .all(|(other, _)| other.evidence.first() == Some(why))
-            {
-                ""
-            } else {
-                "for one, "
-            }
+fn write_line(writes: &[(&Intent, WriteResult)]) -> Option<String> {
+    let (first, result) = writes.first()?;
+    let objects = objects_phrase(writes.iter().map(|(intent, _)| &intent.object), 3);
+    let actions: BTreeSet<&str> = writes
+        .iter()
+        .map(|(intent, _)| action_phrase(intent))
+        .collect();
+    let mut line = format!("{result}: {}{objects}", action_phrase(first));
+    if actions.len() > 1 {
+        line += &format!(", and {} more like it", actions.len() - 1);
+    }
+    line.push('.');
+    if let Some(why) = first.evidence.first() {
+        let is_shared = writes
+            .iter()
+            .all(|(other, _)| other.evidence.first() == Some(why));
+        let caveat = if is_shared { "" } else { "for one, " };
+        line += &format!(" Why: {caveat}{why}.");
+    }
+    Some(format!("{line} Agreed by: {}.", first.consent))
+}
+
+fn write_lines(run: &Run) -> Vec<String> {
+    let writes = run.writes();
+    let has_repairs = writes
+        .iter()
+        .any(|(_, intent, ..)| intent.action != "nudge");
+    let mut told = Vec::new();
+    for (_, intent, result, _) in writes {
+        // A nudge and a label only serve another write, which is told.
+        let is_implied = (has_repairs && intent.action == "nudge") || intent.action == "label";
+        if result != WriteResult::Skipped && !is_implied {
+            told.push((intent, result));
+        }
+    }
+    let groups = group_by(told, |&(intent, result)| {
+        (
+            &intent.action,
+            removed_finalizer(intent),
+            &intent.object.kind,
+            result.to_string(),
         )
     });
-    Some(format!(
-        "{result}: {}{objects}{more}.{} Agreed by: {}.",
-        says(first),
-        why.unwrap_or_default(),
-        first.consent
-    ))
+    groups
+        .iter()
+        .filter_map(|group| write_line(group))
+        .collect()
+}
+
+fn removed_finalizer(intent: &Intent) -> Option<&str> {
+    if intent.action == "remove-finalizer" {
+        intent.summary.split(' ').nth(2)
+    } else {
+        None
+    }
+}
+
+fn summary_lines(summary: &Summary, run: &Run) -> Vec<String> {
+    let result = match summary.exit {
+        None => "the run was cut short".into(),
+        Some(0) => "exit 0, all done".into(),
+        Some(3) => "exit 3, something is left".into(),
+        Some(exit) => format!("exit {exit}"),
+    };
+    let last = run
+        .records
+        .last()
+        .map_or(summary.time, |record| record.time);
+    let mut lines = vec![
+        format!("Result: {result}"),
+        format!(
+            "When: {} to {} UTC",
+            summary.time.strftime("%Y-%m-%d %H:%M:%S"),
+            last.strftime("%H:%M:%S")
+        ),
+    ];
+    lines.extend(circumstances(summary));
+    if let Some(closing) = run.closing() {
+        for (label, names) in [
+            ("Finished", &closing.finished),
+            ("Not finished", &closing.unfinished),
+        ] {
+            if !names.is_empty() {
+                lines.push(format!(
+                    "{label} ({}): {}",
+                    names.len(),
+                    some_of(names, MAX_ITEMS)
+                ));
+            }
+        }
+    }
+    lines
+}
+
+/// What the run destroyed, and what it left behind.
+fn destroyed_and_leaked(run: &Run) -> (Vec<&Leak>, Vec<&Leak>) {
+    let (mut destroyed, mut leaked) = (Vec::new(), Vec::new());
+    for (_, intent, result, _) in run.writes() {
+        if matches!(result, WriteResult::Done | WriteResult::Unknown) {
+            destroyed.extend(&intent.destroys);
+            leaked.extend(&intent.leaks);
+        }
+    }
+    // Only the end of a run knows which cleanups ran. One that was cut short has what its writes
+    // set off.
+    if let Some(closing) = run.closing() {
+        destroyed = closing.destroys.iter().collect();
+        leaked.extend(&closing.leaks);
+    }
+    (destroyed, leaked)
 }
 
 /// `command` makes a command line that reads the same log.
@@ -182,165 +249,70 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
         escape(&summary.actor.command),
         escape(&summary.id)
     );
-    let (closing, last) = (
-        run.closing(),
-        run.records
-            .last()
-            .map_or(summary.time, |record| record.time),
-    );
-    let result = match summary.exit {
-        None => "the run was cut short".into(),
-        Some(0) => "exit 0, all done".into(),
-        Some(3) => "exit 3, something is left".into(),
-        Some(exit) => format!("exit {exit}"),
-    };
-    let names = |label: &str, names: &[String]| {
-        (!names.is_empty())
-            .then(|| format!("{label} ({}): {}", names.len(), some_of(names, MAX_ITEMS)))
-    };
-    let facts = [
-        format!("Result: {result}"),
-        format!(
-            "When: {} to {} UTC",
-            summary.time.strftime("%Y-%m-%d %H:%M:%S"),
-            last.strftime("%H:%M:%S")
-        ),
-    ]
-    .into_iter()
-    .chain(circumstances(summary))
-    .chain(
-        closing
-            .into_iter()
-            .flat_map(|closing| {
-                [
-                    names("Finished", &closing.finished),
-                    names("Not finished", &closing.unfinished),
-                ]
-            })
-            .flatten(),
-    );
-    text += &section("## Summary", facts);
+    text += &section("## Summary", summary_lines(summary, run));
+    text += &section("## What was done", capped(write_lines(run)));
 
-    let writes: Vec<(&Intent, WriteResult)> = run
-        .writes()
-        .into_iter()
-        .map(|(_, intent, result, _)| (intent, result))
-        .collect();
-    let has_repairs = writes.iter().any(|(intent, _)| intent.action != "nudge");
-    // A nudge and a label only serve another write, which is told.
-    let is_implied =
-        |intent: &Intent| (has_repairs && intent.action == "nudge") || intent.action == "label";
-    let told = writes
-        .iter()
-        .copied()
-        .filter(|(intent, result)| *result != WriteResult::Skipped && !is_implied(intent));
-    let likeness = |(intent, result): &(&Intent, WriteResult)| {
-        let finalizer = intent
-            .summary
-            .split(' ')
-            .nth(2)
-            .filter(|_| intent.action == "remove-finalizer")
-            .map(String::from);
-        (
-            intent.action.clone(),
-            finalizer,
-            intent.object.kind.clone(),
-            result.to_string(),
-        )
-    };
-    text += &section(
-        "## What was done",
-        capped(
-            group_by(told, likeness)
-                .iter()
-                .filter_map(|like| deed(like))
-                .collect(),
-        ),
-    );
-
-    let made = writes
-        .iter()
-        .filter(|(_, result)| matches!(result, WriteResult::Done | WriteResult::Unknown));
-    // Only the end of a run knows which cleanups ran. One that was cut short has what its writes set off.
-    let set_off = made
-        .clone()
-        .filter(|_| closing.is_none())
-        .flat_map(|(intent, _)| &intent.destroys);
-    let destroyed = set_off.chain(closing.iter().flat_map(|closing| &closing.destroys));
+    let (destroyed, leaked) = destroyed_and_leaked(run);
     text += &section("## Destroyed", capped(leak_lines(destroyed, 2 * MAX_ITEMS)));
-    let leaks = made
-        .flat_map(|(intent, _)| &intent.leaks)
-        .chain(closing.iter().flat_map(|closing| &closing.leaks));
-    let lines = leak_lines(leaks, 2 * MAX_ITEMS);
-    text += &section(
-        "## Left behind",
-        if lines.is_empty() {
-            vec!["No cleanup was skipped.".into()]
-        } else {
-            capped(lines)
-        },
-    );
-    text += &section(
-        "## Still there, and meant to go",
-        capped(inventory_lines(
-            closing.iter().flat_map(|closing| &closing.remaining),
-            2 * MAX_ITEMS,
-        )),
-    );
+    let mut left = capped(leak_lines(leaked, 2 * MAX_ITEMS));
+    if left.is_empty() {
+        left.push("No cleanup was skipped.".into());
+    }
+    text += &section("## Left behind", left);
+    if let Some(closing) = run.closing() {
+        let remaining = inventory_lines(&closing.remaining, 2 * MAX_ITEMS);
+        text += &section("## Still there, and meant to go", capped(remaining));
+    }
+
     let commands = [
         command(&["leaks"]),
         command(&["show", &summary.id]),
         command(&["backup", &summary.id]),
     ];
-    text + "\n## More\n\nWhat is still to be cleaned up, every write, and the objects as they were:\n"
+    text + "\n## More\n\nWhat is still to be cleaned up, every write, and the objects as they \
+        were:\n"
         + &code(&commands.join("\n"))
 }
 
 /// What costs money or data has a line each. The rest is counted, unless `wide`.
 pub fn leaks(open: &[Outstanding], screen: Screen, wide: bool) -> String {
+    let (listed, counted): (Vec<&Outstanding>, Vec<&Outstanding>) = open
+        .iter()
+        .partition(|left| wide || left.leak.class < LeakClass::InCluster);
     let mut text = String::new();
-    let is_listed = |left: &&Outstanding| wide || left.leak.class < LeakClass::InCluster;
-    let origin =
-        |left: &Outstanding| format!("left by run {} on {}", left.run, place(&left.cluster));
-    for like in group_by(open.iter().filter(is_listed), |left| {
-        (left.leak.class, &left.leak.what, &left.run)
-    }) {
-        let Some(first) = like.first() else { continue };
-        text += &format!(
-            "\n{}",
-            screen.bold(&screen.paragraph(&format!(
-                "{} ({}), {}",
-                first.leak.what,
-                first.leak.class,
-                origin(first)
-            )))
+    for group in group_by(listed, |left| (left.leak.class, &left.leak.what, &left.run)) {
+        let Some(first) = group.first() else { continue };
+        let heading = format!(
+            "{} ({}), {}",
+            first.leak.what,
+            first.leak.class,
+            origin(first)
         );
-        for Outstanding { leak, .. } in like {
+        text += &format!("\n{}", screen.bold(&screen.paragraph(&heading)));
+        for Outstanding { leak, .. } in group {
             text += &screen.wrap("  ", "    ", &format!("{}  from {}", leak.id, leak.from));
-            let others = leak
-                .identifiers
-                .iter()
-                .filter(|(_, value)| **value != leak.id);
-            text.extend(
-                others.map(|(path, value)| {
-                    screen.wrap("    ", "      ", &format!("{path}: {value}"))
-                }),
-            );
+            for (path, value) in &leak.identifiers {
+                if *value != leak.id {
+                    text += &screen.wrap("    ", "      ", &format!("{path}: {value}"));
+                }
+            }
         }
     }
-    for like in group_by(open.iter().filter(|left| !is_listed(left)), |left| {
-        &left.run
-    }) {
-        let heading = like
-            .first()
-            .map(|first| screen.paragraph(&format!("Also {} (-o wide lists each)", origin(first))))
-            .unwrap_or_default();
-        text += &format!("\n{}", screen.bold(&heading));
-        text.extend(
-            leak_lines(like.iter().map(|left| &left.leak), 3)
-                .iter()
-                .map(|line| screen.wrap("  ", "    ", line)),
-        );
+    for group in group_by(counted, |left| &left.run) {
+        let Some(first) = group.first() else { continue };
+        let heading = format!("Also {} (-o wide lists each)", origin(first));
+        text += &format!("\n{}", screen.bold(&screen.paragraph(&heading)));
+        for line in leak_lines(group.iter().map(|left| &left.leak), 3) {
+            text += &screen.wrap("  ", "    ", &line);
+        }
     }
     text.trim_start_matches('\n').to_owned()
+}
+
+fn origin(left: &Outstanding) -> String {
+    format!(
+        "left by run {} on {}",
+        left.run,
+        cluster_name(&left.cluster)
+    )
 }

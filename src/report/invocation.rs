@@ -1,15 +1,26 @@
-//! Spells out a suggested command so that it reaches the same cluster as this run did. It never carries a token.
+//! Spells out a suggested command so that it reaches the same cluster as this run did. It never
+//! carries a token.
 
 use crate::model::text::shell;
 use crate::model::{HelmDriver, Program, Scope, Suggestion};
 
 /// The commands that take the flags which change a verdict.
-const JUDGING_COMMANDS: [&str; 7] = [
+const DIAGNOSING_COMMANDS: [&str; 7] = [
     "scan", "explain", "fix", "teardown", "empty", "audit", "snapshot",
 ];
 
-/// Stands for a context that the run cannot know. A command with none would go to the current one, and this one fails
-/// until a person has filled it in.
+/// The flags, of any program, that say which cluster is meant.
+const CLUSTER_FLAGS: [&str; 6] = [
+    "--context",
+    "--cluster",
+    "--server",
+    "--in-cluster",
+    "--kube-context",
+    "--kube-apiserver",
+];
+
+/// Stands for a context that the run cannot know. A command with none would go to the current one,
+/// and this one fails until a person has filled it in.
 const SOME_CONTEXT: &str = "CONTEXT";
 
 /// A flag with its value. One that looks like a flag itself has to be joined to its name.
@@ -32,7 +43,8 @@ pub struct Invocation {
     pub server: Option<String>,
     /// Flags that change a verdict.
     pub diagnose_args: Vec<String>,
-    /// What chose the run's targets, if they were not named. A command for many of them may say that instead.
+    /// What chose the run's targets, if they were not named. A command for many of them may say
+    /// that instead.
     pub selection: Option<Scope>,
 }
 
@@ -45,27 +57,22 @@ impl Invocation {
             flags,
             then,
         } = suggestion;
-        let mut words = self.environment(*program);
+        let mut args = self.environment(*program);
         match program {
-            Program::Unwedge => words.extend(self.program.clone()),
-            Program::Kubectl => words.push("kubectl".into()),
-            Program::Helm(_) => words.push("helm".into()),
+            Program::Unwedge => args.extend(self.program.clone()),
+            Program::Kubectl => args.push("kubectl".into()),
+            Program::Helm(_) => args.push("helm".into()),
         }
-        words.push((*verb).into());
-        words.extend(
-            [
-                scope.arguments(),
-                flags.clone(),
-                self.cluster_flags(*program),
-            ]
-            .concat(),
-        );
-        if *program == Program::Unwedge && JUDGING_COMMANDS.contains(verb) {
-            words.extend(self.diagnose_args.clone());
+        args.push((*verb).into());
+        args.extend(scope.arguments());
+        args.extend(flags.clone());
+        args.extend(self.cluster_flags(*program));
+        if *program == Program::Unwedge && DIAGNOSING_COMMANDS.contains(verb) {
+            args.extend(self.diagnose_args.clone());
         }
         match then {
-            Some(next) => format!("{} && {}", shell(words), self.command(next)),
-            None => shell(words),
+            Some(next) => format!("{} && {}", shell(args), self.command(next)),
+            None => shell(args),
         }
     }
 
@@ -83,11 +90,10 @@ impl Invocation {
         if program == Program::Helm(HelmDriver::ConfigMap) {
             variables.push("HELM_DRIVER=configmap".into());
         }
-        if program != Program::Unwedge {
-            variables.extend(
-                self.value("--proxy-url")
-                    .map(|url| format!("HTTPS_PROXY={url}")),
-            );
+        if program != Program::Unwedge
+            && let Some(url) = self.value("--proxy-url")
+        {
+            variables.push(format!("HTTPS_PROXY={url}"));
         }
         if !variables.is_empty() {
             variables.insert(0, "env".into());
@@ -104,29 +110,23 @@ impl Invocation {
         if matches!(program, Program::Helm(_))
             && self.value("--cluster").is_some()
             && self.value("--server").is_none()
+            && let Some(server) = &self.server
         {
-            flags.extend(
-                self.server
-                    .as_ref()
-                    .map(|server| ("--kube-apiserver", Some(server))),
-            );
+            flags.push(("--kube-apiserver", Some(server)));
         }
-        let places = [
-            "--context",
-            "--cluster",
-            "--server",
-            "--in-cluster",
-            "--kube-context",
-            "--kube-apiserver",
-        ];
         let placeholder = SOME_CONTEXT.to_owned();
-        if !flags.iter().any(|(name, _)| places.contains(name)) {
-            flags.extend(spelling(program, "--context").map(|name| (name, Some(&placeholder))));
+        let names_a_cluster = flags.iter().any(|(name, _)| CLUSTER_FLAGS.contains(name));
+        if !names_a_cluster && let Some(name) = spelling(program, "--context") {
+            flags.push((name, Some(&placeholder)));
         }
-        let words = flags
-            .into_iter()
-            .map(|(name, value)| value.map_or(vec![name.into()], |value| flag(name, value)));
-        words.flatten().collect()
+        let mut args = Vec::new();
+        for (name, value) in flags {
+            match value {
+                Some(value) => args.extend(flag(name, value)),
+                None => args.push(name.into()),
+            }
+        }
+        args
     }
 }
 
@@ -200,8 +200,10 @@ mod tests {
             commands(&connection),
             [
                 "unwedge fix shop --context a --cluster lab --proxy-url http://p",
-                "env HTTPS_PROXY=http://p kubectl describe namespaces/shop --context a --cluster lab",
-                "env HELM_DRIVER=configmap HTTPS_PROXY=http://p helm status web -n shop --kube-context a --kube-apiserver https://lab.test",
+                "env HTTPS_PROXY=http://p kubectl describe namespaces/shop \
+                 --context a --cluster lab",
+                "env HELM_DRIVER=configmap HTTPS_PROXY=http://p helm status web -n shop \
+                 --kube-context a --kube-apiserver https://lab.test",
             ]
         );
     }

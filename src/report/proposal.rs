@@ -1,13 +1,18 @@
-//! What a person is shown before they agree: the whole plan, and then each cause with what is at stake.
+//! What a person is shown before they agree: the whole plan, and then each cause with what is at
+//! stake.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::groups::{
-    destroy_lines, group_by, inventory_lines, kept_lines, leak_lines, objects_phrase,
-    short_leak_lines, step_lines, targets_phrase,
+use super::finding::FindingReport;
+use super::group_by::group_by;
+use super::lines::{
+    destroy_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, step_lines,
 };
+use super::phrases::{objects_phrase, targets_phrase};
 use super::roots::Root;
-use super::{FindingReport, Outcome, Screen, StepReport, words};
+use super::screen::Screen;
+use super::step::{Outcome, StepReport};
+use super::words;
 use crate::engine::Proposal;
 use crate::model::text::some_of;
 use crate::model::{Action, Allowance, Cause, Finding, Leak, Problem, Purpose, Stage, Target};
@@ -64,13 +69,10 @@ impl<'a> Agenda<'a> {
         };
         if before > 0 || self.asked.len() + self.unasked.len() > 1 {
             text += &format!("\n{}", screen.bold("Plan"));
-            text.extend((before > 0).then(|| {
-                teardown(
-                    self.proposal,
-                    if self.asked.is_empty() { "" } else { "1. " },
-                    screen,
-                )
-            }));
+            if before > 0 {
+                let prefix = if self.asked.is_empty() { "" } else { "1. " };
+                text += &teardown(self.proposal, prefix, screen);
+            }
             text += &overview(&self.asked, &self.unasked, before + 1, screen);
         }
         text
@@ -91,42 +93,53 @@ fn items<'a>(
     findings: &'a [FindingReport],
 ) -> (Vec<Item<'a>>, Vec<Item<'a>>) {
     let roots = Root::of(findings);
-    let places: BTreeMap<&String, usize> = roots
-        .iter()
-        .enumerate()
-        .flat_map(|(place, root)| root.findings().map(move |finding| (&finding.id, place)))
-        .collect();
-    let place = |step: &Step| places.get(&step.finding()?.id).copied();
-    let at = |steps: &'a [Step], wanted| {
-        steps
-            .iter()
-            .filter(|step| place(step) == Some(wanted))
-            .collect()
-    };
-    let item = |(place, root)| Item {
-        root: Some(root),
-        steps: at(&proposal.repairs, place),
-        withheld: at(&proposal.withheld, place),
-    };
-    let others = group_by(
-        proposal.repairs.iter().filter(|step| place(step).is_none()),
-        |step| (words::likeness(&step.remedy.action), &step.needs),
-    );
-    let all = roots
-        .into_iter()
-        .enumerate()
-        .map(item)
-        .chain(others.into_iter().map(|steps| Item {
+    let mut root_of = BTreeMap::new();
+    for (index, root) in roots.iter().enumerate() {
+        root_of.extend(root.findings().map(|finding| (&finding.id, index)));
+    }
+    let mut all = Vec::new();
+    for (index, root) in roots.into_iter().enumerate() {
+        all.push(Item {
+            root: Some(root),
+            steps: steps_of(&proposal.repairs, Some(index), &root_of),
+            withheld: steps_of(&proposal.withheld, Some(index), &root_of),
+        });
+    }
+    let rootless = steps_of(&proposal.repairs, None, &root_of);
+    for steps in group_by(rootless, |step| {
+        (words::likeness(&step.remedy.action), &step.needs)
+    }) {
+        all.push(Item {
             root: None,
             steps,
             withheld: Vec::new(),
-        }));
-    let (asked, mut unasked): (Vec<Item>, Vec<Item>) = all.partition(|item| !item.steps.is_empty());
+        });
+    }
+    let (asked, mut unasked): (Vec<Item>, Vec<Item>) =
+        all.into_iter().partition(|item| !item.steps.is_empty());
     // What passes by itself is no part of a plan.
-    let is_stuck =
-        |root: &Root| !root.group.blocks().is_empty() && root.group.first.cause != Cause::Waiting;
     unasked.retain(|item| !item.withheld.is_empty() || item.root.as_ref().is_some_and(is_stuck));
     (asked, unasked)
+}
+
+/// The steps of the root with this index; for `None`, those of no root.
+fn steps_of<'a>(
+    steps: &'a [Step],
+    root: Option<usize>,
+    root_of: &BTreeMap<&String, usize>,
+) -> Vec<&'a Step> {
+    let mut found = Vec::new();
+    for step in steps {
+        let own_root = step.finding().and_then(|finding| root_of.get(&finding.id));
+        if own_root.copied() == root {
+            found.push(step);
+        }
+    }
+    found
+}
+
+fn is_stuck(root: &Root) -> bool {
+    !root.group.blocks().is_empty() && root.group.first.cause != Cause::Waiting
 }
 
 fn labelled(screen: Screen, label: &str, lines: impl IntoIterator<Item = String>) -> String {
@@ -149,16 +162,15 @@ fn destroys<'a>(steps: &[&'a Step]) -> Vec<&'a Leak> {
 
 impl Item<'_> {
     fn heading(&self, prefix: &str, screen: Screen) -> String {
-        let reason = || {
-            self.steps
-                .first()
-                .and_then(|step| words::reasons(&step.reason).into_iter().next())
-                .unwrap_or_default()
-        };
-        self.root.as_ref().map_or_else(
-            || screen.bold(&screen.line(&format!("{prefix}{}", reason()))),
-            |root| root.heading(prefix, screen),
-        )
+        if let Some(root) = &self.root {
+            return root.heading(prefix, screen);
+        }
+        let reason = self
+            .steps
+            .first()
+            .and_then(|step| words::reasons(&step.reason).into_iter().next())
+            .unwrap_or_default();
+        screen.bold(&screen.line(&format!("{prefix}{reason}")))
     }
 
     /// The steps of the cause itself, and then those of what it hides.
@@ -169,17 +181,17 @@ impl Item<'_> {
             .flat_map(|root| &root.group.findings)
             .map(|finding| &finding.id)
             .collect();
-        let is_hidden = |step: &Step| {
-            self.root.is_some()
+        let mut reports = Vec::new();
+        for step in &self.steps {
+            let is_hidden = self.root.is_some()
                 && step
                     .finding()
-                    .is_some_and(|finding| !own.contains(&finding.id))
-        };
-        let asked = self.steps.iter().map(|step| StepReport {
-            foreseen: is_hidden(step),
-            ..StepReport::new(step, Outcome::Planned, None)
-        });
-        let mut reports: Vec<StepReport> = asked.collect();
+                    .is_some_and(|finding| !own.contains(&finding.id));
+            reports.push(StepReport {
+                foreseen: is_hidden,
+                ..StepReport::new(step, Outcome::Planned, None)
+            });
+        }
         reports.sort_by_key(|step| step.foreseen);
         step_lines(&reports, names)
             .into_iter()
@@ -209,7 +221,6 @@ impl Item<'_> {
 
     /// What stands above its question.
     pub fn card(&self, prefix: &str, screen: Screen) -> String {
-        let groups = || self.root.iter().flat_map(Root::groups);
         let mut text = format!("\n{}", self.heading(prefix, screen));
         text += &labelled(screen, "", self.root.iter().flat_map(Root::summaries));
         for line in self.actions(3) {
@@ -232,11 +243,9 @@ impl Item<'_> {
                 .map(|need| format!("{} ({need})", need.permits())),
         );
         text += &labelled(screen, "Not asked now: ", self.not_now());
-        text + &labelled(
-            screen,
-            "Mind: ",
-            groups().filter_map(|group| group.first.advice.clone()),
-        )
+        let groups = self.root.iter().flat_map(Root::groups);
+        let advice = groups.filter_map(|group| group.first.advice.clone());
+        text + &labelled(screen, "Mind: ", advice)
     }
 
     pub fn details(&self, screen: Screen) -> String {
@@ -265,7 +274,8 @@ impl Item<'_> {
     }
 }
 
-/// Every question at a glance, numbered from `first`, and the causes that there is no question about.
+/// Every question at a glance, numbered from `first`, and the causes that there is no question
+/// about.
 fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) -> String {
     let mut text = String::new();
     for (number, item) in (first..).zip(asked) {
@@ -288,20 +298,14 @@ fn overview(asked: &[Item], unasked: &[Item], first: usize, screen: Screen) -> S
     text.extend(short_leak_lines(&leaks(&all), "Leaves ", screen));
     for item in unasked {
         text += &item.heading("Not asked: ", screen);
-        let lines = item
-            .root
-            .iter()
-            .flat_map(Root::summaries)
-            .chain(item.not_now());
-        text.extend(
-            lines
-                .chain(
-                    leak_lines(leaks(&item.withheld), 2)
-                        .iter()
-                        .map(|line| format!("that would leave behind {line}")),
-                )
-                .map(|line| screen.fit("   ", "     ", &line)),
-        );
+        let mut lines: Vec<String> = item.root.iter().flat_map(Root::summaries).collect();
+        lines.extend(item.not_now());
+        for line in leak_lines(leaks(&item.withheld), 2) {
+            lines.push(format!("that would leave behind {line}"));
+        }
+        for line in lines {
+            text += &screen.fit("   ", "     ", &line);
+        }
     }
     text
 }
@@ -315,31 +319,8 @@ fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
     } else {
         format!("Empty {}", some_of(targets, 5))
     };
-    let line = |group: Vec<&&Step>| {
-        let first = group.first()?;
-        let stage = match first.remedy.action {
-            Action::Delete(Purpose::Teardown(stage)) => stage.to_string(),
-            Action::Pause(_) => Stage::Suspension.to_string(),
-            _ => "first".into(),
-        };
-        Some(format!(
-            "{stage}: {} {}",
-            words::action(&first.remedy.action, 1),
-            objects_phrase(group.iter().map(|step| &step.remedy.object), 3)
-        ))
-    };
-    let mut stages = group_by(&steps, |step| &step.remedy.action);
-    stages.sort_by_key(|group| {
-        group.first().and_then(|step| {
-            if let Action::Delete(Purpose::Teardown(stage)) = step.remedy.action {
-                Some(stage)
-            } else {
-                None
-            }
-        })
-    });
     screen.bold(&screen.paragraph(&format!("{prefix}{title}")))
-        + &labelled(screen, "", stages.into_iter().filter_map(line))
+        + &labelled(screen, "", stage_lines(&steps))
         + &labelled(screen, "Leaves behind: ", leak_lines(leaks(&steps), 10))
         + &labelled(
             screen,
@@ -353,26 +334,40 @@ fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
         )
 }
 
+/// One line for each action: those of no stage first, and then stage by stage.
+fn stage_lines(steps: &[&Step]) -> Vec<String> {
+    let mut groups = group_by(steps, |step| &step.remedy.action);
+    groups.sort_by_key(|group| match group.first()?.remedy.action {
+        Action::Delete(Purpose::Teardown(stage)) => Some(stage),
+        _ => None,
+    });
+    let mut lines = Vec::new();
+    for group in groups {
+        let Some(first) = group.first() else { continue };
+        let stage = match first.remedy.action {
+            Action::Delete(Purpose::Teardown(stage)) => stage.to_string(),
+            Action::Pause(_) => Stage::Suspension.to_string(),
+            _ => "first".into(),
+        };
+        let action = words::action(&first.remedy.action, 1);
+        let objects = objects_phrase(group.iter().map(|step| &step.remedy.object), 3);
+        lines.push(format!("{stage}: {action} {objects}"));
+    }
+    lines
+}
+
 /// What `--managed` or `--provisioned` is to be chosen for.
 pub fn managed(findings: &[Finding], screen: Screen) -> String {
     let (found, deployers): (Vec<&Finding>, Vec<&Finding>) = findings
         .iter()
         .partition(|finding| matches!(finding.problem, Problem::Emptying(_)));
-    let evidence = |finding: &Finding| {
-        finding
-            .evidence
-            .iter()
-            .map(words::evidence)
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    screen.section(
-        "These may be meant to stay",
-        inventory_lines(found.iter().flat_map(|finding| &finding.leaks), usize::MAX),
-    ) + &screen.section(
-        "GitOps objects here manage other objects",
-        deployers
-            .iter()
-            .map(|finding| format!("{}. {}", finding.object, evidence(finding))),
-    )
+    let things = inventory_lines(found.iter().flat_map(|finding| &finding.leaks), usize::MAX);
+    let deployers = deployers.into_iter().map(deployer_line);
+    screen.section("These may be meant to stay", things)
+        + &screen.section("GitOps objects here manage other objects", deployers)
+}
+
+fn deployer_line(finding: &Finding) -> String {
+    let evidence: Vec<String> = finding.evidence.iter().map(words::evidence).collect();
+    format!("{}. {}", finding.object, evidence.join(" "))
 }

@@ -1,12 +1,17 @@
-//! Each cause once, with whatever it hides. The first screen, the questions and the progress all go by these.
+//! Each cause once, with whatever it hides. The first screen, the questions and the progress all go
+//! by these.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::groups::{Group, group_by, targets_phrase};
-use super::screen::clip;
-use super::{FindingReport, Screen};
+use super::finding::FindingReport;
+use super::group_by::group_by;
+use super::groups::Group;
+use super::phrases::targets_phrase;
+use super::screen::{Screen, clip};
 use crate::model::Target;
 
+/// The findings that a person would call one cause, with those that it hides.
 pub struct Root<'a> {
     pub group: Group<'a>,
     /// The causes that only come into play once this one is dealt with.
@@ -14,78 +19,83 @@ pub struct Root<'a> {
 }
 
 fn by_topic<'a>(findings: impl Iterator<Item = &'a FindingReport>) -> Vec<Group<'a>> {
-    let group = |mut findings: Vec<&'a FindingReport>| {
+    let mut groups = Vec::new();
+    for mut findings in group_by(findings, |finding| (finding.cause, &finding.topic)) {
         // What has happened speaks for what will, and a verdict for one that is still open.
-        findings.sort_by_key(|finding| (finding.forecast, std::cmp::Reverse(finding.severity)));
-        Some(Group {
-            first: findings.first()?,
-            findings,
-        })
-    };
-    group_by(findings, |finding| (finding.cause, &finding.topic))
-        .into_iter()
-        .filter_map(group)
+        findings.sort_by_key(|finding| (finding.forecast, Reverse(finding.severity)));
+        groups.extend(Group::new(findings));
+    }
+    groups
+}
+
+/// For each group, the index of the one other group that all its findings wait for, if any.
+fn parents(groups: &[Group]) -> Vec<Option<usize>> {
+    let mut group_of = BTreeMap::new();
+    for (index, group) in groups.iter().enumerate() {
+        for finding in &group.findings {
+            group_of.insert(&finding.id, index);
+        }
+    }
+    groups
+        .iter()
+        .enumerate()
+        .map(|(index, group)| parent(index, group, &group_of))
         .collect()
+}
+
+fn parent(index: usize, group: &Group, group_of: &BTreeMap<&String, usize>) -> Option<usize> {
+    let mut awaited = BTreeSet::new();
+    for finding in &group.findings {
+        let mut groups = finding
+            .waits_on
+            .iter()
+            .filter_map(|id| group_of.get(id).copied());
+        awaited.insert(groups.find(|other| *other != index)?);
+    }
+    if awaited.len() == 1 {
+        awaited.pop_first()
+    } else {
+        None
+    }
+}
+
+fn root_of(index: usize, parents: &[Option<usize>]) -> usize {
+    let mut current = index;
+    for _ in 0..parents.len() {
+        match parents.get(current).copied().flatten() {
+            Some(parent) => current = parent,
+            None => return current,
+        }
+    }
+    // Causes that wait for each other in a circle have no root but themselves.
+    index
 }
 
 impl<'a> Root<'a> {
     /// Those that hold most come first. What only waits for another finding is left out.
     pub fn of(findings: impl IntoIterator<Item = &'a FindingReport>) -> Vec<Self> {
-        let is_cause = |finding: &&FindingReport| !finding.resolved && !finding.only_waits();
-        let groups = by_topic(findings.into_iter().filter(is_cause));
-        let places: BTreeMap<&String, usize> = groups
-            .iter()
-            .enumerate()
-            .flat_map(|(place, group)| {
-                group
-                    .findings
-                    .iter()
-                    .map(move |finding| (&finding.id, place))
-            })
-            .collect();
-        let ahead = |place: &usize| {
-            let awaited = |finding: &&FindingReport| {
-                finding
-                    .waits_on
-                    .iter()
-                    .filter_map(|id| places.get(id).copied())
-                    .find(|other| other != place)
-            };
-            groups
-                .get(*place)?
-                .findings
+        let causes = findings
+            .into_iter()
+            .filter(|finding| !finding.resolved && !finding.only_waits());
+        let groups = by_topic(causes);
+        let parents = parents(&groups);
+        let trees = group_by(groups.into_iter().enumerate(), |(index, _)| {
+            root_of(*index, &parents)
+        });
+        let mut roots = Vec::new();
+        for mut members in trees {
+            let top = members
                 .iter()
-                .map(awaited)
-                .collect::<Option<BTreeSet<usize>>>()
-                .filter(|all| all.len() == 1)?
-                .pop_first()
-        };
-        let parents: Vec<Option<usize>> = (0..groups.len()).map(|place| ahead(&place)).collect();
-        let parent = |place: &usize| parents.get(*place).copied().flatten();
-        // Causes that wait for each other in a circle have no root but themselves.
-        let root_of = |place: usize| {
-            std::iter::successors(Some(place), parent)
-                .take(parents.len())
-                .find(|place| parent(place).is_none())
-                .unwrap_or(place)
-        };
-        let root = |mut members: Vec<(usize, Group<'a>)>| {
-            let own = members
-                .iter()
-                .position(|(place, _)| root_of(*place) == *place)?;
-            Some(Self {
-                group: members.remove(own).1,
-                then: members.into_iter().map(|(_, group)| group).collect(),
-            })
-        };
-        let mut roots: Vec<Self> =
-            group_by(groups.into_iter().enumerate(), |(place, _)| root_of(*place))
-                .into_iter()
-                .filter_map(root)
-                .collect();
+                .position(|(index, _)| root_of(*index, &parents) == *index);
+            if let Some(top) = top {
+                let (_, group) = members.remove(top);
+                let then = members.into_iter().map(|(_, group)| group).collect();
+                roots.push(Self { group, then });
+            }
+        }
         roots.sort_by_cached_key(|root| {
             (
-                std::cmp::Reverse((root.group.blocks().len(), root.group.first.severity)),
+                Reverse((root.group.blocks().len(), root.group.first.severity)),
                 root.group.first.cause,
                 root.group.first.topic.clone(),
             )
@@ -104,47 +114,52 @@ impl<'a> Root<'a> {
 
     /// One line: the cause, its objects and what they hold.
     pub fn heading(&self, prefix: &str, screen: Screen) -> String {
-        let (group, blocks) = (&self.group, self.group.blocks());
-        let is_one = group
+        let group = &self.group;
+        let start = format!("{prefix}[{}] ", group.first.cause);
+        let line = if self.holds_others() {
+            screen.line_naming(6, |names| self.holding_line(&start, names, screen))
+        } else {
+            let forecast = if group.first.forecast {
+                " will be in the way"
+            } else {
+                ""
+            };
+            screen.line_naming(6, |names| {
+                format!("{start}{}{forecast}", group.objects(names))
+            })
+        };
+        screen.bold(&line)
+    }
+
+    /// Whether it holds a namespace, or any object but its own.
+    fn holds_others(&self) -> bool {
+        let findings = &self.group.findings;
+        self.group.blocks().into_iter().any(|target| {
+            target.is_namespace()
+                || !findings
+                    .iter()
+                    .any(|finding| Target::from(&finding.object) == *target)
+        })
+    }
+
+    fn holding_line(&self, start: &str, names: usize, screen: Screen) -> String {
+        let group = &self.group;
+        let is_one_object = group
             .findings
             .iter()
             .all(|finding| finding.object == group.first.object);
-        let holds_others = blocks.iter().any(|target| {
-            target.is_namespace()
-                || !group
-                    .findings
-                    .iter()
-                    .any(|finding| Target::from(&finding.object) == **target)
-        });
-        let line = |names: usize| {
-            let start = format!("{prefix}[{}] ", group.first.cause);
-            if !holds_others {
-                return format!(
-                    "{start}{}{}",
-                    group.objects(names),
-                    if group.first.forecast {
-                        " will be in the way"
-                    } else {
-                        ""
-                    }
-                );
-            }
-            let held = format!(
-                " {} {}",
-                if is_one { "holds" } else { "hold" },
-                targets_phrase(blocks.iter().copied(), names)
-            );
-            let room = if names == 0 {
-                screen.width.saturating_sub(start.len() + held.len())
-            } else {
-                usize::MAX
-            };
-            format!("{start}{}{held}", clip(&group.objects(0), room.max(12)))
+        let verb = if is_one_object { "holds" } else { "hold" };
+        let held = format!(" {verb} {}", targets_phrase(group.blocks(), names));
+        // With no names left to drop, the objects are cut short so that what they hold still shows.
+        let room = if names == 0 {
+            screen.width.saturating_sub(start.len() + held.len())
+        } else {
+            usize::MAX
         };
-        screen.bold(&screen.line_naming(6, line))
+        format!("{start}{}{held}", clip(&group.objects(0), room.max(12)))
     }
 
-    /// The lines under that.
+    /// The lines under the heading.
     pub fn summaries(&self) -> impl Iterator<Item = String> {
         [self.group.summary()].into_iter().chain(
             self.then

@@ -8,32 +8,34 @@ use textwrap::core::Word;
 use crate::model::ControllerState;
 use crate::model::text::printable;
 
+/// The width of an output stream, and whether it takes colour.
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
     pub width: usize,
     pub color: bool,
 }
 
-/// The pieces between which a line may break. A verdict such as `is gone` is one, so that a search finds it.
+/// The pieces between which a line may break. A verdict such as `is gone` is one, so that a search
+/// finds it.
 fn pieces(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    let is_state = |word: &Word| {
-        word.trim_end_matches([',', '.'])
-            .parse::<ControllerState>()
-            .is_ok()
-    };
     let (mut words, mut rest) = (WordSeparator::AsciiSpace.find_words(line).peekable(), line);
     Box::new(std::iter::from_fn(move || {
         let first = words.next()?;
         let state = words.next_if(|next| first.word == "is" && is_state(next));
-        let length = state
-            .into_iter()
-            .chain([first])
-            .map(|word| word.len() + word.whitespace.len())
-            .sum();
+        let mut length = first.len() + first.whitespace.len();
+        if let Some(state) = state {
+            length += state.len() + state.whitespace.len();
+        }
         let (piece, after) = rest.split_at_checked(length)?;
         rest = after;
         Some(Word::from(piece))
     }))
+}
+
+fn is_state(word: &Word) -> bool {
+    word.trim_end_matches([',', '.'])
+        .parse::<ControllerState>()
+        .is_ok()
 }
 
 /// At most this many columns, ending in an ellipsis if anything was cut.
@@ -44,27 +46,28 @@ pub fn clip(text: &str, columns: usize) -> String {
 /// The words of a command. A quoted space parts nothing, and a flag keeps its value.
 fn phrases(command: &str) -> Vec<String> {
     let (mut quote, mut is_escaped) = (None, false);
-    let words = command.split(|c| {
-        let was_escaped = std::mem::replace(&mut is_escaped, false);
+    let args = command.split(|c| {
+        if is_escaped {
+            is_escaped = false;
+            return false;
+        }
         match (c, quote) {
-            _ if was_escaped => {}
             ('\\', None | Some('"')) => is_escaped = true,
             ('\'' | '"', None) => quote = Some(c),
-            _ if quote == Some(c) => quote = None,
-            _ => return c == ' ' && quote.is_none(),
+            (_, Some(open)) if open == c => quote = None,
+            (' ', None) => return true,
+            _ => {}
         }
         false
     });
     let (mut phrases, mut after_flag) = (Vec::<String>::new(), false);
-    for word in words {
-        match phrases
-            .last_mut()
-            .filter(|_| after_flag && !word.starts_with('-'))
-        {
-            Some(flag) => flag.extend([" ", word]),
-            None => phrases.push(word.into()),
+    for arg in args {
+        let is_flag = arg.starts_with('-');
+        match phrases.last_mut() {
+            Some(flag) if after_flag && !is_flag => flag.extend([" ", arg]),
+            _ => phrases.push(arg.into()),
         }
-        after_flag = word.starts_with('-');
+        after_flag = is_flag;
     }
     phrases
 }
@@ -74,7 +77,8 @@ impl Screen {
         style.force_styling(self.color).apply_to(text).to_string()
     }
 
-    /// Lines that begin with `first` and go on with `rest`. A long word is left whole, so that it can be copied.
+    /// Lines that begin with `first` and go on with `rest`. A long word is left whole, so that it
+    /// can be copied.
     pub fn wrap(self, first: &str, rest: &str, text: &str) -> String {
         let options = textwrap::Options::new(self.width)
             .initial_indent(first)
@@ -101,12 +105,13 @@ impl Screen {
     pub fn line(self, text: &str) -> String {
         let text = printable(text);
         let cut = clip(&text, self.width);
-        let whole_words = cut
-            .rsplit_once(' ')
-            .filter(|(head, _)| cut != text && head.len() > self.width / 2);
-        whole_words.map_or(cut.clone(), |(head, _)| {
-            format!("{}...", head.trim_end_matches([',', ':', ';']))
-        }) + "\n"
+        if cut != text
+            && let Some((head, _)) = cut.rsplit_once(' ')
+            && head.len() > self.width / 2
+        {
+            return format!("{}...\n", head.trim_end_matches([',', ':', ';']));
+        }
+        cut + "\n"
     }
 
     /// The wordiest line that fits, of those that name from `most` things down to none.
@@ -124,6 +129,14 @@ impl Screen {
 
     pub fn paragraph(self, text: &str) -> String {
         self.wrap("", "  ", text)
+    }
+
+    /// An indented list, with a dash before each item.
+    pub fn bullets(self, items: impl IntoIterator<Item = String>) -> String {
+        items
+            .into_iter()
+            .map(|item| self.wrap("  - ", "    ", &item))
+            .collect()
     }
 
     /// A heading and its items; nothing if there are none.
@@ -156,7 +169,8 @@ impl Screen {
         self.paint(&lines.join(" \\\n"), Style::new().cyan()) + "\n"
     }
 
-    /// A line for each row. The first column is never cut; of the others, the widest gives way first.
+    /// A line for each row. The first column is never cut; of the others, the widest gives way
+    /// first.
     pub fn table(self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
         let mut table = Table::new();
         table
@@ -199,7 +213,10 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn wrapping_loses_no_word_and_splits_no_verdict(before in "(is|gone|é|[a-z ]){0,30}", width in 12..40_usize) {
+        fn wrapping_loses_no_word_and_splits_no_verdict(
+            before in "(is|gone|é|[a-z ]){0,30}",
+            width in 12..40_usize,
+        ) {
             let text = format!("{before} is running, and is gone");
             let shown = Screen { width, color: false }.wrap("", "  ", &text);
             prop_assert!(shown.contains("is running") && shown.contains("is gone"), "{}", shown);
@@ -207,8 +224,11 @@ mod tests {
         }
 
         #[test]
-        fn a_continued_command_has_the_same_words(words in prop::collection::vec("[-a-z '\"\\\\$]{1,25}", 1..9)) {
-            let shown = Screen { width: 40, color: false }.command("  ", &crate::model::text::shell(&words));
+        fn a_continued_command_has_the_same_words(
+            words in prop::collection::vec("[-a-z '\"\\\\$]{1,25}", 1..9),
+        ) {
+            let shown = Screen { width: 40, color: false }
+                .command("  ", &crate::model::text::shell(&words));
             prop_assert_eq!(shlex::split(&shown.replace("\\\n", "")), Some(words));
         }
     }

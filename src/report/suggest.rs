@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{FindingReport, Invocation};
+use super::finding::FindingReport;
+use super::invocation::Invocation;
 use crate::model::{Allowance, Finding, Scope, Suggestion, Target};
 use crate::plan::{Plan, Step};
 
-/// A cause that holds more namespaces than this is dealt with by the run's own selection, if it had one.
+/// A cause that holds more namespaces than this is dealt with by the run's own selection, if it had
+/// one.
 const MAX_NAMED: usize = 5;
 
 impl Invocation {
-    /// The allowances that the plan lacks, and that neither waiting nor mending will make unnecessary.
+    /// The allowances that the plan lacks, and that neither waiting nor mending will make
+    /// unnecessary.
     pub fn wanted(plan: &Plan) -> BTreeSet<Allowance> {
         plan.all_steps()
             .flat_map(Step::wanted)
@@ -27,19 +30,16 @@ impl Invocation {
             .iter()
             .filter(|step| step.tests.is_empty() && (step.is_due() || !step.wanted().is_empty()));
         for step in repairs {
-            step.remedy
-                .serves
-                .iter()
-                .for_each(|target| wanted.entry(target).or_default().extend(step.wanted()));
+            for target in &step.remedy.serves {
+                wanted.entry(target).or_default().extend(step.wanted());
+            }
         }
-        for (step, target) in plan
-            .foreseen
-            .iter()
-            .flat_map(|step| step.remedy.serves.iter().map(move |target| (step, target)))
-        {
-            wanted
-                .entry(target)
-                .and_modify(|wanted| wanted.extend(step.wanted()));
+        for step in &plan.foreseen {
+            for target in &step.remedy.serves {
+                if let Some(allowances) = wanted.get_mut(target) {
+                    allowances.extend(step.wanted());
+                }
+            }
         }
         wanted
             .into_values()
@@ -52,14 +52,13 @@ impl Invocation {
             .iter()
             .map(|finding| (&finding.id, finding))
             .collect();
-        let report = |finding| {
+        let mut reports = Vec::new();
+        for finding in findings {
             let suggestion = self.suggestion(finding, &needs(finding, &by_id, plan));
-            FindingReport::new(
-                finding,
-                suggestion.map(|suggestion| self.command(&suggestion)),
-            )
-        };
-        findings.iter().map(report).collect()
+            let command = suggestion.map(|suggestion| self.command(&suggestion));
+            reports.push(FindingReport::new(finding, command));
+        }
+        reports
     }
 
     /// A finding's own suggestion, or else `fix` for what it holds.
@@ -68,16 +67,17 @@ impl Invocation {
             return finding.suggestion.clone();
         }
         let Some(first) = finding.blocks.first() else {
-            return (!finding.forecast).then(|| Suggestion::kubectl("describe", &finding.object));
+            if finding.forecast {
+                return None;
+            }
+            return Some(Suggestion::kubectl("describe", &finding.object));
         };
-        let together =
-            |target: &&Target| *target == first || (target.is_namespace() && first.is_namespace());
-        let targets: Vec<Target> = finding.blocks.iter().filter(together).cloned().collect();
-        let scope = self
-            .selection
-            .clone()
-            .filter(|_| targets.len() > MAX_NAMED)
-            .unwrap_or(Scope::Named(targets));
+        let mut targets: Vec<Target> = finding.blocks.clone();
+        targets.retain(|target| target == first || (target.is_namespace() && first.is_namespace()));
+        let scope = match &self.selection {
+            Some(selection) if targets.len() > MAX_NAMED => selection.clone(),
+            _ => Scope::Named(targets),
+        };
         let fix = Suggestion::unwedge("fix", scope);
         Some(if allow.is_empty() {
             fix
@@ -95,12 +95,11 @@ fn needs(
 ) -> BTreeSet<Allowance> {
     let (mut seen, mut queue) = (BTreeSet::from([&finding.id]), vec![finding]);
     while let Some(next) = queue.pop() {
-        queue.extend(
-            next.waits_on
-                .iter()
-                .filter(|id| seen.insert(*id))
-                .filter_map(|id| by_id.get(id).copied()),
-        );
+        for id in &next.waits_on {
+            if seen.insert(id) {
+                queue.extend(by_id.get(id).copied());
+            }
+        }
     }
     seen.into_iter()
         .filter_map(|id| plan.wanted.get(id))

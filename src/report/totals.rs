@@ -1,12 +1,8 @@
 //! The figures that an audit opens with.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Report;
-use super::baseline::{Comparison, Earlier, Novelty};
 use crate::model::Severity;
 use crate::model::text::count;
 
@@ -39,112 +35,49 @@ pub struct Trend {
     pub unseen: usize,
 }
 
-/// The items of all reports. Where several contexts lead to one cluster, each item is from the first that has it.
-pub fn distinct<'a, T>(
-    reports: &'a [Report],
-    items: impl Fn(&'a Report) -> &'a [T],
-    id: impl Fn(&'a T) -> &'a String,
-) -> Vec<(&'a Report, &'a T)> {
-    let mut first = BTreeMap::new();
-    let mut found = Vec::new();
-    for (index, report) in reports.iter().enumerate() {
-        for item in items(report) {
-            if report
-                .cluster
-                .uid
-                .as_ref()
-                .is_none_or(|uid| *first.entry((uid, id(item))).or_insert(index) == index)
-            {
-                found.push((report, item));
-            }
-        }
-    }
-    found
-}
-
 impl Totals {
-    pub fn of(reports: &[Report]) -> Self {
-        let all = distinct(reports, |report| &report.findings, |finding| &finding.id);
-        let findings = || all.iter().map(|(_, finding)| finding);
-        let [high, medium, low, info] = SEVERITIES.map(|severity| {
-            findings()
-                .filter(|finding| finding.severity == severity)
-                .count()
-        });
-        let [new, known] = [Novelty::New, Novelty::Known].map(|novelty| {
-            findings()
-                .filter(|finding| finding.baseline == Some(novelty))
-                .count()
-        });
-        let earlier = |part: fn(&Comparison) -> &[Earlier]| {
-            distinct(
-                reports,
-                |report| report.comparison.as_ref().map_or(&[], part),
-                |finding| &finding.id,
-            )
-            .len()
-        };
-        let trend = reports
-            .iter()
-            .any(|report| report.comparison.is_some())
-            .then(|| Trend {
-                new,
-                known,
-                fixed: earlier(|comparison| &comparison.fixed),
-                unseen: earlier(|comparison| &comparison.unseen),
-            });
-        Self {
-            findings: findings().count(),
-            high,
-            medium,
-            low,
-            info,
-            gaps: distinct(reports, |report| &report.gaps, |gap| &gap.what).len(),
-            trend,
-        }
-    }
-
     pub fn by_severity(&self) -> [usize; 4] {
         [self.high, self.medium, self.low, self.info]
     }
 
     pub fn lines(&self) -> Vec<String> {
         let Self {
-            findings,
             high,
             medium,
             low,
             info,
-            gaps,
-            trend,
+            ..
         } = *self;
-        let found = match findings {
-            0 => "No findings in what was read.".into(),
-            _ => format!(
+        let mut found = if self.findings == 0 {
+            "No findings in what was read.".into()
+        } else {
+            format!(
                 "{}: {high} high, {medium} medium, {low} low, {info} info.",
-                count(findings, "finding")
-            ),
+                count(self.findings, "finding")
+            )
         };
-        let unread = if gaps == 0 {
+        if self.gaps > 0 {
+            found += &format!(" {} could not be read.", count(self.gaps, "type"));
+        }
+        let mut lines = vec![found];
+        lines.extend(self.trend.map(Trend::line));
+        lines
+    }
+}
+
+impl Trend {
+    fn line(self) -> String {
+        let Self {
+            new,
+            known,
+            fixed,
+            unseen,
+        } = self;
+        let unseen = if unseen == 0 {
             String::new()
         } else {
-            format!(" {} could not be read.", count(gaps, "type"))
+            format!(", {unseen} that could not be checked")
         };
-        let change = trend.map(
-            |Trend {
-                 new,
-                 known,
-                 fixed,
-                 unseen,
-             }| {
-                let unseen = if unseen == 0 {
-                    String::new()
-                } else {
-                    format!(", {unseen} that could not be checked")
-                };
-                format!("Since the baseline: {new} new, {known} known, {fixed} fixed{unseen}.")
-            },
-        );
-        [found + &unread].into_iter().chain(change).collect()
+        format!("Since the baseline: {new} new, {known} known, {fixed} fixed{unseen}.")
     }
 }

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Style;
 
-use super::groups::{Group, leak_lines, status_line};
-use super::{FindingReport, Layout, Report, Screen};
+use super::data::{Layout, Report};
+use super::finding::FindingReport;
+use super::groups::Group;
+use super::lines::{leak_lines, status_line};
+use super::screen::Screen;
 use crate::model::{Target, TargetState, TargetStatus};
 
+/// A group of findings, with those that it waits on.
 pub struct Node<'a> {
     pub group: Group<'a>,
     pub children: Vec<Node<'a>>,
@@ -15,20 +19,24 @@ pub struct Node<'a> {
     pub repeated: bool,
 }
 
-/// The top of a target's tree is whatever nothing else waits on. `remarks` adds the findings that hold nothing up.
+/// The top of a target's tree is whatever nothing else waits on. `remarks` adds the findings that
+/// hold nothing up.
 pub fn of<'a>(report: &'a Report, status: &TargetStatus, remarks: bool) -> Vec<Node<'a>> {
     let is_alone = report.targets.len() == 1 && report.layout != Layout::Audit;
-    let holds = |target: &Target| {
-        *target == status.target
-            || (!report.inside.is_empty()
-                && status.target.is_namespace()
-                && target.namespace_or_self() == status.target.namespace_or_self())
-    };
-    let own = |finding: &&FindingReport| {
-        finding.blocks.iter().any(holds)
-            || (finding.blocks.is_empty() && is_alone && (remarks || finding.forecast))
-    };
-    let findings: Vec<&FindingReport> = report.findings.iter().filter(own).collect();
+    let mut findings: Vec<&FindingReport> = Vec::new();
+    for finding in &report.findings {
+        let belongs = if finding.blocks.is_empty() {
+            is_alone && (remarks || finding.forecast)
+        } else {
+            finding
+                .blocks
+                .iter()
+                .any(|blocked| is_shown_under(blocked, &status.target, report))
+        };
+        if belongs {
+            findings.push(finding);
+        }
+    }
     let awaited: BTreeSet<&String> = findings
         .iter()
         .flat_map(|finding| &finding.waits_on)
@@ -37,15 +45,14 @@ pub fn of<'a>(report: &'a Report, status: &TargetStatus, remarks: bool) -> Vec<N
         .iter()
         .map(|finding| (&finding.id, *finding))
         .collect();
-    nodes(
-        findings
-            .iter()
-            .copied()
-            .filter(|finding| !awaited.contains(&finding.id))
-            .collect(),
-        &by_id,
-        &mut BTreeSet::new(),
-    )
+    findings.retain(|finding| !awaited.contains(&finding.id));
+    nodes(findings, &by_id, &mut BTreeSet::new())
+}
+
+/// The stuck objects in an Active namespace are part of that namespace's tree.
+fn is_shown_under(blocked: &Target, top: &Target, report: &Report) -> bool {
+    let is_inside = top.is_namespace() && blocked.namespace_or_self() == top.namespace_or_self();
+    blocked == top || (is_inside && !report.inside.is_empty())
 }
 
 fn nodes<'a>(
@@ -53,34 +60,31 @@ fn nodes<'a>(
     by_id: &BTreeMap<&'a String, &'a FindingReport>,
     drawn: &mut BTreeSet<&'a String>,
 ) -> Vec<Node<'a>> {
-    let node = |group: Group<'a>| {
-        let repeated = group
-            .findings
-            .iter()
-            .filter(|finding| drawn.insert(&finding.id))
-            .count()
-            == 0;
-        let awaited: BTreeSet<&String> = group
-            .findings
-            .iter()
-            .filter(|_| !repeated)
-            .flat_map(|finding| &finding.waits_on)
-            .collect();
-        let children = nodes(
-            awaited
-                .into_iter()
-                .filter_map(|id| by_id.get(id).copied())
-                .collect(),
-            by_id,
-            drawn,
-        );
-        Node {
+    let mut siblings = Vec::new();
+    for group in Group::of(findings) {
+        let mut repeated = true;
+        for finding in &group.findings {
+            if drawn.insert(&finding.id) {
+                repeated = false;
+            }
+        }
+        let mut children = Vec::new();
+        if !repeated {
+            let ids: BTreeSet<&String> = group
+                .findings
+                .iter()
+                .flat_map(|finding| &finding.waits_on)
+                .collect();
+            let awaited = ids.into_iter().filter_map(|id| by_id.get(id).copied());
+            children = nodes(awaited.collect(), by_id, drawn);
+        }
+        siblings.push(Node {
             group,
             children,
             repeated,
-        }
-    };
-    Group::of(findings).into_iter().map(node).collect()
+        });
+    }
+    siblings
 }
 
 pub fn render(report: &Report, screen: Screen, names: usize) -> String {
@@ -90,23 +94,22 @@ pub fn render(report: &Report, screen: Screen, names: usize) -> String {
             of(report, status, true).into_iter().partition(|node| {
                 status.state == TargetState::Active && node.group.first.blocks.is_empty()
             });
-        let mut part = |heading: String, nodes: &[Node]| {
-            text += &format!(
-                "\n{}\n",
-                screen.paint(screen.paragraph(&heading).trim_end(), Style::new().bold())
-            );
-            draw(&mut text, nodes, "", screen, names);
-        };
         let line = status_line(report, status);
-        match (held.is_empty(), ahead.is_empty()) {
-            (_, true) => part(line, &held),
-            (true, false) => part(line + ". If it were:", &ahead),
-            (false, false) => {
-                part(line, &held);
-                part("If it were deleted:".into(), &ahead);
-            }
+        if ahead.is_empty() {
+            text += &titled(&line, &held, screen, names);
+        } else if held.is_empty() {
+            text += &titled(&format!("{line}. If it were:"), &ahead, screen, names);
+        } else {
+            text += &titled(&line, &held, screen, names);
+            text += &titled("If it were deleted:", &ahead, screen, names);
         }
     }
+    text
+}
+
+fn titled(heading: &str, nodes: &[Node], screen: Screen, names: usize) -> String {
+    let mut text = format!("\n{}", screen.bold(&screen.paragraph(heading)));
+    draw(&mut text, nodes, "", screen, names);
     text
 }
 
@@ -125,10 +128,12 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
         };
         let (group, first) = (&node.group, node.group.first);
         let cause = screen.paint(&format!("[{}]", first.cause), Style::new().yellow());
-        let remark = match (node.repeated, first.forecast && !first.waits_on.is_empty()) {
-            (true, _) => " (see above)",
-            (_, true) => " will be in the way next",
-            _ => "",
+        let remark = if node.repeated {
+            " (see above)"
+        } else if first.forecast && !first.waits_on.is_empty() {
+            " will be in the way next"
+        } else {
+            ""
         };
         let objects = group.objects(names / 2) + remark;
         *text += &screen.fit(&format!("{indent}{branch}{cause} "), &inner, &objects);
@@ -139,25 +144,27 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
             "{inner}{}",
             if node.children.is_empty() { "" } else { "│ " }
         );
-        *text += &screen.wrap(&body, &body, &group.summary());
-        let leaks = leak_lines(group.leaks(), names)
-            .into_iter()
-            .map(|line| format!("Forcing would leave behind {line}"));
-        for line in group
-            .evidence()
-            .cloned()
-            .chain(leaks)
-            .chain(first.advice.clone())
-        {
-            *text += &screen.wrap(&format!("{body}- "), &format!("{body}  "), &line);
-        }
-        text.extend(
-            first
-                .command
-                .iter()
-                .filter(|_| first.has_own_command)
-                .map(|command| format!("{body}  {command}\n")),
-        );
+        *text += &details(group, &body, screen, names);
         draw(text, &node.children, &inner, screen, names);
     }
+}
+
+fn details(group: &Group, indent: &str, screen: Screen, names: usize) -> String {
+    let first = group.first;
+    let mut bullets: Vec<String> = group.evidence().cloned().collect();
+    for line in leak_lines(group.leaks(), names) {
+        bullets.push(format!("Forcing would leave behind {line}"));
+    }
+    bullets.extend(first.advice.clone());
+
+    let mut text = screen.wrap(indent, indent, &group.summary());
+    for bullet in bullets {
+        text += &screen.wrap(&format!("{indent}- "), &format!("{indent}  "), &bullet);
+    }
+    if first.has_own_command
+        && let Some(command) = &first.command
+    {
+        text += &format!("{indent}  {command}\n");
+    }
+    text
 }

@@ -1,22 +1,26 @@
 //! Everything that is printed goes through here: results to stdout, all else to stderr.
+//!
+//! The terminal belongs here: its width and colours, live progress, and questions. The text of a
+//! report does not: `report` makes that.
 
 pub mod progress_table;
 pub mod prompt;
+mod spinner;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use console::{Style, Term};
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
+use self::spinner::Spinner;
 use crate::client::Terminal;
 use crate::error::{Error, Result};
 use crate::model::text::printable;
-use crate::report::Screen;
-use crate::report::clip;
+use crate::report::{Screen, clip};
 
+/// How much is said on stderr.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
     Quiet,
@@ -24,6 +28,7 @@ pub enum Verbosity {
     Verbose,
 }
 
+/// Standard output and standard error, with the spinner that has to give way to both.
 pub struct Ui {
     pub out: Screen,
     pub err: Screen,
@@ -31,65 +36,7 @@ pub struct Ui {
     spinner: Rc<Spinner>,
     last_status: RefCell<String>,
     /// The lines above the spinner.
-    board: RefCell<Vec<String>>,
-}
-
-/// The last lines of the screen, which are drawn over and over.
-struct Spinner {
-    bar: RefCell<Option<ProgressBar>>,
-    is_wanted: bool,
-    is_lent: Cell<bool>,
-    /// From before it was lent. A plugin that is ended at a hidden prompt leaves the echo off.
-    #[cfg(unix)]
-    modes: Cell<Option<rustix::termios::Termios>>,
-}
-
-impl Spinner {
-    fn stop(&self) {
-        self.bar.take().inspect(ProgressBar::finish_and_clear);
-    }
-}
-
-/// A plugin's prompt follows the label on its line. If it shows none, the label is erased.
-impl Terminal for Spinner {
-    fn lend(&self, context: &str) {
-        self.stop();
-        self.is_lent.set(true);
-        #[cfg(unix)]
-        self.modes
-            .set(rustix::termios::tcgetattr(std::io::stdin()).ok());
-        if self.is_wanted {
-            let _ = Term::stderr().write_str(&format!(
-                "logging in to {}: ",
-                clip(&printable(context), 40)
-            ));
-        }
-    }
-
-    fn take_back(&self, has_failed: bool) {
-        self.is_lent.set(false);
-        #[cfg(unix)]
-        if let (Some(before), Ok(now)) = (
-            self.modes.take(),
-            rustix::termios::tcgetattr(std::io::stdin()),
-        ) && before.local_modes != now.local_modes
-            && rustix::termios::tcgetpgrp(std::io::stdin())
-                .is_ok_and(|group| group == rustix::process::getpgrp())
-        {
-            let _ = rustix::termios::tcsetattr(
-                std::io::stdin(),
-                rustix::termios::OptionalActions::Now,
-                &before,
-            );
-        }
-        if self.is_wanted {
-            let _ = if has_failed {
-                Term::stderr().write_line("")
-            } else {
-                Term::stderr().clear_line()
-            };
-        }
-    }
+    progress_lines: RefCell<Vec<String>>,
 }
 
 fn screen(term: &Term, color: bool) -> Screen {
@@ -126,15 +73,11 @@ impl Ui {
             out,
             err,
             verbosity,
-            spinner: Rc::new(Spinner {
-                bar: RefCell::default(),
-                is_lent: Cell::new(false),
-                #[cfg(unix)]
-                modes: Cell::default(),
-                is_wanted: verbosity > Verbosity::Quiet && Self::is_watched(),
-            }),
+            spinner: Rc::new(Spinner::new(
+                verbosity > Verbosity::Quiet && Self::is_watched(),
+            )),
             last_status: RefCell::default(),
-            board: RefCell::default(),
+            progress_lines: RefCell::default(),
         }
     }
 
@@ -180,9 +123,7 @@ impl Ui {
     }
 
     pub fn debug(&self, line: impl FnOnce() -> String) {
-        if self.verbosity == Verbosity::Verbose
-            && !(self.spinner.is_wanted && self.spinner.is_lent.get())
-        {
+        if self.verbosity == Verbosity::Verbose && !self.spinner.may_show_login() {
             self.say(&line());
         }
     }
@@ -190,14 +131,13 @@ impl Ui {
     pub fn error(&self, error: &Error) {
         let label = self.err.paint("error:", Style::new().red().bold());
         self.show(&format!("{label} {}\n", printable(&error.message)));
-        error
-            .hint
-            .iter()
-            .for_each(|hint| self.show(&format!("hint: {}\n", printable(hint))));
+        if let Some(hint) = &error.hint {
+            self.show(&format!("hint: {}\n", printable(hint)));
+        }
     }
 
     pub fn set_board(&self, lines: Vec<String>) {
-        self.board.replace(lines);
+        self.progress_lines.replace(lines);
     }
 
     /// Progress that only a person wants to see.
@@ -211,31 +151,15 @@ impl Ui {
     }
 
     fn progress(&self, message: &str, end: Option<Instant>) {
-        if !self.spinner.is_wanted || self.spinner.is_lent.get() {
+        if !self.spinner.can_draw() {
             return;
         }
-        let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-            let seconds = end.map(|end| {
-                end.saturating_duration_since(Instant::now())
-                    .as_secs_f64()
-                    .ceil()
-            });
-            seconds.inspect(|seconds| _ = write!(out, " {seconds}s"));
-        };
-        let style = ProgressStyle::with_template("{prefix}{spinner} {msg}{left}")
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let mut spinner = self.spinner.bar.borrow_mut();
-        let spinner = spinner.get_or_insert_with(ProgressBar::new_spinner);
-        spinner.set_style(style.with_key("left", left));
-        spinner.set_prefix(
-            self.board
-                .borrow()
-                .iter()
-                .map(|line| self.err.line(&format!("  {line}")))
-                .collect::<String>(),
-        );
-        spinner.set_message(clip(&printable(message), self.err.width - 8));
-        spinner.enable_steady_tick(Duration::from_millis(100));
+        let mut above = String::new();
+        for line in self.progress_lines.borrow().iter() {
+            above += &self.err.line(&format!("  {line}"));
+        }
+        let message = clip(&printable(message), self.err.width - 8);
+        self.spinner.draw(above, message, end);
     }
 
     /// What is being waited for. A log gets a line when it changes.

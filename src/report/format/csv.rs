@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::model::text::{printable, some_of};
-use crate::report::Report;
-use crate::report::baseline::Earlier;
+use crate::report::comparison::Earlier;
+use crate::report::data::Report;
+use crate::report::finding::FindingReport;
 
 const HEADER: [&str; 12] = [
     "severity",
@@ -31,86 +32,72 @@ fn cell(text: &str) -> String {
     }
 }
 
-/// The first ten cells of each row, and its word on the baseline.
-fn rows(report: &Report) -> impl Iterator<Item = ([String; 10], String)> {
-    let findings = report.findings.iter().map(|finding| {
-        let evidence = finding
-            .controller
-            .iter()
-            .flat_map(|verdict| &verdict.evidence)
-            .chain(&finding.evidence);
-        let cells = [
-            finding.severity.to_string(),
-            finding.cause.to_string(),
-            finding.object.kind.clone(),
-            finding.object.namespace.clone().unwrap_or_default(),
-            finding.object.name.clone(),
-            finding.summary.clone(),
-            evidence.cloned().collect::<Vec<_>>().join(" "),
-            some_of(
-                finding
-                    .leaks
-                    .iter()
-                    .map(|leak| format!("{}: {}", leak.what, leak.id)),
-                usize::MAX,
-            ),
-            finding.command.clone().unwrap_or_default(),
-            finding.id.clone(),
-        ];
-        (
-            cells,
-            finding
-                .baseline
-                .map(|novelty| novelty.to_string())
-                .unwrap_or_default(),
-        )
-    });
-    let lists = report
-        .comparison
+/// The first ten cells of a row, and its word on the baseline.
+type Row = ([String; 10], String);
+
+fn rows(report: &Report) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if let Some(error) = &report.error {
+        rows.push(gap_row("cluster", "failed", error));
+    }
+    rows.extend(report.findings.iter().map(finding_row));
+    if let Some(comparison) = &report.comparison {
+        for (state, findings) in [("fixed", &comparison.fixed), ("unseen", &comparison.unseen)] {
+            rows.extend(findings.iter().map(|finding| earlier_row(finding, state)));
+        }
+    }
+    for gap in &report.gaps {
+        rows.push(gap_row(&gap.what, &gap.why.to_string(), &gap.detail));
+    }
+    rows
+}
+
+fn finding_row(finding: &FindingReport) -> Row {
+    let evidence = finding
+        .controller
         .iter()
-        .flat_map(|comparison| [("fixed", &comparison.fixed), ("unseen", &comparison.unseen)]);
-    let earlier = lists
-        .flat_map(|(state, list)| list.iter().map(move |finding| (state, finding)))
-        .map(|(state, finding)| {
-            let Earlier {
-                severity,
-                cause,
-                object,
-                summary,
-                id,
-                ..
-            } = finding;
-            let cells = [
-                severity,
-                cause,
-                &object.kind,
-                object.ns().unwrap_or_default(),
-                &object.name,
-                summary,
-                "",
-                "",
-                "",
-                id,
-            ];
-            (cells.map(String::from), state.into())
-        });
-    let gap = |what: &str, why: &str, detail: &str| {
-        (
-            ["", "gap", "", "", what, why, detail, "", "", ""].map(String::from),
-            String::new(),
-        )
-    };
-    let gaps = report
-        .gaps
+        .flat_map(|verdict| &verdict.evidence)
+        .chain(&finding.evidence);
+    let leaks = finding
+        .leaks
         .iter()
-        .map(move |own| gap(&own.what, &own.why.to_string(), &own.detail));
-    report
-        .error
-        .iter()
-        .map(move |error| gap("cluster", "failed", error))
-        .chain(findings)
-        .chain(earlier)
-        .chain(gaps)
+        .map(|leak| format!("{}: {}", leak.what, leak.id));
+    let cells = [
+        finding.severity.to_string(),
+        finding.cause.to_string(),
+        finding.object.kind.clone(),
+        finding.object.namespace.clone().unwrap_or_default(),
+        finding.object.name.clone(),
+        finding.summary.clone(),
+        evidence.cloned().collect::<Vec<_>>().join(" "),
+        some_of(leaks, usize::MAX),
+        finding.command.clone().unwrap_or_default(),
+        finding.id.clone(),
+    ];
+    let novelty = finding.baseline.map(|novelty| novelty.to_string());
+    (cells, novelty.unwrap_or_default())
+}
+
+fn earlier_row(finding: &Earlier, state: &str) -> Row {
+    let object = &finding.object;
+    let cells = [
+        &finding.severity,
+        &finding.cause,
+        &object.kind,
+        object.ns().unwrap_or_default(),
+        &object.name,
+        &finding.summary,
+        "",
+        "",
+        "",
+        &finding.id,
+    ];
+    (cells.map(String::from), state.into())
+}
+
+fn gap_row(what: &str, why: &str, detail: &str) -> Row {
+    let cells = ["", "gap", "", "", what, why, detail, "", "", ""];
+    (cells.map(String::from), String::new())
 }
 
 pub fn render(reports: &[Report]) -> String {

@@ -4,36 +4,36 @@ use std::collections::BTreeSet;
 
 use crate::model::Leak;
 use crate::model::text::{printable, some_of};
-use crate::report::Report;
-use crate::report::groups::{
-    Group, gap_lines, inventory_lines, kept_lines, leak_lines, status_line, step_lines, unbilled,
+use crate::report::data::Report;
+use crate::report::groups::Group;
+use crate::report::lines::{
+    gap_lines, inventory_lines, kept_lines, leak_lines, next_heading, status_line, step_lines,
+    totals_lines, unbilled,
 };
-use crate::report::tree::{
-    Node, {self},
-};
+use crate::report::tree::{self, Node};
 
 /// Text in which nothing is markup, a link or a mention.
 pub fn escape(text: &str) -> String {
-    let special = |c: char| "\\`*_{}[]<>()#|~&!@$".contains(c);
-    let escaped: String = printable(text)
-        .chars()
-        .flat_map(|c| special(c).then_some('\\').into_iter().chain([c]))
-        .collect();
+    let mut escaped = String::new();
+    for c in printable(text).chars() {
+        if "\\`*_{}[]<>()#|~&!@$".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
     escaped.replace("://", "\\://")
 }
 
 fn mermaid_label(text: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || " .,/-".contains(c);
-    printable(text)
-        .chars()
-        .map(|c| {
-            if plain(c) {
-                c.to_string()
-            } else {
-                format!("#{};", u32::from(c))
-            }
-        })
-        .collect()
+    let mut label = String::new();
+    for c in printable(text).chars() {
+        if c.is_alphanumeric() || " .,/-".contains(c) {
+            label.push(c);
+        } else {
+            label += &format!("#{};", u32::from(c));
+        }
+    }
+    label
 }
 
 pub fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String {
@@ -50,19 +50,12 @@ pub fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String
 
 /// A fence longer than any run of backticks in the command.
 pub fn code(command: &str) -> String {
-    let fence = "`".repeat(
-        command
-            .split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            .max(2)
-            + 1,
-    );
+    let longest_run = command.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
     format!("\n{fence}sh\n{command}\n{fence}\n")
 }
 
-fn diagram(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
+fn add_edges(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
     for node in nodes {
         let id = lines.len();
         let (objects, summary) = (
@@ -73,43 +66,63 @@ fn diagram(lines: &mut Vec<String>, parent: usize, nodes: &[Node]) {
             "  n{parent} -->|{}| n{id}[\"{objects}<br>{summary}\"]\n",
             node.group.first.cause
         ));
-        diagram(lines, id, &node.children);
+        add_edges(lines, id, &node.children);
     }
 }
 
 pub fn render(report: &Report) -> String {
-    let opening: String = report
-        .opening()
-        .iter()
-        .map(|line| escape(line) + "\n\n")
-        .collect();
-    let mut text = format!(
-        "# unwedge report\n\n{opening}Cluster: {}. Run {}.\n",
-        escape(&report.cluster.to_string()),
-        report.run
-    );
-    text.extend(
-        report
-            .error
-            .iter()
-            .map(|error| format!("\n**Error:** {}\n", escape(error))),
-    );
+    let mut text = String::from("# unwedge report\n\n");
+    for line in totals_lines(report) {
+        text += &format!("{}\n\n", escape(&line));
+    }
+    let cluster = escape(&report.cluster.to_string());
+    text += &format!("Cluster: {cluster}. Run {}.\n", report.run);
+    if let Some(error) = &report.error {
+        text += &format!("\n**Error:** {}\n", escape(error));
+    }
     text += &section(
         "## Targets",
         report.statuses().map(|status| status_line(report, status)),
     );
     let groups = Group::of(&report.findings);
-    if !groups.is_empty() {
-        text += "\n## Findings\n\n| Severity | Cause | Objects | Why | Holds |\n|---|---|---|---|---|\n";
+    text += &findings_table(&groups);
+    if let Some(comparison) = &report.comparison {
+        for (heading, lines) in comparison.sections(50) {
+            text += &section(&format!("## {heading}"), lines);
+        }
     }
+    text += &diagram(report);
     for group in &groups {
+        text += &details(report, group);
+    }
+    let steps = step_lines(&report.steps, 10)
+        .into_iter()
+        .map(|(first, line)| format!("{}: {line}", first.label()));
+    text += &section("## Steps", steps);
+    text += &consequences(report);
+    text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
+    text += &section("## Notes", report.notes.clone());
+    if let Some(next) = &report.next {
+        text += &format!("\n## {}\n{}", next_heading(report), code(next));
+    }
+    text
+}
+
+fn findings_table(groups: &[Group]) -> String {
+    if groups.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from(
+        "\n## Findings\n\n| Severity | Cause | Objects | Why | Holds |\n|---|---|---|---|---|\n",
+    );
+    for group in groups {
         let first = group.first;
+        let severity = match first.baseline {
+            Some(novelty) => format!("{}, {novelty}", first.severity),
+            None => first.severity.to_string(),
+        };
         let cells = [
-            first
-                .baseline
-                .map_or(first.severity.to_string(), |novelty| {
-                    format!("{}, {novelty}", first.severity)
-                }),
+            severity,
             first.cause.to_string(),
             group.objects(10),
             group.summary(),
@@ -117,52 +130,47 @@ pub fn render(report: &Report) -> String {
         ];
         text += &format!("| {} |\n", cells.map(|cell| escape(&cell)).join(" | "));
     }
-    let sections = report
-        .comparison
-        .iter()
-        .flat_map(|comparison| comparison.sections(50));
-    text.extend(sections.map(|(heading, lines)| section(&format!("## {heading}"), lines)));
+    text
+}
+
+/// The cause trees as one Mermaid flowchart. A node's id is the number of the line that adds it.
+fn diagram(report: &Report) -> String {
     let mut lines = Vec::new();
     for status in &report.targets {
         let (id, nodes) = (lines.len(), tree::of(report, status, false));
         if !nodes.is_empty() {
-            lines.push(format!(
-                "  n{id}[\"{}\"]\n",
-                mermaid_label(&status.target.to_string())
-            ));
+            let label = mermaid_label(&status.target.to_string());
+            lines.push(format!("  n{id}[\"{label}\"]\n"));
         }
-        diagram(&mut lines, id, &nodes);
+        add_edges(&mut lines, id, &nodes);
     }
-    if !lines.is_empty() {
-        text += &format!("\n```mermaid\nflowchart LR\n{}```\n", lines.concat());
+    if lines.is_empty() {
+        return String::new();
     }
-    for group in &groups {
-        let heading = format!("### {}: {}", group.first.cause, escape(&group.objects(0)));
-        text += &section(
-            &heading,
-            [&group.summary()]
-                .into_iter()
-                .chain(group.evidence())
-                .chain(&group.first.advice)
-                .cloned(),
-        );
-        let commands: BTreeSet<&str> = group
-            .findings
-            .iter()
-            .filter_map(|finding| finding.command.as_deref())
-            .collect();
-        if report.next.is_none() && !commands.is_empty() {
-            text += &code(&Vec::from_iter(commands).join("\n"));
-        }
+    format!("\n```mermaid\nflowchart LR\n{}```\n", lines.concat())
+}
+
+fn details(report: &Report, group: &Group) -> String {
+    let heading = format!("### {}: {}", group.first.cause, escape(&group.objects(0)));
+    let mut items = vec![group.summary()];
+    items.extend(group.evidence().cloned());
+    items.extend(group.first.advice.clone());
+    let mut text = section(&heading, items);
+    let commands: BTreeSet<&str> = group
+        .findings
+        .iter()
+        .filter_map(|finding| finding.command.as_deref())
+        .collect();
+    if report.next.is_none() && !commands.is_empty() {
+        text += &code(&Vec::from_iter(commands).join("\n"));
     }
-    text += &section(
-        "## Steps",
-        step_lines(&report.steps, 10)
-            .into_iter()
-            .map(|(first, line)| format!("{}: {line}", first.label())),
-    );
+    text
+}
+
+/// What is destroyed, kept and left behind.
+fn consequences(report: &Report) -> String {
     let billed: BTreeSet<&Leak> = report.billed.iter().collect();
-    text += &section(
+    let mut text = section(
         "## Still there, and meant to go",
         inventory_lines(&report.billed, usize::MAX),
     );
@@ -178,14 +186,6 @@ pub fn render(report: &Report) -> String {
             report.leaks.iter().filter(|leak| !billed.contains(leak)),
             usize::MAX,
         ),
-    );
-    text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
-    text += &section("## Notes", report.notes.clone());
-    text.extend(
-        report
-            .next
-            .iter()
-            .map(|next| format!("\n## {}\n{}", report.next_heading(), code(next))),
     );
     text
 }

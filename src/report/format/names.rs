@@ -4,20 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::model::text::{printable, shell};
 use crate::model::{Target, TargetState, TargetStatus};
-use crate::report::{Layout, Report};
+use crate::report::data::{Layout, Report};
 
-/// In a fleet, each line ends in its context. No command takes such a line for a target of another cluster.
+/// In a fleet, each line ends in its context. No command takes such a line for a target of another
+/// cluster.
 pub fn render(report: &Report, context: Option<&str>) -> String {
-    let is_wanted = |status: &&TargetStatus| match report.layout {
-        Layout::Steps if !report.dry_run => status.state == TargetState::Gone && !status.absent,
-        Layout::Steps => matches!(status.state, TargetState::Active | TargetState::Terminating),
-        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => {
-            status.state == TargetState::Terminating
-        }
-    };
     let mut things: BTreeSet<Target> = report
         .statuses()
-        .filter(is_wanted)
+        .filter(|status| is_listed(status, report))
         .map(|status| status.target.clone())
         .collect();
     if report.layout == Layout::Audit {
@@ -28,12 +22,22 @@ pub fn render(report: &Report, context: Option<&str>) -> String {
                 .map(|finding| Target::from(&finding.object)),
         );
     }
-    let place = context
+    let suffix = context
         .map(|name| format!(" {}", shell([format!("--context={name}")])))
         .unwrap_or_default();
     // kubectl leaves the namespace out, and a namesake in the context's would then be taken for it.
     things
         .iter()
-        .map(|thing| printable(&thing.full_name()) + &place + "\n")
+        .map(|thing| printable(&thing.full_name()) + &suffix + "\n")
         .collect()
+}
+
+fn is_listed(status: &TargetStatus, report: &Report) -> bool {
+    match report.layout {
+        Layout::Steps if !report.dry_run => status.state == TargetState::Gone && !status.absent,
+        Layout::Steps => matches!(status.state, TargetState::Active | TargetState::Terminating),
+        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => {
+            status.state == TargetState::Terminating
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Prometheus's text format. A cluster that could not be read has `unwedge_up` 0, and no count that could pass for none.
+//! Prometheus's text format. A cluster that could not be read has `unwedge_up` 0, and no count that
+//! could pass for none.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +7,10 @@ use jiff::Timestamp;
 
 use crate::model::TargetState;
 use crate::model::text::printable;
-use crate::report::{Report, Totals};
+use crate::report::data::Report;
+use crate::report::totals::Totals;
 
+/// The values of one metric for one cluster, each with its labels other than `context`.
 type Samples = Vec<(Vec<(&'static str, String)>, i64)>;
 
 fn number(count: usize) -> i64 {
@@ -15,22 +18,17 @@ fn number(count: usize) -> i64 {
 }
 
 fn findings(report: &Report) -> Samples {
-    let labels = report.findings.iter().map(|finding| {
-        let namespace = finding
-            .object
-            .namespace_or_self()
-            .unwrap_or_default()
-            .to_owned();
-        (
-            vec![
-                ("namespace", namespace),
-                ("cause", finding.cause.to_string()),
-                ("severity", finding.severity.to_string()),
-            ],
-            1,
-        )
-    });
-    labels.collect()
+    let mut samples = Vec::new();
+    for finding in &report.findings {
+        let namespace = finding.object.namespace_or_self().unwrap_or_default();
+        let labels = vec![
+            ("namespace", namespace.to_owned()),
+            ("cause", finding.cause.to_string()),
+            ("severity", finding.severity.to_string()),
+        ];
+        samples.push((labels, 1));
+    }
+    samples
 }
 
 fn terminating(report: &Report) -> Samples {
@@ -71,56 +69,59 @@ fn single(value: Option<i64>) -> Samples {
     Vec::from_iter(value.map(|value| (Vec::new(), value)))
 }
 
-pub fn render(reports: &[Report]) -> String {
-    let family = |name: &str, help: &str, samples: fn(&Report) -> Samples| {
-        let mut series: BTreeMap<String, i64> = BTreeMap::new();
-        for (report, (labels, value)) in reports.iter().flat_map(|report| {
-            samples(report)
-                .into_iter()
-                .map(move |sample| (report, sample))
-        }) {
-            let pairs = [("context", report.label().to_owned())]
-                .into_iter()
-                .chain(labels);
-            let pairs = pairs.map(|(name, text)| {
-                format!(
-                    "{name}=\"{}\"",
-                    printable(&text).replace('\\', "\\\\").replace('"', "\\\"")
-                )
-            });
-            *series.entry(Vec::from_iter(pairs).join(",")).or_default() += value;
+fn label(name: &str, value: &str) -> String {
+    let value = printable(value).replace('\\', "\\\\").replace('"', "\\\"");
+    format!("{name}=\"{value}\"")
+}
+
+/// One gauge. Samples with the same labels are added up.
+fn family(reports: &[Report], name: &str, help: &str, samples: fn(&Report) -> Samples) -> String {
+    let mut series: BTreeMap<String, i64> = BTreeMap::new();
+    for report in reports {
+        for (labels, value) in samples(report) {
+            let mut pairs = vec![label("context", report.label())];
+            pairs.extend(labels.iter().map(|(name, text)| label(name, text)));
+            *series.entry(pairs.join(",")).or_default() += value;
         }
-        let lines: String = series
-            .iter()
-            .map(|(labels, value)| format!("unwedge_{name}{{{labels}}} {value}\n"))
-            .collect();
-        format!("# HELP unwedge_{name} {help}\n# TYPE unwedge_{name} gauge\n{lines}")
-    };
+    }
+    let mut text = format!("# HELP unwedge_{name} {help}\n# TYPE unwedge_{name} gauge\n");
+    for (labels, value) in series {
+        text += &format!("unwedge_{name}{{{labels}}} {value}\n");
+    }
+    text
+}
+
+pub fn render(reports: &[Report]) -> String {
     [
         family(
+            reports,
             "up",
             "1 if the cluster was read, and 0 if the run failed.",
             |report| single(Some(report.error.is_none().into())),
         ),
         family(
+            reports,
             "findings",
             "Findings, by the namespace of their object.",
             findings,
         ),
         family(
+            reports,
             "baseline_findings",
             "Findings, compared with the baseline.",
             trend,
         ),
         family(
+            reports,
             "namespace_terminating_seconds",
             "How long a namespace has been Terminating.",
             terminating,
         ),
-        family("gaps", "Types that could not be read.", |report| {
+        family(reports, "gaps", "Types that could not be read.", |report| {
             single(report.now.map(|_| number(report.gaps.len())))
         }),
         family(
+            reports,
             "last_run_timestamp_seconds",
             "When the cluster was read or tried.",
             |report| single(Some(report.now.unwrap_or_else(Timestamp::now).as_second())),

@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 
 use console::Style;
 
+use super::steps;
 use crate::model::{Cause, Leak, Severity};
-use crate::report::groups::{
-    Group, gap_lines, inventory_lines, kept_lines, leak_lines, short_leak_lines, status_line,
-    target_lines, unbilled,
+use crate::report::data::{Layout, Report};
+use crate::report::finding::FindingReport;
+use crate::report::groups::Group;
+use crate::report::lines::{
+    gap_lines, inventory_lines, kept_lines, leak_lines, next_heading, short_leak_lines,
+    status_line, target_lines, totals_lines, unbilled,
 };
 use crate::report::roots::Root;
-use crate::report::{FindingReport, Layout, Report, Screen, steps, tree};
+use crate::report::screen::Screen;
+use crate::report::tree;
 
 const MAX_COMMANDS: usize = 4;
 
@@ -32,23 +37,23 @@ enum Detail {
 
 pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
     let roots = Root::of(&report.findings);
-    let text = page(
-        report,
-        &roots,
-        screen,
-        if wide { Detail::Wide } else { Detail::Full },
-    );
-    let fits = |text: &String| text.lines().count() <= FIRST_SCREEN;
+    let detail = if wide { Detail::Wide } else { Detail::Full };
+    let text = page(report, &roots, screen, detail);
     // With few causes, what to do about them is worth the scrolling.
-    if wide || report.layout != Layout::Causes || roots.len() < 3 || fits(&text) {
+    if wide || report.layout != Layout::Causes || roots.len() < 3 || fits_first_screen(&text) {
         return text;
     }
-    let shorter = |detail| page(report, &roots, screen, detail);
-    [Detail::Brief, Detail::Tight, Detail::Cut]
-        .into_iter()
-        .map(shorter)
-        .find(fits)
-        .unwrap_or_else(|| shorter(Detail::Brief))
+    for detail in [Detail::Brief, Detail::Tight, Detail::Cut] {
+        let shorter = page(report, &roots, screen, detail);
+        if fits_first_screen(&shorter) {
+            return shorter;
+        }
+    }
+    page(report, &roots, screen, Detail::Brief)
+}
+
+fn fits_first_screen(text: &str) -> bool {
+    text.lines().count() <= FIRST_SCREEN
 }
 
 fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> String {
@@ -65,15 +70,7 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
         Layout::Tree => text += &tree::render(report, screen, names),
         Layout::Audit => text += &audit(report, screen, wide),
         Layout::Causes | Layout::Steps | Layout::Emptying => {
-            if wide || report.layout == Layout::Emptying {
-                text.extend(
-                    report
-                        .statuses()
-                        .map(|status| screen.paragraph(&status_line(report, status))),
-                );
-            } else {
-                text.extend(target_lines(report, screen));
-            }
+            text += &targets(report, screen, wide);
             text += &causes(report, roots, screen, detail);
         }
     }
@@ -97,7 +94,7 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
     if let Some(next) = &report.next {
         text += &format!(
             "\n{}{}",
-            screen.bold(&screen.paragraph(&report.next_heading())),
+            screen.bold(&screen.paragraph(&next_heading(report))),
             screen.command("  ", next)
         );
     }
@@ -105,6 +102,17 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
         text.replace("\n\n", "\n")
     } else {
         text
+    }
+}
+
+fn targets(report: &Report, screen: Screen, wide: bool) -> String {
+    if wide || report.layout == Layout::Emptying {
+        report
+            .statuses()
+            .map(|status| screen.paragraph(&status_line(report, status)))
+            .collect()
+    } else {
+        target_lines(report, screen).concat()
     }
 }
 
@@ -118,18 +126,16 @@ fn list(screen: Screen, detail: Detail, heading: &str, items: Vec<String>) -> St
         Detail::Tight => 2,
         _ => usize::MAX,
     };
-    let more = Some(items.len().saturating_sub(most))
-        .filter(|more| *more > 0)
-        .map(|more| format!(" (and {more} more; -o wide lists all)"));
+    let mut heading = heading.to_owned();
+    if items.len() > most {
+        heading += &format!(" (and {} more; -o wide lists all)", items.len() - most);
+    }
     let lines: String = items
         .iter()
         .take(most)
         .map(|item| screen.line(&format!("  {item}")))
         .collect();
-    format!(
-        "\n{}{lines}",
-        screen.bold(&screen.line(&format!("{heading}{}", more.unwrap_or_default())))
-    )
+    format!("\n{}{lines}", screen.bold(&screen.line(&heading)))
 }
 
 fn thing_lines(things: &[&Leak], screen: Screen, detail: Detail) -> Vec<String> {
@@ -194,25 +200,18 @@ fn causes(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> St
     let mut text = String::from(if roots.is_empty() { "" } else { "\n" });
     for root in roots {
         text += &root.heading("", screen);
-        let line = |line: String| {
-            if detail == Detail::Cut {
+        for line in root.summaries() {
+            text += &if detail == Detail::Cut {
                 screen.line(&format!("  {line}"))
             } else {
                 screen.fit("  ", "    ", &line)
+            };
+        }
+        for group in root.groups() {
+            if wide || (detail == Detail::Full && needs_advice(group.first, is_after_a_run)) {
+                text += &advice(group, screen, wide);
             }
-        };
-        text.extend(root.summaries().map(line));
-        // Where unwedge has no good repair, a person needs the server's words and what to do about them.
-        let needs_a_person = |first: &FindingReport| {
-            first.advice.is_some()
-                && (is_after_a_run
-                    || first.has_own_command
-                    || !(first.has_repair || first.forecast))
-        };
-        let advised = root
-            .groups()
-            .filter(|group| wide || (detail == Detail::Full && needs_a_person(group.first)));
-        text.extend(advised.map(|group| advice(group, screen, wide)));
+        }
     }
     let waiting = report
         .findings
@@ -226,19 +225,24 @@ fn causes(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> St
     )
 }
 
+/// Where unwedge has no good repair, a person needs the server's words and what to do about them.
+fn needs_advice(finding: &FindingReport, is_after_a_run: bool) -> bool {
+    let lacks_repair = !finding.has_repair && !finding.forecast;
+    finding.advice.is_some() && (is_after_a_run || finding.has_own_command || lacks_repair)
+}
+
 fn advice(group: &Group, screen: Screen, wide: bool) -> String {
-    let names = (wide && group.findings.len() > 1).then(|| group.objects(50));
-    let quotes = if wide {
-        group.evidence().cloned().collect()
+    let mut bullets = Vec::new();
+    if wide {
+        if group.findings.len() > 1 {
+            bullets.push(group.objects(50));
+        }
+        bullets.extend(group.evidence().cloned());
     } else {
-        group.first.quotes.clone()
-    };
-    let mut text: String = names
-        .into_iter()
-        .chain(quotes)
-        .chain(group.first.advice.clone())
-        .map(|line| screen.wrap("  - ", "    ", &line))
-        .collect();
+        bullets.extend(group.first.quotes.clone());
+    }
+    bullets.extend(group.first.advice.clone());
+    let mut text = screen.bullets(bullets);
     let own = group
         .findings
         .iter()
@@ -304,56 +308,46 @@ pub fn label(finding: &FindingReport, novelty: Option<String>, screen: Screen) -
 }
 
 fn audit(report: &Report, screen: Screen, wide: bool) -> String {
-    let mut text: String = report
-        .opening()
+    let names = if wide { 50 } else { 3 };
+    let mut text = String::new();
+    for line in totals_lines(report) {
+        text += &screen.paragraph(&line);
+    }
+    let findings = report
+        .findings
         .iter()
-        .map(|line| screen.paragraph(line))
-        .collect();
-    for group in Group::of(
-        report
-            .findings
-            .iter()
-            .filter(|finding| wide || finding.cause != Cause::Waiting),
-    ) {
-        let label = label(
-            group.first,
-            group.first.baseline.map(|novelty| novelty.to_string()),
-            screen,
-        );
-        text += &format!(
-            "\n{}",
-            screen.wrap(
-                &format!("{label}  "),
-                "  ",
-                &group.objects(if wide { 50 } else { 3 })
-            )
-        );
-        text += &screen.wrap("  ", "  ", &group.summary());
-        let details = group.evidence().cloned().chain(
-            leak_lines(group.leaks(), 6)
-                .into_iter()
-                .map(|line| format!("At stake: {line}")),
-        );
-        text.extend(
-            details
-                .chain(group.first.advice.clone())
-                .map(|line| screen.wrap("  - ", "    ", &line)),
-        );
-        if let Some((command, others)) = group.command() {
-            text += &screen.command("  ", command);
-            if others > 0 {
-                text += &screen.wrap(
-                    "  ",
-                    "  ",
-                    &format!("(and {others} more like it; -o csv lists them)"),
-                );
-            }
+        .filter(|finding| wide || finding.cause != Cause::Waiting);
+    for group in Group::of(findings) {
+        text += &audit_entry(&group, screen, names);
+    }
+    if let Some(comparison) = &report.comparison {
+        for (heading, lines) in comparison.sections(names) {
+            text += &screen.section(heading, lines);
         }
     }
-    let sections = report
-        .comparison
-        .iter()
-        .flat_map(|comparison| comparison.sections(if wide { 50 } else { 3 }));
-    text.extend(sections.map(|(heading, lines)| screen.section(heading, lines)));
+    text
+}
+
+fn audit_entry(group: &Group, screen: Screen, names: usize) -> String {
+    let novelty = group.first.baseline.map(|novelty| novelty.to_string());
+    let label = label(group.first, novelty, screen);
+    let mut text = String::from("\n");
+    text += &screen.wrap(&format!("{label}  "), "  ", &group.objects(names));
+    text += &screen.wrap("  ", "  ", &group.summary());
+
+    let mut bullets: Vec<String> = group.evidence().cloned().collect();
+    for line in leak_lines(group.leaks(), 6) {
+        bullets.push(format!("At stake: {line}"));
+    }
+    bullets.extend(group.first.advice.clone());
+    text += &screen.bullets(bullets);
+
+    if let Some((command, others)) = group.command() {
+        text += &screen.command("  ", command);
+        if others > 0 {
+            let more = format!("(and {others} more like it; -o csv lists them)");
+            text += &screen.wrap("  ", "  ", &more);
+        }
+    }
     text
 }

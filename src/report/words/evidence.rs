@@ -16,114 +16,210 @@ pub(super) fn short_names(objects: &[ObjectRef], most: usize) -> String {
 pub fn evidence(evidence: &Evidence) -> String {
     use Evidence::*;
     match evidence {
-        Quote(Speaker::Server, words) => format!("The server says: {words}"),
-        Quote(Speaker::Status, words) => format!("Its status says: {words}"),
-        Quote(Speaker::Condition(name), words) => format!("Its {name} condition says: {words}"),
-        Quote(Speaker::Event, words) => format!("An Event says: {words}"),
-        Quote(Speaker::NamespaceController, words) => format!("The namespace controller last said: {words}"),
+        Quote(Speaker::Server, text) => format!("The server says: {text}"),
+        Quote(Speaker::Status, text) => format!("Its status says: {text}"),
+        Quote(Speaker::Condition(name), text) => format!("Its {name} condition says: {text}"),
+        Quote(Speaker::Event, text) => format!("An Event says: {text}"),
+        Quote(Speaker::NamespaceController, text) => {
+            format!("The namespace controller last said: {text}")
+        }
 
-        Quote(Speaker::Log(pod), words) => format!("The log of {pod} says: {words}"),
+        Quote(Speaker::Log(pod), text) => format!("The log of {pod} says: {text}"),
         ReportedTypes(types) => format!(
             "The namespace controller last counted: {}.",
             some_of(types.iter().map(|(of, number)| format!("{number} {of}")), 8)
         ),
-        Catalogued { owner, cleans: Some(cleans) } => format!("It belongs to {owner}, and {cleans}."),
-        Catalogued { owner, cleans: None } => format!("It belongs to {owner}."),
+        Catalogued {
+            owner,
+            cleans: Some(cleans),
+        } => format!("It belongs to {owner}, and {cleans}."),
+        Catalogued {
+            owner,
+            cleans: None,
+        } => format!("It belongs to {owner}."),
         AddedBy(manager) => format!("It was added by {manager}."),
-        Match { object, vitals, link: Link::Lease, via, .. } if via.is_empty() => {
-            format!("{object} {}.", vitals_phrase(vitals))
+        Match {
+            object,
+            vitals,
+            link: Link::Lease,
+            via,
+            ..
+        } if via.is_empty() => {
+            format!("{object} {}.", readiness_phrase(vitals))
         }
-        Match { object, vitals, link, via, powerless } => {
+        Match {
+            object,
+            vitals,
+            link,
+            via,
+            powerless,
+        } => {
             let caveat = match (powerless, link) {
                 (false, _) => "",
                 (true, Link::Rights | Link::Vendor | Link::Word) => ", but not this one of them",
                 (true, _) => ", though RBAC gives it no right to this object",
             };
-            format!("{object} {}; {}{caveat}.", vitals_phrase(vitals), link_phrase(*link, via))
+            format!(
+                "{object} {}; {}{caveat}.",
+                readiness_phrase(vitals),
+                link_phrase(*link, via)
+            )
         }
         NothingNamed { sought, leases_too } => {
-            let what = if *leases_too { "workload, pod or Lease" } else { "workload or pod" };
-            let names = if sought.is_empty() { "it".into() } else { sought.join(" or ") };
+            let what = if *leases_too {
+                "workload, pod or Lease"
+            } else {
+                "workload or pod"
+            };
+            let names = if sought.is_empty() {
+                "it".into()
+            } else {
+                sought.join(" or ")
+            };
             format!("No {what} was found that is named after {names}.")
         }
         IdleAccounts(accounts, resource) => {
-            format!("Service account {} may update {resource}, but nothing runs as it.", some_of(accounts, 3))
+            format!(
+                "Service account {} may update {resource}, but nothing runs as it.",
+                some_of(accounts, 3)
+            )
         }
-        NobodyMayUpdate(resource) => format!("No workload has been given the right to update {resource}."),
-        Doubt(object, why) => format!("{object} cannot be ruled out, though {}.", dismissal_phrase(why)),
+        NobodyMayUpdate(resource) => {
+            format!("No workload has been given the right to update {resource}.")
+        }
+        Doubt(object, why) => format!(
+            "{object} cannot be ruled out, though {}.",
+            dismissal_phrase(why)
+        ),
         SetAside(named, all) => {
-            let names: Vec<String> =
-                named.iter().map(|(object, why)| format!("{object} ({})", dismissal_phrase(why))).collect();
-            let more =
-                Some(all.saturating_sub(named.len())).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            format!("Set aside {}: {}{}.", count(*all, "look-alike"), names.join(", "), more.unwrap_or_default())
+            let names: Vec<String> = named
+                .iter()
+                .map(|(object, why)| format!("{object} ({})", dismissal_phrase(why)))
+                .collect();
+            let mut names = names.join(", ");
+            if *all > named.len() {
+                names += &format!(" and {} more", all - named.len());
+            }
+            format!("Set aside {}: {names}.", count(*all, "look-alike"))
         }
         MayBeHosted => "This cluster's cloud offers to run it, where it would not be seen.".into(),
-        Awaits(child) => format!("{child}, which it deployed, began deleting after it did and is still there."),
-        WideRights(holders) => format!("Wide rights identify nobody, but these hold them: {}.", some_of(holders, 3)),
-        ControlPlane(ControllerState::Running) => "kube-controller-manager renews its Lease.".into(),
-        ControlPlane(ControllerState::Unknown) => "No Lease shows whether kube-controller-manager runs.".into(),
+        Awaits(child) => {
+            format!("{child}, which it deployed, began deleting after it did and is still there.")
+        }
+        WideRights(holders) => format!(
+            "Wide rights identify nobody, but these hold them: {}.",
+            some_of(holders, 3)
+        ),
+        ControlPlane(ControllerState::Running) => {
+            "kube-controller-manager renews its Lease.".into()
+        }
+        ControlPlane(ControllerState::Unknown) => {
+            "No Lease shows whether kube-controller-manager runs.".into()
+        }
         ControlPlane(_) => "kube-controller-manager has stopped renewing its Lease.".into(),
         ReportsProgress(state) => format!("Its status says that the cleanup is under way: {state}"),
         KeepsChanging => "Something keeps changing the objects that it holds.".into(),
-        CleanupMustCreate => {
-            "Its cleanup must create something in the namespace, which is refused because it is being terminated."
-                .into()
-        }
-        SourcesUnread(types) => format!("Could not read all of: {}.", some_of(types.iter().map(|of| &of.plural), 10)),
+        CleanupMustCreate => "Its cleanup must create something in the namespace, which is \
+            refused because it is being terminated."
+            .into(),
+        SourcesUnread(types) => format!(
+            "Could not read all of: {}.",
+            some_of(types.iter().map(|of| &of.plural), 10)
+        ),
         MayRunOutside => "It can run outside this cluster, where it would not be seen.".into(),
         WroteLately { manager, at } => {
-            format!("{manager} wrote at {at}, after the deletion began, and nothing shows where it ran.")
+            format!(
+                "{manager} wrote at {at}, after the deletion began, and nothing shows where it \
+                 ran."
+            )
         }
         YoungDeletion => "The deletion is younger than --grace.".into(),
 
         GraceWaived => "The person at the terminal chose not to wait for --grace.".into(),
-        InSpecFinalizers => "It is in spec.finalizers, which only the finalize subresource can change.".into(),
-        DiscoveryBlocksAll => "No namespace can finish deleting while an API fails discovery.".into(),
-        MetricsStoreNothing => "A metrics API stores nothing, so an empty namespace can be finalized.".into(),
+        InSpecFinalizers => {
+            "It is in spec.finalizers, which only the finalize subresource can change.".into()
+        }
+        DiscoveryBlocksAll => {
+            "No namespace can finish deleting while an API fails discovery.".into()
+        }
+        MetricsStoreNothing => {
+            "A metrics API stores nothing, so an empty namespace can be finalized.".into()
+        }
         FailurePolicy { fails_closed: true } => {
             "Its failurePolicy is Fail, so every request that it matches is refused.".into()
         }
-        FailurePolicy { fails_closed: false } => {
-            "Its failurePolicy is Ignore, so requests go through unchecked.".into()
-        }
-        StoredVersions { current, all } => format!("It stores at {current}, and has stored at: {}.", all.join(", ")),
+        FailurePolicy {
+            fails_closed: false,
+        } => "Its failurePolicy is Ignore, so requests go through unchecked.".into(),
+        StoredVersions { current, all } => format!(
+            "It stores at {current}, and has stored at: {}.",
+            all.join(", ")
+        ),
         ReachableAt(version) => format!("The objects can be reached at {version}."),
         Undeleted(objects) => {
-            format!("{} not deleted yet: {}.", count(objects.len(), "object"), short_names(objects, 5))
+            format!(
+                "{} not deleted yet: {}.",
+                count(objects.len(), "object"),
+                short_names(objects, 5)
+            )
         }
         Objects(objects) => short_names(objects, 8),
         NoKubelet => "No kubelet will confirm that its containers have stopped.".into(),
-        KubeletHasUntil { node, until } => format!("Its kubelet on {node} has until {until} to stop it."),
-        JobStillWaits(job) => format!("It was force-deleted, but Job {job} still waits for it to end."),
+        KubeletHasUntil { node, until } => {
+            format!("Its kubelet on {node} has until {until} to stop it.")
+        }
+        JobStillWaits(job) => {
+            format!("It was force-deleted, but Job {job} still waits for it to end.")
+        }
 
         Manages(things) => {
-            format!("It manages {}.", some_of(things.iter().map(|(kind, name)| format!("{kind} {name}")), 6))
+            format!(
+                "It manages {}.",
+                some_of(
+                    things.iter().map(|(kind, name)| format!("{kind} {name}")),
+                    6
+                )
+            )
         }
         WouldNotPrune { suspended, objects } => {
-            let why = if *suspended { "is suspended" } else { "does not prune" };
-            format!("It {why}, so Flux too would leave what it deployed ({}).", count(*objects, "object"))
+            let why = if *suspended {
+                "is suspended"
+            } else {
+                "does not prune"
+            };
+            format!(
+                "It {why}, so Flux too would leave what it deployed ({}).",
+                count(*objects, "object")
+            )
         }
         NoRelease => "It has installed no release.".into(),
         OnlyHelmUninstalls(release) => format!("Only Helm can uninstall the release {release}."),
-        AccountGone => "The service account that it acts as is gone, so Flux would prune nothing.".into(),
+        AccountGone => {
+            "The service account that it acts as is gone, so Flux would prune nothing.".into()
+        }
 
         Detail(label, value) => format!("{label}: {value}"),
         FormerVolume(volume) => format!("Its volume was {volume}."),
-        MadeByRun(change) => format!("Run {} made it, to last until {} at the latest.", change.id.run, change.expires),
+        MadeByRun(change) => format!(
+            "Run {} made it, to last until {} at the latest.",
+            change.id.run, change.expires
+        ),
         RunMayGoOn => "That run may still be going.".into(),
         TypesUnserved(types) => format!("The cluster does not serve {}.", some_of(types, 5)),
         Unclaimed(types) => format!("None of {} claims it.", some_of(types, 5)),
         Revision { version, status } => {
-            format!("Its newest revision is {}, with status {status}.", version.as_deref().unwrap_or("?"))
+            format!(
+                "Its newest revision is {}, with status {status}.",
+                version.as_deref().unwrap_or("?")
+            )
         }
         HelmsmanContext(context) => format!("Helmsman labelled it with the context {context}."),
         GovernedNamespace(namespace) => format!("The desired state governs namespace {namespace}."),
     }
 }
 
-fn vitals_phrase(vitals: &Readiness) -> String {
-    match vitals {
+fn readiness_phrase(readiness: &Readiness) -> String {
+    match readiness {
         Readiness::Ready => "is ready".into(),
         Readiness::NotReady(Some(trouble)) => format!("is not ready ({trouble})"),
         Readiness::NotReady(None) => "is not ready".into(),

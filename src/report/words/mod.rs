@@ -1,13 +1,21 @@
-//! The sentences for what a diagnosis found. They hold no ages, so a snapshot reads as the live cluster did.
+//! The sentences for what a diagnosis found. They hold no ages, so a snapshot reads as the live
+//! cluster did.
+//!
+//! The wording of problems, evidence and steps belongs here. Layout, wrapping and escaping do not:
+//! those are up to each format.
 
+mod api;
 mod emptying;
 mod evidence;
+mod finding;
 mod problem;
 mod several;
 mod step;
+mod verdict;
+mod wording;
 
 pub use emptying::kept;
 pub use evidence::evidence;
-pub use problem::{advice, summary};
-pub use several::{summary_of, topic};
+pub use problem::summary;
+pub use several::summary_of;
 pub use step::{action, consent, done, likeness, reasons, refusal, skip, step};

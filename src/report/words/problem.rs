@@ -1,375 +1,297 @@
 //! What each problem is called, and what a person should do about it where unwedge will not.
 
+use super::api::{api_down, controller_fails, conversion, policy_denied, webhook_down};
+use super::emptying;
+use super::evidence::short_names;
+use super::verdict::{verdict_advice, verdict_phrase};
+use super::wording::{Words, say};
 use crate::model::text::{count, some_of};
 use crate::model::{
-    Backend, ControllerState, Culprit, Denier, Finding, Health, HookRef, Kubelet, Operation,
-    Problem, Relation, Risk, Standing, Unconverted, Verdict, VolumeFate,
+    Finding, Kubelet, ObjectRef, Operation, Problem, Relation, Risk, Verdict, VolumeFate,
 };
-
-const NEVER_NONE: &str =
-    "Do not set the conversion strategy to None: that erases fields in other namespaces too.";
-
-pub(super) struct Words {
-    summary: String,
-    advice: Option<String>,
-}
-
-pub(super) fn say(summary: impl Into<String>) -> Words {
-    Words {
-        summary: summary.into(),
-        advice: None,
-    }
-}
-
-impl Words {
-    pub(super) fn advise(self, advice: impl Into<String>) -> Self {
-        Self {
-            advice: Some(advice.into()),
-            ..self
-        }
-    }
-}
 
 /// Leaves out the object's name, so that like findings read alike.
 pub fn summary(finding: &Finding) -> String {
-    words(finding).summary
-        + if finding.second_hand {
-            " (second-hand, from the namespace's conditions)"
-        } else {
-            ""
-        }
+    let mut summary = words(finding).summary;
+    if finding.second_hand {
+        summary += " (second-hand, from the namespace's conditions)";
+    }
+    summary
 }
 
 pub fn advice(finding: &Finding) -> Option<String> {
     words(finding).advice
 }
 
+/// One arm for each problem, so that the compiler asks for the words of a new one.
 fn words(finding: &Finding) -> Words {
     use Problem::*;
     let finalizer = finding.finalizer.as_deref().unwrap_or_default();
     let verdict = finding.controller.as_ref();
-    let controller = verdict
-        .and_then(|verdict| verdict.name.as_deref())
-        .unwrap_or_default();
-    let judged = || {
-        say(format!(
-            "{finalizer}: {}",
-            verdict.map(verdict_phrase).unwrap_or_default()
-        ))
-    };
     match &finding.problem {
-        ApiDown { version, service: None } => say(format!("API {version} does not answer discovery")),
-        ApiDown { version, service: Some((service, health)) } => {
-            let words = say(format!("API {version} is down: Service {service} {}", health_phrase(*health)));
-            match health {
-                Health::ServiceGone => {
-                    words.advise("Reinstall its server, or delete the APIService (--allow delete-dead).")
-                }
-                Health::NoEndpoints | Health::Unknown => {
-                    words.advise(format!("Bring back the pods behind Service {service}."))
-                }
-            }
-        }
-        ApiUnread(version) => say(format!("API {version} is down"))
-            .advise(format!("Look at `kubectl get apiservice {}`, and bring its server back.", version.api_service())),
-        ApiServedFromTarget(version) => {
-            say(format!("API {version} is served from the namespace, and would then hold every deletion"))
-                .advise("Uninstall it first, or allow `delete-dead`.")
-        }
-        WebhookDown { name, backend, health, removable, fails_closed } => {
-            let words = say(format!("webhook {name} is down: {backend} {}", health_phrase(*health)));
-            match (fails_closed, removable) {
-                (false, _) => words,
-                (true, true) => words.advise(
-                    "It goes on breaking the cluster until it is reinstalled or deleted (--allow delete-dead).",
-                ),
-                (true, false) => {
-                    words.advise(format!("Bring {backend} back; until then, matching requests fail everywhere."))
-                }
-            }
-        }
-        WebhookUnread(name) => say(format!("webhook {name} is down"))
-            .advise("Its configuration could not be read. Run again with the right to list webhook configurations."),
-        WebhookMustApprove(name) => {
-            say(format!("webhook {name} is served from the namespace, and must approve its emptying"))
-                .advise("Uninstall the webhook first, or allow `exempt`.")
-        }
-        WebhookWouldDie(name) => say(format!("webhook {name} is served from the namespace, and would be left dead")),
+        ApiDown { version, service } => api_down(version, service.as_ref()),
+        ApiUnread(version) => say(format!("API {version} is down")).advise(format!(
+            "Look at `kubectl get apiservice {}`, and bring its server back.",
+            version.api_service()
+        )),
+        ApiServedFromTarget(version) => say(format!(
+            "API {version} is served from the namespace, and would then hold every deletion"
+        ))
+        .advise("Uninstall it first, or allow `delete-dead`."),
+        WebhookDown {
+            name,
+            backend,
+            health,
+            removable,
+            fails_closed,
+        } => webhook_down(name, backend, *health, *removable, *fails_closed),
+        WebhookUnread(name) => say(format!("webhook {name} is down")).advise(
+            "Its configuration could not be read. Run again with the right to list webhook \
+             configurations.",
+        ),
+        WebhookMustApprove(name) => say(format!(
+            "webhook {name} is served from the namespace, and must approve its emptying"
+        ))
+        .advise("Uninstall the webhook first, or allow `exempt`."),
+        WebhookWouldDie(name) => say(format!(
+            "webhook {name} is served from the namespace, and would be left dead"
+        )),
         ExemptionPending(name) => say(format!("the exemption from {name} has yet to take effect")),
         ConversionDown { backend, objects } => conversion(backend.as_ref(), objects),
-        VersionDropped(version) => say(format!("its objects are stored at {version}, which it no longer has, so none can be listed"))
- .advise("This command gives it that version back, unserved. Then run fix again."),
-ConversionUnusable => say("the API server cannot use its conversion settings, so fails every request for the type")
- .advise("Its caBundle is probably no certificate. This command takes that out; then run fix again."),
-TooLarge => say("is too large for etcd to mark it as deleted").advise("Make it smaller, by a few hundred bytes at least; then run fix again."),
-DependentsRecreated => say("waits for its dependents, and something keeps making new ones"),
-DependentsUnchangeable => say("waits until its dependents no longer name it as their owner"),
-ServesNoVersion => say("serves no version, so any objects of it are hidden, and outlive their namespace")
- .advise("This command serves them again. Then `fix`, given the namespace by name, clears them."),
-PolicyDenied { denier, operation, exemptable } => say(format!("{} {operation}", denial(denier))).advise(match exemptable {
- true => "The policy is working. Meet its condition if you can. If not, --allow policy exempts this namespace until it has gone.",
- false => "The policy is working. Meet its condition, or have its owner make an exception; then run fix again.",
-}),
-ExemptionReverted { by, .. } => say(format!("{} reverted the exemption that this run made", by.as_deref().unwrap_or("something")))
- .advise("Stop or pause whatever manages this object for a minute, and run the same command again."),
-ControllerFails { culprit, listed } => controller_fails(culprit, *listed),
-FinalizerReported(objects) => say(format!("{finalizer} holds {} that could not be listed", count(*objects, "object")))
- .advise("Seeing and repairing those takes a live cluster and an administrator's rights: a namespace's own RoleBindings are deleted with it. Have one run `unwedge fix` on it."),
-OwnerCycle(others) => say(format!("waits for its dependent {}, which in turn waits for it", crate::report::words::evidence::short_names(others, 3))),
-LongGrace(until) => say(format!("its grace period lasts until {until}"))
- .advise("Its containers may be finishing work. Wait that long, or cut the period to 30s with --allow hurry."),
+        VersionDropped(version) => say(format!(
+            "its objects are stored at {version}, which it no longer has, so none can be listed"
+        ))
+        .advise("This command gives it that version back, unserved. Then run fix again."),
+        ConversionUnusable => say(
+            "the API server cannot use its conversion settings, so fails every request for the \
+             type",
+        )
+        .advise(
+            "Its caBundle is probably no certificate. This command takes that out; then run fix \
+             again.",
+        ),
+        TooLarge => say("is too large for etcd to mark it as deleted")
+            .advise("Make it smaller, by a few hundred bytes at least; then run fix again."),
+        DependentsRecreated => say("waits for its dependents, and something keeps making new ones"),
+        DependentsUnchangeable => {
+            say("waits until its dependents no longer name it as their owner")
+        }
+        ServesNoVersion => say(
+            "serves no version, so any objects of it are hidden, and outlive their namespace",
+        )
+        .advise(
+            "This command serves them again. Then `fix`, given the namespace by name, clears them.",
+        ),
+        PolicyDenied {
+            denier,
+            operation,
+            exemptable,
+        } => policy_denied(denier, operation, *exemptable),
+        ExemptionReverted { by, .. } => say(format!(
+            "{} reverted the exemption that this run made",
+            by.as_deref().unwrap_or("something")
+        ))
+        .advise(
+            "Stop or pause whatever manages this object for a minute, and run the same command \
+             again.",
+        ),
+        ControllerFails { culprit, listed } => controller_fails(culprit, *listed),
+        FinalizerReported(objects) => say(format!(
+            "{finalizer} holds {} that could not be listed",
+            count(*objects, "object")
+        ))
+        .advise(
+            "Seeing and repairing those takes a live cluster and an administrator's rights: a \
+             namespace's own RoleBindings are deleted with it. Have one run `unwedge fix` on it.",
+        ),
+        OwnerCycle(others) => say(format!(
+            "waits for its dependent {}, which in turn waits for it",
+            short_names(others, 3)
+        )),
+        LongGrace(until) => say(format!("its grace period lasts until {until}")).advise(
+            "Its containers may be finishing work. Wait that long, or cut the period to 30s with \
+             --allow hurry.",
+        ),
         InvalidObject { rule } => say(format!("the schema rejects any change to it: {rule}"))
             .advise("Fill in a value that meets the rule, run that patch, then run fix again."),
-        PodOnDeadNode { node, kubelet, job } => {
-            let fate = if *kubelet == Kubelet::NodeGone { "no longer exists" } else { "is unreachable" };
-            say(format!("its node {node} {fate}")).advise(match job {
-                Some(job) => format!("Delete Job {}, which also ends its other pods.", job.path()),
-                None => {
-                    "Make sure that the machine is really off: if it is only cut off, the containers still run.".into()
-                }
-            })
-        }
+        PodOnDeadNode { node, kubelet, job } => pod_on_dead_node(node, *kubelet, job.as_ref()),
         PodWithinGrace => say("is within its grace period"),
-        PodUnconfirmed { node, kubelet } => {
-            say(format!("its kubelet on {node} has not confirmed its end")).advise(match kubelet {
-                Kubelet::Alive => {
-                    "The node is alive, so look at its kubelet's log for a container or a mount that hangs."
-                }
-                _ => "The node could not be read. Run again with the right to get nodes and Leases.",
-            })
-        }
-        Finalizer => Words { advice: verdict.and_then(verdict_advice), ..judged() },
-        FinalizerRisk(Risk::ControllerGoesFirst) => {
-            say(format!("{finalizer}: its controller ({controller}) is deleted before it"))
-        }
-        FinalizerRisk(Risk::ControllerLosesRights) => {
-            say(format!("{finalizer}: its controller ({controller}) loses its rights with the namespace"))
-        }
-        FinalizerRisk(Risk::CleanupCreates) => {
-            say(format!("{finalizer}: its cleanup must create something, which a Terminating namespace refuses"))
-        }
-        FinalizerRisk(Risk::DeletesDeployed) => say(format!("{finalizer}: its controller deletes what it deployed")),
-        FinalizerRisk(Risk::ControllerNotRunning) => judged(),
-        OrphanedFinalizer => {
-            judged().advise("Deleting it will hang. Reinstall its operator, or delete it and then run the command.")
-        }
+        PodUnconfirmed { node, kubelet } => pod_unconfirmed(node, *kubelet),
+        Finalizer => Words {
+            advice: verdict.and_then(verdict_advice),
+            ..with_verdict(finalizer, verdict)
+        },
+        FinalizerRisk(risk) => finalizer_risk(risk, finalizer, verdict),
+        OrphanedFinalizer => with_verdict(finalizer, verdict).advise(
+            "Deleting it will hang. Reinstall its operator, or delete it and then run the command.",
+        ),
         WouldLoseController(workloads) => {
-            let whose = if finalizer.is_empty() { String::new() } else { format!("{finalizer}: ") };
-            say(format!("{whose}it would lose its controller ({})", some_of(workloads, 2)))
-                .advise("Have these cleaned up first, with the command, or tear their namespaces down in the same run.")
+            let whose = if finalizer.is_empty() {
+                String::new()
+            } else {
+                format!("{finalizer}: ")
+            };
+            say(format!(
+                "{whose}it would lose its controller ({})",
+                some_of(workloads, 2)
+            ))
+            .advise(
+                "Have these cleaned up first, with the command, or tear their namespaces down in \
+                 the same run.",
+            )
         }
         CrdWaits => say("waits until all its instances have gone"),
-        InstancesUnread(why) => {
-            say("waits until all its instances have gone").advise(format!("Its instances could not be listed: {why}"))
-        }
+        InstancesUnread(why) => say("waits until all its instances have gone")
+            .advise(format!("Its instances could not be listed: {why}")),
         Stranded => say("its namespace is gone, but it is still in etcd").advise(
-            "Recreating the namespace would bring it back. `fix`, given the namespace by name, deletes it for good.",
+            "Recreating the namespace would bring it back. `fix`, given the namespace by name, \
+             deletes it for good.",
         ),
-        RecreationUnfinished => {
-            say("was recreated to clear stranded objects, by a run that stopped before deleting it again")
-        }
+        RecreationUnfinished => say("was recreated to clear stranded objects, by a run that \
+            stopped before deleting it again"),
         NamespaceControllerDown => say("the namespace controller is not running")
             .advise("Bring kube-controller-manager back, or ask whoever runs the control plane."),
         NamespaceControllerBusy => say("the namespace controller is not done yet"),
         NamespaceControllerBacksOff => say("the namespace controller is backing off"),
-        NamespaceControllerDismissed => say("nothing empties it, since kubernetes was taken out of spec.finalizers"),
-        NamespaceNeedsSecondDelete => say("it has no finalizer left, and only needs deleting once more"),
-        HeldByUnread => say("nothing that could be read holds it")
-            .advise("What holds it may be of a type that could not be read. Run again with the right to list every type."),
-        Forbidden(Operation::Finalize) => say("you may not finalize it")
- .advise("Only an administrator can: it takes the right to update namespaces/finalize across the cluster."),
-Forbidden(_) => say("you may not change it")
- .advise("Have an administrator run the same command. A namespace's own RoleBindings are deleted with it, and it takes no new ones."),
-        Refused => say("the server refuses to change it").advise("Deal with what the server says, then run again."),
-        BeingDeleted => say("is being deleted"),
-        Lingering => say("is deleted and has no finalizer, yet is still there")
-            .advise("Delete it once more with kubectl. If it stays, look at the server that stores this type."),
-        BehindPods => say("is deleted only after the pods"),
-        RestBehindPods(objects) => {
-            say(format!("the rest ({}) is deleted only after the pods", count(*objects, "object")))
+        NamespaceControllerDismissed => {
+            say("nothing empties it, since kubernetes was taken out of spec.finalizers")
         }
+        NamespaceNeedsSecondDelete => {
+            say("it has no finalizer left, and only needs deleting once more")
+        }
+        HeldByUnread => say("nothing that could be read holds it").advise(
+            "What holds it may be of a type that could not be read. Run again with the right to \
+             list every type.",
+        ),
+        Forbidden(Operation::Finalize) => say("you may not finalize it").advise(
+            "Only an administrator can: it takes the right to update namespaces/finalize across \
+             the cluster.",
+        ),
+        Forbidden(_) => say("you may not change it").advise(
+            "Have an administrator run the same command. A namespace's own RoleBindings are \
+             deleted with it, and it takes no new ones.",
+        ),
+        Refused => say("the server refuses to change it")
+            .advise("Deal with what the server says, then run again."),
+        BeingDeleted => say("is being deleted"),
+        Lingering => say("is deleted and has no finalizer, yet is still there").advise(
+            "Delete it once more with kubectl. If it stays, look at the server that stores this \
+             type.",
+        ),
+        BehindPods => say("is deleted only after the pods"),
+        RestBehindPods(objects) => say(format!(
+            "the rest ({}) is deleted only after the pods",
+            count(*objects, "object")
+        )),
         HeldBy { relation, holders } => {
             let relation = match relation {
                 Relation::UsedBy => "is in use by",
                 Relation::ReservedFor => "is reserved for",
-Relation::BoundTo => "is bound to",
+                Relation::BoundTo => "is bound to",
                 Relation::OwnerOf => "waits for its dependent",
             };
-            say(format!("{relation} {}", crate::report::words::evidence::short_names(holders, 3)))
+            say(format!("{relation} {}", short_names(holders, 3)))
         }
         HoldsOther(object) => say(format!("holds {object}, and is not being deleted"))
             .advise("Let it finish or, if it is no longer needed, delete it."),
-        ControlPlaneToRelease(finalizer) => say(format!("the control plane has yet to remove {finalizer}")),
-        ControlPlaneOverdue(finalizer) => say(format!("the control plane has yet to remove {finalizer}"))
-            .advise("unwedge never removes this finalizer. Check that kube-controller-manager runs."),
+        ControlPlaneToRelease(finalizer) => {
+            say(format!("the control plane has yet to remove {finalizer}"))
+        }
+        ControlPlaneOverdue(finalizer) => say(format!(
+            "the control plane has yet to remove {finalizer}"
+        ))
+        .advise("unwedge never removes this finalizer. Check that kube-controller-manager runs."),
         JobToRelease => say("its Job lets go once it has ended"),
-        GoesAfter(served) => say(format!("goes after {}, which it serves", some_of(served, 4))),
-        MayServe(others) => say(format!("goes after {}, since it cannot be told whom it serves", some_of(others, 4))),
-        OrderUnknown(resource) => say(format!("its {resource} could not be listed, so no safe order is known"))
-            .advise("Run again when they can be listed."),
-        PutBack => say("was put back after it was deleted, and is left to the namespace's deletion"),
+        GoesAfter(served) => say(format!(
+            "goes after {}, which it serves",
+            some_of(served, 4)
+        )),
+        MayServe(others) => say(format!(
+            "goes after {}, since it cannot be told whom it serves",
+            some_of(others, 4)
+        )),
+        OrderUnknown(resource) => say(format!(
+            "its {resource} could not be listed, so no safe order is known"
+        ))
+        .advise("Run again when they can be listed."),
+        PutBack => {
+            say("was put back after it was deleted, and is left to the namespace's deletion")
+        }
         WouldBePutBack(manager) => say(format!("{manager} would put back what is deleted"))
             .advise("Take the namespace out of that source first."),
-        WouldHarm(kept) => say(format!("its deletion would end or break {kept}, which is protected or is to be kept"))
- .advise("Cut that tie first, or take the label unwedge.io/protect off. For what GitOps deployed, --managed keep leaves it alone."),
-StillNeedsController => say("its cleanup is under way, and its controller runs in a namespace that is to go"),
-ManagedUnchosen => say("manages other objects; choose --managed keep or --managed delete"),
+        WouldHarm(kept) => say(format!(
+            "its deletion would end or break {kept}, which is protected or is to be kept"
+        ))
+        .advise(
+            "Cut that tie first, or take the label unwedge.io/protect off. For what GitOps \
+             deployed, --managed keep leaves it alone.",
+        ),
+        StillNeedsController => {
+            say("its cleanup is under way, and its controller runs in a namespace that is to go")
+        }
+        ManagedUnchosen => say("manages other objects; choose --managed keep or --managed delete"),
         CannotHoldBack => say("would delete what it deployed, and unwedge cannot hold it back")
             .advise("Detach it in its own project's way first, or pass --managed delete."),
-        HoldBackUndone => say("would delete what it deployed, and something keeps undoing what holds it back")
-            .advise("Take it out of whatever manages it first, or pass --managed delete."),
-        Volume { fate, awaited: false } => volume(fate),
-        Volume { fate, awaited: true } => {
+        HoldBackUndone => {
+            say("would delete what it deployed, and something keeps undoing what holds it back")
+                .advise("Take it out of whatever manages it first, or pass --managed delete.")
+        }
+        Volume {
+            fate,
+            awaited: false,
+        } => volume(fate),
+        Volume {
+            fate,
+            awaited: true,
+        } => {
             volume(fate).advise("Mend its provisioner, or give the storage up with --allow leaks.")
         }
-        LostClaim => say("has lost its volume, so no pod can use it")
-            .advise("Recreate the volume under its old name if the storage survives; otherwise delete the claim."),
-        LeftoverChange(change) => say(format!("a temporary change was not taken back: {}", change.id)),
-        LeftoverNamespace { rule, uninstalled: true } => say(format!("{rule} made it, and is no longer installed")),
-        LeftoverNamespace { rule, uninstalled: false } => {
-            say(format!("{rule} made it for an owner that no longer exists"))
-        }
-        StuckRelease(release, status) => say(format!("Helm release {release} has been left {status}")).advise(match status.as_str() {
-            "uninstalling" => "Helm may have waited for something that is stuck: see the other findings. Then finish the uninstall.",
+        LostClaim => say("has lost its volume, so no pod can use it").advise(
+            "Recreate the volume under its old name if the storage survives; otherwise delete \
+             the claim.",
+        ),
+        LeftoverChange(change) => say(format!(
+            "a temporary change was not taken back: {}",
+            change.id
+        )),
+        LeftoverNamespace {
+            rule,
+            uninstalled: true,
+        } => say(format!("{rule} made it, and is no longer installed")),
+        LeftoverNamespace {
+            rule,
+            uninstalled: false,
+        } => say(format!("{rule} made it for an owner that no longer exists")),
+        StuckRelease(release, status) => say(format!(
+            "Helm release {release} has been left {status}"
+        ))
+        .advise(match status.as_str() {
+            "uninstalling" => {
+                "Helm may have waited for something that is stuck: see the other findings. Then \
+                 finish the uninstall."
+            }
             _ => "Helm refuses to upgrade it. If no helm is still at work on it, run the command.",
         }),
-        ReleaseInTarget(release, left) if left.is_empty() => say(format!("Helm release {release} goes without its delete hooks"))
-            .advise("To have them run, uninstall it before the teardown."),
-        ReleaseInTarget(release, left) => say(format!("Helm release {release} goes without its cluster-scoped objects: {}", some_of(left, 20)))
-            .advise("Uninstall it before the teardown, or delete those by hand afterwards."),
-        Emptying(impasse) => crate::report::words::emptying::impasse(impasse),
-        UntrackedRelease(release) => say(format!("Helm release {release} is not in the desired state")),
-        UngovernedRelease(release) => {
-            say(format!("Helm release {release} is outside the namespaces of the desired state"))
-                .advise("It may be another team's. If it is yours, list its namespace in the Helmsman file.")
-        }
-    }
-}
-
-/// Completes "its Service ..." for a backend that is known to fail.
-pub(super) fn health_phrase(health: Health) -> &'static str {
-    match health {
-        Health::ServiceGone => "is gone",
-        Health::NoEndpoints => "has no ready endpoints",
-        Health::Unknown => "does not answer",
-    }
-}
-
-pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
-    let name = verdict
-        .name
-        .as_ref()
-        .map(|name| format!(" ({name})"))
-        .unwrap_or_default();
-    match (&verdict.standing, verdict.state) {
-        (Standing::CannotFinish { .. }, _) => format!("its controller{name} cannot finish"),
-        (Standing::Paused(_, mark), _) => format!("its controller{name} is paused by {mark}"),
-        (Standing::LockedOut, _) => format!("its controller{name} has no right to it any more"),
-        (Standing::Held, _) => format!("its controller{name} waits for something else"),
-        (Standing::Outwaited, _) => {
-            format!("its controller{name} is running, and has not finished")
-        }
-        (Standing::Settling(_), _) => format!("no sign of its controller{name} yet"),
-        (_, ControllerState::Unknown) => {
-            format!("cannot tell whether its controller{name} is there")
-        }
-        (_, state) => format!("its controller{name} is {state}"),
-    }
-}
-
-fn verdict_advice(verdict: &Verdict) -> Option<String> {
-    Some(match &verdict.standing {
-        Standing::Plain | Standing::Held => return None,
-Standing::CannotFinish { sealed: false } => "Give the controller back what it lacks, or do its cleanup by hand and allow `live`.".into(),
-Standing::CannotFinish { sealed: true } => "A Terminating namespace takes no new Secret, RoleBinding or Job. Point the object at what it lacks in another namespace, if its type can; or do its cleanup by hand and allow `live`.".into(),
-Standing::Paused(marked, _) => format!("This command takes the mark off {marked}. The controller then does its cleanup, which may delete things outside the cluster."),
-Standing::LockedOut => "A Terminating namespace takes no new RoleBinding. This command gives the controller its rights back, in every namespace; delete what it creates once this one has gone.".into(),
-Standing::Outwaited => "Its log may say why. If it will never finish, --allow live skips its cleanup.".into(),
-Standing::IdleDeployer(workload) => format!("Do not start {workload} by hand: it would delete what this object deployed. Run fix with --managed keep to leave that, or with --managed delete to have it removed."),
-Standing::Trapped(workload) => format!("{workload} is in a Terminating namespace, which takes no new pods. Install the controller in another one, or allow `live`."),
-        Standing::Idle(workload) => match verdict.state {
-            ControllerState::Stopped => format!("Scale {workload} up, and it can do its own cleanup."),
-            ControllerState::Failing => format!("Mend {workload}, and it can do its own cleanup. If it is past mending, --allow live skips that."),
-            _ => format!("See whether the next run of {workload} removes the finalizer."),
-        },
-        Standing::EvidenceUnread => "Listing those in every namespace of the live cluster would settle it.".into(),
-        Standing::MayRunOutside(owner) => format!("Find out whether {owner} still serves this cluster."),
-        Standing::InDoubt(workload) => format!("Find out whether {workload} handles it. If not, allow `unverified`."),
-        Standing::Awaiting(child) => {
-            format!("A controller outside this cluster may be waiting for {child}. Clear that first.")
-        }
-        Standing::WroteLately(until) => format!("If it stays silent until {until}, it counts as gone."),
-        Standing::Settling(until) => format!("If nothing shows itself by {until}, when --grace ends, it counts as gone."),
-    })
-}
-
-fn conversion(backend: Option<&(Backend, Health)>, objects: &Unconverted) -> Words {
-    let culprit = backend
-        .map(|(backend, health)| format!(" ({backend} {})", health_phrase(*health)))
-        .unwrap_or_default();
-    let down = format!("its conversion webhook is down{culprit}");
-    match objects {
-        Unconverted::Reachable => say(down),
-        Unconverted::Unaffected => {
-            Words { advice: backend.map(|(backend, _)| format!("Bring {backend} back.")), ..say(down) }
-        }
-        Unconverted::Mixed => say(format!("{down}, and no one version lists the objects")).advise(format!(
-            "The objects are stored at several versions. Bring the webhook back, if only for a minute. {NEVER_NONE}"
+        ReleaseInTarget(release, left) if left.is_empty() => say(format!(
+            "Helm release {release} goes without its delete hooks"
+        ))
+        .advise("To have them run, uninstall it before the teardown."),
+        ReleaseInTarget(release, left) => say(format!(
+            "Helm release {release} goes without its cluster-scoped objects: {}",
+            some_of(left, 20)
+        ))
+        .advise("Uninstall it before the teardown, or delete those by hand afterwards."),
+        Emptying(obstacle) => emptying::obstacle(obstacle),
+        UntrackedRelease(release) => say(format!(
+            "Helm release {release} is not in the desired state"
         )),
-        Unconverted::Unwritable(version) => say(format!("{down}, and the objects are not at the storage version"))
-            .advise(format!(
-                "Bring the webhook back, or make {version} the CRD's storage version again, which affects every \
-             namespace. {NEVER_NONE}"
-            )),
+        UngovernedRelease(release) => say(format!(
+            "Helm release {release} is outside the namespaces of the desired state"
+        ))
+        .advise(
+            "It may be another team's. If it is yours, list its namespace in the Helmsman file.",
+        ),
     }
-}
-
-pub(super) fn denial(denier: &Denier) -> String {
-    let hook = |hook: &HookRef| match &hook.configuration {
-        Some(configuration) => format!("webhook {} of {configuration}", hook.name),
-        None => format!("webhook {}", hook.name),
-    };
-    match denier {
-        Denier::Policy {
-            name,
-            mutating: false,
-        } => format!("ValidatingAdmissionPolicy {name} refuses"),
-        Denier::Policy {
-            name,
-            mutating: true,
-        } => format!("MutatingAdmissionPolicy {name} refuses"),
-        Denier::Webhook(webhook) => format!("{} refuses", hook(webhook)),
-        Denier::Mutators(hooks, policies) => {
-            let policies = policies
-                .iter()
-                .map(|name| format!("MutatingAdmissionPolicy {name}"));
-            match &hooks.iter().map(hook).chain(policies).collect::<Vec<_>>()[..] {
-                [] => "a mutating webhook or policy undoes".into(),
-                [only] => format!("{only} undoes"),
-                several => format!("one of {} undoes", some_of(several, 4)),
-            }
-        }
-    }
-}
-
-fn controller_fails(culprit: &Culprit, listed: bool) -> Words {
-    let words = say(match culprit {
-        Culprit::Api(version) => format!("API {version} fails the namespace controller's requests"),
-        Culprit::Denier(denier) => {
-            format!("{} the namespace controller's deletions", denial(denier))
-        }
-        Culprit::Type(resource) => format!("the namespace controller cannot delete {resource}"),
-        Culprit::Storage(resource) => {
-            format!("the API server cannot decode or decrypt one of its {resource}")
-        }
-        Culprit::Unknown => "the namespace controller meets an error".into(),
-    });
-    words.advise(match culprit {
-  _ if listed => "`fix` deletes what is left by name, and finalizes the namespace once it is empty. Every other namespace will stick in the same way until this is mended.",
-  Culprit::Storage(_) => "No request can remove that object. Give the API server its old encryption key back, or delete the object's key from etcd; on a managed cluster, ask the provider.",
-Culprit::Api(_) => "Mend that API's server. If it is no longer needed, delete its APIService.",
-  _ => "Not all of the namespace could be listed, so unwedge cannot finalize it in the controller's place. Deal with the error, or run as an administrator.",
- })
 }
 
 fn volume(fate: &VolumeFate) -> Words {
@@ -382,11 +304,65 @@ fn volume(fate: &VolumeFate) -> Words {
             .advise("Mend what the provisioner complains of, or delete the storage by hand."),
         VolumeFate::Undeleted => say("has not been deleted by its provisioner")
             .advise("Check that the provisioner runs and has its credentials."),
-        VolumeFate::SecretGoesFirst(secret) => {
-            say(format!("would leak: its provisioner needs Secret {secret}, which is deleted first"))
-        }
+        VolumeFate::SecretGoesFirst(secret) => say(format!(
+            "would leak: its provisioner needs Secret {secret}, which is deleted first"
+        )),
         VolumeFate::ProvisionerGoesFirst => say("would leak: its provisioner is deleted first"),
-        VolumeFate::DriverUnseen(driver) => say(format!("may leak: nothing was seen running its driver, {driver}"))
-            .advise("A cloud may run the driver out of sight. Otherwise, bring it back before the claim is deleted."),
+        VolumeFate::DriverUnseen(driver) => say(format!(
+            "may leak: nothing was seen running its driver, {driver}"
+        ))
+        .advise(
+            "A cloud may run the driver out of sight. Otherwise, bring it back before the claim \
+             is deleted.",
+        ),
     }
+}
+
+fn with_verdict(finalizer: &str, verdict: Option<&Verdict>) -> Words {
+    let verdict = verdict.map(verdict_phrase).unwrap_or_default();
+    say(format!("{finalizer}: {verdict}"))
+}
+
+fn finalizer_risk(risk: &Risk, finalizer: &str, verdict: Option<&Verdict>) -> Words {
+    let controller = verdict
+        .and_then(|verdict| verdict.name.as_deref())
+        .unwrap_or_default();
+    match risk {
+        Risk::ControllerGoesFirst => say(format!(
+            "{finalizer}: its controller ({controller}) is deleted before it"
+        )),
+        Risk::ControllerLosesRights => say(format!(
+            "{finalizer}: its controller ({controller}) loses its rights with the namespace"
+        )),
+        Risk::CleanupCreates => say(format!(
+            "{finalizer}: its cleanup must create something, which a Terminating namespace refuses"
+        )),
+        Risk::DeletesDeployed => say(format!(
+            "{finalizer}: its controller deletes what it deployed"
+        )),
+        Risk::ControllerNotRunning => with_verdict(finalizer, verdict),
+    }
+}
+
+fn pod_on_dead_node(node: &str, kubelet: Kubelet, job: Option<&ObjectRef>) -> Words {
+    let state = if kubelet == Kubelet::NodeGone {
+        "no longer exists"
+    } else {
+        "is unreachable"
+    };
+    say(format!("its node {node} {state}")).advise(match job {
+        Some(job) => format!("Delete Job {}, which also ends its other pods.", job.path()),
+        None => "Make sure that the machine is really off: if it is only cut off, the containers \
+            still run."
+            .into(),
+    })
+}
+
+fn pod_unconfirmed(node: &str, kubelet: Kubelet) -> Words {
+    say(format!("its kubelet on {node} has not confirmed its end")).advise(match kubelet {
+        Kubelet::Alive => {
+            "The node is alive, so look at its kubelet's log for a container or a mount that hangs."
+        }
+        _ => "The node could not be read. Run again with the right to get nodes and Leases.",
+    })
 }

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::problem::{denial, health_phrase, summary, verdict_phrase};
+use super::api::{denial, health_phrase};
+use super::problem::summary;
+use super::verdict::verdict_phrase;
 use crate::model::text::some_of;
 use crate::model::{ControllerState, Finding, Kubelet, Problem, Risk, Standing, Verdict};
-use crate::report::FindingReport;
+use crate::report::finding::FindingReport;
 
 /// A summary that begins with one of these has its object for a subject.
 const VERBS: [&str; 13] = [
@@ -13,32 +15,14 @@ const VERBS: [&str; 13] = [
     "manages", "only",
 ];
 
-/// Equal for findings that a person would call one cause: one operator, one dead server, the dead nodes.
+/// Equal for findings that a person would call one cause: one operator, one dead server, the dead
+/// nodes.
 pub fn topic(finding: &Finding) -> String {
     match (&finding.problem, &finding.controller) {
         (
             Problem::Finalizer | Problem::FinalizerRisk(Risk::ControllerNotRunning),
             Some(verdict),
-        ) => {
-            let domain = finding
-                .finalizer
-                .as_deref()
-                .and_then(|name| name.split('/').next())
-                .unwrap_or_default();
-            let settled = || Verdict {
-                state: ControllerState::Gone,
-                standing: Standing::Plain,
-                ..verdict.clone()
-            };
-            format!(
-                "{domain} {}",
-                if verdict.is_settling() {
-                    verdict_phrase(&settled())
-                } else {
-                    verdict_phrase(verdict)
-                }
-            )
-        }
+        ) => controller_topic(finding, verdict),
         (Problem::WebhookDown { backend, .. }, _) => backend.to_string(),
         (
             Problem::ApiDown {
@@ -55,6 +39,25 @@ pub fn topic(finding: &Finding) -> String {
         (Problem::HeldBy { relation, .. }, _) => format!("{relation:?}"),
         _ => summary(finding),
     }
+}
+
+fn controller_topic(finding: &Finding, verdict: &Verdict) -> String {
+    let domain = finding
+        .finalizer
+        .as_deref()
+        .and_then(|name| name.split('/').next())
+        .unwrap_or_default();
+    // A verdict that only waits for `--grace` has the topic that it has once that is over.
+    let phrase = if verdict.is_settling() {
+        verdict_phrase(&Verdict {
+            state: ControllerState::Gone,
+            standing: Standing::Plain,
+            ..verdict.clone()
+        })
+    } else {
+        verdict_phrase(verdict)
+    };
+    format!("{domain} {phrase}")
 }
 
 fn dead_nodes(findings: &[&FindingReport]) -> String {
@@ -84,10 +87,8 @@ pub fn summary_of(findings: &[&FindingReport]) -> String {
     let Some(first) = findings.first() else {
         return String::new();
     };
-    let (summary, kinds) = (
-        &first.summary,
-        BTreeSet::from_iter(findings.iter().map(|finding| &finding.summary)).len(),
-    );
+    let summary = &first.summary;
+    let kinds = BTreeSet::from_iter(findings.iter().map(|finding| &finding.summary)).len();
     let is_one_object = findings
         .iter()
         .all(|finding| finding.object == first.object);
@@ -95,7 +96,6 @@ pub fn summary_of(findings: &[&FindingReport]) -> String {
         .iter()
         .filter_map(|finding| finding.finalizer.as_ref())
         .collect();
-    let verb = summary.split(' ').next().unwrap_or_default();
     match &first.problem {
         Problem::PodOnDeadNode { .. } if !is_one_object => dead_nodes(findings),
         Problem::WebhookDown {
@@ -116,18 +116,31 @@ pub fn summary_of(findings: &[&FindingReport]) -> String {
             )
         }
         Problem::Finalizer | Problem::FinalizerRisk(_) => {
-            format!(
-                "{}: {}",
-                some_of(finalizers, 3),
-                summary
-                    .split_once(": ")
-                    .map_or(summary.as_str(), |(_, verdict)| verdict)
-            )
+            let verdict = summary
+                .split_once(": ")
+                .map_or(summary.as_str(), |(_, verdict)| verdict);
+            format!("{}: {verdict}", some_of(finalizers, 3))
         }
-        _ if kinds > 1 => format!("for one, {}: {summary}", first.object.path()),
-        _ if is_one_object => summary.clone(),
-        _ if VERBS.contains(&verb) => format!("each {summary}"),
-        _ if ["it", "its"].contains(&verb) => format!("for each, {summary}"),
-        _ => summary.clone(),
+        _ => {
+            if kinds > 1 {
+                format!("for one, {}: {summary}", first.object.path())
+            } else if is_one_object {
+                summary.clone()
+            } else {
+                of_each(summary)
+            }
+        }
+    }
+}
+
+/// Makes a summary of one object speak of several.
+fn of_each(summary: &str) -> String {
+    let first_word = summary.split(' ').next().unwrap_or_default();
+    if VERBS.contains(&first_word) {
+        format!("each {summary}")
+    } else if ["it", "its"].contains(&first_word) {
+        format!("for each, {summary}")
+    } else {
+        summary.to_owned()
     }
 }

@@ -1,11 +1,12 @@
 //! The words for a step: what it does, why, who agreed to it, and why it was not taken.
 
-use super::{evidence, summary};
+use super::evidence::evidence;
+use super::problem::summary;
 use crate::engine::{Consent, Skip};
 use crate::model::text::{count, some_of};
 use crate::model::{Action, Allowance, Bar, ChangeId, ChangeKind, Class, ObjectRef, Operation};
 use crate::plan::{Reason, Refusal, Step};
-use crate::report::groups::group_by;
+use crate::report::group_by::group_by;
 
 pub fn step(step: &Step) -> String {
     format!(
@@ -40,48 +41,45 @@ pub fn action(action: &Action, steps: usize) -> String {
     }
 }
 
-/// What writes have done, in a few counts. Waking a controller is worth a word only if that was all.
+/// What writes have done, in a few counts. Waking a controller is worth a word only if that was
+/// all.
 pub fn done<'a>(writes: impl Iterator<Item = (&'a Action, &'a ObjectRef)>) -> Vec<String> {
-    let phrase = |(action, object): (&Action, &ObjectRef)| {
-        let profile = action.profile();
-        let kind = object.kind.clone();
-        match (profile.class, profile.operation) {
-            (Class::Nudge, _) => (
-                "annotated, to wake their controllers,".to_owned(),
-                "object".to_owned(),
-            ),
-            (Class::Temporary(..), _) => ("made".into(), "temporary change".into()),
-            (Class::Upkeep, _) if matches!(action, Action::Restore(_)) => {
-                ("took back".into(), "temporary change".into())
-            }
-            (_, Some(Operation::Finalize)) if profile.finalizer.is_some() => {
-                ("finalized".into(), kind)
-            }
-            (_, Some(Operation::Release(_))) => ("removed".into(), "finalizer".into()),
-            (_, Some(Operation::ForceDelete)) => ("force-deleted".into(), kind),
-            _ if matches!(action, Action::Delete(_) | Action::DeleteDead) => {
-                ("deleted".into(), kind)
-            }
-            _ => (likeness(action), kind),
-        }
-    };
     // A label is part of the temporary change that it is for.
     let writes = writes.filter(|(action, _)| **action != Action::Label);
     let (nudges, others): (Vec<_>, Vec<_>) =
         writes.partition(|(action, _)| **action == Action::Nudge);
-    let phrases = if others.is_empty() { nudges } else { others }
+    let told = if others.is_empty() { nudges } else { others };
+    let phrases = told
         .into_iter()
-        .map(phrase);
-    let part = |like: &Vec<(String, String)>| {
-        let nouns = group_by(like, |(_, noun)| noun)
+        .map(|(action, object)| verb_and_noun(action, object));
+    let mut counts = Vec::new();
+    for group in group_by(phrases, |(verb, _)| verb.clone()) {
+        let Some((verb, _)) = group.first() else {
+            continue;
+        };
+        let nouns = group_by(&group, |(_, noun)| noun)
             .into_iter()
             .filter_map(|same| Some(count(same.len(), &same.first()?.1)));
-        Some(format!("{} {}", like.first()?.0, some_of(nouns, 4)))
+        counts.push(format!("{verb} {}", some_of(nouns, 4)));
+    }
+    counts
+}
+
+/// What a write has done, and the noun that it is counted by.
+fn verb_and_noun(action: &Action, object: &ObjectRef) -> (String, String) {
+    let profile = action.profile();
+    let kind = object.kind.as_str();
+    let (verb, noun) = match (profile.class, profile.operation, action) {
+        (Class::Nudge, _, _) => ("annotated, to wake their controllers,", "object"),
+        (Class::Temporary(..), _, _) => ("made", "temporary change"),
+        (Class::Upkeep, _, Action::Restore(_)) => ("took back", "temporary change"),
+        (_, Some(Operation::Finalize), _) if profile.finalizer.is_some() => ("finalized", kind),
+        (_, Some(Operation::Release(_)), _) => ("removed", "finalizer"),
+        (_, Some(Operation::ForceDelete), _) => ("force-deleted", kind),
+        (_, _, Action::Delete(_) | Action::DeleteDead) => ("deleted", kind),
+        _ => return (likeness(action), kind.into()),
     };
-    group_by(phrases, |(verb, _)| verb.clone())
-        .iter()
-        .filter_map(part)
-        .collect()
+    (verb.into(), noun.into())
 }
 
 /// Equal for steps that are shown, and asked about, together.

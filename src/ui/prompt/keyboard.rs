@@ -1,4 +1,5 @@
-//! Reads a person's answers from the terminal. Nothing that was typed ahead of a question answers it.
+//! Reads a person's answers from the terminal. Nothing that was typed ahead of a question answers
+//! it.
 
 use std::fmt;
 use std::io::{ErrorKind, IsTerminal};
@@ -31,7 +32,8 @@ pub fn can_ask(piped: bool) -> bool {
     Ui::is_watched() && (std::io::stdin().is_terminal() || (piped && device().is_ok()))
 }
 
-/// The same, unless this is a background job: the kernel stops one that touches the terminal's input.
+/// The same, unless this is a background job: the kernel stops one that touches the terminal's
+/// input.
 #[cfg(unix)]
 fn own_device() -> Option<std::fs::File> {
     device().ok().filter(|device| {
@@ -41,8 +43,9 @@ fn own_device() -> Option<std::fs::File> {
 
 pub fn forget_typing() {
     #[cfg(unix)]
-    let _ = own_device()
-        .map(|device| rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush));
+    if let Some(device) = own_device() {
+        let _ = rustix::termios::tcflush(device, rustix::termios::QueueSelector::IFlush);
+    }
 }
 
 /// Whether a whole line waits to be read.
@@ -68,7 +71,8 @@ impl Drop for Guard {
     }
 }
 
-/// A bare `> ` before what is typed. dialoguer erases and redraws its own line, so the question stands above that.
+/// A bare `> ` before what is typed. dialoguer erases and redraws its own line, so the question
+/// stands above that.
 struct Chevron;
 
 impl Theme for Chevron {
@@ -91,7 +95,8 @@ impl Theme for Chevron {
     }
 }
 
-/// Runs a prompt on a thread of its own, so that signals are still heard. `None` at the end of input.
+/// Runs a prompt on a thread of its own, so that signals are still heard. `None` at the end of
+/// input.
 async fn interact<T: Send + 'static>(
     prompt: impl FnOnce() -> dialoguer::Result<T> + Send + 'static,
 ) -> Result<Option<T>> {
@@ -108,8 +113,8 @@ async fn interact<T: Send + 'static>(
         .unwrap_or_else(|_| Err(ErrorKind::Other.into()))
     {
         Ok(answer) => Ok(Some(answer)),
-        // On Ctrl-C dialoguer raises SIGINT, which ends the run. An error as well would count as a second signal, and
-        // cut short the taking back of temporary changes.
+        // On Ctrl-C dialoguer raises SIGINT, which ends the run. An error as well would count as a
+        // second signal, and cut short the taking back of temporary changes.
         Err(error) if cfg!(unix) && error.kind() == ErrorKind::Interrupted => {
             std::future::pending().await
         }

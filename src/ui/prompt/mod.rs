@@ -1,4 +1,8 @@
-//! The questions at a terminal: the whole plan first, and then one for each cause. The default is always no.
+//! The questions at a terminal: the whole plan first, and then one for each cause. The default is
+//! always no.
+//!
+//! Asking, and reading the answers, belong here. The text above a question comes from
+//! `report::proposal`, and what is asked about is up to `engine`.
 
 mod keyboard;
 mod reply;
@@ -16,14 +20,12 @@ use crate::error::Result;
 use crate::model::text::{count, printable};
 use crate::model::{Allowance, Class, ClusterId, Finding, Managed};
 use crate::plan::Step;
-use crate::report::proposal::{
-    Agenda, Item, {self},
-};
+use crate::report::proposal::{self, Agenda, Item};
 use crate::report::{FindingReport, clip};
 use crate::ui::Ui;
 
 /// A key that was pressed longer ago than this was not meant for the wait that is on now.
-const ATTENTION: Duration = Duration::from_secs(5);
+const MAX_KEY_AGE: Duration = Duration::from_secs(5);
 
 /// What came of a question about one cause.
 enum Decision {
@@ -33,6 +35,7 @@ enum Decision {
     LookAgain,
 }
 
+/// Puts the engine's questions about one cluster to the person at the terminal.
 pub struct Prompter<'a> {
     ui: &'a Ui,
     cluster: &'a ClusterId,
@@ -40,7 +43,8 @@ pub struct Prompter<'a> {
     listened: Cell<Option<Instant>>,
 }
 
-/// What is to be typed for steps that cannot be taken back: their target's name, or a count of several.
+/// What is to be typed for steps that cannot be taken back: their target's name, or a count of
+/// several.
 fn password(steps: &[&Step]) -> String {
     let targets = Vec::from_iter(
         steps
@@ -89,7 +93,7 @@ impl<'a> Prompter<'a> {
         if self
             .listened
             .get()
-            .is_none_or(|at| at.elapsed() > ATTENTION)
+            .is_none_or(|at| at.elapsed() > MAX_KEY_AGE)
         {
             keyboard::forget_typing();
         }
@@ -100,7 +104,7 @@ impl<'a> Prompter<'a> {
         self.listened.set(None);
     }
 
-    fn place(&self) -> String {
+    fn cluster_name(&self) -> String {
         let name = self
             .cluster
             .context
@@ -119,22 +123,9 @@ impl<'a> Prompter<'a> {
             .collect();
         let agenda = Agenda::of(proposal, &findings, self.has_asked.replace(true));
         ui.show(&agenda.opening(screen));
-        let teardown = Vec::from_iter(&proposal.teardown);
-        if !teardown.is_empty() {
-            let expected = password(&teardown);
-            let typed = keyboard::line(
-                ui,
-                &format!(
-                    "\n{}Type \"{expected}\" to go ahead on {}: ",
-                    agenda.number(1),
-                    self.place()
-                ),
-            )
-            .await?;
-            if typed != Some(expected) {
-                ui.show("That does not match, so it is not done.\n");
-                return Ok(Answer::Quit);
-            }
+        if !proposal.teardown.is_empty() && !self.confirm_teardown(proposal, &agenda).await? {
+            ui.show("That does not match, so it is not done.\n");
+            return Ok(Answer::Quit);
         }
         let (mut approved, mut declined) = (Vec::new(), Vec::new());
         for (number, item) in agenda.items() {
@@ -149,11 +140,10 @@ impl<'a> Prompter<'a> {
             };
             for (index, step) in item.steps.iter().enumerate() {
                 if chosen.contains(&index) {
-                    &mut approved
+                    approved.push((*step).clone());
                 } else {
-                    &mut declined
+                    declined.push((*step).clone());
                 }
-                .push((*step).clone());
             }
         }
         Ok(Answer::Steps {
@@ -161,6 +151,17 @@ impl<'a> Prompter<'a> {
             approved,
             declined,
         })
+    }
+
+    async fn confirm_teardown(&self, proposal: &Proposal, agenda: &Agenda<'_>) -> Result<bool> {
+        let expected = password(&Vec::from_iter(&proposal.teardown));
+        let question = format!(
+            "\n{}Type \"{expected}\" to go ahead on {}: ",
+            agenda.number(1),
+            self.cluster_name()
+        );
+        let typed = keyboard::line(self.ui, &question).await?;
+        Ok(typed == Some(expected))
     }
 
     async fn cause(&self, item: &Item<'_>) -> Result<Decision> {
@@ -173,11 +174,11 @@ impl<'a> Prompter<'a> {
         let question = match &password {
             Some(name) => format!(
                 "This cannot be undone. Type \"{name}\" to do it on {}\n[or N, d Details, q Quit] ",
-                self.place()
+                self.cluster_name()
             ),
             None => format!(
                 "Do it on {}? [y/N, d Details, c Choose, q Quit] ",
-                self.place()
+                self.cluster_name()
             ),
         };
         loop {
@@ -212,7 +213,8 @@ impl<'a> Prompter<'a> {
 
     fn menu_label(&self, step: &Step) -> String {
         let object = &step.remedy.object;
-        // The temporary changes of one cause are all to one object, and differ in what they are for.
+        // The temporary changes of one cause are all to one object, and differ in what they are
+        // for.
         let label = match (step.class(), step.remedy.serves.first()) {
             (Class::Temporary(..), Some(target)) => format!("for {target}: {object}"),
             _ => object.to_string(),

@@ -21,10 +21,16 @@ pub enum Reply {
 impl Reply {
     /// `password` is what must be typed in place of `y`, for a step that cannot be undone.
     pub fn of(typed: &str, password: Option<&str>, age: Duration) -> Self {
-        match typed.to_lowercase().as_str() {
-            "" | "n" | "no" => Self::No,
-            "q" | "quit" => Self::Quit,
-            _ if password == Some(typed) => Self::Yes,
+        let lowercase = typed.to_lowercase();
+        match lowercase.as_str() {
+            "" | "n" | "no" => return Self::No,
+            "q" | "quit" => return Self::Quit,
+            _ => {}
+        }
+        if password == Some(typed) {
+            return Self::Yes;
+        }
+        match lowercase.as_str() {
             "y" | "yes" if password.is_none() => Self::Yes,
             "c" | "choose" if password.is_none() => Self::Choose,
             "d" | "details" => Self::Details,

@@ -1,9 +1,10 @@
 //! A fleet, for a ticket or a wiki.
 
-use super::{grid, headline, remarks, shared};
-use crate::report::Report;
+use super::causes::{Shared, remarks, shared};
+use super::overview::{grid, headline};
+use crate::report::data::Report;
 use crate::report::format::markdown::{code, escape, section};
-use crate::report::groups::leak_lines;
+use crate::report::lines::leak_lines;
 
 pub fn render(reports: &[Report], run: &str) -> String {
     let (header, rows) = grid(reports);
@@ -14,44 +15,42 @@ pub fn render(reports: &[Report], run: &str) -> String {
         header.join(" | "),
         "|---".repeat(header.len())
     );
-    text.extend(rows.iter().map(|row| {
-        format!(
-            "| {} |\n",
-            Vec::from_iter(row.iter().map(|cell| escape(cell))).join(" | ")
-        )
-    }));
+    for row in rows {
+        let cells: Vec<String> = row.iter().map(|cell| escape(cell)).collect();
+        text += &format!("| {} |\n", cells.join(" | "));
+    }
     text += &format!("\nRun {run}.\n");
     for cause in shared(reports) {
-        let first = cause.all.first;
-        let novelty = cause
-            .novelty()
-            .map(|novelty| format!(", {novelty}"))
-            .unwrap_or_default();
-        let what = escape(&format!("{} in {}", cause.objects(), cause.clusters(3)));
-        let places = cause
-            .places
-            .iter()
-            .map(|(report, group)| format!("{}: {}", report.label(), group.objects(10)));
-        let leaks = leak_lines(cause.all.leaks(), usize::MAX)
-            .into_iter()
-            .map(|line| format!("At stake: {line}"));
-        text += &section(
-            &format!("## {} ({}{novelty}): {what}", first.cause, first.severity),
-            [cause.all.summary()]
-                .into_iter()
-                .chain(places)
-                .chain(leaks)
-                .chain(first.advice.clone()),
-        );
-        text.extend(
-            Some(cause.commands().join("\n"))
-                .filter(|commands| !commands.is_empty())
-                .map(|commands| code(&commands)),
-        );
+        text += &cause_section(&cause);
     }
-    text.extend(
-        remarks(reports, usize::MAX)
-            .map(|(heading, lines)| section(&format!("## {heading}"), lines)),
-    );
+    for (heading, lines) in remarks(reports, usize::MAX) {
+        text += &section(&format!("## {heading}"), lines);
+    }
+    text
+}
+
+fn cause_section(cause: &Shared) -> String {
+    let first = cause.all.first;
+    let novelty = cause
+        .novelty()
+        .map(|novelty| format!(", {novelty}"))
+        .unwrap_or_default();
+    let what = escape(&format!("{} in {}", cause.objects(), cause.clusters(3)));
+    let heading = format!("## {} ({}{novelty}): {what}", first.cause, first.severity);
+
+    let mut items = vec![cause.all.summary()];
+    for (report, group) in &cause.places {
+        items.push(format!("{}: {}", report.label(), group.objects(10)));
+    }
+    for line in leak_lines(cause.all.leaks(), usize::MAX) {
+        items.push(format!("At stake: {line}"));
+    }
+    items.extend(first.advice.clone());
+
+    let mut text = section(&heading, items);
+    let commands = cause.commands().join("\n");
+    if !commands.is_empty() {
+        text += &code(&commands);
+    }
     text
 }

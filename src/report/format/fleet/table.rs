@@ -1,9 +1,11 @@
 //! A fleet, for a terminal.
 
-use super::{Shared, grid, headline, remarks, shared};
+use super::causes::{Shared, remarks, shared};
+use super::overview::{grid, headline};
+use crate::report::data::Report;
 use crate::report::format::table::label;
-use crate::report::groups::leak_lines;
-use crate::report::{Report, Screen};
+use crate::report::lines::leak_lines;
+use crate::report::screen::Screen;
 
 pub fn render(reports: &[Report], screen: Screen, wide: bool) -> String {
     let names = if wide { usize::MAX } else { 3 };
@@ -34,20 +36,17 @@ fn cause(cause: &Shared, screen: Screen, names: usize) -> String {
         )
     );
     text += &screen.wrap("  ", "  ", &cause.all.summary());
-    let places = cause
-        .places
-        .iter()
-        .filter(|_| wide)
-        .map(|(report, group)| format!("{}: {}", report.label(), group.objects(50)));
-    let leaks = leak_lines(cause.all.leaks(), names)
-        .into_iter()
-        .map(|line| format!("At stake: {line}"));
-    text.extend(
-        places
-            .chain(leaks)
-            .chain(first.advice.clone())
-            .map(|line| screen.wrap("  - ", "    ", &line)),
-    );
+    let mut bullets = Vec::new();
+    if wide {
+        for (report, group) in &cause.places {
+            bullets.push(format!("{}: {}", report.label(), group.objects(50)));
+        }
+    }
+    for line in leak_lines(cause.all.leaks(), names) {
+        bullets.push(format!("At stake: {line}"));
+    }
+    bullets.extend(first.advice.clone());
+    text += &screen.bullets(bullets);
     let commands = cause.commands();
     text.extend(
         commands

@@ -1,4 +1,7 @@
-//! An audit as one web page. maud escapes all text, and the page's policy lets only its own style and script run.
+//! An audit as one web page. maud escapes all text, and the page's policy lets only its own style
+//! and script run.
+//!
+//! Only markup belongs here. The figures and the merged causes come from `fleet`.
 
 mod findings;
 mod overview;
@@ -9,8 +12,9 @@ use maud::{DOCTYPE, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use crate::model::text::{count, is_unprintable};
+use crate::report::data::Report;
 use crate::report::format::fleet::{headline, remarks};
-use crate::report::{Report, Totals};
+use crate::report::totals::Totals;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -30,7 +34,10 @@ pub fn render(reports: &[Report]) -> String {
             head {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy"
-                    content={ "default-src 'none'; style-src 'sha256-" (style_hash) "'; script-src 'sha256-" (script_hash) "'" };
+                    content={
+                        "default-src 'none'; style-src 'sha256-" (style_hash)
+                        "'; script-src 'sha256-" (script_hash) "'"
+                    };
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "unwedge audit: " (subject) }
                 style { (PreEscaped(&style)) }
@@ -53,7 +60,10 @@ pub fn render(reports: &[Report]) -> String {
                     (findings::leaks(reports))
                     @for (heading, lines) in remarks(reports, usize::MAX) {
                         @if !lines.is_empty() {
-                            section { h2 { (heading) } ul.card { @for line in lines { li { (line) } } } }
+                            section {
+                                h2 { (heading) }
+                                ul.card { @for line in lines { li { (line) } } }
+                            }
                         }
                     }
                 }
@@ -61,9 +71,13 @@ pub fn render(reports: &[Report]) -> String {
             }
         }
     };
-    // Characters that reorder text would do so in a browser too.
-    let mut text = String::with_capacity(page.0.len() + 1);
-    for c in page.0.chars().chain(['\n']) {
+    escape_unprintable(&page.0)
+}
+
+/// Characters that reorder text would do so in a browser too.
+fn escape_unprintable(page: &str) -> String {
+    let mut text = String::with_capacity(page.len() + 1);
+    for c in page.chars().chain(['\n']) {
         if c != '\n' && is_unprintable(c) {
             text.extend(c.escape_default())
         } else {

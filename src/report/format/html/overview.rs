@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use crate::model::TargetState;
+use crate::report::data::Report;
 use crate::report::format::fleet::grid;
-use crate::report::totals::SEVERITIES;
-use crate::report::{Report, Totals};
+use crate::report::totals::{SEVERITIES, Totals};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -21,20 +21,19 @@ const BARS: [(&str, i64); 5] = [
 
 pub fn tiles(reports: &[Report]) -> Markup {
     let totals = Totals::of(reports);
-    let severities = SEVERITIES
+    let mut tiles: Vec<(String, usize)> = SEVERITIES
         .iter()
         .map(ToString::to_string)
-        .zip(totals.by_severity());
-    let trend = totals.trend.into_iter().flat_map(|trend| {
-        [
-            ("new", trend.new),
-            ("known", trend.known),
-            ("fixed", trend.fixed),
-        ]
-    });
+        .zip(totals.by_severity())
+        .collect();
+    if let Some(trend) = totals.trend {
+        tiles.push(("new".into(), trend.new));
+        tiles.push(("known".into(), trend.known));
+        tiles.push(("fixed".into(), trend.fixed));
+    }
     html! {
         dl #totals {
-            @for (name, number) in severities.chain(trend.map(|(name, number)| (name.into(), number))) {
+            @for (name, number) in tiles {
                 div.card.(name).zero[number == 0] { dt { (name) } dd { (number) } }
             }
         }
@@ -87,7 +86,10 @@ pub fn ages(reports: &[Report]) -> Markup {
                     @for ((name, _), number) in BARS.iter().zip(counts) {
                         div.bar {
                             span { (name) }
-                            svg aria-hidden="true" { rect width={ ((number * 100).div_ceil(most)) "%" } height="100%" rx="3" {} }
+                            svg aria-hidden="true" {
+                                @let percent = (number * 100).div_ceil(most);
+                                rect width={ (percent) "%" } height="100%" rx="3" {}
+                            }
                             b.zero[number == 0] { (number) }
                         }
                     }

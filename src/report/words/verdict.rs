@@ -1,0 +1,90 @@
+//! The words for whether a finalizer's controller is there, and for what to do about it.
+
+use crate::model::{ControllerState, Standing, Verdict};
+
+pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
+    let name = verdict
+        .name
+        .as_ref()
+        .map(|name| format!(" ({name})"))
+        .unwrap_or_default();
+    match (&verdict.standing, verdict.state) {
+        (Standing::CannotFinish { .. }, _) => format!("its controller{name} cannot finish"),
+        (Standing::Paused(_, mark), _) => format!("its controller{name} is paused by {mark}"),
+        (Standing::LockedOut, _) => format!("its controller{name} has no right to it any more"),
+        (Standing::Held, _) => format!("its controller{name} waits for something else"),
+        (Standing::Outwaited, _) => {
+            format!("its controller{name} is running, and has not finished")
+        }
+        (Standing::Settling(_), _) => format!("no sign of its controller{name} yet"),
+        (_, ControllerState::Unknown) => {
+            format!("cannot tell whether its controller{name} is there")
+        }
+        (_, state) => format!("its controller{name} is {state}"),
+    }
+}
+
+pub(super) fn verdict_advice(verdict: &Verdict) -> Option<String> {
+    Some(match &verdict.standing {
+        Standing::Plain | Standing::Held => return None,
+        Standing::CannotFinish { sealed: false } => {
+            "Give the controller back what it lacks, or do its cleanup by hand and allow `live`."
+                .into()
+        }
+        Standing::CannotFinish { sealed: true } => {
+            "A Terminating namespace takes no new Secret, RoleBinding or Job. Point the object \
+             at what it lacks in another namespace, if its type can; or do its cleanup by hand \
+             and allow `live`."
+                .into()
+        }
+        Standing::Paused(marked, _) => format!(
+            "This command takes the mark off {marked}. The controller then does its cleanup, \
+             which may delete things outside the cluster."
+        ),
+        Standing::LockedOut => "A Terminating namespace takes no new RoleBinding. This command \
+            gives the controller its rights back, in every namespace; delete what it creates \
+            once this one has gone."
+            .into(),
+        Standing::Outwaited => "Its log may say why. If it will never finish, --allow live skips \
+            its cleanup."
+            .into(),
+        Standing::IdleDeployer(workload) => format!(
+            "Do not start {workload} by hand: it would delete what this object deployed. Run fix \
+             with --managed keep to leave that, or with --managed delete to have it removed."
+        ),
+        Standing::Trapped(workload) => format!(
+            "{workload} is in a Terminating namespace, which takes no new pods. Install the \
+             controller in another one, or allow `live`."
+        ),
+        Standing::Idle(workload) => match verdict.state {
+            ControllerState::Stopped => {
+                format!("Scale {workload} up, and it can do its own cleanup.")
+            }
+            ControllerState::Failing => format!(
+                "Mend {workload}, and it can do its own cleanup. If it is past mending, --allow \
+                 live skips that."
+            ),
+            _ => format!("See whether the next run of {workload} removes the finalizer."),
+        },
+        Standing::EvidenceUnread => {
+            "Listing those in every namespace of the live cluster would settle it.".into()
+        }
+        Standing::MayRunOutside(owner) => {
+            format!("Find out whether {owner} still serves this cluster.")
+        }
+        Standing::InDoubt(workload) => {
+            format!("Find out whether {workload} handles it. If not, allow `unverified`.")
+        }
+        Standing::Awaiting(child) => {
+            format!(
+                "A controller outside this cluster may be waiting for {child}. Clear that first."
+            )
+        }
+        Standing::WroteLately(until) => {
+            format!("If it stays silent until {until}, it counts as gone.")
+        }
+        Standing::Settling(until) => {
+            format!("If nothing shows itself by {until}, when --grace ends, it counts as gone.")
+        }
+    })
+}
