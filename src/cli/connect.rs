@@ -24,18 +24,20 @@ pub struct Environment<'a> {
     pub namespaces: &'a [String],
     pub ui: &'a Ui,
     /// Set where this run is one of many.
-    pub member: Option<Member<'a>>,
+    pub fleet: Option<FleetContext<'a>>,
 }
 
 /// One context of a fleet, and what it shares with the others.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct FleetContext<'a> {
     pub context: &'a str,
     pub kubeconfig: &'a Kubeconfigs,
     pub logins: &'a Rc<Logins>,
+    /// Many clusters are being read at once.
     pub is_crowded: bool,
 }
 
+/// A cluster or a file that is ready to be read.
 pub struct Opened {
     /// `None` with `--from`.
     pub cluster: Option<Cluster>,
@@ -77,12 +79,12 @@ impl Environment<'_> {
         diagnose_args: &DiagnoseArgs,
         selection: Option<Scope>,
     ) -> Invocation {
-        let (connection, server) = (self.connection.words(cluster), cluster.server.clone());
+        let (connection, server) = (self.connection.args(cluster), cluster.server.clone());
         Invocation {
             program: program(),
             connection,
             server,
-            diagnose_args: diagnose_args.words(),
+            diagnose_args: diagnose_args.args(),
             selection,
         }
     }
@@ -110,30 +112,7 @@ impl Environment<'_> {
                 (None, snapshot)
             }
             None => {
-                let (endpoint, logins) = match self.member {
-                    Some(Member {
-                        context,
-                        kubeconfig,
-                        logins,
-                        ..
-                    }) => (
-                        ConfigOverrides {
-                            context: Some(context.into()),
-                            ..flags.overrides()
-                        }
-                        .resolve(kubeconfig)?,
-                        logins.clone(),
-                    ),
-                    None => (flags.endpoint()?, flags.logins(self.ui, false)),
-                };
-                report.cluster = endpoint.id.clone();
-                let mut cluster = clock
-                    .guard(Cluster::connect(endpoint, logins, flags.deadline()))
-                    .await?;
-                if self.member.is_some_and(|member| member.is_crowded) {
-                    cluster.narrow();
-                }
-                self.ui.spin(&format!("connecting: {}", cluster.id));
+                let mut cluster = self.connect(&clock, report).await?;
                 let snapshot = clock.guard(cluster.open()).await?;
                 (Some(cluster), snapshot)
             }
@@ -151,8 +130,33 @@ impl Environment<'_> {
             snapshot,
         ))
     }
+
+    async fn connect(self, clock: &Clock, report: &mut Report) -> Result<Cluster> {
+        let flags = self.connection;
+        let (endpoint, logins) = match self.fleet {
+            Some(fleet) => {
+                let overrides = ConfigOverrides {
+                    context: Some(fleet.context.into()),
+                    ..flags.overrides()
+                };
+                (overrides.resolve(fleet.kubeconfig)?, fleet.logins.clone())
+            }
+            None => (flags.endpoint()?, flags.logins(self.ui, false)),
+        };
+        // The report names the cluster even if it cannot be reached.
+        report.cluster = endpoint.id.clone();
+        let cluster = clock
+            .guard(Cluster::connect(endpoint, logins, flags.deadline()))
+            .await?;
+        if self.fleet.is_some_and(|fleet| fleet.is_crowded) {
+            cluster.narrow();
+        }
+        self.ui.spin(&format!("connecting: {}", cluster.id));
+        Ok(cluster)
+    }
 }
 
+/// How a suggested command begins: as this program was started, by itself or as a plugin of kubectl.
 pub fn program() -> Vec<String> {
     let own = std::env::args_os()
         .next()
@@ -161,10 +165,9 @@ pub fn program() -> Vec<String> {
     let plugin = own
         .file_stem()
         .is_some_and(|name| name == "kubectl-unwedge");
-    plugin
-        .then_some("kubectl")
-        .into_iter()
-        .chain(["unwedge"])
-        .map(Into::into)
-        .collect()
+    if plugin {
+        vec!["kubectl".into(), "unwedge".into()]
+    } else {
+        vec!["unwedge".into()]
+    }
 }

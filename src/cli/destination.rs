@@ -1,9 +1,7 @@
 //! Saves a file that a program may read at any moment, and whose earlier content may be the only copy.
 
 use std::fs::{File, OpenOptions};
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
@@ -13,6 +11,7 @@ use crate::input::Source;
 use crate::journal::open_private;
 use crate::report::{Baseline, Format};
 
+// The `--output-file` flag.
 #[derive(Args)]
 pub struct Destination {
     /// Write the report to this file, which is replaced only once the new one is whole
@@ -43,12 +42,13 @@ pub enum Readers {
     Usual,
 }
 
+fn is_baseline(path: &Path) -> bool {
+    path.is_file() && Source::read(path).is_ok_and(|source| Baseline::parse(&source).is_ok())
+}
+
 /// A report that can be a baseline is replaced only by another that can.
 pub fn check_format(path: &Path, format: Format) -> Result<()> {
-    let is_baseline = || {
-        path.is_file() && Source::read(path).is_ok_and(|source| Baseline::parse(&source).is_ok())
-    };
-    if !matches!(format, Format::Json | Format::Yaml) && is_baseline() {
+    if !matches!(format, Format::Json | Format::Yaml) && is_baseline(path) {
         return Err(Error::usage(format!(
             "{} holds a report that -o {format} would destroy",
             path.display()
@@ -74,17 +74,22 @@ pub fn save(path: &Path, text: &str, readers: Readers) -> Result<()> {
 fn replace(path: &Path, text: &str, readers: Readers) -> io::Result<()> {
     let real = path.canonicalize().unwrap_or(path.into());
     let draft = real.with_added_extension(format!("{:x}.tmp", fastrand::u32(..)));
-    let write = || {
-        let mut file = match readers {
-            Readers::Owner => open_private(&draft, OpenOptions::new().write(true))?,
-            Readers::Usual => File::create(&draft)?,
-        };
-        if let Ok(old) = real.metadata() {
-            file.set_permissions(old.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        std::fs::rename(&draft, &real)
+    let result = write_and_rename(&draft, &real, text, readers);
+    if result.is_err() {
+        let _ = std::fs::remove_file(&draft);
+    }
+    result
+}
+
+fn write_and_rename(draft: &Path, real: &Path, text: &str, readers: Readers) -> io::Result<()> {
+    let mut file = match readers {
+        Readers::Owner => open_private(draft, OpenOptions::new().write(true))?,
+        Readers::Usual => File::create(draft)?,
     };
-    write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    if let Ok(old) = real.metadata() {
+        file.set_permissions(old.permissions())?;
+    }
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    std::fs::rename(draft, real)
 }

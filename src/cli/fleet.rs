@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 use super::args::candidates;
 use super::args::values::not_empty;
-use super::connect::{Environment, Member};
+use super::connect::{Environment, FleetContext};
 use crate::client::known_names;
 use crate::error::{Error, Exit, Result};
 use crate::model::text::{count, some_of};
@@ -24,6 +24,7 @@ use crate::ui::Ui;
 const FEW: usize = 10;
 const REDRAW: Duration = Duration::from_millis(100);
 
+// The flags that choose many contexts.
 #[derive(Args)]
 pub struct Contexts {
     /// Read every context that matches, with * as a wildcard; repeatable
@@ -43,32 +44,26 @@ impl Contexts {
     }
 
     fn choose<'a>(&self, known: BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
-        let matching = |pattern: &str| {
+        let mut patterns: Vec<&str> = self.contexts.iter().map(String::as_str).collect();
+        if self.all_contexts {
+            patterns.push("*");
+        }
+        let mut chosen = BTreeSet::new();
+        for pattern in patterns {
             let found: Vec<&str> = known
                 .iter()
                 .copied()
                 .filter(|name| WildMatch::new(pattern).matches(name))
                 .collect();
             if found.is_empty() {
-                Err(Error::new(format!(
+                return Err(Error::new(format!(
                     "no context of the kubeconfig matches \"{pattern}\""
                 ))
-                .hint(known_names(known.iter().copied())))
-            } else {
-                Ok(found)
+                .hint(known_names(known.iter().copied())));
             }
-        };
-        let patterns = self
-            .contexts
-            .iter()
-            .map(String::as_str)
-            .chain(self.all_contexts.then_some("*"));
-        Ok(patterns
-            .map(matching)
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+            chosen.extend(found);
+        }
+        Ok(chosen)
     }
 
     /// Does the work for the one context in use, or for each that the flags choose.
@@ -91,79 +86,90 @@ impl Contexts {
         kubeconfig.require()?;
         let names = self.choose(kubeconfig.context_names())?;
         allow_more_sockets();
-        let (logins, quiet, clock) = (
-            &env.connection.logins(env.ui, true),
-            &env.ui.silenced(),
-            Clock::start(None)?,
-        );
-        let blank = |name: &&str| {
-            let mut report = Report {
-                run: run.run.clone(),
-                layout: run.layout,
-                ..Report::new()
-            };
-            report.cluster.context = Some((*name).into());
-            report
-        };
-        let mut reports: Vec<Report> = names.iter().map(blank).collect();
+        let logins = &env.connection.logins(env.ui, true);
+        let quiet = &env.ui.silenced();
+        let clock = Clock::start(None)?;
+        let mut reports: Vec<Report> = names.iter().map(|name| blank_report(run, name)).collect();
         let is_crowded = names.len().min(self.concurrency.get()) > FEW;
-        let open = RefCell::new(names.clone());
-        let read = async |(context, report): (&str, &mut Report)| {
-            let result = work(
-                Environment {
-                    ui: quiet,
-                    member: Some(Member {
-                        context,
-                        kubeconfig,
-                        logins,
-                        is_crowded,
-                    }),
-                    ..env
-                },
-                report,
-            )
-            .await;
-            report.conclude(&result);
-            open.borrow_mut().remove(context);
-            env.ui
-                .debug(|| format!("{context}: exit {}", report.exit_code));
-        };
-        let all = futures_util::stream::iter(names.iter().copied().zip(&mut reports))
-            .map(&read)
+        let pending = &RefCell::new(names.clone());
+        let work = &work;
+        let reads = futures_util::stream::iter(names.iter().copied().zip(&mut reports))
+            .map(|(context, report)| async move {
+                let fleet = Some(FleetContext {
+                    context,
+                    kubeconfig,
+                    logins,
+                    is_crowded,
+                });
+                let result = work(
+                    Environment {
+                        ui: quiet,
+                        fleet,
+                        ..env
+                    },
+                    report,
+                )
+                .await;
+                report.conclude(&result);
+                pending.borrow_mut().remove(context);
+                env.ui
+                    .debug(|| format!("{context}: exit {}", report.exit_code));
+            })
             .buffer_unordered(self.concurrency.get());
         let ended = clock.guard(async {
             tokio::select! {
-                _ = all.count() => {}
-                () = show_progress(env.ui, &open, names.len()) => {}
+                _ = reads.count() => {}
+                () = show_progress(env.ui, pending, names.len()) => {}
             }
             Ok(())
         });
         let ended = ended.await;
-        if let Err(error) = &ended {
-            let unfinished = reports
-                .iter_mut()
-                .filter(|report| open.borrow().contains(report.label()));
-            unfinished.for_each(|report| report.conclude(&Err(error.clone())));
-        }
-        let exit = exit(&Vec::from_iter(
-            reports.iter().map(|report| report.exit_code),
-        ));
-        run.fleet = Some(reports);
-        ended?;
-        if exit == Exit::Error {
-            Err(Error::new("no cluster could be read").hint("the report says why, for each"))
-        } else {
-            Ok(exit)
-        }
+        conclude(run, reports, &pending.borrow(), ended)
     }
 }
 
-async fn show_progress(ui: &Ui, open: &RefCell<BTreeSet<&str>>, total: usize) {
+fn blank_report(run: &Report, context: &str) -> Report {
+    let mut report = Report {
+        run: run.run.clone(),
+        layout: run.layout,
+        ..Report::new()
+    };
+    report.cluster.context = Some(context.into());
+    report
+}
+
+/// `ended` is an error if a signal came, which left the `pending` contexts unfinished.
+fn conclude(
+    run: &mut Report,
+    mut reports: Vec<Report>,
+    pending: &BTreeSet<&str>,
+    ended: Result<()>,
+) -> Result<Exit> {
+    if let Err(error) = &ended {
+        for report in &mut reports {
+            if pending.contains(report.label()) {
+                report.conclude(&Err(error.clone()));
+            }
+        }
+    }
+    let exit = exit(&Vec::from_iter(
+        reports.iter().map(|report| report.exit_code),
+    ));
+    run.fleet = Some(reports);
+    ended?;
+    if exit == Exit::Error {
+        Err(Error::new("no cluster could be read").hint("the report says why, for each"))
+    } else {
+        Ok(exit)
+    }
+}
+
+async fn show_progress(ui: &Ui, pending: &RefCell<BTreeSet<&str>>, total: usize) {
     const WIDTH: usize = 20;
     loop {
         let (done, waiting) = (
-            total - open.borrow().len(),
-            some_of(open.borrow().iter(), 2),
+            total - pending.borrow().len(),
+            some_of(pending.borrow().iter(), 2),
         );
         let bar = "#".repeat(done * WIDTH / total.max(1));
         ui.spin(&format!(
@@ -192,15 +198,12 @@ fn allow_more_sockets() {
 }
 
 fn exit(codes: &[u8]) -> Exit {
-    let is = |exit: Exit| move |code: &u8| *code == exit.code();
-    if codes.iter().any(is(Exit::Stuck)) {
+    let clear = Exit::Clear.code();
+    if codes.contains(&Exit::Stuck.code()) {
         Exit::Stuck
-    } else if codes.iter().all(is(Exit::Clear)) {
+    } else if codes.iter().all(|code| *code == clear) {
         Exit::Clear
-    } else if codes
-        .iter()
-        .any(|code| is(Exit::Clear)(code) || is(Exit::Uncertain)(code))
-    {
+    } else if codes.contains(&clear) || codes.contains(&Exit::Uncertain.code()) {
         Exit::Uncertain
     } else {
         Exit::Error

@@ -4,15 +4,16 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use super::args::values::namespace_name;
 
+fn quoted(error: &clap::Error, kind: ContextKind) -> Option<&str> {
+    match error.get(kind)? {
+        ContextValue::String(word) => Some(word),
+        _ => None,
+    }
+}
+
 pub fn instead(error: &clap::Error) -> Option<String> {
-    let quoted = |kind| {
-        if let Some(ContextValue::String(word)) = error.get(kind) {
-            Some(word.as_str())
-        } else {
-            None
-        }
-    };
-    let word = quoted(ContextKind::InvalidArg).or(quoted(ContextKind::InvalidSubcommand));
+    let word =
+        quoted(error, ContextKind::InvalidArg).or(quoted(error, ContextKind::InvalidSubcommand));
     let hint = match (error.kind(), word) {
         (ErrorKind::UnknownArgument, Some("--force" | "--grace-period" | "--now")) => {
             "nothing is forced blindly. --yes repairs without asking, and a step that takes more names its --allow. \

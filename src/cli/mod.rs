@@ -1,4 +1,7 @@
 //! The command line: arguments in, one report and one exit code out.
+//!
+//! Flags, their checks and the wiring of each command belong here. Reading the cluster and driving a repair belong in
+//! `run`, and the rendering of a report in `report`.
 
 mod args;
 mod commands;
@@ -6,14 +9,17 @@ mod connect;
 mod destination;
 mod fleet;
 mod hints;
-mod look;
+mod next_command;
 mod plan_file;
+mod read_command;
 mod root;
+mod save_plan;
 mod session;
 #[cfg(test)]
 mod tests;
+mod write_command;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -23,7 +29,7 @@ use crate::error::{Error, Exit, Result};
 use crate::model::text::some_of;
 use crate::report::{Format, Report, Screen};
 use crate::run::runtime;
-use crate::ui::Ui;
+use crate::ui::{Ui, Verbosity};
 
 /// The definition that the help, the completions, the man pages and the command reference are made from.
 pub fn definition() -> clap::Command {
@@ -43,50 +49,54 @@ pub fn main() -> ExitCode {
         .var(commands::completions::VARIABLE)
         .complete();
     let mut report = Report::new();
-    let (ui, format, file, result) = match Arguments::try_parse() {
-        Ok(arguments) => {
-            let ui = arguments.output.ui();
-            let result = run(&arguments, &ui, &mut report);
-            let reports = !matches!(
-                arguments.command,
-                Command::Log(_) | Command::Completions(_) | Command::Snapshot(_)
-            );
-            let format = Some(arguments.output.format()).filter(|_| reports || result.is_err());
-            result.as_ref().err().inspect(|error| ui.error(error));
-            (
-                ui,
-                format,
-                arguments.command.output_file().map(PathBuf::from),
-                result,
-            )
-        }
-        Err(error) => {
-            let _ = error.print();
-            if !error.use_stderr() {
-                return ExitCode::SUCCESS;
-            }
-            let ui = Ui::new(None, crate::ui::Verbosity::Normal);
-            hints::instead(&error)
-                .inspect(|hint| ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", hint))));
-            let message = error
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("error: ")
-                .to_owned();
-            (
-                ui,
-                asks_for_json().then_some(Format::Json),
-                None,
-                Err(Error::usage(message)),
-            )
-        }
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return reject(&error, report),
     };
+    let ui = arguments.output.ui();
+    let result = run(&arguments, &ui, &mut report);
+    if let Err(error) = &result {
+        ui.error(error);
+    }
     report.conclude(&result);
-    match format.map_or(Ok(()), |format| {
-        deliver(&report, format, file.as_deref(), &ui)
-    }) {
+    // These print their own output, and have a report only if they fail.
+    let prints_for_itself = matches!(
+        arguments.command,
+        Command::Log(_) | Command::Completions(_) | Command::Snapshot(_)
+    );
+    if prints_for_itself && result.is_ok() {
+        return report.exit_code.into();
+    }
+    finish(
+        &report,
+        arguments.output.format(),
+        arguments.command.output_file(),
+        &ui,
+    )
+}
+
+/// Answers a command line that clap does not hand on. That includes `--help` and `--version`, which are no failure.
+fn reject(error: &clap::Error, mut report: Report) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    let ui = Ui::new(None, Verbosity::Normal);
+    if let Some(hint) = hints::instead(error) {
+        ui.show(&format!("\n{}", ui.err.wrap("hint: ", "  ", &hint)));
+    }
+    let text = error.to_string();
+    let first_line = text.lines().next().unwrap_or_default();
+    report.conclude(&Err(Error::usage(first_line.trim_start_matches("error: "))));
+    if asks_for_json() {
+        finish(&report, Format::Json, None, &ui)
+    } else {
+        report.exit_code.into()
+    }
+}
+
+fn finish(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> ExitCode {
+    match deliver(report, format, file, ui) {
         Ok(()) => report.exit_code.into(),
         Err(error) => {
             ui.error(&error);
@@ -96,7 +106,9 @@ pub fn main() -> ExitCode {
 }
 
 fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Result<()> {
-    report.asides(format).iter().for_each(|line| ui.say(line));
+    for line in report.asides(format) {
+        ui.say(&line);
+    }
     // The file may be the next run's baseline, so a run that read nothing leaves it alone. Metrics say that it failed.
     let has_news = report
         .fleet
@@ -105,20 +117,16 @@ fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Res
         .chain([report])
         .any(|report| report.now.is_some())
         || (format == Format::Prometheus && report.exit_code == Exit::Error.code());
-    let Some(path) = file.filter(|_| has_news) else {
-        return ui.print(&report.render(format, ui.out)?);
+    let path = match file {
+        Some(path) if has_news => path,
+        _ => return ui.print(&report.render(format, ui.out)?),
     };
-    destination::save(
-        path,
-        &report.render(
-            format,
-            Screen {
-                color: false,
-                ..ui.out
-            },
-        )?,
-        destination::Readers::Usual,
-    )?;
+    let plain = Screen {
+        color: false,
+        ..ui.out
+    };
+    let text = report.render(format, plain)?;
+    destination::save(path, &text, destination::Readers::Usual)?;
     ui.say(&format!("Saved {}", path.display()));
     Ok(())
 }
@@ -126,17 +134,17 @@ fn deliver(report: &Report, format: Format, file: Option<&Path>, ui: &Ui) -> Res
 /// A script that asked for JSON gets a document even if the rest of its arguments cannot be read. clap's
 /// `ignore_errors` stops at the first error, and so would miss an `-o json` after it.
 fn asks_for_json() -> bool {
-    let words: Vec<String> = std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
+    let args: Vec<String> = std::env::args_os()
+        .map(|arg| arg.to_string_lossy().into_owned())
         .collect();
-    words.iter().any(|word| ["-ojson", "-o=json", "--output=json"].contains(&word.as_str()))
-        || words
+    args.iter().any(|arg| ["-ojson", "-o=json", "--output=json"].contains(&arg.as_str()))
+        || args
             .windows(2)
             .any(|pair| matches!(pair, [flag, value] if (flag == "-o" || flag == "--output") && value == "json"))
 }
 
-fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
-    report.fleet = arguments.command.is_for_many_clusters().then(Vec::new);
+/// clap takes a global flag after any command, also one that has no use for it.
+fn check_global_flags(arguments: &Arguments) -> Result<()> {
     let (format, formats) = (arguments.output.format(), arguments.command.formats());
     if format != Format::Table && !formats.contains(&format) {
         let hint = if formats.is_empty() {
@@ -152,11 +160,17 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
     if let Some(file) = arguments.command.output_file() {
         destination::check_format(file, format)?;
     }
+    Ok(())
+}
+
+fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
+    report.fleet = arguments.command.is_for_many_clusters().then(Vec::new);
+    check_global_flags(arguments)?;
     let env = connect::Environment {
         connection: &arguments.connection,
         namespaces: &arguments.namespace,
         ui,
-        member: None,
+        fleet: None,
     };
     let runtime = runtime()?;
     let result = runtime.block_on(async {

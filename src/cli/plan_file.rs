@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::args::values::duration;
-use super::destination::{
-    Readers, {self},
-};
+use super::destination::{self, Readers};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::{Allowance, ClusterId, Impact, Managed, Resource, Target, TargetStatus};
@@ -22,6 +20,7 @@ const PREFACE: &str = "\
 # To withhold a write, delete its object here.
 ";
 
+/// The command that a plan was made by.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -71,6 +70,7 @@ pub struct Flags {
     pub reason: Option<String>,
 }
 
+/// A target with its uid, so that `apply` does not take a namesake for it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pinned {
@@ -110,6 +110,7 @@ impl Pinned {
     }
 }
 
+/// A saved plan. docs/formats.md describes its fields.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlanFile {
@@ -150,29 +151,69 @@ pub fn ends(plan: &Plan) -> Vec<Witnessed> {
     ended.into_iter().collect()
 }
 
-/// The permitted steps of a plan, like with like.
+/// The permitted steps of a plan. Those that differ only in their object share a permit.
 pub fn permits(plan: &Plan) -> Vec<Permit> {
-    let steps = permitted(plan);
-    let why = |step: &Step| {
-        words::reasons(&step.reason)
-            .into_iter()
-            .next()
-            .unwrap_or_default()
-    };
-    let permit = |like: &Vec<&Step>| {
-        let first = like.first()?;
-        Some(Permit {
-            why: why(first),
-            objects: like.iter().map(|step| Subject::of(step)).collect(),
-            ..Permit::like(first)
-        })
-    };
-    group_by(steps, |step| {
-        (words::likeness(&step.remedy.action), &step.needs, why(step))
+    let groups = group_by(permitted(plan), |step| {
+        (
+            words::likeness(&step.remedy.action),
+            &step.needs,
+            first_reason(step),
+        )
+    });
+    groups.iter().filter_map(|steps| permit(steps)).collect()
+}
+
+fn permit(steps: &[&Step]) -> Option<Permit> {
+    let first = steps.first()?;
+    Some(Permit {
+        why: first_reason(first),
+        objects: steps.iter().map(|step| Subject::of(step)).collect(),
+        ..Permit::like(first)
     })
-    .iter()
-    .filter_map(permit)
-    .collect()
+}
+
+fn first_reason(step: &Step) -> String {
+    words::reasons(&step.reason)
+        .into_iter()
+        .next()
+        .unwrap_or_default()
+}
+
+/// Checks the file before its fields are decoded, so that one of another kind or release gets a fitting error.
+fn check_is_one_whole_plan(source: &Source) -> Result<()> {
+    let documents: Vec<serde_json::Value> = source.documents()?;
+    match documents
+        .iter()
+        .map(|document| document["schema"].as_str())
+        .collect::<Vec<_>>()[..]
+    {
+        [Some(SCHEMA)] => {}
+        [Some(other)] if other.starts_with("unwedge-plan/") => {
+            return Err(source
+                .error(format!("{other} is from a newer release"))
+                .hint("upgrade unwedge"));
+        }
+        [Some(SCHEMA), _, ..] => {
+            return Err(source
+                .error("it holds more than one plan")
+                .hint("apply them one by one"));
+        }
+        _ => return Err(source.error("this is not a saved plan")),
+    }
+    if !documents
+        .iter()
+        .all(|document| document["complete"] == true)
+    {
+        return Err(source.error("it does not end in `complete: true`, so was cut short"));
+    }
+    Ok(())
+}
+
+fn describe(cluster: &ClusterId) -> String {
+    format!(
+        "{cluster}, uid {}",
+        cluster.uid.as_deref().unwrap_or("unreadable")
+    )
 }
 
 impl PlanFile {
@@ -188,31 +229,7 @@ impl PlanFile {
     }
 
     fn parse(source: &Source) -> Result<Self> {
-        let documents: Vec<serde_json::Value> = source.documents()?;
-        match documents
-            .iter()
-            .map(|document| document["schema"].as_str())
-            .collect::<Vec<_>>()[..]
-        {
-            [Some(SCHEMA)] => {}
-            [Some(other)] if other.starts_with("unwedge-plan/") => {
-                return Err(source
-                    .error(format!("{other} is from a newer release"))
-                    .hint("upgrade unwedge"));
-            }
-            [Some(SCHEMA), _, ..] => {
-                return Err(source
-                    .error("it holds more than one plan")
-                    .hint("apply them one by one"));
-            }
-            _ => return Err(source.error("this is not a saved plan")),
-        }
-        if !documents
-            .iter()
-            .all(|document| document["complete"] == true)
-        {
-            return Err(source.error("it does not end in `complete: true`, so was cut short"));
-        }
+        check_is_one_whole_plan(source)?;
         let plan: Self = source
             .documents()?
             .pop()
@@ -222,16 +239,14 @@ impl PlanFile {
                 source.error(format!("cannot read the duration \"{text}\": {why}"))
             })?;
         }
-        let is_wrong = |pinned: &&Pinned| {
-            matches!(&*pinned.name, "" | "." | "..")
-                || (plan.command == Verb::Teardown && !pinned.target().is_namespace())
-        };
-        match plan.targets.iter().find(is_wrong) {
-            Some(pinned) => {
-                Err(source.error(format!("\"{}\" cannot be a target", pinned.target())))
+        for pinned in &plan.targets {
+            let target = pinned.target();
+            let has_no_name = matches!(&*pinned.name, "" | "." | "..");
+            if has_no_name || (plan.command == Verb::Teardown && !target.is_namespace()) {
+                return Err(source.error(format!("\"{target}\" cannot be a target")));
             }
-            None => Ok(plan),
         }
+        Ok(plan)
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
@@ -284,15 +299,13 @@ impl PlanFile {
                         .any(|pinned| pinned.target().is_cluster())
             }
         };
-        let name =
-            |id: &ClusterId| format!("{id}, uid {}", id.uid.as_deref().unwrap_or("unreadable"));
         if is_same {
             return Ok(());
         }
         Err(Error::new(format!(
             "the plan is for another cluster ({}) than this one ({})",
-            name(&self.cluster),
-            name(cluster)
+            describe(&self.cluster),
+            describe(cluster)
         ))
         .hint("check --context"))
     }

@@ -44,6 +44,7 @@ pub struct Arguments {
     pub connection: Connection,
 }
 
+// The subcommands. The doc comment of each is its line in the help.
 #[derive(Subcommand)]
 pub enum Command {
     /// List the stuck namespaces with their root causes

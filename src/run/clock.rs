@@ -22,6 +22,7 @@ static IGNORES_HANGUP: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
     )
 });
 
+/// The listeners for SIGHUP, SIGINT and SIGTERM.
 #[cfg(unix)]
 struct Signals([tokio::signal::unix::Signal; 3]);
 
@@ -47,6 +48,7 @@ impl Signals {
     }
 }
 
+/// Only Ctrl-C is listened for.
 #[cfg(not(unix))]
 struct Signals;
 
@@ -62,6 +64,7 @@ impl Signals {
     }
 }
 
+/// The deadline of a run, and the signals that end it.
 pub struct Clock {
     signals: Mutex<Signals>,
     deadline: Option<Instant>,

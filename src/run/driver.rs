@@ -39,20 +39,20 @@ impl<A: Api> Driver<'_, A> {
             self.snapshot.set_time(self.now());
             let view = View::new(&self.snapshot);
             let result = work(&view);
-            let (wants, gaps) = view.finish();
-            let Some(api) = self.api.filter(|_| !wants.is_empty()) else {
-                return Ok((result, gaps));
+            let (pending, gaps) = view.finish();
+            let api = match self.api {
+                Some(api) if !pending.is_empty() => api,
+                _ => return Ok((result, gaps)),
             };
             drop(result);
-            self.ui.debug(|| format!("reading {wants}"));
-            let (ui, show, confirming) = (self.ui, self.show_reads, wants.confirming);
-            let progress = |done, total| {
+            self.ui.debug(|| format!("reading {pending}"));
+            let (ui, show, confirming) = (self.ui, self.show_reads, pending.confirming);
+            api.fetch(pending, &mut self.snapshot, self.catalog, &|done, total| {
                 if show {
                     ui.spin(&format!("reading the cluster: {done} of {total}"));
                 }
-            };
-            api.fetch(wants, &mut self.snapshot, self.catalog, &progress)
-                .await?;
+            })
+            .await?;
             if !confirming {
                 self.snapshot.settle(api.now().tick);
             }
@@ -63,8 +63,8 @@ impl<A: Api> Driver<'_, A> {
         ))
     }
 
-    /// The same, for a diagnosis that no earlier look has any bearing on.
-    pub async fn look<T>(
+    /// The same, for a diagnosis that no earlier observation has any bearing on.
+    pub async fn diagnose<T>(
         &mut self,
         settings: &Settings<'_>,
         work: impl Fn(Context) -> T,

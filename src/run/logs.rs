@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use super::driver::Driver;
 use crate::cluster::{Api, Cluster};
 use crate::model::text::shorten;
-use crate::model::{
-    Evidence, Failure, Finding, NamespacedName, Object, ObjectRef, Speaker, redact,
-};
+use crate::model::{Evidence, Failure, Finding, NamespacedName, ObjectRef, Speaker, redact};
 use crate::snapshot::{PodFilter, View};
 
 const MAX_PODS: usize = 3;
@@ -28,11 +26,10 @@ fn pods_of(view: &View, workload: &ObjectRef) -> Vec<ObjectRef> {
         namespace: workload.namespace.clone().unwrap_or_default(),
         name: template.service_account.clone(),
     };
-    let is_its = |pod: &&Object| template.labels.choose(&pod.labels);
     view.pods(&PodFilter::RunningAs(account))
         .allow_partial()
         .iter()
-        .filter(is_its)
+        .filter(|pod| template.labels.choose(&pod.labels))
         .take(MAX_PODS)
         .map(|pod| pod.id.clone())
         .collect()
@@ -67,25 +64,32 @@ async fn logs(cluster: &Cluster, pods: &[ObjectRef]) -> Result<Vec<(String, Stri
             }
         }
     }
-    failure.filter(|_| logs.is_empty()).map_or(Ok(logs), Err)
+    match failure {
+        Some(failure) if logs.is_empty() => Err(failure),
+        _ => Ok(logs),
+    }
+}
+
+/// Whether the line has the name as a word of its own, and not as part of a longer name.
+fn mentions(line: &str, name: &str) -> bool {
+    line.contains(name)
+        && line
+            .split(|c: char| !c.is_alphanumeric() && !".-".contains(c))
+            .any(|word| word.trim_end_matches('.') == name)
 }
 
 /// The last different lines that name an object, preferring those that name its namespace too.
-fn naming<'l>(logs: &'l [(String, String)], object: &ObjectRef) -> Vec<(&'l str, &'l str)> {
-    let has = |line: &str, name: &str| {
-        line.contains(name)
-            && line
-                .split(|c: char| !c.is_alphanumeric() && !".-".contains(c))
-                .any(|word| word.trim_end_matches('.') == name)
-    };
+fn lines_about<'l>(logs: &'l [(String, String)], object: &ObjectRef) -> Vec<(&'l str, &'l str)> {
     let lines = logs
         .iter()
         .flat_map(|(pod, log)| log.lines().map(move |line| (pod.as_str(), line)));
-    let mut lines: Vec<_> = lines.filter(|(_, line)| has(line, &object.name)).collect();
-    let is_placed =
-        |(_, line): &(&str, &str)| object.ns().is_some_and(|namespace| has(line, namespace));
-    if lines.iter().any(is_placed) {
-        lines.retain(is_placed);
+    let mut lines: Vec<_> = lines
+        .filter(|(_, line)| mentions(line, &object.name))
+        .collect();
+    if let Some(namespace) = object.ns()
+        && lines.iter().any(|(_, line)| mentions(line, namespace))
+    {
+        lines.retain(|(_, line)| mentions(line, namespace));
     }
     lines.dedup();
     lines.split_off(lines.len().saturating_sub(MAX_LINES))
@@ -103,8 +107,9 @@ pub async fn quote_logs(driver: &mut Driver<'_, Cluster>, findings: &mut [Findin
             held.entry(workload).or_default().push(finding);
         }
     }
-    let Some(cluster) = driver.api.filter(|_| !held.is_empty()) else {
-        return vec!["No controller was found whose log could be read.".into()];
+    let cluster = match driver.api {
+        Some(cluster) if !held.is_empty() => cluster,
+        _ => return vec!["No controller was found whose log could be read.".into()],
     };
     let mut notes = Vec::new();
     for (workload, findings) in held {
@@ -121,26 +126,28 @@ pub async fn quote_logs(driver: &mut Driver<'_, Cluster>, findings: &mut [Findin
                 "No pod of {workload} was found, so there is no log."
             )),
             Ok(logs) => {
-                let mut quoted = 0;
-                for finding in findings {
-                    let quote = |(pod, line): (&str, &str)| {
-                        Evidence::Quote(
-                            Speaker::Log(pod.into()),
-                            shorten(&redact(line), MAX_LINE_LENGTH),
-                        )
-                    };
-                    finding.evidence.extend(
-                        naming(&logs, &finding.object)
-                            .into_iter()
-                            .map(quote)
-                            .inspect(|_| quoted += 1),
-                    );
+                if add_quotes(&logs, findings) == 0 {
+                    notes.push(format!(
+                        "The end of the log of {workload} names none of these objects."
+                    ));
                 }
-                notes.extend((quoted == 0).then(|| {
-                    format!("The end of the log of {workload} names none of these objects.")
-                }));
             }
         }
     }
     notes
+}
+
+/// Returns how many lines were quoted.
+fn add_quotes(logs: &[(String, String)], findings: Vec<&mut Finding>) -> usize {
+    let mut quoted = 0;
+    for finding in findings {
+        for (pod, line) in lines_about(logs, &finding.object) {
+            let text = shorten(&redact(line), MAX_LINE_LENGTH);
+            finding
+                .evidence
+                .push(Evidence::Quote(Speaker::Log(pod.into()), text));
+            quoted += 1;
+        }
+    }
+    quoted
 }

@@ -38,9 +38,13 @@ fn guess(view: &View, target: &Target) -> Option<String> {
             .discovery()
             .stored()
             .any(|of| of.answers_to(&target.name));
-    is_type
-        .then(|| format!("For an object of that type, write {}/NAME.", target.name))
-        .or(name)
+    if is_type {
+        return Some(format!(
+            "For an object of that type, write {}/NAME.",
+            target.name
+        ));
+    }
+    name
 }
 
 /// The notes about those of the targets that do not exist.
@@ -48,35 +52,40 @@ pub async fn not_found_notes(
     targets: &[Target],
     driver: &mut Driver<'_, Cluster>,
 ) -> Result<Vec<String>> {
-    let notes = |view: &View| {
-        let is_absent = |target: &&Target| {
+    let (notes, _) = driver
+        .read(|view| notes(view, targets))
+        .await
+        .map_err(|failure| driver.error(&failure))?;
+    Ok(notes)
+}
+
+fn notes(view: &View, targets: &[Target]) -> Vec<String> {
+    let absent: Vec<&Target> = targets
+        .iter()
+        .filter(|target| {
             view.get(&target.resource, target.namespace.as_deref(), &target.name)
                 .is_absent()
-        };
-        let absent: Vec<&Target> = targets.iter().filter(is_absent).collect();
-        if absent.len() > MAX_GUESSES {
-            return vec![format!("These do not exist: {}.", some_of(absent, 10))];
-        }
-        let note = |target: &Target| {
-            let kind = if target.is_namespace() {
-                "Namespace "
-            } else {
-                ""
-            };
-            format!(
-                "{kind}{target} does not exist. {}",
-                guess(view, target).unwrap_or_default()
-            )
-            .trim_end()
-            .to_owned()
-        };
-        absent.into_iter().map(note).collect()
+        })
+        .collect();
+    if absent.len() > MAX_GUESSES {
+        return vec![format!("These do not exist: {}.", some_of(absent, 10))];
+    }
+    absent
+        .into_iter()
+        .map(|target| note(view, target))
+        .collect()
+}
+
+fn note(view: &View, target: &Target) -> String {
+    let kind = if target.is_namespace() {
+        "Namespace "
+    } else {
+        ""
     };
-    Ok(driver
-        .read(notes)
-        .await
-        .map_err(|failure| driver.error(&failure))?
-        .0)
+    let guess = guess(view, target).unwrap_or_default();
+    format!("{kind}{target} does not exist. {guess}")
+        .trim_end()
+        .to_owned()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Says on stderr what a run is about to do, or is waiting for.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::driver::Driver;
 use crate::cluster::Api;
@@ -14,13 +15,14 @@ use crate::report::{
 use crate::ui::Ui;
 use crate::ui::progress_table::ProgressTable;
 
+/// Remembers what has been said, so that nothing is said twice.
 #[derive(Default)]
 pub struct ProgressLog {
     introduced: bool,
     showed_inventory: bool,
     stages: BTreeMap<String, Stage>,
     explained_grace: bool,
-    board: ProgressTable,
+    table: ProgressTable,
 }
 
 impl ProgressLog {
@@ -29,7 +31,7 @@ impl ProgressLog {
             approved, declined, ..
         } = answer
         {
-            self.board.hear(approved, declined);
+            self.table.hear(approved, declined);
         }
     }
 
@@ -38,87 +40,114 @@ impl ProgressLog {
         &mut self,
         task: &Next,
         state: &State,
-        look: Option<&Observation>,
+        observation: Option<&Observation>,
         driver: &Driver<impl Api>,
         is_present: bool,
     ) {
         let ui = driver.ui;
-        let objected = |ending: &Ending| matches!(ending, Ending::Objected(_));
-        let silent = state.order().mode == Mode::DryRun
-            || matches!(task, Next::Close(ending) if objected(ending))
-            || state.ending().is_some_and(objected);
-        let Some(look) = look.filter(|_| !silent && ui.is_talkative()) else {
+        let Some(observation) = observation else {
             return;
         };
-        if !std::mem::replace(&mut self.introduced, true) {
-            ui.say(&format!("Cluster: {}", driver.snapshot.cluster));
-            warn(look, driver.invocation, ui);
+        if is_silent(task, state) || !ui.is_talkative() {
+            return;
         }
-        // A prompt shows it too.
-        if matches!(task, Next::Write(_))
-            && state.order().mode == Mode::Flag
-            && !std::mem::replace(&mut self.showed_inventory, true)
-        {
-            let plan = state.plan(look);
-            let destroys = destroyed_by(plan.all_steps().filter(|step| !step.is_refused()));
-            for line in destroy_lines(&look.diagnosis.inventory.billed, destroys) {
-                ui.say(&format!("to destroy: {line}"));
-            }
-            kept_lines(&look.diagnosis.inventory.kept, usize::MAX)
-                .iter()
-                .for_each(|line| ui.say(&format!("to keep: {line}")));
+        if !self.introduced {
+            self.introduced = true;
+            ui.say(&format!("Cluster: {}", driver.snapshot.cluster));
+            warn(observation, driver.invocation, ui);
+        }
+        // Without --yes, the prompt shows it.
+        let writes_unasked = matches!(task, Next::Write(_)) && state.order().mode == Mode::Flag;
+        if writes_unasked && !self.showed_inventory {
+            self.showed_inventory = true;
+            show_inventory(state, observation, ui);
         }
         if matches!(task, Next::Write(_) | Next::Wait(_)) {
-            for (namespace, stage) in &look.diagnosis.stages {
-                if self.stages.insert(namespace.clone(), *stage) != Some(*stage) {
-                    ui.say(&format!("{namespace}: stage {stage}"));
-                }
-            }
-        }
-        if Ui::is_watched() && matches!(task, Next::Write(_) | Next::Wait(_)) {
-            ui.set_board(self.board.lines(&look.diagnosis));
-        }
-        if let Next::Wait(Pause {
-            awaited: Awaited::Grace(until, objects),
-            ..
-        }) = *task
-        {
-            let left = until.since(driver.now().tick);
-            if !std::mem::replace(&mut self.explained_grace, true) {
-                let objects = count(objects, "object");
-                let time = if Ui::is_watched() {
-                    "the rest of it".into()
-                } else {
-                    format!(
-                        "{}s more (--grace 0s skips that)",
-                        left.as_secs_f64().ceil()
-                    )
-                };
-                ui.say(&format!("The deletion of {objects} is younger than --grace. A controller may only be slow, so it gets {time}."));
-            }
-            let how = if is_present {
-                "Enter goes now"
-            } else {
-                "--grace 0s skips this"
-            };
-            ui.count_down(&format!("giving any controller its time ({how}):"), left);
+            self.show_stages(observation, ui);
         }
         if let Next::Wait(pause) = task {
-            ui.status(&match pause.awaited {
-                Awaited::Server if state.ending().is_some() => {
-                    "waiting to take back the temporary changes".into()
-                }
-                Awaited::Server => "waiting for the API server to answer again".into(),
-                Awaited::ControllerActivity(objects) => {
-                    format!(
-                        "watching {} for any sign of a controller",
-                        count(objects, "object")
-                    )
-                }
-                Awaited::Grace(..) => return,
-                Awaited::Progress => awaited_progress(state, look),
-            });
+            self.show_wait(pause, state, observation, driver, is_present);
         }
+    }
+
+    fn show_stages(&mut self, observation: &Observation, ui: &Ui) {
+        for (namespace, stage) in &observation.diagnosis.stages {
+            if self.stages.insert(namespace.clone(), *stage) != Some(*stage) {
+                ui.say(&format!("{namespace}: stage {stage}"));
+            }
+        }
+        if Ui::is_watched() {
+            ui.set_board(self.table.lines(&observation.diagnosis));
+        }
+    }
+
+    fn show_wait(
+        &mut self,
+        pause: &Pause,
+        state: &State,
+        observation: &Observation,
+        driver: &Driver<impl Api>,
+        is_present: bool,
+    ) {
+        let ui = driver.ui;
+        let status = match pause.awaited {
+            Awaited::Server if state.ending().is_some() => {
+                "waiting to take back the temporary changes".into()
+            }
+            Awaited::Server => "waiting for the API server to answer again".into(),
+            Awaited::ControllerActivity(objects) => {
+                format!(
+                    "watching {} for any sign of a controller",
+                    count(objects, "object")
+                )
+            }
+            Awaited::Grace(until, objects) => {
+                self.show_grace(until.since(driver.now().tick), objects, is_present, ui);
+                return;
+            }
+            Awaited::Progress => awaited_progress(state, observation),
+        };
+        ui.status(&status);
+    }
+
+    fn show_grace(&mut self, left: Duration, objects: usize, is_present: bool, ui: &Ui) {
+        if !self.explained_grace {
+            self.explained_grace = true;
+            let objects = count(objects, "object");
+            let time = if Ui::is_watched() {
+                "the rest of it".into()
+            } else {
+                format!(
+                    "{}s more (--grace 0s skips that)",
+                    left.as_secs_f64().ceil()
+                )
+            };
+            ui.say(&format!("The deletion of {objects} is younger than --grace. A controller may only be slow, so it gets {time}."));
+        }
+        let how = if is_present {
+            "Enter goes now"
+        } else {
+            "--grace 0s skips this"
+        };
+        ui.count_down(&format!("giving any controller its time ({how}):"), left);
+    }
+}
+
+/// A dry run, and a run that is refused outright, have no progress to show.
+fn is_silent(task: &Next, state: &State) -> bool {
+    state.order().mode == Mode::DryRun
+        || matches!(task, Next::Close(Ending::Objected(_)))
+        || matches!(state.ending(), Some(Ending::Objected(_)))
+}
+
+fn show_inventory(state: &State, observation: &Observation, ui: &Ui) {
+    let plan = state.plan(observation);
+    let destroys = destroyed_by(plan.all_steps().filter(|step| !step.is_refused()));
+    for line in destroy_lines(&observation.diagnosis.inventory.billed, destroys) {
+        ui.say(&format!("to destroy: {line}"));
+    }
+    for line in kept_lines(&observation.diagnosis.inventory.kept, usize::MAX) {
+        ui.say(&format!("to keep: {line}"));
     }
 }
 
@@ -132,17 +161,18 @@ fn summary_of(findings: &[&Finding]) -> String {
     words::summary_of(&Vec::from_iter(&reports))
 }
 
-fn warn(look: &Observation, invocation: &Invocation, ui: &Ui) {
-    // A hang that the teardown itself avoids is no news.
-    let avoided = |finding: &Finding| {
-        matches!(finding.cause(), Cause::Finalizer | Cause::LeftoverVolume)
-            && finding.severity > Severity::Info
-    };
-    let warnings = look
+/// A hang that the teardown itself avoids is no news.
+fn is_avoided(finding: &Finding) -> bool {
+    matches!(finding.cause(), Cause::Finalizer | Cause::LeftoverVolume)
+        && finding.severity > Severity::Info
+}
+
+fn warn(observation: &Observation, invocation: &Invocation, ui: &Ui) {
+    let warnings = observation
         .diagnosis
         .findings
         .iter()
-        .filter(|finding| finding.forecast && !avoided(finding));
+        .filter(|finding| finding.forecast && !is_avoided(finding));
     for group in group_by(warnings, |finding| words::summary(finding)) {
         let objects = objects_phrase(group.iter().map(|finding| &finding.object), 5);
         let Some(first) = group.first() else { continue };
@@ -160,22 +190,21 @@ fn warn(look: &Observation, invocation: &Invocation, ui: &Ui) {
     }
 }
 
-fn awaited_progress(state: &State, look: &Observation) -> String {
-    let is_hopeful = |finding: &&Finding| {
+fn awaited_progress(state: &State, observation: &Observation) -> String {
+    let mut hopeful = observation.diagnosis.findings.iter().filter(|finding| {
         !finding.blocks.is_empty()
             && finding.waits_on.is_empty()
-            && finding.outlook.is_hopeful(look.began.server)
-    };
-    let hopeful = || look.diagnosis.findings.iter().filter(is_hopeful);
-    match hopeful().next().map(words::summary) {
-        Some(summary) => {
-            let like: Vec<&Finding> = hopeful()
-                .filter(|finding| words::summary(finding) == summary)
-                .collect();
+            && finding.outlook.is_hopeful(observation.began.server)
+    });
+    match hopeful.next() {
+        Some(first) => {
+            let summary = words::summary(first);
+            let mut similar = vec![first];
+            similar.extend(hopeful.filter(|finding| words::summary(finding) == summary));
             format!(
                 "waiting for {}: {}",
-                objects_phrase(like.iter().map(|finding| &finding.object), 0),
-                summary_of(&like)
+                objects_phrase(similar.iter().map(|finding| &finding.object), 0),
+                summary_of(&similar)
             )
         }
         None if state.order().aim.deletes() => "waiting for the deletions to finish".into(),

@@ -13,6 +13,7 @@ use crate::plan::{Step, StepKey, destroyed_by};
 use crate::report::{FindingReport, Outcome, Report, StepReport, words};
 use crate::ui::{Ui, Verbosity};
 
+/// The history of a run, which its last observation no longer shows.
 #[derive(Default)]
 pub struct RunResults {
     steps: Vec<StepReport>,
@@ -23,7 +24,7 @@ pub struct RunResults {
     destroys: BTreeSet<Leak>,
     hastened: BTreeSet<Leak>,
     noted: Noted,
-    /// What any look has called kept, with the first reason, by the uid of its object and its own identifier.
+    /// What any observation has called kept, with the first reason, by the uid of its object and its own identifier.
     kept: BTreeMap<(String, String), Kept>,
     /// The uids of the objects that the run has set to keep their data.
     retained: BTreeSet<String>,
@@ -38,20 +39,20 @@ pub struct RunResults {
 }
 
 impl RunResults {
-    pub fn note(&mut self, step: &Step, fate: &WriteOutcome, ui: &Ui) {
-        let (outcome, message) = match fate {
+    pub fn note(&mut self, step: &Step, written: &WriteOutcome, ui: &Ui) {
+        let (outcome, message) = match written {
             WriteOutcome::Done => (Outcome::Done, None),
             WriteOutcome::Skipped(skip) if skip.is_postponement() => return,
             WriteOutcome::Skipped(skip) => (Outcome::Skipped, Some(words::skip(*skip).to_owned())),
             WriteOutcome::Failed(failure) => (Outcome::Failed, Some(failure.message.clone())),
         };
-        if matches!(fate, WriteOutcome::Failed(failure) if failure.kind == FailureKind::Forbidden)
+        if matches!(written, WriteOutcome::Failed(failure) if failure.kind == FailureKind::Forbidden)
             && step.class() != Class::Nudge
         {
             self.forbidden.get_or_insert_with(|| words::step(step));
         }
         if matches!(step.remedy.action, Action::Retain(_))
-            && *fate == WriteOutcome::Skipped(Skip::Gone)
+            && *written == WriteOutcome::Skipped(Skip::Gone)
         {
             let missed = self
                 .kept
@@ -60,7 +61,7 @@ impl RunResults {
                 .filter(|thing| thing.from == step.remedy.object);
             self.late.extend(missed.cloned());
         }
-        if fate.may_have_applied() {
+        if written.may_have_applied() {
             self.note_effects(step);
         }
         self.in_batch += 1;
@@ -91,7 +92,9 @@ impl RunResults {
             );
         }
         match remedy.action {
-            Action::Retain(_) => drop(self.retained.insert(remedy.object.uid.clone())),
+            Action::Retain(_) => {
+                self.retained.insert(remedy.object.uid.clone());
+            }
             Action::RemoveFinalizer(_) => self.has_skipped_a_cleanup |= !remedy.leaks.is_empty(),
             _ => {}
         }
@@ -99,9 +102,9 @@ impl RunResults {
 
     /// Notes the steps that failed as dry runs.
     pub fn foresee(&mut self, failures: &[(Step, Failure)]) {
-        failures.iter().for_each(|(step, failure)| {
-            self.enter(step, Outcome::Failed, Some(failure.message.clone()))
-        });
+        for (step, failure) in failures {
+            self.enter(step, Outcome::Failed, Some(failure.message.clone()));
+        }
     }
 
     fn enter(&mut self, step: &Step, outcome: Outcome, message: Option<String>) {
@@ -135,7 +138,7 @@ impl RunResults {
         }
     }
 
-    /// Adds the run's history to a report that holds its last look. `unsent` are the steps of the last plan.
+    /// Adds the run's history to a report that holds its last observation. `unsent` are the steps of the last plan.
     /// Returns the leaks that no single write accounts for.
     pub fn close(mut self, report: &mut Report, unsent: &[Step]) -> Vec<Leak> {
         let (mut accepted, mut awaited) = (Vec::new(), Vec::new());
@@ -148,27 +151,18 @@ impl RunResults {
                     .filter(|leak| !self.leaks.contains(leak))
                     .cloned();
                 if finding.blocks.is_empty() {
-                    &mut accepted
+                    accepted.extend(leaks);
                 } else {
-                    &mut awaited
+                    awaited.extend(leaks);
                 }
-                .extend(leaks);
             }
         }
         self.leaks.extend(accepted.iter().cloned().chain(awaited));
         self.close_kept(report);
         self.close_destroyed(report, unsent);
-        // A warning about what lies outside the targets still holds when they have gone.
-        let lasting = |finding: Finding| FindingReport {
-            resolved: !matches!(
-                finding.problem,
-                Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)
-            ),
-            ..FindingReport::new(&finding, None)
-        };
         let findings = std::mem::take(&mut report.findings)
             .into_iter()
-            .chain(self.findings.into_values().map(lasting));
+            .chain(self.findings.into_values().map(past_finding));
         report.set_findings(findings.collect());
         self.steps.extend(
             unsent
@@ -181,7 +175,7 @@ impl RunResults {
         accepted
     }
 
-    /// The last look no longer sees an object that has gone and left its database.
+    /// The last observation no longer sees an object that has gone and left its database.
     fn close_kept(&mut self, report: &mut Report) {
         let mut kept = std::mem::take(&mut self.kept);
         let destroyed: BTreeSet<_> = self.destroys.iter().map(key).collect();
@@ -199,10 +193,9 @@ impl RunResults {
             report.doubted = late
                 .filter(|thing| !(thing.from.is(&VOLUMES) && seen.contains(&key(thing))))
                 .collect();
-            report
-                .doubted
-                .iter()
-                .for_each(|thing| drop(kept.remove(&key(thing))));
+            for thing in &report.doubted {
+                kept.remove(&key(thing));
+            }
         }
         report.kept = kept.into_values().collect();
         report.kept.sort();
@@ -244,6 +237,18 @@ impl RunResults {
                 .cloned(),
         );
         report.destroys = all.into_iter().collect();
+    }
+}
+
+/// A finding that the last observation no longer has.
+fn past_finding(finding: Finding) -> FindingReport {
+    // A warning about what lies outside the targets still holds when they have gone.
+    FindingReport {
+        resolved: !matches!(
+            finding.problem,
+            Problem::WouldLoseController(_) | Problem::ReleaseInTarget(..)
+        ),
+        ..FindingReport::new(&finding, None)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::cluster::Cluster;
 use crate::diagnose::{Choice, CommandKind, Context, Settings, live};
 use crate::error::{Error, Result};
 use crate::model::resource::{
-    CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS,
+    CRDS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, STATEFUL_SETS, is_built_in,
 };
 use crate::model::{
     ApiType, Discovery, FailureKind, Gap, LabelQuery, NamespacedName, Object, Resource, Scope,
@@ -17,17 +17,19 @@ use crate::model::{
 use crate::snapshot::{Origin, View};
 
 /// The types of workload that an operator can be.
-static RUNNERS: [&Resource; 4] = [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS];
+static OPERATOR_WORKLOADS: [&Resource; 4] =
+    [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS, &CRON_JOBS];
 
 /// An object as the command line names it.
 #[derive(Clone, Debug)]
-pub struct Named {
+pub struct ObjectArg {
+    /// The type as it was typed, such as `pvc`.
     pub spelling: String,
     pub namespace: Option<String>,
     pub name: String,
 }
 
-impl Named {
+impl ObjectArg {
     pub fn is_crd(&self) -> bool {
         let spelling = self.spelling.to_lowercase();
         matches!(
@@ -37,10 +39,11 @@ impl Named {
     }
 }
 
+/// What the command line asks for, before the cluster has been read.
 #[derive(Clone, Debug)]
 pub enum Selection {
     Namespaces(Vec<String>),
-    Objects(Vec<Named>),
+    Objects(Vec<ObjectArg>),
     /// This namespace if it is not Active, and otherwise what is being deleted in it.
     Inside(String),
     Release {
@@ -57,6 +60,7 @@ pub enum Selection {
     Everywhere,
 }
 
+/// What a selection comes to in the cluster.
 #[derive(Default)]
 pub struct Resolved {
     pub targets: Vec<Target>,
@@ -89,7 +93,7 @@ impl Selection {
             }
             Self::All if targets.is_empty() || targets.len() > 3 => Scope::Terminating,
             Self::Everywhere => Scope::Everywhere,
-            Self::Inside(home) => Scope::Inside(home.clone()),
+            Self::Inside(namespace) => Scope::Inside(namespace.clone()),
             _ => Scope::Named(targets.to_vec()),
         }
     }
@@ -108,24 +112,22 @@ impl Selection {
         driver: &mut Driver<'_, Cluster>,
         settings: &Settings<'_>,
     ) -> Result<Resolved> {
-        let (aim, usual) = (
-            settings.aim,
-            driver.api.and_then(|cluster| cluster.namespace.clone()),
-        );
-        let (mut resolved, gaps) = driver
-            .look(settings, |cx| self.find(&cx, usual.as_deref()))
-            .await
-            .and_then(|(found, gaps)| Ok((found?, gaps)))?;
+        let kind = settings.aim;
+        let context_namespace = driver.api.and_then(|cluster| cluster.namespace.clone());
+        let (found, gaps) = driver
+            .diagnose(settings, |cx| self.find(&cx, context_namespace.as_deref()))
+            .await?;
+        let mut resolved = found?;
         resolved.gaps = gaps;
         if resolved.targets.is_empty() && resolved.gaps.is_empty() {
-            resolved.notes.extend(self.nothing(aim));
+            resolved.notes.extend(self.no_targets_note(kind));
         }
         match self {
             Self::Cluster => resolved
                 .targets
                 .push(Target::of_cluster(&driver.snapshot.cluster)),
             Self::Namespaces(_) | Self::Objects(_) | Self::Inside(_) | Self::Saved(..)
-                if aim != CommandKind::Empty =>
+                if kind != CommandKind::Empty =>
             {
                 resolved
                     .notes
@@ -135,33 +137,16 @@ impl Selection {
         }
         resolved.targets.sort();
         resolved.targets.dedup();
-        if let Some(system) = resolved
-            .targets
-            .iter()
-            .find(|target| aim == CommandKind::Teardown && is_system_namespace(&target.name))
-        {
-            return Err(Error::usage(format!(
-                "{system} is a protected namespace, and is never torn down"
-            ))
-            .hint("leave it out"));
-        }
-        let is_operator = |target: &&Target| {
-            target.is_cluster()
-                || target.release().is_some()
-                || target.resource == CRDS
-                || (resolved.targets.len() == 1 && RUNNERS.contains(&&target.resource))
-        };
-        if aim == CommandKind::Empty
-            && let Some(other) = resolved.targets.iter().find(|target| !is_operator(target))
-        {
-            return Err(Error::usage(format!("{other} cannot be emptied like this"))
-                .hint("name one release, Deployment, StatefulSet, DaemonSet or CronJob, or any number of CRDs"));
+        match kind {
+            CommandKind::Teardown => check_teardown_targets(&resolved.targets)?,
+            CommandKind::Empty => check_empty_targets(&resolved.targets)?,
+            _ => {}
         }
         Ok(resolved)
     }
 
-    fn nothing(&self, aim: CommandKind) -> Option<String> {
-        let which = if aim == CommandKind::Teardown {
+    fn no_targets_note(&self, kind: CommandKind) -> Option<String> {
+        let which = if kind == CommandKind::Teardown {
             "namespace"
         } else {
             "Terminating namespace"
@@ -173,138 +158,174 @@ impl Selection {
                 "No namespace is Terminating, and nothing else has been deleting for longer than --grace.".into()
             }
             Self::Saved(..) => "The plan has no targets.".into(),
-            Self::Inside(home) => format!("Nothing is being deleted in namespace {home}."),
+            Self::Inside(namespace) => format!("Nothing is being deleted in namespace {namespace}."),
             Self::Namespaces(_) | Self::Objects(_) | Self::Release { .. } | Self::Cluster => return None,
         })
     }
 
-    /// `usual` is the namespace of the context.
-    fn find(&self, cx: &Context, usual: Option<&str>) -> Result<Resolved> {
-        let (view, aim) = (cx.view, cx.settings.aim);
-        let home =
-            |given: &Option<String>| given.as_deref().or(usual).unwrap_or("default").to_owned();
-        let is_active = |name: &str| {
-            view.ignoring_gaps(|| view.get(&NAMESPACES, None, name))
-                .found()
-                .is_some_and(|namespace| !namespace.is_deleting())
-        };
+    /// `context_namespace` is the default namespace of the kubeconfig's context.
+    fn find(&self, cx: &Context, context_namespace: Option<&str>) -> Result<Resolved> {
+        let view = cx.view;
+        let default_namespace = context_namespace.unwrap_or("default");
         let mut resolved = Resolved::default();
-        let mut named = Vec::new();
         match self {
             Self::Namespaces(names) => {
-                if aim != CommandKind::Teardown
-                    && let Some(meant) =
-                        view.ignoring_gaps(|| meant_object(view, names, &home(&None)))
-                {
-                    return Err(Error::usage(format!(
-                        "without -n, these are taken for namespaces, but {meant} is being deleted"
-                    ))
-                    .hint(format!("name it as {}", meant.full_name())));
+                if cx.settings.aim != CommandKind::Teardown {
+                    check_no_object_is_meant(view, names, default_namespace)?;
                 }
-                named.extend(names.iter().map(String::as_str));
+                for name in BTreeSet::from_iter(names) {
+                    resolved.add_namespace(cx, name);
+                }
             }
-            Self::Inside(home) if is_active(home) => {
-                resolved.targets = live::deleting_in(cx, home, false)
+            Self::Inside(namespace) if is_active(view, namespace) => {
+                resolved.targets = live::deleting_in(cx, namespace, false)
             }
-            Self::Inside(home) => named.push(home),
+            Self::Inside(namespace) => resolved.add_namespace(cx, namespace),
             Self::Objects(objects) => {
-                let target = |named: &Named| {
-                    object(
-                        view.discovery(),
-                        &named.spelling,
-                        &named.name,
-                        &home(&named.namespace),
-                    )
-                };
-                resolved.targets = objects.iter().map(target).collect::<Result<_>>()?;
+                for arg in objects {
+                    let namespace = arg.namespace.as_deref().unwrap_or(default_namespace);
+                    let target = object(view.discovery(), &arg.spelling, &arg.name, namespace)?;
+                    resolved.targets.push(target);
+                }
             }
             Self::Release { name, namespace } => {
                 resolved.targets.push(Target::of_release(NamespacedName {
-                    namespace: home(namespace),
+                    namespace: namespace.as_deref().unwrap_or(default_namespace).to_owned(),
                     name: name.clone(),
                 }))
             }
             Self::Saved(targets, _) => resolved.targets.clone_from(targets),
             Self::Cluster => {}
             Self::Matching(_) | Self::All | Self::Everywhere => {
-                let namespaces = view.all(&NAMESPACES);
-                let is_barred = namespaces
-                    .gap()
-                    .is_some_and(|gap| gap.why == FailureKind::Forbidden);
-                let is_chosen = |namespace: &&Object| {
-                    let matches = if let Self::Matching(query) = self {
-                        query.matches(&namespace.labels)
-                    } else {
-                        true
-                    };
-                    matches && (aim == CommandKind::Teardown || namespace.is_deleting())
-                };
-                resolved.targets = namespaces
-                    .allow_partial()
-                    .iter()
-                    .filter(is_chosen)
-                    .map(|namespace| Target::from(&namespace.id))
-                    .collect();
-                match (self, usual) {
-                    (Self::Everywhere, _) => resolved.targets.extend(live::overdue(cx)),
-                    (Self::All, _) if view.origin() == Origin::Dump => resolved
-                        .targets
-                        .extend(view.ignoring_gaps(|| homeless(view))),
-                    (Self::All, Some(own)) if is_barred && aim == CommandKind::Scan => {
-                        resolved.notes.push(format!(
-                            "You may not list namespaces, so only your context's namespace, {own}, was scanned."
-                        ));
-                        named.push(own);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        for name in BTreeSet::from_iter(named) {
-            resolved.targets.push(Target::of_namespace(name));
-            if !aim.writes() && is_active(name) {
-                resolved.inside.extend(live::deleting_in(cx, name, true));
+                resolved = self.find_by_listing(cx, context_namespace)
             }
         }
         Ok(resolved)
     }
+
+    /// For the selections that name nothing, and so have to list the namespaces.
+    fn find_by_listing(&self, cx: &Context, context_namespace: Option<&str>) -> Resolved {
+        let (view, kind) = (cx.view, cx.settings.aim);
+        let namespaces = view.all(&NAMESPACES);
+        let is_forbidden = namespaces
+            .gap()
+            .is_some_and(|gap| gap.why == FailureKind::Forbidden);
+        let mut resolved = Resolved::default();
+        for namespace in namespaces.allow_partial() {
+            let matches = match self {
+                Self::Matching(query) => query.matches(&namespace.labels),
+                _ => true,
+            };
+            if matches && (kind == CommandKind::Teardown || namespace.is_deleting()) {
+                resolved.targets.push(Target::from(&namespace.id));
+            }
+        }
+        match (self, context_namespace) {
+            (Self::Everywhere, _) => resolved.targets.extend(live::overdue(cx)),
+            (Self::All, _) if view.origin() == Origin::Dump => resolved
+                .targets
+                .extend(view.ignoring_gaps(|| implied_by_dump(view))),
+            (Self::All, Some(own)) if is_forbidden && kind == CommandKind::Scan => {
+                resolved.notes.push(format!(
+                            "You may not list namespaces, so only your context's namespace, {own}, was scanned."
+                        ));
+                resolved.add_namespace(cx, own);
+            }
+            _ => {}
+        }
+        resolved
+    }
+}
+
+impl Resolved {
+    fn add_namespace(&mut self, cx: &Context, name: &str) {
+        self.targets.push(Target::of_namespace(name));
+        if !cx.settings.aim.writes() && is_active(cx.view, name) {
+            self.inside.extend(live::deleting_in(cx, name, true));
+        }
+    }
+}
+
+fn is_active(view: &View, name: &str) -> bool {
+    view.ignoring_gaps(|| view.get(&NAMESPACES, None, name))
+        .found()
+        .is_some_and(|namespace| !namespace.is_deleting())
+}
+
+fn check_teardown_targets(targets: &[Target]) -> Result<()> {
+    if let Some(system) = targets
+        .iter()
+        .find(|target| is_system_namespace(&target.name))
+    {
+        return Err(Error::usage(format!(
+            "{system} is a protected namespace, and is never torn down"
+        ))
+        .hint("leave it out"));
+    }
+    Ok(())
+}
+
+fn check_empty_targets(targets: &[Target]) -> Result<()> {
+    for target in targets {
+        let is_only_workload = targets.len() == 1 && OPERATOR_WORKLOADS.contains(&&target.resource);
+        let can_be_emptied = target.is_cluster()
+            || target.release().is_some()
+            || target.resource == CRDS
+            || is_only_workload;
+        if !can_be_emptied {
+            return Err(Error::usage(format!("{target} cannot be emptied like this"))
+                .hint("name one release, Deployment, StatefulSet, DaemonSet or CronJob, or any number of CRDs"));
+        }
+    }
+    Ok(())
+}
+
+fn check_no_object_is_meant(view: &View, names: &[String], namespace: &str) -> Result<()> {
+    if let Some(meant) = view.ignoring_gaps(|| meant_object(view, names, namespace)) {
+        return Err(Error::usage(format!(
+            "without -n, these are taken for namespaces, but {meant} is being deleted"
+        ))
+        .hint(format!("name it as {}", meant.full_name())));
+    }
+    Ok(())
 }
 
 /// The namespaces of what a dump holds as being deleted, where it lacks them. With none of those, and no Namespace at
 /// all, its cluster-scoped objects that are being deleted.
-fn homeless(view: &View) -> Vec<Target> {
+fn implied_by_dump(view: &View) -> Vec<Target> {
     let all = view
         .discovery()
         .types
         .iter()
         .flat_map(|of| view.all(&of.resource).allow_partial());
     let held: Vec<&Object> = all.filter(|object| object.is_deleting()).collect();
-    let homes = held
+    let namespaces = held
         .iter()
         .filter_map(|object| object.id.ns())
         .filter(|name| view.get(&NAMESPACES, None, name).found().is_none());
-    let homes: Vec<Target> = homes.map(Target::of_namespace).collect();
-    if homes.is_empty() && view.all(&NAMESPACES).allow_partial().is_empty() {
+    let namespaces: Vec<Target> = namespaces.map(Target::of_namespace).collect();
+    if namespaces.is_empty() && view.all(&NAMESPACES).allow_partial().is_empty() {
         held.iter().map(|object| Target::from(&object.id)).collect()
     } else {
-        homes
+        namespaces
     }
 }
 
 /// `TYPE NAME` with no `-n` names two namespaces. That is a slip if the first does not exist and such an object is stuck.
-fn meant_object(view: &View, words: &[String], home: &str) -> Option<Target> {
-    let [spelling, name, ..] = words else {
+fn meant_object(view: &View, args: &[String], namespace: &str) -> Option<Target> {
+    let [spelling, name, ..] = args else {
         return None;
     };
-    let target = object(view.discovery(), spelling, name, home)
+    let target = object(view.discovery(), spelling, name, namespace)
         .ok()
         .filter(|target| !target.is_namespace())?;
-    let is_stuck = || {
-        view.get(&target.resource, target.namespace.as_deref(), name)
-            .found()
-            .is_some_and(Object::is_deleting)
-    };
-    (view.get(&NAMESPACES, None, spelling).is_absent() && is_stuck()).then_some(target)
+    if !view.get(&NAMESPACES, None, spelling).is_absent() {
+        return None;
+    }
+    let found = view
+        .get(&target.resource, target.namespace.as_deref(), name)
+        .found()?;
+    found.is_deleting().then_some(target)
 }
 
 fn object(discovery: &Discovery, spelling: &str, name: &str, namespace: &str) -> Result<Target> {
@@ -323,11 +344,8 @@ pub(super) fn type_called<'d>(discovery: &'d Discovery, spelling: &str) -> Resul
         .stored()
         .filter(|of| of.answers_to(spelling))
         .collect();
-    if types
-        .iter()
-        .any(|of| crate::model::resource::is_built_in(&of.resource.group))
-    {
-        types.retain(|of| crate::model::resource::is_built_in(&of.resource.group));
+    if types.iter().any(|of| is_built_in(&of.resource.group)) {
+        types.retain(|of| is_built_in(&of.resource.group));
     }
     match types[..] {
         [of] => Ok(of),

@@ -13,20 +13,19 @@ const DEADLINE: Duration = Duration::from_millis(1500);
 
 /// A flag's value on the line that is being completed.
 fn typed(flag: &str) -> Option<String> {
-    let words: Vec<String> = std::env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
+    let args: Vec<String> = std::env::args_os()
+        .map(|arg| arg.to_string_lossy().into_owned())
         .collect();
-    let joined = words
+    let joined = args
         .iter()
-        .find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        .find_map(|arg| arg.strip_prefix(flag)?.strip_prefix('='));
     // Bash splits `--flag=value` into three words.
     joined
         .or_else(|| {
-            words
-                .iter()
-                .skip_while(|word| *word != flag)
+            args.iter()
+                .skip_while(|arg| *arg != flag)
                 .skip(1)
-                .find(|word| *word != "=")
+                .find(|arg| *arg != "=")
                 .map(String::as_str)
         })
         .map(Into::into)

@@ -17,6 +17,7 @@ use crate::ui::Ui;
 
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
+// The flags that say which cluster to reach, and as whom.
 // As in kubectl, of a flag that is given twice the last counts, so that a shell's alias can be overruled.
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -166,8 +167,12 @@ impl Connection {
     }
 
     /// The context is always spelled out, since the current one may be another by the time the command is run.
-    pub fn words(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
-        let context = cluster.context.clone().filter(|_| !self.in_cluster);
+    pub fn args(&self, cluster: &ClusterId) -> Vec<(&'static str, Option<String>)> {
+        let context = if self.in_cluster {
+            None
+        } else {
+            cluster.context.clone()
+        };
         let kubeconfig = self
             .kubeconfig
             .clone()
@@ -184,48 +189,35 @@ impl Connection {
                 path_text(&self.certificate_authority),
             ),
             ("--tls-server-name", self.tls_server_name.clone()),
-            (
-                "--proxy-url",
-                self.proxy_url.as_ref().map(|url| {
-                    redact(&if url.contains("://") {
-                        url.clone()
-                    } else {
-                        format!("http://{url}")
-                    })
-                    .into()
-                }),
-            ),
+            ("--proxy-url", self.proxy_url.as_deref().map(redacted_proxy)),
             ("--client-certificate", path_text(&self.client_certificate)),
             ("--client-key", path_text(&self.client_key)),
             ("--as", self.impersonate.clone()),
             ("--as-uid", self.as_uid.clone()),
         ];
-        let groups = self
-            .as_group
-            .iter()
-            .map(|group| ("--as-group", Some(group.clone())));
-        let extra = self
-            .as_user_extra
-            .iter()
-            .map(|(key, value)| ("--as-user-extra", Some(format!("{key}={value}"))));
-        let switches = [
-            (
-                "--insecure-skip-tls-verify",
-                self.insecure_skip_tls_verify == Some(true),
-            ),
-            ("--in-cluster", self.in_cluster),
-        ];
-        let switches = switches
-            .into_iter()
-            .filter(|(_, set)| *set)
-            .map(|(flag, _)| (flag, None));
-        valued
-            .into_iter()
-            .filter(|(_, value)| value.is_some())
-            .chain(groups)
-            .chain(extra)
-            .chain(switches)
-            .collect()
+        let mut args = Vec::from(valued);
+        args.retain(|(_, value)| value.is_some());
+        for group in &self.as_group {
+            args.push(("--as-group", Some(group.clone())));
+        }
+        for (key, value) in &self.as_user_extra {
+            args.push(("--as-user-extra", Some(format!("{key}={value}"))));
+        }
+        if self.insecure_skip_tls_verify == Some(true) {
+            args.push(("--insecure-skip-tls-verify", None));
+        }
+        if self.in_cluster {
+            args.push(("--in-cluster", None));
+        }
+        args
+    }
+}
+
+fn redacted_proxy(url: &str) -> String {
+    if url.contains("://") {
+        redact(url).into()
+    } else {
+        redact(&format!("http://{url}")).into()
     }
 }
 

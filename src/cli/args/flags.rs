@@ -17,6 +17,7 @@ use crate::report::flag;
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+// The flags that bear on a diagnosis.
 #[derive(Args, Default)]
 pub struct DiagnoseArgs {
     /// How long a deletion may take before a silent controller counts as gone [default: 60s]
@@ -54,7 +55,7 @@ impl DiagnoseArgs {
 
     pub fn settings<'a>(
         &self,
-        aim: CommandKind,
+        kind: CommandKind,
         catalog: &'a Catalog,
         choice: Choice,
         targets: &[Target],
@@ -64,7 +65,7 @@ impl DiagnoseArgs {
             choice,
             targets: namespaces.map(|target| target.name.clone()).collect(),
             ..Settings::new(
-                aim,
+                kind,
                 catalog,
                 self.grace.unwrap_or(DEFAULT_GRACE),
                 Tick(DEFAULT_TIMEOUT),
@@ -73,21 +74,22 @@ impl DiagnoseArgs {
     }
 
     /// The same flags, for a suggested command.
-    pub fn words(&self) -> Vec<String> {
-        let catalogs = self
-            .catalog
-            .iter()
-            .map(|path| flag("--catalog", &path.display().to_string()));
-        self.grace
-            .map(|grace| flag("--grace", &spell(grace)))
-            .into_iter()
-            .chain(catalogs)
-            .flatten()
-            .chain(self.strict.then(|| "--strict".into()))
-            .collect()
+    pub fn args(&self) -> Vec<String> {
+        let mut args = Vec::new();
+        if let Some(grace) = self.grace {
+            args.extend(flag("--grace", &spell(grace)));
+        }
+        for path in &self.catalog {
+            args.extend(flag("--catalog", &path.display().to_string()));
+        }
+        if self.strict {
+            args.push("--strict".into());
+        }
+        args
     }
 }
 
+// The `--from` flag.
 #[derive(Args)]
 pub struct From {
     /// Read a snapshot or kubectl's output, from a file, a folder, an archive or - for stdin, instead of a cluster
@@ -95,6 +97,7 @@ pub struct From {
     pub from: Option<PathBuf>,
 }
 
+// The `--audit-log` flag.
 #[derive(Args, Clone)]
 pub struct LogFile {
     /// The audit log [default: unwedge/audit.jsonl in the state folder]
@@ -103,6 +106,14 @@ pub struct LogFile {
 }
 
 impl LogFile {
+    /// The same flag, for a suggested command.
+    pub fn args(&self) -> Vec<String> {
+        match &self.audit_log {
+            Some(path) => flag("--audit-log", &path.display().to_string()),
+            None => Vec::new(),
+        }
+    }
+
     pub fn path(&self) -> Result<PathBuf> {
         self.audit_log
             .clone()

@@ -1,4 +1,6 @@
 //! The flags that several commands share, and how their values are parsed and completed.
+//!
+//! A flag that only one command has is in that command's file, under `commands`.
 
 pub mod candidates;
 pub mod connection;

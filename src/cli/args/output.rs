@@ -5,6 +5,7 @@ use clap::{Args, ColorChoice, ValueEnum};
 use crate::report::Format;
 use crate::ui::{Ui, Verbosity};
 
+// The values of `-o`.
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatName {
     Table,
@@ -19,6 +20,7 @@ enum FormatName {
     Prometheus,
 }
 
+// The global flags for the report and for progress.
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
@@ -58,14 +60,18 @@ impl Output {
     }
 
     pub fn ui(&self) -> Ui {
-        let verbosity = match (self.quiet, self.verbose) {
-            (true, _) => Verbosity::Quiet,
-            (_, true) => Verbosity::Verbose,
-            _ => Verbosity::Normal,
+        let verbosity = if self.quiet {
+            Verbosity::Quiet
+        } else if self.verbose {
+            Verbosity::Verbose
+        } else {
+            Verbosity::Normal
         };
-        Ui::new(
-            (self.color != ColorChoice::Auto).then_some(self.color == ColorChoice::Always),
-            verbosity,
-        )
+        let color = match self.color {
+            ColorChoice::Auto => None,
+            ColorChoice::Always => Some(true),
+            ColorChoice::Never => Some(false),
+        };
+        Ui::new(color, verbosity)
     }
 }

@@ -1,23 +1,23 @@
-//! From the words that name targets, in any of kubectl's spellings, to a selection.
+//! From the arguments that name targets, in any of kubectl's spellings, to a selection.
 
 use std::path::Path;
 
 use super::values::{namespace_name, prefixed_namespace};
 use crate::error::{Error, Result};
 use crate::input::Source;
-use crate::run::{Named, Selection};
+use crate::run::{ObjectArg, Selection};
 
 const FORMS: &str = "name namespaces, or objects as TYPE/NAME... or as TYPE NAME... with -n";
 
 /// Whether names are to be read from standard input.
-pub fn is_piped(words: &[String]) -> bool {
-    words.iter().any(|word| word == "-")
+pub fn is_piped(args: &[String]) -> bool {
+    args.iter().any(|arg| arg == "-")
 }
 
-/// The words, with those on standard input in place of `-`. `from` is the value of `--from`.
-pub fn expand(words: &[String], from: Option<&Path>) -> Result<Vec<String>> {
-    if !is_piped(words) {
-        return Ok(words.to_vec());
+/// The arguments, with those on standard input in place of `-`. `from` is the value of `--from`.
+pub fn expand(args: &[String], from: Option<&Path>) -> Result<Vec<String>> {
+    if !is_piped(args) {
+        return Ok(args.to_vec());
     }
     if from == Some(Path::new("-")) {
         return Err(
@@ -26,9 +26,9 @@ pub fn expand(words: &[String], from: Option<&Path>) -> Result<Vec<String>> {
         );
     }
     let piped = listed(&Source::read(Path::new("-"))?.text)?;
-    Ok(words
+    Ok(args
         .iter()
-        .filter(|word| *word != "-")
+        .filter(|arg| *arg != "-")
         .cloned()
         .chain(piped)
         .collect())
@@ -41,12 +41,12 @@ fn listed(text: &str) -> Result<Vec<String>> {
         .map(|line| line.split(" #").next().unwrap_or_default().trim())
         .filter(|line| !line.starts_with('#'))
     {
-        let words: Vec<&str> = line.split_whitespace().collect();
+        let args: Vec<&str> = line.split_whitespace().collect();
         // The other columns of a table, such as an age, could be namespaces too.
-        if words.len() > 1
-            && words
+        if args.len() > 1
+            && args
                 .iter()
-                .any(|word| ["NAME", "Active", "Terminating"].contains(word))
+                .any(|arg| ["NAME", "Active", "Terminating"].contains(arg))
         {
             return Err(Error::usage("standard input holds a table, not names")
                 .hint("give kubectl -o name"));
@@ -55,7 +55,7 @@ fn listed(text: &str) -> Result<Vec<String>> {
             return Err(Error::usage("standard input names things in many clusters")
                 .hint("run one command for each line, with xargs -L1"));
         }
-        names.extend(words.into_iter().map(String::from));
+        names.extend(args.into_iter().map(String::from));
     }
     if names.is_empty() {
         return Err(Error::usage("standard input holds no names")
@@ -64,65 +64,73 @@ fn listed(text: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Words that can only be namespaces.
-pub fn namespaces(words: &[String]) -> Result<Vec<String>> {
-    let name = |word: &String| {
-        namespace_name(word)
-            .map_err(|why| Error::usage(format!("\"{word}\" cannot be a target: {why}")))
-    };
-    words.iter().map(name).collect()
+/// Arguments that can only be namespaces.
+pub fn namespaces(args: &[String]) -> Result<Vec<String>> {
+    args.iter()
+        .map(|arg| {
+            namespace_name(arg)
+                .map_err(|why| Error::usage(format!("\"{arg}\" cannot be a target: {why}")))
+        })
+        .collect()
 }
 
-/// `TYPE/NAME` or `TYPE/NAMESPACE/NAME`. `home` is what `-n` names.
-pub fn object(word: &str, home: Option<&String>) -> Option<Named> {
-    let (spelling, namespace, name) = match word.split('/').collect::<Vec<_>>()[..] {
-        [spelling, name] => (spelling, home.cloned(), name),
-        [spelling, own, name] if home.is_none_or(|home| home == own) => {
+/// `TYPE/NAME` or `TYPE/NAMESPACE/NAME`. `namespace` is what `-n` names.
+pub fn object(arg: &str, namespace: Option<&String>) -> Option<ObjectArg> {
+    let (spelling, namespace, name) = match arg.split('/').collect::<Vec<_>>()[..] {
+        [spelling, name] => (spelling, namespace.cloned(), name),
+        [spelling, own, name] if namespace.is_none_or(|namespace| namespace == own) => {
             (spelling, Some(namespace_name(own).ok()?), name)
         }
         _ => return None,
     };
-    (!spelling.is_empty() && !matches!(name, "" | "." | "..")).then(|| Named {
+    if spelling.is_empty() || matches!(name, "" | "." | "..") {
+        return None;
+    }
+    Some(ObjectArg {
         spelling: spelling.into(),
         namespace,
         name: name.into(),
     })
 }
 
-/// Namespaces or objects. With no words, the namespace that `-n` names.
-pub fn selection(words: &[String], home: Option<&String>) -> Result<Selection> {
-    let objects = |words: &[String]| {
-        let named = |word: &String| {
-            object(word, home).ok_or_else(|| {
-                Error::usage(format!("cannot tell which object \"{word}\" is")).hint(FORMS)
-            })
+/// Namespaces or objects. With no arguments, the namespace that `-n` names.
+pub fn selection(args: &[String], namespace: Option<&String>) -> Result<Selection> {
+    let Some((first, rest)) = args.split_first() else {
+        return match namespace {
+            Some(namespace) => Ok(Selection::Namespaces(vec![namespace.clone()])),
+            None => Err(Error::usage("nothing is named").hint(FORMS)),
         };
-        words
-            .iter()
-            .map(named)
-            .collect::<Result<_>>()
-            .map(Selection::Objects)
     };
-    let is_bare = |word: &String| !word.contains('/');
-    match (words, home) {
-        ([], Some(home)) => Ok(Selection::Namespaces(vec![home.clone()])),
-        ([], None) => Err(Error::usage("nothing is named").hint(FORMS)),
-        _ if words
-            .iter()
-            .any(|word| !is_bare(word) && prefixed_namespace(word).is_none()) =>
-        {
-            objects(words)
-        }
-        ([spelling, names @ ..], Some(_)) if !names.is_empty() && words.iter().all(is_bare) => {
-            objects(&Vec::from_iter(
-                names.iter().map(|name| format!("{spelling}/{name}")),
-            ))
-        }
-        (_, Some(home)) if words.iter().any(|word| is_bare(word) && word != home) => {
-            Err(Error::usage("both -n and the arguments name a namespace").hint(FORMS))
-        }
-        _ => namespaces(words).map(Selection::Namespaces),
+    if args.iter().any(|arg| is_object(arg)) {
+        return objects(args, namespace);
     }
+    if let Some(given) = namespace {
+        // With -n, `TYPE NAME...` names objects, as in kubectl.
+        if !rest.is_empty() && args.iter().all(|arg| !arg.contains('/')) {
+            let typed: Vec<String> = rest.iter().map(|name| format!("{first}/{name}")).collect();
+            return objects(&typed, namespace);
+        }
+        if args.iter().any(|arg| !arg.contains('/') && arg != given) {
+            return Err(Error::usage("both -n and the arguments name a namespace").hint(FORMS));
+        }
+    }
+    namespaces(args).map(Selection::Namespaces)
+}
+
+/// Whether it is `TYPE/NAME` for another type than Namespace.
+pub fn is_object(arg: &str) -> bool {
+    arg.contains('/') && prefixed_namespace(arg).is_none()
+}
+
+fn objects(args: &[String], namespace: Option<&String>) -> Result<Selection> {
+    let mut objects = Vec::new();
+    for arg in args {
+        let Some(object) = object(arg, namespace) else {
+            return Err(Error::usage(format!("cannot tell which object \"{arg}\" is")).hint(FORMS));
+        };
+        objects.push(object);
+    }
+    Ok(Selection::Objects(objects))
 }
 
 #[cfg(test)]
@@ -131,7 +139,7 @@ mod tests {
 
     fn read(line: &str, home: Option<&str>) -> Option<String> {
         let words: Vec<String> = line.split_whitespace().map(Into::into).collect();
-        let spell = |named: &Named| {
+        let spell = |named: &ObjectArg| {
             format!(
                 "{}:{}:{}",
                 named.spelling,

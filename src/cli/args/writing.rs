@@ -1,5 +1,6 @@
 //! The flags that `fix`, `teardown`, `empty`, `apply` and `restore` share.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,12 +15,14 @@ use crate::model::{Allowance, BackupSecrets, Managed};
 use crate::plan::Policy;
 use crate::report::group_by;
 
+// The values of `--managed` and `--provisioned`.
 #[derive(Clone, Copy, ValueEnum)]
 enum ManagedName {
     Keep,
     Delete,
 }
 
+// The values of `--dry-run`.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum DryRun {
     Server,
@@ -27,6 +30,7 @@ enum DryRun {
     None,
 }
 
+// The values of `--backup-secrets`.
 #[derive(Clone, Copy, ValueEnum)]
 enum SecretsName {
     Sealed,
@@ -80,6 +84,7 @@ impl ProvisionArgs {
     }
 }
 
+// The flags that say what a run may do. `apply` takes them from its plan.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Writing")]
 pub struct AllowArgs {
@@ -107,6 +112,7 @@ pub struct AllowArgs {
     pub plan_out: Option<PathBuf>,
 }
 
+// The flags of every command that writes.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Writing")]
 pub struct WriteArgs {
@@ -171,15 +177,24 @@ impl AllowArgs {
         }
     }
 
+    /// What `--allow` names, with `all` spelt out.
+    pub fn allowances(&self) -> BTreeSet<Allowance> {
+        Allowance::VARIANTS
+            .iter()
+            .copied()
+            .filter(|allowance| self.allows(allowance))
+            .collect()
+    }
+
+    fn allows(&self, allowance: &Allowance) -> bool {
+        self.allow.iter().any(|name| {
+            *name == allowance.to_string() || (name == "all" && Allowance::ALL.contains(allowance))
+        })
+    }
+
     pub fn policy(&self, strict: bool) -> Policy {
-        let named = |allowance: &Allowance| {
-            self.allow.iter().any(|name| {
-                *name == allowance.to_string()
-                    || (name == "all" && Allowance::ALL.contains(allowance))
-            })
-        };
         Policy {
-            allow: Allowance::VARIANTS.iter().copied().filter(named).collect(),
+            allow: self.allowances(),
             only: self.finalizer.clone(),
             strict,
             saved: None,

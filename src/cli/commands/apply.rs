@@ -8,12 +8,13 @@ use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
 use crate::cli::plan_file::{PlanFile, Verb};
-use crate::cli::session::{Bounds, Job};
+use crate::cli::write_command::{Bounds, WriteCommand};
 use crate::diagnose::{Choice, CommandKind};
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use crate::run::Selection;
 
+// The arguments of `apply`.
 #[derive(Args)]
 pub struct Apply {
     /// A plan that `--dry-run --plan-out` saved
@@ -35,9 +36,9 @@ impl Apply {
             None if flags.all => Choice::All,
             None => Choice::Named,
         };
-        Job {
+        WriteCommand {
             verb: plan.command.into(),
-            aim: match plan.command {
+            kind: match plan.command {
                 Verb::Fix => CommandKind::Fix,
                 Verb::Teardown => CommandKind::Teardown,
                 Verb::Empty => CommandKind::Empty,

@@ -19,13 +19,12 @@ use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::helm::{Desired, Setting};
 use crate::model::text::some_of;
-use crate::model::{
-    Gap, Severity, Target, {self},
-};
+use crate::model::{self, ClusterId, Gap, Severity, Target};
 use crate::plan::Plan;
 use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
 use crate::run::{not_found_notes, publish};
 
+// The values of `--fail-on`.
 #[derive(Clone, Copy, ValueEnum)]
 enum Threshold {
     Info,
@@ -36,6 +35,7 @@ enum Threshold {
     Never,
 }
 
+// The arguments of `audit`.
 #[derive(Args)]
 pub struct Audit {
     /// Audit only these namespaces, as -n does; --desired governs them beside its own; - reads names from stdin
@@ -77,17 +77,84 @@ struct Inputs {
     baseline: Option<Baseline>,
 }
 
+impl Inputs {
+    /// Marks the findings as new or known. `settling` are the deletions that were too young to be judged.
+    fn compare_with_baseline(&self, report: &mut Report, settling: BTreeSet<Target>) {
+        let Some(baseline) = &self.baseline else {
+            return;
+        };
+        let scope = Scope {
+            namespaces: &self.names,
+            releases: !self.desired.is_empty(),
+            rules: &self.catalog.rules,
+            settling,
+        };
+        baseline.compare(report, &scope);
+    }
+
+    fn check_baseline_covers(&self, cluster: &ClusterId) -> Result<()> {
+        if let Some(baseline) = &self.baseline
+            && !baseline.covers(cluster)
+        {
+            return Err(Error::new(format!(
+                "the baseline is of another cluster than this one ({cluster})"
+            ))
+            .hint("check --context, or run once without --baseline"));
+        }
+        Ok(())
+    }
+
+    /// The releases that should exist in the report's cluster, if `--desired` was given.
+    fn desired(&self, report: &Report) -> Result<Option<Desired>> {
+        if self.desired.is_empty() {
+            return Ok(None);
+        }
+        let setting = Setting {
+            kube_context: report.cluster.context.as_deref(),
+            namespaces: &self.names,
+            variable: &|name| std::env::var(name).ok(),
+        };
+        Desired::parse(&self.desired, &setting).map(Some)
+    }
+}
+
 impl Audit {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         report.layout = Layout::Audit;
+        let inputs = self.read_inputs(env)?;
+        let result = self
+            .contexts
+            .run(env, report, async |env, report| {
+                let settling = self.examine(env, &inputs, report).await?;
+                inputs.compare_with_baseline(report, settling);
+                report.totals = Some(Totals::of(std::slice::from_ref(report)));
+                Ok(self.verdict(report))
+            })
+            .await;
+        // What was known of a cluster that failed is handed on to the next baseline.
+        for cluster in report.fleet.iter_mut().flatten() {
+            if cluster.now.is_none() {
+                inputs.compare_with_baseline(cluster, BTreeSet::new());
+            }
+        }
+        if let Some(baseline) = &inputs.baseline
+            && self
+                .baseline
+                .as_ref()
+                .is_some_and(|path| self.destination.is(path))
+        {
+            keep_unaudited(baseline, report, env);
+        }
+        result
+    }
+
+    fn read_inputs(&self, env: Environment<'_>) -> Result<Inputs> {
         let mut names = namespaces(&expand(&self.namespaces, self.from.from.as_deref())?)?;
-        names.extend(
-            env.namespaces
-                .iter()
-                .filter(|_| !self.all_namespaces)
-                .cloned(),
-        );
-        let inputs = Inputs {
+        // As in kubectl, -A wins over -n.
+        if !self.all_namespaces {
+            names.extend_from_slice(env.namespaces);
+        }
+        Ok(Inputs {
             names,
             catalog: self.diagnose_args.load(&self.rules)?,
             desired: self
@@ -100,63 +167,7 @@ impl Audit {
                 .as_ref()
                 .map(|path| Baseline::parse(&Source::read(path)?))
                 .transpose()?,
-        };
-        let compare = |report: &mut Report, settling| {
-            let scope = Scope {
-                namespaces: &inputs.names,
-                releases: !inputs.desired.is_empty(),
-                rules: &inputs.catalog.rules,
-                settling,
-            };
-            inputs
-                .baseline
-                .iter()
-                .for_each(|baseline| baseline.compare(report, &scope));
-        };
-        let work = async |env: Environment<'_>, report: &mut Report| {
-            let settling = self.examine(env, &inputs, report).await?;
-            compare(report, settling);
-            report.totals = Some(Totals::of(std::slice::from_ref(report)));
-            Ok(self.verdict(report))
-        };
-        let result = self.contexts.run(env, report, work).await;
-        // What was known of a cluster that failed is handed on to the next baseline.
-        let failed = report
-            .fleet
-            .iter_mut()
-            .flatten()
-            .filter(|report| report.now.is_none());
-        failed.for_each(|report| compare(report, BTreeSet::new()));
-        if let Some(baseline) = &inputs.baseline
-            && self
-                .baseline
-                .as_ref()
-                .is_some_and(|path| self.destination.is(path))
-        {
-            let others = baseline.others(
-                report
-                    .fleet
-                    .as_deref()
-                    .unwrap_or(std::slice::from_ref(report)),
-            );
-            let is_saved = report
-                .fleet
-                .iter()
-                .flatten()
-                .chain([&*report])
-                .any(|report| report.now.is_some());
-            if is_saved && !others.is_empty() {
-                let names = others.iter().filter_map(|(cluster, _)| {
-                    cluster.context.as_ref().or(cluster.server.as_ref())
-                });
-                env.ui.say(&format!(
-                    "Not audited, so kept in the baseline as before: {}",
-                    some_of(names, 10)
-                ));
-                report.unaudited = others.into_iter().map(|(_, whole)| whole.clone()).collect();
-            }
-        }
-        result
+        })
     }
 
     /// Returns the deletions that were too young to be judged.
@@ -166,12 +177,7 @@ impl Audit {
         inputs: &Inputs,
         report: &mut Report,
     ) -> Result<BTreeSet<Target>> {
-        let Inputs {
-            names,
-            catalog,
-            desired,
-            baseline,
-        } = inputs;
+        let Inputs { names, catalog, .. } = inputs;
         let selection = names.is_empty().then_some(model::Scope::Terminating);
         let (opened, snapshot) = env
             .open(
@@ -183,25 +189,10 @@ impl Audit {
                 report,
             )
             .await?;
-        if env.member.is_none()
-            && baseline
-                .as_ref()
-                .is_some_and(|baseline| !baseline.covers(&report.cluster))
-        {
-            return Err(Error::new(format!(
-                "the baseline is of another cluster than this one ({})",
-                report.cluster
-            ))
-            .hint("check --context, or run once without --baseline"));
+        if env.fleet.is_none() {
+            inputs.check_baseline_covers(&report.cluster)?;
         }
-        let setting = Setting {
-            kube_context: report.cluster.context.as_deref(),
-            namespaces: names,
-            variable: &|name| std::env::var(name).ok(),
-        };
-        let desired = (!desired.is_empty())
-            .then(|| Desired::parse(desired, &setting))
-            .transpose()?;
+        let desired = inputs.desired(report)?;
         let mut driver = opened.driver(snapshot, catalog, env.ui);
         let only: Vec<Target> = names
             .iter()
@@ -218,7 +209,7 @@ impl Audit {
                 .settings(CommandKind::Audit, catalog, Choice::Named, &only);
         let (mut diagnosis, gaps) = opened
             .clock
-            .guard(driver.look(&settings, |cx| audit(cx, desired.as_ref())))
+            .guard(driver.diagnose(&settings, |cx| audit(cx, desired.as_ref())))
             .await?;
         let plan = Plan::bare(&diagnosis, self.diagnose_args.strict, driver.now());
         let settling = std::mem::take(&mut diagnosis.settling);
@@ -238,6 +229,12 @@ impl Audit {
         Ok(settling)
     }
 
+    fn ignores(&self, gap: &Gap) -> bool {
+        self.ignore_gap
+            .iter()
+            .any(|pattern| WildMatch::new(pattern).matches(&gap.what))
+    }
+
     fn verdict(&self, report: &Report) -> Exit {
         let threshold = match self.fail_on {
             Threshold::Info => Some(Severity::Info),
@@ -246,21 +243,42 @@ impl Audit {
             Threshold::High => Some(Severity::High),
             Threshold::Never => None,
         };
-        let ignored = |gap: &Gap| {
-            self.ignore_gap
-                .iter()
-                .any(|pattern| WildMatch::new(pattern).matches(&gap.what))
-        };
         let mut counted = report
             .findings
             .iter()
             .filter(|finding| finding.baseline != Some(Novelty::Known));
         if threshold.is_some_and(|least| counted.any(|finding| finding.severity >= least)) {
             Exit::Stuck
-        } else if report.gaps.iter().all(ignored) {
+        } else if report.gaps.iter().all(|gap| self.ignores(gap)) {
             Exit::Clear
         } else {
             Exit::Uncertain
         }
+    }
+}
+
+/// For a report that replaces its own baseline: carries over the clusters that this run did not audit.
+fn keep_unaudited(baseline: &Baseline, report: &mut Report, env: Environment<'_>) {
+    let others = baseline.others(
+        report
+            .fleet
+            .as_deref()
+            .unwrap_or(std::slice::from_ref(report)),
+    );
+    let is_saved = report
+        .fleet
+        .iter()
+        .flatten()
+        .chain([&*report])
+        .any(|report| report.now.is_some());
+    if is_saved && !others.is_empty() {
+        let names = others
+            .iter()
+            .filter_map(|(cluster, _)| cluster.context.as_ref().or(cluster.server.as_ref()));
+        env.ui.say(&format!(
+            "Not audited, so kept in the baseline as before: {}",
+            some_of(names, 10)
+        ));
+        report.unaudited = others.into_iter().map(|(_, json)| json.clone()).collect();
     }
 }

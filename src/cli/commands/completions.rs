@@ -9,6 +9,7 @@ use crate::ui::Ui;
 /// Set by the scripts when they ask for completions.
 pub const VARIABLE: &str = "UNWEDGE_COMPLETE";
 
+// The arguments of `completions`.
 #[derive(Args)]
 pub struct Completions {
     /// The shell to print the script for

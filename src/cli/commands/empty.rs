@@ -7,15 +7,16 @@ use crate::cli::args::selection::{expand, is_piped, object};
 use crate::cli::args::values::not_empty;
 use crate::cli::args::writing::{AllowArgs, ProvisionArgs, WriteArgs};
 use crate::cli::connect::Environment;
-use crate::cli::session::{Bounds, Job};
+use crate::cli::write_command::{Bounds, WriteCommand};
 use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
-use crate::run::{Named, Selection};
+use crate::run::{ObjectArg, Selection};
 
 const FORMS: &str =
     "name cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...";
 
+// The arguments of `empty`.
 #[derive(Args)]
 pub struct Empty {
     /// cluster, release/NAME, deployment/NAME or another workload, or crd/NAME...
@@ -51,24 +52,24 @@ impl Empty {
             }
             return Ok(Selection::Cluster);
         }
-        let split = |word: &String| {
-            object(word, namespace.as_ref()).ok_or_else(|| {
-                Error::usage(format!("\"{word}\" is nothing that can be emptied")).hint(FORMS)
-            })
-        };
-        let named: Vec<Named> = expand(&self.targets, None)?
-            .iter()
-            .map(split)
-            .collect::<Result<_>>()?;
-        match &named[..] {
-            [only] if only.spelling == "release" => Ok(Selection::Release {
-                name: only.name.clone(),
-                namespace: only.namespace.clone(),
+        let mut objects = Vec::new();
+        for arg in expand(&self.targets, None)? {
+            let Some(object) = object(&arg, namespace.as_ref()) else {
+                return Err(
+                    Error::usage(format!("\"{arg}\" is nothing that can be emptied")).hint(FORMS),
+                );
+            };
+            objects.push(object);
+        }
+        if !objects.iter().any(|object| object.spelling == "release") {
+            return Ok(Selection::Objects(objects));
+        }
+        match &objects[..] {
+            [release] => Ok(Selection::Release {
+                name: release.name.clone(),
+                namespace: release.namespace.clone(),
             }),
-            _ if named.iter().any(|named| named.spelling == "release") => {
-                Err(Error::usage("a release is emptied by itself").hint(FORMS))
-            }
-            _ => Ok(Selection::Objects(named)),
+            _ => Err(Error::usage("a release is emptied by itself").hint(FORMS)),
         }
     }
 
@@ -83,16 +84,16 @@ impl Empty {
         let namespace = env.namespace()?;
         let selection = self.selection(namespace.clone())?;
         let names_crds =
-            matches!(&selection, Selection::Objects(named) if named.iter().all(Named::is_crd));
-        Job {
+            matches!(&selection, Selection::Objects(named) if named.iter().all(ObjectArg::is_crd));
+        WriteCommand {
             verb: "empty",
-            aim: CommandKind::Empty,
+            kind: CommandKind::Empty,
             selection: Some(selection),
             piped: is_piped(&self.targets),
             bounds: Bounds {
                 except,
                 provisioned: self.provisioning.choice(),
-                only_in: namespace.filter(|_| names_crds),
+                only_in: if names_crds { namespace } else { None },
                 expect_uid: None,
             },
             from: None,

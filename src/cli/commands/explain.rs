@@ -8,12 +8,13 @@ use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, selection};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
-use crate::cli::look::{Look, look};
+use crate::cli::read_command::ReadCommand;
 use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::report::{Layout, Report};
 use crate::run::Selection;
 
+// The arguments of `explain`.
 #[derive(Args)]
 pub struct Explain {
     /// A namespace, TYPE/NAME, or TYPE NAME with -n
@@ -39,23 +40,15 @@ impl Explain {
             return Err(Error::usage("explain takes one namespace")
                 .hint("scan takes several; for an object, write TYPE/NAME"));
         }
-        let (diagnose_args, catalog, from) = (
-            &self.diagnose_args,
-            &self.diagnose_args.load(&[])?,
-            self.from.from.as_deref(),
-        );
-        look(
-            env,
-            Look {
-                selection: &selection,
-                aim: CommandKind::Forecast,
-                diagnose_args,
-                catalog,
-                from,
-                logs: self.logs,
-            },
-            report,
-        )
+        ReadCommand {
+            selection: &selection,
+            kind: CommandKind::Forecast,
+            diagnose_args: &self.diagnose_args,
+            catalog: &self.diagnose_args.load(&[])?,
+            from: self.from.from.as_deref(),
+            logs: self.logs,
+        }
+        .run(env, report)
         .await
     }
 }

@@ -9,13 +9,14 @@ use crate::cli::args::selection::{expand, is_piped, selection};
 use crate::cli::args::values::not_empty;
 use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
-use crate::cli::session::{Bounds, Job};
+use crate::cli::write_command::{Bounds, WriteCommand};
 use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::report::Report;
 use crate::run::Selection;
 
+// The arguments of `fix`.
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").args(["targets", "selector", "all", "all_namespaces"]))]
 pub struct Fix {
@@ -43,25 +44,30 @@ pub struct Fix {
 }
 
 impl Fix {
+    fn selection(&self, namespace: Option<String>) -> Result<Selection> {
+        if namespace.is_some() && (self.selector.is_some() || self.all || self.all_namespaces) {
+            return Err(Error::usage("-n cannot go with -l, --all or -A")
+                .hint("-n alone repairs all that is being deleted in that namespace"));
+        }
+        if let Some(query) = &self.selector {
+            Ok(Selection::Matching(query.clone()))
+        } else if self.all {
+            Ok(Selection::All)
+        } else if self.all_namespaces {
+            Ok(Selection::Everywhere)
+        } else if !self.targets.is_empty() {
+            let args = expand(&self.targets, self.from.from.as_deref())?;
+            selection(&args, namespace.as_ref())
+        } else if let Some(namespace) = namespace {
+            Ok(Selection::Inside(namespace))
+        } else {
+            Err(Error::usage("name what is to be repaired")
+                .hint("namespaces, objects, -n NAMESPACE, -l SELECTOR, --all or -A"))
+        }
+    }
+
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let selection = match (&self.selector, env.namespace()?) {
-            (_, Some(_)) if self.selector.is_some() || self.all || self.all_namespaces => {
-                return Err(Error::usage("-n cannot go with -l, --all or -A")
-                    .hint("-n alone repairs all that is being deleted in that namespace"));
-            }
-            (Some(query), _) => Selection::Matching(query.clone()),
-            _ if self.all => Selection::All,
-            _ if self.all_namespaces => Selection::Everywhere,
-            (_, Some(home)) if self.targets.is_empty() => Selection::Inside(home),
-            (_, None) if self.targets.is_empty() => {
-                return Err(Error::usage("name what is to be repaired")
-                    .hint("namespaces, objects, -n NAMESPACE, -l SELECTOR, --all or -A"));
-            }
-            (_, home) => selection(
-                &expand(&self.targets, self.from.from.as_deref())?,
-                home.as_ref(),
-            )?,
-        };
+        let selection = self.selection(env.namespace()?)?;
         let Self {
             diagnose_args,
             allow_args,
@@ -73,9 +79,9 @@ impl Fix {
             return Err(Error::usage("a file cannot be repaired")
                 .hint("add --dry-run, or leave --from out"));
         }
-        Job {
+        WriteCommand {
             verb: "fix",
-            aim: CommandKind::Fix,
+            kind: CommandKind::Fix,
             selection: Some(selection),
             piped: is_piped(&self.targets),
             bounds: Bounds::default(),

@@ -5,11 +5,12 @@ use clap::Args;
 use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::writing::{AllowArgs, WriteArgs};
 use crate::cli::connect::Environment;
-use crate::cli::session::{Bounds, Job};
+use crate::cli::write_command::{Bounds, WriteCommand};
 use crate::diagnose::CommandKind;
 use crate::error::{Exit, Result};
 use crate::report::Report;
 
+// The arguments of `restore`.
 #[derive(Args)]
 pub struct Restore {
     #[command(flatten)]
@@ -19,9 +20,9 @@ pub struct Restore {
 impl Restore {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
         let (diagnose_args, allow_args) = (&DiagnoseArgs::default(), &AllowArgs::default());
-        let exit = Job {
+        let exit = WriteCommand {
             verb: "restore",
-            aim: CommandKind::Restore,
+            kind: CommandKind::Restore,
             selection: None,
             piped: false,
             bounds: Bounds::default(),

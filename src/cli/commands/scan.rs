@@ -10,13 +10,14 @@ use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
 use crate::cli::destination::Destination;
 use crate::cli::fleet::Contexts;
-use crate::cli::look::{Look, look};
+use crate::cli::read_command::ReadCommand;
 use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::LabelQuery;
 use crate::report::Report;
 use crate::run::Selection;
 
+// The arguments of `scan`.
 #[derive(Args)]
 pub struct Scan {
     /// Namespaces to look at, also Active ones and ones that are gone; - reads names from stdin; by default every Terminating one
@@ -40,22 +41,22 @@ pub struct Scan {
 
 impl Scan {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let (home, from) = (env.namespace()?, self.from.from.as_deref());
+        let (namespace, from) = (env.namespace()?, self.from.from.as_deref());
         let selection = match &self.selector {
-            Some(_) if home.is_some() => {
+            Some(_) if namespace.is_some() => {
                 return Err(Error::usage("-l chooses namespaces, so cannot go with -n")
                     .hint("leave one out"));
             }
             Some(query) => Selection::Matching(query.clone()),
             // As in kubectl, -A wins over -n.
             None if self.all_namespaces => Selection::Everywhere,
-            None if self.namespaces.is_empty() && home.is_none() => Selection::All,
-            None => selection(&expand(&self.namespaces, from)?, home.as_ref())?,
+            None if self.namespaces.is_empty() && namespace.is_none() => Selection::All,
+            None => selection(&expand(&self.namespaces, from)?, namespace.as_ref())?,
         };
         let (diagnose_args, catalog) = (&self.diagnose_args, &self.diagnose_args.load(&[])?);
-        let what = Look {
+        let command = ReadCommand {
             selection: &selection,
-            aim: CommandKind::Scan,
+            kind: CommandKind::Scan,
             diagnose_args,
             catalog,
             from,
@@ -63,7 +64,7 @@ impl Scan {
         };
         self.contexts
             .run(env, report, async |env, report| {
-                look(env, what, report).await
+                command.run(env, report).await
             })
             .await
     }

@@ -1,5 +1,6 @@
 //! `snapshot`: runs every diagnosis that the file should answer, and saves what they read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,17 +10,17 @@ use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::selection::{expand, namespaces};
 use crate::cli::args::values::not_empty;
 use crate::cli::connect::Environment;
-use crate::cli::destination::{
-    Readers, {self},
-};
+use crate::cli::destination::{self, Readers};
+use crate::cluster::Cluster;
 use crate::diagnose::audit::{audit, releases};
-use crate::diagnose::{Choice, CommandKind, Context, Settings, diagnose};
+use crate::diagnose::{Choice, CommandKind, Context, Diagnosis, Settings, diagnose};
 use crate::error::{Exit, Result};
-use crate::model::Target;
 use crate::model::text::some_of;
+use crate::model::{Gap, Target};
 use crate::report::Report;
-use crate::run::{Resolved, Selection};
+use crate::run::{Driver, Resolved, Selection};
 
+// The arguments of `snapshot`.
 #[derive(Args)]
 pub struct Save {
     /// Only these namespaces, with a forecast for Active ones; by default what scan and audit need
@@ -47,54 +48,11 @@ impl Save {
             .open(None, None, &self.diagnose_args, &catalog, None, report)
             .await?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
-        let selection = if names.is_empty() {
-            Selection::All
-        } else {
-            Selection::Namespaces(names.clone())
-        };
-        let read = async {
-            let mut gaps = Vec::new();
-            // With no grace period nothing is left out, so the file serves whichever is chosen later.
-            let only: Vec<Target> = names
-                .iter()
-                .map(|name| Target::of_namespace(name))
-                .collect();
-            let settings = Settings {
-                grace: Duration::ZERO,
-                ..self
-                    .diagnose_args
-                    .settings(CommandKind::Audit, &catalog, Choice::All, &only)
-            };
-            let everything = |cx: Context| (audit(cx, None), releases::owned_by_gitops(&cx)).0;
-            let (audited, more) = driver.look(&settings, everything).await?;
-            gaps.extend(more);
-            let choosing = Settings {
-                aim: CommandKind::Forecast,
-                ..settings
-            };
-            let Resolved {
-                mut targets,
-                inside,
-                ..
-            } = selection.resolve(&mut driver, &choosing).await?;
-            targets.extend(inside);
-            let settings = self.diagnose_args.settings(
-                CommandKind::Forecast,
-                &catalog,
-                selection.choice(),
-                &targets,
-            );
-            targets.extend(audited.targets.into_iter().map(|status| status.target));
-            gaps.extend(driver.look(&settings, |cx| diagnose(cx, &targets)).await?.1);
-            Ok(gaps)
-        };
-        let gaps: std::collections::BTreeSet<String> = opened
+        let gaps = opened
             .clock
-            .guard(read)
-            .await?
-            .into_iter()
-            .map(|gap| gap.what)
-            .collect();
+            .guard(self.read_everything(&names, &mut driver))
+            .await?;
+        let gaps: BTreeSet<String> = gaps.into_iter().map(|gap| gap.what).collect();
         let text = driver.snapshot.to_json()? + "\n";
         if self.file == Path::new("-") {
             env.ui.print(&text)?;
@@ -115,4 +73,63 @@ impl Save {
         ));
         Ok(Exit::Uncertain)
     }
+
+    /// Fills the driver's snapshot, and returns what could not be read.
+    async fn read_everything(
+        &self,
+        names: &[String],
+        driver: &mut Driver<'_, Cluster>,
+    ) -> Result<Vec<Gap>> {
+        let catalog = driver.catalog;
+        let selection = if names.is_empty() {
+            Selection::All
+        } else {
+            Selection::Namespaces(names.to_vec())
+        };
+        let mut gaps = Vec::new();
+        // With no grace period nothing is left out, so the file serves whichever is chosen later.
+        let only: Vec<Target> = names
+            .iter()
+            .map(|name| Target::of_namespace(name))
+            .collect();
+        let settings = Settings {
+            grace: Duration::ZERO,
+            ..self
+                .diagnose_args
+                .settings(CommandKind::Audit, catalog, Choice::All, &only)
+        };
+        let (audited, more) = driver.diagnose(&settings, audit_with_releases).await?;
+        gaps.extend(more);
+        let choosing = Settings {
+            aim: CommandKind::Forecast,
+            ..settings
+        };
+        let Resolved {
+            mut targets,
+            inside,
+            ..
+        } = selection.resolve(driver, &choosing).await?;
+        targets.extend(inside);
+        let settings = self.diagnose_args.settings(
+            CommandKind::Forecast,
+            catalog,
+            selection.choice(),
+            &targets,
+        );
+        targets.extend(audited.targets.into_iter().map(|status| status.target));
+        gaps.extend(
+            driver
+                .diagnose(&settings, |cx| diagnose(cx, &targets))
+                .await?
+                .1,
+        );
+        Ok(gaps)
+    }
+}
+
+/// Also reads which releases GitOps owns, which `audit --from` needs once it is given `--desired`.
+fn audit_with_releases(cx: Context) -> Diagnosis {
+    let diagnosis = audit(cx, None);
+    releases::owned_by_gitops(&cx);
+    diagnosis
 }

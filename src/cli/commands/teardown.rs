@@ -3,19 +3,19 @@
 use clap::Args;
 
 use crate::cli::args::flags::DiagnoseArgs;
-use crate::cli::args::selection::{expand, is_piped, namespaces};
-use crate::cli::args::values::{not_empty, prefixed_namespace};
+use crate::cli::args::selection::{expand, is_object, is_piped, namespaces};
+use crate::cli::args::values::not_empty;
 use crate::cli::args::writing::{AllowArgs, ProvisionArgs, WriteArgs};
 use crate::cli::connect::Environment;
-use crate::cli::session::{Bounds, Job};
+use crate::cli::write_command::{Bounds, WriteCommand};
 use crate::diagnose::CommandKind;
 use crate::error::{Error, Exit, Result};
 use crate::model::{LabelQuery, Scope, Suggestion};
 use crate::report::Report;
 use crate::run::Selection;
 
+// The arguments of `teardown`.
 #[derive(Args)]
-
 pub struct Teardown {
     /// The namespaces to delete; - reads names from stdin
     #[arg(value_name = "NAMESPACE", value_parser = not_empty)]
@@ -38,17 +38,14 @@ pub struct Teardown {
 
 impl Teardown {
     fn selection(&self, env: Environment<'_>) -> Result<Selection> {
-        let home = env.namespace()?;
-        let words = expand(&self.namespaces, None)?;
-        if let Some(word) = words
-            .iter()
-            .find(|word| word.contains('/') && prefixed_namespace(word).is_none())
-        {
+        let namespace = env.namespace()?;
+        let args = expand(&self.namespaces, None)?;
+        if let Some(arg) = args.iter().find(|arg| is_object(arg)) {
             let empty = Suggestion::unwedge(
                 "empty",
                 Scope::Object {
-                    typed_name: word.clone(),
-                    namespace: home,
+                    typed_name: arg.clone(),
+                    namespace,
                 },
             );
             // Nothing has been asked of the cluster yet, and a mistake in the kubeconfig is not this error.
@@ -63,19 +60,19 @@ impl Teardown {
             return Err(Error::usage("teardown takes namespaces")
                 .hint(format!("to delete an operator's objects, run: {command}")));
         }
-        if self.expect_uid.is_some() && words.len() > 1 {
+        if self.expect_uid.is_some() && args.len() > 1 {
             return Err(Error::usage("--expect-uid is the uid of one namespace")
                 .hint("tear them down one by one"));
         }
-        match (&self.selector, &namespaces(&words)?[..], home) {
+        match (&self.selector, &namespaces(&args)?[..], namespace) {
             (Some(query), _, None) => Ok(Selection::Matching(query.clone())),
             (None, [], None) => {
                 Err(Error::usage("name the namespaces to delete")
                     .hint("by name, or with -l SELECTOR"))
             }
             (None, names, None) => Ok(Selection::Namespaces(names.to_vec())),
-            (None, names, Some(home)) if names.iter().all(|name| *name == home) => {
-                Ok(Selection::Namespaces(vec![home]))
+            (None, names, Some(namespace)) if names.iter().all(|name| *name == namespace) => {
+                Ok(Selection::Namespaces(vec![namespace]))
             }
             (_, _, Some(_)) => Err(Error::usage(
                 "both -n and the arguments name what is to be deleted",
@@ -92,9 +89,9 @@ impl Teardown {
             ..
         } = self;
         let selection = Some(self.selection(env)?);
-        Job {
+        WriteCommand {
             verb: "teardown",
-            aim: CommandKind::Teardown,
+            kind: CommandKind::Teardown,
             selection,
             piped: is_piped(&self.namespaces),
             bounds: Bounds {

@@ -36,6 +36,7 @@ pub fn is_suspended(store: &Store) -> bool {
         .is_some_and(|flux| flux.whole["spec"]["suspend"] == true)
 }
 
+/// The controllers of what lies outside the cluster.
 #[derive(Default)]
 pub struct Cloud {
     /// When each thing was first seen to need doing.

@@ -207,6 +207,7 @@ fn conclude(session: Session<Server>) -> Report {
     report
 }
 
+/// What the runs of one seed share.
 struct Trial<'a> {
     schedule: &'a Schedule,
     server: &'a Server<'a>,

@@ -25,6 +25,7 @@ pub enum Home {
     Inside,
 }
 
+/// How the Widgets' controller behaves.
 #[derive(Clone, Debug)]
 pub struct Controller {
     pub home: Home,
@@ -45,12 +46,14 @@ pub enum Meddling {
     Replaces,
 }
 
+/// How a run is cut short.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
     Signal,
     Crash,
 }
 
+/// What goes wrong during a run, and when.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     pub slow_list: Option<(Resource, Seconds)>,
@@ -68,6 +71,7 @@ pub struct Faults {
     pub stop: Option<(Seconds, Stop)>,
 }
 
+/// The command, the cluster and the faults of one seed.
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub aim: CommandKind,

@@ -25,6 +25,7 @@ use crate::testing::fixture::{NOW, Value, with};
 
 const LATENCY: Seconds = 0.02;
 
+/// Answers a run's requests from the model, and holds each write against the promises.
 pub struct Server<'a> {
     pub world: RefCell<World<'a>>,
     pub witness: RefCell<Witness>,

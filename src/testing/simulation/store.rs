@@ -9,11 +9,13 @@ use crate::model::{Object, Resource};
 use crate::snapshot::pick;
 use crate::testing::fixture::{Value, json, path, type_of, with};
 
+/// One object, both as JSON and decoded.
 pub struct Stored {
     pub whole: Value,
     pub object: Object,
 }
 
+/// Every object of the model, by its path.
 pub struct Store<'a> {
     catalog: &'a Catalog,
     objects: BTreeMap<String, Stored>,

@@ -32,6 +32,7 @@ const APPLICATION: &str = "/apis/argoproj.io/v1alpha1/namespaces/shop/applicatio
 /// Everybody acts this often.
 const STEP: Seconds = 0.25;
 
+/// The state of the modelled cluster at one moment of virtual time.
 pub struct World<'a> {
     pub schedule: Schedule,
     pub store: Store<'a>,

@@ -12,6 +12,7 @@ use crate::testing::simulation::store::Store;
 /// How long a controller takes over one object.
 const CLEANUP: Seconds = 1.0;
 
+/// What the controllers of a tangle have noticed and destroyed so far.
 #[derive(Default)]
 pub struct Controllers {
     /// When each part was first seen to need its controller.

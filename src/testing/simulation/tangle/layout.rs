@@ -57,6 +57,7 @@ impl Part {
     }
 }
 
+/// The command that is run on a tangle, with its flags.
 #[derive(Clone, Debug)]
 pub struct Command {
     pub aim: CommandKind,
@@ -72,6 +73,7 @@ pub struct Command {
     pub is_unhindered: bool,
 }
 
+/// A tangle's objects, and the command that is run on them.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub parts: Vec<Part>,
