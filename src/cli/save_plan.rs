@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::args::saved::Flags;
 use super::args::values::spell;
-use super::plan_file::{Flags, Pinned, PlanFile, SCHEMA, Verb, destroys, ends, permits};
+use super::plan_file::{Pinned, PlanFile, SCHEMA, Verb, destroys, ends, permits};
 use super::write_command::WriteCommand;
 use crate::diagnose::{Choice, CommandKind};
 use crate::error::{Error, Result};

@@ -324,10 +324,14 @@ fn neighbours(folder: &Path) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_files_depend_on_each_other_in_a_circle() {
-    for layer in ["cli", "diagnose", "engine"] {
+    let folders = [
+        "cli", "client", "cluster", "diagnose", "engine", "journal", "model", "plan", "report",
+        "run", "snapshot",
+    ];
+    for layer in folders {
         let mut left = neighbours(&root().join("src").join(layer));
         assert!(
-            left.values().any(|used| used.len() > 2),
+            left.values().any(|used| used.len() > 1),
             "the imports of {layer} were not understood"
         );
         while let Some(leaf) = left

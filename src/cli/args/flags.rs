@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
+use super::saved::Flags;
 use super::values::{duration, spell};
 use crate::catalog::Catalog;
-use crate::cli::plan_file::Flags;
 use crate::diagnose::{Choice, CommandKind, Settings, interests};
 use crate::error::Result;
 use crate::journal;

@@ -6,6 +6,7 @@ pub mod candidates;
 pub mod connection;
 pub mod flags;
 pub mod output;
+pub mod saved;
 pub mod selection;
 pub mod values;
 pub mod writing;

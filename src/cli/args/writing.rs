@@ -9,8 +9,8 @@ use clap::{Args, ValueEnum, ValueHint};
 use strum::VariantArray;
 
 use super::flags::LogFile;
+use super::saved::Flags;
 use super::values::{duration, not_empty};
-use crate::cli::plan_file::Flags;
 use crate::model::{Allowance, BackupSecrets, Managed};
 use crate::plan::Policy;
 use crate::report::group_by;

@@ -1,10 +1,9 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
-use super::admission;
+use super::{admission, awaited};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
-use crate::diagnose::inventory::awaited;
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::diagnose::{deployers, leaks};
 use crate::model::resource::NAMESPACES;

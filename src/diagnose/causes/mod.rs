@@ -4,6 +4,7 @@
 
 pub mod admission;
 pub mod api_unavailable;
+mod awaited;
 pub mod controller_fails;
 pub mod conversion_down;
 pub mod crd_terminating;

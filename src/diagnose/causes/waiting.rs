@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{admission, not_progressing, pod_on_dead_node};
+use super::{admission, awaited, not_progressing, pod_on_dead_node};
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::inventory::{awaited, contents};
+use crate::diagnose::inventory::contents;
 use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::model::resource::{CLAIMS, JOBS, PODS};
