@@ -149,8 +149,9 @@ impl Environment<'_> {
             .guard(Cluster::connect(endpoint, logins, flags.deadline()))
             .await?;
         if self.fleet.is_some_and(|fleet| fleet.is_crowded) {
-            cluster.narrow();
+            cluster.reduce_concurrency();
         }
+        // So far there has only been the login. The first request follows.
         self.ui.spin(&format!("connecting: {}", cluster.id));
         Ok(cluster)
     }

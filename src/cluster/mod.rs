@@ -74,7 +74,7 @@ impl Cluster {
     }
 
     /// Uses half as many connections. Among many clusters, their handshakes cost more time than they save.
-    pub fn narrow(&self) {
+    pub fn reduce_concurrency(&self) {
         self.transport.slots.cap(CONCURRENCY / 2);
     }
 

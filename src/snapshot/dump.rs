@@ -51,9 +51,9 @@ pub(super) struct Dump<'c> {
     /// What the items of the file in hand are, if nothing else says.
     by_default: Option<Kind>,
     /// How many objects and lists were met.
-    pub met: usize,
+    pub objects_seen: usize,
     /// Documents and items that were neither.
-    pub foreign: usize,
+    pub skipped_documents: usize,
     pub repeated: usize,
     /// The first object that could not be understood, and why.
     pub fault: Option<String>,
@@ -87,8 +87,8 @@ impl<'c> Dump<'c> {
             plurals: BTreeMap::new(),
             nameless: Vec::new(),
             by_default: None,
-            met: 0,
-            foreign: 0,
+            objects_seen: 0,
+            skipped_documents: 0,
             repeated: 0,
             fault: None,
         }
@@ -108,8 +108,8 @@ impl<'c> Dump<'c> {
 
     /// Adds what another file held.
     pub fn absorb(&mut self, other: Self) {
-        self.met += other.met;
-        self.foreign += other.foreign;
+        self.objects_seen += other.objects_seen;
+        self.skipped_documents += other.skipped_documents;
         self.repeated += other.repeated;
         self.plurals.extend(other.plurals);
         for (key, (of, objects)) in other.objects {
@@ -158,7 +158,7 @@ impl<'c> Dump<'c> {
         let kind = text(&document["kind"]).unwrap_or_default();
         let is_list = kind.ends_with("List") || (kind.is_empty() && !self.nameless.is_empty());
         if is_list && document.get("items").is_some() {
-            self.met += usize::from(!kind.is_empty());
+            self.objects_seen += usize::from(!kind.is_empty());
             let items = document["items"]
                 .as_array_mut()
                 .map(std::mem::take)
@@ -171,12 +171,12 @@ impl<'c> Dump<'c> {
         let is_named = !kind.is_empty() && document["metadata"]["name"].is_string();
         match text(&document["apiVersion"]) {
             Some(version) if is_named => self.add_object(true_kind(version, kind), &document),
-            _ => self.foreign += 1,
+            _ => self.skipped_documents += 1,
         }
     }
 
     fn add_object(&mut self, (version, kind): Kind, json: &Value) {
-        self.met += 1;
+        self.objects_seen += 1;
         if kind == "CustomResourceDefinition" {
             self.note_plural(&json["spec"]);
         }

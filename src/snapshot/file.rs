@@ -47,7 +47,7 @@ impl Snapshot {
         };
         unpack(path, &mut |file| loader.take(file))?;
         let notes = loader.notes();
-        match (loader.saved, loader.dump.met) {
+        match (loader.saved, loader.dump.objects_seen) {
             (Some((_, snapshot)), 0) => Ok((snapshot, notes)),
             (Some((name, _)), _) => Err(among_others(&name)),
             (None, 0) => Err(loader.damaged.into_iter().next().unwrap_or_else(|| {
@@ -137,7 +137,7 @@ impl Loader<'_> {
     fn notes(&self) -> Vec<String> {
         let tally = [
             (self.other_files, "other file"),
-            (self.dump.foreign, "other document"),
+            (self.dump.skipped_documents, "other document"),
             (self.stray_lines, "other line"),
             (self.dump.repeated, "older copy"),
         ];

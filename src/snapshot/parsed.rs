@@ -1,4 +1,5 @@
-//! Parses one file of `--from`. It goes to its parser whole, and is searched as pasted text only if that gives nothing.
+//! Parses one file of `--from`. It goes to its parser whole, and is searched as pasted text only if that fails
+//! or finds no object.
 
 use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_json::Value;
@@ -60,7 +61,7 @@ impl<'c> ParsedFile<'c> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.dump.met == 0 && self.own_documents.is_empty()
+        self.dump.objects_seen == 0 && self.own_documents.is_empty()
     }
 
     fn read_pasted(&mut self, source: &Source) -> Result<()> {
@@ -72,7 +73,7 @@ impl<'c> ParsedFile<'c> {
                 if looks_like_objects(document.text) {
                     return Err(error);
                 }
-                self.dump.foreign += 1;
+                self.dump.skipped_documents += 1;
             }
         }
         self.stray_lines = documents.stray_lines;
@@ -87,6 +88,7 @@ impl<'c> ParsedFile<'c> {
                 .map_err(|error| source.json_error(lines_above, &error))?,
             Form::Yaml => {
                 for YamlDocument { items, rest } in source.yaml_part(text, lines_above)? {
+                    // Each was written from a JSON value a moment ago, so parses.
                     for item in items {
                         self.dump
                             .item(serde_json::from_str(&item).unwrap_or_default());
@@ -96,7 +98,7 @@ impl<'c> ParsedFile<'c> {
             }
             Form::Description => match describe::namespace(text) {
                 Some(namespace) => self.add(namespace),
-                None => self.dump.foreign += 1,
+                None => self.dump.skipped_documents += 1,
             },
         }
         Ok(())

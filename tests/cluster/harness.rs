@@ -601,6 +601,7 @@ fn await_admission(plane: &Plane, flavour: &str, namespace: &str) {
     let name = format!("{namespace}-marker");
     let mut marker = webhook(flavour, &name, "", json!({"url": "https://127.0.0.1:1"}));
     marker["webhooks"][0]["rules"][0]["resources"] = json!(["podtemplates"]);
+    marker["webhooks"][0]["rules"][0]["operations"] = json!(["CREATE"]);
     marker["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"marker": name}});
     marker["webhooks"][0]["namespaceSelector"] =
         json!({"matchLabels": {"kubernetes.io/metadata.name": "kube-public"}});

@@ -26,6 +26,7 @@ fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
     );
     fix().on(ASKS, &["\x03"]).ends(130);
     fix().on(ASKS, &["\x04\r"]).ends(3);
+    fix().on(ASKS, &["y", "\x15", ENTER]).ends(3);
     fix()
         .on(ASKS, &["d\r"])
         .on("No workload, pod or Lease", &[])

@@ -11,7 +11,7 @@ pub enum Authorization {
     Bearer(String),
     /// A user and a password.
     Basic(String, String),
-    /// The token of the `gcp` auth-provider, which kube gets and renews.
+    /// The token of the `gcp` auth-provider, which kube gets.
     Gcp(AuthProviderConfig),
 }
 

@@ -112,7 +112,7 @@ impl Logins {
                 };
                 oidc::log_in(provider, store, self.deadline).await
             }
-            "gcp" => Ok(Credentials::of(Authorization::Gcp(provider.clone()))),
+            "gcp" => Ok(gcp(provider)),
             other => Err(Error::new(format!(
                 "the auth-provider \"{other}\" is not supported, nor by kubectl"
             ))
@@ -160,6 +160,27 @@ impl Logins {
         runs.push((plugin, outcome.clone()));
         outcome
     }
+}
+
+/// kube is told of no expiry. It would renew the token while it sends a request, and so send a write after its time.
+fn gcp(provider: &AuthProviderConfig) -> Credentials {
+    let mut provider = provider.clone();
+    provider.config.remove("expiry-key");
+    let saved = provider.config.remove("access-token");
+    let expires = provider
+        .config
+        .remove("expiry")
+        .and_then(|time| time.parse().ok());
+    if let Some(token) = saved
+        && expires.is_some_and(|end| end > jiff::Timestamp::now())
+        && !provider.config.contains_key("id-token")
+    {
+        return Credentials {
+            expires,
+            ..Credentials::bearer(&token)
+        };
+    }
+    Credentials::of(Authorization::Gcp(provider))
 }
 
 /// As in kubectl, and unlike in kube, the file wins while it can be read.

@@ -14,6 +14,7 @@ use crate::model::{
 pub fn find(case: &mut TargetDiagnosis, namespaces: &[&Object]) {
     let cx = case.cx;
     for rule in &cx.settings.catalog.rules {
+        // A snapshot keeps only the fields that the rules named when it was taken.
         if namespaces
             .iter()
             .any(|namespace| !rule.can_judge(namespace))

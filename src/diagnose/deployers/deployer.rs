@@ -37,7 +37,7 @@ pub trait Deployer: Sync {
         false
     }
 
-    /// Something that a deleting object deployed, and that began deleting after it did for no other reason.
+    /// A deployed object whose deletion this one has begun, and now waits for.
     fn awaited<'a>(&self, _cx: &Context<'a>, _object: &Object) -> Option<&'a Object> {
         None
     }
@@ -47,7 +47,7 @@ pub trait Deployer: Sync {
         None
     }
 
-    /// Whether it would undo holding back another such object that it made.
+    /// Whether this parent would undo the holding back of a child that it made.
     fn restores(&self, _object: &Object) -> bool {
         false
     }
@@ -98,7 +98,7 @@ impl Applied {
     }
 }
 
-/// The write that stops a live controller from deleting anything.
+/// The write that stops a live controller from deleting anything. A `Switch` only stops it from applying.
 #[derive(Default)]
 pub enum HoldBack {
     /// The controller would delete nothing anyway.

@@ -34,17 +34,18 @@ pub fn appliers<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>) -> Vec<&'a O
         .collect()
 }
 
-/// Returns whether any must be suspended before the next stage. None is unless something `is_to_go`.
+/// Returns whether any must be suspended before the next stage. None is suspended unless `has_deletions`.
 pub fn suspend<'a>(
     case: &mut TargetDiagnosis<'a, '_>,
     scan: &ClusterScan<'a>,
-    is_to_go: bool,
-    later: bool,
+    has_deletions: bool,
+    is_stage_pending: bool,
 ) -> bool {
     let cx = case.cx;
-    let mut unready = false;
+    let mut needs_suspension = false;
     for object in appliers(cx, scan) {
         let switch = deployers::switch(object);
+        // It is suspended already. If that was our doing, say how to resume it.
         if let Some(switch) = switch.filter(|switch| switch.is_on(object)) {
             if object.annotation(SUSPENDED_ANNOTATION).is_some() {
                 let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
@@ -56,7 +57,7 @@ pub fn suspend<'a>(
             }
             continue;
         }
-        if !is_to_go || cx.is_excepted(object) {
+        if !has_deletions || cx.is_excepted(object) {
             continue;
         }
         let switch = match switch {
@@ -66,25 +67,26 @@ pub fn suspend<'a>(
                 continue;
             }
         };
-        unready = true;
+        needs_suspension = true;
         let pause = Remedy::new(Action::Pause(switch), object);
+        // Something keeps resuming it.
         if cx.memory.times_held_back(&pause) >= MAX_TRIES {
             case.add(finding(object, Obstacle::SuspensionUndone));
         } else {
-            let is_refused =
-                !later && !admission::obstacles(case, object, &Operation::Update).is_empty();
-            case.schedule(pause, later || is_refused);
+            let is_refused = !is_stage_pending
+                && !admission::obstacles(case, object, &Operation::Update).is_empty();
+            case.schedule(pause, is_stage_pending || is_refused);
         }
     }
     if let Some(target) = &case.target
-        && unready
-        && !later
+        && needs_suspension
+        && !is_stage_pending
     {
         case.diagnosis
             .stages
             .insert(target.name.clone(), Stage::Suspension);
     }
-    unready
+    needs_suspension
 }
 
 fn finding(object: &Object, obstacle: Obstacle) -> Finding {

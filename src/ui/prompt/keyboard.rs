@@ -139,10 +139,17 @@ pub async fn line(ui: &Ui, question: &str) -> Result<Option<String>> {
     let typed = interact(|| {
         Input::<String>::with_theme(&Chevron)
             .allow_empty(true)
-            .interact_text()
+            // `interact_text` would drop a Ctrl-U, and so take an answer that was withdrawn.
+            .interact()
     })
     .await?;
-    Ok(typed.map(|typed| typed.trim().to_owned()))
+    Ok(typed.as_deref().and_then(edited))
+}
+
+/// What is left of a line after Ctrl-U or Ctrl-W, which a terminal in raw mode leaves to us. `None` after Ctrl-D.
+fn edited(typed: &str) -> Option<String> {
+    let last = typed.rsplit(['\u{15}', '\u{17}']).next()?;
+    (!last.contains('\u{4}')).then(|| last.trim().to_owned())
 }
 
 /// The positions of the items that are marked.
