@@ -43,6 +43,8 @@ pub struct Diagnosis {
     pub inventory: Inventory,
     /// It has more than machines to remove.
     pub is_busy: bool,
+    /// The uids of the namespaces whose label for an exemption would be refused.
+    pub unlabellable: BTreeSet<String>,
     /// Every precondition of every remedy.
     pub premises: BTreeMap<Precondition, PreconditionState>,
     /// The temporary changes in the cluster, if they were looked for.

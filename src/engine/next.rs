@@ -11,7 +11,7 @@ use super::question::question;
 use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::CommandKind;
 use crate::model::{
-    Class, ControllerState, FailureKind, Moment, Refresh, TargetState, TargetStatus, Tick,
+    Action, Class, ControllerState, FailureKind, Moment, Refresh, TargetState, TargetStatus, Tick,
 };
 use crate::plan::{Checked, Gate, Plan, SETTLE, Step, last_restore};
 
@@ -184,9 +184,18 @@ fn must_observe_again(state: &State, observation: &Observation, reads: Refresh) 
 /// The steps to take now. Temporary changes are dealt with before all else.
 fn ready<'p>(state: &State, plan: &'p Plan) -> Vec<(&'p Step, Consent)> {
     let steps = plan.steps.iter().filter(|step| step.gate == Gate::Ready);
-    let (upkeep, others): (Vec<_>, Vec<_>) = steps
+    let (mut upkeep, others): (Vec<_>, Vec<_>) = steps
         .filter_map(|step| Some((step, state.consent(step)?)))
         .partition(|(step, _)| step.class() == Class::Upkeep);
+    // A label has no consent of its own: it needs an exemption that is made or agreed to.
+    let agreed = others
+        .iter()
+        .filter_map(|(step, _)| step.remedy.action.change(&state.options.run));
+    let made = state.history.changes.keys().map(|(_, id)| id.clone());
+    let exempted: BTreeSet<String> = agreed.chain(made).map(|id| id.namespace_uid).collect();
+    upkeep.retain(|(step, _)| {
+        step.remedy.action != Action::Label || exempted.contains(&step.remedy.object.uid)
+    });
     if upkeep.is_empty() { others } else { upkeep }
 }
 

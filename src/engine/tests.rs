@@ -221,6 +221,7 @@ fn nothing_is_sent_on_a_look_that_is_ten_seconds_old() {
 #[test]
 fn an_outage_is_ridden_out_until_the_timeout_and_the_restore_tries_a_minute_more() {
     let mut run = Run::of(hooked(), Mode::Flag, &[Allowance::Exempt]);
+    assert_eq!(run.write(WriteOutcome::Done), ["label"]);
     assert_eq!(run.write(failed(FailureKind::NoAnswer)), ["exempt"]);
     run.outage = Some(FailureKind::Unreachable);
     assert!(matches!(run.close(), Ending::Unreachable(_)));
@@ -254,7 +255,8 @@ fn a_cluster_that_never_answered_or_rejects_the_credentials_is_not_waited_for() 
 #[test]
 fn a_write_that_was_refused_leaves_nothing_in_memory() {
     let mut run = Run::of(hooked(), Mode::Flag, &[Allowance::Exempt]);
-    run.write(failed(FailureKind::Forbidden));
+    assert_eq!(run.write(WriteOutcome::Done), ["label"]);
+    assert_eq!(run.write(failed(FailureKind::Forbidden)), ["exempt"]);
     assert_eq!(run.state.owed().count(), 0);
 
     let mut run = Run::of(hooked(), Mode::Flag, &[Allowance::Strand]);
@@ -349,7 +351,7 @@ fn an_answer_covers_a_hidden_layer_and_a_no_is_not_followed_by_a_graver_question
             agreed.write(WriteOutcome::Done),
             agreed.write(WriteOutcome::Done)
         ],
-        [["exempt"], ["label"]]
+        [["label"], ["exempt"]]
     );
     agreed.cluster = Sketch::new()
         .terminating("shop")
@@ -421,4 +423,15 @@ fn a_repair_that_is_declined_or_not_in_the_saved_plan_does_not_make_way_for_forc
     let mut run = Run::of(scenes::plain(), Mode::Flag, &[Allowance::Strand]);
     run.state.options.policy.saved = Some(Coverage::of(&permits, &[], Review::listing(&[])));
     assert_eq!(run.close(), Ending::Finished);
+}
+
+#[test]
+fn a_label_follows_the_exemption_from_a_webhook_that_guards_the_namespace_too() {
+    let hook = webhook("Validating", "dead", "*", to_service("gone/hook"));
+    let cluster = Sketch::new()
+        .terminating("shop")
+        .add_all([widget("acme.test", "shop/w"), hook]);
+    let mut run = Run::of(cluster, Mode::Flag, &[Allowance::Exempt]);
+    assert_eq!(run.write(WriteOutcome::Done), ["exempt"]);
+    assert_eq!(run.write(WriteOutcome::Done), ["label"]);
 }

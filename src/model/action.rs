@@ -109,7 +109,7 @@ pub enum Action {
     Revive {
         namespace: Option<ObjectRef>,
     },
-    /// Gives a namespace the label that its exemptions go by. It follows them, since their webhook may guard it too.
+    /// Gives a namespace the label that its exemptions go by. It follows them if their webhook guards it too.
     Label,
     /// Takes over an earlier run's temporary change.
     Adopt(ChangeId),

@@ -22,6 +22,8 @@ const LABEL_ATTEMPTS: u32 = 30;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     Planned,
+    /// Nothing but consent stands in its way.
+    Ready,
     Made,
     /// Its namespace has gone.
     Over,
@@ -106,15 +108,20 @@ impl Planner<'_> {
         for step in steps.iter().filter(|step| !step.is_refused()) {
             let remedy = &step.remedy;
             if let Some(change) = remedy.action.change(self.run) {
+                let phase = if step.gate == Gate::Ready {
+                    Phase::Ready
+                } else {
+                    Phase::Planned
+                };
                 changes
                     .entry((remedy.object.clone(), change))
-                    .or_insert(Phase::Planned);
+                    .or_insert(phase);
             }
         }
         changes
     }
 
-    /// Adds the label of each exempted namespace after its exemptions, and at the end takes each change back.
+    /// Adds the label of each exempted namespace, and at the end takes each change back.
     pub(super) fn add_upkeep(&self, steps: &mut Vec<Step>) {
         let changes = self.changes(steps);
         let last_change = steps
@@ -143,16 +150,19 @@ impl Planner<'_> {
         }
         let mut steps = Vec::new();
         for (namespace, phase) in unlabelled {
+            // The label goes first where it can, so that an exemption works from the moment at which it is made.
+            let behind = match phase {
+                Phase::Planned => true,
+                Phase::Ready => self.diagnosis.unlabellable.contains(&namespace.uid),
+                Phase::Made | Phase::Over => false,
+            };
             let rests_on = vec![Precondition::Namespace(namespace.name.clone())];
             let remedy = Remedy {
                 attempts: LABEL_ATTEMPTS,
                 rests_on,
                 ..Remedy::unseen(Action::Label, namespace)
             };
-            steps.push(self.decide(
-                Step::new(remedy, Reason::Temporary),
-                phase == Phase::Planned,
-            ));
+            steps.push(self.decide(Step::new(remedy, Reason::Temporary), behind));
         }
         steps
     }

@@ -36,6 +36,9 @@ pub fn obstacles<'a>(
     // An exemption works through a label on the namespace, so whatever would refuse that is in the way as well.
     if needs_exemption && may_refuse_label(case.cx, namespace) {
         let mut more = refusals(case, namespace, &Operation::Update);
+        if !more.is_empty() {
+            case.diagnosis.unlabellable.insert(namespace.id.uid.clone());
+        }
         more.retain(|id| !ids.contains(id));
         ids.extend(more);
     }
