@@ -50,7 +50,7 @@ impl WriteCommand<'_> {
         };
         let options = RunOptions {
             run: report.run.clone(),
-            aim: self.kind,
+            command_kind: self.kind,
             named: settings.is_named(),
             policy,
             mode,

@@ -21,7 +21,7 @@ use crate::catalog::Catalog;
 use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
 use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource};
 use crate::snapshot::{
-    Decoder, Depth, Key, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe, Scope,
+    Decoder, Depth, Key, ListScope, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe,
     Snapshot, pick,
 };
 
@@ -134,23 +134,23 @@ fn start_reads<'a>(
 }
 
 /// A list from the server's cache comes in one piece, whatever its limit.
-fn list_params(resource: &Resource, scope: &Scope, page_size: u32) -> ListParams {
+fn list_params(resource: &Resource, scope: &ListScope, page_size: u32) -> ListParams {
     let (cached, paged) = (
         ListParams::default().at("0"),
         ListParams::default().limit(page_size),
     );
     match scope {
         // Without the cache, the server reads every pod from etcd to answer with none of them.
-        Scope::Pods(PodFilter::Loose) => cached
+        ListScope::Pods(PodFilter::Loose) => cached
             .fields(UNFINISHED_PODS)
             .labels(&MADE_BY_WORKLOAD.map(|label| format!("!{label}")).join(",")),
-        Scope::Pods(PodFilter::RunningAs(account)) => paged.fields(&format!(
+        ListScope::Pods(PodFilter::RunningAs(account)) => paged.fields(&format!(
             "{UNFINISHED_PODS},spec.serviceAccountName={}",
             account.name
         )),
         // Their schemas make them slow to read from etcd.
-        Scope::All if *resource == CRDS => cached,
-        Scope::All | Scope::Namespaces(_) | Scope::Sweep(_) => paged,
+        ListScope::All if *resource == CRDS => cached,
+        ListScope::All | ListScope::Namespaces(_) | ListScope::Sweep(_) => paged,
     }
 }
 
@@ -161,13 +161,15 @@ impl TypeReader<'_> {
         version: &str,
         namespace: Option<&str>,
         depth: Depth,
-        scope: &Scope,
+        scope: &ListScope,
         max_remaining: usize,
     ) -> Option<Listing> {
         let (accept, page_size) = match (depth, scope) {
             (Depth::Full, _) => (JSON, 500),
             // The first page may be all that is read, if it shows the type to be crowded.
-            (Depth::Metadata, Scope::Namespaces(_)) if namespace.is_none() => (METADATA_LIST, 250),
+            (Depth::Metadata, ListScope::Namespaces(_)) if namespace.is_none() => {
+                (METADATA_LIST, 250)
+            }
             (Depth::Metadata, _) => (METADATA_LIST, 2000),
         };
         let mut list = ListRequest {
@@ -176,7 +178,7 @@ impl TypeReader<'_> {
             accept,
             max_remaining,
         };
-        let sifts = namespace.is_none() && *scope != Scope::All;
+        let sifts = namespace.is_none() && *scope != ListScope::All;
         let decoder = Decoder {
             of: self.of,
             api_version: version,
@@ -220,7 +222,12 @@ impl TypeReader<'_> {
     }
 
     /// Lists at the preferred version or, if conversion is down, at whichever the objects are stored in.
-    async fn list(self, namespace: Option<&str>, depth: Depth, scope: Scope) -> Option<Listing> {
+    async fn list(
+        self,
+        namespace: Option<&str>,
+        depth: Depth,
+        scope: ListScope,
+    ) -> Option<Listing> {
         let first = self
             .list_at(self.of.api_version(), namespace, depth, &scope, usize::MAX)
             .await?;
@@ -249,14 +256,18 @@ impl TypeReader<'_> {
             .collect()
     }
 
-    async fn everywhere(self, depth: Depth, scope: Scope) -> Vec<Fetched> {
+    async fn everywhere(self, depth: Depth, scope: ListScope) -> Vec<Fetched> {
         self.fetched(self.list(None, depth, scope).await)
     }
 
     async fn pods(self, filter: PodFilter) -> Vec<Fetched> {
         self.fetched(
-            self.list(filter.namespace(), Depth::Full, Scope::Pods(filter.clone()))
-                .await,
+            self.list(
+                filter.namespace(),
+                Depth::Full,
+                ListScope::Pods(filter.clone()),
+            )
+            .await,
         )
     }
 
@@ -265,7 +276,7 @@ impl TypeReader<'_> {
         let namespaces = Arc::new(namespaces);
         if namespaces.len() > FEW_NAMESPACES {
             let (scope, max_remaining) = (
-                Scope::Namespaces(namespaces.clone()),
+                ListScope::Namespaces(namespaces.clone()),
                 namespaces.len() * OBJECTS_PER_REQUEST,
             );
             if let Some(together) = self
@@ -284,13 +295,13 @@ impl TypeReader<'_> {
         }
         let apart = namespaces
             .iter()
-            .map(|namespace| self.list(Some(namespace), depth, Scope::of(namespace)));
+            .map(|namespace| self.list(Some(namespace), depth, ListScope::of(namespace)));
         self.fetched(join_all(apart).await.into_iter().flatten())
     }
 
     async fn by_name(self, namespace: Option<String>, keys: Vec<Key>) -> Vec<Fetched> {
         if keys.len() > FEW_OBJECTS && self.of.resource != SECRETS {
-            let scope = namespace.as_deref().map_or(Scope::All, Scope::of);
+            let scope = namespace.as_deref().map_or(ListScope::All, ListScope::of);
             let listing = self.list(namespace.as_deref(), Depth::Full, scope).await;
             if listing
                 .as_ref()

@@ -18,7 +18,7 @@ pub struct Leftover {
 
 /// The search that a writing run makes until it has been made in full, or never can be.
 pub fn search(cx: Context) -> Option<Read<Vec<Leftover>>> {
-    if cx.settings.aim == CommandKind::Restore {
+    if cx.settings.command_kind == CommandKind::Restore {
         return Some(cx.view.attempt(|| leftovers(cx)));
     }
     if cx.memory.searched {

@@ -54,7 +54,7 @@ pub enum Choice {
 
 /// The command line, as far as a diagnosis depends on it. It does not change during a run.
 pub struct Settings<'a> {
-    pub aim: CommandKind,
+    pub command_kind: CommandKind,
     pub catalog: &'a Catalog,
     pub grace: Duration,
     pub managed: Option<Managed>,
@@ -79,9 +79,14 @@ pub struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     /// The settings of a command with no flags but these.
-    pub fn new(aim: CommandKind, catalog: &'a Catalog, grace: Duration, deadline: Tick) -> Self {
+    pub fn new(
+        command_kind: CommandKind,
+        catalog: &'a Catalog,
+        grace: Duration,
+        deadline: Tick,
+    ) -> Self {
         Self {
-            aim,
+            command_kind,
             catalog,
             grace,
             managed: None,
@@ -94,7 +99,7 @@ impl<'a> Settings<'a> {
             only_in: None,
             choice: Choice::Named,
             targets: BTreeSet::new(),
-            dry_runs: aim != CommandKind::Audit,
+            dry_runs: command_kind != CommandKind::Audit,
             deadline,
         }
     }
@@ -195,7 +200,7 @@ impl<'a> Context<'a> {
             .provisioned
             .or(self.settings.managed)
             .or(self.memory.provisioned);
-        if self.settings.aim.deletes() {
+        if self.settings.command_kind.deletes() {
             chosen
         } else {
             None

@@ -46,7 +46,7 @@ pub struct Diagnosis {
     /// The uids of the namespaces whose label for an exemption would be refused.
     pub unlabellable: BTreeSet<String>,
     /// Every precondition of every remedy.
-    pub premises: BTreeMap<Precondition, PreconditionState>,
+    pub preconditions: BTreeMap<Precondition, PreconditionState>,
     /// The temporary changes in the cluster, if they were looked for.
     pub leftovers: Option<Read<Vec<Leftover>>>,
     /// The uids of workloads that, once awake, would delete what is to be kept.

@@ -56,7 +56,7 @@ pub fn examine<'a>(
     finalizer::on_namespace(case, namespace, &before_own_finalizers);
 
     if matches!(
-        case.cx.settings.aim,
+        case.cx.settings.command_kind,
         CommandKind::Fix | CommandKind::Teardown
     ) {
         add_last_resort(case, namespace, &contents, &on_finalize);

@@ -10,7 +10,7 @@ use crate::model::resource::{
     DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS,
 };
 use crate::model::{Bar, ObjectRef, Precondition, PreconditionState};
-use crate::snapshot::{PodFilter, Presence, Scope, View};
+use crate::snapshot::{ListScope, PodFilter, Presence, View};
 
 /// What was read at most this long before the end of a look is not read again.
 const RECENT: Duration = Duration::from_secs(2);
@@ -32,7 +32,7 @@ pub fn check(cx: &Context, diagnosis: &Diagnosis) -> BTreeMap<Precondition, Prec
 /// Where a precondition no longer holds, the diagnosis that follows its new read no longer proposes the remedy.
 fn state_of(cx: &Context, precondition: &Precondition) -> PreconditionState {
     // A command that writes nothing has no use for a second read.
-    let (just_now, recent) = if cx.settings.aim.writes() {
+    let (just_now, recent) = if cx.settings.command_kind.writes() {
         (Duration::ZERO, RECENT)
     } else {
         (Duration::MAX, Duration::MAX)
@@ -45,10 +45,10 @@ fn state_of(cx: &Context, precondition: &Precondition) -> PreconditionState {
         }
         Precondition::NoController => {
             for resource in [&DEPLOYMENTS, &STATEFUL_SETS, &DAEMON_SETS] {
-                view.confirm_all(resource, Scope::All, recent, QUICK);
+                view.confirm_all(resource, ListScope::All, recent, QUICK);
             }
-            view.confirm_all(&PODS, Scope::Pods(PodFilter::Loose), recent, QUICK);
-            view.confirm_all(&LEASES, Scope::All, recent, Duration::MAX);
+            view.confirm_all(&PODS, ListScope::Pods(PodFilter::Loose), recent, QUICK);
+            view.confirm_all(&LEASES, ListScope::All, recent, Duration::MAX);
             view.all(&LEASES)
                 .is_pending()
                 .then_some(PreconditionState::Outdated)

@@ -17,7 +17,7 @@ pub fn deleters<'a>(
     if volumes.is_empty() {
         return Vec::new();
     }
-    let index = cx.controllers.survey();
+    let index = cx.controllers.workload_index();
     let deleters = index.rbac.writers(&VOLUMES, &["delete"]);
     let names: BTreeSet<&String> = volumes
         .iter()
@@ -28,7 +28,7 @@ pub fn deleters<'a>(
         .filter_map(|name| Vendor::of_finalizer(name))
         .collect();
     let mut found = Vec::new();
-    for workload in &index.runners {
+    for workload in &index.workloads {
         // Volumes are cluster-scoped, so a RoleBinding gives no right to them.
         let grants = deleters
             .grants(workload.account())
@@ -50,7 +50,7 @@ pub fn deleters<'a>(
 fn is_named_like(workload: &IndexedWorkload, drivers: &[Vendor]) -> bool {
     sounds_like_provisioner(workload)
         || drivers.iter().any(|driver| {
-            workload.outline.contains(&driver.needle()) && workload.portrait().resembles(driver)
+            workload.outline.contains(&driver.needle()) && workload.names().resembles(driver)
         })
 }
 
@@ -59,7 +59,7 @@ fn sounds_like_provisioner(workload: &IndexedWorkload) -> bool {
 }
 
 fn has_word(workload: &IndexedWorkload, wanted: &str) -> bool {
-    workload.outline.contains(wanted) && workload.portrait().words().any(|word| word == wanted)
+    workload.outline.contains(wanted) && workload.names().words().any(|word| word == wanted)
 }
 
 /// The word that tells a driver from its vendor's others: `ebs` in `ebs.csi.aws.com`.
@@ -84,13 +84,13 @@ pub fn drivers<'a>(cx: &CachedContext<'a>, volume: &Volume) -> Vec<&'a Object> {
     let Some(word) = volume.driver.as_deref().and_then(driver_word) else {
         return Vec::new();
     };
-    let index = cx.controllers.survey();
+    let index = cx.controllers.workload_index();
     if let Some(known) = cx.drivers.borrow().get(&word) {
         return known.clone();
     }
     let deleters = index.rbac.writers(&VOLUMES, &["delete"]);
     let mut found = Vec::new();
-    for workload in &index.runners {
+    for workload in &index.workloads {
         // A short word turns up inside others, so it has to stand alone.
         let is_named = if word.len() > 3 {
             workload.outline.contains(&word)

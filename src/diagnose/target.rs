@@ -29,7 +29,7 @@ pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
 pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     let cx = &CachedContext::new(cx);
     let mut diagnosis = Diagnosis::default();
-    if cx.settings.aim == CommandKind::Empty {
+    if cx.settings.command_kind == CommandKind::Empty {
         empty::examine(cx, targets, &mut diagnosis);
     } else {
         for target in targets {
@@ -39,12 +39,12 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
     if targets.iter().any(Target::is_namespace) {
         causes::versions::unserved(&mut TargetDiagnosis::new(cx, &mut diagnosis, None));
     }
-    if cx.settings.aim != CommandKind::Empty {
+    if cx.settings.command_kind != CommandKind::Empty {
         weigh(cx, &mut diagnosis);
     }
     drop_harmful_revivals(&mut diagnosis);
-    diagnosis.premises = preconditions::check(cx, &diagnosis);
-    if cx.settings.aim.writes() {
+    diagnosis.preconditions = preconditions::check(cx, &diagnosis);
+    if cx.settings.command_kind.writes() {
         diagnosis.leftovers = changes::search(**cx);
     }
     diagnosis
@@ -65,7 +65,7 @@ fn drop_harmful_revivals(diagnosis: &mut Diagnosis) {
 /// Goes on from the targets' findings by the deletion graph: the forecast, a teardown's deletions, and what each write
 /// takes with it.
 pub(super) fn weigh(cx: &CachedContext, diagnosis: &mut Diagnosis) {
-    let command = cx.settings.aim;
+    let command = cx.settings.command_kind;
     if command.writes() {
         teardown::aftermath(cx, diagnosis);
     }
@@ -125,7 +125,7 @@ pub fn examine(cx: &CachedContext, target: &Target, diagnosis: &mut Diagnosis) {
     status.absent = status.state == TargetState::Gone
         && !status.replaced
         && memory.uids.get(target).is_none_or(String::is_empty);
-    if cx.settings.aim.writes()
+    if cx.settings.command_kind.writes()
         && !status.replaced
         && let Some(name) = target.namespace_or_self()
     {
@@ -160,7 +160,7 @@ fn examine_namespace<'a>(
         return;
     }
     let forecasts = matches!(
-        case.cx.settings.aim,
+        case.cx.settings.command_kind,
         CommandKind::Forecast | CommandKind::Teardown
     );
     if forecasts && !case.cx.memory.warned {
@@ -171,7 +171,7 @@ fn examine_namespace<'a>(
 fn examine_object<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
     if object.is_deleting() {
         explain::explain(case, object);
-    } else if case.cx.settings.aim == CommandKind::Forecast {
+    } else if case.cx.settings.command_kind == CommandKind::Forecast {
         causes::finalizer::forecast(case, object, None, &[]);
     }
 }

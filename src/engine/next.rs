@@ -80,7 +80,7 @@ fn decide(state: &State, observation: &Observation, now: Moment) -> Next {
 
     let over = are_targets_gone(observation);
     // A namespace that has gone stays so, but what was emptied may be filled again.
-    let is_emptying = state.options.aim == CommandKind::Empty;
+    let is_emptying = state.options.command_kind == CommandKind::Empty;
     let is_quiet = state
         .history
         .changed
@@ -154,12 +154,12 @@ fn first_objection(state: &State, observation: &Observation) -> Option<Objection
 
 fn objection(state: &State, observation: &Observation, status: &TargetStatus) -> Option<Objection> {
     let (options, target) = (&state.options, &status.target);
-    if status.protected && (options.named || options.aim == CommandKind::Teardown) {
+    if status.protected && (options.named || options.command_kind == CommandKind::Teardown) {
         return Some(Objection::Protected(target.clone()));
     }
     let untouched =
         status.state == TargetState::Active && !observation.diagnosis.is_blocked(target);
-    if options.aim == CommandKind::Fix && untouched {
+    if options.command_kind == CommandKind::Fix && untouched {
         return Some(Objection::Active(target.clone()));
     }
     None
@@ -259,7 +259,7 @@ fn pause(state: &State, observation: &Observation, plan: &Plan, now: Moment) -> 
     );
     let poll = now.tick + (quiet / 10).clamp(POLL, SLOWEST_POLL).max(crowded);
     // What `empty` waits for is in lists across the cluster, which no lighter look reads.
-    let is_emptying = state.options.aim == CommandKind::Empty;
+    let is_emptying = state.options.command_kind == CommandKind::Empty;
     let poll = if is_emptying {
         poll.max(state.machinery_due)
     } else {

@@ -119,7 +119,7 @@ fn adjust_pace(state: &mut State, diagnosis: &Diagnosis, now: Tick) {
         state.batch_limit = late.div_ceil(8);
         state.too_slow = true;
     }
-    state.too_slow |= diagnosis.premises.values().any(|precondition| {
+    state.too_slow |= diagnosis.preconditions.values().any(|precondition| {
         matches!(precondition, PreconditionState::Holds(read) if *read + SHELF_LIFE <= now)
     });
 }
@@ -196,7 +196,7 @@ fn take_charge(state: &mut State, leftovers: &[Leftover]) {
             .targets
             .iter()
             .any(|target| target.namespace_or_self().unwrap_or_default() == change.namespace);
-        let custody = if leftover.abandoned || state.options.aim == CommandKind::Restore {
+        let custody = if leftover.abandoned || state.options.command_kind == CommandKind::Restore {
             Custody::Abandoned
         } else if for_our_target {
             Custody::Adoptable

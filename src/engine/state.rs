@@ -17,7 +17,7 @@ const LAST_EFFORT: Duration = Duration::from_secs(60);
 /// What was asked for. It does not change during a run.
 pub struct RunOptions {
     pub run: String,
-    pub aim: CommandKind,
+    pub command_kind: CommandKind,
     /// The user named the targets.
     pub named: bool,
     pub policy: Policy,

@@ -47,7 +47,7 @@ impl Run {
         };
         let order = RunOptions {
             run: "run".into(),
-            aim: CommandKind::Fix,
+            command_kind: CommandKind::Fix,
             named: false,
             policy,
             mode,

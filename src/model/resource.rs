@@ -69,7 +69,7 @@ pub static VALIDATING_WEBHOOKS: Resource = known(
 pub static VOLUMES: Resource = known("", "persistentvolumes");
 
 /// The types that are read across the cluster to find controllers, beside the pods that none of these workloads makes.
-pub static SURVEYED: [&Resource; 9] = [
+pub static INDEXED: [&Resource; 9] = [
     &DEPLOYMENTS,
     &STATEFUL_SETS,
     &DAEMON_SETS,

@@ -61,7 +61,10 @@ impl Planner<'_> {
     }
 
     fn bar(&self, precondition: &Precondition) -> Option<Refusal> {
-        match (precondition, self.diagnosis.premises.get(precondition)?) {
+        match (
+            precondition,
+            self.diagnosis.preconditions.get(precondition)?,
+        ) {
             (Precondition::Namespace(name), PreconditionState::Barred(bar)) => {
                 Some(Refusal::OffLimits(name.clone(), *bar))
             }
@@ -92,7 +95,7 @@ impl Planner<'_> {
         let of_targets = remedy.serves.iter().filter_map(Precondition::of_target);
         let mut oldest = Checked::Timeless;
         for precondition in remedy.rests_on.iter().cloned().chain(of_targets) {
-            let checked = match self.diagnosis.premises.get(&precondition) {
+            let checked = match self.diagnosis.preconditions.get(&precondition) {
                 Some(PreconditionState::Holds(read)) => Checked::At(*read),
                 Some(PreconditionState::Barred(_) | PreconditionState::Outdated) | None => {
                     Checked::Outdated

@@ -47,10 +47,10 @@ fn allowing(allow: &[Allowance]) -> Policy {
     }
 }
 
-fn plan(cluster: &Sketch, aim: CommandKind, allow: &[Allowance]) -> Plan {
+fn plan(cluster: &Sketch, command_kind: CommandKind, allow: &[Allowance]) -> Plan {
     plan_with(
         cluster,
-        &settings(aim, &catalog(), "shop"),
+        &settings(command_kind, &catalog(), "shop"),
         &allowing(allow),
     )
 }
@@ -213,14 +213,19 @@ fn a_teardown_may_destroy_what_its_namespace_holds_but_not_what_it_only_owns() {
 #[test]
 fn nothing_permits_ending_what_is_protected() {
     let dependent = owned(config_map("vault/keys"), &namespace("shop"));
-    for (aim, cluster) in [
+    for (command_kind, cluster) in [
         (CommandKind::Teardown, Sketch::new().active("shop")),
         (CommandKind::Fix, behind_a_pod()),
     ] {
         let cluster = cluster.add_all([protected("vault"), dependent.clone()]);
-        assert_eq!(due(&plan(&cluster, aim, &Allowance::ALL)), [""; 0]);
+        assert_eq!(due(&plan(&cluster, command_kind, &Allowance::ALL)), [""; 0]);
         assert_eq!(
-            due(&plan(&cluster.active("vault"), aim, &Allowance::ALL)).len(),
+            due(&plan(
+                &cluster.active("vault"),
+                command_kind,
+                &Allowance::ALL
+            ))
+            .len(),
             1
         );
     }

@@ -186,7 +186,7 @@ let last_guard = step.remedy.object.uid == "ns" && emptiness == Emptiness::Ungua
     #[test]
     fn nothing_touches_a_protected_namespace(findings in prop::collection::vec(finding(), 0..6)) {
         let mut diagnosis = diagnosis(findings, Emptiness::Shown);
-        diagnosis.premises.insert(Precondition::Namespace("shop".into()), PreconditionState::Barred(Bar::Protected));
+        diagnosis.preconditions.insert(Precondition::Namespace("shop".into()), PreconditionState::Barred(Bar::Protected));
         prop_assert!(permitted(plan(&diagnosis, &everything())).is_empty());
     }
 }

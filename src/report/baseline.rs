@@ -41,7 +41,7 @@ pub struct Baseline(Vec<SavedReport>);
 
 /// What an audit looked for.
 #[derive(Default)]
-pub struct Scope<'a> {
+pub struct AuditScope<'a> {
     /// None means the whole cluster.
     pub namespaces: &'a [String],
     pub releases: bool,
@@ -125,7 +125,7 @@ impl Baseline {
     }
 
     /// A report with no time is of a cluster that could not be read at all.
-    pub fn compare(&self, report: &mut Report, scope: &Scope) {
+    pub fn compare(&self, report: &mut Report, scope: &AuditScope) {
         let saved = self.report_of(&report.cluster);
         let earlier = saved.map(SavedReport::open_findings).unwrap_or_default();
         mark_novelty(&mut report.findings, &earlier);
@@ -165,7 +165,7 @@ fn mark_novelty(findings: &mut [FindingReport], earlier: &[Earlier]) {
 }
 
 /// An earlier finding that the report lacks is fixed only if this audit would have seen it.
-fn fixed_and_unseen(report: &Report, earlier: Vec<Earlier>, scope: &Scope) -> Comparison {
+fn fixed_and_unseen(report: &Report, earlier: Vec<Earlier>, scope: &AuditScope) -> Comparison {
     let present: BTreeSet<&String> = report.findings.iter().map(|finding| &finding.id).collect();
     let mut comparison = Comparison::default();
     for finding in earlier {
@@ -226,7 +226,7 @@ impl Earlier {
         self.cause.parse().ok()
     }
 
-    fn is_within(&self, scope: &Scope) -> bool {
+    fn is_within(&self, scope: &AuditScope) -> bool {
         let namespace = self.object.namespace_or_self();
         let is_covered = scope.namespaces.is_empty()
             || scope
@@ -239,7 +239,7 @@ impl Earlier {
         is_covered && self.is_looked_for(scope) && !is_settling
     }
 
-    fn is_looked_for(&self, scope: &Scope) -> bool {
+    fn is_looked_for(&self, scope: &AuditScope) -> bool {
         match self.cause() {
             None => false,
             Some(Cause::UntrackedRelease) => scope.releases,

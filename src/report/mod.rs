@@ -27,7 +27,7 @@ mod totals;
 mod tree;
 pub mod words;
 
-pub use baseline::{Baseline, Scope};
+pub use baseline::{AuditScope, Baseline};
 pub use data::{Layout, Report};
 pub use finding::{FindingReport, Novelty};
 pub use group_by::group_by;

@@ -22,7 +22,7 @@ impl<A: Api> Session<'_, A> {
     /// Fills in the report, and closes the log.
     pub fn conclude(mut self, terms: &Terms, report: &mut Report) -> Result<Exit> {
         let error = self.take_error(terms);
-        let kind = self.state.order().aim;
+        let kind = self.state.order().command_kind;
         let forbidden = self.results.forbidden.take();
         let has_skipped = self.results.has_skipped_a_cleanup;
         let mut plan = Plan::default();

@@ -62,7 +62,7 @@ pub(super) fn after_writes(
     fail_on_leaks: bool,
     has_skipped_a_cleanup: bool,
 ) -> Exit {
-    let kind = state.order().aim;
+    let kind = state.order().command_kind;
     let ended_early = matches!(state.ending(), Some(Ending::TimedOut | Ending::Quit));
     let fails_on_leaks = fail_on_leaks && !report.leaks.is_empty();
     // `empty` is there to let the cleanups finish, so it fails on leaks without being asked to.

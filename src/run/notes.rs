@@ -21,7 +21,7 @@ pub fn after_writes(report: &mut Report, state: &State, has_skipped_a_cleanup: b
             "The cleanup of these had begun before they could be set to stay, so check that they exist: {ids}"
         ));
     }
-    if state.order().aim == CommandKind::Empty && has_skipped_a_cleanup {
+    if state.order().command_kind == CommandKind::Empty && has_skipped_a_cleanup {
         report.notes.push(
             "A cleanup was skipped, so this is no success. `unwedge log leaks` lists what to look for.".into(),
         );
@@ -51,7 +51,7 @@ pub fn after_writes(report: &mut Report, state: &State, has_skipped_a_cleanup: b
 /// Says where the temporary changes of earlier runs could not be looked for.
 pub fn unsearched(report: &mut Report, state: &State) {
     if let Some(gap) = state.unsearched()
-        && state.order().aim != CommandKind::Restore
+        && state.order().command_kind != CommandKind::Restore
     {
         report.notes.push(format!(
             "Temporary changes that earlier runs left in {} were not looked for.",

@@ -207,7 +207,9 @@ fn awaited_progress(state: &State, observation: &Observation) -> String {
                 summary_of(&similar)
             )
         }
-        None if state.order().aim.deletes() => "waiting for the deletions to finish".into(),
+        None if state.order().command_kind.deletes() => {
+            "waiting for the deletions to finish".into()
+        }
         None => "waiting for the control plane to finish".into(),
     }
 }

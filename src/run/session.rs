@@ -184,7 +184,7 @@ impl<'a, A: Api> Session<'a, A> {
                 let mut failures = self.try_dry_run(steps).await?;
                 // Its dry run is also a report, for people who may only read.
                 failures.retain(|(_, failure)| {
-                    self.settings.aim != CommandKind::Empty
+                    self.settings.command_kind != CommandKind::Empty
                         || failure.kind != FailureKind::Forbidden
                 });
                 self.record(Reply::Rehearsed(&failures));

@@ -112,7 +112,7 @@ impl Selection {
         driver: &mut Driver<'_, Cluster>,
         settings: &Settings<'_>,
     ) -> Result<Resolved> {
-        let kind = settings.aim;
+        let kind = settings.command_kind;
         let context_namespace = driver.api.and_then(|cluster| cluster.namespace.clone());
         let (found, gaps) = driver
             .diagnose(settings, |cx| self.find(&cx, context_namespace.as_deref()))
@@ -170,7 +170,7 @@ impl Selection {
         let mut resolved = Resolved::default();
         match self {
             Self::Namespaces(names) => {
-                if cx.settings.aim != CommandKind::Teardown {
+                if cx.settings.command_kind != CommandKind::Teardown {
                     check_no_object_is_meant(view, names, default_namespace)?;
                 }
                 for name in BTreeSet::from_iter(names) {
@@ -205,7 +205,7 @@ impl Selection {
 
     /// For the selections that name nothing, and so have to list the namespaces.
     fn find_by_listing(&self, cx: &Context, context_namespace: Option<&str>) -> Resolved {
-        let (view, kind) = (cx.view, cx.settings.aim);
+        let (view, kind) = (cx.view, cx.settings.command_kind);
         let namespaces = view.all(&NAMESPACES);
         let is_forbidden = namespaces
             .gap()
@@ -240,7 +240,7 @@ impl Selection {
 impl Resolved {
     fn add_namespace(&mut self, cx: &Context, name: &str) {
         self.targets.push(Target::of_namespace(name));
-        if !cx.settings.aim.writes() && is_active(cx.view, name) {
+        if !cx.settings.command_kind.writes() && is_active(cx.view, name) {
             self.inside.extend(live::deleting_in(cx, name, true));
         }
     }

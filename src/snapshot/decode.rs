@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Result, Value};
 
-use super::listing::{Depth, Scope};
+use super::listing::{Depth, ListScope};
 use super::pick::{Metadata, pick};
 use super::pods::PodFilter;
 use crate::catalog::Catalog;
@@ -223,20 +223,20 @@ impl PartialMetadata<'_> {
         })
     }
 
-    /// A cheap first test. `Scope::keeps` has the last word, once the object is decoded.
-    fn may_be_in(&self, scope: &Scope, resource: &Resource) -> bool {
+    /// A cheap first test. `ListScope::keeps` has the last word, once the object is decoded.
+    fn may_be_in(&self, scope: &ListScope, resource: &Resource) -> bool {
         let namespace = self
             .namespace
             .as_ref()
             .map(|text| &*text.0)
             .filter(|name| !name.is_empty());
         match scope {
-            Scope::Sweep(_) => {
+            ListScope::Sweep(_) => {
                 self.may_be_notable(resource) || namespace.is_none() || scope.has_all_of(namespace)
             }
-            Scope::Pods(PodFilter::Loose) => !self.is_made_by_workload(),
-            Scope::Pods(PodFilter::RunningAs(_)) => true,
-            Scope::All | Scope::Namespaces(_) => scope.has_all_of(namespace),
+            ListScope::Pods(PodFilter::Loose) => !self.is_made_by_workload(),
+            ListScope::Pods(PodFilter::RunningAs(_)) => true,
+            ListScope::All | ListScope::Namespaces(_) => scope.has_all_of(namespace),
         }
     }
 }
@@ -247,7 +247,7 @@ pub struct Decoder<'a> {
     pub api_version: &'a str,
     pub catalog: &'a Catalog,
     pub depth: Depth,
-    pub scope: &'a Scope,
+    pub scope: &'a ListScope,
     /// The server was asked for more than the scope, so most items are likely to be dropped.
     pub sifts: bool,
 }
@@ -359,10 +359,10 @@ mod tests {
         ];
         let healthy = Arc::new(["ops".to_owned(), "apps".into()].into());
         let scopes = [
-            Scope::All,
-            Scope::of("shop"),
-            Scope::Sweep(healthy),
-            Scope::Pods(PodFilter::Loose),
+            ListScope::All,
+            ListScope::of("shop"),
+            ListScope::Sweep(healthy),
+            ListScope::Pods(PodFilter::Loose),
         ];
         let catalog = &catalog();
         for manifest in sketches.iter().flat_map(|sketch| sketch.manifests()) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::facts::text;
-use super::listing::{Depth, Listing, Scope};
+use super::listing::{Depth, ListScope, Listing};
 use super::pick::pick;
 use super::store::{Origin, Snapshot};
 use crate::catalog::Catalog;
@@ -223,7 +223,7 @@ impl<'c> Dump<'c> {
                 .map(|object| complete_id(object, &of.resource))
                 .collect();
             let partial = Failure::new(FailureKind::NotInFile, "the dump may not hold them all");
-            let listing = Listing::new(Scope::All, Depth::Full, objects, Some(partial));
+            let listing = Listing::new(ListScope::All, Depth::Full, objects, Some(partial));
             snapshot.add_listing(&of.resource, listing);
             types.push(of);
         }

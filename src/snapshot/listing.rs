@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::pods::PodFilter;
-use crate::model::resource::{CRDS, SURVEYED};
+use crate::model::resource::{CRDS, INDEXED};
 use crate::model::{Failure, FailureKind, Moment, Object, Refresh, Resource};
 
 /// How much of each object a list asks for.
@@ -22,7 +22,7 @@ pub enum Depth {
 /// Which objects of a type a listing holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Scope {
+pub enum ListScope {
     All,
     Namespaces(Arc<BTreeSet<String>>),
     /// All, except the unremarkable objects of these healthy namespaces.
@@ -30,7 +30,7 @@ pub enum Scope {
     Pods(PodFilter),
 }
 
-impl Scope {
+impl ListScope {
     pub fn of(namespace: &str) -> Self {
         Self::Namespaces(Arc::new([namespace.to_owned()].into()))
     }
@@ -64,7 +64,7 @@ impl Scope {
 /// The objects that one list request gave, and how it ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
-    pub scope: Scope,
+    pub scope: ListScope,
     pub depth: Depth,
     /// Sorted by namespace and name. With a failure, whatever was read before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -86,7 +86,7 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(
-        scope: Scope,
+        scope: ListScope,
         depth: Depth,
         mut objects: Vec<Object>,
         failure: Option<Failure>,
@@ -134,7 +134,7 @@ impl Listing {
             .as_ref()
             .or(self.detour.as_ref())
             .is_some_and(|f| f.kind != FailureKind::NotInFile);
-        let too_wide = !matches!(self.scope, Scope::Namespaces(_)) && (self.stale || troubled);
+        let too_wide = !matches!(self.scope, ListScope::Namespaces(_)) && (self.stale || troubled);
         self.scope.has_all_of(namespace) && !(namespace.is_some() && too_wide)
     }
 
@@ -155,8 +155,8 @@ impl Listing {
         enclosing: &BTreeSet<String>,
     ) -> bool {
         let inside_targets =
-            matches!(&self.scope, Scope::Namespaces(inside) if inside.is_subset(targets));
-        self.stale = !matches!(self.scope, Scope::Namespaces(_));
+            matches!(&self.scope, ListScope::Namespaces(inside) if inside.is_subset(targets));
+        self.stale = !matches!(self.scope, ListScope::Namespaces(_));
         let empty = self.objects.is_empty();
         match refresh {
             Refresh::Targets => {
@@ -166,13 +166,13 @@ impl Listing {
                 self.stale || empty || is_elsewhere
             }
             // A sweep only says where to look, unless something in it is on its way out. The targets are listed by themselves.
-            Refresh::Machinery | Refresh::Evidence if matches!(self.scope, Scope::Sweep(_)) => {
+            Refresh::Machinery | Refresh::Evidence if matches!(self.scope, ListScope::Sweep(_)) => {
                 self.failure.is_none() && !self.has_deletion_outside(targets)
             }
             Refresh::Machinery if self.stale && self.failure.is_none() => {
-                SURVEYED.contains(&resource)
+                INDEXED.contains(&resource)
                     || *resource == CRDS
-                    || self.scope == Scope::Pods(PodFilter::Loose)
+                    || self.scope == ListScope::Pods(PodFilter::Loose)
             }
             Refresh::Machinery | Refresh::Evidence => {
                 inside_targets && empty && self.failure.is_none()

@@ -24,7 +24,7 @@ mod trail;
 mod view;
 
 pub use decode::{Decoder, leading};
-pub use listing::{Depth, Listing, Scope};
+pub use listing::{Depth, ListScope, Listing};
 pub use pending::{Key, PendingReads, Probe};
 pub use pick::{Metadata, pick};
 pub use pods::{MADE_BY_WORKLOAD, PodFilter};

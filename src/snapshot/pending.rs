@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::listing::{Depth, Scope};
+use super::listing::{Depth, ListScope};
 use super::pods::PodFilter;
 use crate::model::resource::PODS;
 use crate::model::text::some_of;
@@ -63,7 +63,7 @@ impl Probe {
 #[derive(Debug, Default)]
 pub struct PendingReads {
     /// Lists across the cluster.
-    pub wide: BTreeMap<Resource, (Depth, Scope)>,
+    pub wide: BTreeMap<Resource, (Depth, ListScope)>,
     /// Lists inside namespaces.
     pub narrow: BTreeMap<(Resource, Depth), BTreeSet<String>>,
     pub pods: BTreeSet<PodFilter>,
@@ -75,8 +75,8 @@ pub struct PendingReads {
 }
 
 impl PendingReads {
-    pub(super) fn add_wide(&mut self, resource: &Resource, depth: Depth, scope: Scope) {
-        if let Scope::Pods(filter) = scope {
+    pub(super) fn add_wide(&mut self, resource: &Resource, depth: Depth, scope: ListScope) {
+        if let ListScope::Pods(filter) = scope {
             self.pods.insert(filter);
             return;
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
-use super::listing::{Depth, Listing, Scope};
+use super::listing::{Depth, ListScope, Listing};
 use super::pending::{Key, Probe};
 use crate::model::{ClusterId, Discovery, Facts, Failure, Moment, Object, Refresh, Resource, Tick};
 
@@ -98,7 +98,7 @@ impl Snapshot {
             }
             self.activity.observe_listing(resource, &listing, read.tick);
         }
-        if listing.depth == Depth::Full && matches!(listing.scope, Scope::Namespaces(_)) {
+        if listing.depth == Depth::Full && matches!(listing.scope, ListScope::Namespaces(_)) {
             self.detailed.insert(resource.clone());
         }
         let listings = self.lists.entry(resource.clone()).or_default();

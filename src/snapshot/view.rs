@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::activity::Activity;
-use super::listing::{Depth, Listing, Scope};
+use super::listing::{Depth, ListScope, Listing};
 use super::pending::{Key, PendingReads, Probe};
 use super::pods::PodFilter;
 use super::read::{Acceptance, List, Presence, Read};
@@ -158,7 +158,7 @@ impl<'a> View<'a> {
     }
 
     /// Asks for a list across the cluster, if the type can be read.
-    fn request_wide(&self, resource: &Resource, depth: Depth, scope: Scope) -> List<'a> {
+    fn request_wide(&self, resource: &Resource, depth: Depth, scope: ListScope) -> List<'a> {
         if let Some(list) = self.unreadable(resource) {
             return list;
         }
@@ -200,7 +200,7 @@ impl<'a> View<'a> {
         }
         match namespace {
             Some(namespace) => self.request_narrow(resource, namespace, depth),
-            None => self.request_wide(resource, depth, Scope::All),
+            None => self.request_wide(resource, depth, ListScope::All),
         }
     }
 
@@ -239,7 +239,7 @@ impl<'a> View<'a> {
         self.list(resource, None, Depth::Full)
     }
 
-    fn wide_listing(&self, resource: &Resource, scope: &Scope) -> Option<&'a Listing> {
+    fn wide_listing(&self, resource: &Resource, scope: &ListScope) -> Option<&'a Listing> {
         let own = self
             .listings(resource)
             .find(|listing| listing.scope == *scope && listing.depth == Depth::Full);
@@ -248,7 +248,7 @@ impl<'a> View<'a> {
 
     /// At least the pods that a filter keeps.
     pub fn pods(&self, filter: &PodFilter) -> List<'a> {
-        let scope = Scope::Pods(filter.clone());
+        let scope = ListScope::Pods(filter.clone());
         if let Some(listing) = self.wide_listing(&PODS, &scope) {
             return self.answer(&PODS, listing, filter.namespace());
         }
@@ -256,7 +256,7 @@ impl<'a> View<'a> {
     }
 
     /// Has a list read again if it was kept from an earlier diagnosis.
-    pub fn renew(&self, resource: &Resource, scope: Scope) {
+    pub fn renew(&self, resource: &Resource, scope: ListScope) {
         if self
             .wide_listing(resource, &scope)
             .is_some_and(|listing| listing.stale)
@@ -281,7 +281,7 @@ impl<'a> View<'a> {
         in_full: &[&str],
     ) -> List<'a> {
         let fitting = self.listings(resource).filter(|listing| {
-            matches!(listing.scope, Scope::All | Scope::Sweep(_))
+            matches!(listing.scope, ListScope::All | ListScope::Sweep(_))
                 && in_full
                     .iter()
                     .all(|namespace| listing.scope.has_all_of(Some(namespace)))
@@ -291,7 +291,7 @@ impl<'a> View<'a> {
         {
             return self.answer(resource, listing, None);
         }
-        self.request_wide(resource, Depth::Metadata, Scope::Sweep(healthy.clone()))
+        self.request_wide(resource, Depth::Metadata, ListScope::Sweep(healthy.clone()))
     }
 
     /// The latest answer about one object, whether it came by name or in a list, and when it was read.
@@ -299,7 +299,7 @@ impl<'a> View<'a> {
         let namespace = key.namespace.as_deref();
         let listings = self.listings(&key.resource).filter(|listing| {
             !listing.stale
-                && (listing.answers(namespace) || matches!(listing.scope, Scope::Pods(_)))
+                && (listing.answers(namespace) || matches!(listing.scope, ListScope::Pods(_)))
         });
         let listed = listings.filter_map(|listing| match listing.named(namespace, &key.name) {
             Some(object) if listing.depth == Depth::Full => Some((Ok(Some(object)), listing.read)),
@@ -362,7 +362,7 @@ impl<'a> View<'a> {
     pub fn confirm_all(
         &self,
         resource: &Resource,
-        scope: Scope,
+        scope: ListScope,
         slack: Duration,
         longest: Duration,
     ) {

@@ -21,7 +21,7 @@ use crate::input::helm::{Desired, Setting};
 use crate::model::text::some_of;
 use crate::model::{self, ClusterId, Gap, Severity, Target};
 use crate::plan::Plan;
-use crate::report::{Baseline, Layout, Novelty, Report, Scope, Totals};
+use crate::report::{AuditScope, Baseline, Layout, Novelty, Report, Totals};
 use crate::run::{not_found_notes, publish};
 
 // The values of `--fail-on`.
@@ -83,7 +83,7 @@ impl Inputs {
         let Some(baseline) = &self.baseline else {
             return;
         };
-        let scope = Scope {
+        let scope = AuditScope {
             namespaces: &self.names,
             releases: !self.desired.is_empty(),
             rules: &self.catalog.rules,

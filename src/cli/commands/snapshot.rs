@@ -101,7 +101,7 @@ impl Save {
         let (audited, more) = driver.diagnose(&settings, audit_with_releases).await?;
         gaps.extend(more);
         let choosing = Settings {
-            aim: CommandKind::Forecast,
+            command_kind: CommandKind::Forecast,
             ..settings
         };
         let Resolved {

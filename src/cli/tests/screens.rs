@@ -38,14 +38,14 @@ fn report(cluster: &Sketch, line: &str) -> Report {
 /// The plan and each question that a terminal is shown.
 fn questions(
     cluster: &Sketch,
-    aim: CommandKind,
+    command_kind: CommandKind,
     targets: Vec<Target>,
     screen: Screen,
 ) -> Vec<String> {
     let (snapshot, catalog) = (cluster.snapshot(), catalog());
     let order = RunOptions {
         run: "run".into(),
-        aim,
+        command_kind,
         named: false,
         policy: Policy::default(),
         mode: Mode::Terminal,
@@ -53,7 +53,7 @@ fn questions(
     let mut state = State::new(order, targets, Tick::default(), Duration::from_secs(60));
     let cx = Context {
         view: &View::new(&snapshot),
-        settings: &settings(aim, &catalog, "shop"),
+        settings: &settings(command_kind, &catalog, "shop"),
         memory: state.memory(),
     };
     let look = Observation {

@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::input::Source;
 use crate::model::resource::{LEASES, SECRETS, VOLUMES};
 use crate::model::{FailureKind, Resource};
-use crate::report::{Baseline, Format, Report, Scope, Screen};
+use crate::report::{AuditScope, Baseline, Format, Report, Screen};
 use crate::testing::fixture::{Sketch, json, namespace, scenes, widget, with};
 
 const SCREEN: Screen = Screen {
@@ -209,7 +209,7 @@ fn a_stored_fleet_report_opens_whole() {
             cluster: serde_json::from_value(past["cluster"].clone()).unwrap(),
             ..Report::new()
         };
-        baseline.compare(&mut report, &Scope::default());
+        baseline.compare(&mut report, &AuditScope::default());
         report.comparison.unwrap().unseen.len()
     });
     assert_eq!(Vec::from_iter(carried), [0, 4]);

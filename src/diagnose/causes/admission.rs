@@ -185,7 +185,7 @@ fn first_in_namespace<'a>(
     operation: &Operation,
     hooks: &[Hook],
 ) -> Acceptance<'a> {
-    if cx.settings.aim != CommandKind::Scan || !hooks.is_empty() {
+    if cx.settings.command_kind != CommandKind::Scan || !hooks.is_empty() {
         return cx.view.probe(object, operation);
     }
     let mut unhooked = cx.unhooked.borrow_mut();

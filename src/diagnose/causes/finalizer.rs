@@ -107,7 +107,9 @@ fn judged<'a>(
 
     finding.outlook = match judgement.outlook {
         // A teardown has only just asked for this deletion, so even a controller out of sight gets its time.
-        Outlook::Stuck if cx.settings.aim.deletes() && state != ControllerState::Stopped => {
+        Outlook::Stuck
+            if cx.settings.command_kind.deletes() && state != ControllerState::Stopped =>
+        {
             Outlook::Until(cx.grace_end(object))
         }
         outlook => outlook,
@@ -120,7 +122,7 @@ fn judged<'a>(
     }
     let mut removal = Remedy::new(removal, object)
         .leaking(finding.leaks.clone())
-        .resting_on(judgement.premises());
+        .resting_on(judgement.preconditions());
     removal.not_before = Some(cx.grace_end(object).max(judgement.not_before));
     removal.grace_ends = Some(cx.grace_end(object));
     if cx.memory.waived.contains(&object.id.uid) {
@@ -199,7 +201,10 @@ fn with_deployed(
     let gone = judgement.verdict.state == ControllerState::Gone || judgement.verdict.is_settling();
     let destructive = !deployed.things.is_empty();
     finding.evidence.extend(deployed.evidence);
-    if destructive && managed.is_none() && (case.cx.settings.aim.deletes() || revive.is_some()) {
+    if destructive
+        && managed.is_none()
+        && (case.cx.settings.command_kind.deletes() || revive.is_some())
+    {
         finding.needs_choice = Some(ChoiceFlag::Managed);
     }
     match (managed, deployed.hold_back) {
@@ -286,7 +291,7 @@ fn foreseen(
         None => vec![Vec::from_iter(revive), vec![removal]],
     };
     // Most such controllers simply do their work, as a cloud's does out of sight.
-    if cx.settings.aim.deletes()
+    if cx.settings.command_kind.deletes()
         && matches!(
             judgement.verdict.state,
             ControllerState::Unknown | ControllerState::Failing

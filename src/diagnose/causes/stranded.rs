@@ -60,7 +60,10 @@ pub fn find(case: &mut TargetDiagnosis, name: &str) {
             finding = finding.repair(remedy);
         }
         let id = case.add(finding);
-        if cx.settings.is_named() && cx.settings.aim != CommandKind::Audit && !cx.memory.warned {
+        if cx.settings.is_named()
+            && cx.settings.command_kind != CommandKind::Audit
+            && !cx.memory.warned
+        {
             finalizer::forecast(case, object, None, &[id]);
         }
     }

@@ -65,7 +65,7 @@ impl<'a> Controllers<'a> {
         }
     }
 
-    pub fn survey(&self) -> &WorkloadIndex<'a> {
+    pub fn workload_index(&self) -> &WorkloadIndex<'a> {
         self.finder.index()
     }
 

@@ -63,7 +63,7 @@ impl Judgement {
     }
 
     /// What could bring the verdict down.
-    pub fn premises(&self) -> Vec<Precondition> {
+    pub fn preconditions(&self) -> Vec<Precondition> {
         if self.verdict.state == ControllerState::Running || self.is_control_plane {
             return Vec::new();
         }

@@ -122,7 +122,7 @@ impl<'a> Assessments<'a> {
             }
         }
         let mut idle: HashSet<Account> = writers.accounts().collect();
-        for workload in &index.runners {
+        for workload in &index.workloads {
             let account = workload.account();
             let grants: Vec<_> = writers.grants(account).collect();
             if !grants.is_empty() {
@@ -130,7 +130,7 @@ impl<'a> Assessments<'a> {
             }
             if assessor.may_be_related(workload, &grants) {
                 let candidate = Candidate {
-                    names: workload.portrait(),
+                    names: workload.names(),
                     workload: Some(workload),
                     account,
                     grants,

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use super::rights::{Account, Rbac};
 use super::workload_names::{WorkloadNames, outline};
 use crate::model::resource::{
-    CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, LEASES, PODS,
-    ROLE_BINDINGS, ROLES, STATEFUL_SETS, SURVEYED,
+    CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, INDEXED, LEASES,
+    PODS, ROLE_BINDINGS, ROLES, STATEFUL_SETS,
 };
 use crate::model::{Moment, Object, ObjectRef, Resource, Template};
-use crate::snapshot::{List, PodFilter, Scope, View};
+use crate::snapshot::{List, ListScope, PodFilter, View};
 
 /// A pod's name is cut to this before its random part is added.
 const MAX_STEM_LENGTH: usize = 58;
@@ -23,7 +23,7 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn read(view: &View<'a>) -> Self {
         let mut lists = Vec::new();
-        for &resource in SURVEYED.iter() {
+        for &resource in INDEXED.iter() {
             lists.push((resource, view.all(resource)));
         }
         lists.push((&PODS, view.pods(&PodFilter::Loose)));
@@ -37,10 +37,10 @@ impl<'a> Sources<'a> {
 
     /// Has them all read again, unless that was done for this diagnosis.
     pub fn renew(view: &View) {
-        for resource in SURVEYED.iter() {
-            view.renew(resource, Scope::All);
+        for resource in INDEXED.iter() {
+            view.renew(resource, ListScope::All);
         }
-        view.renew(&PODS, Scope::Pods(PodFilter::Loose));
+        view.renew(&PODS, ListScope::Pods(PodFilter::Loose));
     }
 
     pub fn unread(&self) -> impl Iterator<Item = &'static Resource> {
@@ -88,7 +88,7 @@ impl<'a> IndexedWorkload<'a> {
         )
     }
 
-    pub fn portrait(&self) -> &WorkloadNames<'a> {
+    pub fn names(&self) -> &WorkloadNames<'a> {
         self.names
             .get_or_init(|| Box::new(WorkloadNames::of(self.object, self.template)))
     }
@@ -97,7 +97,7 @@ impl<'a> IndexedWorkload<'a> {
 /// The cluster's workloads, each with its Leases, and the rights of their accounts.
 pub struct WorkloadIndex<'a> {
     /// Sorted by name.
-    pub runners: Vec<IndexedWorkload<'a>>,
+    pub workloads: Vec<IndexedWorkload<'a>>,
     /// Those whose holder is none of those workloads, without the control plane's and the nodes'.
     pub free_leases: Vec<&'a Object>,
     pub rbac: Rbac<'a>,
@@ -115,7 +115,7 @@ impl<'a> WorkloadIndex<'a> {
             rbac_complete,
         );
         let mut index = Self {
-            runners: workloads(sources, strays),
+            workloads: workloads(sources, strays),
             free_leases: Vec::new(),
             rbac,
         };
@@ -124,7 +124,7 @@ impl<'a> WorkloadIndex<'a> {
                 continue;
             }
             let holder = index.holder_of(lease);
-            match holder.and_then(|position| index.runners.get_mut(position)) {
+            match holder.and_then(|position| index.workloads.get_mut(position)) {
                 Some(workload) => workload.leases.push(lease),
                 None => index.free_leases.push(lease),
             }
@@ -171,9 +171,9 @@ impl<'a> WorkloadIndex<'a> {
     /// The workloads with their positions, from the first whose name does not sort before `name`.
     fn ids_from(&self, name: &str) -> impl Iterator<Item = (usize, &'a ObjectRef)> {
         let start = self
-            .runners
+            .workloads
             .partition_point(|workload| workload.object.id.name.as_str() < name);
-        let rest = self.runners.iter().enumerate().skip(start);
+        let rest = self.workloads.iter().enumerate().skip(start);
         rest.map(|(position, workload)| (position, &workload.object.id))
     }
 }

@@ -273,7 +273,7 @@ fn controllers<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>) -> Vec<&'a Ob
             );
         }
     }
-    let index = cx.controllers.survey();
+    let index = cx.controllers.workload_index();
     let rights = [
         (&SERVICES, WRITE, RuleSpecificity::Keeper),
         (&INGRESSES, WRITE, RuleSpecificity::Keeper),
@@ -281,7 +281,7 @@ fn controllers<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>) -> Vec<&'a Ob
     ];
     let writers =
         rights.map(|(resource, verbs, least)| (index.rbac.writers(resource, verbs), least));
-    let controls = index.runners.iter().filter(|workload| {
+    let controls = index.workloads.iter().filter(|workload| {
         let mut roles = index
             .rbac
             .held_by(workload.account())

@@ -26,8 +26,8 @@ pub fn impacts<'a>(
     }
     objects.extend(
         cx.controllers
-            .survey()
-            .runners
+            .workload_index()
+            .workloads
             .iter()
             .map(|workload| workload.object),
     );

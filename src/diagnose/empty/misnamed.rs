@@ -14,8 +14,8 @@ pub fn meant<'a>(
 ) -> Option<Target> {
     let workloads = cx
         .controllers
-        .survey()
-        .runners
+        .workload_index()
+        .workloads
         .iter()
         .map(|workload| workload.object);
     let objects = workloads.chain(scan.swept.iter().copied());

@@ -106,7 +106,7 @@ fn is_named(object: &Object, target: &Target, release: &Option<NamespacedName>) 
 
 fn of_workloads<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>, target: &Target) -> Found<'a> {
     let release = target.release();
-    let all = cx.controllers.survey().runners.iter();
+    let all = cx.controllers.workload_index().workloads.iter();
     let operator = Operator {
         workloads: all
             .filter(|workload| is_named(workload.object, target, &release))

@@ -212,7 +212,7 @@ impl<'a> Operator<'a, '_> {
             known.is_some_and(|known| known.is_named(&workload.object.id.name))
                 || vendors
                     .iter()
-                    .any(|vendor| workload.portrait().resembles(vendor))
+                    .any(|vendor| workload.names().resembles(vendor))
         })
     }
 
@@ -247,7 +247,7 @@ impl<'a> Operator<'a, '_> {
 
     /// Whether all the custom types that it may write to are one vendor's.
     fn works_only_for(&self, cx: &CachedContext<'a>, vendor: &Vendor) -> bool {
-        let rbac = &cx.controllers.survey().rbac;
+        let rbac = &cx.controllers.workload_index().rbac;
         let roles = self
             .workloads
             .iter()
@@ -264,7 +264,7 @@ impl<'a> Operator<'a, '_> {
         scan: &ClusterScan<'a>,
         of: &'a ApiType,
     ) -> Option<Ties<'a>> {
-        let index = cx.controllers.survey();
+        let index = cx.controllers.workload_index();
         let writers = index.rbac.writers(&of.resource, WRITE);
         let rights = self.rights(&writers);
         let crds = cx.view.list(&CRDS, None, Depth::Metadata);
@@ -296,7 +296,7 @@ impl<'a> Operator<'a, '_> {
                 .as_ref()
                 .is_some_and(|vendor| self.works_only_for(cx, vendor));
         let twins = index
-            .runners
+            .workloads
             .iter()
             .filter(|other| self.is_twin(other, &rights));
         Some(Ties {
@@ -331,7 +331,7 @@ impl<'a> Operator<'a, '_> {
     /// Whether one of its workloads may write to the type, and has the vendor's name.
     fn is_named_after(&self, vendor: &Vendor, writers: &Writers<'a>) -> bool {
         self.workloads.iter().any(|workload| {
-            specificity(writers, workload).is_some() && workload.portrait().resembles(vendor)
+            specificity(writers, workload).is_some() && workload.names().resembles(vendor)
         })
     }
 

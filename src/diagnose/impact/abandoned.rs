@@ -27,9 +27,9 @@ fn cluster_wide_writers(
     verbs: &[&str],
     least: RuleSpecificity,
 ) -> Vec<ObjectRef> {
-    let index = cx.controllers.survey();
+    let index = cx.controllers.workload_index();
     let writers = index.rbac.writers(resource, verbs);
-    let holders = index.runners.iter().filter(|workload| {
+    let holders = index.workloads.iter().filter(|workload| {
         writers
             .grants(workload.account())
             .any(|grant| grant.reach >= least && grant.binding.id.ns().is_none())

@@ -53,7 +53,7 @@ impl<'a> Impacts<'a> {
         for &(object, end) in &ended {
             // A copy of a volume would name a disk that has gone.
             let is_worth_a_copy = !object.id.is(&EVENTS) && !object.id.is(&VOLUMES);
-            if cx.settings.aim == CommandKind::Fix && is_worth_a_copy {
+            if cx.settings.command_kind == CommandKind::Fix && is_worth_a_copy {
                 impact.frees.push(object.id.clone());
             }
             if object.id.is(&SECRETS) || object.id.is(&CLAIMS) {
@@ -143,7 +143,7 @@ fn unread_dependents(owner: &Object, gap: &Gap) -> Destroyed {
 fn is_unasked_loss(cx: &CachedContext, destroyed: &Destroyed) -> bool {
     let is_agreed = match destroyed.place {
         // `empty` asks for `--provisioned` by itself. A deletion that `fix` meets may have been a mistake.
-        Place::Inside => cx.settings.aim.deletes(),
+        Place::Inside => cx.settings.command_kind.deletes(),
         Place::Deployed => cx.managed() == Some(Managed::Delete),
         Place::Outside => false,
     };
@@ -162,7 +162,7 @@ pub(super) fn add_unread_claims(
         .ignoring_gaps(|| cx.view.list(&CLAIMS, Some(namespace), Depth::Metadata))
         .gap()
         .is_some();
-    if !is_unread || cx.settings.aim == CommandKind::Empty {
+    if !is_unread || cx.settings.command_kind == CommandKind::Empty {
         return;
     }
     let from = ObjectRef::unread(&NAMESPACES, "Namespace", namespace);

@@ -116,9 +116,11 @@ impl<'a> Impacts<'a> {
             unread_owners,
             are_volumes_unread,
             // `teardown` and `empty` write nothing until the choice is made. `fix` leaves a controller to its work.
-            prunes: cx.managed().map_or(!cx.settings.aim.deletes(), |managed| {
-                managed == Managed::Delete
-            }),
+            prunes: cx
+                .managed()
+                .map_or(!cx.settings.command_kind.deletes(), |managed| {
+                    managed == Managed::Delete
+                }),
             by_namespace,
             ending: Vec::new(),
             places: HashMap::new(),
@@ -156,7 +158,7 @@ impl<'a> Impacts<'a> {
     /// An object's own settings can forbid a deletion too.
     fn keep_what_objects_say(&mut self, cx: &CachedContext) {
         for object in Vec::from_iter(self.graph.objects().filter(|object| !object.is_deleting())) {
-            if cx.settings.aim.deletes()
+            if cx.settings.command_kind.deletes()
                 && !self.is_in_terminating_namespace(object)
                 && stakes::lock(cx, object).is_some()
             {
@@ -400,7 +402,7 @@ fn may_be_inside_targets(cx: &CachedContext, object: &Object) -> bool {
     let namespace = object.id.namespace_or_self();
     let is_elsewhere =
         object.id.is(&CRDS) || namespace.is_some_and(|name| !cx.settings.targets.contains(name));
-    cx.settings.aim == CommandKind::Empty || !is_elsewhere
+    cx.settings.command_kind == CommandKind::Empty || !is_elsewhere
 }
 
 /// Whether a flag says to keep this thing, and no setting would.

@@ -108,7 +108,10 @@ impl<'a> Impacts<'a> {
     /// With `--managed keep`, holds back the GitOps objects that a Terminating namespace has yet to delete.
     pub fn hold_back_deployers(&mut self, cx: &CachedContext<'a>, diagnosis: &mut Diagnosis) {
         if cx.managed() != Some(Managed::Keep)
-            || !matches!(cx.settings.aim, CommandKind::Fix | CommandKind::Teardown)
+            || !matches!(
+                cx.settings.command_kind,
+                CommandKind::Fix | CommandKind::Teardown
+            )
         {
             return;
         }

@@ -18,7 +18,7 @@ const MAX_NAMESPACES: usize = 20;
 
 /// `None` where there is no write to speak for, or while the targets have only been asked for.
 pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<Impacts<'a>> {
-    let command = cx.settings.aim;
+    let command = cx.settings.command_kind;
     let has_active_namespace = diagnosis
         .targets
         .iter()
@@ -146,7 +146,7 @@ impl<'a> Targets<'a> {
                 .get(&target.resource, target.namespace.as_deref(), &target.name)
         });
         let stays = state == TargetState::Active
-            && !deletes_active_targets(cx.settings.aim)
+            && !deletes_active_targets(cx.settings.command_kind)
             && !diagnosis.is_blocked(target);
         if stays {
             return;
@@ -196,7 +196,7 @@ impl<'a> Targets<'a> {
             .view
             .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name))
             .found();
-        if namespace.is_some_and(Object::is_deleting) && cx.settings.aim.writes() {
+        if namespace.is_some_and(Object::is_deleting) && cx.settings.command_kind.writes() {
             // The target may be all that the rest of its namespace waits for.
             self.doomed.extend(namespace);
             match cx.view.ignoring_gaps(|| cx.contents(name)) {
@@ -210,7 +210,7 @@ impl<'a> Targets<'a> {
             .view
             .ignoring_gaps(|| cx.view.list(&CLAIMS, Some(name), Depth::Full));
         // Any of them may be a dependent, so a write that could not look at them is no sure success.
-        self.beside.extend(if cx.settings.aim.writes() {
+        self.beside.extend(if cx.settings.command_kind.writes() {
             contents::record_gap(cx, &claims)
         } else {
             claims.allow_partial()
@@ -251,7 +251,7 @@ fn add_elsewhere<'a>(
     let is_pending = sweep(cx, material, namespaces, emptied, forecasts);
     if cx.managed() == Some(Managed::Delete) {
         // A GitOps object may have deployed somebody's controller.
-        let workloads = &cx.controllers.survey().runners;
+        let workloads = &cx.controllers.workload_index().workloads;
         material
             .objects
             .extend(workloads.iter().map(|workload| workload.object));

@@ -15,7 +15,7 @@ pub struct Trailing<'a> {
 
 pub fn of<'a>(cx: &CachedContext<'a>, object: &Object) -> Option<Trailing<'a>> {
     // `fix` meets these only once they are deleted, and looking for the program would cost a scan its speed.
-    if !cx.settings.aim.deletes() || !object.id.resource.may_be_balancer() {
+    if !cx.settings.command_kind.deletes() || !object.id.resource.may_be_balancer() {
         return None;
     }
     for controller in cx.settings.catalog.linking() {
@@ -35,8 +35,8 @@ pub fn of<'a>(cx: &CachedContext<'a>, object: &Object) -> Option<Trailing<'a>> {
         }
         let workloads = cx
             .controllers
-            .survey()
-            .runners
+            .workload_index()
+            .workloads
             .iter()
             .map(|workload| workload.object);
         let mut ready = workloads.filter(|workload| workload.vitals() == Some(Readiness::Ready));

@@ -346,7 +346,7 @@ impl<'a> Writes<'a, '_> {
         let Some(verdict) = &finding.controller else {
             return Vec::new();
         };
-        if finding.forecast || !self.cx.settings.aim.writes() {
+        if finding.forecast || !self.cx.settings.command_kind.writes() {
             return Vec::new();
         }
         let mut impacts = self.ending(
@@ -372,7 +372,7 @@ impl<'a> Writes<'a, '_> {
         };
         let settings = self.cx.settings;
         if !object.id.is(&SECRETS)
-            || settings.aim.deletes()
+            || settings.command_kind.deletes()
             || settings.catalog.lookup(finalizer, object).is_some()
         {
             return None;

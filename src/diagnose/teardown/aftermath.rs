@@ -23,7 +23,7 @@ pub fn aftermath(cx: &CachedContext, diagnosis: &mut Diagnosis) {
     if gone.is_empty() {
         return;
     }
-    let is_teardown = cx.settings.aim == CommandKind::Teardown;
+    let is_teardown = cx.settings.command_kind == CommandKind::Teardown;
     // Someone who may never list volumes can still repair what has none.
     if let Some(gap) = cx.view.ignoring_gaps(|| cx.view.all(&VOLUMES)).gap()
         && (is_teardown || gap.why != FailureKind::Forbidden || !cx.memory.reclaiming.is_empty())
@@ -71,7 +71,7 @@ fn volume(case: &mut TargetDiagnosis, object: &Object) {
             why: KeptBecause::Policy,
             thing,
         });
-        if cx.settings.aim == CommandKind::Teardown {
+        if cx.settings.command_kind == CommandKind::Teardown {
             case.remark(volumes::retained(object, volume));
         }
     } else if cx.settings.keep_volumes {

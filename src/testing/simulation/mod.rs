@@ -141,7 +141,7 @@ fn start<'a, 's>(
 ) -> (Session<'a, Server<'s>>, Rc<Cell<usize>>) {
     let order = RunOptions {
         run: name.into(),
-        aim: settings.aim,
+        command_kind: settings.command_kind,
         named: settings.is_named(),
         policy,
         mode,
@@ -246,7 +246,7 @@ impl Trial<'_> {
         let Ok(discovery) = server.discover().await else {
             return Ok(None);
         };
-        let is_emptying = schedule.aim == CommandKind::Empty;
+        let is_emptying = schedule.command_kind == CommandKind::Empty;
         let target = if is_emptying {
             Target::of_cluster(&ClusterId::default())
         } else {
@@ -266,7 +266,7 @@ impl Trial<'_> {
                 .into_iter()
                 .collect(),
             ..Settings::new(
-                schedule.aim,
+                schedule.command_kind,
                 catalog,
                 Duration::from_secs(5),
                 Tick(Duration::MAX),
@@ -352,7 +352,7 @@ impl Trial<'_> {
                 .map(|step| path_of(&step.object))
                 .collect();
             let is_foreseeable =
-                |path: &&String| schedule.aim == CommandKind::Fix || *path != world::HOOK;
+                |path: &&String| schedule.command_kind == CommandKind::Fix || *path != world::HOOK;
             let unshown = server
                 .witness
                 .borrow()

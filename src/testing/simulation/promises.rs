@@ -73,7 +73,7 @@ impl Witness {
                 "deleted what it had only changed for a while",
             );
         }
-        if schedule.aim == CommandKind::Empty {
+        if schedule.command_kind == CommandKind::Empty {
             return emptying(world, before, at, after);
         }
         promise(
@@ -149,7 +149,7 @@ impl Witness {
             .get(TARGET)
             .map(|namespace| &namespace.object.id.uid);
         let is_there = target.is_some() && target == self.first_target.as_ref();
-        if world.schedule.aim == CommandKind::Empty {
+        if world.schedule.command_kind == CommandKind::Empty {
             let is_billed =
                 cloud::billed(&world.store).next().is_some() || world.store.has(cloud::MACHINE);
             promise(exit != 0 || !is_billed, "exit 0 while something is billed")?;
@@ -158,7 +158,7 @@ impl Witness {
                 "exit 0 with a type unread",
             )?;
         }
-        let is_there = is_there && world.schedule.aim != CommandKind::Empty;
+        let is_there = is_there && world.schedule.command_kind != CommandKind::Empty;
         promise(
             exit != 0 || report.targets.is_empty() || !is_there,
             "exit 0 while the target is there",
@@ -265,7 +265,7 @@ fn deletion(world: &World, at: &str) -> Verdict {
 /// What must hold at every moment.
 pub fn lasting(world: &World) -> Verdict {
     let has_lost_controllers =
-        world.schedule.aim == CommandKind::Empty && !world.store.has(cloud::MACHINE);
+        world.schedule.command_kind == CommandKind::Empty && !world.store.has(cloud::MACHINE);
     promise(
         !has_lost_controllers || cloud::billed(&world.store).next().is_none(),
         "something outlived the machines",

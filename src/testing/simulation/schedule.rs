@@ -74,7 +74,7 @@ pub struct Faults {
 /// The command, the cluster and the faults of one seed.
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    pub aim: CommandKind,
+    pub command_kind: CommandKind,
     pub by_selector: bool,
     pub allow: Vec<Allowance>,
     /// How long a person takes to answer; `None` for `--yes`.
@@ -164,7 +164,7 @@ impl Faults {
 }
 
 impl Controller {
-    fn of(random: &mut Rng, aim: CommandKind, faults: &Faults) -> Self {
+    fn of(random: &mut Rng, command_kind: CommandKind, faults: &Faults) -> Self {
         let (first, second) = (moment(random), moment(random));
         let forever = |from| vec![from..Seconds::INFINITY];
         let up = match random.u32(..6) {
@@ -180,7 +180,7 @@ impl Controller {
             .is_none_or(|(resource, _)| *resource != DEPLOYMENTS);
         let home = match random.u32(..5) {
             0 if listable => Home::Elsewhere,
-            1 | 2 if aim == CommandKind::Teardown && up == forever(-100.0) => Home::Inside,
+            1 | 2 if command_kind == CommandKind::Teardown && up == forever(-100.0) => Home::Inside,
             3 => Home::Outside {
                 lag: pick(random, &[45, 7200]),
             },
@@ -211,13 +211,13 @@ impl Schedule {
             _ => {}
         }
         let calm = random.u32(..8) == 0;
-        let aim = pick(random, &[CommandKind::Fix, CommandKind::Teardown]);
+        let command_kind = pick(random, &[CommandKind::Fix, CommandKind::Teardown]);
         let faults = if calm {
             Faults::default()
         } else {
             Faults::of(random)
         };
-        let mut controller = Controller::of(random, aim, &faults);
+        let mut controller = Controller::of(random, command_kind, &faults);
         if calm {
             controller.cleanup = controller.cleanup.min(12.0);
         }
@@ -228,7 +228,7 @@ impl Schedule {
             allow.push(Allowance::Exempt);
         }
         Self {
-            aim,
+            command_kind,
             by_selector: random.bool(),
             allow,
             thinking: sometimes(random, 5, |random| pick(random, &[2.0, 130.0])),
@@ -238,8 +238,8 @@ impl Schedule {
                 random.usize(1..3)
             },
             dead_webhook,
-            volume: aim == CommandKind::Teardown && random.bool(),
-            generator: aim == CommandKind::Teardown && random.u32(..4) == 0,
+            volume: command_kind == CommandKind::Teardown && random.bool(),
+            generator: command_kind == CommandKind::Teardown && random.u32(..4) == 0,
             leftover: random.u32(..6) == 0,
             controller,
             faults,
@@ -248,9 +248,9 @@ impl Schedule {
         }
     }
 
-    fn plain(aim: CommandKind, controller: Controller, faults: Faults) -> Self {
+    fn plain(command_kind: CommandKind, controller: Controller, faults: Faults) -> Self {
         Self {
-            aim,
+            command_kind,
             by_selector: false,
             allow: vec![Allowance::UnknownLeaks],
             thinking: None,
@@ -267,8 +267,8 @@ impl Schedule {
     }
 
     pub fn of_tangle(layout: Layout) -> Self {
-        let (aim, controller) = (
-            layout.command.aim,
+        let (command_kind, controller) = (
+            layout.command.command_kind,
             Controller {
                 home: Home::Elsewhere,
                 up: Vec::new(),
@@ -278,7 +278,7 @@ impl Schedule {
         );
         Self {
             layout: Some(layout),
-            ..Self::plain(aim, controller, Faults::default())
+            ..Self::plain(command_kind, controller, Faults::default())
         }
     }
 

@@ -20,7 +20,7 @@ use crate::model::{
     Discovery, Failure, FailureKind, Moment, NUDGE_ANNOTATION, Object, ObjectRef, Operation,
     Resource, ServerClock, Tick,
 };
-use crate::snapshot::{Depth, Listing, PendingReads, Scope, Snapshot};
+use crate::snapshot::{Depth, ListScope, Listing, PendingReads, Snapshot};
 use crate::testing::fixture::{NOW, Value, with};
 
 const LATENCY: Seconds = 0.02;
@@ -125,11 +125,11 @@ impl<'a> Server<'a> {
         object.clone()
     }
 
-    fn list(&self, resource: &Resource, depth: Depth, scope: Scope, sent: Tick) -> Listing {
+    fn list(&self, resource: &Resource, depth: Depth, scope: ListScope, sent: Tick) -> Listing {
         let world = self.world.borrow();
         let (faults, wide) = (
             &world.schedule.faults,
-            !matches!(scope, Scope::Namespaces(_)),
+            !matches!(scope, ListScope::Namespaces(_)),
         );
         // Secrets are only ever listed inside a namespace; the other types are slow or forbidden across the cluster.
         let struck =
@@ -298,14 +298,13 @@ impl Api for Server<'_> {
             .wide
             .into_iter()
             .map(|(resource, (depth, scope))| (resource, depth, scope));
-        let narrow = wants
-            .narrow
-            .into_iter()
-            .map(|((resource, depth), names)| (resource, depth, Scope::Namespaces(names.into())));
+        let narrow = wants.narrow.into_iter().map(|((resource, depth), names)| {
+            (resource, depth, ListScope::Namespaces(names.into()))
+        });
         let pods = wants
             .pods
             .into_iter()
-            .map(|filter| (PODS.clone(), Depth::Full, Scope::Pods(filter)));
+            .map(|filter| (PODS.clone(), Depth::Full, ListScope::Pods(filter)));
         let mut slowest = Duration::ZERO;
         for (resource, depth, scope) in wide.chain(narrow).chain(pods) {
             let listing = self.list(&resource, depth, scope, sent);

@@ -69,7 +69,7 @@ fn sketch(schedule: &Schedule) -> Sketch {
     if let Some(layout) = &schedule.layout {
         return layout.sketch();
     }
-    if schedule.aim == CommandKind::Empty {
+    if schedule.command_kind == CommandKind::Empty {
         return scenes::billed();
     }
     let mut sketch = Sketch::new()
@@ -78,7 +78,7 @@ fn sketch(schedule: &Schedule) -> Sketch {
         .terminating("other")
         .deleting(widget("acme.test", "other/w"));
     let widgets = (0..schedule.widgets).map(|index| widget("acme.test", &format!("shop/w{index}")));
-    sketch = match schedule.aim {
+    sketch = match schedule.command_kind {
         CommandKind::Fix => widgets.fold(sketch.deleting(labelled("shop")), Sketch::deleting),
         _ => sketch
             .add(labelled("shop"))
@@ -195,7 +195,7 @@ impl<'a> World<'a> {
 
     fn run_everybody(&mut self) {
         self.meddle();
-        if self.schedule.aim == CommandKind::Empty {
+        if self.schedule.command_kind == CommandKind::Empty {
             let (time, controller) = (self.time(), &self.schedule.controller);
             self.cloud.step(
                 &mut self.store,

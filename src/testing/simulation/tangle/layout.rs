@@ -60,7 +60,7 @@ impl Part {
 /// The command that is run on a tangle, with its flags.
 #[derive(Clone, Debug)]
 pub struct Command {
-    pub aim: CommandKind,
+    pub command_kind: CommandKind,
     /// For `empty`, positions in `OPERATORS_TYPES`. With none, it is the cluster that is emptied.
     pub types: Vec<usize>,
     pub allow: Vec<Allowance>,
@@ -236,7 +236,7 @@ impl Maker<'_> {
 
 impl Command {
     fn of(random: &mut Rng, parts: usize) -> Self {
-        let aim = pick(
+        let command_kind = pick(
             random,
             &[
                 CommandKind::Fix,
@@ -250,7 +250,7 @@ impl Command {
         let is_unhindered = random.u32(..4) == 0;
         let mut allow = vec![Allowance::Unverified, Allowance::UnknownLeaks];
         allow.extend((is_unhindered || random.bool()).then_some(Allowance::DataLoss));
-        let is_for_operator = aim == CommandKind::Empty && random.bool();
+        let is_for_operator = command_kind == CommandKind::Empty && random.bool();
         let types = (0..OPERATORS_TYPES.len())
             .filter(|at| is_for_operator && (*at == 0 || random.bool()))
             .collect();
@@ -260,13 +260,13 @@ impl Command {
             Some(Managed::Delete),
             Some(Managed::Delete),
         ];
-        let exceptions = if aim == CommandKind::Empty && !is_unhindered {
+        let exceptions = if command_kind == CommandKind::Empty && !is_unhindered {
             random.usize(..3)
         } else {
             0
         };
         Self {
-            aim,
+            command_kind,
             types,
             allow,
             provisioned: if is_unhindered {
@@ -274,7 +274,7 @@ impl Command {
             } else {
                 pick(random, &choices)
             }
-            .filter(|_| aim != CommandKind::Fix),
+            .filter(|_| command_kind != CommandKind::Fix),
             keep_volumes: random.u32(..5) == 0,
             except: (0..exceptions).map(|_| random.usize(..parts)).collect(),
             is_vault_protected: !is_unhindered && random.bool(),
@@ -326,7 +326,7 @@ impl Layout {
             );
             sketch = sketch.add(with(deployment, json!({"status": {"readyReplicas": 1}})));
         }
-        if self.command.aim != CommandKind::Fix {
+        if self.command.command_kind != CommandKind::Fix {
             return sketch;
         }
         let pod = object(

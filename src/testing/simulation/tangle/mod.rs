@@ -76,7 +76,7 @@ fn targets(layout: &Layout) -> Vec<Target> {
             name,
         }
     };
-    match (layout.command.aim, &layout.command.types[..]) {
+    match (layout.command.command_kind, &layout.command.types[..]) {
         (CommandKind::Empty, []) => vec![Target::of_cluster(&ClusterId::default())],
         (CommandKind::Empty, types) => types.iter().map(crd).collect(),
         _ => vec![Target::of_namespace(SHOP)],
@@ -110,7 +110,7 @@ async fn run(
             .map(Into::into)
             .collect(),
         ..Settings::new(
-            command.aim,
+            command.command_kind,
             catalog,
             Duration::from_secs(5),
             Tick(Duration::MAX),

@@ -51,7 +51,8 @@ pub fn kept(layout: &Layout) -> BTreeSet<usize> {
             let other = &layout.parts[*other];
             let is_retained = other.manifest["spec"]["persistentVolumeReclaimPolicy"] == "Retain";
             !is_retained
-                && (command.aim == CommandKind::Empty || other.namespace_or_self() != Some(SHOP))
+                && (command.command_kind == CommandKind::Empty
+                    || other.namespace_or_self() != Some(SHOP))
         };
         taken_by(layout, at)
             .into_iter()
@@ -79,7 +80,7 @@ fn held_by_target(layout: &Layout) -> BTreeSet<usize> {
 fn has_consent(layout: &Layout, at: usize, thing: Thing) -> bool {
     let command = &layout.command;
     let may_lose_data = command.allow.contains(&Allowance::DataLoss);
-    match (thing, command.aim) {
+    match (thing, command.command_kind) {
         (Thing::Balancer | Thing::Unknown, _) => true,
         (Thing::Disk, _) if command.keep_volumes => false,
         (Thing::Provisioned, _) if command.provisioned == Some(Managed::Keep) => false,
