@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -43,12 +44,12 @@ pub struct Plane {
     /// In PEM. It serves the API server and the test's webhooks alike.
     pub certificate: String,
     etcd: Etcd,
-    pub controller_manager: Supervised,
+    controller_manager: Mutex<Supervised>,
     /// What etcd held before any controller or test had run.
     pristine: Contents,
     pristine_groups: usize,
     /// How much of the audit log is from before the last reset.
-    audited_before: usize,
+    audited_before: AtomicUsize,
     /// Dropped in this order.
     _processes: [Supervised; 3],
 }
@@ -195,7 +196,7 @@ impl Plane {
             api.exists("/api/v1/namespaces/default/services/kubernetes")
         });
         let (pristine, pristine_groups) = (store.contents(), api_groups(&api));
-        let controller_manager = start_controllers(&api, &folder);
+        let controller_manager = Mutex::new(start_controllers(&api, &folder));
         Self {
             api,
             folder,
@@ -204,20 +205,30 @@ impl Plane {
             controller_manager,
             pristine,
             pristine_groups,
-            audited_before: 0,
+            audited_before: AtomicUsize::new(0),
             _processes: [apiserver, etcd, janitor],
         }
     }
 
     /// Makes it as it was at the start, for a fraction of the processor time. No finalizer or webhook can hinder this.
     /// Its controllers must have been stopped.
-    pub(crate) fn reset(&mut self) {
+    pub(crate) fn reset(&self) {
         eventually("the API server has forgotten the last test", || {
             !self.etcd.restore(&self.pristine) && api_groups(self) == self.pristine_groups
         });
         // New controllers remember no namespace's back-off, and watch no type that has gone.
-        self.controller_manager = start_controllers(&self.api, &self.folder);
-        self.audited_before = self.audit_log().len();
+        *self.controller_manager.lock().unwrap() = start_controllers(&self.api, &self.folder);
+        self.audited_before
+            .store(self.audit_log().len(), Ordering::Relaxed);
+    }
+
+    pub(crate) fn stop_controllers(&self) {
+        self.controller_manager.lock().unwrap().stop();
+    }
+
+    /// Sends kube-controller-manager a signal, such as `STOP`.
+    pub fn signal_controllers(&self, name: &str) {
+        self.controller_manager.lock().unwrap().signal(name);
     }
 
     fn audit_log(&self) -> String {
@@ -242,7 +253,9 @@ impl Plane {
     pub fn requests_naming(&self, text: &str) -> Vec<Request> {
         // A request is logged just after its reply is sent.
         std::thread::sleep(std::time::Duration::from_millis(200));
-        let log = self.audit_log().split_off(self.audited_before);
+        let log = self
+            .audit_log()
+            .split_off(self.audited_before.load(Ordering::Relaxed));
         let request = |event: Value| {
             let text = |value: &Value| value.as_str().map(String::from);
             let uri = text(&event["requestURI"])?;

@@ -389,7 +389,7 @@ fn core_stranded_objects_are_cleared_only_by_name_and_a_silent_controller_is_nam
         json!({"metadata": {"finalizers": ["own.test/x"]}}),
     );
     plane.namespace("paused");
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
     ["forced", "unwatched", "paused"]
         .iter()
         .for_each(|name| plane.delete(&ns(name)));
@@ -406,7 +406,7 @@ fn core_stranded_objects_are_cleared_only_by_name_and_a_silent_controller_is_nam
         text(&paused.finding("not-progressing")["summary"]).contains("not running")
             && paused.did("finalize").is_empty()
     );
-    plane.controller_manager.signal("CONT");
+    plane.signal_controllers("CONT");
 
     let stranded = plane.etcd_keys("forced");
     assert_eq!(

@@ -10,17 +10,7 @@ pub use serde_json::{Value, json};
 pub use testbed::objects::*;
 use testbed::server::{Incoming, Reply, Server};
 use testbed::{Api, Worker, proxy};
-pub use testbed::{Plane, Request, eventually, items, scenes};
-
-/// For tests that keep to their own namespaces and API groups. It has a stand-in kubelet.
-pub fn shared() -> &'static Plane {
-    static SHARED: LazyLock<(Plane, Worker)> = LazyLock::new(|| {
-        let plane = Plane::start();
-        let kubelet = testbed::kubelet::start(&plane);
-        (plane, kubelet)
-    });
-    &SHARED.0
-}
+pub use testbed::{Plane, Request, eventually, items, scenes, shared};
 
 /// `UNWEDGE_TEST_PROGRAM` names an installed copy to test instead.
 pub fn program() -> PathBuf {

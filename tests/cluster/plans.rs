@@ -47,7 +47,8 @@ fn core_apply_makes_only_the_writes_that_were_reviewed() {
     scenes::orphaned_widgets(plane, "reviewed-anew", "review.test", 1);
     label("reviewed-anew");
     plane.wedge(&["reviewed-late", "reviewed-anew"]);
-    plane.set_status(
+    // Any other manager's write would pass for the controller at work, for as long as it is recent.
+    plane.as_manager("kube-controller-manager").set_status(
         &balancer,
         json!({"loadBalancer": {"ingress": [{"hostname": "two.elb.example"}]}}),
     );

@@ -1,5 +1,7 @@
 //! Whether a name, a label or an image resembles a finalizer's domain or its field manager.
 
+use public_suffix::{DEFAULT_PROVIDER, EffectiveTLDProvider};
+
 /// Words that identify nobody.
 const GENERIC: [&str; 52] = [
     "admin",
@@ -211,7 +213,7 @@ impl Vendor {
     /// The registrable domain of a host name such as an API group.
     pub fn of_domain(host: &str) -> Option<Self> {
         let host = host.to_lowercase();
-        let mut domain = psl::domain_str(&host)?;
+        let mut domain = DEFAULT_PROVIDER.effective_tld_plus_one(&host).ok()?;
         if SHARED.contains(&domain) {
             let label = host
                 .strip_suffix(domain)?

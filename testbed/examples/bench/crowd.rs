@@ -111,7 +111,7 @@ pub fn run() {
     bench.namespace("slow");
     plane.create(widget("group19.test", "slow/w"));
     plane.wedge(&["abandoned", "slow"]);
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
     let renewal = || json!({"spec": {"holderIdentity": "far-away", "leaseDurationSeconds": 15, "renewTime": format!("{:.6}", jiff::Timestamp::now())}});
     let (api, lease) = (
         plane.as_manager("manager"),

@@ -73,7 +73,7 @@ pub fn run() {
     eventually("the namespace is stuck", || {
         plane.get("/api/v1/namespaces/shop")["status"]["conditions"].is_array()
     });
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
 
     let server = far_away(&plane.url);
     let mut urls = String::new();

@@ -20,7 +20,7 @@ pub fn run() {
     plane.namespace("web");
     scenes::load_balancer(plane, "web", "web-1.elb.test");
     plane.wedge(&["shop", "web"]);
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
     let (api, recorded) = ((**plane).clone(), Arc::new(Mutex::new(HashMap::new())));
     let replay = move |request: Incoming| {
         std::thread::sleep(ROUND_TRIP);

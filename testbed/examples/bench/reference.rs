@@ -129,7 +129,7 @@ fn reference_cluster(kinds: usize) -> Bench {
             .count()
             == 20
     });
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
     bench
 }
 

@@ -99,7 +99,7 @@ pub fn run() {
     let plane = &bench.0;
     plane.namespace("xteam");
     plane.create(crd("group0.test", "Widget"));
-    plane.controller_manager.signal("STOP");
+    plane.signal_controllers("STOP");
     let models = models(plane);
     let proxy = proxy::start(plane, move |api, request| {
         made_up(&models, &request).unwrap_or_else(|| proxy::forward(api, &request))
