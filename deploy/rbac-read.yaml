@@ -27,7 +27,7 @@ rules:
       - serviceaccounts
       - services
     verbs: [get, list]
-  # The other built-in groups of Kubernetes 1.25 to 1.34.
+  # The other built-in groups of Kubernetes 1.25 to 1.37.
   - apiGroups:
       - admissionregistration.k8s.io
       - apiextensions.k8s.io
@@ -43,6 +43,7 @@ rules:
       - events.k8s.io
       - flowcontrol.apiserver.k8s.io
       - internal.apiserver.k8s.io
+      - lifecycle.k8s.io
       - networking.k8s.io
       - node.k8s.io
       - policy

@@ -69,6 +69,9 @@ pub struct Controller {
     /// The types whose objects make it provision this cluster's own machines.
     #[serde(default)]
     pub pools: Vec<Resource>,
+    /// The annotations with which a pod keeps it from draining the pod's node.
+    #[serde(default)]
+    pub drain_held_by: Vec<String>,
     #[serde(default)]
     pub finalizers: Vec<Entry>,
     #[serde(default)]

@@ -46,6 +46,8 @@ pub struct Catalog {
     pub controllers: Vec<Controller>,
     pub rules: Vec<Rule>,
     pub interests: Interests,
+    /// The annotations with which a pod holds a drain.
+    pub drain_marks: Vec<String>,
     /// The paths that show what an object of each type holds up.
     awaited: BTreeMap<Resource, Vec<FieldPath>>,
     /// The positions of the controllers that have links or leave a trail.
@@ -119,6 +121,10 @@ impl Catalog {
             awaited: awaited_paths(&controllers),
             linking: linking_positions(&controllers),
             inherited: inherited_annotations(&controllers),
+            drain_marks: controllers
+                .iter()
+                .flat_map(|controller| controller.drain_held_by.clone())
+                .collect(),
             controllers,
             rules: rules.into_iter().flat_map(|file| file.rules).collect(),
             interests,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::{FieldPath, Object};
+use crate::model::{FieldPath, HIDDEN, Object};
 
 /// A field and the value that it must have.
 #[derive(Debug, Deserialize)]
@@ -72,6 +72,16 @@ impl Setting {
         self.is
             .as_deref()
             .is_some_and(|wanted| values.contains(&wanted))
+    }
+
+    /// The merge patch that turns off a setting of the form `…true`, and leaves the rest of its field as it is.
+    pub fn turning_off(&self, object: &Object) -> Option<serde_json::Value> {
+        let on = self.contains.as_ref()?;
+        let off = format!("{}false", on.strip_suffix("true")?);
+        let value = object.value(self.path.as_str())?;
+        // Writing back a value whose credential was hidden would destroy that.
+        let is_whole = self.path.is_single() && !value.contains(HIDDEN);
+        is_whole.then(|| self.path.patch(value.replace(on, &off).into()))
     }
 
     /// A setting that was not read is neither known to be on nor known to be off.

@@ -34,9 +34,14 @@ impl ReadCommand<'_> {
             logs,
         } = self;
         let scope = selection.namespace_scope();
-        let (opened, snapshot) = env
+        let (opened, mut snapshot) = env
             .open(from, scope, diagnose_args, catalog, None, report)
             .await?;
+        if let Selection::Namespaces(names) = selection
+            && let [name] = names.as_slice()
+        {
+            snapshot.name_unnamed(name);
+        }
         let (clock, invocation) = (&opened.clock, &opened.invocation);
         let mut driver = opened.driver(snapshot, catalog, env.ui);
 

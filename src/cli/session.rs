@@ -262,6 +262,7 @@ impl WriteCommand<'_> {
             provisioned: self.bounds.provisioned,
             keep_volumes: allow_args.keep_volumes,
             accepts_leaks: policy.allow.contains(&Allowance::Leaks),
+            hurries: policy.allow.contains(&Allowance::Hurry),
             is_reviewed: self.saved.is_some() || allow_args.plan_out.is_some(),
             is_for_operator: self.kind == CommandKind::Empty
                 && !targets.iter().any(Target::is_cluster),

@@ -148,6 +148,9 @@ fn list_params(resource: &Resource, scope: &ListScope, page_size: u32) -> ListPa
             "{UNFINISHED_PODS},spec.serviceAccountName={}",
             account.name
         )),
+        ListScope::Pods(PodFilter::OnNode(node)) => {
+            cached.fields(&format!("{UNFINISHED_PODS},spec.nodeName={node}"))
+        }
         // Their schemas make them slow to read from etcd.
         ListScope::All if *resource == CRDS => cached,
         ListScope::All | ListScope::Namespaces(_) | ListScope::Sweep(_) => paged,

@@ -62,6 +62,8 @@ pub struct Settings<'a> {
     pub keep_volumes: bool,
     /// `--allow leaks` was given, so a run may end with a volume that is not reclaimed.
     pub accepts_leaks: bool,
+    /// `--allow hurry` was given.
+    pub hurries: bool,
     /// A plan is being saved or applied, so every Secret that a write ends has to be known.
     pub is_reviewed: bool,
     pub except: Vec<Exception>,
@@ -93,6 +95,7 @@ impl<'a> Settings<'a> {
             provisioned: None,
             keep_volumes: false,
             accepts_leaks: false,
+            hurries: false,
             is_reviewed: false,
             except: Vec::new(),
             is_for_operator: false,
@@ -142,7 +145,13 @@ pub struct Memory {
     pub refusals: BTreeMap<(String, Operation), Failure>,
     /// When a removal last found its object changed.
     pub conflicts: BTreeMap<FinalizerGroup, Tick>,
-    /// When each namespace was first nudged, and each pod hurried, by uid.
+    /// When the run last began a deletion.
+    pub last_deletion: Tick,
+    /// When it last made a write that may end a refusal.
+    pub cured: Option<Tick>,
+    /// When each node was last seen to be unreachable, by name.
+    pub silent_nodes: BTreeMap<String, Tick>,
+    /// When each namespace was first nudged, by uid.
     pub prodded: BTreeMap<String, Tick>,
     /// The exemptions that this run has made, with when.
     pub exempted: BTreeMap<Exemption, Tick>,
@@ -259,6 +268,14 @@ impl<'a> Context<'a> {
             .ignoring_gaps(|| self.view.get(&API_SERVICES, None, &name));
         // An APIService that names no Service is served by the API server itself.
         registration.found().and_then(Object::api_service) == Some(&None)
+    }
+
+    /// Whether this namespace is being deleted, and so takes no new objects.
+    pub(super) fn is_terminating(&self, namespace: &str) -> bool {
+        let namespace = self
+            .view
+            .ignoring_gaps(|| self.view.get(&NAMESPACES, None, namespace));
+        namespace.found().is_some_and(Object::is_deleting)
     }
 
     /// When `--grace` ends for a deleting object.

@@ -31,7 +31,9 @@ pub struct Diagnosis {
     pub misnamed: Option<(Target, Target)>,
     /// How each stuck namespace could be forced away.
     pub last_resorts: Vec<Remedy>,
-    /// Those for which the server is not known to refuse that.
+    /// It rests on a dump, or on what a namespace's conditions say of objects that could not be listed.
+    pub is_hearsay: bool,
+    /// The namespaces for which the server is not known to refuse being forced away.
     pub strandable: BTreeSet<Target>,
     pub stages: BTreeMap<String, Stage>,
     pub serves: BTreeSet<(String, String)>,

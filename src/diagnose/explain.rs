@@ -18,7 +18,7 @@ pub fn explain<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) -> Ve
         return Vec::new();
     }
     case.chain.push(&object.id.uid);
-    let mut ids = Vec::from_iter(causes::pod_on_dead_node::find(case, object));
+    let mut ids = Vec::from_iter(causes::pods::find(case, object));
     let mut seen = BTreeSet::new();
     for finalizer in &object.finalizers {
         if !seen.insert(finalizer) {

@@ -22,6 +22,8 @@ mod inventory;
 mod leaks;
 pub mod live;
 mod namespace;
+mod node_drivers;
+mod nodes;
 mod preconditions;
 mod provisioners;
 mod recreation;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::context::{Choice, Context};
 use super::diagnosis::Diagnosis;
+use super::nodes::LEASE_NAMESPACE;
 use crate::model::resource::{
     DAEMON_SETS, DEPLOYMENTS, LEASES, NAMESPACES, NODES, PODS, STATEFUL_SETS,
 };
@@ -59,6 +60,7 @@ fn state_of(cx: &Context, precondition: &Precondition) -> PreconditionState {
         }
         Precondition::Node(name) => {
             view.confirm(&NODES, None, name, recent);
+            view.ignoring_gaps(|| view.confirm(&LEASES, Some(LEASE_NAMESPACE), name, recent));
             None
         }
     });

@@ -9,7 +9,7 @@ use super::target_diagnosis::TargetDiagnosis;
 use super::{causes, changes, empty, explain, impact, namespace, preconditions, teardown, volumes};
 use crate::model::resource::NAMESPACES;
 use crate::model::{Action, Object, RECREATED_ANNOTATION, Target, TargetState, TargetStatus};
-use crate::snapshot::{Presence, View};
+use crate::snapshot::{Origin, Presence, View};
 
 /// The uid of each target that can be read; empty for one that does not exist.
 pub fn identify(view: &View, targets: &[Target]) -> BTreeMap<Target, String> {
@@ -43,6 +43,8 @@ pub fn diagnose(cx: Context, targets: &[Target]) -> Diagnosis {
         weigh(cx, &mut diagnosis);
     }
     drop_harmful_revivals(&mut diagnosis);
+    diagnosis.is_hearsay = cx.view.origin() == Origin::Dump
+        || diagnosis.findings.iter().any(|finding| finding.second_hand);
     diagnosis.preconditions = preconditions::check(cx, &diagnosis);
     if cx.settings.command_kind.writes() {
         diagnosis.leftovers = changes::search(**cx);
@@ -171,7 +173,11 @@ fn examine_namespace<'a>(
 fn examine_object<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
     if object.is_deleting() {
         explain::explain(case, object);
-    } else if case.cx.settings.command_kind == CommandKind::Forecast {
+        return;
+    }
+    causes::webhook_down::named(case, object);
+    causes::api_unavailable::named(case, object);
+    if case.cx.settings.command_kind == CommandKind::Forecast {
         causes::finalizer::forecast(case, object, None, &[]);
     }
 }

@@ -49,6 +49,13 @@ pub fn of<'a>(cx: &CachedContext<'a>, namespace: &str) -> Vec<(&'a Object, &'a V
         .collect()
 }
 
+/// The volume that a claim is bound to.
+pub fn of_claim<'a>(cx: &CachedContext<'a>, namespace: &str, name: &str) -> Option<&'a Volume> {
+    let claims = cx.view.list(&CLAIMS, Some(namespace), Depth::Full);
+    let volume = claims.named(name).found()?.claim()?.volume.as_ref()?;
+    cx.view.all(&VOLUMES).named(volume).found()?.volume()
+}
+
 /// The volumes of a target that is a namespace or a claim.
 pub fn of_target<'a>(cx: &CachedContext<'a>, target: &Target) -> Vec<&'a Object> {
     let Some(namespace) = target.namespace_or_self() else {

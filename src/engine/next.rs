@@ -257,7 +257,7 @@ fn pause(state: &State, observation: &Observation, plan: &Plan, now: Moment) -> 
             .try_into()
             .unwrap_or(u64::MAX),
     );
-    let poll = now.tick + (quiet / 10).clamp(POLL, SLOWEST_POLL).max(crowded);
+    let poll = now.tick + (quiet / 6).clamp(POLL, SLOWEST_POLL).max(crowded);
     // What `empty` waits for is in lists across the cluster, which no lighter look reads.
     let is_emptying = state.options.command_kind == CommandKind::Empty;
     let poll = if is_emptying {

@@ -8,6 +8,7 @@ use super::messages::{Answer, Ending, Observation, Reply};
 use super::record_write::wrote;
 use super::state::{Closing, Due, SHELF_LIFE, State};
 use crate::diagnose::{CommandKind, Diagnosis, Leftover, Memory};
+use crate::model::Problem;
 use crate::model::{
     ChoiceFlag, Failure, FailureKind, Moment, PreconditionState, Refresh, Target, TargetState, Tick,
 };
@@ -93,6 +94,11 @@ fn observed(state: &mut State, observation: &Observation, now: Moment) {
     remember(&mut state.memory, diagnosis, now.tick);
     track_progress(state, diagnosis, now.tick);
     note_leftovers(state, diagnosis);
+    for finding in &diagnosis.findings {
+        if let Problem::PodOnDeadNode { node, .. } = &finding.problem {
+            state.memory.silent_nodes.insert(node.clone(), now.tick);
+        }
+    }
 }
 
 /// The longer an observation took, the longer a waiting run goes without another as thorough.

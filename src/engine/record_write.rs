@@ -118,12 +118,15 @@ fn applied(state: &mut State, remedy: &Remedy, outcome: &WriteOutcome, now: Tick
     }
     if remedy.action.profile().cures {
         forget_curable_refusals(state);
+        state.memory.cured = Some(now);
     }
     let memory = &mut state.memory;
     if remedy.action == Action::Strand {
         memory.stranded.insert(target.clone());
     }
-    if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) = remedy.action {
+    if let Action::Delete(Purpose::Teardown(_) | Purpose::Parent) | Action::Hurry(_) = remedy.action
+    {
+        memory.last_deletion = now;
         memory
             .deleted
             .entry(target.clone())
@@ -147,7 +150,7 @@ fn confirmed(state: &mut State, remedy: &Remedy, target: &Target, now: Tick) {
         let key = (target.clone(), action.clone());
         *memory.held_back.entry(key).or_default() += 1;
     }
-    if *action == Action::Hurry || (*action == Action::Nudge && target.is_namespace()) {
+    if *action == Action::Nudge && target.is_namespace() {
         memory.prodded.entry(uid.clone()).or_insert(now);
     }
     if let Class::Temporary(kind, Some(namespace)) = &class

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::changes::{self, Stamp};
 use crate::cluster::{Write, check_removal};
 use crate::engine::Skip;
-use crate::model::resource::NAMESPACES;
+use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
 use crate::model::{
     Action, EXEMPT_LABEL, FOREGROUND, Failure, HURRIED, NUDGE_ANNOTATION, ObjectRef, Operation,
@@ -71,10 +71,7 @@ fn for_action(step: &Step, object: &Value, stamp: &Stamp) -> Result<Write, Skip>
             require_deleting(object)?;
             Ok(Write::delete_within(id, 0))
         }
-        Action::Hurry => {
-            require_deleting(object)?;
-            Ok(Write::delete_within(id, HURRIED))
-        }
+        Action::Hurry(_) => hurry(remedy, object),
         Action::Background => {
             Ok(remove_finalizer(id, object, FOREGROUND)?.pinned(&remedy.seen_version))
         }
@@ -84,6 +81,7 @@ fn for_action(step: &Step, object: &Value, stamp: &Stamp) -> Result<Write, Skip>
         Action::Retain(retention) => Ok(Write::merge(id, retention.patch())),
         Action::Suspend => Ok(Write::merge(id, json!({"spec": {"suspend": true}}))),
         Action::Pause(switch) => Ok(Write::merge(id, switch.patch(Some(stamp.run)))),
+        Action::StopSyncing(auto_sync) => Ok(Write::merge(id, auto_sync.removal(object))),
         Action::RecreateNamespace => Err(Skip::Moot("it exists again")),
         Action::Exempt { .. }
         | Action::Override { .. }
@@ -165,6 +163,17 @@ fn with_spec_finalizers(namespace: &Value, finalizers: Vec<String>) -> Result<Va
     let mut namespace = namespace.clone();
     namespace["spec"] = json!({"finalizers": finalizers});
     Ok(namespace)
+}
+
+fn hurry(remedy: &Remedy, object: &Value) -> Result<Write, Skip> {
+    let id = &remedy.object;
+    if is_deleting(object) {
+        Err(Skip::Moot("it is already being deleted"))
+    } else if id.is(&PODS) {
+        Ok(Write::delete_within(id, HURRIED))
+    } else {
+        Ok(Write::delete_orphaning(id, &remedy.seen_version))
+    }
 }
 
 fn start_deletion(remedy: &Remedy, purpose: &Purpose, object: &Value) -> Result<Write, Skip> {

@@ -2,7 +2,7 @@
 
 use super::allowance::Allowance;
 use super::change::{ChangeId, ChangeKind};
-use super::emptying::Switch;
+use super::emptying::{AutoSync, Switch};
 use super::field_path::FieldPath;
 use super::object_ref::ObjectRef;
 use super::operation::Operation;
@@ -82,8 +82,9 @@ pub enum Action {
     Strand,
     Delete(Purpose),
     ForceDelete,
-    /// Shortens a deleted pod's grace period.
-    Hurry,
+    /// Deletes a pod with a short grace period. What owns such a pod goes first and without its dependents, since
+    /// the garbage collector would give the pod its whole period, and a kubelet heeds only the first.
+    Hurry(Stage),
     DeleteDead,
     /// Creates a vanished namespace and deletes it at once, so that its objects can be written to again.
     RecreateNamespace,
@@ -92,6 +93,9 @@ pub enum Action {
     /// Stops a GitOps object from putting back what is deleted.
     #[strum(serialize = "suspend")]
     Pause(Switch),
+    /// Ends such a pause, which would hold the object's deletion too, and turns its automatic sync off instead.
+    #[strum(serialize = "suspend")]
+    StopSyncing(AutoSync),
     /// Removes the finalizer that would make Argo CD delete what an application deployed.
     Detach(String),
     /// Sets an object's own policy, so that what it stands for outlives it.
@@ -150,12 +154,9 @@ impl Action {
                 operation: Some(Operation::ForceDelete),
                 ..Profile::repair("force-delete", Need::Allowance(Allowance::Pods))
             },
-            Self::Hurry => Profile {
-                restorable: false,
-                ..Profile::delete(
-                    "shorten the grace period of",
-                    Need::Allowance(Allowance::Hurry),
-                )
+            Self::Hurry(_) => Profile {
+                needs: Need::Allowance(Allowance::Hurry),
+                ..Profile::teardown(&format!("delete, with {HURRIED}s for pods to stop,"))
             },
             Self::DeleteDead => Profile {
                 cures: true,
@@ -169,6 +170,15 @@ impl Action {
                 reads: Refresh::Everything,
                 operation: Some(Operation::Update),
                 ..Profile::unrestorable("suspend", Need::Nothing, Class::HoldBack)
+            },
+            Self::StopSyncing(_) => Profile {
+                reads: Refresh::Everything,
+                operation: Some(Operation::Update),
+                ..Profile::unrestorable(
+                    "resume, with automatic sync off,",
+                    Need::Nothing,
+                    Class::HoldBack,
+                )
             },
             Self::Retain(retention) => Profile {
                 reads: Refresh::Machinery,
@@ -207,6 +217,16 @@ impl Action {
                 Profile::upkeep(&format!("adopt a temporary change ({change}) on"))
             }
             Self::Restore(change) => restore_profile(change),
+        }
+    }
+
+    /// The stage of a teardown that it belongs to.
+    pub fn stage(&self) -> Option<Stage> {
+        match self {
+            Self::Delete(Purpose::Teardown(stage)) | Self::Hurry(stage) => Some(*stage),
+            Self::Pause(_) => Some(Stage::Suspension),
+            Self::StopSyncing(_) => Some(Stage::ManualSync),
+            _ => None,
         }
     }
 

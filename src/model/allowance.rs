@@ -87,13 +87,13 @@ impl Allowance {
                 "exempt a Terminating namespace from a working webhook or admission policy during the repair"
             }
             Self::Hurry => {
-                "cut a deleted pod's grace period to 30s, where it would outlast --timeout"
+                "in a teardown, give a pod 30s to stop where its grace period would outlast --timeout"
             }
             Self::UnknownLeaks => "skip a cleanup that nothing is known of",
             Self::Unverified => "remove a finalizer whose controller may still exist",
             Self::Leaks => "skip a cleanup of something outside the cluster",
             Self::Live => "remove a finalizer whose controller still exists",
-            Self::Pods => "force-delete a pod whose node is unreachable",
+            Self::Pods => "force-delete a pod that will not stop, or whose node is unreachable",
             Self::DeleteDead => {
                 "delete an APIService or webhook configuration whose Service is gone"
             }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::leak::Leak;
-use super::marks::SUSPENDED_ANNOTATION;
+use super::marks::{AUTO_SYNC_ANNOTATION, SUSPENDED_ANNOTATION};
 use super::object::Object;
 use super::object_ref::ObjectRef;
 use super::resource::{NAMESPACES, Resource};
@@ -100,6 +100,41 @@ impl Switch {
             (Some(_), Some(_)) => "true".into(),
             (Some(_), None) => true.into(),
         };
+        patch
+    }
+}
+
+/// The setting that makes a GitOps object sync by itself. Without it the object puts nothing back either, and unlike
+/// one whose `switch` is on, it can still be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AutoSync {
+    pub switch: Switch,
+    pub path: &'static [&'static str],
+}
+
+impl AutoSync {
+    /// The merge patch that turns the switch off and takes this setting out, keeping it in an annotation.
+    pub fn removal(self, object: &Value) -> Value {
+        let setting = self.path.iter().fold(object, |value, key| &value[key]);
+        if setting.is_null() {
+            return self.switch.patch(None);
+        }
+        self.patch(Value::Null, setting.to_string().into())
+    }
+
+    /// The merge patch that puts it back, if it was taken out.
+    pub fn restoration(self, object: &Object) -> Option<Value> {
+        let setting = serde_json::from_str(object.annotation(AUTO_SYNC_ANNOTATION)?).ok()?;
+        Some(self.patch(setting, Value::Null))
+    }
+
+    fn patch(self, setting: Value, note: Value) -> Value {
+        let mut patch = self.switch.patch(None);
+        patch["metadata"]["annotations"][AUTO_SYNC_ANNOTATION] = note;
+        *self
+            .path
+            .iter()
+            .fold(&mut patch, |value, key| &mut value[key]) = setting;
         patch
     }
 }

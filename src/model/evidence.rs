@@ -23,6 +23,8 @@ pub enum Speaker {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Link {
     Catalog,
+    /// It is named after the driver of the volume, and may delete volumes.
+    Driver,
     Manager,
     Domain,
     /// It holds a Lease that is named after the finalizer or the type.
@@ -104,6 +106,9 @@ pub enum Evidence {
     },
     YoungDeletion,
     GraceWaived,
+    /// The Helm release that what is left of the controller came from.
+    InstalledBy(NamespacedName),
+    NoNodes,
 
     // Machinery.
     InSpecFinalizers,
@@ -120,6 +125,8 @@ pub enum Evidence {
     Undeleted(Vec<ObjectRef>),
     Objects(Vec<ObjectRef>),
     NoKubelet,
+    /// Its Node is Ready, but its kubelet last renewed its Lease then.
+    NodeLeaseLapsed(Timestamp),
     KubeletHasUntil {
         node: String,
         until: Timestamp,

@@ -17,6 +17,7 @@ use super::object_ref::{NamespacedName, SecretRef, ServiceRef};
 pub enum Facts {
     ApiService(Option<ServiceRef>),
     Binding(Binding),
+    Budget(Budget),
     Claim(Claim),
     Crd(Crd),
     Endpoints(usize),
@@ -24,6 +25,7 @@ pub enum Facts {
     Lease(Lease),
     Namespace(Vec<String>),
     Node(Option<String>),
+    NodeDrivers(Vec<String>),
     Pod(Pod),
     Policy(Vec<RuleWithOperations>),
     PolicyBinding(PolicyBinding),
@@ -47,6 +49,15 @@ pub struct Template {
     pub programs: Vec<String>,
     pub labels: Labels,
     pub claims: Vec<String>,
+    /// The CSI drivers of its inline volumes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drivers: Vec<String>,
+    /// The folders of the kubelet's plugins that it mounts from the node, as a CSI node driver does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plugin_folders: Vec<String>,
+    /// `terminationGracePeriodSeconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<i64>,
 }
 
 /// Where a pod runs, and how it is doing.
@@ -58,6 +69,9 @@ pub struct Pod {
     /// Succeeded or Failed.
     pub finished: bool,
     pub ready: bool,
+    /// Its kubelet reports every container as terminated.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
     /// Why a container is not running, such as `CrashLoopBackOff`.
     pub trouble: Option<String>,
 }
@@ -69,6 +83,19 @@ pub struct Workload {
     pub template: Template,
     pub desired: i64,
     pub ready: i64,
+    /// It is a Job that has given up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    /// With none it covers no pod, and with an empty one all.
+    pub selector: Option<LabelSelector>,
+    /// How many of its pods may be evicted now.
+    pub allows: i64,
 }
 
 /// A RoleBinding or a ClusterRoleBinding.
@@ -218,6 +245,8 @@ pub struct Volume {
     pub size: Option<String>,
     /// The CSI driver or the provisioner.
     pub driver: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_csi: bool,
     /// How the storage system names it.
     pub handle: Option<String>,
     pub class: Option<String>,

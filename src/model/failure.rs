@@ -234,7 +234,8 @@ fn denying_policy(message: &str) -> Option<&str> {
     if message.contains("' denied request") {
         return between(message, "policy '", "'");
     }
-    None
+    // One that fails with no binding is in other quotes.
+    between(message, "policy \"", "\" denied request")
 }
 
 fn dropped_version(message: &str) -> Option<&str> {

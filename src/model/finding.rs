@@ -13,9 +13,9 @@ use super::failure::FailureKind;
 use super::impact::Impact;
 use super::leak::Leak;
 use super::object_ref::ObjectRef;
-use super::problem::{Cause, Problem};
+use super::problem::{Cause, Health, Problem};
 use super::remedy::Remedy;
-use super::suggestion::Suggestion;
+use super::suggestion::{Scope, Suggestion};
 use super::target::Target;
 use super::verdict::Verdict;
 
@@ -170,8 +170,24 @@ impl Finding {
 
     /// Whether it ends without force, given time or a person's hand.
     pub fn spares_strand(&self) -> bool {
-        matches!(self.problem, Problem::LongGrace(_))
+        matches!(self.problem, Problem::PodUnconfirmed(_))
             || matches!(self.outlook, Outlook::Mendable(_))
+    }
+
+    /// The command that deletes a webhook configuration or an APIService whose Service is gone.
+    pub fn removal_of_dead(&self) -> Option<Suggestion> {
+        let is_removable = matches!(
+            self.problem,
+            Problem::WebhookDown {
+                removable: true,
+                ..
+            } | Problem::ApiDown {
+                service: Some((_, Health::ServiceGone)),
+                ..
+            }
+        );
+        let fix = Suggestion::unwedge("fix", Scope::of(&self.object));
+        is_removable.then(|| fix.with(["--allow", Allowance::DeleteDead.into()]))
     }
 
     pub fn second_hand(self) -> Self {

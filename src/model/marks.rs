@@ -12,3 +12,5 @@ pub const SUSPENDED_ANNOTATION: &str = "unwedge.io/suspended";
 pub const EXEMPT_LABEL: &str = "unwedge.io/exempt";
 /// A namespace with this label set to `true` is never changed.
 pub const PROTECT_LABEL: &str = "unwedge.io/protect";
+/// On a GitOps object whose automatic sync `empty cluster` has turned off; holds the setting as it was, as JSON.
+pub const AUTO_SYNC_ANNOTATION: &str = "unwedge.io/automated-sync";

@@ -39,7 +39,7 @@ pub use action::{Action, FOREGROUND, HURRIED, Purpose, Retention};
 pub use allowance::{Allowance, BackupSecrets, ChoiceFlag, Managed};
 pub use change::{Change, ChangeId, ChangeKind};
 pub use controller_state::{ControllerState, Readiness};
-pub use emptying::{Exception, Inventory, Kept, KeptBecause, Switch};
+pub use emptying::{AutoSync, Exception, Inventory, Kept, KeptBecause, Switch};
 pub use evidence::{Dismissal, Evidence, Link, Speaker};
 pub use facts::*;
 pub use failure::{Failure, FailureKind};
@@ -56,7 +56,7 @@ pub use object::{Condition, Manager, Object, Outside, OutsideKind, Owner, PauseM
 pub use object_ref::{FinalizerGroup, NamespacedName, ObjectRef, SecretRef, ServiceRef};
 pub use operation::Operation;
 pub use problem::{
-    Cause, Culprit, Denier, Health, HookRef, Kubelet, Obstacle, Problem, Relation, Risk,
+    Cause, Culprit, Denier, Hang, Health, HookRef, Kubelet, Obstacle, Problem, Relation, Risk,
     Unconverted, VolumeFate,
 };
 pub use profile::{Class, Need, Refresh, Strands};

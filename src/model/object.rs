@@ -48,6 +48,9 @@ pub struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
+    /// `lastTransitionTime`, of a Node's conditions only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
 }
 
 /// What sort of thing an identifier outside the cluster names.

@@ -5,8 +5,8 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use super::controller_state::Readiness;
 use super::facts::{
-    Binding, Claim, Crd, Event, Facts, Lease, Pod, PolicyBinding, Service, Template, Volume,
-    Webhook, Workload,
+    Binding, Budget, Claim, Crd, Event, Facts, Lease, Pod, PolicyBinding, Service, Template,
+    Volume, Webhook, Workload,
 };
 use super::object::Object;
 use super::object_ref::{SecretRef, ServiceRef};
@@ -29,6 +29,7 @@ macro_rules! accessors {
 accessors! {
     ApiService(Option<ServiceRef>) => api_service,
     Binding(Binding) => binding,
+    Budget(Budget) => budget,
     Claim(Claim) => claim,
     Crd(Crd) => crd,
     Endpoints(usize) => ready_endpoints,
@@ -36,6 +37,7 @@ accessors! {
     Lease(Lease) => lease,
     Namespace(Vec<String>) => spec_finalizers,
     Node(Option<String>) => provider_id,
+    NodeDrivers(Vec<String>) => node_drivers,
     Pod(Pod) => pod,
     Policy(Vec<RuleWithOperations>) => policy_rules,
     PolicyBinding(PolicyBinding) => policy_binding,

@@ -35,6 +35,21 @@ pub enum Kubelet {
     Unknown,
 }
 
+/// Where the end of a pod on a live node has stalled.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hang {
+    /// Its containers still run. With the time until which its kubelet lets them, if that is yet to come.
+    Running(Option<Timestamp>),
+    Sandbox,
+    Unmount,
+    /// The node lacks this CSI driver, so cannot unmount.
+    DriverMissing(String),
+    /// Admission refuses the DELETE with which its kubelet confirms the end.
+    DeleteRefused,
+    /// It has ended and has nothing to unmount.
+    Unremoved,
+}
+
 /// What a dead conversion webhook does to a type's objects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unconverted {
@@ -140,6 +155,8 @@ pub enum Obstacle {
     AnothersObject,
     /// It removes what it made for deleted objects only when it next looks.
     Lagging,
+    /// Its controller deletes it some minutes after the last load balancer that uses it.
+    Collected,
     /// It is not of the operator's types, and has its finalizer.
     Carrier,
     /// The finding's object is a CRD.
@@ -147,6 +164,8 @@ pub enum Obstacle {
     /// These workloads serve the CRD's type too.
     SharedType(Vec<ObjectRef>),
     Suspended,
+    /// It was suspended, and now only does not sync by itself.
+    SyncsByHand,
     SuspensionUndone,
     Unsuspendable,
 }
@@ -204,8 +223,8 @@ pub enum Problem {
     /// The namespace controller counts this many objects with the finding's finalizer, which could not be listed.
     FinalizerReported(usize),
     OwnerCycle(Vec<ObjectRef>),
-    /// Its grace period ends then, after the run would.
-    LongGrace(Timestamp),
+    /// Its grace period, of this many seconds, would end after the run.
+    LongGrace(i64),
     InvalidObject {
         rule: String,
     },
@@ -216,9 +235,18 @@ pub enum Problem {
         job: Option<ObjectRef>,
     },
     PodWithinGrace,
-    PodUnconfirmed {
+    PodNotStopping {
         node: String,
-        kubelet: Kubelet,
+        hang: Hang,
+    },
+    /// It is overdue on this node, which could not be read.
+    PodUnconfirmed(String),
+    /// The finding's budget lets no pod be evicted from this node.
+    BudgetHoldsDrain(String),
+    /// The finding's pod has an annotation that keeps it from being evicted.
+    PodHoldsDrain {
+        node: String,
+        annotation: String,
     },
     /// The finding's finalizer holds the object; its verdict says why.
     Finalizer,
@@ -247,6 +275,8 @@ pub enum Problem {
         holders: Vec<ObjectRef>,
     },
     HoldsOther(ObjectRef),
+    /// The finding's pod cannot work, and owns this lock of a controller.
+    HoldsLeaderLock(ObjectRef),
     ControlPlaneToRelease(String),
     ControlPlaneOverdue(String),
     JobToRelease,
@@ -280,6 +310,8 @@ pub enum Problem {
     UngovernedRelease(NamespacedName),
     /// With the status that it has had for longer than `--grace`.
     StuckRelease(NamespacedName, String),
+    /// Its uninstall stops at this Job.
+    HookFailed(NamespacedName, Box<ObjectRef>),
     /// It goes with its namespace, and these cluster-scoped objects of it do not.
     ReleaseInTarget(NamespacedName, Vec<ObjectRef>),
     Emptying(Obstacle),
@@ -308,6 +340,7 @@ pub enum Cause {
     PolicyDenied,
     InvalidObject,
     PodOnDeadNode,
+    PodNotStopping,
     Finalizer,
     CrdTerminating,
     Stranded,
@@ -350,6 +383,7 @@ impl Problem {
             | TooLarge => Cause::Other,
             InvalidObject { .. } => Cause::InvalidObject,
             PodOnDeadNode { .. } => Cause::PodOnDeadNode,
+            PodNotStopping { .. } => Cause::PodNotStopping,
             Finalizer | FinalizerRisk(_) | FinalizerReported(_) | OwnerCycle(_)
             | DependentsRecreated => Cause::Finalizer,
             OrphanedFinalizer | WouldLoseController(_) => Cause::OrphanedFinalizer,
@@ -360,12 +394,15 @@ impl Problem {
             | NamespaceControllerDismissed
             | NamespaceNeedsSecondDelete
             | ControlPlaneOverdue(_) => Cause::NotProgressing,
-            PodUnconfirmed { .. }
+            PodUnconfirmed(_)
+            | BudgetHoldsDrain(_)
+            | PodHoldsDrain { .. }
             | HeldByUnread
             | Forbidden(_)
             | Refused
             | Lingering
             | HoldsOther(_)
+            | HoldsLeaderLock(_)
             | OrderUnknown(_)
             | PutBack
             | WouldBePutBack(_)
@@ -374,7 +411,7 @@ impl Problem {
             | CannotHoldBack
             | HoldBackUndone
             | ReleaseInTarget(..) => Cause::Other,
-            Emptying(Obstacle::Lagging) => Cause::Waiting,
+            Emptying(Obstacle::Lagging | Obstacle::Collected) => Cause::Waiting,
             Emptying(_) => Cause::Other,
             ExemptionPending(_)
             | PodWithinGrace
@@ -394,7 +431,7 @@ impl Problem {
             LeftoverNamespace { .. } => Cause::LeftoverNamespace,
             Volume { .. } => Cause::LeftoverVolume,
             LostClaim => Cause::LostClaim,
-            StuckRelease(..) => Cause::StuckRelease,
+            StuckRelease(..) | HookFailed(..) => Cause::StuckRelease,
             UntrackedRelease(_) | UngovernedRelease(_) => Cause::UntrackedRelease,
         }
     }

@@ -21,6 +21,7 @@ const fn known(group: &'static str, plural: &'static str) -> Resource {
 }
 
 pub static API_SERVICES: Resource = known("apiregistration.k8s.io", "apiservices");
+pub static BUDGETS: Resource = known("policy", "poddisruptionbudgets");
 pub static CLAIMS: Resource = known("", "persistentvolumeclaims");
 pub static CLUSTER_ROLES: Resource = known("rbac.authorization.k8s.io", "clusterroles");
 pub static CLUSTER_ROLE_BINDINGS: Resource =
@@ -28,6 +29,7 @@ pub static CLUSTER_ROLE_BINDINGS: Resource =
 pub static CONFIG_MAPS: Resource = known("", "configmaps");
 pub static CRDS: Resource = known("apiextensions.k8s.io", "customresourcedefinitions");
 pub static CRON_JOBS: Resource = known("batch", "cronjobs");
+pub static CSI_NODES: Resource = known("storage.k8s.io", "csinodes");
 pub static DAEMON_SETS: Resource = known("apps", "daemonsets");
 pub static DEPLOYMENTS: Resource = known("apps", "deployments");
 pub static ENDPOINT_SLICES: Resource = known("discovery.k8s.io", "endpointslices");
@@ -82,7 +84,7 @@ pub static INDEXED: [&Resource; 9] = [
 ];
 
 /// The groups under `k8s.io` that the API server itself serves. Others there, such as the Gateway API, are CRDs.
-const BUILT_IN_GROUPS: [&str; 16] = [
+const BUILT_IN_GROUPS: [&str; 19] = [
     "admissionregistration",
     "apiextensions",
     "apiregistration",
@@ -93,12 +95,15 @@ const BUILT_IN_GROUPS: [&str; 16] = [
     "discovery",
     "events",
     "flowcontrol.apiserver",
+    "internal.apiserver",
+    "lifecycle",
     "networking",
     "node",
     "rbac.authorization",
     "resource",
     "scheduling",
     "storage",
+    "storagemigration",
 ];
 
 /// Whether Kubernetes itself defines an API group. A CRD's group always has a dot.

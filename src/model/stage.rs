@@ -36,8 +36,12 @@ pub enum Stage {
     Unknown,
     #[strum(to_string = "5/5 node pools")]
     Machines,
+    #[strum(to_string = "5/5 what holds their drains")]
+    Drains,
     #[strum(to_string = "5/5 node classes")]
     MachineClasses,
+    #[strum(to_string = "5/5 GitOps objects")]
+    ManualSync,
 
     #[strum(to_string = "1/3 GitOps objects")]
     Appliers,

@@ -18,8 +18,14 @@ pub enum Standing {
     },
     /// It runs, and this mark on this object tells it to do nothing.
     Paused(ObjectRef, PauseMark),
-    /// It runs, and its right to the object went with the namespace.
-    LockedOut,
+    /// It runs, and lacks a right. `sealed`: the object's namespace takes no new RoleBinding.
+    LockedOut {
+        sealed: bool,
+    },
+    /// It refuses to clean up while this field turns deletion protection on.
+    Locked(String),
+    /// It waits until a person confirms the deletion with this annotation.
+    AwaitsApproval(&'static str),
     /// It runs, and waits for other objects.
     Held,
     /// It runs, and `--timeout` has passed with no sign of why it does not finish.
@@ -63,6 +69,11 @@ impl Verdict {
             self.standing,
             Standing::Idle(_) | Standing::CannotFinish { sealed: false }
         )
+    }
+
+    /// Nothing of the controller runs in the cluster.
+    pub fn may_be_uninstalled(&self) -> bool {
+        self.state == ControllerState::Gone || matches!(self.standing, Standing::MayRunOutside(_))
     }
 
     /// The state is `unknown` only because the deletion is younger than `--grace`.

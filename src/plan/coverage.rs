@@ -282,7 +282,13 @@ impl Coverage {
         if is_implied(step) {
             return true;
         }
-        let (remedy, kind, subject) = (&step.remedy, Permit::like(step), Subject::of(step));
+        let (remedy, kind, mut subject) = (&step.remedy, Permit::like(step), Subject::of(step));
+        // What a pod leaves on its node goes without saying, and older plans do not say it.
+        if remedy.action == Action::ForceDelete {
+            subject
+                .leaks
+                .retain(|loss| loss.class != LeakClass::InCluster);
+        }
         let mut listed = self
             .permits
             .get(&subject.uid)

@@ -49,6 +49,10 @@ impl Planner<'_> {
                 .serves
                 .retain(|target| self.target_bar(target).is_none());
         }
+        // What was not seen for itself may be out of date, and is no ground for suggesting the last resort.
+        if step.needs.contains(&Allowance::Strand) && self.diagnosis.is_hearsay {
+            step.unavoidable = false;
+        }
         step.checked = self.checked(&step.remedy);
         let impacts = &step.remedy.impacts;
         let awaits_safeguard = impacts.iter().any(|impact| impact.awaits_safeguard);

@@ -30,8 +30,8 @@ pub use step::{Checked, Gate, Reason, Refusal, Step, StepKey, destroyed_by};
 
 use crate::diagnose::Diagnosis;
 use crate::model::{
-    Action, Allowance, ChoiceFlag, Finding, KeptBecause, Leak, Managed, Moment, Obstacle, Problem,
-    Purpose, Remedy, Stage, Target, Turn,
+    Action, Allowance, Cause, ChoiceFlag, Finding, KeptBecause, Leak, Managed, Moment, Obstacle,
+    Problem, Remedy, Target, Turn,
 };
 
 /// How long the garbage collector is given for a dependent that a saved plan does not cover.
@@ -186,11 +186,7 @@ impl Planner<'_> {
     }
 
     fn teardown(&self, remedy: &Remedy) -> Step {
-        let reason = match remedy.action {
-            Action::Delete(Purpose::Teardown(stage)) => Reason::Stage(stage),
-            Action::Pause(_) => Reason::Stage(Stage::Suspension),
-            _ => Reason::Keep,
-        };
+        let reason = remedy.action.stage().map_or(Reason::Keep, Reason::Stage);
         self.unprompted(remedy.clone(), reason)
     }
 
@@ -243,8 +239,17 @@ impl Planner<'_> {
                 spared.extend(&step.remedy.serves);
             }
         }
+        let lacking = steps.iter().filter(|step| !step.missing().is_empty());
+        let asking: BTreeSet<&Target> = lacking.flat_map(|step| &step.remedy.serves).collect();
         for finding in &self.diagnosis.findings {
-            if finding.spares_strand() {
+            // Force-deleting one pod lets the namespace be emptied properly.
+            let is_pod = matches!(
+                finding.cause(),
+                Cause::PodNotStopping | Cause::PodOnDeadNode
+            );
+            if finding.spares_strand()
+                || (is_pod && finding.blocks.iter().any(|target| asking.contains(target)))
+            {
                 spared.extend(&finding.blocks);
             }
         }

@@ -15,7 +15,7 @@ use super::step::{Outcome, StepReport};
 use super::words;
 use crate::engine::Proposal;
 use crate::model::text::some_of;
-use crate::model::{Action, Allowance, Cause, Finding, Leak, Problem, Purpose, Stage, Target};
+use crate::model::{Allowance, Cause, Finding, Leak, Problem, Stage, Target};
 use crate::plan::{Step, destroyed_by};
 
 /// One round of questions.
@@ -337,18 +337,15 @@ fn teardown(proposal: &Proposal, prefix: &str, screen: Screen) -> String {
 /// One line for each action: those of no stage first, and then stage by stage.
 fn stage_lines(steps: &[&Step]) -> Vec<String> {
     let mut groups = group_by(steps, |step| &step.remedy.action);
-    groups.sort_by_key(|group| match group.first()?.remedy.action {
-        Action::Delete(Purpose::Teardown(stage)) => Some(stage),
-        _ => None,
+    groups.sort_by_key(|group| {
+        let stage = group.first()?.remedy.action.stage();
+        stage.filter(|stage| *stage != Stage::Suspension)
     });
     let mut lines = Vec::new();
     for group in groups {
         let Some(first) = group.first() else { continue };
-        let stage = match first.remedy.action {
-            Action::Delete(Purpose::Teardown(stage)) => stage.to_string(),
-            Action::Pause(_) => Stage::Suspension.to_string(),
-            _ => "first".into(),
-        };
+        let stage = first.remedy.action.stage();
+        let stage = stage.map_or("first".into(), |stage| stage.to_string());
         let action = words::action(&first.remedy.action, 1);
         let objects = objects_phrase(group.iter().map(|step| &step.remedy.object), 3);
         lines.push(format!("{stage}: {action} {objects}"));

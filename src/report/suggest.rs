@@ -70,7 +70,8 @@ impl Invocation {
             if finding.forecast {
                 return None;
             }
-            return Some(Suggestion::kubectl("describe", &finding.object));
+            let describe = Suggestion::kubectl("describe", &finding.object);
+            return Some(finding.removal_of_dead().unwrap_or(describe));
         };
         let mut targets: Vec<Target> = finding.blocks.clone();
         targets.retain(|target| target == first || (target.is_namespace() && first.is_namespace()));

@@ -36,7 +36,11 @@ impl<A: Api> Session<'_, A> {
             } = observation;
             let now = self.driver.snapshot.moment();
             publish(report, now, diagnosis, gaps, &plan, terms.resume.invocation);
-            unaccounted = std::mem::take(&mut self.results).close(report, &plan.steps);
+            unaccounted = std::mem::take(&mut self.results).close(
+                report,
+                &plan.steps,
+                terms.resume.invocation,
+            );
         }
         let exit = if self.is_dry_run() {
             add_preview(report, terms, &plan);

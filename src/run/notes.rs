@@ -7,10 +7,11 @@ use super::next_command::{Terms, manual_command};
 use crate::diagnose::CommandKind;
 use crate::engine::{Ending, Observation, State};
 use crate::journal::Journal;
+use crate::model::resource::BUDGETS;
 use crate::model::text::{printable, some_of};
-use crate::model::{Allowance, TargetState};
+use crate::model::{Allowance, Finding, TargetState};
 use crate::plan::{Plan, Step};
-use crate::report::{Invocation, Report};
+use crate::report::{Invocation, Outcome, Report};
 
 /// Says what the list of steps does not show about a run that could write.
 pub fn after_writes(report: &mut Report, state: &State, has_skipped_a_cleanup: bool) {
@@ -34,6 +35,16 @@ pub fn after_writes(report: &mut Report, state: &State, has_skipped_a_cleanup: b
     if timed_out && state.was_too_slow() {
         let note = "The cluster answered too slowly for a write to go out within 10s of the reads that it rests on.";
         report.notes.push(note.into());
+    }
+    let budgets = report
+        .steps
+        .iter()
+        .filter(|step| step.outcome == Outcome::Done && step.object.is(&BUDGETS));
+    let budgets = some_of(budgets.map(|step| step.object.path()), 10);
+    if !budgets.is_empty() && state.order().command_kind == CommandKind::Empty {
+        report.notes.push(format!(
+            "These disruption budgets would have held a drain, and were deleted: {budgets}"
+        ));
     }
     if has_stranded(report, state) {
         report.notes.push(
@@ -92,7 +103,12 @@ pub fn may_suggest_strand(state: &State, observation: &Observation, plan: &Plan)
         .steps
         .iter()
         .any(|step| !step.missing().is_empty() || step.is_declined() || step.is_uncovered());
-    if awaits_consent || !policy.only.is_empty() || policy.allow.contains(&Allowance::Strand) {
+    if awaits_consent
+        || diagnosis.is_hearsay
+        || diagnosis.findings.iter().any(Finding::spares_strand)
+        || !policy.only.is_empty()
+        || policy.allow.contains(&Allowance::Strand)
+    {
         return false;
     }
     let mut stuck = diagnosis

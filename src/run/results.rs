@@ -10,7 +10,7 @@ use crate::model::{
     Problem, TargetState,
 };
 use crate::plan::{Step, StepKey, destroyed_by};
-use crate::report::{FindingReport, Outcome, Report, StepReport, words};
+use crate::report::{FindingReport, Invocation, Outcome, Report, StepReport, words};
 use crate::ui::{Ui, Verbosity};
 
 /// The history of a run, which its last observation no longer shows.
@@ -33,6 +33,12 @@ pub struct RunResults {
     /// A finalizer was removed whose cleanup had something to do.
     pub has_skipped_a_cleanup: bool,
     findings: BTreeMap<String, Finding>,
+    /// The uids of the webhook configurations that a namespace was exempted from.
+    stepped_around: BTreeSet<String>,
+    /// A namespace was finalized in the place of its controller.
+    has_finalized: bool,
+    /// The uids of the webhook configurations and APIServices that the run has deleted.
+    deleted_dead: BTreeSet<String>,
     in_batch: usize,
     /// The first write that the user had no right to make, in words.
     pub forbidden: Option<String>,
@@ -95,6 +101,13 @@ impl RunResults {
             Action::Retain(_) => {
                 self.retained.insert(remedy.object.uid.clone());
             }
+            Action::Exempt { .. } => {
+                self.stepped_around.insert(remedy.object.uid.clone());
+            }
+            Action::DeleteDead => {
+                self.deleted_dead.insert(remedy.object.uid.clone());
+            }
+            Action::Finalize(_) | Action::Strand => self.has_finalized = true,
             Action::RemoveFinalizer(_) => self.has_skipped_a_cleanup |= !remedy.leaks.is_empty(),
             _ => {}
         }
@@ -140,7 +153,12 @@ impl RunResults {
 
     /// Adds the run's history to a report that holds its last observation. `unsent` are the steps of the last plan.
     /// Returns the leaks that no single write accounts for.
-    pub fn close(mut self, report: &mut Report, unsent: &[Step]) -> Vec<Leak> {
+    pub fn close(
+        mut self,
+        report: &mut Report,
+        unsent: &[Step],
+        invocation: &Invocation,
+    ) -> Vec<Leak> {
         let (mut accepted, mut awaited) = (Vec::new(), Vec::new());
         for finding in &report.findings {
             self.findings.remove(&finding.id);
@@ -160,10 +178,15 @@ impl RunResults {
         self.leaks.extend(accepted.iter().cloned().chain(awaited));
         self.close_kept(report);
         self.close_destroyed(report, unsent);
-        let findings = std::mem::take(&mut report.findings)
-            .into_iter()
-            .chain(self.findings.into_values().map(past_finding));
-        report.set_findings(findings.collect());
+        let mut findings = std::mem::take(&mut report.findings);
+        for finding in std::mem::take(&mut self.findings).into_values() {
+            if self.is_still_down(&finding) {
+                findings.push(lasting_finding(finding, invocation, &mut report.notes));
+            } else {
+                findings.push(past_finding(finding));
+            }
+        }
+        report.set_findings(findings);
         self.steps.extend(
             unsent
                 .iter()
@@ -173,6 +196,17 @@ impl RunResults {
         report.steps = self.steps;
         report.leaks = self.leaks.into_iter().collect();
         accepted
+    }
+
+    /// Whether it is a dead webhook or API that the run only got a namespace past.
+    fn is_still_down(&self, finding: &Finding) -> bool {
+        let uid = &finding.object.uid;
+        let was_passed = match finding.problem {
+            Problem::WebhookDown { .. } => self.stepped_around.contains(uid),
+            Problem::ApiDown { .. } => self.has_finalized,
+            _ => false,
+        };
+        was_passed && !self.deleted_dead.contains(uid)
     }
 
     /// The last observation no longer sees an object that has gone and left its database.
@@ -238,6 +272,29 @@ impl RunResults {
         );
         report.destroys = all.into_iter().collect();
     }
+}
+
+/// A finding that blocks no target any more, and goes on breaking the cluster.
+fn lasting_finding(
+    mut finding: Finding,
+    invocation: &Invocation,
+    notes: &mut Vec<String>,
+) -> FindingReport {
+    finding.blocks.clear();
+    let command = finding
+        .removal_of_dead()
+        .map(|removal| invocation.command(&removal));
+    let note = match &command {
+        Some(command) => format!(
+            "{} is still down. If it is no longer needed, run: {command}",
+            finding.object
+        ),
+        None => format!("{} is still down.", finding.object),
+    };
+    if !notes.contains(&note) {
+        notes.push(note);
+    }
+    FindingReport::new(&finding, command)
 }
 
 /// A finding that the last observation no longer has.

@@ -153,7 +153,7 @@ impl Selection {
         };
         Some(match self {
             Self::Matching(query) => format!("No {which} matches {}.", query.as_str()),
-            Self::All => "No namespace is Terminating.".into(),
+            Self::All => "No namespace is Terminating. With -A, other stuck objects such as CRDs are looked for too.".into(),
             Self::Everywhere => {
                 "No namespace is Terminating, and nothing else has been deleting for longer than --grace.".into()
             }

@@ -181,7 +181,7 @@ impl Activity {
     }
 
     /// Whether a Lease had been seen to change within this long when it was last read.
-    pub(super) fn was_renewed(&self, lease: &Object, within: Duration) -> bool {
+    pub fn was_renewed(&self, lease: &Object, within: Duration) -> bool {
         self.leases
             .get(&lease.id.uid)
             .is_some_and(|known| known.changed && known.last.since(known.first) <= within)

@@ -51,6 +51,7 @@ const METADATA: Shape = Except(&[(
 const POD_SPEC: Shape = Only(&[
     ("serviceAccountName", All),
     ("nodeName", All),
+    ("terminationGracePeriodSeconds", All),
     (
         "containers",
         Only(&[("name", All), ("image", All), ("command", All)]),
@@ -61,6 +62,8 @@ const POD_SPEC: Shape = Only(&[
             ("name", All),
             ("persistentVolumeClaim", All),
             ("ephemeral", Only(&[])),
+            ("csi", Only(&[("driver", All)])),
+            ("hostPath", All),
         ]),
     ),
 ]);
@@ -235,7 +238,7 @@ impl PartialMetadata<'_> {
                 self.may_be_notable(resource) || namespace.is_none() || scope.has_all_of(namespace)
             }
             ListScope::Pods(PodFilter::Loose) => !self.is_made_by_workload(),
-            ListScope::Pods(PodFilter::RunningAs(_)) => true,
+            ListScope::Pods(PodFilter::RunningAs(_) | PodFilter::OnNode(_)) => true,
             ListScope::All | ListScope::Namespaces(_) => scope.has_all_of(namespace),
         }
     }

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::facts::text;
+use super::facts::{items, text};
 use super::listing::{Depth, ListScope, Listing};
 use super::pick::pick;
 use super::store::{Origin, Snapshot};
@@ -33,6 +33,9 @@ const BUNDLED: [(&str, &str, &str); 11] = [
         "CustomResourceDefinition",
     ),
 ];
+
+/// Stands for the name of a namespace of which only the status was pasted. No real one has capitals.
+pub const UNNAMED: &str = "NAMESPACE";
 
 /// An `apiVersion` and a kind.
 type Kind = (String, String);
@@ -168,6 +171,9 @@ impl<'c> Dump<'c> {
             }
             return self.end_list(&document);
         }
+        if let Some(namespace) = namespace_of_status(&document) {
+            return self.add(namespace);
+        }
         let is_named = !kind.is_empty() && document["metadata"]["name"].is_string();
         match text(&document["apiVersion"]) {
             Some(version) if is_named => self.add_object(true_kind(version, kind), &document),
@@ -230,6 +236,32 @@ impl<'c> Dump<'c> {
         snapshot.discovery = Discovery::new(types, Vec::new());
         snapshot
     }
+}
+
+/// Makes a Namespace of a pasted `status:` block, or of what is inside one. Its conditions show what it is.
+fn namespace_of_status(document: &Value) -> Option<Value> {
+    let status = document.get("status").unwrap_or(document);
+    let is_own = |condition: &&Value| {
+        condition["type"]
+            .as_str()
+            .is_some_and(|name| name.starts_with("Namespace"))
+    };
+    let conditions: Vec<&Value> = items(&status["conditions"]).filter(is_own).collect();
+    if conditions.is_empty()
+        || (document["apiVersion"].is_string() && document["metadata"]["name"].is_string())
+    {
+        return None;
+    }
+    // The first conditions are written seconds after the deletion.
+    let times = conditions
+        .iter()
+        .filter_map(|condition| condition["lastTransitionTime"].as_str()?.parse().ok());
+    let deletion = times.min().unwrap_or_else(Timestamp::now);
+    let name = text(&document["metadata"]["name"]).unwrap_or(UNNAMED.into());
+    Some(
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "deletionTimestamp": deletion},
+        "spec": {"finalizers": ["kubernetes"]}, "status": status}),
+    )
 }
 
 /// `Pod` for `PodList`. A plain `List` does not say.

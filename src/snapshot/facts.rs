@@ -5,8 +5,8 @@ use serde_json::{Result, Value};
 
 use crate::model::text::shorten;
 use crate::model::{
-    Backend, Binding, Claim, Crd, DeletionSecret, Event, Facts, Lease, NamespacedName, Phase, Pod,
-    PolicyBinding, Resource, Service, Template, Volume, Webhook, Workload, redact,
+    Backend, Binding, Budget, Claim, Crd, DeletionSecret, Event, Facts, Lease, NamespacedName,
+    Phase, Pod, PolicyBinding, Resource, Service, Template, Volume, Webhook, Workload, redact,
 };
 
 /// A string that is not empty, less any credentials.
@@ -74,22 +74,34 @@ pub(super) fn facts(resource: &Resource, json: &Value) -> Result<Option<Facts>> 
         ),
         ("", "events") => Facts::Event(event(json)?),
         ("apps", "deployments" | "statefulsets" | "replicasets")
-        | ("", "replicationcontrollers") => workload(
+        | ("", "replicationcontrollers") => Facts::Workload(workload(
             &spec["template"],
             spec["replicas"].as_i64(),
             &status["readyReplicas"],
-        )?,
-        ("apps", "daemonsets") => workload(
+        )?),
+        ("apps", "daemonsets") => Facts::Workload(workload(
             &spec["template"],
             status["desiredNumberScheduled"].as_i64(),
             &status["numberReady"],
-        )?,
-        ("batch", "jobs") => workload(&spec["template"], unless_suspended, &status["ready"])?,
-        ("batch", "cronjobs") => workload(
+        )?),
+        ("batch", "jobs") => Facts::Workload(Workload {
+            failed: condition(status, "Failed").is_some_and(|failed| failed["status"] == "True"),
+            ..workload(&spec["template"], unless_suspended, &status["ready"])?
+        }),
+        ("policy", "poddisruptionbudgets") => Facts::Budget(Budget {
+            selector: typed(&spec["selector"])?,
+            allows: status["disruptionsAllowed"].as_i64().unwrap_or(0),
+        }),
+        ("storage.k8s.io", "csinodes") => Facts::NodeDrivers(
+            items(&spec["drivers"])
+                .filter_map(|driver| text(&driver["name"]))
+                .collect(),
+        ),
+        ("batch", "cronjobs") => Facts::Workload(workload(
             &spec["jobTemplate"]["spec"]["template"],
             unless_suspended,
             &Value::Null,
-        )?,
+        )?),
         ("coordination.k8s.io", "leases") => Facts::Lease(lease(spec)?),
         ("rbac.authorization.k8s.io", "roles" | "clusterroles") => {
             Facts::Role(typed(&json["rules"])?)
@@ -185,12 +197,13 @@ fn crd(spec: &Value, status: &Value) -> Result<Crd> {
     })
 }
 
-fn workload(pod: &Value, desired: Option<i64>, ready: &Value) -> Result<Facts> {
-    Ok(Facts::Workload(Workload {
+fn workload(pod: &Value, desired: Option<i64>, ready: &Value) -> Result<Workload> {
+    Ok(Workload {
         template: template(pod)?,
         desired: desired.unwrap_or(1),
         ready: ready.as_i64().unwrap_or(0),
-    }))
+        failed: false,
+    })
 }
 
 fn is_path(command: &str) -> bool {
@@ -239,6 +252,14 @@ fn template(pod: &Value) -> Result<Template> {
         claims: items(&spec["volumes"])
             .filter_map(|volume| claim_name(pod, volume))
             .collect(),
+        drivers: items(&spec["volumes"])
+            .filter_map(|volume| text(&volume["csi"]["driver"]))
+            .collect(),
+        plugin_folders: items(&spec["volumes"])
+            .filter_map(|volume| text(&volume["hostPath"]["path"]))
+            .filter(|path| path.contains("/plugins"))
+            .collect(),
+        grace_seconds: spec["terminationGracePeriodSeconds"].as_i64(),
     })
 }
 
@@ -248,7 +269,10 @@ fn condition<'a>(status: &'a Value, name: &str) -> Option<&'a Value> {
 
 fn pod(json: &Value) -> Result<Pod> {
     let status = &json["status"];
+    let containers: Vec<&Value> = items(&status["containerStatuses"]).collect();
+    let has_ended = |container: &&Value| container["state"].get("terminated").is_some();
     Ok(Pod {
+        stopped: !containers.is_empty() && containers.iter().all(has_ended),
         template: template(json)?,
         node: text(&json["spec"]["nodeName"]),
         finished: status["phase"] == "Succeeded" || status["phase"] == "Failed",
@@ -317,6 +341,7 @@ fn volume(json: &Value) -> Volume {
         size: text(&spec["capacity"]["storage"]),
         driver: text(&spec["csi"]["driver"])
             .or_else(|| text(&annotations["pv.kubernetes.io/provisioned-by"])),
+        is_csi: spec["csi"].is_object(),
         handle: HANDLES
             .iter()
             .find_map(|pointer| text(spec.pointer(pointer)?)),

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dump::Dump;
+use super::dump::{Dump, UNNAMED};
 use super::parsed::ParsedFile;
 use super::store::{Origin, Snapshot};
 use crate::catalog::Catalog;
@@ -13,10 +13,11 @@ use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::input::dump::{Unpacked, unpack};
 use crate::model::redact;
+use crate::model::resource::NAMESPACES;
 use crate::model::text::count;
 
 const SCHEMA: &str = "unwedge-snapshot/v1";
-const HINT: &str = "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe namespace`";
+const HINT: &str = "--from takes a snapshot, or the output of `kubectl get -o json`, `-o yaml` or `kubectl describe`";
 
 /// A saved snapshot, with the name of its format.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +33,17 @@ impl Snapshot {
             snapshot: self,
         })
         .map_err(|error| Error::new(format!("cannot encode the snapshot: {error}")))
+    }
+
+    /// Gives this name to a namespace of which only the status was pasted.
+    pub fn name_unnamed(&mut self, name: &str) {
+        for listing in self.lists.get_mut(&NAMESPACES).into_iter().flatten() {
+            if let [only] = listing.objects.as_mut_slice()
+                && only.id.name == UNNAMED
+            {
+                only.id.name = name.into();
+            }
+        }
     }
 
     /// Loads one snapshot, or kubectl's output from a file, a folder, an archive or standard input. With it come notes

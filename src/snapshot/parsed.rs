@@ -96,8 +96,8 @@ impl<'c> ParsedFile<'c> {
                     self.add(rest);
                 }
             }
-            Form::Description => match describe::namespace(text) {
-                Some(namespace) => self.add(namespace),
+            Form::Description => match describe::object(text) {
+                Some(object) => self.add(object),
                 None => self.dump.skipped_documents += 1,
             },
         }

@@ -10,12 +10,17 @@ use serde_json::Value;
 use super::facts::{facts, items, text};
 use super::{identifiers, outside, pause, references};
 use crate::catalog::Catalog;
-use crate::model::resource::NAMESPACES;
+use crate::model::resource::{NAMESPACES, NODES};
 use crate::model::text::shorten;
 use crate::model::{ApiType, Condition, Labels, Manager, Object, ObjectRef, Owner, redact};
 
 /// Annotations can hold whole objects, Secrets included, so only these and those that a deployer names are kept.
-const ANNOTATIONS: [&str; 3] = ["unwedge.io/", "meta.helm.sh/", "helm.sh/resource-policy"];
+const ANNOTATIONS: [&str; 4] = [
+    "unwedge.io/",
+    "meta.helm.sh/",
+    "helm.sh/resource-policy",
+    "helm.sh/hook",
+];
 
 /// An object's `metadata`, as the server sends it.
 #[derive(Default, Deserialize)]
@@ -101,6 +106,7 @@ fn is_kept_annotation(key: &str, of: &ApiType, catalog: &Catalog) -> bool {
     let mut prefixes = ANNOTATIONS.iter().chain(&catalog.interests.annotations);
     prefixes.any(|prefix| key.starts_with(prefix))
         || (of.resource == NAMESPACES && catalog.is_inherited(key))
+        || catalog.drain_marks.iter().any(|mark| mark == key)
 }
 
 fn kept_annotations(
@@ -192,6 +198,13 @@ fn conditions(json: &Value, of: &ApiType) -> Vec<Condition> {
     } else {
         1000
     };
+    // A VolumeAttachment has this in place of a condition.
+    let detach_error = text(&json["status"]["detachError"]["message"]).map(|message| Condition {
+        name: "DetachError".into(),
+        status: "True".into(),
+        message: shorten(&message, max_message),
+        ..Condition::default()
+    });
     items(&json["status"]["conditions"])
         .map(|condition| Condition {
             name: text(&condition["type"]).unwrap_or_default(),
@@ -201,7 +214,11 @@ fn conditions(json: &Value, of: &ApiType) -> Vec<Condition> {
                 &text(&condition["message"]).unwrap_or_default(),
                 max_message,
             ),
+            since: text(&condition["lastTransitionTime"])
+                .filter(|_| of.resource == NODES)
+                .and_then(|time| time.parse().ok()),
         })
+        .chain(detach_error)
         .collect()
 }
 

@@ -1,4 +1,4 @@
-//! The pods that can change a verdict. The rest are accounted for by the workloads that make them.
+//! The few pods that a diagnosis needs from outside its targets. A cluster has too many to read them all.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,12 +14,13 @@ pub enum PodFilter {
     /// Bare and static pods, and those of Jobs and of other makers.
     Loose,
     RunningAs(NamespacedName),
+    OnNode(String),
 }
 
 impl PodFilter {
     pub fn namespace(&self) -> Option<&str> {
         match self {
-            Self::Loose => None,
+            Self::Loose | Self::OnNode(_) => None,
             Self::RunningAs(account) => Some(&account.namespace),
         }
     }
@@ -32,6 +33,7 @@ impl PodFilter {
             Self::Loose => MADE_BY_WORKLOAD
                 .iter()
                 .all(|label| object.label(label).is_none()),
+            Self::OnNode(node) => pod.node.as_ref() == Some(node),
             Self::RunningAs(account) => {
                 object.id.ns() == Some(&account.namespace)
                     && pod.template.service_account == account.name

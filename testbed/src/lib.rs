@@ -7,6 +7,8 @@ pub mod browser;
 pub mod cloud;
 mod etcd;
 pub mod kubelet;
+#[cfg(target_os = "linux")]
+pub mod node;
 pub mod objects;
 pub mod operator;
 mod plane;

@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 use crate::etcd::{Contents, Etcd};
 use crate::{Api, Supervised, eventually, items, programs};
 
+/// The cluster IP of the `kubernetes` Service.
+pub(crate) const SERVICE_ADDRESS: &str = "127.99.0.1";
+
 /// One request by the program under test, from the API server's own audit log.
 #[derive(Debug)]
 pub struct Request {
@@ -98,7 +101,9 @@ impl Plane {
                 &folder.join(format!("{name}.log")),
             )
         };
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let identity =
+            rcgen::generate_simple_self_signed(["127.0.0.1".into(), SERVICE_ADDRESS.into()])
+                .unwrap();
         let certificate = identity.cert.pem();
         let (crt, key) = (
             file("tls.crt", &certificate),

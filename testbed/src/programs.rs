@@ -218,17 +218,24 @@ pub fn find(name: &str) -> PathBuf {
     folder.join("bin").join(name)
 }
 
-/// A folder with the files of a Debian package, and of those that it needs and this system lacks. It takes no root and
-/// changes nothing outside the cache. `None` on any other system.
+/// `None` on any other system than Debian. Its relatives have other things under some names.
 fn from_debian(package: &str) -> Option<PathBuf> {
-    if !fs::read_to_string("/etc/os-release")
-        .ok()?
+    let release = fs::read_to_string("/etc/os-release").ok()?;
+    release
         .lines()
         .any(|line| line == "ID=debian")
-    {
-        return None;
-    }
-    Some(cached(&format!("debian-{package}"), |folder| {
+        .then(|| from_apt(&[package]))
+}
+
+/// What a real node runs on. Installing them would also start their services.
+pub fn node_packages() -> PathBuf {
+    from_apt(&["containerd", "runc", "busybox-static", "python3-grpcio"])
+}
+
+/// A folder with the files of these packages, and of those that they need and this system lacks. It takes no root and
+/// changes nothing outside the cache.
+fn from_apt(packages: &[&str]) -> PathBuf {
+    cached(&format!("debian-{}", packages.join("-")), |folder| {
         let scratch = tempfile::tempdir().unwrap();
         let [lists, archives] = ["lists", "archives"].map(|name| scratch.path().join(name));
         let mut options = vec![
@@ -244,14 +251,18 @@ fn from_debian(package: &str) -> Option<PathBuf> {
             options.push(format!("-o{option}={}", path.display()));
         }
         output(Command::new("apt-get").args(&options).arg("update"));
-        output(Command::new("apt-get").args(&options).args([
-            "install",
-            "--yes",
-            "--download-only",
-            "--reinstall",
-            "--no-install-recommends",
-            package,
-        ]));
+        output(
+            Command::new("apt-get")
+                .args(&options)
+                .args([
+                    "install",
+                    "--yes",
+                    "--download-only",
+                    "--reinstall",
+                    "--no-install-recommends",
+                ])
+                .args(packages),
+        );
         for archive in fs::read_dir(&archives)
             .unwrap()
             .map(|entry| entry.unwrap().path())
@@ -265,7 +276,7 @@ fn from_debian(package: &str) -> Option<PathBuf> {
                 );
             }
         }
-    }))
+    })
 }
 
 /// The environment with these packages; `None` without an installer.

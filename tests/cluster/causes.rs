@@ -199,7 +199,7 @@ fn a_pod_in_its_grace_period_on_a_healthy_node_is_never_forced() {
     plane.namespace("patient");
     kubelet::node(plane, "patient-node", "True");
     let mut spec = pod_spec("patient-node", None);
-    spec["terminationGracePeriodSeconds"] = 3600.into();
+    spec["terminationGracePeriodSeconds"] = 100.into();
     let pod = plane.create(object("v1", "Pod", "patient/slow", json!({"spec": spec})));
     plane.delete(&ns("patient"));
     eventually("the pod is being deleted", || plane.is_deleting(&pod));
@@ -210,12 +210,12 @@ fn a_pod_in_its_grace_period_on_a_healthy_node_is_never_forced() {
             .all(|finding| finding["cause"] == "waiting"),
         "{scan}"
     );
-    user.run("fix patient --yes --allow all", 3)
-        .mentions("its grace period lasts until");
+    let mut fix = user.spawn("fix patient --yes --allow all");
+    fix.says("waiting");
     user.assert_wrote_nothing();
-    // Left alone, the controller would not look again for half an hour.
+    // Left alone, the controller would not look again for most of a minute.
     plane.must("DELETE", &pod, &json!({"gracePeriodSeconds": 0}));
-    user.run("fix patient --yes", 0);
+    assert_eq!(fix.ends(0).did("force-delete"), NONE);
 }
 
 #[test]

@@ -186,36 +186,6 @@ fn what_a_storage_finalizer_waits_for_is_named_and_deleting_it_frees_the_object(
     user.run("fix pvc/data -n sourced --yes --allow all", 0);
 }
 
-#[test]
-fn a_grace_period_that_outlasts_the_run_is_cut_only_with_its_own_allowance() {
-    let (plane, user) = (shared(), User::admin(shared()));
-    plane.namespace("leisurely");
-    kubelet::node(plane, "patient", "True");
-    let mut pod = object(
-        "v1",
-        "Pod",
-        "leisurely/broker",
-        json!({"spec": pod_spec("patient", None)}),
-    );
-    pod["spec"]["terminationGracePeriodSeconds"] = 604_800.into();
-    let (api, pod) = (Api::clone(plane), plane.create(pod));
-    plane.wedge(&["leisurely"]);
-    let _kubelet = Worker::every(Duration::from_secs(2), move || {
-        if api.call("GET", &pod, &Value::Null).1["metadata"]["deletionGracePeriodSeconds"]
-            .as_i64()
-            .is_some_and(|seconds| (1..=30).contains(&seconds))
-        {
-            api.call("DELETE", &pod, &json!({"gracePeriodSeconds": 0}));
-        }
-    });
-    assert_eq!(
-        user.run("fix leisurely --yes --allow pods,live", 3)
-            .did("hurry"),
-        NONE
-    );
-    user.follow_advice("leisurely", "--allow hurry");
-}
-
 fn owned_by(plane: &Plane, owner: &str) -> Value {
     let metadata = plane.get(owner)["metadata"].take();
     json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": metadata["name"], "uid": metadata["uid"], "blockOwnerDeletion": true}])

@@ -223,6 +223,7 @@ controllers:
   runs: unseen
   workloads: [karpenter]
   pools: [nodepools.karpenter.sh, provisioners.karpenter.sh]
+  drainHeldBy: [karpenter.sh/do-not-disrupt, karpenter.sh/do-not-evict]
   finalizers:
   - name: karpenter.sh/termination
     holds: machine
@@ -1138,6 +1139,28 @@ controllers:
     leaves: network interfaces
     holds: transient
 
+# EKS Auto Mode, whose controller is closed
+- owner: EKS Auto Mode
+  runs: unseen
+  finalizers:
+  - name: eks.amazonaws.com/termination
+    holds: machine-class
+    cleans: waits for the class's machines, and deletes its instance profile
+    leak: external
+    leaves: instance profile
+    ids: [status.instanceProfile]
+
+# AKS's network controller, which is closed
+- owner: Azure CNI
+  runs: unseen
+  finalizers:
+  - name: finalizers.acn.azure.com/dnc-operations
+    holds: transient
+    cleans: releases the node's pod addresses
+    leak: external
+    leaves: reserved pod addresses
+    ids: ["status.networkContainers[].id"]
+
 # kubernetes/cloud-provider-alibaba-cloud
 - owner: Alibaba Cloud's load balancer controller
   runs: unseen
@@ -1150,6 +1173,8 @@ controllers:
     unless:
     - path: "metadata.annotations[service.beta.kubernetes.io/alibaba-cloud-loadbalancer-preserve-lb-on-delete]"
       isNot: [""]
+    - path: "metadata.annotations[service.beta.kubernetes.io/alicloud-loadbalancer-preserve-lb-on-delete]"
+      isNot: [""]
   - name: service.k8s.alibaba/nlb
     cleans: deletes the Service's load balancer, or its listeners on a reused one
     leak: external
@@ -1157,6 +1182,8 @@ controllers:
     ids: ["status.loadBalancer.ingress[].hostname", "status.loadBalancer.ingress[].ip"]
     unless:
     - path: "metadata.annotations[service.beta.kubernetes.io/alibaba-cloud-loadbalancer-preserve-lb-on-delete]"
+      isNot: [""]
+    - path: "metadata.annotations[service.beta.kubernetes.io/alicloud-loadbalancer-preserve-lb-on-delete]"
       isNot: [""]
   - name: ingress.k8s.alibaba/resources
     cleans: removes what the object configured from the Application Load Balancer
@@ -1238,11 +1265,17 @@ controllers:
     ids: ["status.loadBalancer.ingress[].hostname", "metadata.annotations[tailscale.com/hostname]"]
   - name: tailscale.com/finalizer
     groups: [tailscale.com]
-    kinds: [Connector, ProxyGroup, Recorder, PeerRelay]
+    kinds: [Connector, ProxyGroup, Recorder]
     cleans: removes its devices from the tailnet
     leak: external
     leaves: tailnet device
     ids: ["status.devices[].hostname", status.hostname]
+  - name: tailscale.com/finalizer
+    groups: [tailscale.com]
+    kinds: [PeerRelay]
+    cleans: removes its devices from the tailnet
+    leak: external
+    leaves: tailnet device
   - name: "tailscale.com/*-pg-finalizer"
     cleans: withdraws the Tailscale Service, and deletes it if no other cluster offers it
     leak: external
@@ -1427,13 +1460,13 @@ controllers:
     leaves: Datadog resource
     ids: [status.id]
   - name: finalizer.agent.datadoghq.com
-    cleans: removes what the agent added across the cluster
+    cleans: removes its profiles' labels from the nodes
     leak: in-cluster
-    leaves: profile labels on nodes, and cluster-wide objects
+    leaves: profile labels on nodes
   - name: finalizer.datadoghq.com/datadogagentinternal
-    cleans: removes what the agent added across the cluster
+    cleans: removes its profiles' labels from the nodes
     leak: in-cluster
-    leaves: profile labels on nodes, and cluster-wide objects
+    leaves: profile labels on nodes
 
 # grafana/grafana-operator
 - owner: Grafana Operator

@@ -926,7 +926,7 @@ controllers:
   - name: trident.netapp.io
     groups: [trident.netapp.io]
     kinds: [TridentVolume, TridentSnapshot, TridentBackend]
-    cleans: guards Trident's record of what is on the storage system
+    cleans: "cleans nothing, but the object is Trident's only record of what is on the storage system"
     leak: data
     leaves: storage that Trident no longer knows of
     guards: true

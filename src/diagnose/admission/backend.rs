@@ -1,8 +1,9 @@
 //! Whether the Service behind a webhook or an API can answer.
 
 use crate::diagnose::context::Context;
+use crate::diagnose::nodes;
 use crate::model::resource::{ENDPOINT_SLICES, SERVICES};
-use crate::model::{Backend, Health, Object, ServiceRef};
+use crate::model::{Backend, Evidence, Health, Object, ServiceRef};
 use crate::snapshot::{Depth, Presence};
 
 pub fn health(cx: &Context, backend: &Backend) -> Health {
@@ -36,4 +37,12 @@ pub fn service_health(cx: &Context, service: &ServiceRef) -> Health {
 fn serves(slice: &Object, service: &ServiceRef) -> bool {
     slice.label("kubernetes.io/service-name") == Some(&service.name)
         && slice.ready_endpoints() != Some(&0)
+}
+
+/// Says so if a Service has no endpoints because nothing can run anywhere.
+pub fn lack_of_nodes(cx: &Context, health: Health) -> Option<Evidence> {
+    if health != Health::NoEndpoints {
+        return None;
+    }
+    nodes::none_ready(cx)
 }

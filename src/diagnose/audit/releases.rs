@@ -9,7 +9,7 @@ use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::input::helm::Desired;
-use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS};
+use crate::model::resource::{CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, JOBS, SECRETS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
     Evidence, Finding, NamespacedName, Object, Problem, Resource, Severity, Suggestion,
@@ -88,19 +88,45 @@ pub(super) fn stuck(case: &mut TargetDiagnosis) {
             "pending-upgrade" | "pending-rollback" => "rollback",
             _ => continue,
         };
-        if last_change(newest).is_some_and(|since| after(since, cx.settings.grace) <= cx.now()) {
-            let finding = Finding::new(
-                Problem::StuckRelease(release.clone(), status.into()),
-                &newest.id,
-                "",
-            );
-            case.remark(
-                finding
-                    .severity(Severity::Medium)
-                    .suggest(Suggestion::helm(verb, &release, &newest.id)),
-            );
+        if last_change(newest).is_none_or(|since| cx.now() < after(since, cx.settings.grace)) {
+            continue;
         }
+        let hook = if status == "uninstalling" {
+            failed_delete_hook(cx, &release)
+        } else {
+            None
+        };
+        let (problem, suggestion) = match hook {
+            Some(job) => (
+                Problem::HookFailed(release, job.id.clone().into()),
+                Suggestion::kubectl("logs", &job.id).with(["--all-containers"]),
+            ),
+            None => (
+                Problem::StuckRelease(release.clone(), status.into()),
+                Suggestion::helm(verb, &release, &newest.id),
+            ),
+        };
+        case.remark(
+            Finding::new(problem, &newest.id, "")
+                .severity(Severity::Medium)
+                .suggest(suggestion),
+        );
     }
+}
+
+/// Helm does not mark a hook with its release, so any is taken that no label gives to another.
+fn failed_delete_hook<'a>(cx: &Context<'a>, release: &NamespacedName) -> Option<&'a Object> {
+    let jobs = cx
+        .view
+        .ignoring_gaps(|| cx.view.list(&JOBS, Some(&release.namespace), Depth::Full));
+    jobs.allow_partial().iter().find(|job| {
+        job.annotation("helm.sh/hook")
+            .is_some_and(|events| events.contains("-delete"))
+            && job
+                .label("app.kubernetes.io/instance")
+                .is_none_or(|name| name == release.name)
+            && job.workload().is_some_and(|facts| facts.failed)
+    })
 }
 
 fn last_change(record: &Object) -> Option<Timestamp> {

@@ -122,6 +122,7 @@ pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
                 format!("{}: {}", status.reason, status.message),
             )
         }))
+        .evidence(backend::lack_of_nodes(cx, health))
         .evidence([Evidence::DiscoveryBlocksAll]);
     let mut delete = Remedy::new(Action::DeleteDead, registration);
     if version.stores_nothing() {
@@ -142,4 +143,20 @@ pub fn finding(cx: &CachedContext, version: &GroupVersion) -> Finding {
         finding.outlook = Outlook::Progressing;
     }
     finding.repair((health == Health::ServiceGone).then_some(delete))
+}
+
+/// Adds the finding for an APIService that is a target itself, if it is down.
+pub fn named(case: &mut TargetDiagnosis, registration: &Object) {
+    let available = registration.condition("Available");
+    if is_aggregated(registration)
+        && available.is_some_and(|condition| condition.status == "False")
+        && let Some(version) = GroupVersion::of_api_service(&registration.id.name)
+    {
+        let mut finding = finding(case.cx, &version);
+        // No namespace can go without it here: deleting it is the job.
+        for remedy in finding.repairs.iter_mut().flatten() {
+            remedy.optional = false;
+        }
+        case.add(finding);
+    }
 }

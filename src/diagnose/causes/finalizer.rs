@@ -1,16 +1,16 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
-use super::{admission, awaited};
+use super::{admission, awaited, drain, leader_lock};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
-use crate::diagnose::{deployers, leaks};
-use crate::model::resource::NAMESPACES;
+use crate::diagnose::{deployers, leaks, volumes};
+use crate::model::resource::{CRDS, SERVICE_ACCOUNTS};
 use crate::model::{
-    Action, ChoiceFlag, ControllerState, Evidence, Finding, Leak, LeakClass, Managed, Object,
-    ObjectRef, Operation, Outlook, Problem, Remedy, Risk, Scope, Severity, Standing, Suggestion,
-    Turn, Verdict,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, Leak, LeakClass, Managed,
+    NamespacedName, Object, Operation, Outlook, Problem, Remedy, Risk, Scope, Severity, Standing,
+    Suggestion, Turn, Verdict,
 };
 
 /// A finalizer in `metadata`.
@@ -46,7 +46,20 @@ pub fn find_behind<'a>(
     ) {
         return finding;
     }
-    let holders = awaited::find(case, object, finalizer, follow);
+    let mut holders = awaited::find(case, object, finalizer, follow);
+    if verdict.state == ControllerState::Running || !case.cx.settings.command_kind.deletes() {
+        holders.extend(drain::find(case, object, finalizer));
+    }
+    if let Some(workload) = &verdict.workload
+        && verdict.state == ControllerState::Running
+        && !case.cx.within_grace(object)
+        && let Some(lock) = case
+            .cx
+            .view
+            .ignoring_gaps(|| leader_lock::find(case.cx, workload))
+    {
+        holders.push(case.add(lock));
+    }
     if !holders.is_empty() {
         if verdict.state == ControllerState::Running {
             verdict.standing = Standing::Held;
@@ -95,6 +108,14 @@ fn judged<'a>(
 ) -> Finding {
     let cx = case.cx;
     let mut judgement = cx.controllers.judge(object, finalizer);
+    // All CSI provisioners have one finalizer, so only the volume's driver tells them apart.
+    if let Some(volume) = object.volume()
+        && matches!(judgement.verdict.standing, Standing::MayRunOutside(_))
+    {
+        judgement = cx
+            .controllers
+            .judge_among(object, finalizer, &volumes::drivers(cx, volume));
+    }
     let state = judgement.verdict.state;
     let detail = if matches!(removal, Action::Finalize(_)) {
         format!("spec {finalizer}")
@@ -114,8 +135,18 @@ fn judged<'a>(
         }
         outlook => outlook,
     };
-    if state == ControllerState::Running {
+    let is_settling = judgement.verdict.is_settling();
+    if state == ControllerState::Running || (state == ControllerState::Unknown && !is_settling) {
         finding = blocked::name(cx, object, finalizer, &mut judgement, finding);
+    }
+    if judgement.verdict.may_be_uninstalled() && !finding.leaks.is_empty() {
+        let release = cx
+            .view
+            .ignoring_gaps(|| release_of(cx, object, &judgement.verdict));
+        judgement
+            .verdict
+            .evidence
+            .extend(release.map(Evidence::InstalledBy));
     }
     if finding.outlook == Outlook::Progressing || judgement.verdict.is_settling() {
         finding.severity = Severity::Medium;
@@ -144,6 +175,29 @@ fn judged<'a>(
     }
 }
 
+/// The Helm release that left the controller's account or the object's CRD behind.
+fn release_of(cx: &CachedContext, object: &Object, verdict: &Verdict) -> Option<NamespacedName> {
+    for sign in &verdict.evidence {
+        if let Evidence::IdleAccounts(accounts, _) = sign
+            && let [account] = accounts.as_slice()
+            && let Some(account) = cx
+                .view
+                .get(&SERVICE_ACCOUNTS, Some(&account.namespace), &account.name)
+                .found()
+            && let Some(release) = account.release()
+        {
+            return Some(release);
+        }
+    }
+    if !object.is_custom() {
+        return None;
+    }
+    cx.view
+        .get(&CRDS, None, &object.id.resource.to_string())
+        .found()?
+        .release()
+}
+
 /// Says more of a controller whose workload is idle: in the verdict, or by pointing to its logs.
 fn explain_idle(
     cx: &CachedContext,
@@ -155,22 +209,16 @@ fn explain_idle(
         return finding;
     };
     let would_prune = deployed.is_some_and(|deployed| !deployed.things.is_empty());
-    if is_in_terminating_namespace(cx, &workload) {
+    if workload.ns().is_some_and(|name| cx.is_terminating(name)) {
         verdict.standing = Standing::Trapped(workload);
     } else if would_prune && cx.managed() != Some(Managed::Delete) {
         verdict.standing = Standing::IdleDeployer(workload);
-    } else if verdict.state == ControllerState::Failing {
+    } else if verdict.state == ControllerState::Failing
+        && !verdict.evidence.contains(&Evidence::NoNodes)
+    {
         return finding.suggest_kubectl("logs", &workload, &["--all-containers", "--tail=200"]);
     }
     finding
-}
-
-fn is_in_terminating_namespace(cx: &CachedContext, workload: &ObjectRef) -> bool {
-    let name = workload.namespace_or_self().unwrap_or_default();
-    let namespace = cx
-        .view
-        .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name));
-    namespace.found().is_some_and(Object::is_deleting)
 }
 
 fn revival(case: &TargetDiagnosis, object: &Object, judgement: &Judgement) -> Option<Remedy> {

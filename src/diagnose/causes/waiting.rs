@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{admission, awaited, not_progressing, pod_on_dead_node};
+use super::{admission, awaited, not_progressing, pods};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents;
 use crate::diagnose::leaks;
@@ -296,8 +296,8 @@ fn job_tracking<'a>(
     });
     let job = job.filter(|job| !job.is_deleting());
     let lasting = job.filter(|job| !case.is_doomed(job));
-    let dead = pod_on_dead_node::kubelet(case.cx, pod)
-        .and_then(|(node, kubelet)| pod_on_dead_node::dead(pod, node, kubelet, lasting));
+    let dead = pods::kubelet(case.cx, pod)
+        .and_then(|(node, kubelet)| pods::dead(pod, node, kubelet, lasting));
     let (Some(job), Some(finding)) = (job, dead) else {
         return unheld(case, pod, finalizer);
     };

@@ -127,6 +127,10 @@ pub fn finding(cx: &CachedContext, hook: &Hook, namespace: Option<&Object>) -> F
             .evidence([Evidence::FailurePolicy {
                 fails_closed: webhook.fails_closed,
             }])
+            .evidence(backend::lack_of_nodes(
+                cx,
+                backend::health(cx, &webhook.backend),
+            ))
             .repair(exempt.map(|action| Remedy::new(action, configuration)))
     });
     if removable {
@@ -147,4 +151,20 @@ pub fn standing(cx: &CachedContext, hook: &Hook) -> Option<Finding> {
     } else {
         finding.severity(Severity::Low)
     })
+}
+
+/// Adds the dead webhooks of a configuration that is a target itself.
+pub fn named(case: &mut TargetDiagnosis, configuration: &Object) {
+    let cx = case.cx;
+    for webhook in configuration.webhooks().into_iter().flatten() {
+        if let Some(finding) = standing(
+            cx,
+            &Hook {
+                configuration,
+                webhook,
+            },
+        ) {
+            case.add(finding);
+        }
+    }
 }

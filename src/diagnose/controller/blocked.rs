@@ -1,10 +1,12 @@
 //! What keeps a running controller from even trying, and the command that clears it.
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::judgement::{Judgement, Lockout};
 use crate::diagnose::context::Context;
-use crate::model::{Finding, Object, Outlook, PauseMark, Standing, Suggestion};
+use crate::diagnose::deployers;
+use crate::model::{ControllerState, Finding, Object, Outlook, PauseMark, Standing};
 use crate::snapshot::Depth;
 
 /// A machine's cluster is this many owners up.
@@ -84,25 +86,34 @@ fn unpause(finding: Finding, marked: &Object, mark: &PauseMark) -> Finding {
     }
 }
 
-/// A Terminating namespace takes no new RoleBinding, but nothing refuses a ClusterRoleBinding.
-fn readmit(object: &Object, Lockout { account, role }: &Lockout) -> Suggestion {
-    let name = format!("unwedge-{}-{}", account.namespace, account.name);
-    let resource = &object.id.resource;
-    let resources = format!("--resource={resource},{resource}/status,{resource}/finalizers");
-    let role_flag = format!("--clusterrole={}", role.as_ref().unwrap_or(&name));
-    let account_flag = format!("--serviceaccount={}:{}", account.namespace, account.name);
-    let bind =
-        Suggestion::kubectl_create("clusterrolebinding", &name).with([role_flag, account_flag]);
-    if role.is_some() {
-        return bind;
+/// What the object itself tells its controller to wait for, if anything, and the finding with the command that ends that.
+fn held_by_setting(
+    cx: &Context,
+    object: &Object,
+    finalizer: &str,
+    finding: Finding,
+) -> (Option<Standing>, Finding) {
+    if let Some(annotation) = deployers::awaits_approval(object, finalizer) {
+        let approval = format!("{annotation}={}", cx.now().strftime("%Y-%m-%dT%H:%M:%SZ"));
+        let finding = finding.suggest_kubectl("annotate", &object.id, &["--overwrite", &approval]);
+        return (Some(Standing::AwaitsApproval(annotation)), finding);
     }
-    let create = Suggestion::kubectl_create("clusterrole", &name);
-    create
-        .with(["--verb=get,list,watch,update,patch", &resources])
-        .followed_by(bind)
+    let known = cx.settings.catalog.lookup(finalizer, object);
+    let Some(lock) = known.and_then(|known| known.entry.lock(object)) else {
+        return (None, finding);
+    };
+    let finding = match lock.turning_off(object) {
+        Some(patch) => finding.suggest_kubectl(
+            "patch",
+            &object.id,
+            &["--type=merge", "-p", &patch.to_string()],
+        ),
+        None => finding.suggest_kubectl("edit", &object.id, &[]),
+    };
+    (Some(Standing::Locked(lock.path.as_str().into())), finding)
 }
 
-/// Marks the finding for a running controller that is not at work on the object.
+/// Marks the finding for a controller that runs, or may, and that something keeps from its cleanup.
 pub fn name<'a>(
     cx: &Context<'a>,
     object: &'a Object,
@@ -110,20 +121,31 @@ pub fn name<'a>(
     judgement: &mut Judgement,
     finding: Finding,
 ) -> Finding {
-    let pause = paused(cx, object, finalizer);
-    if judgement.is_at_work {
+    let mendable = Outlook::Mendable(cx.grace_end(object));
+    let (standing, mut finding) = held_by_setting(cx, object, finalizer, finding);
+    if let Some(standing) = standing {
+        judgement.verdict.standing = standing;
+        // No wait ends this one.
+        return finding.outlook(Outlook::Mendable(Timestamp::MIN));
+    }
+    if judgement.verdict.state != ControllerState::Running {
         return finding;
     }
-    let finding = match (pause, &judgement.lockout) {
-        (Some((marked, mark)), _) => {
-            judgement.verdict.standing = Standing::Paused(marked.id.clone(), mark.clone());
-            unpause(finding, marked, mark)
-        }
-        (None, Some(lockout)) => {
-            judgement.verdict.standing = Standing::LockedOut;
-            finding.suggest(readmit(object, lockout))
-        }
-        (None, None) => return finding,
-    };
-    finding.outlook(Outlook::Mendable(cx.grace_end(object)))
+    let pause = paused(cx, object, finalizer);
+    // A controller that fails for lack of a right may well keep writing its error to the object.
+    let cannot_finish = matches!(judgement.verdict.standing, Standing::CannotFinish { .. });
+    if let Some((marked, mark)) = pause
+        && !judgement.is_at_work
+    {
+        judgement.verdict.standing = Standing::Paused(marked.id.clone(), mark.clone());
+        return unpause(finding, marked, mark).outlook(mendable);
+    }
+    if let Some(Lockout { grant, sealed }) = judgement.lockout.take()
+        && (cannot_finish || !judgement.is_at_work)
+    {
+        judgement.verdict.standing = Standing::LockedOut { sealed };
+        finding.suggestion = grant;
+        return finding.outlook(mendable);
+    }
+    finding
 }

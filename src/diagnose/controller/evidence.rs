@@ -26,7 +26,7 @@ pub fn of_finalizer(info: &FinalizerInfo) -> Vec<Evidence> {
 /// The domain, finalizer, group, kind or type that a link runs through.
 fn linked_via(link: Link, object: &Object, info: &FinalizerInfo) -> String {
     match link {
-        Link::Catalog | Link::Manager => String::new(),
+        Link::Driver | Link::Catalog | Link::Manager => String::new(),
         Link::Domain | Link::Vendor => {
             let domain = info.domain.as_ref();
             domain.map(|vendor| vendor.text.clone()).unwrap_or_default()

@@ -8,12 +8,13 @@ use std::rc::Rc;
 use super::assessor::Assessor;
 use super::finalizer_info::FinalizerInfo;
 use super::observe::{Found, observe, pods_running_as};
+use super::rights::WRITE;
 use super::search;
 use super::workload_index::{Sources, WorkloadIndex};
 use crate::diagnose::context::Context;
-use crate::diagnose::search_cache::{Answers, Question, Signature};
+use crate::diagnose::search_cache::{AccessScope, Answers, Match, Question, Search, Signature};
 use crate::model::resource::PODS;
-use crate::model::{Object, Resource};
+use crate::model::{Link, Object, Resource};
 use crate::snapshot::Memo;
 
 /// By the question, and the namespace of the object.
@@ -89,6 +90,35 @@ impl<'a> Finder<'a> {
             .view
             .remember(&memo, || Rc::new(self.search_and_observe(&query)));
         found.clone()
+    }
+
+    /// Takes these workloads for the matches, with no search.
+    pub fn take(&self, object: &Object, workloads: &[&Object]) -> Found {
+        let writers = self.index().rbac.writers(&object.id.resource, WRITE);
+        let mut search = Search::default();
+        for &workload in workloads {
+            let account = workload.id.ns().zip(
+                workload
+                    .template()
+                    .map(|template| template.service_account.as_str()),
+            );
+            let may_write = account.is_some_and(|account| writers.grants(account).next().is_some());
+            search.matches.push(Match {
+                object: Rc::new(workload.clone()),
+                link: Link::Driver,
+                access: if may_write {
+                    AccessScope::Here
+                } else {
+                    AccessScope::None
+                },
+                is_bound_beside: false,
+                role: None,
+            });
+        }
+        Found {
+            unread: self.sources().unread().cloned().collect(),
+            ..observe(self.cx.view, Rc::new(search))
+        }
     }
 
     fn search_and_observe(&self, query: &Query<'a, '_>) -> Found {

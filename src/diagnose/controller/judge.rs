@@ -10,17 +10,14 @@ use jiff::Timestamp;
 use super::activity::ControllerActivity;
 use super::finalizer_info::FinalizerInfo;
 use super::finder::Finder;
-use super::judgement::{Judgement, Lockout};
+use super::judgement::Judgement;
 use super::observe::{Found, ObservedMatch};
 use super::workload_index::WorkloadIndex;
-use super::{evidence, names, status};
+use super::{evidence, lockout, names, status};
 use crate::catalog::{Controller, Runs};
 use crate::diagnose::context::Context;
-use crate::diagnose::deployers;
-use crate::diagnose::search_cache::AccessScope;
-use crate::model::resource::{
-    CLUSTER_ROLES, DEPLOYMENTS, LEASES, NAMESPACES, SERVICE_ACCOUNTS, STATEFUL_SETS,
-};
+use crate::diagnose::{deployers, nodes};
+use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
     Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, Outlook, Readiness,
@@ -75,6 +72,17 @@ impl<'a> Controllers<'a> {
     }
 
     pub fn judge(&self, object: &Object, finalizer: &str) -> Judgement {
+        self.judge_among(object, finalizer, &[])
+    }
+
+    /// The same where the object itself names its controller's `workloads`, as a volume names its driver.
+    /// With none, they are searched for.
+    pub fn judge_among(
+        &self,
+        object: &Object,
+        finalizer: &str,
+        workloads: &[&Object],
+    ) -> Judgement {
         let cx = &self.cx;
         let info = FinalizerInfo::new(cx, object, finalizer, object.adder_of(finalizer));
         let mut judgement =
@@ -82,12 +90,18 @@ impl<'a> Controllers<'a> {
         if info.is_control_plane() {
             return judge_control_plane(cx, object, &info, judgement);
         }
-        let found = self.finder.find(object, &info);
+        let found = if workloads.is_empty() {
+            self.finder.find(object, &info)
+        } else {
+            Rc::new(self.finder.take(object, workloads))
+        };
         note_matches(cx, object, &info, &found, &mut judgement);
 
         let recent = self.recent_activity(object, finalizer, &found);
         if recent.active_at.is_some() || found.is_running() {
-            return judge_running(cx, object, &info, judgement, recent.active_at);
+            let mut judgement = judge_running(cx, object, &info, judgement, recent.active_at);
+            judgement.lockout = lockout::find(cx, &self.finder, object, &found, &judgement);
+            return judgement;
         }
         if let Some((state, best)) = found.liveliest() {
             return judge_not_running(cx, object, judgement, state, &best.object);
@@ -286,7 +300,6 @@ fn note_matches(
             judgement.verdict.workload = Some(best.object.id.clone());
         }
         judgement.is_bound_beside = best.is_bound_beside;
-        judgement.lockout = lockout(cx, object, found, best);
     }
 }
 
@@ -303,32 +316,6 @@ fn lapse_confirmed_at(cx: &Context, matched: &ObservedMatch) -> Option<Timestamp
         .is_some_and(|renewed| cx.now() < after(renewed, USUAL_SKEW));
     let watch = if is_recent { lease.term() } else { SHORT_WATCH };
     Some(cx.view.moment().time_of(since + watch))
-}
-
-fn lockout(cx: &Context, object: &Object, found: &Found, best: &ObservedMatch) -> Option<Lockout> {
-    let account = NamespacedName {
-        name: best.object.template()?.service_account.clone(),
-        namespace: best.object.id.namespace.clone()?,
-    };
-    let has_lost_rights = match best.access {
-        AccessScope::Here => false,
-        AccessScope::Elsewhere => true,
-        // A workload on the default account, with no role anywhere, gets its rights in some other way.
-        AccessScope::None => account.name != "default",
-    };
-    if has_lost_rights && found.has_all_rbac() && is_in_terminating_namespace(cx, object) {
-        let role = best.role.clone();
-        return Some(Lockout { account, role });
-    }
-    None
-}
-
-fn is_in_terminating_namespace(cx: &Context, object: &Object) -> bool {
-    let Some(name) = object.id.ns() else {
-        return false;
-    };
-    let namespace = cx.view.get(&NAMESPACES, None, name).found();
-    namespace.is_some_and(Object::is_deleting)
 }
 
 /// Whether the cluster shows where the controller ran when it last wrote, and that it runs there no more.
@@ -358,33 +345,38 @@ fn judge_running(
     object: &Object,
     info: &FinalizerInfo,
     mut judgement: Judgement,
-    active_at: Option<Timestamp>,
+    mut active_at: Option<Timestamp>,
 ) -> Judgement {
     judgement.is_at_work = active_at.is_some();
-    let changing = judgement.is_at_work.then_some(Evidence::KeepsChanging);
+    let mut changing = judgement.is_at_work.then_some(Evidence::KeepsChanging);
     if !object.is_deleting() {
         return judgement.conclude(ControllerState::Running, Standing::Plain, changing);
     }
     let mut complaints = status::complaints(cx, object);
     // A Terminating namespace refuses whatever the cleanup has to create in it.
-    let sealed = is_in_terminating_namespace(cx, object);
+    let sealed = object.id.ns().is_some_and(|name| cx.is_terminating(name));
     let cannot_create = sealed && info.known.is_some_and(|known| known.entry.creates);
     if cannot_create {
         complaints.push(Evidence::CleanupMustCreate);
     }
-    let reports_hopeless_error = complaints.iter().any(
-        |complaint| matches!(complaint, Evidence::Quote(_, text) if status::is_hopeless(text)),
-    );
+    let reports_hopeless_error = complaints.iter().any(|complaint| {
+        matches!(complaint, Evidence::Quote(_, text) if status::is_hopeless(text))
+            || status::detaches_what_has_gone(complaint)
+    });
     if cannot_create || reports_hopeless_error {
         judgement.verdict.evidence.extend(complaints);
         let standing = Standing::CannotFinish { sealed };
         return judgement.conclude(ControllerState::Running, standing, changing);
     }
     let progress = status::progress(object, &complaints);
+    if status::has_error(&complaints) {
+        (changing, active_at) = (None, None);
+    }
     judgement.verdict.evidence.extend(complaints);
     judgement.verdict.evidence.extend(progress);
     judgement.outlook = Outlook::Progressing;
-    judgement.not_before = active_at.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));
+    let working_until = active_at.map_or(Timestamp::MIN, |at| after(at, WROTE_LATELY));
+    judgement.not_before = judgement.not_before.max(working_until);
     judgement.conclude(ControllerState::Running, Standing::Plain, changing)
 }
 
@@ -400,6 +392,9 @@ fn judge_not_running(
             .verdict
             .evidence
             .extend(status::complaints(cx, object));
+    }
+    if state == ControllerState::Failing {
+        judgement.verdict.evidence.extend(nodes::none_ready(cx));
     }
     // A workload that unwedge has just revived is not ready either, and is given time to start.
     let changes = Change::on(workload).into_iter();

@@ -6,16 +6,17 @@ use jiff::Timestamp;
 
 use super::observe::MAX_FOLLOWED;
 use crate::model::{
-    ControllerState, Evidence, NamespacedName, Object, ObjectRef, Outlook, Precondition, Standing,
+    ControllerState, Evidence, Object, ObjectRef, Outlook, Precondition, Standing, Suggestion,
     Verdict,
 };
 
-/// A controller that has no right to an object in a Terminating namespace.
+/// A running controller that lacks a right.
 #[derive(Clone)]
 pub struct Lockout {
-    pub account: NamespacedName,
-    /// A ClusterRole that would give it one.
-    pub role: Option<String>,
+    /// The command that gives it that. `None` unless it is certain whose account this is.
+    pub grant: Option<Suggestion>,
+    /// The object's namespace takes no new RoleBinding.
+    pub sealed: bool,
 }
 
 /// What is known of the controller of one finalizer on one object.

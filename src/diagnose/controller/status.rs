@@ -78,7 +78,7 @@ fn bad_conditions(object: &Object) -> Vec<Evidence> {
 }
 
 /// The latest warning about the object that is not from before its deletion.
-fn latest_warning(cx: &Context, object: &Object) -> Option<Evidence> {
+pub fn latest_warning(cx: &Context, object: &Object) -> Option<Evidence> {
     // Events about a cluster-scoped object are kept in `default`.
     let namespace = object.id.ns().unwrap_or("default");
     let events = cx
@@ -121,6 +121,19 @@ fn is_trouble(complaint: &Evidence) -> bool {
         }
         _ => true,
     }
+}
+
+/// Whether a condition holds an error. A controller that keeps writing that is retrying, and not getting on.
+pub fn has_error(complaints: &[Evidence]) -> bool {
+    complaints.iter().any(|complaint| {
+        matches!(complaint, Evidence::Quote(Speaker::Condition(_), _)) && is_trouble(complaint)
+    })
+}
+
+/// Whether it cannot detach a volume because that, or its machine, no longer exists.
+pub fn detaches_what_has_gone(complaint: &Evidence) -> bool {
+    matches!(complaint, Evidence::Quote(Speaker::Condition(name), text)
+        if name == "DetachError" && mentions(text, &["not found", "notfound", "not be found", "not exist"]))
 }
 
 pub fn is_hopeless(complaint: &str) -> bool {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::deployer::{Applied, Deployed, Deployer, HoldBack};
 use crate::diagnose::context::Context;
 use crate::model::resource::{CRDS, NAMESPACES};
-use crate::model::{Action, Object, Remedy, Resource, Switch};
+use crate::model::{Action, AutoSync, Object, Remedy, Resource, Switch};
 use crate::snapshot::Depth;
 
 const GROUP: &str = "argoproj.io";
@@ -17,6 +17,9 @@ const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const SKIP: &str = "metadata.annotations[argocd.argoproj.io/skip-reconcile]";
 /// An ApplicationSet takes off its Applications whatever its template lacks.
 const SKIP_ALL: &str = "spec.template.metadata.annotations[argocd.argoproj.io/skip-reconcile]";
+
+const NEEDS_CONFIRMATION: &str = "status.resources[].requiresDeletionConfirmation";
+const APPROVED: &str = "argocd.argoproj.io/deletion-approved";
 
 const PRUNES: &str = "resources-finalizer.argocd.argoproj.io";
 /// These run a chart's uninstall hooks, with or without the resources finalizer. Each has a `/cleanup` twin.
@@ -78,12 +81,13 @@ impl Deployer for ArgoCd {
                 GROUPED,
                 SKIP,
                 SKIP_ALL,
+                NEEDS_CONFIRMATION,
             ],
         )]
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[TRACKING, SYNC_OPTIONS]
+        &[TRACKING, SYNC_OPTIONS, APPROVED]
     }
 
     fn may_prune(&self, resource: &Resource) -> bool {
@@ -186,6 +190,29 @@ impl Deployer for ArgoCd {
             SKIP_ALL
         };
         self.applies(object).then_some(Switch(path))
+    }
+
+    /// `canProcessApp` in controller/appcontroller.go passes over a skipped Application, deleted or not.
+    fn auto_sync(&self, object: &Object) -> Option<AutoSync> {
+        let switch = self.switch(object)?;
+        if object.id.kind == "ApplicationSet" {
+            let path = &["spec", "template", "spec", "syncPolicy", "automated"];
+            return Some(AutoSync { switch, path });
+        }
+        let path = &["spec", "syncPolicy", "automated"];
+        (!object.finalizers.is_empty()).then_some(AutoSync { switch, path })
+    }
+
+    /// An approval from before the deletion does not count.
+    fn awaits_approval(&self, object: &Object, finalizer: &str) -> Option<&'static str> {
+        let approved = object
+            .annotation(APPROVED)
+            .and_then(|time| time.parse::<Timestamp>().ok());
+        let asks = object
+            .values(NEEDS_CONFIRMATION)
+            .iter()
+            .any(|value| value == "true");
+        (asks && finalizer.starts_with(PRUNES) && approved < object.deletion).then_some(APPROVED)
     }
 
     fn manager(&self, object: &Object, namespace: &str) -> Option<String> {

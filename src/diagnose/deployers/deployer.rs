@@ -1,7 +1,9 @@
 //! What unwedge needs to know about a product whose objects deploy other objects.
 
 use crate::diagnose::context::Context;
-use crate::model::{Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource, Switch};
+use crate::model::{
+    AutoSync, Evidence, Leak, LeakClass, NamespacedName, Object, Remedy, Resource, Switch,
+};
 
 /// One GitOps product. A method's default says that the product has no such thing, or that none is known.
 pub trait Deployer: Sync {
@@ -44,6 +46,16 @@ pub trait Deployer: Sync {
 
     /// The field that stops it from applying anything. It must be among its `fields`.
     fn switch(&self, _object: &Object) -> Option<Switch> {
+        None
+    }
+
+    /// How else to stop it, where its `switch` would hold its deletion or those of what it made.
+    fn auto_sync(&self, _object: &Object) -> Option<AutoSync> {
+        None
+    }
+
+    /// The annotation that a person must set to a time before this finalizer's cleanup goes on.
+    fn awaits_approval(&self, _object: &Object, _finalizer: &str) -> Option<&'static str> {
         None
     }
 

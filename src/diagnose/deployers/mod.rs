@@ -18,7 +18,7 @@ use crate::catalog::Role;
 use crate::diagnose::context::Context;
 use crate::graph::{Builder, Link};
 use crate::model::resource::NAMESPACES;
-use crate::model::{NamespacedName, Object, Resource, Switch};
+use crate::model::{AutoSync, NamespacedName, Object, Resource, Switch};
 
 /// The first that knows an object speaks for it.
 static DEPLOYERS: [&dyn Deployer; 4] = [
@@ -74,6 +74,20 @@ pub fn switch(object: &Object) -> Option<Switch> {
     DEPLOYERS
         .iter()
         .find_map(|deployer| deployer.switch(object))
+}
+
+/// How else to stop it, where that field would hold a deletion.
+pub fn auto_sync(object: &Object) -> Option<AutoSync> {
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.auto_sync(object))
+}
+
+/// The annotation that a person must set before this finalizer's cleanup goes on.
+pub fn awaits_approval(object: &Object, finalizer: &str) -> Option<&'static str> {
+    DEPLOYERS
+        .iter()
+        .find_map(|deployer| deployer.awaits_approval(object, finalizer))
 }
 
 /// Whether it would undo holding back another such object that it made.

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::cluster::is_collected;
 use super::deletion_plan::DeletionPlan;
-use super::disks;
+use super::{disks, drains};
 use crate::diagnose::causes::finalizer;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
 use crate::diagnose::impact::trails;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::teardown;
-use crate::graph::OrderedObject;
+use crate::graph::{Graph, OrderedObject};
 use crate::model::resource::VOLUMES;
 use crate::model::{
     Action, Finding, Inventory, Object, Obstacle, Outlook, Problem, Purpose, Remedy, Stage,
@@ -19,6 +20,9 @@ use crate::model::{
 
 /// Whatever is going to be put back has been by then, while its controller still has a machine.
 const QUIET: Duration = Duration::from_secs(4);
+
+/// How long an object is waited for that something else is to delete. GKE looks for unused endpoint groups every 2 minutes.
+const COLLECTION: Duration = Duration::from_secs(300);
 
 fn is_final(stage: Stage) -> bool {
     matches!(stage, Stage::Machines | Stage::MachineClasses)
@@ -55,6 +59,7 @@ pub fn advance<'a>(
     impacts.retain(cx, case.diagnosis, &to_retain);
     later |= !case.diagnosis.safeguards.is_empty();
     later |= !hold_back(case, &impacts.graph, impacts.ending(), &[], later).is_empty();
+    let (mut machines, mut machines_wait) = (Vec::new(), true);
     for (rank, members) in &rounds {
         // What is left still needs its machines, and its cleanup the operator's settings.
         later |= (is_final(rank.stage) && is_anything_left)
@@ -67,10 +72,16 @@ pub fn advance<'a>(
                 .insert(target.name.clone(), rank.stage);
         }
         for member in members {
-            proceed(case, member, later);
+            proceed(case, &impacts.graph, member, later);
+        }
+        // The first look makes the plan. After it, each node's pods are not read again until their turn.
+        if rank.stage == Stage::Machines && (!later || !machines_wait || !cx.memory.warned) {
+            machines.extend(members.iter().map(|member| member.object));
+            machines_wait &= later;
         }
         later = true;
     }
+    drains::clear(case, &impacts, &machines, machines_wait);
     case.diagnosis.is_busy = rounds.keys().any(|rank| !is_final(rank.stage));
     case.diagnosis.note_inhabitants(cx, &known);
     tidy(&mut case.diagnosis.inventory);
@@ -107,7 +118,12 @@ fn tidy(inventory: &mut Inventory) {
 }
 
 /// Explains a member that is being deleted, schedules a leader's deletion, and waits for any other.
-fn proceed<'a>(case: &mut TargetDiagnosis<'a, '_>, member: &OrderedObject<'a>, later: bool) {
+fn proceed<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    graph: &Graph<'a>,
+    member: &OrderedObject<'a>,
+    later: bool,
+) {
     let OrderedObject {
         object,
         stage,
@@ -134,7 +150,19 @@ fn proceed<'a>(case: &mut TargetDiagnosis<'a, '_>, member: &OrderedObject<'a>, l
         && !later
     {
         case.add(finding);
-    } else if !later && cx.memory.has_orphaned(object) {
-        case.add(Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Progressing));
+    } else if !later {
+        let until = cx
+            .view
+            .moment()
+            .time_of(cx.memory.last_deletion + COLLECTION);
+        // The garbage collector does nothing while an owner is still there, and that one has a finding of its own.
+        if cx.memory.has_orphaned(object) && graph.owners(object).next().is_none() {
+            case.add(
+                Finding::new(Problem::BeingDeleted, &object.id, "").outlook(Outlook::Until(until)),
+            );
+        } else if stage == Stage::Balancers && is_collected(object) {
+            let finding = Finding::new(Problem::Emptying(Obstacle::Collected), &object.id, "");
+            case.add(finding.outlook(Outlook::Until(until)));
+        }
     }
 }

@@ -58,12 +58,28 @@ pub fn plan<'a>(cx: &CachedContext<'a>, scan: &ClusterScan<'a>) -> DeletionPlan<
                 object,
             ));
         }
-        plan.doom(cx, Stage::Balancers, &plan.line(cx, object), things);
+        let line = plan.line(cx, object);
+        let serves_others = line
+            .last()
+            .is_some_and(|leader| !balancers.contains_key(leader.id.uid.as_str()));
+        if is_collected(object) && serves_others && plan.stay(cx, &[object]).is_none() {
+            plan.wait_for(Stage::Balancers, object, things);
+        } else {
+            plan.doom(cx, Stage::Balancers, &line, things);
+        }
     }
     disks::sort(cx, scan, &mut plan);
     machines.sort(cx, &mut plan);
     sort_unknown(cx, &mut plan, unknown);
     plan
+}
+
+/// Whether it is a part of a load balancer that belongs to one of the cluster's own Services, such as the default backend
+/// of its Ingresses. Such a part goes with its last user, and a managed cluster may refuse the Service's deletion.
+pub fn is_collected(object: &Object) -> bool {
+    object.is_custom()
+        && object.id.ns() == Some("kube-system")
+        && object.owners.iter().any(|owner| owner.kind == "Service")
 }
 
 /// The objects that stand for something outside the cluster, and those whose cleanup is unknown. What a load balancer,

@@ -10,6 +10,7 @@ mod cluster;
 mod cluster_scan;
 mod deletion_plan;
 mod disks;
+mod drains;
 mod machines;
 mod material;
 mod misnamed;
@@ -67,7 +68,10 @@ pub fn examine(cx: &CachedContext, targets: &[Target], diagnosis: &mut Diagnosis
         later = true;
     }
     if first.is_cluster() {
-        later |= suspension::suspend(&mut case, &scan, !plan.order.members().is_empty(), later);
+        let has_deletions = !plan.order.members().is_empty();
+        let is_done = !has_deletions && !later && plan.left.is_empty();
+        later |= suspension::suspend(&mut case, &scan, has_deletions, later);
+        suspension::make_deletable(&mut case, &scan, is_done);
     }
     advance::advance(&mut case, plan, scan.gap.as_ref().map(unread), later);
     // Several CRDs are emptied as one.

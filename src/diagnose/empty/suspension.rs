@@ -1,6 +1,6 @@
 //! Stops the GitOps objects that would put back what is deleted, and says how to resume them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster_scan::{ClusterScan, unless_excepted};
 use crate::catalog::Role;
@@ -10,7 +10,7 @@ use crate::diagnose::deployers;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::{
     Action, Finding, Object, Obstacle, Operation, Problem, Remedy, SUSPENDED_ANNOTATION, Severity,
-    Stage,
+    Stage, Switch,
 };
 
 /// A parent may undo its child's suspension before its own takes effect. More than this, and something else does.
@@ -45,16 +45,10 @@ pub fn suspend<'a>(
     let mut needs_suspension = false;
     for object in appliers(cx, scan) {
         let switch = deployers::switch(object);
-        // It is suspended already. If that was our doing, say how to resume it.
-        if let Some(switch) = switch.filter(|switch| switch.is_on(object)) {
-            if object.annotation(SUSPENDED_ANNOTATION).is_some() {
-                let resume = ["--type=merge", "-p", &switch.patch(None).to_string()];
-                case.remark(
-                    finding(object, Obstacle::Suspended)
-                        .severity(Severity::Info)
-                        .suggest_kubectl("patch", &object.id, &resume),
-                );
-            }
+        if let Some(finding) = switch.and_then(|switch| how_to_resume(object, switch)) {
+            case.remark(finding);
+        }
+        if switch.is_some_and(|switch| switch.is_on(object)) {
             continue;
         }
         if !has_deletions || cx.is_excepted(object) {
@@ -87,6 +81,59 @@ pub fn suspend<'a>(
             .insert(target.name.clone(), Stage::Suspension);
     }
     needs_suspension
+}
+
+/// The remark on an object that this run or an earlier one has stopped.
+fn how_to_resume(object: &Object, switch: Switch) -> Option<Finding> {
+    let restoration =
+        deployers::auto_sync(object).and_then(|auto_sync| auto_sync.restoration(object));
+    let (obstacle, patch) = if is_suspended_by_us(object, switch) {
+        (
+            Obstacle::Suspended,
+            restoration.unwrap_or(switch.patch(None)),
+        )
+    } else {
+        (Obstacle::SyncsByHand, restoration?)
+    };
+    let flags = ["--type=merge", "-p", &patch.to_string()];
+    Some(
+        finding(object, obstacle)
+            .severity(Severity::Info)
+            .suggest_kubectl("patch", &object.id, &flags),
+    )
+}
+
+fn is_suspended_by_us(object: &Object, switch: Switch) -> bool {
+    switch.is_on(object) && object.annotation(SUSPENDED_ANNOTATION).is_some()
+}
+
+/// Some controllers ignore the deletion of a suspended object too, and the destroy that follows would hang on it. Once all
+/// else `is_done`, such an object is resumed with its automatic sync off.
+pub fn make_deletable<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    scan: &ClusterScan<'a>,
+    is_done: bool,
+) {
+    let cx = case.cx;
+    let planned = case
+        .diagnosis
+        .teardown
+        .iter()
+        .map(|remedy| remedy.object.uid.clone());
+    let planned: BTreeSet<String> = planned.collect();
+    for object in appliers(cx, scan) {
+        let Some(auto_sync) = deployers::auto_sync(object) else {
+            continue;
+        };
+        let is_ours =
+            is_suspended_by_us(object, auto_sync.switch) || planned.contains(&object.id.uid);
+        if is_ours && !scan.is_protected(object) && !cx.is_excepted(object) {
+            case.schedule(
+                Remedy::new(Action::StopSyncing(auto_sync), object),
+                !is_done,
+            );
+        }
+    }
 }
 
 fn finding(object: &Object, obstacle: Obstacle) -> Finding {

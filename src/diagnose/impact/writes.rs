@@ -138,12 +138,13 @@ impl<'a> Writes<'a, '_> {
         let name = &remedy.object.name;
         let found = match &remedy.action {
             Action::Delete(Purpose::Parent) => self.alone(object),
-            Action::Delete(_) => self.ending(object, End::Cleaned, Manner::Forced),
+            Action::Delete(_) | Action::Hurry(_) => {
+                self.ending(object, End::Cleaned, Manner::Forced)
+            }
             Action::RemoveFinalizer(_)
             | Action::Finalize(_)
             | Action::Background
             | Action::ForceDelete
-            | Action::Hurry
             | Action::Strand => self.ending(object, End::Released, Manner::Forced),
             Action::Nudge if remedy.object.is(&NAMESPACES) => {
                 vec![self.rest_of(name, Manner::Unhindered)]
@@ -171,6 +172,7 @@ impl<'a> Writes<'a, '_> {
             Action::DeleteDead => vec![self.held_up_by(&remedy.object)],
             Action::Suspend
             | Action::Pause(_)
+            | Action::StopSyncing(_)
             | Action::Detach(_)
             | Action::Retain(_)
             | Action::Label

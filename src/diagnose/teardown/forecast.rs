@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use super::releases;
 use super::servers::{apis_served_by, is_inside};
 use crate::diagnose::admission::{backend, webhooks};
-use crate::diagnose::causes::{
-    api_unavailable, conversion_down, finalizer, pod_on_dead_node, webhook_down,
-};
+use crate::diagnose::causes::{api_unavailable, conversion_down, finalizer, pods, webhook_down};
 use crate::diagnose::inventory::contents::Contents;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
@@ -26,6 +24,7 @@ pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
         finalizer::forecast(case, object, Some(namespace), &[]);
         admission(case, object, namespace);
         dead_node(case, object);
+        long_grace(case, object);
     }
     let managers = contents
         .found
@@ -51,14 +50,27 @@ pub fn forecast<'a>(case: &mut TargetDiagnosis<'a, '_>, namespace: &'a Object) {
     releases::find(case, namespace, &contents);
 }
 
+/// Once a deletion has been sent, it is too late to shorten the period.
+fn long_grace(case: &mut TargetDiagnosis, object: &Object) {
+    let settings = case.cx.settings;
+    if let Some(seconds) = pods::long_grace(case.cx, object)
+        && settings.command_kind.deletes()
+        && !settings.hurries
+    {
+        case.foresee(
+            Finding::new(Problem::LongGrace(seconds), &object.id, "grace").severity(Severity::Low),
+        );
+    }
+}
+
 fn dead_node<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
-    let Some((node, kubelet)) = pod_on_dead_node::kubelet(case.cx, object) else {
+    let Some((node, kubelet)) = pods::kubelet(case.cx, object) else {
         return;
     };
     if object.pod().is_none_or(|pod| pod.finished) {
         return;
     }
-    let Some(finding) = pod_on_dead_node::dead(object, node, kubelet, None) else {
+    let Some(finding) = pods::dead(object, node, kubelet, None) else {
         return;
     };
     // The control plane itself collects the pods of a node that no longer exists.
@@ -71,7 +83,7 @@ fn dead_node<'a>(case: &mut TargetDiagnosis<'a, '_>, object: &'a Object) {
     );
     let remedy = Remedy {
         optional,
-        ..Remedy::new(Action::ForceDelete, object)
+        ..Remedy::new(Action::ForceDelete, object).leaking(finding.leaks.clone())
     };
     case.foresee(Finding {
         foreseen: vec![vec![remedy]],

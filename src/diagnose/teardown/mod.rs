@@ -13,7 +13,7 @@ mod releases;
 mod servers;
 mod stages;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use aftermath::aftermath;
 pub use forecast::forecast;
@@ -21,7 +21,7 @@ pub use orphans::foresee_abandoned;
 
 use self::stages::Stages;
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::causes::admission;
+use crate::diagnose::causes::{admission, pods};
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
@@ -136,6 +136,7 @@ fn advance<'a>(
     // A GitOps object elsewhere that goes with the namespace would prune as well.
     let ending = impacts.ended_with(&[namespace]);
     later |= !hold_back(case, &impacts.graph, &ending, &plan.put_back, later).is_empty();
+    let hurried = hurried(case.cx, impacts, contents);
     for (rank, members) in &plan.stages {
         if rank.stage >= Stage::Workloads && !later {
             later = orphans::wait(case, impacts, namespace);
@@ -148,6 +149,11 @@ fn advance<'a>(
         for member in members {
             if member.object.is_deleting() {
                 explain(case, member.object);
+            } else if member.stage >= Stage::Workloads
+                && hurried.contains(member.object.id.uid.as_str())
+            {
+                let remedy = Remedy::new(Action::Hurry(member.stage), member.object);
+                delete(case, remedy, member.object, later || !member.leads);
             } else if member.leads {
                 let remedy = Remedy::new(
                     Action::Delete(Purpose::Teardown(member.stage)),
@@ -175,6 +181,27 @@ fn advance<'a>(
             .insert(namespace.id.name.clone(), stage);
     }
     delete(case, last, namespace, later);
+}
+
+/// The uids of the pods that are to get a short grace period, and of their owners. An owner with a cleanup of its own
+/// is deleted as usual, since that cleanup may count on its dependents going with it.
+fn hurried<'a>(
+    cx: &CachedContext<'a>,
+    impacts: &Impacts<'a>,
+    contents: &Contents<'a>,
+) -> BTreeSet<&'a str> {
+    let mut uids = BTreeSet::new();
+    if !cx.settings.hurries {
+        return uids;
+    }
+    let found = contents.found.iter().copied();
+    let slow = found.filter(|object| pods::long_grace(cx, object).is_some());
+    for object in impacts.graph.with_owners(slow) {
+        if object.pod().is_some() || cx.foreign_finalizers(object).is_empty() {
+            uids.insert(object.id.uid.as_str());
+        }
+    }
+    uids
 }
 
 /// Adds the findings that keep a teardown from starting. Returns whether there are any.

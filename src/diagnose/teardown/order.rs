@@ -49,7 +49,8 @@ fn hosts_of<'a>(
 ) -> BTreeSet<String> {
     let name = &namespace.id.name;
     let mut hosts = BTreeSet::new();
-    let provisioners = volumes::provisioners(cx, name);
+    let mut provisioners = volumes::provisioners(cx, name);
+    provisioners.extend(servers::unmounters(cx, &contents.found));
     let mut workloads =
         Vec::from_iter(provisioners.into_iter().map(|workload| workload.id.clone()));
     workloads.extend(servers::controllers(cx, namespace, contents));

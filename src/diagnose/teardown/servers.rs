@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
-use crate::diagnose::volumes;
+use crate::diagnose::{node_drivers, volumes};
 use crate::model::resource::{API_SERVICES, CRDS, PODS, SERVICES};
 use crate::model::{GroupVersion, Object, ObjectRef, ServiceRef};
 
@@ -65,7 +65,15 @@ pub fn controllers(cx: &CachedContext, namespace: &Object, contents: &Contents) 
     workloads
 }
 
-/// The workloads that are needed to the end: provisioners, and servers that the API server calls.
+/// The CSI node drivers, anywhere, that must unmount the volumes of these pods.
+pub fn unmounters<'a>(cx: &CachedContext<'a>, objects: &[&'a Object]) -> Vec<&'a Object> {
+    let drivers = objects
+        .iter()
+        .flat_map(|object| node_drivers::of_pod(cx, object));
+    node_drivers::workloads(cx, &drivers.collect())
+}
+
+/// The workloads that are needed to the end: provisioners, node drivers, and servers that the API server calls.
 pub fn needed_to_the_end<'a>(
     cx: &CachedContext<'a>,
     namespace: &'a Object,
@@ -73,6 +81,7 @@ pub fn needed_to_the_end<'a>(
 ) -> BTreeSet<&'a str> {
     let name = &namespace.id.name;
     let mut needed: Vec<&Object> = volumes::provisioners(cx, name);
+    needed.extend(unmounters(cx, &contents.found));
     let hooks = cx
         .hooks()
         .iter()

@@ -6,7 +6,7 @@ use super::servers::{self, runs_pods};
 use crate::catalog::Role;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents::Contents;
-use crate::diagnose::{deployers, volumes};
+use crate::diagnose::{deployers, node_drivers, volumes};
 use crate::graph::{Graph, Link, Order, OrderedObject, Rank};
 use crate::model::resource::{CLAIMS, PODS};
 use crate::model::{Object, Stage, Target};
@@ -138,6 +138,34 @@ fn mounting_risky_claims<'a>(
     mounters
 }
 
+/// The workloads whose pods could not unmount if they went with the namespace, since their node driver goes then too.
+fn needing_driver_beside<'a>(
+    cx: &CachedContext<'a>,
+    graph: &Graph<'a>,
+    namespace: &Object,
+    contents: &Contents<'a>,
+) -> BTreeSet<&'a str> {
+    let drivers = servers::unmounters(cx, &contents.found);
+    if !drivers
+        .iter()
+        .any(|driver| servers::is_inside(&driver.id, namespace))
+    {
+        return BTreeSet::new();
+    }
+    let mut needed = uids(drivers);
+    needed.extend(uids(volumes::provisioners(cx, &namespace.id.name)));
+    let mut mounters = BTreeSet::new();
+    for &pod in &contents.found {
+        if !node_drivers::of_pod(cx, pod).is_empty() {
+            let line = uids(graph.line(pod, runs_pods));
+            if line.is_disjoint(&needed) {
+                mounters.extend(line);
+            }
+        }
+    }
+    mounters
+}
+
 /// Works out which workloads have to stay for now, and sorts all else into rounds.
 pub fn assign<'a>(
     cx: &CachedContext<'a>,
@@ -168,6 +196,9 @@ pub fn assign<'a>(
     let mut last = BTreeSet::new();
     if !in_doubt && !cx.settings.keep_volumes {
         last = &lasting & &mounting_risky_claims(cx, graph, &namespace.id.name, contents);
+    }
+    if !in_doubt {
+        last.extend(&lasting & &needing_driver_beside(cx, graph, namespace, contents));
         lasting = &lasting - &last;
     }
     lasting.extend(uids(put_back.iter().copied()));

@@ -1,8 +1,11 @@
-//! Makes a Namespace of the output of `kubectl describe namespace`. That shows no finalizers and no time of deletion.
+//! Makes objects of the output of `kubectl describe`, as far as it shows them.
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822;
 use serde_json::{Map, Value, json};
+
+/// Deeper fields are left out, so that no text can overflow the stack.
+const MAX_DEPTH: usize = 16;
 
 /// A row of the table of conditions: type, status, time, reason and message.
 fn condition(line: &str) -> Option<(Value, Option<Timestamp>)> {
@@ -44,8 +47,122 @@ fn labels(text: &str) -> Map<String, Value> {
     labels
 }
 
-/// `None` for the description of anything else.
-pub fn namespace(text: &str) -> Option<Value> {
+/// `None` for a description that says nothing of finalizers or of a deletion.
+pub fn object(text: &str) -> Option<Value> {
+    generic(text)
+        .or_else(|| claim_or_volume(text))
+        .or_else(|| namespace(text))
+}
+
+/// kubectl prints a type that it has no describer for field by field, with `deletionTimestamp` as `Deletion Timestamp`.
+fn generic(text: &str) -> Option<Value> {
+    let rows: Vec<(usize, &str)> = text
+        .lines()
+        .skip_while(|line| !line.trim_start().starts_with("API Version:"))
+        .take_while(|line| !line.trim_start().starts_with("Events:"))
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| (line.len() - line.trim_start().len(), line.trim()))
+        .collect();
+    let mut object = tree(&rows, 0);
+    let metadata = object.get_mut("metadata")?.as_object_mut()?;
+    // These lists have lost their structure, and are not needed to name what holds the object.
+    metadata.retain(|key, _| !matches!(key.as_str(), "managedFields" | "ownerReferences"));
+    metadata.insert("name".into(), field(text, "Name")?.into());
+    metadata.insert("labels".into(), labels(text).into());
+    let head = text.split("API Version:").next()?;
+    metadata.insert("namespace".into(), field(head, "Namespace").into());
+    if let Some(seconds) = metadata.get_mut("deletionGracePeriodSeconds") {
+        *seconds = seconds.as_str()?.parse::<i64>().ok().into();
+    }
+    // A list of one looks like a map.
+    if let Some(conditions) = object
+        .pointer_mut("/status/conditions")
+        .filter(|value| value.is_object())
+    {
+        *conditions = json!([conditions.take()]);
+    }
+    Some(object)
+}
+
+/// The value of some rows, each with its indentation. A key that comes again begins the next item of a list.
+fn tree(rows: &[(usize, &str)], depth: usize) -> Value {
+    let Some(&(indent, _)) = rows.first().filter(|_| depth < MAX_DEPTH) else {
+        return Value::Null;
+    };
+    let (mut items, mut map) = (Vec::new(), Map::new());
+    for entry in rows.chunk_by(|_, next| next.0 > indent) {
+        let [(_, line), inner @ ..] = entry else {
+            continue;
+        };
+        let Some((key, value)) = line
+            .strip_suffix(':')
+            .map(|key| (key, ""))
+            .or(line.split_once(":  "))
+        else {
+            items.push(Value::from(*line));
+            continue;
+        };
+        let key = camel_case(key);
+        if map.contains_key(&key) {
+            items.push(std::mem::take(&mut map).into());
+        }
+        let value = if value.is_empty() {
+            tree(inner, depth + 1)
+        } else {
+            value.trim().into()
+        };
+        map.insert(key, value);
+    }
+    if items.is_empty() {
+        return map.into();
+    }
+    if !map.is_empty() {
+        items.push(map.into());
+    }
+    items.into()
+}
+
+fn camel_case(label: &str) -> String {
+    let mut words = label.split(' ');
+    let first = words.next().unwrap_or_default().to_lowercase();
+    words.fold(first, |name, word| name + word)
+}
+
+/// These have `Finalizers: [a b]`, and `Status: Terminating (lasts 5m)` in place of a time.
+fn claim_or_volume(text: &str) -> Option<Value> {
+    let finalizers = field(text, "Finalizers")?
+        .strip_prefix('[')?
+        .strip_suffix(']')?;
+    let (kind, spec) = match field(text, "Reclaim Policy") {
+        Some(policy) => (
+            "PersistentVolume",
+            json!({"persistentVolumeReclaimPolicy": policy, "capacity": {"storage": field(text, "Capacity")},
+                "csi": {"driver": field(text, "Driver"), "volumeHandle": field(text, "VolumeHandle")}}),
+        ),
+        None => (
+            "PersistentVolumeClaim",
+            json!({"volumeName": field(text, "Volume")?}),
+        ),
+    };
+    let deletion = field(text, "Status")?
+        .strip_prefix("Terminating")
+        .map(|rest| {
+            let lasts = humantime::parse_duration(
+                rest.trim_start_matches(" (lasts ").trim_end_matches(')'),
+            );
+            Timestamp::now()
+                .checked_sub(lasts.unwrap_or_default())
+                .unwrap_or_default()
+        });
+    Some(
+        json!({"apiVersion": "v1", "kind": kind, "spec": spec, "metadata": {
+        "name": field(text, "Name")?, "namespace": field(text, "Namespace"), "labels": labels(text),
+        "finalizers": Vec::from_iter(finalizers.split_whitespace()), "deletionTimestamp": deletion}}),
+    )
+}
+
+/// It shows no finalizers and no time of deletion.
+fn namespace(text: &str) -> Option<Value> {
     let phase = field(text, "Status")?;
     // A pod can be Terminating too, but its description names its namespace.
     if !matches!(phase, "Active" | "Terminating") || field(text, "Namespace").is_some() {

@@ -1,14 +1,49 @@
 //! The words for what fails or refuses requests: aggregated APIs, webhooks, policies and
 //! conversion.
 
+use std::fmt::Display;
+
 use super::wording::{Words, say};
 use crate::model::text::some_of;
 use crate::model::{
-    Backend, Culprit, Denier, GroupVersion, Health, HookRef, Operation, ServiceRef, Unconverted,
+    Backend, Culprit, Denier, Evidence, GroupVersion, Health, HookRef, Operation, ServiceRef,
+    Unconverted,
 };
 
 const NEVER_NONE: &str =
     "Do not set the conversion strategy to None: that erases fields in other namespaces too.";
+
+pub(super) const FROM_A_FILE: &str = "The API server loads it from a file, so no request can list or change it. Ask whoever runs the control plane.";
+
+/// Whether a webhook or a policy is one of those that the API server reads from its own disk.
+pub(super) fn is_from_a_file(name: &str) -> bool {
+    name.ends_with(".static.k8s.io")
+}
+
+/// Why a server that may well be running does not answer, as far as the error shows.
+fn why_unreachable(backend: &dyn Display, evidence: &[Evidence]) -> String {
+    let says = |phrases: &[&str]| {
+        evidence.iter().any(|sign| matches!(sign, Evidence::Quote(_, text) if phrases.iter().any(|phrase| text.contains(phrase))))
+    };
+    if says(&["No agent available"]) {
+        "The control plane's tunnel into the cluster is down. Bring the konnectivity agents in kube-system back.".into()
+    } else if says(&["x509:", "tls:"]) {
+        format!(
+            "The API server does not trust the certificate of {backend}. Renew that, or mend the caBundle."
+        )
+    } else if says(&["connection refused"]) {
+        format!(
+            "Nothing listens where the API server calls {backend}. Check that its server runs, and on that port."
+        )
+    } else if says(&["bad status from", "the server could not find"]) {
+        format!("The API server reaches {backend}, and gets an error. Its log says why.")
+    } else {
+        format!(
+            "If {backend} is healthy, the control plane cannot reach it. Check that the firewall, security groups \
+             and network policies let it call that port."
+        )
+    }
+}
 
 /// Completes "its Service ..." for a backend that is known to fail.
 pub(super) fn health_phrase(health: Health) -> &'static str {
@@ -19,7 +54,11 @@ pub(super) fn health_phrase(health: Health) -> &'static str {
     }
 }
 
-pub(super) fn api_down(version: &GroupVersion, service: Option<&(ServiceRef, Health)>) -> Words {
+pub(super) fn api_down(
+    version: &GroupVersion,
+    service: Option<&(ServiceRef, Health)>,
+    evidence: &[Evidence],
+) -> Words {
     let Some((service, health)) = service else {
         return say(format!("API {version} does not answer discovery"));
     };
@@ -31,9 +70,10 @@ pub(super) fn api_down(version: &GroupVersion, service: Option<&(ServiceRef, Hea
         Health::ServiceGone => {
             words.advise("Reinstall its server, or delete the APIService (--allow delete-dead).")
         }
-        Health::NoEndpoints | Health::Unknown => {
+        Health::NoEndpoints => {
             words.advise(format!("Bring back the pods behind Service {service}."))
         }
+        Health::Unknown => words.advise(why_unreachable(&format!("Service {service}"), evidence)),
     }
 }
 
@@ -43,6 +83,7 @@ pub(super) fn webhook_down(
     health: Health,
     removable: bool,
     fails_closed: bool,
+    evidence: &[Evidence],
 ) -> Words {
     let words = say(format!(
         "webhook {name} is down: {backend} {}",
@@ -55,6 +96,8 @@ pub(super) fn webhook_down(
             "It goes on breaking the cluster until it is reinstalled or deleted (--allow \
              delete-dead).",
         )
+    } else if health == Health::Unknown {
+        words.advise(why_unreachable(backend, evidence))
     } else {
         words.advise(format!(
             "Bring {backend} back; until then, matching requests fail everywhere."
@@ -63,7 +106,13 @@ pub(super) fn webhook_down(
 }
 
 pub(super) fn policy_denied(denier: &Denier, operation: &Operation, exemptable: bool) -> Words {
-    let advice = if exemptable {
+    let is_static = match denier {
+        Denier::Policy { name, .. } | Denier::Webhook(HookRef { name, .. }) => is_from_a_file(name),
+        Denier::Mutators(..) => false,
+    };
+    let advice = if is_static {
+        FROM_A_FILE
+    } else if exemptable {
         "The policy is working. Meet its condition if you can. If not, --allow policy exempts \
          this namespace until it has gone."
     } else {
@@ -156,8 +205,9 @@ pub(super) fn controller_fails(culprit: &Culprit, listed: bool) -> Words {
     }
     words.advise(match culprit {
         Culprit::Storage(_) => {
-            "No request can remove that object. Give the API server its old encryption key back, \
-             or delete the object's key from etcd; on a managed cluster, ask the provider."
+            "Give the API server its old encryption key back. Failing that, from Kubernetes 1.37 a DELETE with \
+             ignoreStoreReadErrorWithClusterBreakingPotential removes the object; before, only deleting its key \
+             from etcd does, which on a managed cluster is for the provider."
         }
         Culprit::Api(_) => {
             "Mend that API's server. If it is no longer needed, delete its APIService."

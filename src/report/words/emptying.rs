@@ -79,6 +79,14 @@ pub(super) fn obstacle(obstacle: &Obstacle) -> Words {
         Obstacle::Lagging => {
             say("removes what it made for the load balancers only when it next looks")
         }
+        Obstacle::Collected => say(
+            "is deleted by its controller some minutes after the last load balancer that uses it",
+        )
+        .advise("If a load balancer that is to stay uses it, keep it too with --except."),
+        Obstacle::SyncsByHand => {
+            say("has its automatic sync off, so that it puts nothing back and can be deleted")
+                .advise("If the cluster is to live on, turn that on again.")
+        }
         Obstacle::Carrier => {
             say("only carries the operator's finalizer; choose --managed keep or --managed delete")
         }

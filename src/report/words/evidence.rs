@@ -136,6 +136,13 @@ pub fn evidence(evidence: &Evidence) -> String {
         YoungDeletion => "The deletion is younger than --grace.".into(),
 
         GraceWaived => "The person at the terminal chose not to wait for --grace.".into(),
+        InstalledBy(release) => format!("Helm release {release} installed what is left of it."),
+        NoNodes => "The cluster has no ready node, so no pod can run.".into(),
+        NodeLeaseLapsed(renewed) => {
+            format!(
+                "The Node still says Ready, but its kubelet last renewed its Lease at {renewed}."
+            )
+        }
         InSpecFinalizers => {
             "It is in spec.finalizers, which only the finalize subresource can change.".into()
         }
@@ -233,6 +240,7 @@ fn readiness_phrase(readiness: &Readiness) -> String {
 fn link_phrase(link: Link, via: &str) -> String {
     match link {
         Link::Catalog => "the catalog names it".into(),
+        Link::Driver => "it is named after the volume's driver".into(),
         Link::Manager => "it is named like the manager that added the finalizer".into(),
         Link::Domain => format!("it is named after {via}"),
         Link::Group => format!("it is named after the API group {via}"),

@@ -8,6 +8,7 @@ mod api;
 mod emptying;
 mod evidence;
 mod finding;
+mod pods;
 mod problem;
 mod several;
 mod step;

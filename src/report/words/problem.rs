@@ -1,14 +1,15 @@
 //! What each problem is called, and what a person should do about it where unwedge will not.
 
-use super::api::{api_down, controller_fails, conversion, policy_denied, webhook_down};
-use super::emptying;
+use super::api::{
+    FROM_A_FILE, api_down, controller_fails, conversion, is_from_a_file, policy_denied,
+    webhook_down,
+};
 use super::evidence::short_names;
 use super::verdict::{verdict_advice, verdict_phrase};
 use super::wording::{Words, say};
+use super::{emptying, pods};
 use crate::model::text::{count, some_of};
-use crate::model::{
-    Finding, Kubelet, ObjectRef, Operation, Problem, Relation, Risk, Verdict, VolumeFate,
-};
+use crate::model::{Evidence, Finding, Operation, Problem, Relation, Risk, Verdict, VolumeFate};
 
 /// Leaves out the object's name, so that like findings read alike.
 pub fn summary(finding: &Finding) -> String {
@@ -20,6 +21,14 @@ pub fn summary(finding: &Finding) -> String {
 }
 
 pub fn advice(finding: &Finding) -> Option<String> {
+    if finding
+        .all_evidence()
+        .any(|sign| *sign == Evidence::NoNodes)
+    {
+        return Some(
+            "Add a node, or scale a node group up. What it needs then starts by itself.".into(),
+        );
+    }
     words(finding).advice
 }
 
@@ -29,7 +38,7 @@ fn words(finding: &Finding) -> Words {
     let finalizer = finding.finalizer.as_deref().unwrap_or_default();
     let verdict = finding.controller.as_ref();
     match &finding.problem {
-        ApiDown { version, service } => api_down(version, service.as_ref()),
+        ApiDown { version, service } => api_down(version, service.as_ref(), &finding.evidence),
         ApiUnread(version) => say(format!("API {version} is down")).advise(format!(
             "Look at `kubectl get apiservice {}`, and bring its server back.",
             version.api_service()
@@ -44,7 +53,8 @@ fn words(finding: &Finding) -> Words {
             health,
             removable,
             fails_closed,
-        } => webhook_down(name, backend, *health, *removable, *fails_closed),
+        } => webhook_down(name, backend, *health, *removable, *fails_closed, &finding.evidence),
+        WebhookUnread(name) if is_from_a_file(name) => say(format!("webhook {name} is down")).advise(FROM_A_FILE),
         WebhookUnread(name) => say(format!("webhook {name} is down")).advise(
             "Its configuration could not be read. Run again with the right to list webhook \
              configurations.",
@@ -108,17 +118,17 @@ fn words(finding: &Finding) -> Words {
             "waits for its dependent {}, which in turn waits for it",
             short_names(others, 3)
         )),
-        LongGrace(until) => say(format!("its grace period lasts until {until}")).advise(
-            "Its containers may be finishing work. Wait that long, or cut the period to 30s with \
-             --allow hurry.",
-        ),
+        LongGrace(seconds) => pods::long_grace(*seconds),
         InvalidObject { rule } => say(format!("the schema rejects any change to it: {rule}"))
             .advise("Fill in a value that meets the rule, run that patch, then run fix again."),
-        PodOnDeadNode { node, kubelet, job } => pod_on_dead_node(node, *kubelet, job.as_ref()),
+        PodOnDeadNode { node, kubelet, job } => pods::on_dead_node(node, *kubelet, job.as_ref()),
         PodWithinGrace => say("is within its grace period"),
-        PodUnconfirmed { node, kubelet } => pod_unconfirmed(node, *kubelet),
+        PodNotStopping { node, hang } => pods::not_stopping(node, hang),
+        PodUnconfirmed(node) => pods::unconfirmed(node),
+        BudgetHoldsDrain(node) => pods::budget_holds_drain(node),
+        PodHoldsDrain { node, annotation } => pods::pod_holds_drain(node, annotation),
         Finalizer => Words {
-            advice: verdict.and_then(verdict_advice),
+            advice: verdict.and_then(|verdict| verdict_advice(verdict, finding)),
             ..with_verdict(finalizer, verdict)
         },
         FinalizerRisk(risk) => finalizer_risk(risk, finalizer, verdict),
@@ -193,7 +203,9 @@ fn words(finding: &Finding) -> Words {
             say(format!("{relation} {}", short_names(holders, 3)))
         }
         HoldsOther(object) => say(format!("holds {object}, and is not being deleted"))
-            .advise("Let it finish or, if it is no longer needed, delete it."),
+            .advise("If it has finished or is no longer needed, delete it."),
+        HoldsLeaderLock(lock) => say(format!("has ended, and still holds the controller's leader lock, {lock}"))
+            .advise("This command frees the lock. The pod that runs then takes over, and does the cleanup."),
         ControlPlaneToRelease(finalizer) => {
             say(format!("the control plane has yet to remove {finalizer}"))
         }
@@ -267,11 +279,19 @@ fn words(finding: &Finding) -> Words {
         ))
         .advise(match status.as_str() {
             "uninstalling" => {
-                "Helm may have waited for something that is stuck: see the other findings. Then \
-                 finish the uninstall."
+                "Clear whatever else is stuck there, and finish the uninstall. If that fails to build its objects, \
+                 the release has a kind that is no longer served: put its CRD back, or for a removed API run the \
+                 mapkubeapis plugin."
             }
             _ => "Helm refuses to upgrade it. If no helm is still at work on it, run the command.",
         }),
+        HookFailed(release, job) => say(format!(
+            "Helm release {release} cannot be uninstalled, since its hook {job} fails"
+        ))
+        .advise(
+            "Every uninstall runs the hook again. Mend what its log complains of, and uninstall. If the hook's \
+             cleanup is not needed, uninstall with --no-hooks.",
+        ),
         ReleaseInTarget(release, left) if left.is_empty() => say(format!(
             "Helm release {release} goes without its delete hooks"
         ))
@@ -342,27 +362,4 @@ fn finalizer_risk(risk: &Risk, finalizer: &str, verdict: Option<&Verdict>) -> Wo
         )),
         Risk::ControllerNotRunning => with_verdict(finalizer, verdict),
     }
-}
-
-fn pod_on_dead_node(node: &str, kubelet: Kubelet, job: Option<&ObjectRef>) -> Words {
-    let state = if kubelet == Kubelet::NodeGone {
-        "no longer exists"
-    } else {
-        "is unreachable"
-    };
-    say(format!("its node {node} {state}")).advise(match job {
-        Some(job) => format!("Delete Job {}, which also ends its other pods.", job.path()),
-        None => "Make sure that the machine is really off: if it is only cut off, the containers \
-            still run."
-            .into(),
-    })
-}
-
-fn pod_unconfirmed(node: &str, kubelet: Kubelet) -> Words {
-    say(format!("its kubelet on {node} has not confirmed its end")).advise(match kubelet {
-        Kubelet::Alive => {
-            "The node is alive, so look at its kubelet's log for a container or a mount that hangs."
-        }
-        _ => "The node could not be read. Run again with the right to get nodes and Leases.",
-    })
 }

@@ -10,9 +10,9 @@ use crate::model::{ControllerState, Finding, Kubelet, Problem, Risk, Standing, V
 use crate::report::finding::FindingReport;
 
 /// A summary that begins with one of these has its object for a subject.
-const VERBS: [&str; 13] = [
+const VERBS: [&str; 14] = [
     "is", "has", "was", "waits", "holds", "would", "could", "may", "can", "goes", "serves",
-    "manages", "only",
+    "manages", "only", "lets",
 ];
 
 /// Equal for findings that a person would call one cause: one operator, one dead server, the dead
@@ -33,7 +33,10 @@ pub fn topic(finding: &Finding) -> String {
         ) => service.to_string(),
         (Problem::PolicyDenied { denier, .. }, _) => denial(denier),
         (Problem::PodOnDeadNode { .. }, _) => "dead nodes".into(),
-        (Problem::PodUnconfirmed { .. }, _) => "kubelets".into(),
+        (Problem::PodUnconfirmed(_), _) => "kubelets".into(),
+        (Problem::PodNotStopping { hang, .. }, _) => format!("{:?}", std::mem::discriminant(hang)),
+        (Problem::BudgetHoldsDrain(_), _) => "budgets".into(),
+        (Problem::PodHoldsDrain { annotation, .. }, _) => annotation.clone(),
         (Problem::LongGrace(_), _) => "grace periods".into(),
         (Problem::HoldsOther(_), _) => "holders".into(),
         (Problem::HeldBy { relation, .. }, _) => format!("{relation:?}"),

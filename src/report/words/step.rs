@@ -76,7 +76,7 @@ fn verb_and_noun(action: &Action, object: &ObjectRef) -> (String, String) {
         (_, Some(Operation::Finalize), _) if profile.finalizer.is_some() => ("finalized", kind),
         (_, Some(Operation::Release(_)), _) => ("removed", "finalizer"),
         (_, Some(Operation::ForceDelete), _) => ("force-deleted", kind),
-        (_, _, Action::Delete(_) | Action::DeleteDead) => ("deleted", kind),
+        (_, _, Action::Delete(_) | Action::DeleteDead | Action::Hurry(_)) => ("deleted", kind),
         _ => return (likeness(action), kind.into()),
     };
     (verb.into(), noun.into())

@@ -1,6 +1,6 @@
 //! The words for whether a finalizer's controller is there, and for what to do about it.
 
-use crate::model::{ControllerState, Standing, Verdict};
+use crate::model::{ControllerState, Evidence, Finding, Standing, Verdict};
 
 pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
     let name = verdict
@@ -11,7 +11,15 @@ pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
     match (&verdict.standing, verdict.state) {
         (Standing::CannotFinish { .. }, _) => format!("its controller{name} cannot finish"),
         (Standing::Paused(_, mark), _) => format!("its controller{name} is paused by {mark}"),
-        (Standing::LockedOut, _) => format!("its controller{name} has no right to it any more"),
+        (Standing::LockedOut { .. }, _) => {
+            format!("its controller{name} lacks a right that its cleanup needs")
+        }
+        (Standing::Locked(_), _) => {
+            format!("its controller{name} is stopped by deletion protection")
+        }
+        (Standing::AwaitsApproval(_), _) => {
+            format!("its controller{name} waits for a person to confirm the deletion")
+        }
         (Standing::Held, _) => format!("its controller{name} waits for something else"),
         (Standing::Outwaited, _) => {
             format!("its controller{name} is running, and has not finished")
@@ -24,11 +32,52 @@ pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
     }
 }
 
-pub(super) fn verdict_advice(verdict: &Verdict) -> Option<String> {
+/// Completes "reinstall ...".
+fn what_to_install(verdict: &Verdict) -> String {
+    for sign in &verdict.evidence {
+        if let Evidence::InstalledBy(release) = sign {
+            return format!("Helm release {release}");
+        }
+    }
+    "its controller".into()
+}
+
+fn lockout_advice(verdict: &Verdict, sealed: bool, has_command: bool) -> String {
+    let controller = verdict.name.as_deref().unwrap_or("the controller");
+    let why = if sealed {
+        "A Terminating namespace takes no new RoleBinding. "
+    } else {
+        ""
+    };
+    if has_command {
+        format!(
+            "{why}This command gives {controller} what it lacks; delete what it creates once the cleanup is done."
+        )
+    } else {
+        format!(
+            "{why}Make sure that {controller} is the one that handles it. If so, give its service account what it \
+             lacks with a ClusterRoleBinding."
+        )
+    }
+}
+
+pub(super) fn verdict_advice(verdict: &Verdict, finding: &Finding) -> Option<String> {
     Some(match &verdict.standing {
+        Standing::Plain if verdict.may_be_uninstalled() && !finding.leaks.is_empty() => {
+            format!(
+                "Reinstall {}, and it does the cleanup.",
+                what_to_install(verdict)
+            )
+        }
+        Standing::Locked(field) => format!(
+            "This command turns that off in {field}. The controller then deletes what it protected."
+        ),
+        Standing::AwaitsApproval(annotation) => format!(
+            "This command sets {annotation}. The controller then deletes all that the object deployed."
+        ),
         Standing::Plain | Standing::Held => return None,
         Standing::CannotFinish { sealed: false } => {
-            "Give the controller back what it lacks, or do its cleanup by hand and allow `live`."
+            "Give the controller back what it lacks, or do its cleanup by hand and --allow live."
                 .into()
         }
         Standing::CannotFinish { sealed: true } => {
@@ -41,10 +90,9 @@ pub(super) fn verdict_advice(verdict: &Verdict) -> Option<String> {
             "This command takes the mark off {marked}. The controller then does its cleanup, \
              which may delete things outside the cluster."
         ),
-        Standing::LockedOut => "A Terminating namespace takes no new RoleBinding. This command \
-            gives the controller its rights back, in every namespace; delete what it creates \
-            once this one has gone."
-            .into(),
+        Standing::LockedOut { sealed } => {
+            lockout_advice(verdict, *sealed, finding.suggestion.is_some())
+        }
         Standing::Outwaited => "Its log may say why. If it will never finish, --allow live skips \
             its cleanup."
             .into(),
@@ -70,7 +118,10 @@ pub(super) fn verdict_advice(verdict: &Verdict) -> Option<String> {
             "Listing those in every namespace of the live cluster would settle it.".into()
         }
         Standing::MayRunOutside(owner) => {
-            format!("Find out whether {owner} still serves this cluster.")
+            format!(
+                "Find out whether {owner} still serves this cluster. If not, reinstall {}.",
+                what_to_install(verdict)
+            )
         }
         Standing::InDoubt(workload) => {
             format!("Find out whether {workload} handles it. If not, allow `unverified`.")

@@ -1,0 +1,59 @@
+//! Clears what would hold the drains of a cluster's last machines. With the pools gone no replacement pod starts, so a
+//! budget that allows an eviction now will refuse a later one for ever.
+
+use std::collections::BTreeMap;
+
+use crate::diagnose::causes::drain;
+use crate::diagnose::impact::Impacts;
+use crate::diagnose::target_diagnosis::TargetDiagnosis;
+use crate::diagnose::teardown;
+use crate::model::resource::NODES;
+use crate::model::{Action, Object, Purpose, Remedy, Stage, Target};
+
+/// Schedules the deletion of each such budget, and of each pod that forbids its eviction, for when its drain has begun.
+pub fn clear<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    impacts: &Impacts<'a>,
+    machines: &[&'a Object],
+    later: bool,
+) {
+    let cx = case.cx;
+    let mut holders: BTreeMap<&str, (&Object, bool)> = BTreeMap::new();
+    for node in machines.iter().filter(|machine| machine.id.is(&NODES)) {
+        // Some controllers delete the Node first, and others only after its drain.
+        let is_draining = node.is_deleting()
+            || machines
+                .iter()
+                .any(|machine| machine.is_deleting() && stands_for(machine, node));
+        let pods = drain::to_evict(cx, &node.id.name);
+        let budgets = drain::budgets(cx, &pods)
+            .into_iter()
+            .map(|covering| covering.budget);
+        let marked = pods
+            .iter()
+            .copied()
+            .filter(|pod| drain::mark(cx, pod).is_some());
+        for holder in budgets.chain(marked) {
+            holders.entry(&holder.id.uid).or_insert((holder, false)).1 |= is_draining;
+        }
+    }
+    for (holder, is_due) in holders.into_values() {
+        let is_kept = cx.is_excepted(holder)
+            || impacts.keeping.of(holder).is_some()
+            || case.namespace_of(holder).is_none_or(Object::is_protected);
+        // One that is put back is named as what holds the drain.
+        let was_deleted = cx.memory.deleted.contains_key(&Target::from(&holder.id));
+        if !is_kept && !was_deleted && !holder.is_deleting() {
+            let remedy = Remedy::new(Action::Delete(Purpose::Teardown(Stage::Drains)), holder);
+            teardown::delete(case, remedy, holder, later || !is_due);
+        }
+    }
+}
+
+fn stands_for(machine: &Object, node: &Object) -> bool {
+    let id = node.provider_id().and_then(Option::as_ref);
+    machine
+        .outside
+        .iter()
+        .any(|outside| Some(&outside.id) == id)
+}
