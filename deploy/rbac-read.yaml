@@ -54,3 +54,6 @@ rules:
       - storagemigration.k8s.io
     resources: ["*"]
     verbs: [get, list]
+  # The counts of watches, which show a controller that runs outside the cluster.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]

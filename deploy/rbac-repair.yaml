@@ -18,3 +18,6 @@ rules:
   - apiGroups: [""]
     resources: [namespaces/finalize]
     verbs: [update]
+  # The counts of watches, which show a controller that runs outside the cluster.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]

@@ -3,6 +3,7 @@
 //! Here are the formats of catalog and rules files, the built-in files, and the lookups in them. What follows from an
 //! entry is for `graph` and `diagnose` to decide.
 
+mod files;
 mod finalizers;
 mod format;
 mod links;
@@ -12,15 +13,14 @@ mod setting;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+pub use files::CatalogFile;
+use files::layered;
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use links::{LinkRule, Relation};
 pub use rules::Rule;
-use serde::de::DeserializeOwned;
 
 use crate::error::Result;
-use crate::input::Source;
 use crate::model::{FieldPath, Object, Resource, resource};
 
 /// In the order in which they are searched.
@@ -33,7 +33,7 @@ const BUILT_IN: [&str; 5] = [
 ];
 
 /// What the code for particular products needs kept of the objects that are read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Interests {
     /// Each with the API group whose objects have it, or `*` for any custom object with a finalizer.
     pub fields: Vec<(&'static str, FieldPath)>,
@@ -43,6 +43,9 @@ pub struct Interests {
 
 /// The built-in catalog and rules, with the user's own in front of them.
 pub struct Catalog {
+    /// The user's own, the weakest first.
+    pub files: Vec<CatalogFile>,
+    rule_files: Vec<CatalogFile>,
     pub controllers: Vec<Controller>,
     pub rules: Vec<Rule>,
     pub interests: Interests,
@@ -56,23 +59,6 @@ pub struct Catalog {
     inherited: Vec<pattern::Pattern>,
     /// The entries whose pattern fits a finalizer, as positions of controller and entry. Matching them all is slow.
     fitting: RefCell<BTreeMap<String, Vec<(usize, usize)>>>,
-}
-
-/// The documents of the user's files, the last file first, and then the built-in ones.
-fn layered<T: DeserializeOwned>(paths: &[PathBuf], built_in: &[&str]) -> Result<Vec<T>> {
-    let mut documents = Vec::new();
-    for path in paths.iter().rev() {
-        let source = Source::read(path)?;
-        let own: Vec<T> = source.yaml()?;
-        if own.is_empty() {
-            return Err(source.error("is empty").hint("it starts with `format: 1`"));
-        }
-        documents.extend(own);
-    }
-    for text in built_in {
-        documents.extend(Source::built_in("built-in data", text).yaml()?);
-    }
-    Ok(documents)
 }
 
 fn entries(controllers: &[Controller]) -> impl Iterator<Item = &Entry> {
@@ -110,14 +96,20 @@ fn inherited_annotations(controllers: &[Controller]) -> Vec<pattern::Pattern> {
 }
 
 impl Catalog {
-    pub fn load(catalogs: &[PathBuf], rules: &[PathBuf], interests: Interests) -> Result<Self> {
-        let catalogs: Vec<finalizers::File> = layered(catalogs, &BUILT_IN)?;
-        let rules: Vec<rules::File> = layered(rules, &[include_str!("rules.yaml")])?;
+    pub fn load(
+        files: &[CatalogFile],
+        rule_files: &[CatalogFile],
+        interests: Interests,
+    ) -> Result<Self> {
+        let catalogs: Vec<finalizers::File> = layered(files, &BUILT_IN)?;
+        let rules: Vec<rules::File> = layered(rule_files, &[include_str!("rules.yaml")])?;
         let controllers: Vec<Controller> = catalogs
             .into_iter()
             .flat_map(|file| file.controllers)
             .collect();
         Ok(Self {
+            files: files.to_vec(),
+            rule_files: rule_files.to_vec(),
             awaited: awaited_paths(&controllers),
             linking: linking_positions(&controllers),
             inherited: inherited_annotations(&controllers),
@@ -130,6 +122,15 @@ impl Catalog {
             interests,
             fitting: RefCell::default(),
         })
+    }
+
+    /// The same with the files that came with a cluster or a snapshot. `None` if they add nothing.
+    pub fn with(&self, found: &[CatalogFile]) -> Result<Option<Self>> {
+        let files = files::merged(&self.files, found);
+        if files == self.files {
+            return Ok(None);
+        }
+        Self::load(&files, &self.rule_files, self.interests.clone()).map(Some)
     }
 
     /// The first entry for this finalizer on this kind of object.
@@ -219,6 +220,7 @@ impl Catalog {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::input::Source;
     use crate::model::{LeakClass, ObjectRef, Resource};
 
     fn class(finalizer: &str, group: &str, kind: &str) -> Option<(String, LeakClass)> {

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::args::connection::Connection;
-use super::args::flags::DiagnoseArgs;
+use super::args::flags::{Catalogs, DiagnoseArgs};
 use crate::catalog::Catalog;
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
-use crate::model::{ClusterId, Scope};
+use crate::model::text::some_of;
+use crate::model::{ClusterId, FailureKind, Scope};
 use crate::report::{Invocation, Report};
 use crate::run::{Clock, Driver};
 use crate::snapshot::Snapshot;
@@ -43,6 +44,8 @@ pub struct Opened {
     pub cluster: Option<Cluster>,
     pub clock: Clock,
     pub invocation: Invocation,
+    /// Set where the cluster or the snapshot adds to the catalog.
+    catalog: Option<Catalog>,
 }
 
 impl Opened {
@@ -55,7 +58,7 @@ impl Opened {
         Driver {
             api: self.cluster.as_ref(),
             snapshot,
-            catalog,
+            catalog: self.catalog.as_ref().unwrap_or(catalog),
             ui,
             invocation: &self.invocation,
             show_reads: true,
@@ -89,7 +92,7 @@ impl Environment<'_> {
         }
     }
 
-    /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run.
+    /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run, and a command that writes has one.
     pub async fn open(
         self,
         from: Option<&Path>,
@@ -103,7 +106,7 @@ impl Environment<'_> {
         // Read before signals are caught, so that Ctrl-C ends a wait on standard input.
         let loaded = from.map(|path| Snapshot::load(path, catalog)).transpose()?;
         let clock = Clock::start(timeout)?;
-        let (cluster, snapshot) = match loaded {
+        let (cluster, mut snapshot) = match loaded {
             Some((snapshot, notes)) => {
                 report
                     .notes
@@ -113,19 +116,41 @@ impl Environment<'_> {
             }
             None => {
                 let mut cluster = self.connect(&clock, report).await?;
-                let snapshot = clock.guard(cluster.open()).await?;
+                let mut snapshot = clock.guard(cluster.open()).await?;
+                if diagnose_args.catalogs != Catalogs::None {
+                    match clock.guard(cluster.catalog_files()).await? {
+                        Ok(files) => snapshot.catalogs = files,
+                        // A reader who is confined to some namespaces need not be told so in every run.
+                        Err(failure)
+                            if failure.kind == FailureKind::Forbidden && timeout.is_none() => {}
+                        Err(failure) => report.notes.push(format!(
+                            "No catalog was read from the ConfigMaps in kube-system: {}",
+                            failure.message
+                        )),
+                    }
+                }
                 (Some(cluster), snapshot)
             }
         };
         report.cluster = snapshot.cluster.clone();
         // A dump does not say where it came from.
         report.cluster.context = report.cluster.context.take().or(flags.context.clone());
+        let extended = catalog.with(&snapshot.catalogs)?;
+        snapshot.catalogs = extended.as_ref().unwrap_or(catalog).files.clone();
+        report.catalogs = snapshot.catalogs.clone();
+        if !report.catalogs.is_empty() {
+            let names = report.catalogs.iter().map(|file| &file.name);
+            report
+                .notes
+                .push(format!("Catalogs in use: {}.", some_of(names, 5)));
+        }
         let invocation = self.invocation(&report.cluster, diagnose_args, selection);
         Ok((
             Opened {
                 cluster,
                 clock,
                 invocation,
+                catalog: extended,
             },
             snapshot,
         ))

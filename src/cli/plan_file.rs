@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::args::saved::Flags;
 use super::args::values::duration;
 use super::destination::{self, Readers};
+use crate::catalog::CatalogFile;
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::model::{ClusterId, Impact, Managed, Resource, Target, TargetStatus};
@@ -87,6 +88,9 @@ pub struct PlanFile {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ends: Option<Vec<Witnessed>>,
     pub steps: Vec<Permit>,
+    /// The user's catalog files that were in use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub catalogs: Vec<CatalogFile>,
     /// The last field, so that a file which was cut short is noticed.
     pub complete: bool,
 }

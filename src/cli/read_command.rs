@@ -7,7 +7,9 @@ use super::connect::Environment;
 use crate::catalog::Catalog;
 use crate::diagnose::{CommandKind, Diagnosis, diagnose};
 use crate::error::{Exit, Result};
-use crate::model::{Scope, Suggestion, Target, TargetState, is_system_namespace};
+use crate::model::{
+    Evidence, LeakClass, Scope, Suggestion, Target, TargetState, Verdict, is_system_namespace,
+};
 use crate::plan::Plan;
 use crate::report::{Invocation, Report};
 use crate::run::{Resolved, Resume, Selection, manual_command, publish, quote_logs, verdict};
@@ -21,6 +23,28 @@ pub struct ReadCommand<'a> {
     pub catalog: &'a Catalog,
     pub from: Option<&'a Path>,
     pub logs: bool,
+}
+
+/// A catalog entry for the first finalizer that the catalog lacks, and whose cleanup is unknown.
+fn entry_to_fill_in(diagnosis: &Diagnosis) -> Option<String> {
+    let finding = diagnosis.findings.iter().find(|finding| {
+        let is_unlisted = |verdict: &Verdict| {
+            !verdict
+                .evidence
+                .iter()
+                .any(|sign| matches!(sign, Evidence::Catalogued { .. }))
+        };
+        finding.controller.as_ref().is_some_and(is_unlisted)
+            && finding
+                .leaks
+                .iter()
+                .any(|leak| leak.class == LeakClass::Unknown)
+    })?;
+    let name = serde_json::Value::from(finding.finalizer.as_deref()?);
+    Some(format!(
+        "To say once what this finalizer does, fill in this catalog, where LEAK is none, in-cluster, external or data: \
+             {{format: 1, controllers: [{{owner: PROJECT, finalizers: [{{name: {name}, leak: LEAK}}]}}]}}"
+    ))
 }
 
 impl ReadCommand<'_> {
@@ -44,6 +68,7 @@ impl ReadCommand<'_> {
         }
         let (clock, invocation) = (&opened.clock, &opened.invocation);
         let mut driver = opened.driver(snapshot, catalog, env.ui);
+        let catalog = driver.catalog;
 
         let choosing = diagnose_args.settings(kind, catalog, selection.choice(), &[]);
         let resolved = clock
@@ -68,6 +93,9 @@ impl ReadCommand<'_> {
                 allow: Default::default(),
             };
             report.next = Some(resume.command(&plan, gentlest.clone().unwrap_or_default()));
+        }
+        if kind == CommandKind::Forecast {
+            report.notes.extend(entry_to_fill_in(&diagnosis));
         }
         report.notes.extend(resolved.notes);
         report.gaps = resolved.gaps;

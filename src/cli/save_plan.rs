@@ -60,6 +60,7 @@ impl WriteCommand<'_> {
             destroys: destroys(plan),
             ends: Some(ends(plan)),
             steps: permits(plan),
+            catalogs: report.catalogs.clone(),
             complete: true,
         }
     }

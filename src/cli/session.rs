@@ -46,7 +46,7 @@ impl WriteCommand<'_> {
         let settings = Settings {
             except,
             deadline: driver.now().tick + clock.remaining(),
-            ..self.settings(&catalog, &targets, mode, &policy)
+            ..self.settings(driver.catalog, &targets, mode, &policy)
         };
         let options = RunOptions {
             run: report.run.clone(),

@@ -8,6 +8,7 @@ mod body;
 mod concurrency;
 mod discovery;
 mod liveness;
+mod metrics;
 mod objects;
 mod page;
 mod paging;
@@ -15,6 +16,7 @@ mod probe;
 mod read;
 mod request;
 mod retry;
+mod team_catalog;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -34,7 +36,7 @@ use transport::Transport;
 use write::Sending;
 pub use write::{Write, check_removal};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogFile};
 use crate::client::{Client, Endpoint, Logins};
 use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
@@ -94,6 +96,14 @@ impl Cluster {
         let mut snapshot = Snapshot::new(self.id.clone(), discovery);
         snapshot.set_time(self.now());
         Ok(snapshot)
+    }
+
+    /// The team's catalog files, or why they could not be listed. One that is no text is an error.
+    pub async fn catalog_files(&self) -> Result<Result<Vec<CatalogFile>, Failure>> {
+        match team_catalog::list(&self.transport).await {
+            Ok(config_maps) => team_catalog::files(config_maps).map(Ok),
+            Err(failure) => Ok(Err(failure)),
+        }
     }
 
     /// The end of a container's log.

@@ -10,6 +10,7 @@ use kube::core::params::ListParams;
 
 use super::body::unreadable;
 use super::discovery::discover;
+use super::metrics;
 use super::objects::{
     OBJECTS_PER_REQUEST, {self},
 };
@@ -19,7 +20,7 @@ use super::request::{JSON, METADATA, METADATA_LIST, collection};
 use super::transport::Transport;
 use crate::catalog::Catalog;
 use crate::model::resource::{CRDS, PODS, SECRETS, is_built_in};
-use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource};
+use crate::model::{ApiType, Discovery, Failure, FailureKind, Moment, Object, Resource, Watches};
 use crate::snapshot::{
     Decoder, Depth, Key, ListScope, Listing, MADE_BY_WORKLOAD, PendingReads, PodFilter, Probe,
     Snapshot, pick,
@@ -36,6 +37,7 @@ enum Fetched {
     Listing(Resource, Listing),
     Single(Key, Box<Result<Option<Object>, Failure>>, Moment),
     Probe(Probe, Option<Failure>),
+    Watches(Watches),
 }
 
 /// Reads one type.
@@ -75,6 +77,7 @@ pub async fn fetch(
                     snapshot.add_single(&key, *found, read);
                 }
                 Fetched::Probe(probe, failure) => snapshot.add_probe(&probe, failure),
+                Fetched::Watches(watches) => snapshot.add_watches(watches, transport.now().tick),
             }
         }
         progress(total - reads.len(), total);
@@ -128,6 +131,10 @@ fn start_reads<'a>(
             let failure = probe(transport, &wanted, &finalizers).await.err();
             vec![Fetched::Probe(wanted, failure)]
         };
+        reads.push(run.boxed_local());
+    }
+    if let Some(servers) = wants.watches {
+        let run = async move { vec![Fetched::Watches(metrics::watches(transport, servers).await)] };
         reads.push(run.boxed_local());
     }
     reads

@@ -47,6 +47,8 @@ pub struct Match {
     pub is_bound_beside: bool,
     /// A ClusterRole of its own for the type.
     pub role: Option<String>,
+    /// The catalog, the manager's whole name or a volume's driver names it.
+    pub is_certain: bool,
 }
 
 /// The result of the search for one finalizer on one type in one namespace.

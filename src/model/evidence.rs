@@ -55,6 +55,8 @@ pub enum Dismissal {
     Relative,
     /// It is named as another product of the vendor whose program added the finalizer.
     Cousin,
+    /// Only a domain ties it to the finalizer, and several controllers share that.
+    SharedDomain,
     /// It is a controller whose name does not say whose.
     Anonymous,
     /// Something else matches better.
@@ -105,6 +107,13 @@ pub enum Evidence {
         at: Timestamp,
     },
     YoungDeletion,
+    /// `on_any_type` are those of the garbage collector, and of whatever else watches everything.
+    Watches {
+        resource: Resource,
+        count: u32,
+        on_any_type: u32,
+        uncounted_servers: usize,
+    },
     GraceWaived,
     /// The Helm release that what is left of the controller came from.
     InstalledBy(NamespacedName),

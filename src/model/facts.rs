@@ -31,6 +31,8 @@ pub enum Facts {
     PolicyBinding(PolicyBinding),
     Reservations(Vec<String>),
     Role(Vec<PolicyRule>),
+    /// A ClusterRole that gathers the rules of others.
+    AggregatedRole(Vec<PolicyRule>),
     Service(Service),
     StorageClass(Option<SecretRef>),
     Volume(Volume),
@@ -74,6 +76,9 @@ pub struct Pod {
     pub stopped: bool,
     /// Why a container is not running, such as `CrashLoopBackOff`.
     pub trouble: Option<String>,
+    /// A container has crashed again and again. If it still runs then, it has recovered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crashing_until: Option<Timestamp>,
 }
 
 /// Anything that makes pods, with how many it wants and how many are ready.

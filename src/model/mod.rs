@@ -34,6 +34,7 @@ mod target;
 pub mod text;
 mod time;
 mod verdict;
+mod watches;
 
 pub use action::{Action, FOREGROUND, HURRIED, Purpose, Retention};
 pub use allowance::{Allowance, BackupSecrets, ChoiceFlag, Managed};
@@ -69,3 +70,4 @@ pub use suggestion::{HelmDriver, Program, Scope, Suggestion};
 pub use target::{ClusterId, Emptiness, Target, TargetState, TargetStatus, is_system_namespace};
 pub use time::{Moment, ServerClock, Tick};
 pub use verdict::{Standing, Verdict};
+pub use watches::Watches;

@@ -42,7 +42,7 @@ accessors! {
     Policy(Vec<RuleWithOperations>) => policy_rules,
     PolicyBinding(PolicyBinding) => policy_binding,
     Reservations(Vec<String>) => reserved_for,
-    Role(Vec<PolicyRule>) => rules,
+
     Service(Service) => service,
     StorageClass(Option<SecretRef>) => provisioner_secret,
     Volume(Volume) => volume,
@@ -77,6 +77,18 @@ impl Object {
         } else {
             Readiness::NotReady(None)
         })
+    }
+
+    /// The rules of a Role or a ClusterRole.
+    pub fn rules(&self) -> Option<&Vec<PolicyRule>> {
+        match self.facts.as_deref()? {
+            Facts::Role(rules) | Facts::AggregatedRole(rules) => Some(rules),
+            _ => None,
+        }
+    }
+
+    pub fn is_aggregated_role(&self) -> bool {
+        matches!(self.facts.as_deref(), Some(Facts::AggregatedRole(_)))
     }
 
     /// Whether a namespace's `spec` still asks the namespace controller to empty it.

@@ -41,6 +41,10 @@ pub enum Standing {
     MayRunOutside(String),
     /// This workload may be the controller, or may not.
     InDoubt(ObjectRef),
+    /// These two fit equally well, and only the first is up.
+    Tied(ObjectRef, ObjectRef),
+    /// Something watches the object's type, and may be its controller.
+    Watched,
     /// Something has begun its cleanup, and may be waiting for this object.
     Awaiting(ObjectRef),
     /// Something wrote after the deletion began. Silence until then makes it `gone`.

@@ -9,7 +9,7 @@ use super::step::{Reason, Step};
 use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, Allowance, ChangeKind, Class, Destroyed, Impact, Leak, LeakClass, ObjectRef, Place,
-    Purpose, Target,
+    Precondition, Purpose, Target,
 };
 
 fn is_false(value: &bool) -> bool {
@@ -283,8 +283,11 @@ impl Coverage {
             return true;
         }
         let (remedy, kind, mut subject) = (&step.remedy, Permit::like(step), Subject::of(step));
-        // What a pod leaves on its node goes without saying, and older plans do not say it.
-        if remedy.action == Action::ForceDelete {
+        let mut preconditions = remedy.rests_on.iter();
+        let is_on_dead_node =
+            preconditions.any(|precondition| matches!(precondition, Precondition::Node(_)));
+        // What a pod leaves on a dead node goes without saying, and older plans do not say it.
+        if is_on_dead_node {
             subject
                 .leaks
                 .retain(|loss| loss.class != LeakClass::InCluster);
@@ -310,6 +313,8 @@ impl Coverage {
                     permit.is_same_kind(&kind)
                         && permit.allows(&kind.needs)
                         && listed.includes(&subject)
+// A review of a pod on a dead node says nothing of one whose containers still run.
+&& (remedy.action != Action::ForceDelete || is_on_dead_node || subject.leaks.iter().all(|loss| listed.leaks.contains(loss)))
                 })
             }
         }

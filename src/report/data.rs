@@ -11,6 +11,7 @@ use super::comparison::Comparison;
 use super::finding::FindingReport;
 use super::step::StepReport;
 use super::totals::Totals;
+use crate::catalog::CatalogFile;
 use crate::error::{Exit, Result};
 use crate::model::{ClusterId, Gap, Kept, Leak, TargetStatus};
 
@@ -48,6 +49,10 @@ pub struct Report {
     pub error: Option<String>,
     pub exit_code: u8,
     pub cluster: ClusterId,
+    /// The user's catalog files that are in use, the weakest first. Only their names are shown.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "names_only")]
+    #[schemars(with = "Vec<String>")]
+    pub catalogs: Vec<CatalogFile>,
     /// Whether everything that the findings rest on could be read.
     pub complete: bool,
     pub gaps: Vec<Gap>,
@@ -87,6 +92,13 @@ pub struct Report {
     /// With `--contexts`, the report of each. This one then says only how the run ended.
     #[serde(skip)]
     pub fleet: Option<Vec<Report>>,
+}
+
+fn names_only<S: serde::Serializer>(
+    files: &[CatalogFile],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(files.iter().map(|file| &file.name))
 }
 
 impl Report {

@@ -56,6 +56,9 @@ pub struct FindingReport {
     pub second_hand: bool,
     /// It was there during a repair, and is no longer.
     pub resolved: bool,
+    /// A note names it, which is enough on a screen.
+    #[serde(skip)]
+    pub is_noted: bool,
     pub evidence: Vec<String>,
     /// What forcing it would leave behind.
     pub leaks: Vec<Leak>,

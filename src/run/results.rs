@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::diagnose::Diagnosis;
 use crate::engine::{Skip, WriteOutcome};
 use crate::model::resource::VOLUMES;
+use crate::model::text::some_of;
 use crate::model::{
     Action, Cause, Class, Failure, FailureKind, Finding, Impact, Kept, KeptBecause, Leak, Noted,
     Problem, TargetState,
@@ -179,14 +180,25 @@ impl RunResults {
         self.close_kept(report);
         self.close_destroyed(report, unsent);
         let mut findings = std::mem::take(&mut report.findings);
-        for finding in std::mem::take(&mut self.findings).into_values() {
+        let mut still_down = BTreeMap::new();
+        for mut finding in std::mem::take(&mut self.findings).into_values() {
             if self.is_still_down(&finding) {
-                findings.push(lasting_finding(finding, invocation, &mut report.notes));
+                // It blocks no target any more, and goes on breaking the cluster.
+                finding.blocks.clear();
+                let command = finding
+                    .removal_of_dead()
+                    .map(|removal| invocation.command(&removal));
+                still_down.insert(finding.object.to_string(), command.clone());
+                findings.push(FindingReport {
+                    is_noted: true,
+                    ..FindingReport::new(&finding, command)
+                });
             } else {
                 findings.push(past_finding(finding));
             }
         }
         report.set_findings(findings);
+        report.notes.extend(still_down_note(&still_down));
         self.steps.extend(
             unsent
                 .iter()
@@ -274,27 +286,16 @@ impl RunResults {
     }
 }
 
-/// A finding that blocks no target any more, and goes on breaking the cluster.
-fn lasting_finding(
-    mut finding: Finding,
-    invocation: &Invocation,
-    notes: &mut Vec<String>,
-) -> FindingReport {
-    finding.blocks.clear();
-    let command = finding
-        .removal_of_dead()
-        .map(|removal| invocation.command(&removal));
-    let note = match &command {
-        Some(command) => format!(
-            "{} is still down. If it is no longer needed, run: {command}",
-            finding.object
-        ),
-        None => format!("{} is still down.", finding.object),
-    };
-    if !notes.contains(&note) {
-        notes.push(note);
-    }
-    FindingReport::new(&finding, command)
+/// Takes each dead webhook or API with the command that removes it.
+fn still_down_note(still_down: &BTreeMap<String, Option<String>>) -> Option<String> {
+    let (_, command) = still_down.first_key_value()?;
+    let names = some_of(still_down.keys(), 10);
+    Some(match command {
+        Some(command) if still_down.len() == 1 => {
+            format!("Still down: {names}. If it is no longer needed, run: {command}")
+        }
+        _ => format!("Still down: {names}. An audit says what to do."),
+    })
 }
 
 /// A finding that the last observation no longer has.

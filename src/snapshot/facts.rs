@@ -1,8 +1,12 @@
 //! Reads the facts of each known type out of a whole object.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error};
 use serde_json::{Result, Value};
 
+use crate::model::text::after;
 use crate::model::text::shorten;
 use crate::model::{
     Backend, Binding, Budget, Claim, Crd, DeletionSecret, Event, Facts, Lease, NamespacedName,
@@ -104,7 +108,12 @@ pub(super) fn facts(resource: &Resource, json: &Value) -> Result<Option<Facts>> 
         )?),
         ("coordination.k8s.io", "leases") => Facts::Lease(lease(spec)?),
         ("rbac.authorization.k8s.io", "roles" | "clusterroles") => {
-            Facts::Role(typed(&json["rules"])?)
+            let rules = typed(&json["rules"])?;
+            if json["aggregationRule"].is_object() {
+                Facts::AggregatedRole(rules)
+            } else {
+                Facts::Role(rules)
+            }
         }
         ("rbac.authorization.k8s.io", "rolebindings" | "clusterrolebindings") => {
             Facts::Binding(binding(json)?)
@@ -272,6 +281,10 @@ fn pod(json: &Value) -> Result<Pod> {
     let containers: Vec<&Value> = items(&status["containerStatuses"]).collect();
     let has_ended = |container: &&Value| container["state"].get("terminated").is_some();
     Ok(Pod {
+        crashing_until: containers
+            .iter()
+            .filter_map(|container| crashing_until(container))
+            .max(),
         stopped: !containers.is_empty() && containers.iter().all(has_ended),
         template: template(json)?,
         node: text(&json["spec"]["nodeName"]),
@@ -281,6 +294,21 @@ fn pod(json: &Value) -> Result<Pod> {
             .find_map(|container| text(&container["state"]["waiting"]["reason"]))
             .or_else(|| text(&condition(status, "PodScheduled")?["reason"])),
     })
+}
+
+/// For a container in a crash loop: when it will have run for clearly longer than it did the last time.
+fn crashing_until(container: &Value) -> Option<Timestamp> {
+    let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
+    let last = &container["lastState"]["terminated"];
+    let lasted = time(&last["finishedAt"])?
+        .duration_since(time(&last["startedAt"])?)
+        .unsigned_abs();
+    // A kubelet, too, takes a container that ran for ten minutes to have recovered.
+    if container["restartCount"].as_i64()? < 3 || lasted > Duration::from_secs(600) {
+        return None;
+    }
+    let started = time(&container["state"]["running"]["startedAt"])?;
+    Some(after(started, 2 * lasted + Duration::from_secs(30)))
 }
 
 fn backend(client: &Value) -> Option<Backend> {

@@ -70,6 +70,8 @@ pub struct PendingReads {
     pub singles: BTreeSet<Key>,
     /// With each object's finalizers.
     pub probes: BTreeMap<Probe, Vec<String>>,
+    /// The counts of watches, with how many API servers there are.
+    pub watches: Option<usize>,
     /// These have been read before, and are read again now that all else has been.
     pub confirming: bool,
 }
@@ -95,6 +97,7 @@ impl PendingReads {
             && self.pods.is_empty()
             && self.singles.is_empty()
             && self.probes.is_empty()
+            && self.watches.is_none()
     }
 }
 
@@ -109,6 +112,7 @@ impl fmt::Display for PendingReads {
         for probe in self.probes.keys() {
             reads.push(format!("a dry run on {}", probe.object));
         }
+        reads.extend(self.watches.map(|_| "/metrics".into()));
         f.write_str(&some_of(reads, 12))
     }
 }

@@ -1,6 +1,7 @@
 //! Holds the answers that have been read, and drops them when they are to be read anew.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::activity::Activity;
 use super::listing::{Depth, ListScope, Listing};
 use super::pending::{Key, Probe};
-use crate::model::{ClusterId, Discovery, Facts, Failure, Moment, Object, Refresh, Resource, Tick};
+use crate::catalog::CatalogFile;
+use crate::model::{
+    ClusterId, Discovery, Facts, Failure, Moment, Object, Refresh, Resource, Tick, Watches,
+};
+
+/// The counts of watches are costly to read, and stand for this long.
+const WATCHES_LAST: Duration = Duration::from_secs(10);
 
 /// Where a snapshot comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +64,13 @@ pub struct Snapshot {
     pub(super) singles: BTreeMap<String, Single>,
     /// Dry runs; `None` where the server would accept the write.
     pub(super) probes: BTreeMap<String, Option<Failure>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) watches: Option<Watches>,
+    #[serde(skip)]
+    pub(super) watches_read: Tick,
+    /// The user's catalog files that were in use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub catalogs: Vec<CatalogFile>,
 
     /// Types whose metadata proved not to be enough, so are read whole at once next time.
     #[serde(skip)]
@@ -129,6 +143,11 @@ impl Snapshot {
         self.probes.insert(probe.key(), failure);
     }
 
+    pub fn add_watches(&mut self, watches: Watches, read: Tick) {
+        self.watches = Some(watches);
+        self.watches_read = read;
+    }
+
     /// Drops what was read of types that discovery no longer has.
     pub fn forget_unserved(&mut self) {
         let discovery = &self.discovery;
@@ -150,6 +169,10 @@ impl Snapshot {
         enclosing: &BTreeSet<String>,
     ) {
         self.singles.clear();
+        // Metrics that could not be read are not asked for again.
+        if self.tick > self.watches_read + WATCHES_LAST {
+            self.watches.take_if(|watches| watches.servers > 0);
+        }
         if refresh > Refresh::Targets {
             self.probes.clear();
         }

@@ -17,7 +17,9 @@ use super::store::{Origin, Snapshot};
 use super::trail::{Memo, Trail};
 use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
-use crate::model::{Discovery, Failure, FailureKind, Gap, Moment, Object, Operation, Resource};
+use crate::model::{
+    Discovery, Failure, FailureKind, Gap, Moment, Object, Operation, Resource, Watches,
+};
 
 /// `None` where there is no such object.
 type Lookup<'a> = Result<Option<&'a Object>, &'a Failure>;
@@ -402,6 +404,15 @@ impl<'a> View<'a> {
         outcome
             .and_then(Option::as_ref)
             .is_some_and(|failure| failure.kind == FailureKind::Forbidden)
+    }
+
+    /// The counts of watches, if they can be read. That they cannot is no gap. There are so many API `servers`.
+    pub fn watches(&self, servers: usize) -> Option<&'a Watches> {
+        let watches = self.snapshot.watches.as_ref();
+        if watches.is_none() && self.origin() == Origin::Cluster {
+            self.wants.borrow_mut().watches = Some(servers);
+        }
+        watches.filter(|watches| watches.servers > 0)
     }
 
     /// The outcome of a dry run. One that the user has no right to make says nothing about the cluster.

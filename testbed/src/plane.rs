@@ -53,6 +53,7 @@ pub struct Plane {
     pristine_groups: usize,
     /// How much of the audit log is from before the last reset.
     audited_before: AtomicUsize,
+    apiserver_flags: Vec<String>,
     /// Dropped in this order.
     _processes: [Supervised; 3],
 }
@@ -142,49 +143,46 @@ impl Plane {
         eventually("etcd listens", || {
             std::net::TcpStream::connect(&etcd_url["http://".len()..]).is_ok()
         });
-        let apiserver = start(
-            apiserver,
-            "apiserver",
+        let apiserver_flags = [
+            more,
             &[
-                more,
-                &[
-                    format!("--etcd-servers={etcd_url}"),
-                    format!("--secure-port={port}"),
-                    format!("--tls-cert-file={crt}"),
-                    format!("--tls-private-key-file={key}"),
-                    format!("--token-auth-file={tokens}"),
-                    format!("--service-account-key-file={public}"),
-                    format!("--service-account-signing-key-file={key}"),
-                    format!("--audit-policy-file={policy}"),
-                    format!("--audit-log-path={here}/audit.log"),
-                    "--audit-log-maxsize=4000".into(),
-                    "--service-account-issuer=https://127.0.0.1".into(),
-                    "--authorization-mode=RBAC".into(),
-                    "--bind-address=127.0.0.1".into(),
-                    "--advertise-address=127.0.0.1".into(),
-                    "--endpoint-reconciler-type=none".into(),
-                    // Calls to a webhook's Service then stay on this machine.
-                    "--service-cluster-ip-range=127.99.0.0/16".into(),
-                    format!(
-                        "--feature-gates={}",
-                        if mutating_policies {
-                            "MutatingAdmissionPolicy=true"
-                        } else {
-                            ""
-                        }
-                    ),
-                    format!(
-                        "--runtime-config={}",
-                        if mutating_policies {
-                            "admissionregistration.k8s.io/v1beta1=true"
-                        } else {
-                            "api/ga=true"
-                        }
-                    ),
-                ],
-            ]
-            .concat(),
-        );
+                format!("--etcd-servers={etcd_url}"),
+                format!("--secure-port={port}"),
+                format!("--tls-cert-file={crt}"),
+                format!("--tls-private-key-file={key}"),
+                format!("--token-auth-file={tokens}"),
+                format!("--service-account-key-file={public}"),
+                format!("--service-account-signing-key-file={key}"),
+                format!("--audit-policy-file={policy}"),
+                format!("--audit-log-path={here}/audit.log"),
+                "--audit-log-maxsize=4000".into(),
+                "--service-account-issuer=https://127.0.0.1".into(),
+                "--authorization-mode=RBAC".into(),
+                "--bind-address=127.0.0.1".into(),
+                "--advertise-address=127.0.0.1".into(),
+                "--endpoint-reconciler-type=none".into(),
+                // Calls to a webhook's Service then stay on this machine.
+                "--service-cluster-ip-range=127.99.0.0/16".into(),
+                format!(
+                    "--feature-gates={}",
+                    if mutating_policies {
+                        "MutatingAdmissionPolicy=true"
+                    } else {
+                        ""
+                    }
+                ),
+                format!(
+                    "--runtime-config={}",
+                    if mutating_policies {
+                        "admissionregistration.k8s.io/v1beta1=true"
+                    } else {
+                        "api/ga=true"
+                    }
+                ),
+            ],
+        ]
+        .concat();
+        let apiserver = start(apiserver, "apiserver", &apiserver_flags);
         let api = Api::new(&format!("https://127.0.0.1:{port}"), &identity);
         eventually(&format!("the API server is ready (logs in {here})"), || {
             api.call("GET", "/readyz", &Value::Null).0 == 200
@@ -211,8 +209,36 @@ impl Plane {
             pristine,
             pristine_groups,
             audited_before: AtomicUsize::new(0),
+            apiserver_flags,
             _processes: [apiserver, etcd, janitor],
         }
+    }
+
+    /// Another API server on the same etcd. It ends when its process is dropped.
+    pub fn second_api_server(&self) -> (Api, Supervised) {
+        let port = free_port();
+        let mut server = Command::new(programs::find("kube-apiserver"));
+        // The last of two flags counts.
+        server
+            .args(&self.apiserver_flags)
+            .args([format!("--secure-port={port}"), "--audit-log-path=-".into()])
+            .env("NO_PROXY", "*");
+        let process = Supervised::start(&server, &self.folder.join("apiserver-2.log"));
+        let mut api = self.api.clone();
+        api.url = format!("https://127.0.0.1:{port}");
+        eventually("the second API server is ready", || {
+            api.call("GET", "/readyz", &Value::Null).0 == 200
+        });
+        // A server's identity comes from its host's name, so these two share a Lease. On two hosts each would have one.
+        let identity = json!({"labels": {"apiserver.kubernetes.io/identity": "kube-apiserver"}});
+        let spec = json!({"holderIdentity": "second", "leaseDurationSeconds": 3600, "renewTime": format!("{:.6}", jiff::Timestamp::now())});
+        self.create(crate::objects::object(
+            "coordination.k8s.io/v1",
+            "Lease",
+            "kube-system/apiserver-second",
+            json!({"metadata": identity, "spec": spec}),
+        ));
+        (api, process)
     }
 
     /// Makes it as it was at the start, for a fraction of the processor time. No finalizer or webhook can hinder this.

@@ -90,6 +90,16 @@ fn argo_cd_is_left_to_finish_inside_the_cluster_revived_at_zero_and_not_overrule
         user.run("fix configmap/waiting -n apps --yes", 0);
         eventually("Argo CD finishes", || !plane.exists(&waiting));
 
+        // It watches every type, which makes it the controller of none.
+        scenes::orphaned_widgets(plane, "shop", "acme.test", 1);
+        plane.wedge(&["shop"]);
+        eventually("it and the garbage collector watch the new type", || {
+            user.run("explain shop", 3)
+                .stdout
+                .contains("widgets.acme.test: 2, where any type has 2.")
+        });
+        assert_eq!(user.run("explain shop", 3).state(), "gone");
+
         drop(outside);
         plane.delete(&abandoned);
         let fix = user.run(&format!("fix {} --yes", target("abandoned")), 0);

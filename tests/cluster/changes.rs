@@ -221,7 +221,7 @@ fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
         let mut fix = user.shell(&format!(
             "trap '' {trap}; exec unwedge fix {name} --yes --allow policy,unknown-leaks --grace 5s -o json"
         ));
-        fix.says("watching");
+        fix.says("wake any controller, Widget");
         fix
     };
 

@@ -95,14 +95,15 @@ fn core_a_teardowns_backup_applies_and_what_comes_back_runs() {
     assert!(plane.exists(&job) && plane.exists(&front));
 
     let open = |line: &str| user.run(line, 0).leaks();
+    let on_node = "revenant/lone on node revenant-dead";
     assert_eq!(
         [open("log leaks --since 1h"), open("log leaks --since 0s")],
-        [vec!["revenant.elb.example"], vec![]]
+        [vec!["revenant.elb.example", on_node], vec![]]
     );
     user.text("log leaks --cleaned revenant.elb", 1)
         .mentions("nothing was recorded");
     user.text("log leaks --cleaned revenant.elb.example", 0);
-    assert_eq!(open("log leaks"), NONE);
+    assert_eq!(open("log leaks"), [on_node]);
     user.text("log verify", 0);
     user.text("log show last", 0).mentions("teardown, exit 0");
 }

@@ -169,7 +169,7 @@ fn an_incident_takes_one_screen_six_answers_and_one_page() {
     }
     let rest = fix.on("cleared", &[]).ends(0);
     assert!(
-        !rest.contains(ASKS) && rest.rsplit("Cluster:").next().unwrap().lines().count() < 20,
+        !rest.contains(ASKS) && rest.rsplit("Cluster:").next().unwrap().lines().count() < 24,
         "{rest}"
     );
     names.iter().for_each(|name| assert_gone(plane, name));

@@ -164,6 +164,7 @@ fn what_is_missing_is_named_and_dead_machinery_outlives_the_incident_in_the_tick
         |name: &str| text(&user.run(&format!("scan {name}"), 3).finding("finalizer")["advice"]);
     assert!(advice("shop").contains("Reinstall Helm release ops/widgets"));
     assert!(advice("idle").starts_with("Add a node"));
+    user.run("fix idle --yes --allow live", 0);
 
     let dead = plane.create_all([
         webhook("Validating", "dead", "shop.test", to_service("gone/hook")),
@@ -179,9 +180,9 @@ fn what_is_missing_is_named_and_dead_machinery_outlives_the_incident_in_the_tick
         plane.get(&dead[1])["status"]["conditions"][0]["status"] == "False"
     });
     let ticket = user.text("fix shop --yes --allow exempt -o markdown", 0);
-    ticket
-        .mentions("dead is still down")
-        .mentions("v1beta1.metrics.k8s.io is still down");
+    ticket.mentions(
+        "Still down: APIService v1beta1.metrics.k8s.io, ValidatingWebhookConfiguration dead",
+    );
     user.run("fix validatingwebhookconfiguration/dead --yes", 3);
     user.run(
         "fix validatingwebhookconfiguration/by-url --yes --allow delete-dead",
@@ -272,7 +273,7 @@ fn an_evicted_leader_and_a_detach_that_cannot_work_are_named_without_waiting() {
         "v1",
         "Pod",
         "default/led-operator-old",
-        json!({"spec": pod_spec("nowhere", None)}),
+        json!({"spec": pod_spec("", None)}),
     ));
     plane.set_status(&evicted, json!({"phase": "Failed", "reason": "Evicted"}));
     let lock = plane.create(with(
@@ -305,8 +306,10 @@ fn an_evicted_leader_and_a_detach_that_cannot_work_are_named_without_waiting() {
             &json!({"status": {"attached": true, "detachError": error}}),
         );
     });
-    eventually("it has failed", || {
-        plane.get(&attachment)["status"]["detachError"].is_object()
+    eventually("it has failed again", || {
+        let now = plane.get(&attachment);
+        now["status"]["detachError"]["time"].as_str()
+            > now["metadata"]["deletionTimestamp"].as_str()
     });
     let fix = user.run("fix volumeattachment/led --yes", 3);
     assert!(

@@ -47,6 +47,15 @@ fn suggestions_go_to_the_cluster_of_the_run_and_not_to_the_current_one() {
         to_service("gone/hook"),
     ));
 
+    let released = plane.create(volume("left-over", "Retain"));
+    plane.patch(
+        &released,
+        json!({"spec": {"claimRef": {"namespace": "gone", "name": "data", "uid": "1"}}}),
+    );
+    eventually("the volume is released", || {
+        plane.get(&released)["status"]["phase"] == "Released"
+    });
+
     for cluster in [
         "--context testbed",
         "--cluster testbed",

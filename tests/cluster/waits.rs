@@ -66,7 +66,9 @@ fn a_controller_whose_rights_went_with_the_namespace_is_given_them_back() {
                 let attributes = json!({"namespace": name, "verb": "patch", "group": format!("{name}.test"), "resource": "widgets"});
                 let review = json!({"spec": {"user": format!("system:serviceaccount:default:{name}-operator"), "resourceAttributes": attributes}});
                 let may = move |api: &Api, _: &Value| api.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).1["status"]["allowed"] == true;
-                let (plane, (_, running)) = (shared(), operated(name, may));
+                let (plane, (widget, running)) = (shared(), operated(name, may));
+                plane.patch(&widget, json!({"metadata": {"finalizers": []}}));
+                plane.as_manager(&format!("{name}-operator")).patch(&widget, json!({"metadata": {"finalizers": [format!("{name}.test/cleanup")]}}));
                 let [_, role, binding, _] = operator(&format!("default/{name}-operator"), &format!("{name}.test"), 1);
                 let inside = |kind: &str, rest: Value| plane.create(object(RBAC, kind, &format!("{name}/default-{name}-operator"), rest));
                 plane.delete(&path(&binding));
@@ -77,7 +79,7 @@ fn a_controller_whose_rights_went_with_the_namespace_is_given_them_back() {
                 inside("RoleBinding", json!({"roleRef": {"kind": role_kind, "name": role["metadata"]["name"]}, "subjects": binding["subjects"]}));
                 plane.wedge(&[name]);
                 let running = running.start(plane);
-                User::admin(plane).follow_advice(name, "has no right to it any more");
+                User::admin(plane).follow_advice(name, "lacks a right that its cleanup needs");
                 assert_eq!(running.cleaned(), ["w0"]);
             });
         }

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 
 use super::saved::Flags;
 use super::values::{duration, spell};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogFile};
 use crate::diagnose::{Choice, CommandKind, Settings, interests};
 use crate::error::Result;
 use crate::journal;
@@ -23,17 +23,43 @@ pub struct DiagnoseArgs {
     /// How long a deletion may take before a silent controller counts as gone [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     grace: Option<Duration>,
-    /// A catalog of your own operators' finalizers; repeatable
+    /// A catalog of your own operators' finalizers, which wins over UNWEDGE_CATALOG and the cluster's; repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     catalog: Vec<PathBuf>,
     /// Make a finalizer whose cleanup is unknown need --allow leaks, and not only unknown-leaks
     #[arg(long)]
     pub strict: bool,
+    #[arg(skip)]
+    pub catalogs: Catalogs,
+}
+
+/// Where a run takes the user's catalog files from.
+#[derive(Clone, Default, PartialEq)]
+pub enum Catalogs {
+    /// The cluster, `UNWEDGE_CATALOG` and `--catalog`.
+    #[default]
+    Usual,
+    /// The cluster, and these copies in a saved plan.
+    Saved(Vec<CatalogFile>),
+    /// Nowhere, since a broken file must not keep a temporary change from being taken back.
+    None,
 }
 
 impl DiagnoseArgs {
-    pub fn saved(flags: &Flags) -> Self {
+    pub fn without_catalogs() -> Self {
         Self {
+            catalogs: Catalogs::None,
+            ..Self::default()
+        }
+    }
+
+    pub fn saved(flags: &Flags, files: &[CatalogFile]) -> Self {
+        Self {
+            catalogs: if files.is_empty() {
+                Catalogs::Usual
+            } else {
+                Catalogs::Saved(files.to_vec())
+            },
             grace: duration(&flags.grace).ok(),
             catalog: flags.catalog.clone(),
             strict: flags.strict,
@@ -50,7 +76,12 @@ impl DiagnoseArgs {
     }
 
     pub fn load(&self, rules: &[PathBuf]) -> Result<Catalog> {
-        Catalog::load(&self.catalog, rules, interests())
+        let files = match &self.catalogs {
+            Catalogs::Usual => [from_environment()?, read_all(&self.catalog)?].concat(),
+            Catalogs::Saved(files) => files.clone(),
+            Catalogs::None => Vec::new(),
+        };
+        Catalog::load(&files, &read_all(rules)?, interests())
     }
 
     pub fn settings<'a>(
@@ -87,6 +118,18 @@ impl DiagnoseArgs {
         }
         args
     }
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<CatalogFile>> {
+    paths.iter().map(|path| CatalogFile::read(path)).collect()
+}
+
+fn from_environment() -> Result<Vec<CatalogFile>> {
+    let list = std::env::var_os("UNWEDGE_CATALOG").unwrap_or_default();
+    let paths: Vec<PathBuf> = std::env::split_paths(&list)
+        .filter(|path| !path.as_os_str().is_empty())
+        .collect();
+    read_all(&paths).map_err(|error| error.hint("UNWEDGE_CATALOG names it"))
 }
 
 // The `--from` flag.

@@ -53,7 +53,7 @@ impl Apply {
             },
             from: None,
             saved: Some((&self.file, &plan)),
-            diagnose_args: &DiagnoseArgs::saved(flags),
+            diagnose_args: &DiagnoseArgs::saved(flags, &plan.catalogs),
             allow_args: &AllowArgs::saved(flags),
             writing: &self.writing.or_saved(flags),
         }

@@ -194,6 +194,7 @@ impl Audit {
         }
         let desired = inputs.desired(report)?;
         let mut driver = opened.driver(snapshot, catalog, env.ui);
+        let catalog = driver.catalog;
         let only: Vec<Target> = names
             .iter()
             .map(|name| Target::of_namespace(name))

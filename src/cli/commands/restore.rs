@@ -19,7 +19,8 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(&self, env: Environment<'_>, report: &mut Report) -> Result<Exit> {
-        let (diagnose_args, allow_args) = (&DiagnoseArgs::default(), &AllowArgs::default());
+        let (diagnose_args, allow_args) =
+            (&DiagnoseArgs::without_catalogs(), &AllowArgs::default());
         let exit = WriteCommand {
             verb: "restore",
             kind: CommandKind::Restore,

@@ -149,7 +149,7 @@ fn not_stopping<'a>(
     let obstacles = admission::obstacles(case, pod, &Operation::ForceDelete);
     let warning = latest_warning(cx, pod);
     let hang = hang(cx, pod, node, warning.as_ref(), !obstacles.is_empty())?;
-    let leaks = match &hang {
+    let mut leaks = match &hang {
         Hang::Running(_) => left_on_node(pod, node, "running containers"),
         Hang::Sandbox => left_on_node(pod, node, "sandbox and its address"),
         Hang::Unmount | Hang::DriverMissing(_) => {
@@ -157,6 +157,11 @@ fn not_stopping<'a>(
         }
         Hang::DeleteRefused | Hang::Unremoved => Vec::new(),
     };
+    // Its replacement could mount the same volume while this one is still, by right, writing to it.
+    if matches!(hang, Hang::Running(Some(_))) && !pod.pod()?.template.claims.is_empty() {
+        let what = "writes to a volume, by a pod that is still within its grace period";
+        leaks.push(Leak::new(LeakClass::Data, what, pod.id.path(), pod));
+    }
     let problem = Problem::PodNotStopping {
         node: node.into(),
         hang: hang.clone(),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::assessor::{Assessor, Traits};
 use super::candidate::{Candidate, Fit};
 use super::names::words;
-use super::rank::{Assessment, Rank, Tier};
+use super::rank::{Assessment, Closeness, Rank, Tier};
 use super::rights::{self, RuleSpecificity};
 use super::workload_names::{Part, WorkloadNames};
 use crate::diagnose::search_cache::AccessScope;
@@ -38,13 +38,28 @@ impl<'a> Assessor<'a, '_> {
         let rank = Rank {
             tier,
             access: traits.access,
-            weakly_linked: link >= Link::Kind,
+            closeness: self.closeness(&traits, link),
             not_named_for_type: !self.is_named_for_type(candidate.names),
             affinity: Reverse(traits.affinity),
             specificity: Reverse(traits.specificity),
             not_named_as_controller: !traits.is_named_as_controller(),
+            is_aggregated: traits.is_aggregated,
         };
         Assessment::Match(rank, link)
+    }
+
+    fn closeness(&self, traits: &Traits, link: Link) -> Closeness {
+        if link < Link::Group {
+            return Closeness::Finalizer;
+        }
+        match (link == Link::Group, self.is_third_partys()) {
+            (true, true) => Closeness::Type,
+            (true, false) => Closeness::Finalizer,
+            (false, true) if traits.affinity > 0 && traits.has_specific_rule() => {
+                Closeness::Finalizer
+            }
+            (false, _) => Closeness::Rights,
+        }
     }
 
     /// Only a complete read of RBAC shows that it has none.
@@ -62,11 +77,15 @@ impl<'a> Assessor<'a, '_> {
             return Tier::Catalog;
         }
         if self.info.was_added_after_creation() {
-            if candidate.is_manager(self.info) {
+            if candidate.has_managers_name(self.info) {
                 return Tier::Manager;
             }
             if link == Link::Manager && self.may_have_rights(traits) {
-                return Tier::ManagersProject;
+                return if candidate.has_managers_words(self.info) {
+                    Tier::ManagersWords
+                } else {
+                    Tier::ManagersProject
+                };
             }
         }
         Tier::Traits
@@ -103,7 +122,8 @@ impl<'a> Assessor<'a, '_> {
         let last_word = candidate.names.subject().last();
         let has_own_account = last_word.is_some_and(|word| words(account).contains(word));
         let may_be_alone = !self.info.is_findable()
-            && (tier == Tier::Manager || (has_own_account && traits.part != Part::Helper));
+            && (matches!(tier, Tier::Manager | Tier::ManagersWords)
+                || (has_own_account && traits.part != Part::Helper));
         if may_be_alone && !self.may_have_rights(traits) {
             return Some(Assessment::Doubt(Dismissal::NoRights));
         }
@@ -120,7 +140,7 @@ impl<'a> Assessor<'a, '_> {
     }
 
     /// Whether its name ends in the kind, or in the first label of the API group unless that is the vendor's name.
-    fn is_named_for_type(&self, names: &WorkloadNames) -> bool {
+    pub fn is_named_for_type(&self, names: &WorkloadNames) -> bool {
         let Some(word) = names.subject().last() else {
             return false;
         };

@@ -32,6 +32,8 @@ pub struct Assessor<'a, 's> {
     needles: Vec<String>,
     /// The roles for this type that nobody holds.
     pub unbound_roles: Vec<&'a Object>,
+    /// Several controllers live under the finalizer's domain, as a company's do.
+    pub is_domain_shared: bool,
 }
 
 /// What one candidate has to do with the question.
@@ -48,6 +50,8 @@ pub struct Traits<'a> {
     pub part: Part,
     /// An object of the type's own vendor owns it.
     pub is_operand: bool,
+    /// It has the type from aggregated roles alone.
+    pub is_aggregated: bool,
 }
 
 impl Traits<'_> {
@@ -115,6 +119,27 @@ fn needles(
     needles
 }
 
+/// Whether the Leases or the types under a domain belong to more than one controller.
+fn is_shared(domain: &Vendor, index: &WorkloadIndex) -> bool {
+    let mut accounts = index
+        .workloads
+        .iter()
+        .filter(|workload| {
+            let mut groups = index
+                .rbac
+                .roles_of(workload.account())
+                .flat_map(rights::groups);
+            let mut leases = workload.leases.iter();
+            leases.any(|lease| domain.covers_host(&lease.id.name))
+                || (groups.any(|group| domain.covers_host(group))
+                    && workload.names().part == Part::Controller)
+        })
+        .map(IndexedWorkload::account);
+    accounts
+        .next()
+        .is_some_and(|first| accounts.any(|other| other != first))
+}
+
 fn is_role_named_after(role: &Object, names: &WorkloadNames) -> bool {
     let role_name = words(&role.id.name);
     if role_name == names.name {
@@ -166,11 +191,21 @@ impl<'a, 's> Assessor<'a, 's> {
             group,
             tokens,
             unbound_roles: index.rbac.unbound(resource),
+            is_domain_shared: info
+                .domain
+                .as_ref()
+                .is_some_and(|domain| is_shared(domain, index)),
         }
     }
 
     pub fn is_custom_type(&self) -> bool {
         !is_built_in(&self.resource.group)
+    }
+
+    /// Whether the finalizer is under another vendor's domain than the type.
+    pub fn is_third_partys(&self) -> bool {
+        let domain = self.info.domain.as_ref();
+        domain.is_some_and(|domain| domain.is_domain() && Some(domain) != self.group.as_ref())
     }
 
     /// The vendors of the finalizer and of the type.
@@ -301,6 +336,8 @@ impl<'a, 's> Assessor<'a, 's> {
             holds_linked_lease: candidate.leases().any(|lease| self.is_lease_linked(lease)),
             affinity: shared_words.count(),
             part: candidate.names.part,
+            is_aggregated: !candidate.grants.is_empty()
+                && candidate.grants.iter().all(|grant| grant.is_aggregated),
             is_operand: owners.any(|owner| self.is_related_kind(&owner.kind)),
         }
     }

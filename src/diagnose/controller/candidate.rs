@@ -47,19 +47,18 @@ impl Candidate<'_, '_> {
         }
     }
 
-    /// A manager's name is a program's, often with a word before or after it.
-    pub fn is_manager(&self, info: &FinalizerInfo) -> bool {
-        let Some(program) = info.program() else {
-            return false;
-        };
-        let (manager, names) = (words(program), self.names);
-        let is_spelled_alike = names
-            .labelled
-            .iter()
-            .any(|name| squashed(name).eq(squashed(program)));
-        if is_spelled_alike || names.name.ends_with(&manager) {
-            return true;
-        }
+    /// Whether it bears the manager's whole name, if only after that of a release.
+    pub fn has_managers_name(&self, info: &FinalizerInfo) -> bool {
+        info.program().is_some_and(|program| {
+            let mut labelled = self.names.labelled.iter();
+            labelled.any(|name| squashed(name).eq(squashed(program)))
+                || self.names.name.ends_with(&words(program))
+        })
+    }
+
+    /// A manager's name is a program's, and its workload's often has a word more or less.
+    pub fn has_managers_words(&self, info: &FinalizerInfo) -> bool {
+        let (manager, names) = (info.program().map(words).unwrap_or_default(), self.names);
         let last_word = names.subject().last();
         if !last_word.is_some_and(|word| manager.contains(word) && is_distinctive(word)) {
             return false;
@@ -91,7 +90,10 @@ impl Candidate<'_, '_> {
             .is_some_and(|known| self.fit(known.controller).is_some())
         {
             Some(Link::Catalog)
-        } else if self.is_manager(info) || self.resembles(info.manager.as_ref()) {
+        } else if self.has_managers_name(info)
+            || self.has_managers_words(info)
+            || self.resembles(info.manager.as_ref())
+        {
             Some(Link::Manager)
         } else if self.resembles(info.domain.as_ref()) {
             Some(Link::Domain)

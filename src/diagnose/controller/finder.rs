@@ -113,6 +113,7 @@ impl<'a> Finder<'a> {
                 },
                 is_bound_beside: false,
                 role: None,
+                is_certain: workloads.len() == 1,
             });
         }
         Found {

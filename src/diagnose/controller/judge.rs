@@ -13,15 +13,15 @@ use super::finder::Finder;
 use super::judgement::Judgement;
 use super::observe::{Found, ObservedMatch};
 use super::workload_index::WorkloadIndex;
-use super::{evidence, lockout, names, status};
+use super::{evidence, lockout, names, status, watches};
 use crate::catalog::{Controller, Runs};
 use crate::diagnose::context::Context;
 use crate::diagnose::{deployers, nodes};
 use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
-    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, Outlook, Readiness,
-    Standing,
+    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, ObjectRef, Outlook,
+    Readiness, Standing,
 };
 
 /// A change that this run saw counts as life for this long.
@@ -98,6 +98,11 @@ impl<'a> Controllers<'a> {
         note_matches(cx, object, &info, &found, &mut judgement);
 
         let recent = self.recent_activity(object, finalizer, &found);
+        if recent.active_at.is_none()
+            && let Some((up, down)) = found.tie()
+        {
+            return judge_tie(cx, object, judgement, up, down);
+        }
         if recent.active_at.is_some() || found.is_running() {
             let mut judgement = judge_running(cx, object, &info, judgement, recent.active_at);
             judgement.lockout = lockout::find(cx, &self.finder, object, &found, &judgement);
@@ -112,9 +117,17 @@ impl<'a> Controllers<'a> {
             .filter(|(_, manager)| !names::is_deployer(manager));
         match self.why_not_gone(object, &info, &found, last_write) {
             Some((standing, evidence)) => {
-                judgement.conclude(ControllerState::Unknown, standing, evidence)
+                let mut judgement =
+                    judgement.conclude(ControllerState::Unknown, standing, evidence);
+                if object.is_deleting() {
+                    judgement
+                        .verdict
+                        .evidence
+                        .extend(status::complaints(cx, object));
+                }
+                judgement
             }
-            None => judgement.conclude(ControllerState::Gone, Standing::Plain, None),
+            None => judge_by_watches(cx, object, judgement),
         }
     }
 
@@ -338,6 +351,37 @@ fn is_account_deleted(cx: &Context, NamespacedName { namespace, name }: &Namespa
     cx.view
         .ignoring_gaps(|| cx.view.get(&SERVICE_ACCOUNTS, Some(namespace), name))
         .is_absent()
+}
+
+/// Either may be the controller, so neither one's state is the verdict.
+fn judge_tie(
+    cx: &Context,
+    object: &Object,
+    mut judgement: Judgement,
+    up: &ObjectRef,
+    down: &ObjectRef,
+) -> Judgement {
+    judgement.verdict.name = Some(format!("{up} or {down}"));
+    judgement.verdict.workload = None;
+    if object.is_deleting() && cx.within_grace(object) {
+        judgement.outlook = Outlook::Until(cx.grace_end(object));
+    }
+    let standing = Standing::Tied(up.clone(), down.clone());
+    judgement.conclude(ControllerState::Unknown, standing, None)
+}
+
+/// Nothing else shows a controller. This comes last, since the metrics are large.
+fn judge_by_watches(cx: &Context, object: &Object, judgement: Judgement) -> Judgement {
+    match watches::count(cx, &object.id.resource) {
+        Some((evidence, true)) => {
+            judgement.conclude(ControllerState::Unknown, Standing::Watched, Some(evidence))
+        }
+        count => judgement.conclude(
+            ControllerState::Gone,
+            Standing::Plain,
+            count.map(|(evidence, _)| evidence),
+        ),
+    }
 }
 
 fn judge_running(

@@ -77,8 +77,7 @@ impl Assessor<'_, '_> {
         }
         // The type's own operator does not handle a finalizer that a third party put on the type.
         let domain = self.info.domain.as_ref()?;
-        let is_third_party = domain.is_domain() && Some(domain) != self.group.as_ref();
-        if !is_third_party || link != Link::Group {
+        if !self.is_third_partys() || link != Link::Group {
             return None;
         }
         let manager = self.info.manager.as_ref();

@@ -6,11 +6,11 @@ use regex_lite::Regex;
 
 use super::finder::Finder;
 use super::judgement::{Judgement, Lockout};
-use super::observe::{Found, ObservedMatch};
+use super::observe::{Found, ObservedMatch, account_of};
 use super::rights::RuleSpecificity;
 use crate::diagnose::context::Context;
 use crate::diagnose::search_cache::AccessScope;
-use crate::model::{Evidence, Link, NamespacedName, Object, Resource, Suggestion};
+use crate::model::{Evidence, NamespacedName, Object, Resource, Suggestion};
 
 /// The API server's words for what RBAC does not allow. Only what a name can hold is taken from them.
 static DENIAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -30,20 +30,18 @@ pub fn find(
     judgement: &Judgement,
 ) -> Option<Lockout> {
     let (_, best) = found.liveliest()?;
-    let account = NamespacedName {
-        name: best.object.template()?.service_account.clone(),
-        namespace: best.object.id.namespace.clone()?,
-    };
+    let account = account_of(&best.object)?;
     let sealed = object.id.ns().is_some_and(|name| cx.is_terminating(name));
     let mut quotes = judgement.verdict.evidence.iter();
     let grant = if lacks_the_object(finder, object, found, best, &account, sealed) {
-        grant_the_type(&object.id.resource, &account, best.role.as_ref())
+        let namespace = object.id.ns().filter(|_| !sealed);
+        grant_the_type(&object.id.resource, &account, best.role.as_ref(), namespace)
     } else {
         quotes.find_map(|quote| grant_what_was_denied(cx, quote, &account))?
     };
     // Rights for the wrong account would be a hole in the cluster, so a mere likeness of names is not enough.
-    let is_certain = matches!(best.link, Link::Catalog | Link::Manager)
-        || (best.link == Link::Driver && found.matches.len() == 1);
+    let workloads = found.matches.iter().filter(|matched| !matched.is_lease());
+    let is_certain = best.is_certain && workloads.count() == 1;
     Some(Lockout {
         grant: is_certain.then_some(grant),
         sealed,
@@ -83,15 +81,16 @@ fn lacks_the_object(
         })
 }
 
-/// A Terminating namespace takes no new RoleBinding, but nothing refuses a ClusterRoleBinding.
+/// With no `namespace` it holds everywhere: a Terminating one takes no new RoleBinding.
 fn grant_the_type(
     resource: &Resource,
     account: &NamespacedName,
     role: Option<&String>,
+    namespace: Option<&str>,
 ) -> Suggestion {
     let name = format!("unwedge-{}-{}", account.namespace, account.name);
     match role {
-        Some(role) => bind(&name, role, account, None),
+        Some(role) => bind(&name, role, account, namespace),
         None => {
             let resources = format!("{resource},{resource}/status,{resource}/finalizers");
             grant(
@@ -99,7 +98,7 @@ fn grant_the_type(
                 "get,list,watch,update,patch",
                 &resources,
                 account,
-                None,
+                namespace,
             )
         }
     }

@@ -19,10 +19,12 @@
 //!      project (`workload_names.rs`). `names.rs` says when two names resemble each other.
 //!    - Find its link to the finalizer or the type (`link.rs`, `candidate.rs`). With none, it is no
 //!      match.
-//!    - Give it a tier (`rank.rs`). The catalog is the strongest, then the field manager, then its
-//!      traits, and last a server or an agent with an account of its own.
-//!    - Set it aside, or leave it in doubt, if it is another project's, a relative or without rights
-//!      (`objections.rs`), or a webhook, a UI or the product that the operator manages (`assess.rs`).
+//!    - Give it a tier (`rank.rs`). The catalog is the strongest, then the field manager's whole
+//!      name, then its words, then the candidate's traits, and last a server or an agent with an
+//!      account of its own.
+//!    - Set it aside, or leave it in doubt, if it is another project's, a relative, without rights, or
+//!      tied only by a shared domain (`objections.rs`); or a webhook, a UI or the product that the
+//!      operator manages (`assess.rs`).
 //! 5. **Keep the best rank** (`search.rs`). The strongest match decides, however lively a weaker one
 //!    is. Leases that no workload here holds are matches of their own.
 //! 6. **See how the matches are doing** (`observe.rs`), by reading them again. If none is running,
@@ -31,10 +33,12 @@
 //! 7. **Look for work on the objects** (`activity.rs`): changes since the deletion began that no
 //!    rival's controller explains.
 //! 8. **Give the verdict** (`judge.rs`), as a `Judgement` (`judgement.rs`):
+//!    - `unknown` if two programs match equally and only one is up.
 //!    - `running` if a match is alive or the objects have just changed. Their conditions and Events
 //!      say whether it can finish (`status.rs`).
 //!    - Otherwise the best match's state: `failing`, `stopped`, or `unknown` for a CronJob.
-//!    - With no match, `unknown` while anything could have been missed, and only then `gone`.
+//!    - With no match, `unknown` while anything could have been missed or something watches the
+//!      type (`watches.rs`), and only then `gone`.
 //! 9. **Explain it** (`evidence.rs`). For a running controller that is not at work, the caller asks
 //!    `blocked.rs` whether a pause or a lost right keeps it from trying.
 //!
@@ -66,6 +70,7 @@ mod search;
 mod status;
 #[cfg(test)]
 mod tests;
+mod watches;
 mod workload_index;
 mod workload_names;
 

@@ -7,6 +7,7 @@ use super::candidate::{Candidate, Fit};
 use super::names::{Vendor, is_distinctive, is_title, words};
 use super::rank::{Assessment, Tier};
 use super::rights::RuleSpecificity;
+use super::workload_names::Part;
 use crate::model::{Dismissal, Link};
 
 impl Assessor<'_, '_> {
@@ -20,7 +21,7 @@ impl Assessor<'_, '_> {
     ) -> Option<Assessment> {
         match tier {
             Tier::Catalog => None,
-            Tier::Manager => match self.catalogued_otherwise(candidate)? {
+            Tier::Manager | Tier::ManagersWords => match self.catalogued_otherwise(candidate)? {
                 why @ Dismissal::Sibling(_) => Some(Assessment::SetAside(why)),
                 _ => None,
             },
@@ -30,6 +31,7 @@ impl Assessor<'_, '_> {
                 }
                 self.objection_by_project(candidate, traits, link)
                     .or_else(|| self.objection_by_rights(candidate, traits, link))
+                    .or_else(|| self.objection_to_shared_domain(candidate, traits, link))
             }
         }
     }
@@ -142,6 +144,40 @@ impl Assessor<'_, '_> {
         None
     }
 
+    /// Under a domain that several controllers share, something more than the domain must point at this one.
+    fn objection_to_shared_domain(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Assessment> {
+        let is_linked_by_domain = matches!(
+            link,
+            Link::Domain | Link::Lease | Link::Group | Link::Vendor
+        );
+        if !self.is_domain_shared || !is_linked_by_domain {
+            return None;
+        }
+        let host = self.info.finalizer.split('/').next().unwrap_or_default();
+        let is_given_the_type = if self.is_custom_type() {
+            traits.has_specific_rule() || self.is_named_for_type(candidate.names)
+        } else {
+            traits.groups.contains(&host) && self.info.manager.is_none()
+        };
+        if is_given_the_type || traits.affinity > 0 {
+            return None;
+        }
+        // It has types of its own, and the finalizer or its manager names something else.
+        let names_another = self.info.manager.is_some() || self.own_words().next().is_some();
+        Some(
+            if !traits.groups.is_empty() && (names_another || !traits.has_rights()) {
+                Assessment::SetAside(Dismissal::SharedDomain)
+            } else {
+                Assessment::Doubt(Dismissal::SharedDomain)
+            },
+        )
+    }
+
     fn objection_by_rights(
         &self,
         candidate: &Candidate,
@@ -187,6 +223,18 @@ impl Assessor<'_, '_> {
         }
     }
 
+    /// Whether it is called exactly as the finalizer's vendor or its manager, and is no helper or product of theirs.
+    fn bears_the_name(&self, candidate: &Candidate, traits: &Traits) -> bool {
+        let names = candidate.names;
+        let mut own = names.labelled.iter().chain(names.programs.first()).copied();
+        traits.part == Part::Unstated
+            && !traits.is_operand
+            && own.any(|name| {
+                Some(name) == self.info.program()
+                    || self.vendors().any(|vendor| vendor.is_spelled(name))
+            })
+    }
+
     /// A controller whose bindings were deleted has no rights either, so one that looks like it is never ruled out.
     fn objection_to_no_rights(&self, candidate: &Candidate, traits: &Traits) -> Option<Assessment> {
         let is_controller = traits.is_named_as_controller() && !traits.is_operand;
@@ -202,7 +250,7 @@ impl Assessor<'_, '_> {
         };
         if stands_out || traits.holds_linked_lease {
             None
-        } else if is_controller {
+        } else if is_controller || self.bears_the_name(candidate, traits) {
             Some(Assessment::Doubt(Dismissal::NoRights))
         } else {
             Some(Assessment::SetAside(Dismissal::NoRights))

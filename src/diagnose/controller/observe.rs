@@ -1,15 +1,21 @@
 //! How the matches of a search are doing now. The search may be old, so they are read again by name.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::workload_index::Sources;
 use crate::diagnose::search_cache::{AccessScope, Match, Search};
 use crate::model::resource::ROLES;
-use crate::model::{ControllerState, Link, NamespacedName, Object, Readiness, Resource};
+use crate::model::text::after;
+use crate::model::{
+    ControllerState, Link, NamespacedName, Object, ObjectRef, Pod, Readiness, Resource,
+};
 use crate::snapshot::{PodFilter, Presence, View};
 
 /// This many matches are read again, while a run waits and before a removal.
 pub const MAX_FOLLOWED: usize = 8;
+/// The pods of a Deployment that has been available for this long need not be read to rule out a crash loop.
+const STEADY: Duration = Duration::from_secs(20 * 60);
 
 /// A `Match` as it was last read.
 pub struct ObservedMatch {
@@ -19,6 +25,7 @@ pub struct ObservedMatch {
     pub access: AccessScope,
     pub is_bound_beside: bool,
     pub role: Option<String>,
+    pub is_certain: bool,
 }
 
 /// A search, with the present state of its matches.
@@ -44,6 +51,17 @@ impl Found {
         Some((first.readiness.state()?, first))
     }
 
+    /// Two programs that fit equally well, of which one is up and the other is not. Copies of one program are no tie.
+    pub fn tie(&self) -> Option<(&ObjectRef, &ObjectRef)> {
+        let mut workloads = self.matches.iter().filter(|matched| !matched.is_lease());
+        let up = workloads
+            .next()
+            .filter(|first| is_alive(&first.readiness) && !first.is_certain)?;
+        let down = workloads
+            .find(|other| !is_alive(&other.readiness) && !are_copies(&up.object, &other.object))?;
+        Some((&up.object.id, &down.object.id))
+    }
+
     pub fn has_all_rbac(&self) -> bool {
         !self
             .unread
@@ -58,6 +76,18 @@ impl Found {
     }
 }
 
+/// Whether two workloads have one name, or run as one account.
+fn are_copies(one: &Object, other: &Object) -> bool {
+    one.id.name == other.id.name || account_of(one) == account_of(other)
+}
+
+pub fn account_of(workload: &Object) -> Option<NamespacedName> {
+    Some(NamespacedName {
+        namespace: workload.id.namespace.clone()?,
+        name: workload.template()?.service_account.clone(),
+    })
+}
+
 pub fn observe(view: &View, search: Rc<Search>) -> Found {
     let mut matches = observe_all(view, &search.matches);
     if matches.iter().all(ObservedMatch::is_lease) {
@@ -67,6 +97,17 @@ pub fn observe(view: &View, search: Rc<Search>) -> Found {
         for matched in matches.iter_mut().take(MAX_FOLLOWED) {
             correct_by_pods(view, matched);
         }
+    }
+    let mut is_crashing = false;
+    for matched in matches.iter_mut().take(MAX_FOLLOWED) {
+        if matched.readiness == Readiness::Ready && is_between_crashes(view, &matched.object) {
+            matched.readiness = Readiness::NotReady(Some("it keeps crashing".into()));
+            is_crashing = true;
+        }
+    }
+    if is_crashing {
+        // It renews its Lease between crashes too.
+        matches.retain(|matched| !matched.is_lease());
     }
     matches.sort_by_key(|matched| {
         let state = matched.readiness.state();
@@ -120,6 +161,7 @@ fn observe_one(view: &View, matched: &Match, is_followed: bool) -> Option<Observ
         access: matched.access,
         is_bound_beside: matched.is_bound_beside,
         role: matched.role.clone(),
+        is_certain: matched.is_certain,
     })
 }
 
@@ -137,21 +179,38 @@ fn is_alive(readiness: &Readiness) -> bool {
     readiness.state() == Some(ControllerState::Running)
 }
 
-/// A workload's status lags behind its pods, and does not say what ails them.
-fn correct_by_pods(view: &View, matched: &mut ObservedMatch) {
-    let Some(workload) = matched.object.workload() else {
-        return;
+/// The pods of a workload, or the pod itself.
+fn pods_of<'a>(view: &View<'a>, object: &'a Object) -> Vec<&'a Pod> {
+    let (Some(workload), Some(account)) = (object.workload(), account_of(object)) else {
+        return object.pod().into_iter().collect();
     };
-    let account = NamespacedName {
-        namespace: matched.object.id.namespace.clone().unwrap_or_default(),
-        name: workload.template.service_account.clone(),
-    };
-    let pods: Vec<_> = view
-        .ignoring_gaps(|| pods_running_as(view, &account))
+    view.ignoring_gaps(|| pods_running_as(view, &account))
         .into_iter()
         .filter(|pod| workload.template.labels.choose(&pod.labels))
         .filter_map(Object::pod)
-        .collect();
+        .collect()
+}
+
+/// A container with no readiness probe is ready as soon as it has been started again.
+fn is_between_crashes(view: &View, workload: &Object) -> bool {
+    let available_since = workload
+        .condition("Available")
+        .filter(|condition| condition.status == "True")
+        .and_then(|condition| condition.since);
+    if available_since.is_some_and(|since| after(since, STEADY) < view.now()) {
+        return false;
+    }
+    let mut ready = pods_of(view, workload);
+    ready.retain(|pod| pod.ready);
+    !ready.is_empty()
+        && ready
+            .iter()
+            .all(|pod| pod.crashing_until > Some(view.now()))
+}
+
+/// A workload's status lags behind its pods, and does not say what ails them.
+fn correct_by_pods(view: &View, matched: &mut ObservedMatch) {
+    let pods = pods_of(view, &matched.object);
     if pods.iter().any(|pod| pod.ready) {
         matched.readiness = Readiness::Ready;
     } else if let Readiness::NotReady(trouble) = &mut matched.readiness {

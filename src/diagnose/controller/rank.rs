@@ -10,8 +10,10 @@ use crate::model::{Dismissal, Link};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tier {
     Catalog,
-    /// It is the very program that added the finalizer.
+    /// It bears the whole name of the program that added the finalizer.
     Manager,
+    /// It has the rights, and the words of that name that say anything.
+    ManagersWords,
     /// It is of the same project as that program.
     ManagersProject,
     Traits,
@@ -19,38 +21,54 @@ pub enum Tier {
     Companion,
 }
 
+/// What a match is tied to, closest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closeness {
+    /// By name, to the finalizer or its vendor.
+    Finalizer,
+    /// By name, to the vendor of the type, where the finalizer is a third party's.
+    Type,
+    Rights,
+}
+
 /// The less, the better. Each field breaks the ties of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     pub tier: Tier,
     pub access: AccessScope,
-    /// Nothing ties it by name to the finalizer or to the type's vendor.
-    pub weakly_linked: bool,
+    pub closeness: Closeness,
     pub not_named_for_type: bool,
     /// How many of the finalizer's own words it is called by.
     pub affinity: Reverse<usize>,
     pub specificity: Reverse<Option<RuleSpecificity>>,
     pub not_named_as_controller: bool,
+    /// It has the type only from an aggregated role, as a parent has the types of its plugins.
+    pub is_aggregated: bool,
 }
 
 impl Rank {
-    /// The rank of something that has a tier and no other trait.
-    pub fn last_of(tier: Tier) -> Self {
-        Self {
-            tier,
-            access: AccessScope::None,
-            weakly_linked: true,
-            not_named_for_type: true,
-            affinity: Reverse(0),
-            specificity: Reverse(None),
-            not_named_as_controller: true,
-        }
+    /// Whether `other` is a parent that has only gathered the rights that were given to this one.
+    pub fn is_child_of(self, other: Self) -> bool {
+        other.is_aggregated
+            && !self.is_aggregated
+            && self.is_level_with(other)
+            && self.specificity <= other.specificity
     }
 
-    /// Whether its names and rights fit better, leaving aside what only a workload can show.
+    /// Whether an account of this rank fits better than a workload of the other, leaving aside what only a workload can show.
     pub fn fits_better_than(self, other: Self) -> bool {
-        (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type)
-            && self.access <= other.access
+        let alone_keeps_type = self.specificity.0 >= Some(RuleSpecificity::Keeper)
+            && other.specificity.0 == Some(RuleSpecificity::Specific)
+            && self.affinity <= other.affinity;
+        let is_third_party =
+            self.closeness == Closeness::Finalizer && other.closeness == Closeness::Type;
+        let is_better_named =
+            (self.tier, self.not_named_for_type) < (other.tier, other.not_named_for_type);
+        self.is_level_with(other) && (alone_keeps_type || is_third_party || is_better_named)
+    }
+
+    fn is_level_with(self, other: Self) -> bool {
+        self.tier <= other.tier && self.access <= other.access
     }
 }
 

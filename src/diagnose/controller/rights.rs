@@ -39,6 +39,8 @@ pub enum RuleSpecificity {
 pub struct Grant<'a> {
     pub reach: RuleSpecificity,
     pub binding: &'a Object,
+    /// Its role only gathers what other roles give.
+    pub is_aggregated: bool,
 }
 
 /// A Role or ClusterRole, with the bindings that refer to it.
@@ -241,10 +243,11 @@ impl<'a> Rbac<'a> {
                     } else {
                         of_role
                     };
-                    writers
-                        .entry(account)
-                        .or_default()
-                        .push(Grant { reach, binding });
+                    writers.entry(account).or_default().push(Grant {
+                        reach,
+                        binding,
+                        is_aggregated: role.object.is_aggregated_role(),
+                    });
                 }
             }
         }

@@ -37,6 +37,7 @@ struct Assessments<'a> {
     everywhere: Vec<Assessed<'a>>,
     local: HashMap<&'a str, Vec<Assessed<'a>>>,
     free_leases: Vec<(&'a Object, Link)>,
+    is_domain_shared: bool,
 }
 
 /// Assesses every candidate, and draws the result for each namespace in which it differs.
@@ -115,6 +116,7 @@ impl<'a> Assessments<'a> {
             everywhere: Vec::new(),
             local: HashMap::new(),
             free_leases: Vec::new(),
+            is_domain_shared: assessor.is_domain_shared,
         };
         for &lease in &index.free_leases {
             if let Some(link) = assessor.free_lease_link(lease) {
@@ -211,8 +213,10 @@ impl<'a> Assessments<'a> {
                 None => search.add_idle(one),
             }
         }
-        // Beside a workload that the catalog or the manager names, a Lease counts only if they name it too.
-        let is_named = best.is_some_and(|best| best < Rank::last_of(Tier::Manager));
+        // Beside a workload that the catalog or the manager names, a Lease counts only if they name it too. So it is
+        // under a shared domain, where a Lease may be any controller's.
+        let is_named =
+            self.is_domain_shared || best.is_some_and(|best| best.tier <= Tier::ManagersWords);
         for &(lease, link) in &self.free_leases {
             let matched = Match {
                 object: Rc::new(lease.clone()),
@@ -220,6 +224,7 @@ impl<'a> Assessments<'a> {
                 access: AccessScope::Here,
                 is_bound_beside: false,
                 role: None,
+                is_certain: false,
             };
             if is_named && link > Link::Manager {
                 search.weaker.push(matched);
@@ -233,8 +238,15 @@ impl<'a> Assessments<'a> {
 
 /// The rank of the workloads that are taken for the controller, if any are.
 fn deciding_rank(best_first: &[&Assessed]) -> Option<Rank> {
-    let mut workloads = best_first.iter().filter(|one| one.object.is_some());
-    let best = workloads.find_map(|one| one.rank())?;
+    let ranks: Vec<Rank> = best_first
+        .iter()
+        .filter_map(|one| one.rank())
+        .take(MAX_KEPT)
+        .collect();
+    let workloads = best_first.iter().filter(|one| one.object.is_some());
+    let best = workloads.filter_map(|one| one.rank()).find(|rank| {
+        rank.tier <= Tier::Manager || !ranks.iter().any(|other| other.is_child_of(*rank))
+    })?;
     if best.tier == Tier::Catalog {
         return Some(best);
     }
@@ -265,6 +277,7 @@ impl Search {
                         access: rank.access,
                         is_bound_beside: one.is_local,
                         role: one.role.clone(),
+                        is_certain: rank.tier <= Tier::Manager,
                     });
                 }
                 return;

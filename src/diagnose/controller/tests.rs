@@ -212,9 +212,14 @@ fn a_helper_that_shares_the_controllers_account_leaves_a_doubt() {
 fn the_product_that_an_operator_manages_is_not_the_operator() {
     let sidecar = json!({"spec": {"template": {"spec": {"containers": [{"image": "database"}, {"image": "acme/acme-operator"}]}}}});
     let database = with(program("orders", "database", &[], 1)[2].clone(), sidecar);
-    let cluster = acme("manager")
-        .add_all(program("acme", "acme/acme", &[], 1))
-        .add(database);
+    let cluster = acme("manager").add(database);
+    let [.., namesake] = program("acme", "acme/acme", &[], 1);
+    assert_state(&cluster.clone().add(namesake.clone()), Unknown);
+    let owner = json!({"apiVersion": "acme.test/v1", "kind": "Widget", "name": "w", "uid": "w"});
+    let cluster = cluster.add(with(
+        namesake,
+        json!({"metadata": {"ownerReferences": [owner]}}),
+    ));
     assert_decides(
         &cluster,
         "acme-operator",
@@ -386,4 +391,98 @@ fn the_deciding_match_leads_and_the_others_take_one_line() {
     assert!(
         matches!(&evidence[0], Evidence::Match { object, .. } if object.name == "acme-operator")
     );
+}
+
+#[test]
+fn one_word_of_the_managers_name_does_not_outweigh_having_no_rights() {
+    let other = program(
+        "dns-operator",
+        "birch/dns",
+        &[keeps("birch.test", "records")],
+        1,
+    );
+    let cluster = acme("dns-controller-manager")
+        .add_all(other)
+        .add_all(program("kube-dns", "dns", &[], 1));
+    assert_decides(
+        &cluster,
+        "dns-controller-manager",
+        "mirror/1",
+        &[keeps("acme.test", "widgets")],
+        Gone,
+    );
+}
+
+#[test]
+fn a_parent_that_has_gathered_its_plugins_rights_does_not_stand_in_for_it() {
+    let rules = [keeps("acme.test", "widgets")];
+    let [role, binding, parent] = program("acme", "acme/acme-controller", &rules, 1);
+    let role = with(
+        role,
+        json!({"aggregationRule": {"clusterRoleSelectors": []}}),
+    );
+    let cluster = acme("provider").add_all([role, binding, parent]);
+    assert_state(&cluster, Running);
+    let [role, binding, plugin] = program("provider-sql-5b1c", "mirror/1", &rules, 0);
+    let cluster = cluster.add_all([role, binding]);
+    assert_state(&cluster, Unknown);
+    assert_state(&cluster.add(plugin), Stopped);
+}
+
+#[test]
+fn a_third_partys_finalizer_goes_to_the_program_that_it_names_and_not_to_the_types_owner() {
+    let object = added_by(
+        held(widget("acme.test", "shop/w"), &["janitor.birch.test"]),
+        "manager",
+    );
+    let owner = program(
+        "acme-controller",
+        "acme",
+        &[keeps("acme.test", "widgets")],
+        1,
+    );
+    let janitor = program("janitor", "mirror/1", &[rule("acme.test", &["widgets"])], 0);
+    assert_state(&holding(object).add_all(owner).add_all(janitor), Stopped);
+}
+
+#[test]
+fn an_idle_account_that_alone_may_write_the_status_keeps_a_client_from_being_the_controller() {
+    let client = program(
+        "acme-operator",
+        "acme",
+        &[rule("acme.test", &["widgets"])],
+        1,
+    );
+    let [role, binding, _] = program(
+        "zebra-operator",
+        "zebra",
+        &[keeps("acme.test", "widgets")],
+        1,
+    );
+    assert_state(
+        &acme("manager").add_all(client).add_all([role, binding]),
+        Unknown,
+    );
+}
+
+#[test]
+fn a_controller_that_is_ready_only_between_crashes_is_failing() {
+    let objects = program("acme-operator", "acme", &[keeps("acme.test", "widgets")], 1);
+    for (restarts, running_for, state) in [(7, 5, Failing), (1, 5, Running), (7, 300, Running)] {
+        let container = json!({"restartCount": restarts, "state": {"running": {"startedAt": ago(running_for)}},
+"lastState": {"terminated": {"startedAt": ago(620), "finishedAt": ago(600)}}});
+        let template = &objects[2]["spec"]["template"];
+        let labels = with(
+            template["metadata"]["labels"].clone(),
+            json!({"pod-template-hash": "1"}),
+        );
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]});
+        let pod = object(
+            "v1",
+            "Pod",
+            "ops/acme-operator-1-a",
+            json!({"metadata": {"labels": labels}, "spec": template["spec"], "status": status}),
+        );
+        assert_state(&acme("manager").add_all(objects.clone()).add(pod), state);
+    }
 }

@@ -10,6 +10,7 @@ use crate::snapshot::Depth;
 
 const GROUP: &str = "argoproj.io";
 const RESOURCES: &str = "status.resources[].{kind,namespace,name}";
+const TEMPLATE_PATCH: &str = "spec.templatePatch";
 const GROUPED: &str = "status.resources[].{group,kind,namespace,name}";
 const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
@@ -82,6 +83,7 @@ impl Deployer for ArgoCd {
                 SKIP,
                 SKIP_ALL,
                 NEEDS_CONFIRMATION,
+                TEMPLATE_PATCH,
             ],
         )]
     }
@@ -201,6 +203,21 @@ impl Deployer for ArgoCd {
         }
         let path = &["spec", "syncPolicy", "automated"];
         (!object.finalizers.is_empty()).then_some(AutoSync { switch, path })
+    }
+
+    /// A set's `templatePatch` is applied over its template, wherever that says nothing of syncing.
+    fn may_enable_sync(&self, object: &Object, goes_on: bool) -> bool {
+        if !self.applies(object) {
+            return false;
+        }
+        if object.id.kind == "ApplicationSet" {
+            return goes_on || !object.values(TEMPLATE_PATCH).is_empty();
+        }
+        goes_on
+            && object
+                .values(GROUPED)
+                .iter()
+                .any(|entry| entry.contains(GROUP) && entry.contains("Application"))
     }
 
     /// An approval from before the deletion does not count.

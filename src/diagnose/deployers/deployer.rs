@@ -54,6 +54,11 @@ pub trait Deployer: Sync {
         None
     }
 
+    /// Whether it could give a child its automatic sync back. `goes_on` says that it is not to be stopped itself.
+    fn may_enable_sync(&self, _object: &Object, _goes_on: bool) -> bool {
+        false
+    }
+
     /// The annotation that a person must set to a time before this finalizer's cleanup goes on.
     fn awaits_approval(&self, _object: &Object, _finalizer: &str) -> Option<&'static str> {
         None

@@ -83,6 +83,13 @@ pub fn auto_sync(object: &Object) -> Option<AutoSync> {
         .find_map(|deployer| deployer.auto_sync(object))
 }
 
+/// Whether it could give another such object its automatic sync back. `goes_on` says that it is not to be stopped.
+pub fn may_enable_sync(object: &Object, goes_on: bool) -> bool {
+    DEPLOYERS
+        .iter()
+        .any(|deployer| deployer.may_enable_sync(object, goes_on))
+}
+
 /// The annotation that a person must set before this finalizer's cleanup goes on.
 pub fn awaits_approval(object: &Object, finalizer: &str) -> Option<&'static str> {
     DEPLOYERS

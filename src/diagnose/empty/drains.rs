@@ -19,6 +19,16 @@ pub fn clear<'a>(
 ) {
     let cx = case.cx;
     let mut holders: BTreeMap<&str, (&Object, bool)> = BTreeMap::new();
+    let workloads = cx.controllers.workload_index().workloads.iter();
+    let spared: Vec<&Object> = workloads
+        .map(|workload| workload.object)
+        .filter(|workload| cx.is_excepted(workload) || impacts.keeping.of(workload).is_some())
+        .collect();
+    let is_spared = |pod: &Object| {
+        cx.is_excepted(pod)
+            || impacts.keeping.of(pod).is_some()
+            || spared.iter().any(|workload| makes(workload, pod))
+    };
     for node in machines.iter().filter(|machine| machine.id.is(&NODES)) {
         // Some controllers delete the Node first, and others only after its drain.
         let is_draining = node.is_deleting()
@@ -28,11 +38,12 @@ pub fn clear<'a>(
         let pods = drain::to_evict(cx, &node.id.name);
         let budgets = drain::budgets(cx, &pods)
             .into_iter()
+            .filter(|covering| !covering.pods.iter().any(|pod| is_spared(pod)))
             .map(|covering| covering.budget);
         let marked = pods
             .iter()
             .copied()
-            .filter(|pod| drain::mark(cx, pod).is_some());
+            .filter(|pod| drain::mark(cx, pod).is_some() && !is_spared(pod));
         for holder in budgets.chain(marked) {
             holders.entry(&holder.id.uid).or_insert((holder, false)).1 |= is_draining;
         }
@@ -48,6 +59,12 @@ pub fn clear<'a>(
             teardown::delete(case, remedy, holder, later || !is_due);
         }
     }
+}
+
+fn makes(workload: &Object, pod: &Object) -> bool {
+    let template = workload.workload().map(|workload| &workload.template);
+    workload.id.ns() == pod.id.ns()
+        && template.is_some_and(|template| template.labels.choose(&pod.labels))
 }
 
 fn stands_for(machine: &Object, node: &Object) -> bool {

@@ -121,6 +121,13 @@ pub fn make_deletable<'a>(
         .iter()
         .map(|remedy| remedy.object.uid.clone());
     let planned: BTreeSet<String> = planned.collect();
+    // Such a parent would turn its children's automatic sync on again, so they stay suspended.
+    let has_live_parent = appliers(cx, scan).into_iter().any(|parent| {
+        deployers::may_enable_sync(parent, scan.is_protected(parent) || cx.is_excepted(parent))
+    });
+    if has_live_parent {
+        return;
+    }
     for object in appliers(cx, scan) {
         let Some(auto_sync) = deployers::auto_sync(object) else {
             continue;

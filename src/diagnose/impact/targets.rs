@@ -121,6 +121,13 @@ impl<'a> Targets<'a> {
             targets.add_target(cx, diagnosis, &status.target, status.state);
         }
         targets.add_holders(cx, diagnosis);
+        if cx.settings.command_kind.writes()
+            && diagnosis
+                .remedies()
+                .any(|remedy| remedy.action == Action::DeleteDead)
+        {
+            targets.add_terminating(cx);
+        }
         let objects = targets.doomed.iter().chain(&targets.beside);
         let namespaces: BTreeSet<&'a str> = objects.filter_map(|object| object.id.ns()).collect();
         for name in namespaces {
@@ -186,6 +193,22 @@ impl<'a> Targets<'a> {
                     .view
                     .ignoring_gaps(|| cx.view.list(&id.resource, id.ns(), Depth::Metadata));
                 self.beside.extend(list.named(&id.name).found());
+            }
+        }
+    }
+
+    /// A dead webhook or API is deleted for the whole cluster, so any Terminating namespace may go on by that.
+    fn add_terminating(&mut self, cx: &CachedContext<'a>) {
+        let namespaces = cx.view.ignoring_gaps(|| cx.view.all(&NAMESPACES));
+        self.is_pending |= namespaces.is_pending();
+        for namespace in namespaces.allow_partial() {
+            if namespace.is_deleting() && !self.emptied.contains(&namespace.id.name) {
+                self.beside.push(namespace);
+                match cx.view.ignoring_gaps(|| cx.contents(&namespace.id.name)) {
+                    Some(contents) => self.beside.extend(&contents.found),
+                    None => self.is_pending = true,
+                }
+                self.emptied.insert(namespace.id.name.clone());
             }
         }
     }

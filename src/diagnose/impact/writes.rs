@@ -10,7 +10,7 @@ use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::leaks;
 use crate::graph::End;
-use crate::model::resource::{NAMESPACES, PODS, SECRETS};
+use crate::model::resource::{API_SERVICES, NAMESPACES, PODS, SECRETS};
 use crate::model::{
     Action, Class, ControllerState, Destroyed, Finding, Impact, Leak, LeakClass, Object, ObjectRef,
     Operation, Place, Purpose, Remedy, Stake, Turn,
@@ -169,6 +169,11 @@ impl<'a> Writes<'a, '_> {
                 webhook: None,
                 namespace,
             } => vec![self.freed(self.impacts.inside(&namespace.name), None)],
+            Action::DeleteDead if remedy.object.is(&API_SERVICES) => {
+                // An API that is down keeps every Terminating namespace from its end.
+                let names: Vec<String> = self.terminating.keys().map(ToString::to_string).collect();
+                names.iter().filter_map(|name| self.end_of(name)).collect()
+            }
             Action::DeleteDead => vec![self.held_up_by(&remedy.object)],
             Action::Suspend
             | Action::Pause(_)

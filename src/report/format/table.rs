@@ -36,7 +36,8 @@ enum Detail {
 }
 
 pub fn render(report: &Report, screen: Screen, wide: bool) -> String {
-    let roots = Root::of(&report.findings);
+    let findings = report.findings.iter();
+    let roots = Root::of(findings.filter(|finding| wide || !finding.is_noted));
     let detail = if wide { Detail::Wide } else { Detail::Full };
     let text = page(report, &roots, screen, detail);
     // With few causes, what to do about them is worth the scrolling.

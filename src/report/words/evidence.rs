@@ -102,6 +102,18 @@ pub fn evidence(evidence: &Evidence) -> String {
             }
             format!("Set aside {}: {names}.", count(*all, "look-alike"))
         }
+        Watches {
+            resource,
+            count,
+            on_any_type,
+            uncounted_servers,
+        } => {
+            let uncounted = match uncounted_servers {
+                0 => String::new(),
+                servers => format!(" API servers that were not reached: {servers}."),
+            };
+            format!("Watches on {resource}: {count}, where any type has {on_any_type}.{uncounted}")
+        }
         MayBeHosted => "This cluster's cloud offers to run it, where it would not be seen.".into(),
         Awaits(child) => {
             format!("{child}, which it deployed, began deleting after it did and is still there.")
@@ -261,6 +273,7 @@ fn dismissal_phrase(dismissal: &Dismissal) -> String {
         Dismissal::Auxiliary => "it is not named like a controller".into(),
         Dismissal::Relative => "its rights are on other types".into(),
         Dismissal::Cousin => "it is another product of the same family".into(),
+        Dismissal::SharedDomain => "it only shares a domain with others".into(),
         Dismissal::Anonymous => "nothing shows whose controller it is".into(),
         Dismissal::Weaker => "it matches less well".into(),
         Dismissal::TypesOwnOperator => {

@@ -26,6 +26,7 @@ impl FindingReport {
             forecast: finding.forecast,
             second_hand: finding.second_hand,
             resolved: false,
+            is_noted: false,
             evidence: finding.evidence.iter().map(evidence).collect(),
             leaks: finding.leaks.clone(),
             advice: advice(finding),

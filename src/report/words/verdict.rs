@@ -49,9 +49,10 @@ fn lockout_advice(verdict: &Verdict, sealed: bool, has_command: bool) -> String 
     } else {
         ""
     };
+    let reach = if sealed { ", in every namespace" } else { "" };
     if has_command {
         format!(
-            "{why}This command gives {controller} what it lacks; delete what it creates once the cleanup is done."
+            "{why}This command gives {controller} what it lacks{reach}; delete what it creates once the cleanup is done."
         )
     } else {
         format!(
@@ -125,6 +126,15 @@ pub(super) fn verdict_advice(verdict: &Verdict, finding: &Finding) -> Option<Str
         }
         Standing::InDoubt(workload) => {
             format!("Find out whether {workload} handles it. If not, allow `unverified`.")
+        }
+        Standing::Tied(up, down) => format!(
+            "{up} and {down} fit equally well, and only the first is up. \
+             Find out which handles it, and name that one in a catalog."
+        ),
+        Standing::Watched => {
+            "Something watches this type. If that is no controller, but a dashboard or a \
+            kubectl, allow `unverified`."
+                .into()
         }
         Standing::Awaiting(child) => {
             format!(

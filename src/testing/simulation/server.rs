@@ -322,6 +322,9 @@ impl Api for Server<'_> {
                 self.reply(sent, 0.0),
             );
         }
+        if wants.watches.is_some() {
+            snapshot.add_watches(Default::default(), Default::default());
+        }
         for (probe, finalizers) in wants.probes {
             let refusal = match &probe.operation {
                 Operation::Release(name) => {

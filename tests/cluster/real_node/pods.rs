@@ -70,7 +70,8 @@ fn stuck(node: &Node, name: &str, summary: &str) -> Run {
 /// Follows the advice, and returns what is said to stay on the node.
 #[track_caller]
 fn force(node: &Node, name: &str, refused: &Run) -> String {
-    let fix = User::admin(node).obey(&refused.json["next"], 0);
+    let next = format!("{} -o json", text(&refused.json["next"]));
+    let fix = User::admin(node).obey(&next.into(), 0);
     assert_eq!(fix.did("force-delete"), [name]);
     assert_gone(node, name);
     assert_eq!(fix.leaks(), [format!("{name}/{name} on node real")]);

@@ -1,0 +1,112 @@
+//! Reads the counts of watches from the API servers' metrics.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+
+use super::request::Request;
+use super::transport::Transport;
+use crate::model::{Resource, Watches};
+
+/// A load balancer chooses the server, so some may never answer.
+const MAX_ROUNDS: usize = 3;
+const MAX_AT_ONCE: usize = 6;
+
+/// What one API server says of itself.
+#[derive(Debug, Default, PartialEq)]
+struct Server {
+    /// When its process started, which tells it from the others.
+    started: String,
+    watches: BTreeMap<Resource, u32>,
+}
+
+/// Each API server counts only its own watches, so this asks until `servers` different ones have answered.
+pub async fn watches(transport: &Transport, servers: usize) -> Watches {
+    let mut seen = BTreeMap::new();
+    for round in 0..MAX_ROUNDS {
+        // Requests that are sent together take a connection each, and a balancer spreads connections.
+        let at_once = if round == 0 { servers } else { MAX_AT_ONCE };
+        let asked = (0..at_once.clamp(1, MAX_AT_ONCE)).map(|_| ask(transport));
+        for server in join_all(asked).await.into_iter().flatten() {
+            seen.insert(server.started, server.watches);
+        }
+        if seen.is_empty() || seen.len() >= servers {
+            break;
+        }
+    }
+    let mut total = Watches {
+        servers: seen.len(),
+        ..Watches::default()
+    };
+    for (resource, count) in seen.into_values().flatten() {
+        let sum = total.by_type.entry(resource).or_default();
+        *sum = sum.saturating_add(count);
+    }
+    total
+}
+
+/// `None` without the right to read the metrics, or where they count no watch at all.
+async fn ask(transport: &Transport) -> Option<Server> {
+    let request = Request::get("/metrics", "text/plain").ok()?;
+    let (body, _) = transport.bytes(&request).await.ok()?;
+    let server = parse(&String::from_utf8_lossy(&body));
+    (!server.watches.is_empty()).then_some(server)
+}
+
+fn parse(metrics: &str) -> Server {
+    let mut server = Server::default();
+    for line in metrics.lines() {
+        if let Some(time) = line.strip_prefix("process_start_time_seconds ") {
+            server.started = time.into();
+        } else if let Some((resource, count)) = watch_series(line) {
+            let sum = server.watches.entry(resource).or_default();
+            *sum = sum.saturating_add(count);
+        }
+    }
+    server
+}
+
+fn watch_series(line: &str) -> Option<(Resource, u32)> {
+    let series = line.strip_prefix("apiserver_longrunning_requests{")?;
+    // These labels hold only names, so none has a comma or a quote in it.
+    let (labels, count) = series.split_once("} ")?;
+    let label = |name: &str| {
+        let mut pairs = labels.split(',').filter_map(|pair| pair.split_once('='));
+        let (_, value) = pairs.find(|(key, _)| *key == name)?;
+        Some(value.trim_matches('"'))
+    };
+    // A watch on one object by name is a person's, such as that of a `kubectl delete` that waits.
+    if label("verb")? != "WATCH" || label("scope")? == "resource" {
+        return None;
+    }
+    let resource = Resource::new(label("group")?, label("resource")?);
+    Some((resource, count.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn watches_add_up_across_versions_and_those_of_one_object_are_left_out() {
+        let series = |scope, verb, version, count| {
+            format!(
+                "apiserver_longrunning_requests{{component=\"\",group=\"a.test\",resource=\"widgets\",scope=\"{scope}\",\
+                 subresource=\"\",verb=\"{verb}\",version=\"{version}\"}} {count}\n"
+            )
+        };
+        let text = [
+            series("cluster", "WATCH", "v1", "1"),
+            series("namespace", "WATCH", "v2", "2"),
+            series("resource", "WATCH", "v1", "4"),
+            series("cluster", "CONNECT", "v1", "8"),
+            series("cluster", "WATCH", "v3", "many"),
+            "apiserver_longrunning_requests{\nprocess_start_time_seconds 1.7e+09\n".into(),
+        ];
+        let expected = Server {
+            started: "1.7e+09".into(),
+            watches: [(Resource::new("a.test", "widgets"), 3)].into(),
+        };
+        assert_eq!(parse(&text.concat()), expected);
+    }
+}
