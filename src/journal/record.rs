@@ -79,6 +79,9 @@ pub struct Closing {
     /// What `empty` was to remove, and is still there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remaining: Vec<Leak>,
+    /// The dead webhooks and APIs that the run only went around.
+    #[serde(rename = "stillDown", skip_serializing_if = "Vec::is_empty")]
+    pub still_down: Vec<String>,
     /// Earlier leaks that somebody has cleaned up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cleaned: Vec<Leak>,

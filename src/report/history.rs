@@ -211,6 +211,7 @@ fn summary_lines(summary: &Summary, run: &Run) -> Vec<String> {
         for (label, names) in [
             ("Finished", &closing.finished),
             ("Not finished", &closing.unfinished),
+            ("Still down", &closing.still_down),
         ] {
             if !names.is_empty() {
                 lines.push(format!(
@@ -269,8 +270,7 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
         command(&["show", &summary.id]),
         command(&["backup", &summary.id]),
     ];
-    text + "\n## More\n\nWhat is still to be cleaned up, every write, and the objects as they \
-        were:\n"
+    text + "\n## What is left to clean up, every write, and the backups\n"
         + &code(&commands.join("\n"))
 }
 

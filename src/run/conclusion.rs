@@ -121,12 +121,15 @@ fn closing(report: &Report, unaccounted: Vec<Leak>) -> Closing {
             unfinished.push(status.target.to_string());
         }
     }
+    let noted = report.findings.iter().filter(|finding| finding.is_noted);
+    let still_down: BTreeSet<String> = noted.map(|finding| finding.object.to_string()).collect();
     Closing {
         finished,
         unfinished,
         leaks: unaccounted,
         destroys: report.destroyed.clone(),
         remaining: report.billed.clone(),
+        still_down: still_down.into_iter().collect(),
         cleaned: Vec::new(),
     }
 }

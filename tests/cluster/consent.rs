@@ -272,3 +272,83 @@ fn a_saved_teardown_ends_nothing_that_came_after_its_review() {
     user.run("apply dated.yaml --yes", 0);
     assert_eq!(operator.cleaned(), ["orders", "w0"]);
 }
+
+#[test]
+fn deleting_a_dead_webhook_by_name_erases_no_disk_unasked() {
+    let plane = &*Plane::from_pool();
+    let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));
+    let provisioner = Provisioner::start(plane, "bay");
+    plane.namespace("bay");
+    let pod = plane.create(object(
+        "v1",
+        "Pod",
+        "bay/db",
+        json!({"spec": pod_spec(NODE, Some("data"))}),
+    ));
+    let [claim, _] = disk(plane, "bay/data", json!({}));
+    let mut hook = webhook("Validating", "dead", "", to_service("gone/hook"));
+    hook["webhooks"][0]["rules"][0]["resources"] = json!(["pods"]);
+    let hook = plane.create(hook);
+    eventually("the webhook bites", || {
+        plane
+            .call("DELETE", &format!("{pod}?dryRun=All"), &Value::Null)
+            .0
+            == 500
+    });
+    plane.wedge(&["bay"]);
+
+    let refused = user.run(
+        "fix validatingwebhookconfiguration/dead --yes --allow delete-dead",
+        3,
+    );
+    assert_eq!(refused.destroys(), ["share-bay-data"]);
+    assert!(
+        plane.exists(&hook) && plane.exists(&claim) && allowed_next(&refused).contains("data-loss")
+    );
+    user.obey(&refused.json["next"], 0);
+    user.run("fix bay --yes", 0);
+    assert_eq!(provisioner.erased(), ["bay-data"]);
+}
+
+#[test]
+fn a_pod_that_may_still_be_writing_is_not_force_deleted_on_an_old_review_or_a_bare_allowance() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let start = |name: &str, seconds: u32, claim: Option<&str>| {
+        plane.namespace(name);
+        let spec = with(
+            pod_spec("returning", claim),
+            json!({"terminationGracePeriodSeconds": seconds}),
+        );
+        let pod = plane.create(object(
+            "v1",
+            "Pod",
+            &format!("{name}/db"),
+            json!({"spec": spec}),
+        ));
+        plane.delete(&pod);
+        pod
+    };
+    testbed::kubelet::node(plane, "returning", "Unknown");
+    let (overdue, writing) = (
+        start("overdue", 1, None),
+        start("writing", 604_800, Some("data")),
+    );
+    user.run(
+        "fix pod/db -n overdue --dry-run --allow pods --plan-out plan.yaml",
+        3,
+    );
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
+    plane.set_status("/api/v1/nodes/returning", ready);
+
+    user.run("apply plan.yaml --yes", 3)
+        .mentions("pod-not-stopping");
+    let refused = user.run("fix pod/db -n writing --yes --allow pods", 3);
+    assert!(
+        plane.exists(&overdue)
+            && plane.exists(&writing)
+            && allowed_next(&refused).contains("data-loss")
+    );
+    user.obey(&refused.json["next"], 0);
+    user.run("fix pod/db -n overdue --yes --allow pods", 0);
+    assert!(!plane.exists(&overdue) && !plane.exists(&writing));
+}

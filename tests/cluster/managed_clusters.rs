@@ -187,3 +187,73 @@ fn a_managed_cluster_is_emptied_and_the_destroy_that_follows_does_not_hang() {
     user.obey(&resume.unwrap()["command"], 0);
     assert_eq!(plane.get(&application)["spec"]["syncPolicy"], policy);
 }
+
+#[test]
+fn an_excepted_workload_keeps_its_pod_and_its_budget_and_a_live_parent_keeps_its_child_suspended() {
+    let plane = &*Plane::from_pool();
+    let ([budget, _], _controllers) = machine(plane);
+    let mut pod = pod_spec("spot", None);
+    pod["terminationGracePeriodSeconds"] = 1.into();
+    let marked = json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}});
+    let trainer = with(
+        workload("Deployment", "shop/trainer", 1, pod),
+        json!({"spec": {"template": marked}}),
+    );
+    let selector = trainer["spec"]["selector"].clone();
+    let trainer = plane.create(trainer);
+    eventually("it runs", || {
+        plane.get(&trainer)["status"]["readyReplicas"] == 1
+    });
+    let spec = json!({"spec": {"minAvailable": 1, "selector": selector}});
+    plane.create(object(
+        "policy/v1",
+        "PodDisruptionBudget",
+        "shop/trainer",
+        spec,
+    ));
+    plane.create(crd("argoproj.io", "Application"));
+    let child = json!({"group": "argoproj.io", "kind": "Application", "namespace": "shop", "name": "child"});
+    plane.create(object(
+        "argoproj.io/v1",
+        "Application",
+        "shop/parent",
+        json!({"status": {"resources": [child]}}),
+    ));
+    let automated = json!({"spec": {"syncPolicy": {"automated": {}}}});
+    plane.create(held(
+        object("argoproj.io/v1", "Application", "shop/child", automated),
+        &["resources-finalizer.argocd.argoproj.io"],
+    ));
+
+    let planned = |except: &str| {
+        let run = User::admin(plane).run(
+            &format!("empty cluster --dry-run --managed delete {except}"),
+            3,
+        );
+        let steps = run.json["steps"].as_array().unwrap().iter();
+        steps
+            .map(|step| {
+                format!(
+                    "{} {}",
+                    text(&step["action"]),
+                    text(&step["object"]["name"])
+                )
+            })
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    // Turning automatic sync off is a second `suspend`.
+    let all = planned("");
+    assert!(
+        all.contains("delete trainer-") && all.matches("suspend child").count() == 2,
+        "{all}"
+    );
+    let spared = planned("--except deployments/trainer --except applications.argoproj.io/parent");
+    assert!(
+        !spared.contains("trainer")
+            && spared.matches("suspend child").count() == 1
+            && spared.contains("delete web"),
+        "{spared}"
+    );
+    assert!(is_live(plane, &budget));
+}

@@ -90,7 +90,7 @@ fn the_clusters_catalog_is_used_named_carried_and_overridden_and_a_broken_one_is
     with_variable(
         "plum.yaml",
         "fix fig plum --dry-run --plan-out plan.yaml",
-        0,
+        3,
     );
     std::fs::remove_file(user.file("plum.yaml")).unwrap();
     publish(&entry.replace("LEAK", "data"));

@@ -226,13 +226,13 @@ impl Assessor<'_, '_> {
     /// Whether it is called exactly as the finalizer's vendor or its manager, and is no helper or product of theirs.
     fn bears_the_name(&self, candidate: &Candidate, traits: &Traits) -> bool {
         let names = candidate.names;
-        let mut own = names.labelled.iter().chain(names.programs.first()).copied();
-        traits.part == Part::Unstated
-            && !traits.is_operand
-            && own.any(|name| {
-                Some(name) == self.info.program()
-                    || self.vendors().any(|vendor| vendor.is_spelled(name))
-            })
+        let mut programs = names.labelled.iter().chain(&names.programs);
+        let runs_manager = programs.any(|name| Some(*name) == self.info.program());
+        // The catalog knows an operator's own images, so one that only runs the vendor's is its product.
+        let image = names.programs.first().filter(|_| !self.info.is_findable());
+        let mut own = names.labelled.iter().chain(image);
+        let is_vendors = own.any(|name| self.vendors().any(|vendor| vendor.is_spelled(name)));
+        traits.part == Part::Unstated && !traits.is_operand && (runs_manager || is_vendors)
     }
 
     /// A controller whose bindings were deleted has no rights either, so one that looks like it is never ruled out.
