@@ -52,13 +52,11 @@ pub fn layered<T: DeserializeOwned>(files: &[CatalogFile], built_in: &[&str]) ->
     Ok(documents)
 }
 
-/// Puts the files that came with a cluster or a snapshot beneath the user's `own`. A saved plan's copy of a file in the
-/// cluster gives way to what the cluster says now.
+/// Puts the files that came with a cluster or a snapshot beneath the user's `own`. They take the place of a saved plan's
+/// copies of what the cluster had then.
 pub fn merged(own: &[CatalogFile], found: &[CatalogFile]) -> Vec<CatalogFile> {
-    let mut files: Vec<CatalogFile> = Vec::new();
-    let copies = own.iter().filter(|file| file.in_cluster);
-    let local = own.iter().filter(|file| !file.in_cluster);
-    for file in copies.chain(found).chain(local) {
+    let mut files = found.to_vec();
+    for file in own.iter().filter(|file| !file.in_cluster) {
         files.retain(|earlier| earlier.name != file.name);
         files.push(file.clone());
     }

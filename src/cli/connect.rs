@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use super::args::connection::Connection;
 use super::args::flags::{Catalogs, DiagnoseArgs};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogFile};
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::model::text::some_of;
-use crate::model::{ClusterId, FailureKind, Scope};
+use crate::model::{ClusterId, Failure, FailureKind, Scope};
 use crate::report::{Invocation, Report};
 use crate::run::{Clock, Driver};
 use crate::snapshot::Snapshot;
@@ -118,16 +118,12 @@ impl Environment<'_> {
                 let mut cluster = self.connect(&clock, report).await?;
                 let mut snapshot = clock.guard(cluster.open()).await?;
                 if diagnose_args.catalogs != Catalogs::None {
-                    match clock.guard(cluster.catalog_files()).await? {
-                        Ok(files) => snapshot.catalogs = files,
-                        // A reader who is confined to some namespaces need not be told so in every run.
-                        Err(failure)
-                            if failure.kind == FailureKind::Forbidden && timeout.is_none() => {}
-                        Err(failure) => report.notes.push(format!(
-                            "No catalog was read from the ConfigMaps in kube-system: {}",
-                            failure.message
-                        )),
-                    }
+                    snapshot.catalogs = match clock.guard(cluster.catalog_files()).await? {
+                        Ok(files) => files,
+                        Err(failure) => {
+                            without_team_catalog(&failure, catalog, timeout.is_some(), report)?
+                        }
+                    };
                 }
                 (Some(cluster), snapshot)
             }
@@ -180,6 +176,34 @@ impl Environment<'_> {
         self.ui.spin(&format!("connecting: {}", cluster.id));
         Ok(cluster)
     }
+}
+
+/// The team's catalog could not be listed. It may say that a cleanup matters, so no write goes ahead in silence.
+/// Returns a saved plan's copies of it.
+fn without_team_catalog(
+    failure: &Failure,
+    own: &Catalog,
+    writes: bool,
+    report: &mut Report,
+) -> Result<Vec<CatalogFile>> {
+    let is_forbidden = failure.kind == FailureKind::Forbidden;
+    let message = format!(
+        "the catalog's ConfigMaps in kube-system could not be listed: {}",
+        failure.message
+    );
+    if writes && !is_forbidden && own.files.is_empty() {
+        return Err(Error::new(message).hint("try again, or pass a catalog with --catalog"));
+    }
+    // A reader who is confined to some namespaces need not be told so in every run.
+    if writes || !is_forbidden {
+        report.notes.push(format!("Warning: {message}"));
+    }
+    Ok(own
+        .files
+        .iter()
+        .filter(|file| file.in_cluster)
+        .cloned()
+        .collect())
 }
 
 /// How a suggested command begins: as this program was started, by itself or as a plugin of kubectl.

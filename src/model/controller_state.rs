@@ -33,6 +33,8 @@ pub enum Readiness {
     Ready,
     /// With the reason that a container gives.
     NotReady(Option<String>),
+    /// It is ready, but only between two crashes.
+    Crashing,
     ScaledToZero,
     Scheduled,
     Renewed,
@@ -44,7 +46,7 @@ impl Readiness {
     pub fn state(&self) -> Option<ControllerState> {
         match self {
             Self::Ready | Self::Renewed => Some(ControllerState::Running),
-            Self::NotReady(_) => Some(ControllerState::Failing),
+            Self::NotReady(_) | Self::Crashing => Some(ControllerState::Failing),
             Self::ScaledToZero => Some(ControllerState::Stopped),
             Self::Scheduled => Some(ControllerState::Unknown),
             Self::Expired => None,

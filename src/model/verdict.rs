@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::controller_state::ControllerState;
+use super::controller_state::{ControllerState, Readiness};
 use super::evidence::Evidence;
 use super::object::PauseMark;
 use super::object_ref::ObjectRef;
@@ -78,6 +78,21 @@ impl Verdict {
     /// Nothing of the controller runs in the cluster.
     pub fn may_be_uninstalled(&self) -> bool {
         self.state == ControllerState::Gone || matches!(self.standing, Standing::MayRunOutside(_))
+    }
+
+    pub fn is_tied(&self) -> bool {
+        matches!(self.standing, Standing::Tied(..))
+    }
+
+    /// It is `failing`, and yet does some of its work between crashes.
+    pub fn is_crashing(&self) -> bool {
+        matches!(
+            self.evidence.first(),
+            Some(Evidence::Match {
+                vitals: Readiness::Crashing,
+                ..
+            })
+        )
     }
 
     /// The state is `unknown` only because the deletion is younger than `--grace`.

@@ -79,6 +79,8 @@ fn overruling(verdict: Option<&Verdict>, untested: bool) -> Option<Allowance> {
         ControllerState::Running | ControllerState::Failing | ControllerState::Stopped => {
             Some(Allowance::Live)
         }
+        // One of the two is running.
+        ControllerState::Unknown if verdict.is_tied() => Some(Allowance::Live),
         ControllerState::Gone | ControllerState::Unknown if untested => Some(Allowance::Unverified),
         ControllerState::Gone => None,
         // The step waits until the grace period is over, and is planned anew then.

@@ -68,6 +68,8 @@ pub struct Snapshot {
     pub(super) watches: Option<Watches>,
     #[serde(skip)]
     pub(super) watches_read: Tick,
+    #[serde(skip)]
+    pub(super) are_watches_stale: bool,
     /// The user's catalog files that were in use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub catalogs: Vec<CatalogFile>,
@@ -144,8 +146,13 @@ impl Snapshot {
     }
 
     pub fn add_watches(&mut self, watches: Watches, read: Tick) {
-        self.watches = Some(watches);
         self.watches_read = read;
+        self.are_watches_stale = false;
+        match &mut self.watches {
+            // A read that failed, or missed a server, does not show that a watch has ended.
+            Some(earlier) if watches.servers < earlier.servers => {}
+            _ => self.watches = Some(watches),
+        }
     }
 
     /// Drops what was read of types that discovery no longer has.
@@ -169,10 +176,7 @@ impl Snapshot {
         enclosing: &BTreeSet<String>,
     ) {
         self.singles.clear();
-        // Metrics that could not be read are not asked for again.
-        if self.tick > self.watches_read + WATCHES_LAST {
-            self.watches.take_if(|watches| watches.servers > 0);
-        }
+        self.are_watches_stale = self.tick > self.watches_read + WATCHES_LAST;
         if refresh > Refresh::Targets {
             self.probes.clear();
         }
@@ -186,5 +190,28 @@ impl Snapshot {
 fn date_lease(object: &mut Object, read: Moment) {
     if let Some(Facts::Lease(lease)) = object.facts.as_deref_mut() {
         lease.read = Some(read.server);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_of_watches_outlasts_a_read_that_reached_fewer_servers() {
+        let counted = |servers, count| Watches {
+            by_type: [(Resource::new("a.test", "widgets"), count)].into(),
+            servers,
+        };
+        let mut snapshot = Snapshot::default();
+        for (read, kept) in [
+            ((2, 3), (2, 3)),
+            ((0, 0), (2, 3)),
+            ((1, 1), (2, 3)),
+            ((2, 1), (2, 1)),
+        ] {
+            snapshot.add_watches(counted(read.0, read.1), Tick::default());
+            assert_eq!(snapshot.watches, Some(counted(kept.0, kept.1)));
+        }
     }
 }

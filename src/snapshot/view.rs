@@ -409,7 +409,9 @@ impl<'a> View<'a> {
     /// The counts of watches, if they can be read. That they cannot is no gap. There are so many API `servers`.
     pub fn watches(&self, servers: usize) -> Option<&'a Watches> {
         let watches = self.snapshot.watches.as_ref();
-        if watches.is_none() && self.origin() == Origin::Cluster {
+        if (watches.is_none() || self.snapshot.are_watches_stale)
+            && self.origin() == Origin::Cluster
+        {
             self.wants.borrow_mut().watches = Some(servers);
         }
         watches.filter(|watches| watches.servers > 0)

@@ -40,7 +40,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
             started.elapsed() < Duration::from_secs(120),
             "gave up waiting until {what}"
         );
-        thread::sleep(Duration::from_millis(100));
+        // A long wait need not be asked about as often, and the processor is what tests lack.
+        thread::sleep(
+            (started.elapsed() / 8).clamp(Duration::from_millis(100), Duration::from_millis(700)),
+        );
     }
 }
 

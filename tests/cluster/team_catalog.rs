@@ -95,6 +95,9 @@ fn the_clusters_catalog_is_used_named_carried_and_overridden_and_a_broken_one_is
     std::fs::remove_file(user.file("plum.yaml")).unwrap();
     publish(&entry.replace("LEAK", "data"));
     user.run("apply plan.yaml --yes", 3);
+    plane.patch(&ours, json!({"metadata": {"labels": null}}));
+    user.run("apply plan.yaml --yes", 3);
+    plane.patch(&ours, json!({"metadata": labels}));
     assert!(plane.exists(&ns("fig")));
     assert_gone(plane, "plum");
     publish(&entry.replace("LEAK", "none"));

@@ -6,7 +6,7 @@ use crate::catalog::Holds;
 use crate::diagnose::context::Context;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::{BUDGETS, NODES};
-use crate::model::{Evidence, Finding, Object, Outlook, OutsideKind, Problem, selects};
+use crate::model::{Evidence, Finding, Labels, Object, Outlook, OutsideKind, Problem, selects};
 use crate::snapshot::{Depth, PodFilter};
 
 /// A budget with the pods of one node that it covers.
@@ -66,7 +66,7 @@ pub fn budgets<'a>(cx: &Context<'a>, pods: &[&'a Object]) -> Vec<Covering<'a>> {
         let own: Vec<&Object> = beside
             .allow_partial()
             .iter()
-            .filter(|budget| covers(budget, pod))
+            .filter(|budget| covers(budget, &pod.labels))
             .collect();
         for &budget in &own {
             let covering = found.entry(&budget.id.uid).or_insert(Covering {
@@ -82,9 +82,10 @@ pub fn budgets<'a>(cx: &Context<'a>, pods: &[&'a Object]) -> Vec<Covering<'a>> {
     found.into_values().collect()
 }
 
-fn covers(budget: &Object, pod: &Object) -> bool {
+/// Whether it is a budget for the pods with these labels.
+pub fn covers(budget: &Object, labels: &Labels) -> bool {
     let selector = budget.budget().and_then(|facts| facts.selector.as_ref());
-    selector.is_some_and(|selector| selects(selector, &pod.labels))
+    selector.is_some_and(|selector| selects(selector, labels))
 }
 
 /// The annotation with which a pod forbids its eviction.

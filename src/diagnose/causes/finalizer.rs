@@ -43,11 +43,15 @@ pub fn find_behind<'a>(
     if !matches!(
         verdict.state,
         ControllerState::Running | ControllerState::Unknown
-    ) {
+    ) && !verdict.is_crashing()
+    {
         return finding;
     }
     let mut holders = awaited::find(case, object, finalizer, follow);
-    if verdict.state == ControllerState::Running || !case.cx.settings.command_kind.deletes() {
+    if verdict.state == ControllerState::Running
+        || verdict.is_tied()
+        || !case.cx.settings.command_kind.deletes()
+    {
         holders.extend(drain::find(case, object, finalizer));
     }
     if let Some(workload) = &verdict.workload

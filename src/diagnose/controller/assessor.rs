@@ -4,6 +4,7 @@ use super::candidate::Candidate;
 use super::finalizer_info::FinalizerInfo;
 use super::names::{Vendor, is_distinctive, squashed, words};
 use super::rights::{self, Grant, RuleSpecificity, WRITE};
+use super::shared_domain::SharedDomain;
 use super::workload_index::{IndexedWorkload, WorkloadIndex};
 use super::workload_names::{Part, WorkloadNames};
 use crate::diagnose::context::Context;
@@ -32,8 +33,8 @@ pub struct Assessor<'a, 's> {
     needles: Vec<String>,
     /// The roles for this type that nobody holds.
     pub unbound_roles: Vec<&'a Object>,
-    /// Several controllers live under the finalizer's domain, as a company's do.
-    pub is_domain_shared: bool,
+    /// Set where several controllers live under the finalizer's domain.
+    pub shared_domain: Option<SharedDomain>,
 }
 
 /// What one candidate has to do with the question.
@@ -119,27 +120,6 @@ fn needles(
     needles
 }
 
-/// Whether the Leases or the types under a domain belong to more than one controller.
-fn is_shared(domain: &Vendor, index: &WorkloadIndex) -> bool {
-    let mut accounts = index
-        .workloads
-        .iter()
-        .filter(|workload| {
-            let mut groups = index
-                .rbac
-                .roles_of(workload.account())
-                .flat_map(rights::groups);
-            let mut leases = workload.leases.iter();
-            leases.any(|lease| domain.covers_host(&lease.id.name))
-                || (groups.any(|group| domain.covers_host(group))
-                    && workload.names().part == Part::Controller)
-        })
-        .map(IndexedWorkload::account);
-    accounts
-        .next()
-        .is_some_and(|first| accounts.any(|other| other != first))
-}
-
 fn is_role_named_after(role: &Object, names: &WorkloadNames) -> bool {
     let role_name = words(&role.id.name);
     if role_name == names.name {
@@ -191,10 +171,10 @@ impl<'a, 's> Assessor<'a, 's> {
             group,
             tokens,
             unbound_roles: index.rbac.unbound(resource),
-            is_domain_shared: info
+            shared_domain: info
                 .domain
                 .as_ref()
-                .is_some_and(|domain| is_shared(domain, index)),
+                .and_then(|domain| SharedDomain::of(domain, index, resource)),
         }
     }
 

@@ -20,8 +20,8 @@ use crate::diagnose::{deployers, nodes};
 use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
 use crate::model::{
-    Change, ControllerState, Evidence, FinalizerGroup, NamespacedName, Object, ObjectRef, Outlook,
-    Readiness, Standing,
+    Change, ControllerState, Dismissal, Evidence, FinalizerGroup, NamespacedName, Object,
+    ObjectRef, Outlook, Readiness, Standing,
 };
 
 /// A change that this run saw counts as life for this long.
@@ -301,12 +301,12 @@ fn note_matches(
         }
     }
     judgement.verdict.evidence = evidence::of_search(object, info, found);
-    judgement.doubts = found
-        .search
-        .doubts
-        .iter()
-        .map(|(id, _)| id.clone())
-        .collect();
+    for (id, why) in &found.search.doubts {
+        judgement.doubts.push(id.clone());
+        if *why == Dismissal::Weaker {
+            judgement.outranked.push(id.clone());
+        }
+    }
     if let Some((_, best)) = found.liveliest() {
         judgement.verdict.name = Some(best.object.id.to_string());
         if !best.is_lease() {

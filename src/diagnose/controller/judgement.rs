@@ -30,6 +30,8 @@ pub struct Judgement {
     pub(super) workloads: Vec<ObjectRef>,
     /// Those that match less well, or are in doubt.
     pub(super) doubts: Vec<ObjectRef>,
+    /// The part of those that would match, but for an idle account that fits better.
+    pub(super) outranked: Vec<ObjectRef>,
     /// Its only right to the object is a RoleBinding beside it.
     pub is_bound_beside: bool,
     pub lockout: Option<Lockout>,
@@ -55,6 +57,7 @@ impl Judgement {
             not_before: Timestamp::MIN,
             workloads: Vec::new(),
             doubts: Vec::new(),
+            outranked: Vec::new(),
             is_bound_beside: false,
             lockout: None,
             is_at_work: false,
@@ -78,6 +81,15 @@ impl Judgement {
     /// The workloads and pods that match best.
     pub fn workloads(&self) -> &[ObjectRef] {
         &self.workloads
+    }
+
+    /// The same or, where there are none, those that match less well.
+    pub fn likeliest(&self) -> &[ObjectRef] {
+        if self.workloads.is_empty() {
+            &self.outranked
+        } else {
+            &self.workloads
+        }
     }
 
     /// Whether every workload that it may be would go with this namespace.

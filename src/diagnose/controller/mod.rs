@@ -22,9 +22,9 @@
 //!    - Give it a tier (`rank.rs`). The catalog is the strongest, then the field manager's whole
 //!      name, then its words, then the candidate's traits, and last a server or an agent with an
 //!      account of its own.
-//!    - Set it aside, or leave it in doubt, if it is another project's, a relative, without rights, or
-//!      tied only by a shared domain (`objections.rs`); or a webhook, a UI or the product that the
-//!      operator manages (`assess.rs`).
+//!    - Set it aside, or leave it in doubt, if it is another project's, a relative or without rights
+//!      (`objections.rs`); tied only by a domain that others share (`shared_domain.rs`); or a
+//!      webhook, a UI or the product that the operator manages (`assess.rs`).
 //! 5. **Keep the best rank** (`search.rs`). The strongest match decides, however lively a weaker one
 //!    is. Leases that no workload here holds are matches of their own.
 //! 6. **See how the matches are doing** (`observe.rs`), by reading them again. If none is running,
@@ -67,6 +67,7 @@ mod observe;
 mod rank;
 mod rights;
 mod search;
+mod shared_domain;
 mod status;
 #[cfg(test)]
 mod tests;

@@ -144,40 +144,6 @@ impl Assessor<'_, '_> {
         None
     }
 
-    /// Under a domain that several controllers share, something more than the domain must point at this one.
-    fn objection_to_shared_domain(
-        &self,
-        candidate: &Candidate,
-        traits: &Traits,
-        link: Link,
-    ) -> Option<Assessment> {
-        let is_linked_by_domain = matches!(
-            link,
-            Link::Domain | Link::Lease | Link::Group | Link::Vendor
-        );
-        if !self.is_domain_shared || !is_linked_by_domain {
-            return None;
-        }
-        let host = self.info.finalizer.split('/').next().unwrap_or_default();
-        let is_given_the_type = if self.is_custom_type() {
-            traits.has_specific_rule() || self.is_named_for_type(candidate.names)
-        } else {
-            traits.groups.contains(&host) && self.info.manager.is_none()
-        };
-        if is_given_the_type || traits.affinity > 0 {
-            return None;
-        }
-        // It has types of its own, and the finalizer or its manager names something else.
-        let names_another = self.info.manager.is_some() || self.own_words().next().is_some();
-        Some(
-            if !traits.groups.is_empty() && (names_another || !traits.has_rights()) {
-                Assessment::SetAside(Dismissal::SharedDomain)
-            } else {
-                Assessment::Doubt(Dismissal::SharedDomain)
-            },
-        )
-    }
-
     fn objection_by_rights(
         &self,
         candidate: &Candidate,
@@ -228,9 +194,17 @@ impl Assessor<'_, '_> {
         let names = candidate.names;
         let mut programs = names.labelled.iter().chain(&names.programs);
         let runs_manager = programs.any(|name| Some(*name) == self.info.program());
-        // The catalog knows an operator's own images, so one that only runs the vendor's is its product.
-        let image = names.programs.first().filter(|_| !self.info.is_findable());
-        let mut own = names.labelled.iter().chain(image);
+        // The catalog knows an operator's labels and images, so what only has the vendor's is its product.
+        let telling = if self.info.is_findable() {
+            1
+        } else {
+            usize::MAX
+        };
+        let mut own = names
+            .labelled
+            .iter()
+            .chain(names.programs.first())
+            .take(telling);
         let is_vendors = own.any(|name| self.vendors().any(|vendor| vendor.is_spelled(name)));
         traits.part == Part::Unstated && !traits.is_operand && (runs_manager || is_vendors)
     }

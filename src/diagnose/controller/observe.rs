@@ -101,7 +101,7 @@ pub fn observe(view: &View, search: Rc<Search>) -> Found {
     let mut is_crashing = false;
     for matched in matches.iter_mut().take(MAX_FOLLOWED) {
         if matched.readiness == Readiness::Ready && is_between_crashes(view, &matched.object) {
-            matched.readiness = Readiness::NotReady(Some("it keeps crashing".into()));
+            matched.readiness = Readiness::Crashing;
             is_crashing = true;
         }
     }

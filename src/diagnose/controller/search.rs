@@ -116,7 +116,7 @@ impl<'a> Assessments<'a> {
             everywhere: Vec::new(),
             local: HashMap::new(),
             free_leases: Vec::new(),
-            is_domain_shared: assessor.is_domain_shared,
+            is_domain_shared: assessor.shared_domain.is_some(),
         };
         for &lease in &index.free_leases {
             if let Some(link) = assessor.free_lease_link(lease) {

@@ -486,3 +486,50 @@ fn a_controller_that_is_ready_only_between_crashes_is_failing() {
         assert_state(&acme("manager").add_all(objects.clone()).add(pod), state);
     }
 }
+
+#[test]
+fn under_a_shared_domain_a_controller_that_may_change_the_object_is_never_gone() {
+    let sibling = |team: &str| {
+        let rules = [
+            keeps(&format!("{team}.acme.test"), "things"),
+            rule("", &["services"]),
+        ];
+        program(&format!("{team}-operator"), "mirror/1", &rules, 1)
+    };
+    let object = added_by(
+        held(service("shop/front"), &["acme.test/dns-cleanup"]),
+        "zebra",
+    );
+    assert_state(
+        &holding(object)
+            .add_all(sibling("platform"))
+            .add_all(sibling("mail")),
+        Unknown,
+    );
+}
+
+#[test]
+fn under_a_shared_domain_the_only_controller_that_may_change_the_object_wins_over_a_lease() {
+    let types = keeps("net.acme.test", "balancers");
+    let cluster = holding(added_by(
+        held(service("shop/front"), &["acme.test/balancer"]),
+        "controller",
+    ))
+    .add_all(program(
+        "zebra-controller",
+        "zebra",
+        std::slice::from_ref(&types),
+        1,
+    ))
+    .add(led_by(
+        "ops/1a2b.acme.test",
+        "zebra-controller-5d8f7c9b6-x7k2p",
+    ));
+    let cloud = program(
+        "zebra-cloud-controller",
+        "zebra",
+        &[types, keeps("", "services")],
+        0,
+    );
+    assert_state(&cluster.add_all(cloud), Stopped);
+}

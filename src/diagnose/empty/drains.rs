@@ -29,6 +29,7 @@ pub fn clear<'a>(
             || impacts.keeping.of(pod).is_some()
             || spared.iter().any(|workload| makes(workload, pod))
     };
+    let mut spared_pods = Vec::new();
     for node in machines.iter().filter(|machine| machine.id.is(&NODES)) {
         // Some controllers delete the Node first, and others only after its drain.
         let is_draining = node.is_deleting()
@@ -36,9 +37,9 @@ pub fn clear<'a>(
                 .iter()
                 .any(|machine| machine.is_deleting() && stands_for(machine, node));
         let pods = drain::to_evict(cx, &node.id.name);
+        spared_pods.extend(pods.iter().copied().filter(|pod| is_spared(pod)));
         let budgets = drain::budgets(cx, &pods)
             .into_iter()
-            .filter(|covering| !covering.pods.iter().any(|pod| is_spared(pod)))
             .map(|covering| covering.budget);
         let marked = pods
             .iter()
@@ -50,6 +51,10 @@ pub fn clear<'a>(
     }
     for (holder, is_due) in holders.into_values() {
         let is_kept = cx.is_excepted(holder)
+            || spared
+                .iter()
+                .chain(&spared_pods)
+                .any(|other| is_budget_of(holder, other))
             || impacts.keeping.of(holder).is_some()
             || case.namespace_of(holder).is_none_or(Object::is_protected);
         // One that is put back is named as what holds the drain.
@@ -59,6 +64,14 @@ pub fn clear<'a>(
             teardown::delete(case, remedy, holder, later || !is_due);
         }
     }
+}
+
+/// Whether it covers this pod, or the pods of this workload.
+fn is_budget_of(budget: &Object, other: &Object) -> bool {
+    let labels = other
+        .workload()
+        .map_or(&other.labels, |workload| &workload.template.labels);
+    budget.id.ns() == other.id.ns() && drain::covers(budget, labels)
 }
 
 fn makes(workload: &Object, pod: &Object) -> bool {

@@ -124,7 +124,7 @@ impl<'a> Impacts<'a> {
         balancers: &[ObjectRef],
     ) -> Option<Abandoned<'a>> {
         let judgement = cx.controllers.judge(object, finalizer);
-        let workloads = match judgement.workloads() {
+        let workloads = match judgement.likeliest() {
             [] if object.id.is(&SERVICES) => balancers.to_vec(),
             workloads => workloads.to_vec(),
         };

@@ -121,19 +121,19 @@ impl<'a> Targets<'a> {
             targets.add_target(cx, diagnosis, &status.target, status.state);
         }
         targets.add_holders(cx, diagnosis);
-        if cx.settings.command_kind.writes()
-            && diagnosis
-                .remedies()
-                .any(|remedy| remedy.action == Action::DeleteDead)
-        {
-            targets.add_terminating(cx);
-        }
         let objects = targets.doomed.iter().chain(&targets.beside);
         let namespaces: BTreeSet<&'a str> = objects.filter_map(|object| object.id.ns()).collect();
         for name in namespaces {
             if !targets.emptied.contains(name) {
                 targets.add_surroundings(cx, name);
             }
+        }
+        if cx.settings.command_kind.writes()
+            && diagnosis
+                .remedies()
+                .any(|remedy| remedy.action == Action::DeleteDead)
+        {
+            targets.add_terminating(cx);
         }
         if targets.is_pending {
             return None;
@@ -201,8 +201,13 @@ impl<'a> Targets<'a> {
     fn add_terminating(&mut self, cx: &CachedContext<'a>) {
         let namespaces = cx.view.ignoring_gaps(|| cx.view.all(&NAMESPACES));
         self.is_pending |= namespaces.is_pending();
+        let doomed: BTreeSet<&str> = self
+            .doomed
+            .iter()
+            .map(|object| object.id.uid.as_str())
+            .collect();
         for namespace in namespaces.allow_partial() {
-            if namespace.is_deleting() && !self.emptied.contains(&namespace.id.name) {
+            if namespace.is_deleting() && !doomed.contains(namespace.id.uid.as_str()) {
                 self.beside.push(namespace);
                 match cx.view.ignoring_gaps(|| cx.contents(&namespace.id.name)) {
                     Some(contents) => self.beside.extend(&contents.found),

@@ -242,6 +242,7 @@ fn readiness_phrase(readiness: &Readiness) -> String {
         Readiness::Ready => "is ready".into(),
         Readiness::NotReady(Some(trouble)) => format!("is not ready ({trouble})"),
         Readiness::NotReady(None) => "is not ready".into(),
+        Readiness::Crashing => "is ready only between crashes".into(),
         Readiness::ScaledToZero => "is scaled to zero".into(),
         Readiness::Scheduled => "runs only on a schedule".into(),
         Readiness::Renewed => "is being renewed".into(),

@@ -1,0 +1,91 @@
+//! A domain that several controllers share, as a company's do. It points at none of them by itself.
+
+use std::collections::BTreeSet;
+
+use super::assessor::{Assessor, Traits};
+use super::candidate::Candidate;
+use super::names::Vendor;
+use super::rank::Assessment;
+use super::rights::{self, WRITE};
+use super::workload_index::WorkloadIndex;
+use super::workload_names::Part;
+use crate::model::{Dismissal, Link, Resource};
+
+/// How many of the controllers under a shared domain may write the type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SharedDomain {
+    OneWriter,
+    Other,
+}
+
+impl SharedDomain {
+    /// `None` unless the Leases or the types under the domain belong to more than one controller.
+    pub fn of(domain: &Vendor, index: &WorkloadIndex, resource: &Resource) -> Option<Self> {
+        let mut accounts = BTreeSet::new();
+        for workload in &index.workloads {
+            let mut groups = index
+                .rbac
+                .roles_of(workload.account())
+                .flat_map(rights::groups);
+            let holds_lease = workload
+                .leases
+                .iter()
+                .any(|lease| domain.covers_host(&lease.id.name));
+            let controls_types = groups.any(|group| domain.covers_host(group))
+                && workload.names().part == Part::Controller;
+            if holds_lease || controls_types {
+                accounts.insert(workload.account());
+            }
+        }
+        if accounts.len() < 2 {
+            return None;
+        }
+        let writers = index.rbac.writers(resource, WRITE);
+        accounts.retain(|account| writers.grants(*account).next().is_some());
+        Some(if accounts.len() == 1 {
+            Self::OneWriter
+        } else {
+            Self::Other
+        })
+    }
+}
+
+impl Assessor<'_, '_> {
+    /// Something more than the domain must point at the candidate.
+    pub fn objection_to_shared_domain(
+        &self,
+        candidate: &Candidate,
+        traits: &Traits,
+        link: Link,
+    ) -> Option<Assessment> {
+        let shared = self.shared_domain?;
+        if !matches!(
+            link,
+            Link::Domain | Link::Lease | Link::Group | Link::Vendor
+        ) {
+            return None;
+        }
+        let host = self.info.finalizer.split('/').next().unwrap_or_default();
+        let writes_host = traits.groups.contains(&host);
+        let mut types = self.cx.view.discovery().types.iter();
+        let is_anothers = !writes_host && types.any(|of| &*of.resource.group == host);
+        let is_singled_out = if self.is_custom_type() {
+            traits.has_specific_rule() || self.is_named_for_type(candidate.names)
+        } else {
+            self.info.manager.is_none()
+                && (writes_host || (shared == SharedDomain::OneWriter && !is_anothers))
+        };
+        if traits.has_rights() && (is_singled_out || traits.affinity > 0) {
+            return None;
+        }
+        // One that may change the object is ruled out only by an API group that is the finalizer's and not its own.
+        if !traits.groups.is_empty()
+            && (is_anothers || !traits.has_rights())
+            && traits.affinity == 0
+        {
+            Some(Assessment::SetAside(Dismissal::SharedDomain))
+        } else {
+            Some(Assessment::Doubt(Dismissal::SharedDomain))
+        }
+    }
+}
