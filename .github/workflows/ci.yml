@@ -11,7 +11,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -36,6 +36,9 @@ jobs:
             target
           key: ${{ matrix.part }}-${{ hashFiles('Cargo.lock', '.ci/run', 'testbed/src/programs.rs') }}
       - run: bash .ci/run ${{ matrix.part }}
+      - name: The longest tests
+        if: matrix.part == 'tests'
+        run: scripts/test-slow
       - name: The oldest supported Kubernetes
         if: matrix.part == 'tests'
         run: UNWEDGE_TEST_KUBERNETES=1.25.3 cargo test --locked --test cluster core_

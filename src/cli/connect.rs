@@ -8,7 +8,7 @@ use super::args::connection::Connection;
 use super::args::flags::{Catalogs, DiagnoseArgs};
 use crate::catalog::{Catalog, CatalogFile};
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
-use crate::cluster::Cluster;
+use crate::cluster::{Api, Cluster};
 use crate::error::{Error, Result};
 use crate::model::text::some_of;
 use crate::model::{ClusterId, Failure, FailureKind, Scope};
@@ -120,9 +120,13 @@ impl Environment<'_> {
                 if diagnose_args.catalogs != Catalogs::None {
                     snapshot.catalogs = match clock.guard(cluster.catalog_files()).await? {
                         Ok(files) => files,
-                        Err(failure) => {
-                            without_team_catalog(&failure, catalog, timeout.is_some(), report)?
-                        }
+                        Err(failure) => without_team_catalog(
+                            &cluster,
+                            &failure,
+                            catalog,
+                            timeout.is_some(),
+                            report,
+                        )?,
                     };
                 }
                 (Some(cluster), snapshot)
@@ -181,6 +185,7 @@ impl Environment<'_> {
 /// The team's catalog could not be listed. It may say that a cleanup matters, so no write goes ahead in silence.
 /// Returns a saved plan's copies of it.
 fn without_team_catalog(
+    cluster: &Cluster,
     failure: &Failure,
     own: &Catalog,
     writes: bool,
@@ -189,7 +194,7 @@ fn without_team_catalog(
     let is_forbidden = failure.kind == FailureKind::Forbidden;
     let message = format!(
         "the catalog's ConfigMaps in kube-system could not be listed: {}",
-        failure.message
+        cluster.error(failure).message
     );
     if writes && !is_forbidden && own.files.is_empty() {
         return Err(Error::new(message).hint("try again, or pass a catalog with --catalog"));

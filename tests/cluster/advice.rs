@@ -85,6 +85,7 @@ fn for_a_stopped_deployer_which_must_not_be_woken_by_hand() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn for_what_a_scan_finds_and_a_plain_fix_repairs() {
     let (plane, user) = (shared(), User::admin(shared()));
     let obey = |line: &str, cause: &str| {

@@ -141,6 +141,7 @@ fn core_dead_webhooks_are_stepped_around_and_end_as_they_began() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_stopped_controller_is_revived_and_ends_at_zero_even_after_sigterm() {
     let plane = Plane::from_pool();
     let (user, _kubelet) = (User::admin(&plane), testbed::kubelet::start(&plane));
@@ -215,6 +216,7 @@ fn held_by_policy(plane: &Plane, namespace: &str) -> [String; 2] {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
     let plane = &*Plane::from_pool();
     let start = |user: &User, name: &str, trap: &str| {

@@ -54,6 +54,7 @@ fn core_a_bare_or_orphaned_pod_is_found_without_a_list_of_all_pods() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_running_controller_is_followed_by_name_until_it_goes() {
     let (plane, user) = (shared(), User::admin(shared()));
     scenes::orphaned_widgets(plane, "followed", "followed.test", 1);

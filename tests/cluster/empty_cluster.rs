@@ -198,6 +198,7 @@ fn a_cluster_ends_with_nothing_billed_but_what_is_meant_to_stay() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes() {
     let plane = &*Plane::from_pool();
     let (user, cloud) = (User::admin(plane), Cloud::start(plane));
@@ -295,6 +296,7 @@ fn the_machines_stay_while_anything_is_billed_or_unread_and_a_killed_run_resumes
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_it_orphans() {
     let plane = &*Plane::from_pool();
     let (user, cloud) = (User::admin(plane), Cloud::start(plane));

@@ -34,6 +34,7 @@ fn helm(user: &User, line: &str, code: i32) {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
@@ -151,6 +152,7 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without() {
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));

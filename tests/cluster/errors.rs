@@ -44,6 +44,7 @@ fn a_webhook_that_refuses_only_the_controllers_deletions_is_named_and_its_work_d
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_object_too_large_to_be_marked_as_deleted_is_named() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "swollen", "swollen.test", 1).remove(0);
@@ -84,6 +85,7 @@ enum Fault {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_api_that_fails_the_controller_is_named_and_emptied_by_name() {
     let plane = &*Plane::from_pool();
     let user = User::admin(plane);
@@ -184,6 +186,7 @@ fn an_api_that_fails_the_controller_is_named_and_emptied_by_name() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_crd_that_hides_its_objects_is_named_with_the_command_that_shows_them() {
     let plane = &*Plane::from_pool();
     let user = User::admin(plane);

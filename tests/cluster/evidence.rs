@@ -24,6 +24,7 @@ fn add_finalizer(plane: &Plane, path: &str, finalizer: &str, manager: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_watch_on_either_of_two_api_servers_keeps_a_verdict_from_gone() {
     let plane = &*Plane::from_pool();
     let (second, _process) = plane.second_api_server();
@@ -117,6 +118,7 @@ fn a_real_kopf_operator_with_a_finalizer_of_its_own_shows_by_its_watch() {
 /// Five operators of one company. All are kubebuilder's, take their images from its registry, hold a Lease under its
 /// domain, and may update claims. The first two put their finalizers on claims, and the others on their own types.
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn five_operators_under_one_domain_are_told_apart_when_each_is_stopped_and_uninstalled() {
     const TEAMS: [&str; 5] = ["backup", "quota", "billing", "search", "mail"];
     let plane = &*Plane::from_pool();

@@ -34,6 +34,7 @@ fn each(run: &Run, pointer: &str) -> Value {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_fleet_is_audited_week_by_week() {
     let (east, west) = (&*Plane::from_pool(), &*Plane::from_pool());
     for plane in [east, west] {

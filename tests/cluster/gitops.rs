@@ -49,6 +49,7 @@ fn pruning(plane: &Plane, namespace: &str) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn what_flux_deployed_is_kept_or_deleted_as_chosen() {
     let plane = Plane::from_pool();
     let (user, _kubelet) = (User::admin(&plane), testbed::kubelet::start(&plane));

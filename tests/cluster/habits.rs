@@ -72,6 +72,7 @@ fn core_what_is_stuck_in_a_live_namespace_is_found_and_nothing_new_is_deleted() 
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_slip_is_answered_with_what_was_probably_meant() {
     let (plane, user) = (shared(), User::admin(shared()));
     scenes::orphaned_widgets(plane, "habitual", "habit.test", 1);

@@ -3,6 +3,7 @@
 use crate::harness::*;
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_unknown_finalizer_needs_what_its_object_shows_to_be_at_stake() {
     let (plane, user) = (shared(), User::admin(shared()));
     let paths = scenes::orphaned_widgets(plane, "billed", "billed.test", 2);
@@ -29,6 +30,7 @@ fn an_unknown_finalizer_needs_what_its_object_shows_to_be_at_stake() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_unknown_object_with_an_inventory_is_a_deployer() {
     let (plane, user) = (shared(), User::admin(shared()));
     let path = scenes::orphaned_widgets(plane, "applier", "applier.test", 1).remove(0);

@@ -104,6 +104,7 @@ fn what_holds_a_drain_is_named_and_clearing_it_lets_the_machine_end() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_managed_cluster_is_emptied_and_the_destroy_that_follows_does_not_hang() {
     let plane = &*Plane::from_pool();
     let ([budget, other_budget], _controllers) = machine(plane);

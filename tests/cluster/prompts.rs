@@ -9,6 +9,7 @@ const YES: &[&str] = &["y\r"];
 const ASKS: &str = "q Quit] ";
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widgets = scenes::orphaned_widgets(plane, "asked", "asked.test", 3);
@@ -141,6 +142,7 @@ fn a_job_in_the_background_waits_without_the_keyboard() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_incident_takes_one_screen_six_answers_and_one_page() {
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), testbed::kubelet::start(plane));

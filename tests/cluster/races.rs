@@ -35,6 +35,7 @@ fn assert_spared(name: &str, lag: i64, flags: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_slow_list_expires_no_lease() {
     let proxy = intercept(shared(), |_, request| {
         sleep(Duration::from_secs(

@@ -146,6 +146,7 @@ fn a_confirmation_and_a_deletion_protection_are_named_with_their_commands() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn what_is_missing_is_named_and_dead_machinery_outlives_the_incident_in_the_ticket() {
     let plane = &*Plane::from_pool();
     let user = User::admin(plane);
@@ -265,6 +266,7 @@ fn a_pasted_status_or_description_names_the_finalizer_and_never_strand() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_evicted_leader_and_a_detach_that_cannot_work_are_named_without_waiting() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "led", "led.test", 1).remove(0);

@@ -189,6 +189,7 @@ fn core_no_canary_is_in_any_report_log_snapshot_page_or_backup_and_the_key_bring
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn values_are_sealed_for_a_named_key_or_left_out_or_clear_as_asked() {
     let plane = shared();
     plane.namespace("keyring");

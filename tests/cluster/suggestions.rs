@@ -7,6 +7,7 @@ use testbed::server::{Reply, Server};
 use crate::harness::*;
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn suggestions_go_to_the_cluster_of_the_run_and_not_to_the_current_one() {
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
@@ -112,6 +113,7 @@ fn suggestions_go_to_the_cluster_of_the_run_and_not_to_the_current_one() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_cause_that_holds_many_is_repaired_for_those_that_were_scanned_only() {
     let plane = &*Plane::from_pool();
     let user = User::admin(plane);
@@ -154,6 +156,7 @@ fn a_cause_that_holds_many_is_repaired_for_those_that_were_scanned_only() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn while_a_controller_reports_progress_the_next_step_is_to_wait() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("patient");

@@ -96,7 +96,8 @@ fn the_clusters_catalog_is_used_named_carried_and_overridden_and_a_broken_one_is
     publish(&entry.replace("LEAK", "data"));
     user.run("apply plan.yaml --yes", 3);
     plane.patch(&ours, json!({"metadata": {"labels": null}}));
-    user.run("apply plan.yaml --yes", 3);
+    let withdrawn = user.run("apply plan.yaml --dry-run", 3);
+    assert_eq!(withdrawn.json["catalogs"], json!(["plum.yaml"]));
     plane.patch(&ours, json!({"metadata": labels}));
     assert!(plane.exists(&ns("fig")));
     assert_gone(plane, "plum");

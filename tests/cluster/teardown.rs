@@ -111,6 +111,7 @@ fn a_cleanup_that_needs_a_job_and_a_secret_gets_them() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
     let (plane, user) = (shared(), User::admin(shared()));
     for name in ["files-plain", "files"] {
@@ -257,6 +258,7 @@ fn the_forecast_is_quiet_about_a_harmless_namespace() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn the_terraform_examples_work_with_the_real_tofu() {
     let (plane, user) = (shared(), User::admin(shared()));
     user.write(

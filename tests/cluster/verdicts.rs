@@ -215,6 +215,7 @@ fn a_load_balancer_needs_its_allowances_and_its_hostname_is_reported() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn leaks_are_named_so_that_someone_can_act_on_them() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("cloudy");

@@ -284,6 +284,7 @@ fn an_owner_that_cannot_let_its_dependents_go_names_what_refuses() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_claim_that_a_pod_uses_or_reserves_goes_once_that_pod_is_deleted() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("reserved");

@@ -15,7 +15,7 @@ use super::observe::{Found, ObservedMatch};
 use super::workload_index::WorkloadIndex;
 use super::{evidence, lockout, names, status, watches};
 use crate::catalog::{Controller, Runs};
-use crate::diagnose::context::Context;
+use crate::diagnose::context::{CommandKind, Context};
 use crate::diagnose::{deployers, nodes};
 use crate::model::resource::{CLUSTER_ROLES, DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, STATEFUL_SETS};
 use crate::model::text::after;
@@ -376,11 +376,15 @@ fn judge_by_watches(cx: &Context, object: &Object, judgement: Judgement) -> Judg
         Some((evidence, true)) => {
             judgement.conclude(ControllerState::Unknown, Standing::Watched, Some(evidence))
         }
-        count => judgement.conclude(
-            ControllerState::Gone,
-            Standing::Plain,
-            count.map(|(evidence, _)| evidence),
-        ),
+        count => {
+            // The garbage collector's own watch comes and goes, and is of interest only to `explain`.
+            let shown = count.filter(|_| cx.settings.command_kind == CommandKind::Forecast);
+            judgement.conclude(
+                ControllerState::Gone,
+                Standing::Plain,
+                shown.map(|(evidence, _)| evidence),
+            )
+        }
     }
 }
 
