@@ -21,6 +21,8 @@ pub enum Standing {
     /// It runs, and lacks a right. `sealed`: the object's namespace takes no new RoleBinding.
     LockedOut {
         sealed: bool,
+        /// The catalog or the field manager names the workload, so it may be given that right.
+        is_certain: bool,
     },
     /// It refuses to clean up while this field turns deletion protection on.
     Locked(String),

@@ -224,5 +224,9 @@ fn two_workloads_that_fit_equally_and_differ_in_state_are_both_named_and_given_n
             && !scan.commands().concat().contains("clusterrole"),
         "{scan}"
     );
+    assert!(
+        text(&scan.finding("finalizer")["command"]).starts_with("kubectl logs"),
+        "{scan}"
+    );
     user.run("fix tied --yes --allow live,unverified", 0);
 }

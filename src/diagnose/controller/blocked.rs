@@ -6,7 +6,7 @@ use serde_json::json;
 use super::judgement::{Judgement, Lockout};
 use crate::diagnose::context::Context;
 use crate::diagnose::deployers;
-use crate::model::{ControllerState, Finding, Object, Outlook, PauseMark, Standing};
+use crate::model::{ControllerState, Finding, Object, Outlook, PauseMark, Standing, Suggestion};
 use crate::snapshot::Depth;
 
 /// A machine's cluster is this many owners up.
@@ -143,8 +143,13 @@ pub fn name<'a>(
     if let Some(Lockout { grant, sealed }) = judgement.lockout.take()
         && (cannot_finish || !judgement.is_at_work)
     {
-        judgement.verdict.standing = Standing::LockedOut { sealed };
-        finding.suggestion = grant;
+        judgement.verdict.standing = Standing::LockedOut {
+            sealed,
+            is_certain: grant.is_some(),
+        };
+        // Its log shows whether it is the one that is being refused.
+        let workload = judgement.verdict.workload.as_ref();
+        finding.suggestion = grant.or(workload.map(|id| Suggestion::kubectl("logs", id)));
         return finding.outlook(mendable);
     }
     finding

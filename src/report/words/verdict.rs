@@ -42,7 +42,7 @@ fn what_to_install(verdict: &Verdict) -> String {
     "its controller".into()
 }
 
-fn lockout_advice(verdict: &Verdict, sealed: bool, has_command: bool) -> String {
+fn lockout_advice(verdict: &Verdict, sealed: bool, is_certain: bool) -> String {
     let controller = verdict.name.as_deref().unwrap_or("the controller");
     let why = if sealed {
         "A Terminating namespace takes no new RoleBinding. "
@@ -50,14 +50,14 @@ fn lockout_advice(verdict: &Verdict, sealed: bool, has_command: bool) -> String 
         ""
     };
     let reach = if sealed { ", in every namespace" } else { "" };
-    if has_command {
+    if is_certain {
         format!(
             "{why}This command gives {controller} what it lacks{reach}; delete what it creates once the cleanup is done."
         )
     } else {
         format!(
-            "{why}Make sure that {controller} is the one that handles it. If so, give its service account what it \
-             lacks with a ClusterRoleBinding."
+            "{why}See in its log whether {controller} is the one that handles it. If so, give its service account \
+             what it lacks with a ClusterRoleBinding."
         )
     }
 }
@@ -91,9 +91,7 @@ pub(super) fn verdict_advice(verdict: &Verdict, finding: &Finding) -> Option<Str
             "This command takes the mark off {marked}. The controller then does its cleanup, \
              which may delete things outside the cluster."
         ),
-        Standing::LockedOut { sealed } => {
-            lockout_advice(verdict, *sealed, finding.suggestion.is_some())
-        }
+        Standing::LockedOut { sealed, is_certain } => lockout_advice(verdict, *sealed, *is_certain),
         Standing::Outwaited => "Its log may say why. If it will never finish, --allow live skips \
             its cleanup."
             .into(),
