@@ -8,7 +8,7 @@ use crate::diagnose::search_cache::{AccessScope, Match, Search};
 use crate::model::resource::ROLES;
 use crate::model::text::after;
 use crate::model::{
-    ControllerState, Link, NamespacedName, Object, ObjectRef, Pod, Readiness, Resource,
+    ControllerState, Link, NamespacedName, Object, ObjectRef, Pod, Readiness, Resource, Tick,
 };
 use crate::snapshot::{PodFilter, Presence, View};
 
@@ -16,6 +16,10 @@ use crate::snapshot::{PodFilter, Presence, View};
 pub const MAX_FOLLOWED: usize = 8;
 /// The pods of a Deployment that has been available for this long need not be read to rule out a crash loop.
 const STEADY: Duration = Duration::from_secs(20 * 60);
+
+/// A kubelet's back-off makes three restarts take longer than this.
+const FIRST_CRASHES: Duration = Duration::from_secs(30);
+const FIRST_LOOKS: Duration = Duration::from_secs(10);
 
 /// A `Match` as it was last read.
 pub struct ObservedMatch {
@@ -198,6 +202,16 @@ fn is_between_crashes(view: &View, workload: &Object) -> bool {
         .filter(|condition| condition.status == "True")
         .and_then(|condition| condition.since);
     if available_since.is_some_and(|since| after(since, STEADY) < view.now()) {
+        return false;
+    }
+    // Each crash makes a Deployment unavailable, so a run that waits need not keep reading the pods of one that has
+    // been available from its start.
+    let started = workload
+        .created
+        .map(|created| after(created, FIRST_CRASHES));
+    if available_since.is_some_and(|since| Some(since) < started)
+        && view.moment().tick > Tick(FIRST_LOOKS)
+    {
         return false;
     }
     let mut ready = pods_of(view, workload);
