@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::args::connection::Connection;
 use super::args::flags::{Catalogs, DiagnoseArgs};
-use crate::catalog::{Catalog, CatalogFile};
+use crate::catalog::Catalog;
 use crate::client::{ConfigOverrides, Kubeconfigs, Logins};
 use crate::cluster::{Api, Cluster};
 use crate::error::{Error, Result};
@@ -36,6 +36,14 @@ pub struct FleetContext<'a> {
     pub logins: &'a Rc<Logins>,
     /// Many clusters are being read at once.
     pub is_crowded: bool,
+}
+
+/// What a cluster is opened for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Reading,
+    /// With the time that the whole run may take.
+    Writing(Duration),
 }
 
 /// A cluster or a file that is ready to be read.
@@ -92,20 +100,23 @@ impl Environment<'_> {
         }
     }
 
-    /// Connects, or loads the file named with `--from`. `timeout` bounds the whole run, and a command that writes has one.
+    /// Connects, or loads the file named with `--from`.
     pub async fn open(
         self,
         from: Option<&Path>,
         selection: Option<Scope>,
         diagnose_args: &DiagnoseArgs,
         catalog: &Catalog,
-        timeout: Option<Duration>,
+        purpose: Purpose,
         report: &mut Report,
     ) -> Result<(Opened, Snapshot)> {
         let flags = self.connection;
         // Read before signals are caught, so that Ctrl-C ends a wait on standard input.
         let loaded = from.map(|path| Snapshot::load(path, catalog)).transpose()?;
-        let clock = Clock::start(timeout)?;
+        let clock = Clock::start(match purpose {
+            Purpose::Reading => None,
+            Purpose::Writing(timeout) => Some(timeout),
+        })?;
         let (cluster, mut snapshot) = match loaded {
             Some((snapshot, notes)) => {
                 report
@@ -116,18 +127,14 @@ impl Environment<'_> {
             }
             None => {
                 let mut cluster = self.connect(&clock, report).await?;
-                let mut snapshot = clock.guard(cluster.open()).await?;
-                if diagnose_args.catalogs != Catalogs::None {
-                    snapshot.catalogs = match clock.guard(cluster.catalog_files()).await? {
-                        Ok(files) => files,
-                        Err(failure) => without_team_catalog(
-                            &cluster,
-                            &failure,
-                            catalog,
-                            timeout.is_some(),
-                            report,
-                        )?,
-                    };
+                let wants_catalog = diagnose_args.catalogs != Catalogs::None;
+                let (mut snapshot, failure) = clock.guard(cluster.open(wants_catalog)).await?;
+                if let Some(failure) = failure {
+                    self.do_without_team_catalog(&cluster, &failure, purpose, report)?;
+                    // A saved plan has copies.
+                    snapshot
+                        .catalogs
+                        .extend(catalog.files.iter().filter(|file| file.in_cluster).cloned());
                 }
                 (Some(cluster), snapshot)
             }
@@ -180,35 +187,31 @@ impl Environment<'_> {
         self.ui.spin(&format!("connecting: {}", cluster.id));
         Ok(cluster)
     }
-}
 
-/// The team's catalog could not be listed. It may say that a cleanup matters, so no write goes ahead in silence.
-/// Returns a saved plan's copies of it.
-fn without_team_catalog(
-    cluster: &Cluster,
-    failure: &Failure,
-    own: &Catalog,
-    writes: bool,
-    report: &mut Report,
-) -> Result<Vec<CatalogFile>> {
-    let is_forbidden = failure.kind == FailureKind::Forbidden;
-    let message = format!(
-        "the catalog's ConfigMaps in kube-system could not be listed: {}",
-        cluster.error(failure).message
-    );
-    if writes && !is_forbidden && own.files.is_empty() {
-        return Err(Error::new(message).hint("try again, or pass a catalog with --catalog"));
-    }
-    // A reader who is confined to some namespaces need not be told so in every run.
-    if writes || !is_forbidden {
+    /// The team's catalog could not be listed. It may say that a cleanup matters, so no write goes ahead in silence.
+    fn do_without_team_catalog(
+        self,
+        cluster: &Cluster,
+        failure: &Failure,
+        purpose: Purpose,
+        report: &mut Report,
+    ) -> Result<()> {
+        let message = format!(
+            "the catalog's ConfigMaps in kube-system could not be listed: {}",
+            cluster.error(failure).message
+        );
+        match (purpose, failure.kind) {
+            // A reader who is confined to some namespaces need not be told so in every run.
+            (Purpose::Reading, FailureKind::Forbidden) => return Ok(()),
+            (Purpose::Reading, _) => {}
+            (Purpose::Writing(_), FailureKind::Forbidden) => {
+                self.ui.say(&format!("warning: {message}"))
+            }
+            (Purpose::Writing(_), _) => return Err(Error::new(message).hint("try again")),
+        }
         report.notes.push(format!("Warning: {message}"));
+        Ok(())
     }
-    Ok(own
-        .files
-        .iter()
-        .filter(|file| file.in_cluster)
-        .cloned()
-        .collect())
 }
 
 /// How a suggested command begins: as this program was started, by itself or as a plugin of kubectl.

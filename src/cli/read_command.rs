@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::args::flags::DiagnoseArgs;
-use super::connect::Environment;
+use super::connect::{Environment, Purpose};
 use crate::catalog::Catalog;
 use crate::diagnose::{CommandKind, Diagnosis, diagnose};
 use crate::error::{Exit, Result};
@@ -12,7 +12,9 @@ use crate::model::{
 };
 use crate::plan::Plan;
 use crate::report::{Invocation, Report};
-use crate::run::{Resolved, Resume, Selection, manual_command, publish, quote_logs, verdict};
+use crate::run::{
+    Resolved, Resume, Selection, manual_command, prefer_reinstalling, publish, quote_logs, verdict,
+};
 
 /// A command that only reads, with its flags.
 #[derive(Clone, Copy)]
@@ -59,7 +61,14 @@ impl ReadCommand<'_> {
         } = self;
         let scope = selection.namespace_scope();
         let (opened, mut snapshot) = env
-            .open(from, scope, diagnose_args, catalog, None, report)
+            .open(
+                from,
+                scope,
+                diagnose_args,
+                catalog,
+                Purpose::Reading,
+                report,
+            )
             .await?;
         if let Selection::Namespaces(names) = selection
             && let [name] = names.as_slice()
@@ -101,9 +110,9 @@ impl ReadCommand<'_> {
         report.gaps = resolved.gaps;
         let now = driver.snapshot.moment();
         publish(report, now, diagnosis, gaps, &plan, invocation);
-        if gentlest.is_none()
-            && let Some(command) = manual_command(report)
-        {
+        if let Some(wanted) = &gentlest {
+            prefer_reinstalling(report, wanted);
+        } else if let Some(command) = manual_command(report) {
             report.next = Some(command);
         }
         report.inside = report

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::args::flags::DEFAULT_TIMEOUT;
-use super::connect::{Environment, Opened};
+use super::connect::{Environment, Opened, Purpose};
 use super::write_command::WriteCommand;
 use crate::catalog::Catalog;
 use crate::cluster::Cluster;
@@ -148,14 +148,14 @@ impl WriteCommand<'_> {
         report: &mut Report,
     ) -> Result<(Opened, Snapshot)> {
         let scope = self.selection.as_ref().and_then(Selection::namespace_scope);
-        let timeout = Some(self.writing.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let purpose = Purpose::Writing(self.writing.timeout.unwrap_or(DEFAULT_TIMEOUT));
         let (mut opened, snapshot) = env
             .open(
                 self.from,
                 scope,
                 self.diagnose_args,
                 catalog,
-                timeout,
+                purpose,
                 report,
             )
             .await?;

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::request::Request;
 use super::transport::Transport;
-use crate::model::{Resource, Watches};
+use crate::model::{Failure, FailureKind, Resource, Watches};
 
 /// A load balancer chooses the server, so some may never answer.
 const MAX_ROUNDS: usize = 3;
@@ -23,12 +23,17 @@ struct Server {
 /// Each API server counts only its own watches, so this asks until `servers` different ones have answered.
 pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     let mut seen = BTreeMap::new();
+    let mut failure = None;
     for round in 0..MAX_ROUNDS {
         // Requests that are sent together take a connection each, and a balancer spreads connections.
         let at_once = if round == 0 { servers } else { MAX_AT_ONCE };
         let asked = (0..at_once.clamp(1, MAX_AT_ONCE)).map(|_| ask(transport));
-        for server in join_all(asked).await.into_iter().flatten() {
-            seen.insert(server.started, server.watches);
+        for reply in join_all(asked).await {
+            match reply {
+                Ok(Some(server)) => _ = seen.insert(server.started, server.watches),
+                Ok(None) => {}
+                Err(error) => failure = Some(error.message),
+            }
         }
         if seen.is_empty() || seen.len() >= servers {
             break;
@@ -36,6 +41,7 @@ pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     }
     let mut total = Watches {
         servers: seen.len(),
+        failure: failure.filter(|_| seen.len() < servers.max(1)),
         ..Watches::default()
     };
     for (resource, count) in seen.into_values().flatten() {
@@ -45,12 +51,21 @@ pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     total
 }
 
-/// `None` without the right to read the metrics, or where they count no watch at all.
-async fn ask(transport: &Transport) -> Option<Server> {
-    let request = Request::get("/metrics", "text/plain").ok()?;
-    let (body, _) = transport.bytes(&request).await.ok()?;
+/// `None` where the metrics are not to be had, or count no watch at all. An error may pass, and hides a count.
+async fn ask(transport: &Transport) -> Result<Option<Server>, Failure> {
+    use FailureKind::{Forbidden, NoSuchPath, NotFound};
+    let body = match transport
+        .bytes(&Request::get("/metrics", "text/plain")?)
+        .await
+    {
+        Ok((body, _)) => body,
+        Err(failure) if matches!(failure.kind, Forbidden | NotFound | NoSuchPath) => {
+            return Ok(None);
+        }
+        Err(failure) => return Err(failure),
+    };
     let server = parse(&String::from_utf8_lossy(&body));
-    (!server.watches.is_empty()).then_some(server)
+    Ok((!server.watches.is_empty()).then_some(server))
 }
 
 fn parse(metrics: &str) -> Server {

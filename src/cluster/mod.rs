@@ -27,6 +27,7 @@ use std::time::Duration;
 
 pub use api::Api;
 pub use concurrency::CONCURRENCY;
+use futures_util::future::OptionFuture;
 use kube::core::params::ListParams;
 use kube::core::subresource::LogParams;
 use objects::ObjectReader;
@@ -36,7 +37,7 @@ use transport::Transport;
 use write::Sending;
 pub use write::{Write, check_removal};
 
-use crate::catalog::{Catalog, CatalogFile};
+use crate::catalog::Catalog;
 use crate::client::{Client, Endpoint, Logins};
 use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
@@ -80,11 +81,15 @@ impl Cluster {
         self.transport.slots.cap(CONCURRENCY / 2);
     }
 
-    /// Learns which cluster this is and what it serves.
-    pub async fn open(&mut self) -> Result<Snapshot> {
+    /// Learns which cluster this is and what it serves. With `wants_catalog`, the snapshot has the team's catalog
+    /// files, or else comes with the reason why they could not be listed.
+    pub async fn open(&mut self, wants_catalog: bool) -> Result<(Snapshot, Option<Failure>)> {
         let namespaces = collection("v1", &NAMESPACES, None);
         let system = objects::get(&self.transport, &namespaces, "kube-system", JSON);
-        let (system, discovery) = tokio::join!(system, discovery::discover(&self.transport));
+        let catalog =
+            OptionFuture::from(wants_catalog.then(|| team_catalog::list(&self.transport)));
+        let (system, discovery, catalog) =
+            tokio::join!(system, discovery::discover(&self.transport), catalog);
         let discovery = discovery.map_err(|failure| self.error(&failure))?;
         self.id.uid = match system {
             Ok(found) => {
@@ -95,15 +100,13 @@ impl Cluster {
         };
         let mut snapshot = Snapshot::new(self.id.clone(), discovery);
         snapshot.set_time(self.now());
-        Ok(snapshot)
-    }
-
-    /// The team's catalog files, or why they could not be listed. One that is no text is an error.
-    pub async fn catalog_files(&self) -> Result<Result<Vec<CatalogFile>, Failure>> {
-        match team_catalog::list(&self.transport).await {
-            Ok(config_maps) => team_catalog::files(config_maps).map(Ok),
-            Err(failure) => Ok(Err(failure)),
+        match catalog.transpose() {
+            Ok(config_maps) => {
+                snapshot.catalogs = team_catalog::files(config_maps.unwrap_or_default())?
+            }
+            Err(failure) => return Ok((snapshot, Some(failure))),
         }
+        Ok((snapshot, None))
     }
 
     /// The end of a container's log.

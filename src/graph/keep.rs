@@ -143,7 +143,8 @@ fn kept_with(graph: &Graph, node: Node, is_target: &impl Fn(&Object) -> bool) ->
     let mut kept = Vec::new();
     for &(link, other) in &entry.outgoing {
         let object = graph.entries[other].object;
-        let is_needed = matches!(link, Link::Uses | Link::Names) && !is_lost(graph, other);
+        let is_needed =
+            matches!(link, Link::Uses | Link::Reads | Link::Names) && !is_lost(graph, other);
         if is_needed || (link.takes() && !is_target(object)) {
             kept.push(other);
         }

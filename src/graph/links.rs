@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Graph, Link, Node, NodeData};
 use crate::catalog::{Catalog, Relation};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, NODES, STATEFUL_SETS};
-use crate::model::{ApiType, Object, Owner, Reference};
+use crate::model::{ApiType, Object, Owner, Reference, Template};
 use crate::snapshot::{Depth, View};
 
 /// A label with one of these in its key, and that ends in `name`, says what its object was made for.
@@ -131,6 +131,7 @@ impl<'a> Builder<'a> {
             self.link_owners(node, object);
             self.link_containers(node, object);
             self.link_storage(node, object);
+            self.link_settings(node, object);
             self.link_stateful_set(node, object);
             let catalogued = self.link_by_catalog(node, object);
             self.link_references(node, object, &catalogued);
@@ -193,6 +194,14 @@ impl<'a> Builder<'a> {
                 other.id.is(&CLAIMS)
             }) {
                 self.graph.join(claim, Link::Reclaims, node);
+            }
+        }
+    }
+
+    fn link_settings(&mut self, node: Node, object: &Object) {
+        for (resource, name) in object.template().into_iter().flat_map(Template::settings) {
+            for setting in self.named(object.id.ns(), name, |other| other.id.is(resource)) {
+                self.graph.join(node, Link::Reads, setting);
             }
         }
     }

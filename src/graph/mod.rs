@@ -42,6 +42,9 @@ pub enum Link {
     Deploys,
     /// It needs the other: a claim that it mounts, its class, its provider config, a load balancer's address.
     Uses,
+    /// A pod or a workload, and a Secret, ConfigMap or account that it cannot start without. This keeps, and sets no
+    /// order: an operator often reads a Secret that one of its own objects owns.
+    Reads,
     /// It needs the other, which is its controller or provisioner.
     HandledBy,
     /// It names the other, and nothing says what that means.
@@ -151,6 +154,12 @@ impl<'a> Graph<'a> {
         self.links_to(object)
             .filter(|(link, _)| link.is_ownership())
             .map(|(_, owner)| owner)
+    }
+
+    pub fn dependents(&self, owner: &Object) -> impl Iterator<Item = &'a Object> + use<'a, '_> {
+        self.links_from(owner)
+            .filter(|(link, _)| link.is_ownership())
+            .map(|(_, dependent)| dependent)
     }
 
     /// All that ends with these objects, themselves first. An edge counts only if `follows` it to its end.

@@ -114,6 +114,8 @@ pub enum Evidence {
         on_any_type: u32,
         uncounted_servers: usize,
     },
+    /// How the read of the API server's metrics failed.
+    WatchesUnread(String),
     GraceWaived,
     /// The Helm release that what is left of the controller came from.
     InstalledBy(NamespacedName),

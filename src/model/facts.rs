@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::object_ref::{NamespacedName, SecretRef, ServiceRef};
+use super::resource::{CONFIG_MAPS, Resource, SECRETS, SERVICE_ACCOUNTS};
 
 /// The type-specific part of an object that was read whole. `object_facts.rs` has an accessor for each variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,12 @@ pub struct Template {
     pub programs: Vec<String>,
     pub labels: Labels,
     pub claims: Vec<String>,
+    /// The Secrets that it mounts, reads into its environment, or pulls its images with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
+    /// The ConfigMaps that it mounts, or reads into its environment.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub config_maps: Vec<String>,
     /// The CSI drivers of its inline volumes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drivers: Vec<String>,
@@ -60,6 +67,20 @@ pub struct Template {
     /// `terminationGracePeriodSeconds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<i64>,
+}
+
+impl Template {
+    /// The objects beside it without which its pods do not start, claims aside.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static Resource, &str)> {
+        let secrets = self.secrets.iter().map(|name| (&SECRETS, name.as_str()));
+        let config_maps = self
+            .config_maps
+            .iter()
+            .map(|name| (&CONFIG_MAPS, name.as_str()));
+        secrets
+            .chain(config_maps)
+            .chain([(&SERVICE_ACCOUNTS, self.service_account.as_str())])
+    }
 }
 
 /// Where a pod runs, and how it is doing.

@@ -58,6 +58,14 @@ impl Object {
             .or_else(|| self.workload().map(|workload| &workload.template))
     }
 
+    /// Whether this is a workload, and the pod is beside it and has its labels.
+    pub fn makes(&self, pod: &Object) -> bool {
+        self.id.ns() == pod.id.ns()
+            && self
+                .workload()
+                .is_some_and(|workload| workload.template.labels.choose(&pod.labels))
+    }
+
     /// How a pod or a workload is doing.
     pub fn vitals(&self) -> Option<Readiness> {
         if let Some(pod) = self.pod() {

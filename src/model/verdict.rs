@@ -47,6 +47,8 @@ pub enum Standing {
     Tied(ObjectRef, ObjectRef),
     /// Something watches the object's type, and may be its controller.
     Watched,
+    /// The watches could not be counted this time.
+    Uncounted,
     /// Something has begun its cleanup, and may be waiting for this object.
     Awaiting(ObjectRef),
     /// Something wrote after the deletion began. Silence until then makes it `gone`.

@@ -21,6 +21,9 @@ pub struct Watches {
     pub by_type: BTreeMap<Resource, u32>,
     /// How many API servers were counted. 0 where the metrics could not be read.
     pub servers: usize,
+    /// Why a server that we may ask was not counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 impl Watches {

@@ -180,14 +180,32 @@ impl Subject {
         }
     }
 
-    /// Whether another write to this object is for the same namespace, and leaves no more behind.
-    fn includes(&self, other: &Self) -> bool {
-        let agreed = BTreeSet::from_iter(self.leaks.iter().map(|loss| (loss.class, &loss.id)));
-        self.for_namespace == other.for_namespace
-            && other
+    /// What a plan has to list of a step. That a pod leaves things on a dead node goes without saying.
+    fn to_cover(step: &Step) -> Self {
+        let mut subject = Self::of(step);
+        let mut preconditions = step.remedy.rests_on.iter();
+        if preconditions.any(|precondition| matches!(precondition, Precondition::Node(_))) {
+            subject
                 .leaks
-                .iter()
-                .all(|loss| agreed.contains(&(loss.class, &loss.id)))
+                .retain(|loss| loss.class != LeakClass::InCluster);
+        }
+        subject
+    }
+
+    /// Whether another write to this object is for the same namespace, and leaves no more behind.
+    fn includes(&self, other: &Self, action: &Action) -> bool {
+        // All that a pod leaves has the same id, and a review of its mounts says nothing of running containers.
+        let is_exact = *action == Action::ForceDelete;
+        let key = |loss: &Loss| {
+            (
+                loss.class,
+                loss.id.clone(),
+                is_exact.then(|| loss.what.clone()),
+            )
+        };
+        let agreed: BTreeSet<_> = self.leaks.iter().map(key).collect();
+        self.for_namespace == other.for_namespace
+            && other.leaks.iter().all(|loss| agreed.contains(&key(loss)))
     }
 }
 
@@ -282,16 +300,7 @@ impl Coverage {
         if is_implied(step) {
             return true;
         }
-        let (remedy, kind, mut subject) = (&step.remedy, Permit::like(step), Subject::of(step));
-        let mut preconditions = remedy.rests_on.iter();
-        let is_on_dead_node =
-            preconditions.any(|precondition| matches!(precondition, Precondition::Node(_)));
-        // What a pod leaves on a dead node goes without saying, and older plans do not say it.
-        if is_on_dead_node {
-            subject
-                .leaks
-                .retain(|loss| loss.class != LeakClass::InCluster);
-        }
+        let (remedy, kind, subject) = (&step.remedy, Permit::like(step), Subject::to_cover(step));
         let mut listed = self
             .permits
             .get(&subject.uid)
@@ -312,9 +321,7 @@ impl Coverage {
                 listed.any(|(permit, listed)| {
                     permit.is_same_kind(&kind)
                         && permit.allows(&kind.needs)
-                        && listed.includes(&subject)
-// A review of a pod on a dead node says nothing of one whose containers still run.
-&& (remedy.action != Action::ForceDelete || is_on_dead_node || subject.leaks.iter().all(|loss| listed.leaks.contains(loss)))
+                        && listed.includes(&subject, &remedy.action)
                 })
             }
         }

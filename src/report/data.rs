@@ -84,6 +84,9 @@ pub struct Report {
     pub unaudited: Vec<serde_json::Value>,
     /// The command to run next.
     pub next: Option<String>,
+    /// What to install again, which is better than skipping its cleanup.
+    #[serde(skip)]
+    pub reinstall: Option<String>,
     /// How long that would first wait for `--grace`.
     #[serde(skip)]
     pub wait: Option<Duration>,

@@ -78,6 +78,9 @@ pub struct FindingReport {
     pub has_own_command: bool,
     #[serde(skip)]
     pub has_repair: bool,
+    /// What to install again so that the cleanup runs, where its controller has gone.
+    #[serde(skip)]
+    pub reinstall: Option<String>,
     /// What the server and the object itself say about it.
     #[serde(skip)]
     pub quotes: Vec<String>,

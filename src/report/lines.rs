@@ -298,15 +298,21 @@ pub fn totals_lines(report: &Report) -> Vec<String> {
 
 /// The heading above the command to run next.
 pub fn next_heading(report: &Report) -> String {
-    if let Some(wait) = report.wait
-        && report.next.as_deref().is_some_and(is_writing_command)
-    {
-        let seconds = wait.as_secs_f64().ceil();
-        return format!(
-            "Next (it first gives controllers up to {seconds}s; --grace 0s skips that)"
-        );
+    let writes = report.next.as_deref().is_some_and(is_writing_command);
+    let heading = match &report.reinstall {
+        Some(what) if writes => format!("Next: reinstall {what}. Or else skip its cleanup"),
+        Some(what) => format!("Next: reinstall {what}"),
+        None => "Next".into(),
+    };
+    match report.wait {
+        Some(wait) if writes => {
+            let seconds = wait.as_secs_f64().ceil();
+            format!(
+                "{heading} (it first gives controllers up to {seconds}s; --grace 0s skips that)"
+            )
+        }
+        _ => heading,
     }
-    "Next".into()
 }
 
 fn is_writing_command(command: &str) -> bool {

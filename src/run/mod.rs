@@ -25,7 +25,7 @@ pub use driver::Driver;
 pub use exceptions::exceptions;
 pub use exit_code::verdict;
 pub use logs::quote_logs;
-pub use next_command::{Resume, Terms, manual_command};
+pub use next_command::{Resume, Terms, manual_command, prefer_reinstalling};
 pub use not_found::not_found_notes;
 pub use outcome::publish;
 pub use session::{Interaction, Session};

@@ -60,6 +60,33 @@ impl Terms<'_> {
     }
 }
 
+/// Where `next` would skip the cleanup of a controller that has gone, puts bringing that controller back first.
+pub fn prefer_reinstalling(report: &mut Report, wanted: &BTreeSet<Allowance>) {
+    let skips = [
+        Allowance::UnknownLeaks,
+        Allowance::Leaks,
+        Allowance::DataLoss,
+    ];
+    if !skips.iter().any(|skip| wanted.contains(skip)) {
+        return;
+    }
+    let mut open = report.findings.iter().filter(|finding| {
+        !finding.resolved && !finding.blocks.is_empty() && finding.reinstall.is_some()
+    });
+    let Some(first) = open.clone().next() else {
+        return;
+    };
+    let with_command = open.find(|finding| finding.has_own_command && finding.waits_on.is_empty());
+    report.reinstall = with_command.unwrap_or(first).reinstall.clone();
+    if let Some(command) = with_command.and_then(|finding| finding.command.clone())
+        && let Some(skip) = report.next.replace(command)
+    {
+        report
+            .notes
+            .push(format!("To skip that cleanup instead, run: {skip}"));
+    }
+}
+
 /// The command with which a person clears what holds a target, where unwedge cannot.
 pub fn manual_command(report: &Report) -> Option<String> {
     let finding = report.findings.iter().find(|finding| {

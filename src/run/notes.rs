@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::exit_code::has_stranded;
-use super::next_command::{Terms, manual_command};
+use super::next_command::{Terms, manual_command, prefer_reinstalling};
 use crate::diagnose::CommandKind;
 use crate::engine::{Ending, Observation, State};
 use crate::journal::Journal;
@@ -154,6 +154,9 @@ pub fn advise(
         || (timed_out && manual_command.is_none())
     {
         report.next = Some(terms.next_command(plan));
+        if plan.choices.is_empty() {
+            prefer_reinstalling(report, &Invocation::wanted(plan));
+        }
     } else if manual_command.is_some() {
         report.next = manual_command;
     } else if strandable {

@@ -48,14 +48,28 @@ const METADATA: Shape = Except(&[(
         ("fieldsV1", OWNED),
     ]),
 )]);
+const NAME: Shape = Only(&[("name", All)]);
+const VARIABLE: Shape = Only(&[(
+    "valueFrom",
+    Only(&[("secretKeyRef", NAME), ("configMapKeyRef", NAME)]),
+)]);
+const CONTAINER: Shape = Only(&[
+    ("name", All),
+    ("image", All),
+    ("command", All),
+    ("env", VARIABLE),
+    (
+        "envFrom",
+        Only(&[("secretRef", NAME), ("configMapRef", NAME)]),
+    ),
+]);
 const POD_SPEC: Shape = Only(&[
     ("serviceAccountName", All),
     ("nodeName", All),
     ("terminationGracePeriodSeconds", All),
-    (
-        "containers",
-        Only(&[("name", All), ("image", All), ("command", All)]),
-    ),
+    ("containers", CONTAINER),
+    ("initContainers", CONTAINER),
+    ("imagePullSecrets", All),
     (
         "volumes",
         Only(&[
@@ -64,6 +78,12 @@ const POD_SPEC: Shape = Only(&[
             ("ephemeral", Only(&[])),
             ("csi", Only(&[("driver", All)])),
             ("hostPath", All),
+            ("secret", Only(&[("secretName", All)])),
+            ("configMap", NAME),
+            (
+                "projected",
+                Only(&[("sources", Only(&[("secret", NAME), ("configMap", NAME)]))]),
+            ),
         ]),
     ),
 ]);
@@ -320,14 +340,20 @@ mod tests {
 
     #[test]
     fn passing_over_fields_and_items_changes_nothing_that_is_kept() {
-        let container = json!({"name": "main", "image": "a/b:1", "command": ["/bin/acme"], "env": [{"name": "A"}]});
+        let env = json!([{"name": "A"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "b", "key": "k"}}}]);
+        let container = json!({"name": "main", "image": "a/b:1", "command": ["/bin/acme"], "env": env,
+            "envFrom": [{"configMapRef": {"name": "c"}}]});
         let spec = with(
             pod_spec("n1", Some("data")),
             json!({"containers": [container], "serviceAccountName": "acme"}),
         );
         let fields = json!({"f:metadata": {"f:finalizers": {"v:\"a.test/x\"": {}}}, "f:spec": {".": {}, "f:x": {}}});
         let metadata = json!({"metadata": {"labels": {"env": "a", "pod-template-hash": "1"}, "managedFields": [{"manager": "m", "fieldsV1": fields}]}});
-        let scratch = json!({"spec": {"volumes": [{"name": "tmp", "ephemeral": {"volumeClaimTemplate": {}}}]}});
+        let scratch = json!({"spec": {"imagePullSecrets": [{"name": "d"}], "volumes": [
+            {"name": "tmp", "ephemeral": {"volumeClaimTemplate": {}}},
+            {"name": "e", "secret": {"secretName": "e"}},
+            {"name": "f", "projected": {"sources": [{"configMap": {"name": "f"}}]}},
+        ]}});
         let more = [
             with(
                 object("v1", "Pod", "shop/made", json!({"spec": spec})),

@@ -1,5 +1,6 @@
 //! Reads the facts of each known type out of a whole object.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -241,9 +242,37 @@ fn claim_name(pod: &Value, volume: &Value) -> Option<String> {
     Some(format!("{pod}-{volume}"))
 }
 
+/// The names of the Secrets or ConfigMaps that a pod's spec refers to. `kind` is `secret` or `configMap`.
+fn settings(spec: &Value, kind: &str) -> BTreeSet<String> {
+    let (whole, one_key) = (format!("{kind}Ref"), format!("{kind}KeyRef"));
+    let mut names = BTreeSet::new();
+    for container in items(&spec["containers"]).chain(items(&spec["initContainers"])) {
+        for variable in items(&container["env"]) {
+            names.extend(text(&variable["valueFrom"][&one_key]["name"]));
+        }
+        for source in items(&container["envFrom"]) {
+            names.extend(text(&source[&whole]["name"]));
+        }
+    }
+    for volume in items(&spec["volumes"]) {
+        names.extend(text(&volume[kind]["name"]).or_else(|| text(&volume[kind]["secretName"])));
+        for source in items(&volume["projected"]["sources"]) {
+            names.extend(text(&source[kind]["name"]));
+        }
+    }
+    names
+}
+
 fn template(pod: &Value) -> Result<Template> {
     let spec = &pod["spec"];
+    let mut secrets = settings(spec, "secret");
+    secrets.extend(items(&spec["imagePullSecrets"]).filter_map(|secret| text(&secret["name"])));
+    let mut config_maps = settings(spec, "configMap");
+    // Every pod mounts this one, and Kubernetes makes it again by itself.
+    config_maps.remove("kube-root-ca.crt");
     Ok(Template {
+        secrets: secrets.into_iter().collect(),
+        config_maps: config_maps.into_iter().collect(),
         service_account: text(&spec["serviceAccountName"]).unwrap_or_else(|| "default".into()),
         images: items(&spec["containers"])
             .filter_map(|container| text(&container["image"]))

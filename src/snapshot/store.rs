@@ -202,6 +202,7 @@ mod tests {
         let counted = |servers, count| Watches {
             by_type: [(Resource::new("a.test", "widgets"), count)].into(),
             servers,
+            failure: None,
         };
         let mut snapshot = Snapshot::default();
         for (read, kept) in [

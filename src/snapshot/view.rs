@@ -414,7 +414,7 @@ impl<'a> View<'a> {
         {
             self.wants.borrow_mut().watches = Some(servers);
         }
-        watches.filter(|watches| watches.servers > 0)
+        watches.filter(|watches| watches.servers > 0 || watches.failure.is_some())
     }
 
     /// The outcome of a dry run. One that the user has no right to make says nothing about the cluster.

@@ -352,3 +352,35 @@ fn a_pod_that_may_still_be_writing_is_not_force_deleted_on_an_old_review_or_a_ba
     user.run("fix pod/db -n overdue --yes --allow pods", 0);
     assert!(!plane.exists(&overdue) && !plane.exists(&writing));
 }
+
+#[test]
+fn a_namespace_that_cannot_be_listed_may_lose_a_disk_to_a_dead_webhooks_deletion() {
+    let plane = &*Plane::from_pool();
+    let (user, provisioner) = (User::bare(plane), Provisioner::start(plane, ""));
+    plane.namespace("hidden");
+    disk(plane, "hidden/data", json!({}));
+    let mut dead = webhook("Validating", "dead", "", to_service("gone/hook"));
+    dead["webhooks"][0]["rules"][0]["resources"] = json!(["persistentvolumeclaims"]);
+    let dead = plane.create(dead);
+    let claim = format!("{}/persistentvolumeclaims/data?dryRun=All", ns("hidden"));
+    eventually("the webhook bites", || {
+        plane.call("DELETE", &claim, &Value::Null).0 == 500
+    });
+    plane.wedge(&["hidden"]);
+    let proxy = intercept(plane, |_, request| {
+        request
+            .path
+            .contains("/persistentvolumeclaims")
+            .then(|| testbed::proxy::status(403, "forbidden"))
+    });
+    let fix = format!(
+        "fix validatingwebhookconfiguration/dead --yes --server {}",
+        proxy.url
+    );
+    user.run(&format!("{fix} --allow delete-dead"), 3)
+        .mentions("could not be listed");
+    assert!(plane.exists(&dead) && provisioner.erased().is_empty());
+    user.spawn(&format!("{fix} --allow delete-dead,data-loss"))
+        .wait();
+    assert!(!plane.exists(&dead));
+}

@@ -189,3 +189,39 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     destroy.ends(1);
     assert!(running.cleaned() == ["first"] && plane.is_deleting(&definition));
 }
+
+#[test]
+fn an_uninstalled_operator_is_installed_again_by_the_next_command() {
+    let (plane, user) = (shared(), User::bare(shared()));
+    let installer = User::admin(plane);
+    chart(&installer, "yew", "templates");
+    let keep = json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}});
+    installer.write(
+        "yew/templates/crd.yaml",
+        &with(crd("yew.test", "Widget"), keep).to_string(),
+    );
+    helm(&installer, "install yew ./yew -n yew --create-namespace", 0);
+    helm(&installer, "uninstall yew -n yew --keep-history --wait", 0);
+    plane.namespace("yew-shop");
+    plane.create(widget("yew.test", "yew-shop/w0"));
+    plane.wedge(&["yew-shop"]);
+    eventually("its pod has gone", || {
+        plane.list(&format!("{}/pods", ns("yew"))).is_empty()
+    });
+
+    user.text("scan yew-shop", 3)
+        .mentions("Next: reinstall Helm release yew/yew\n  helm rollback yew -n yew 1");
+    let refused = user.run("fix yew-shop --yes", 3);
+    user.obey(
+        &refused.mentions("To skip that cleanup instead").json["next"],
+        0,
+    );
+    assert_eq!(user.run("scan yew-shop", 3).state(), "running");
+    let operator = Operator::of_widgets("yew.test", None, 0).start(plane);
+    assert_eq!(
+        user.run("fix yew-shop --yes --grace 30s", 0)
+            .did("remove-finalizer"),
+        NONE
+    );
+    assert_eq!(operator.cleaned(), ["w0"]);
+}

@@ -76,6 +76,14 @@ fn a_watch_on_either_of_two_api_servers_keeps_a_verdict_from_gone() {
         "{blind}"
     );
 
+    // A read that fails is not the same as having no right to it.
+    let overloaded = intercept(plane, |_, request| {
+        (request.path == "/metrics").then(|| proxy::status(500, "overloaded"))
+    });
+    user.run(&format!("fix shop --yes --server {}", overloaded.url), 3)
+        .mentions("could not be counted");
+    assert!(plane.exists(&widget));
+
     drop(watcher);
     eventually("the watch has ended", || explain().state() == "gone");
     user.run(&fix, 0);

@@ -255,3 +255,48 @@ fn a_teardown_that_keeps_a_claimed_database_sets_its_policy_first() {
         provider.cleaned() == ["orders-db"]
     });
 }
+
+#[test]
+fn an_excepted_workload_keeps_the_secret_that_only_its_environment_names() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let widgets = scenes::orphaned_widgets(plane, "elm", "elm.test", 3);
+    let secrets = [0, 1, 2].map(|index| {
+        let owned = json!({"metadata": owned_by(plane, &widgets[index])});
+        plane.create(with(secret(&format!("elm/s{index}"), "x"), owned))
+    });
+    let reading = |field: &str, sources: Value| {
+        let mut spec = pod_spec(kubelet::NODE, None);
+        spec["containers"][0][field] = json!([sources]);
+        spec
+    };
+    let variable =
+        json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "s0", "key": "password"}}});
+    plane.create(workload(
+        "Deployment",
+        "elm/web",
+        1,
+        reading("env", variable),
+    ));
+    let spec = reading("envFrom", json!({"secretRef": {"name": "s1"}}));
+    let job = with(spec, json!({"restartPolicy": "Never"}));
+    plane.create(object(
+        "batch/v1",
+        "Job",
+        "elm/report",
+        json!({"spec": {"suspend": true, "template": {"spec": job}}}),
+    ));
+    deploy(plane, operator("default/elm-operator", "elm.test", 1));
+    let operator = Operator::of_widgets("elm.test", None, 0).start(plane);
+
+    let empty = "empty crd/widgets.elm.test --yes --grace 30s";
+    user.run(
+        &format!("{empty} --except deployment/elm/web,job/elm/report"),
+        3,
+    );
+    assert_eq!(operator.cleaned(), ["w2"]);
+    assert!(is_live(plane, &secrets[0]) && is_live(plane, &secrets[1]));
+    user.run(empty, 0);
+    eventually("the Secrets have gone with their owners", || {
+        !secrets.iter().any(|path| plane.exists(path))
+    });
+}

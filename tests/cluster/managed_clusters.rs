@@ -256,5 +256,9 @@ fn an_excepted_workload_keeps_its_pod_and_its_budget_and_a_live_parent_keeps_its
             && spared.contains("delete web"),
         "{spared}"
     );
+    let sharing =
+        json!({"metadata": {"labels": {"app": "web"}}, "spec": pod_spec(kubelet::NODE, None)});
+    plane.create(object("v1", "Pod", "shop/shares", sharing));
+    assert!(!planned("--except pod/shop/shares").contains("delete web"));
     assert!(is_live(plane, &budget));
 }

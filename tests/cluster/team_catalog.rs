@@ -109,3 +109,31 @@ fn the_clusters_catalog_is_used_named_carried_and_overridden_and_a_broken_one_is
 fn items_of(list: &Value) -> Vec<String> {
     list.as_array().unwrap().iter().map(text).collect()
 }
+
+#[test]
+fn no_write_is_made_in_silence_without_the_teams_catalog() {
+    let (plane, user) = (shared(), User::bare(shared()));
+    scenes::orphaned_widgets(plane, "sloe", "sloe.test", 1);
+    plane.wedge(&["sloe"]);
+    user.write("own.yaml", &catalog("sloe.test/cleanup", "none"));
+    let fix = |status: u16, code| {
+        let proxy = intercept(plane, move |_, request| {
+            request
+                .path
+                .contains("kube-system/configmaps")
+                .then(|| testbed::proxy::status(status, "not now"))
+        });
+        user.run(
+            &format!("fix sloe --yes --catalog own.yaml --server {}", proxy.url),
+            code,
+        )
+    };
+    fix(500, 1).mentions("ConfigMaps in kube-system could not be listed");
+    user.assert_wrote_nothing();
+    assert!(
+        fix(403, 0)
+            .stderr
+            .starts_with("warning: the catalog's ConfigMaps")
+    );
+    assert_gone(plane, "sloe");
+}

@@ -390,3 +390,33 @@ fn volumes_that_cannot_be_listed_never_pass_for_none() {
         "persistentvolumes"
     );
 }
+
+#[test]
+fn an_owner_is_not_orphaned_while_a_dead_webhook_would_leave_it_so() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    plane.namespace("rush");
+    let slow = with(
+        pod_spec(testbed::kubelet::NODE, None),
+        json!({"terminationGracePeriodSeconds": 3600}),
+    );
+    let set = plane.create(workload("ReplicaSet", "rush/web", 1, slow));
+    eventually("its pod is ready", || {
+        plane.get(&set)["status"]["readyReplicas"] == 1
+    });
+    let rule = json!({"resources": ["pods"], "operations": ["UPDATE"]});
+    drop(policy_webhook(
+        plane,
+        "Validating",
+        "rush",
+        rule,
+        |_| json!({"allowed": true}),
+    ));
+
+    let refused = user.run("teardown rush --yes --allow hurry", 3);
+    assert!(
+        refused.blamed("webhook-down") == ["rush-policy"] && is_live(plane, &set),
+        "{refused}"
+    );
+    user.run("teardown rush --yes --allow hurry,exempt", 0);
+    assert_gone(plane, "rush");
+}

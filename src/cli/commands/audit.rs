@@ -10,7 +10,7 @@ use crate::catalog::Catalog;
 use crate::cli::args::flags::{DiagnoseArgs, From};
 use crate::cli::args::selection::{expand, namespaces};
 use crate::cli::args::values::not_empty;
-use crate::cli::connect::Environment;
+use crate::cli::connect::{Environment, Purpose};
 use crate::cli::destination::Destination;
 use crate::cli::fleet::Contexts;
 use crate::diagnose::audit::audit;
@@ -185,7 +185,7 @@ impl Audit {
                 selection,
                 &self.diagnose_args,
                 catalog,
-                None,
+                Purpose::Reading,
                 report,
             )
             .await?;

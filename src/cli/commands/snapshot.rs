@@ -9,7 +9,7 @@ use clap::{Args, ValueHint};
 use crate::cli::args::flags::DiagnoseArgs;
 use crate::cli::args::selection::{expand, namespaces};
 use crate::cli::args::values::not_empty;
-use crate::cli::connect::Environment;
+use crate::cli::connect::{Environment, Purpose};
 use crate::cli::destination::{self, Readers};
 use crate::cluster::Cluster;
 use crate::diagnose::audit::{audit, releases};
@@ -45,7 +45,14 @@ impl Save {
         .concat();
         let catalog = self.diagnose_args.load(&self.rules)?;
         let (opened, snapshot) = env
-            .open(None, None, &self.diagnose_args, &catalog, None, report)
+            .open(
+                None,
+                None,
+                &self.diagnose_args,
+                &catalog,
+                Purpose::Reading,
+                report,
+            )
             .await?;
         let mut driver = opened.driver(snapshot, &catalog, env.ui);
         let gaps = opened

@@ -3,7 +3,7 @@
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 
 use crate::model::resource::{MUTATING_WEBHOOKS, NAMESPACES, VALIDATING_WEBHOOKS};
-use crate::model::{Object, ObjectRef, Operation, Webhook, selects};
+use crate::model::{ApiType, Object, ObjectRef, Operation, Webhook, selects};
 use crate::snapshot::View;
 
 /// A webhook, with the configuration that holds it.
@@ -75,6 +75,20 @@ impl Hook<'_> {
                 selects(&self.webhook.namespace_selector, &namespace.labels)
             })
             && selects(&self.webhook.object_selector, &object.labels)
+    }
+
+    /// Whether it may be called on the way out of an object of this type, in this Namespace.
+    pub fn may_see(&self, of: &ApiType, namespace: &Object) -> bool {
+        let id = ObjectRef {
+            namespace: Some(namespace.id.name.clone()),
+            ..ObjectRef::unread(&of.resource, &of.kind, "")
+        };
+        let mut rules = self.webhook.rules.iter();
+        selects(&self.webhook.namespace_selector, &namespace.labels)
+            && rules.any(|rule| {
+                covers(rule, &id, &Operation::Delete, false)
+                    || covers(rule, &id, &Operation::Update, false)
+            })
     }
 }
 

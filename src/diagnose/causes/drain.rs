@@ -22,18 +22,28 @@ pub fn node_of<'a>(cx: &Context<'a>, machine: &'a Object) -> Option<&'a str> {
     if machine.id.is(&NODES) {
         return Some(&machine.id.name);
     }
-    let named = machine
+    if !machine
         .outside
         .iter()
-        .find(|outside| outside.kind == OutsideKind::Machine)?;
+        .any(|outside| outside.kind == OutsideKind::Machine)
+    {
+        return None;
+    }
     let nodes = cx
         .view
         .ignoring_gaps(|| cx.view.all(&NODES))
         .allow_partial();
-    let node = nodes
-        .iter()
-        .find(|node| node.provider_id().and_then(Option::as_ref) == Some(&named.id))?;
+    let node = nodes.iter().find(|node| stands_for(machine, node))?;
     Some(&node.id.name)
+}
+
+/// Whether an object names the machine that a Node runs on.
+pub fn stands_for(machine: &Object, node: &Object) -> bool {
+    let id = node.provider_id().and_then(Option::as_ref);
+    machine
+        .outside
+        .iter()
+        .any(|outside| Some(&outside.id) == id)
 }
 
 /// The pods that a drain has yet to evict. It leaves those of DaemonSets and static pods alone.

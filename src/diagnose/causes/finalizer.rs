@@ -1,16 +1,16 @@
 //! `finalizer`: a finalizer that its controller has not removed.
 
-use super::{admission, awaited, drain, leader_lock};
+use super::{admission, awaited, drain, leader_lock, reinstall};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::controller::{Judgement, blocked};
 use crate::diagnose::deployers::HoldBack;
 use crate::diagnose::target_diagnosis::{Follow, TargetDiagnosis};
 use crate::diagnose::{deployers, leaks, volumes};
-use crate::model::resource::{CRDS, SERVICE_ACCOUNTS};
+
 use crate::model::{
-    Action, ChoiceFlag, ControllerState, Evidence, Finding, Leak, LeakClass, Managed,
-    NamespacedName, Object, Operation, Outlook, Problem, Remedy, Risk, Scope, Severity, Standing,
-    Suggestion, Turn, Verdict,
+    Action, ChoiceFlag, ControllerState, Evidence, Finding, Leak, LeakClass, Managed, Object,
+    Operation, Outlook, Problem, Remedy, Risk, Scope, Severity, Standing, Suggestion, Turn,
+    Verdict,
 };
 
 /// A finalizer in `metadata`.
@@ -143,15 +143,6 @@ fn judged<'a>(
     if state == ControllerState::Running || (state == ControllerState::Unknown && !is_settling) {
         finding = blocked::name(cx, object, finalizer, &mut judgement, finding);
     }
-    if judgement.verdict.may_be_uninstalled() && !finding.leaks.is_empty() {
-        let release = cx
-            .view
-            .ignoring_gaps(|| release_of(cx, object, &judgement.verdict));
-        judgement
-            .verdict
-            .evidence
-            .extend(release.map(Evidence::InstalledBy));
-    }
     if finding.outlook == Outlook::Progressing || judgement.verdict.is_settling() {
         finding.severity = Severity::Medium;
     }
@@ -165,6 +156,15 @@ fn judged<'a>(
     }
     let revive = revival(case, object, &judgement);
     let deployed = deployers::deployed(cx, object, finalizer);
+    if judgement.verdict.may_be_uninstalled() && !finding.leaks.is_empty() {
+        let reinstall = cx
+            .view
+            .ignoring_gaps(|| reinstall::find(cx, object, &mut judgement.verdict));
+        // A GitOps controller that came back would prune, which is for `--managed` to decide.
+        finding.suggestion = finding
+            .suggestion
+            .or(reinstall.filter(|_| deployed.is_none()));
+    }
     finding = explain_idle(cx, &mut judgement.verdict, deployed.as_ref(), finding);
     finding = match deployed {
         Some(deployed) => with_deployed(case, finding, &judgement, deployed, revive, removal),
@@ -177,29 +177,6 @@ fn judged<'a>(
         controller: Some(judgement.verdict),
         ..finding
     }
-}
-
-/// The Helm release that left the controller's account or the object's CRD behind.
-fn release_of(cx: &CachedContext, object: &Object, verdict: &Verdict) -> Option<NamespacedName> {
-    for sign in &verdict.evidence {
-        if let Evidence::IdleAccounts(accounts, _) = sign
-            && let [account] = accounts.as_slice()
-            && let Some(account) = cx
-                .view
-                .get(&SERVICE_ACCOUNTS, Some(&account.namespace), &account.name)
-                .found()
-            && let Some(release) = account.release()
-        {
-            return Some(release);
-        }
-    }
-    if !object.is_custom() {
-        return None;
-    }
-    cx.view
-        .get(&CRDS, None, &object.id.resource.to_string())
-        .found()?
-        .release()
 }
 
 /// Says more of a controller whose workload is idle: in the verdict, or by pointing to its logs.

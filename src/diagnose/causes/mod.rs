@@ -17,6 +17,7 @@ pub mod not_progressing;
 pub mod other;
 pub mod pods;
 pub mod policy_denied;
+mod reinstall;
 pub mod reported;
 pub mod stranded;
 mod unconverted;

@@ -373,8 +373,8 @@ fn judge_tie(
 /// Nothing else shows a controller. This comes last, since the metrics are large.
 fn judge_by_watches(cx: &Context, object: &Object, judgement: Judgement) -> Judgement {
     match watches::count(cx, &object.id.resource) {
-        Some((evidence, true)) => {
-            judgement.conclude(ControllerState::Unknown, Standing::Watched, Some(evidence))
+        Some((evidence, Some(standing))) => {
+            judgement.conclude(ControllerState::Unknown, standing, Some(evidence))
         }
         count => {
             // The garbage collector's own watch comes and goes, and is of interest only to `explain`.

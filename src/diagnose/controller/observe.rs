@@ -185,12 +185,12 @@ fn is_alive(readiness: &Readiness) -> bool {
 
 /// The pods of a workload, or the pod itself.
 fn pods_of<'a>(view: &View<'a>, object: &'a Object) -> Vec<&'a Pod> {
-    let (Some(workload), Some(account)) = (object.workload(), account_of(object)) else {
+    let Some(account) = object.workload().and(account_of(object)) else {
         return object.pod().into_iter().collect();
     };
     view.ignoring_gaps(|| pods_running_as(view, &account))
         .into_iter()
-        .filter(|pod| workload.template.labels.choose(&pod.labels))
+        .filter(|pod| object.makes(pod))
         .filter_map(Object::pod)
         .collect()
 }

@@ -7,7 +7,7 @@ use crate::diagnose::causes::drain;
 use crate::diagnose::impact::Impacts;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::teardown;
-use crate::model::resource::NODES;
+use crate::model::resource::{NODES, PODS};
 use crate::model::{Action, Object, Purpose, Remedy, Stage, Target};
 
 /// Schedules the deletion of each such budget, and of each pod that forbids its eviction, for when its drain has begun.
@@ -20,14 +20,17 @@ pub fn clear<'a>(
     let cx = case.cx;
     let mut holders: BTreeMap<&str, (&Object, bool)> = BTreeMap::new();
     let workloads = cx.controllers.workload_index().workloads.iter();
+    // An excepted pod on a node that stays may share its budget with those that are drained.
+    let pods = impacts.graph.objects().filter(|object| object.id.is(&PODS));
     let spared: Vec<&Object> = workloads
         .map(|workload| workload.object)
+        .chain(pods)
         .filter(|workload| cx.is_excepted(workload) || impacts.keeping.of(workload).is_some())
         .collect();
     let is_spared = |pod: &Object| {
         cx.is_excepted(pod)
             || impacts.keeping.of(pod).is_some()
-            || spared.iter().any(|workload| makes(workload, pod))
+            || spared.iter().any(|workload| workload.makes(pod))
     };
     let mut spared_pods = Vec::new();
     for node in machines.iter().filter(|machine| machine.id.is(&NODES)) {
@@ -35,7 +38,7 @@ pub fn clear<'a>(
         let is_draining = node.is_deleting()
             || machines
                 .iter()
-                .any(|machine| machine.is_deleting() && stands_for(machine, node));
+                .any(|machine| machine.is_deleting() && drain::stands_for(machine, node));
         let pods = drain::to_evict(cx, &node.id.name);
         spared_pods.extend(pods.iter().copied().filter(|pod| is_spared(pod)));
         let budgets = drain::budgets(cx, &pods)
@@ -72,18 +75,4 @@ fn is_budget_of(budget: &Object, other: &Object) -> bool {
         .workload()
         .map_or(&other.labels, |workload| &workload.template.labels);
     budget.id.ns() == other.id.ns() && drain::covers(budget, labels)
-}
-
-fn makes(workload: &Object, pod: &Object) -> bool {
-    let template = workload.workload().map(|workload| &workload.template);
-    workload.id.ns() == pod.id.ns()
-        && template.is_some_and(|template| template.labels.choose(&pod.labels))
-}
-
-fn stands_for(machine: &Object, node: &Object) -> bool {
-    let id = node.provider_id().and_then(Option::as_ref);
-    machine
-        .outside
-        .iter()
-        .any(|outside| Some(&outside.id) == id)
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::cluster_scan::{ClusterScan, unless_excepted};
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::impact::{Impacts, Material};
-use crate::model::Object;
+use crate::diagnose::impact::{Impacts, Material, Why};
+use crate::graph::Extent;
 use crate::model::resource::{
     CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS,
 };
+use crate::model::{KeptBecause, Object};
 use crate::snapshot::Depth;
 
 /// `chosen` are the objects that may have to go.
@@ -41,15 +42,17 @@ pub fn impacts<'a>(
                 .allow_partial(),
         );
     }
-    let impacts = Impacts::new(
-        cx,
-        Material {
-            objects,
-            gap: scan.grave_gap.clone(),
-            is_wide: true,
-        },
-        |_| false,
-    );
+    let mut material = Material {
+        objects,
+        gap: scan.grave_gap.clone(),
+        is_wide: true,
+    };
+    let mut impacts = Impacts::new(cx, material.clone(), |_| false);
+    let mut more = settings_of_excepted(cx, &impacts);
+    if !more.is_empty() {
+        material.objects.append(&mut more);
+        impacts = Impacts::new(cx, material, |_| false);
+    }
     if let Some(gap) = &impacts.unread_owners {
         let is_excepted = cx
             .settings
@@ -61,6 +64,34 @@ pub fn impacts<'a>(
         }
     }
     impacts
+}
+
+/// What the excepted pods and workloads read, and the graph lacks. The sweep has only the Secrets and ConfigMaps that
+/// have an owner, but a GitOps object may prune any.
+fn settings_of_excepted<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>) -> Vec<&'a Object> {
+    let mut found = Vec::new();
+    for object in impacts.graph.objects() {
+        let (resource, namespace) = (&object.id.resource, object.id.ns());
+        let is_excepted = impacts.keeping.of(object).is_some_and(|hold| {
+            hold.extent == Extent::Whole && hold.why == Why::Kept(KeptBecause::Excepted)
+        });
+        if !is_excepted || !(*resource == PODS || resource.is_workload()) {
+            continue;
+        }
+        let Some(template) = object.template() else {
+            // It takes the place of its metadata when the diagnosis is repeated.
+            let _ = cx.view.list(resource, namespace, Depth::Full);
+            continue;
+        };
+        for (resource, name) in template.settings() {
+            let beside = cx
+                .view
+                .ignoring_gaps(|| cx.view.list(resource, namespace, Depth::Metadata));
+            let setting = beside.named(name).found();
+            found.extend(setting.filter(|setting| impacts.graph.find(&setting.id.uid).is_none()));
+        }
+    }
+    found
 }
 
 /// The pods and workloads beside these claims that mount any claim, or that make their own.

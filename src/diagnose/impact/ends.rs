@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Impacts, request_full_object, stakes};
+use super::{Impacts, request_full_object, safeguards, stakes};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
 use crate::diagnose::volumes;
@@ -162,26 +162,57 @@ pub(super) fn add_unread_claims(
         .ignoring_gaps(|| cx.view.list(&CLAIMS, Some(namespace), Depth::Metadata))
         .gap()
         .is_some();
-    if !is_unread || cx.settings.command_kind == CommandKind::Empty {
+    if is_unread {
+        let what = "disks of claims that could not be listed".into();
+        add_unread(cx, namespace, what, Stake::Disk, manner, impact);
+    }
+}
+
+/// Where the namespaces cannot be listed, any may be Terminating and waiting for this write.
+pub(super) fn add_unread_namespaces(cx: &CachedContext, impact: &mut Impact) {
+    if cx
+        .view
+        .ignoring_gaps(|| cx.view.all(&NAMESPACES))
+        .gap()
+        .is_some()
+    {
+        let what = "disks in Terminating namespaces, which could not be listed".into();
+        add_unread(cx, "any", what, Stake::Disk, Manner::Forced, impact);
+    }
+}
+
+/// Adds data that may go with a namespace's contents, and that could not be looked at.
+pub(super) fn add_unread(
+    cx: &CachedContext,
+    namespace: &str,
+    what: String,
+    stake: Stake,
+    manner: Manner,
+    impact: &mut Impact,
+) {
+    if cx.settings.command_kind == CommandKind::Empty {
         return;
     }
-    let from = ObjectRef::unread(&NAMESPACES, "Namespace", namespace);
-    let what = "disks of claims that could not be listed".into();
     let thing = Leak {
         class: LeakClass::Data,
         what,
         id: namespace.into(),
-        from,
+        from: ObjectRef::unread(&NAMESPACES, "Namespace", namespace),
         identifiers: BTreeMap::new(),
     };
+    let is_target = cx.settings.targets.contains(namespace);
     let destroyed = Destroyed {
         thing,
-        stake: Stake::Disk,
-        place: Place::Inside,
+        stake,
+        place: if is_target {
+            Place::Inside
+        } else {
+            Place::Outside
+        },
         created: None,
     };
     impact.loses_data |= manner == Manner::Forced && is_unasked_loss(cx, &destroyed);
-    if cx.settings.keep_volumes {
+    if safeguards::reason(cx, stake).is_some() {
         impact
             .harms
             .get_or_insert_with(|| destroyed.thing.from.clone());

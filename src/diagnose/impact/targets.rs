@@ -206,16 +206,27 @@ impl<'a> Targets<'a> {
             .iter()
             .map(|object| object.id.uid.as_str())
             .collect();
+        let mut others = Vec::new();
         for namespace in namespaces.allow_partial() {
             if namespace.is_deleting() && !doomed.contains(namespace.id.uid.as_str()) {
-                self.beside.push(namespace);
-                match cx.view.ignoring_gaps(|| cx.contents(&namespace.id.name)) {
-                    Some(contents) => self.beside.extend(&contents.found),
-                    None => self.is_pending = true,
-                }
-                self.emptied.insert(namespace.id.name.clone());
+                others.push(namespace);
             }
         }
+        for namespace in others {
+            let mut whole = self.with_contents(cx, namespace);
+            self.beside.append(&mut whole);
+            self.emptied.insert(namespace.id.name.clone());
+        }
+    }
+
+    /// A namespace that is no target, and what it is seen to hold. `writes.rs` counts what could not be listed.
+    fn with_contents(&mut self, cx: &CachedContext<'a>, namespace: &'a Object) -> Vec<&'a Object> {
+        let mut objects = vec![namespace];
+        match cx.view.ignoring_gaps(|| cx.contents(&namespace.id.name)) {
+            Some(contents) => objects.extend(&contents.found),
+            None => self.is_pending = true,
+        }
+        objects
     }
 
     /// Adds what matters of a namespace that is no target, but has one in it.
@@ -224,13 +235,13 @@ impl<'a> Targets<'a> {
             .view
             .ignoring_gaps(|| cx.view.get(&NAMESPACES, None, name))
             .found();
-        if namespace.is_some_and(Object::is_deleting) && cx.settings.command_kind.writes() {
+        if let Some(namespace) = namespace
+            && namespace.is_deleting()
+            && cx.settings.command_kind.writes()
+        {
             // The target may be all that the rest of its namespace waits for.
-            self.doomed.extend(namespace);
-            match cx.view.ignoring_gaps(|| cx.contents(name)) {
-                Some(contents) => self.doomed.extend(&contents.found),
-                None => self.is_pending = true,
-            }
+            let mut whole = self.with_contents(cx, namespace);
+            self.doomed.append(&mut whole);
             return;
         }
         self.beside.extend(namespace);

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::Impacts;
-use super::ends::{Manner, add_unread_claims};
+use super::ends::{Manner, add_unread, add_unread_claims, add_unread_namespaces};
 use crate::diagnose::admission::webhooks::Hook;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::diagnosis::Diagnosis;
+use crate::diagnose::inventory::contents::Trouble;
 use crate::diagnose::leaks;
 use crate::graph::End;
-use crate::model::resource::{API_SERVICES, NAMESPACES, PODS, SECRETS};
+use crate::model::resource::{API_SERVICES, CLAIMS, NAMESPACES, PODS, SECRETS, is_built_in};
+use crate::model::text::some_of;
 use crate::model::{
-    Action, Class, ControllerState, Destroyed, Finding, Impact, Leak, LeakClass, Object, ObjectRef,
-    Operation, Place, Purpose, Remedy, Stake, Turn,
+    Action, Class, ControllerState, Destroyed, FailureKind, Finding, Impact, Leak, LeakClass,
+    Object, ObjectRef, Operation, Place, Purpose, Remedy, Stake, Turn,
 };
 
 /// An impact that many writes share.
@@ -163,12 +165,12 @@ impl<'a> Writes<'a, '_> {
             } => {
                 let mut hooks = self.hooks_of(&remedy.object);
                 hooks.retain(|hook| hook.webhook.name == *webhook);
-                vec![self.freed(self.impacts.inside(&namespace.name), Some(&hooks))]
+                vec![self.freed(Some(&namespace.name), Some(&hooks))]
             }
             Action::Override {
                 webhook: None,
                 namespace,
-            } => vec![self.freed(self.impacts.inside(&namespace.name), None)],
+            } => vec![self.freed(Some(&namespace.name), None)],
             Action::DeleteDead if remedy.object.is(&API_SERVICES) => {
                 // An API that is down keeps every Terminating namespace from its end.
                 let names: Vec<String> = self.terminating.keys().map(ToString::to_string).collect();
@@ -288,18 +290,21 @@ impl<'a> Writes<'a, '_> {
             return known.clone();
         }
         let hooks = self.hooks_of(configuration);
-        let objects: Vec<&Object> = self.impacts.graph.objects().collect();
-        let impact = self.freed(&objects, Some(&hooks));
+        let impact = self.freed(None, Some(&hooks));
         self.shared.entry(key).or_insert(impact).clone()
     }
 
-    /// What goes once admission lets it: those of these objects that are on their way out, and that the webhooks see.
+    /// What goes once admission lets it, in one namespace or anywhere: what is on its way out, and that the webhooks see.
     /// With no webhooks given, a policy is in the way, and only the server knows what that sees.
-    fn freed(&self, objects: &[&Object], hooks: Option<&[Hook]>) -> Rc<Impact> {
+    fn freed(&self, only_in: Option<&str>, hooks: Option<&[Hook]>) -> Rc<Impact> {
+        let objects = match only_in {
+            Some(namespace) => self.impacts.inside(namespace).to_vec(),
+            None => self.impacts.graph.objects().collect(),
+        };
         let mut roots = Vec::new();
         // The namespace controller deletes nothing else while a pod remains.
         let mut behind_pods = BTreeSet::new();
-        for &object in objects {
+        for object in objects {
             let terminating = object
                 .id
                 .ns()
@@ -334,10 +339,51 @@ impl<'a> Writes<'a, '_> {
         let (mut impact, _) = self
             .impacts
             .impact(self.cx, &roots, Manner::Forced, |_| true);
-        for namespace in behind_pods {
-            add_unread_claims(self.cx, namespace, Manner::Forced, &mut impact);
+        for (&name, namespace) in &self.terminating {
+            if only_in.is_none_or(|only| only == name) {
+                // With the pods goes everything else, whether the webhooks see it or not.
+                let hooks = hooks.filter(|_| !behind_pods.contains(name));
+                self.add_unlisted(namespace, hooks, &mut impact);
+            }
+        }
+        if only_in.is_none() {
+            add_unread_namespaces(self.cx, &mut impact);
         }
         Rc::new(impact)
+    }
+
+    /// Adds the types of a Terminating namespace that could not be listed, and that these webhooks may hold up.
+    fn add_unlisted(&self, namespace: &Object, hooks: Option<&[Hook]>, impact: &mut Impact) {
+        let (cx, name) = (self.cx, &namespace.id.name);
+        let Some(contents) = cx.view.ignoring_gaps(|| cx.contents(name)) else {
+            return;
+        };
+        let mut custom = Vec::new();
+        let mut may_free_claims = false;
+        for (of, trouble) in &contents.troubled {
+            // The namespace controller cannot list, and so does not delete, a type that is itself broken.
+            let is_hidden = matches!(trouble, Trouble::Unlisted(gap) if gap.why == FailureKind::Forbidden || gap.why.is_transient());
+            if !is_hidden
+                || !hooks.is_none_or(|hooks| hooks.iter().any(|hook| hook.may_see(of, namespace)))
+            {
+                continue;
+            }
+            may_free_claims |= of.resource == CLAIMS || of.resource == PODS;
+            if !is_built_in(&of.resource.group) {
+                custom.push(&of.resource);
+            }
+        }
+        if may_free_claims {
+            add_unread_claims(cx, name, Manner::Forced, impact);
+        }
+        // A target's gaps are the report's own, and keep its namespace from being finished.
+        if !custom.is_empty() && !cx.settings.targets.contains(name) {
+            let what = format!(
+                "anything among {}, which could not be listed",
+                some_of(custom, 3)
+            );
+            add_unread(cx, name, what, Stake::Provisioned, Manner::Forced, impact);
+        }
     }
 
     fn may_have_a_controller(&self, object: &Object) -> bool {

@@ -153,7 +153,14 @@ fn advance<'a>(
                 && hurried.contains(member.object.id.uid.as_str())
             {
                 let remedy = Remedy::new(Action::Hurry(member.stage), member.object);
-                delete(case, remedy, member.object, later || !member.leads);
+                let is_held =
+                    !later && member.leads && is_orphaning_refused(case, impacts, member.object);
+                delete(
+                    case,
+                    remedy,
+                    member.object,
+                    later || is_held || !member.leads,
+                );
             } else if member.leads {
                 let remedy = Remedy::new(
                     Action::Delete(Purpose::Teardown(member.stage)),
@@ -202,6 +209,23 @@ fn hurried<'a>(
         }
     }
     uids
+}
+
+/// Adds the findings for what would leave an owner on the `orphan` finalizer, and returns whether there are any. The
+/// garbage collector updates each dependent, and then the owner.
+fn is_orphaning_refused<'a>(
+    case: &mut TargetDiagnosis<'a, '_>,
+    impacts: &Impacts<'a>,
+    owner: &'a Object,
+) -> bool {
+    if owner.pod().is_some() {
+        return false;
+    }
+    let mut is_refused = false;
+    for object in impacts.graph.dependents(owner).chain([owner]) {
+        is_refused |= !admission::obstacles(case, object, &Operation::Update).is_empty();
+    }
+    is_refused
 }
 
 /// Adds the findings that keep a teardown from starting. Returns whether there are any.

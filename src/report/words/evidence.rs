@@ -114,6 +114,9 @@ pub fn evidence(evidence: &Evidence) -> String {
             };
             format!("Watches on {resource}: {count}, where any type has {on_any_type}.{uncounted}")
         }
+        WatchesUnread(failure) => {
+            format!("The watches on its type could not be counted: {failure}")
+        }
         MayBeHosted => "This cluster's cloud offers to run it, where it would not be seen.".into(),
         Awaits(child) => {
             format!("{child}, which it deployed, began deleting after it did and is still there.")

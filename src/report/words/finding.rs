@@ -3,6 +3,7 @@
 use super::evidence::evidence;
 use super::problem::{advice, summary};
 use super::several::topic;
+use super::verdict::to_reinstall;
 use crate::model::{Evidence, Finding, Problem, Speaker};
 use crate::report::finding::{FindingReport, VerdictReport};
 
@@ -35,6 +36,7 @@ impl FindingReport {
             topic: topic(finding),
             has_own_command: finding.suggestion.is_some(),
             has_repair: finding.repairs.iter().any(|repair| !repair.is_empty()),
+            reinstall: to_reinstall(finding),
             quotes: finding
                 .all_evidence()
                 .filter(|evidence| is_quote(evidence, finding))

@@ -42,6 +42,13 @@ fn what_to_install(verdict: &Verdict) -> String {
     "its controller".into()
 }
 
+/// The same, for a finding whose controller has gone and whose cleanup would leave something behind.
+pub(super) fn to_reinstall(finding: &Finding) -> Option<String> {
+    let verdict = finding.controller.as_ref()?;
+    let is_gone = verdict.state == ControllerState::Gone && verdict.standing == Standing::Plain;
+    (is_gone && !finding.leaks.is_empty()).then(|| what_to_install(verdict))
+}
+
 fn lockout_advice(verdict: &Verdict, sealed: bool, is_certain: bool) -> String {
     let controller = verdict.name.as_deref().unwrap_or("the controller");
     let why = if sealed {
@@ -132,6 +139,11 @@ pub(super) fn verdict_advice(verdict: &Verdict, finding: &Finding) -> Option<Str
         Standing::Watched => {
             "Something watches this type. If that is no controller, but a dashboard or a \
             kubectl, allow `unverified`."
+                .into()
+        }
+        Standing::Uncounted => {
+            "Try again. If /metrics stays out of reach and no controller runs outside the cluster, \
+            allow `unverified`."
                 .into()
         }
         Standing::Awaiting(child) => {

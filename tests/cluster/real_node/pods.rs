@@ -23,6 +23,7 @@ fn each_way_of_not_stopping_is_told_apart_and_has_a_way_out() {
         missing_driver,
         refused_delete,
         node_driver_goes_last,
+        crash_loop,
     ];
     on_a_node(&scenes, killed_kubelet);
 }
@@ -195,6 +196,32 @@ fn node_driver_goes_last(node: &Node) {
     assert_eq!(teardown.kept(), ["storage-data", "tenant-data"]);
     let mounts = fs::read_to_string("/proc/mounts").unwrap();
     assert!(!mounts.contains("storage-data") && !mounts.contains("tenant-data"));
+}
+
+/// With no readiness probe, it is ready each time that it has been started again.
+fn crash_loop(node: &Node) {
+    scenes::orphaned_widgets(node, "looped", "loop.test", 1);
+    let mut objects = operator("default/loop-operator", "loop.test", 1);
+    let pod = &mut objects[3]["spec"]["template"]["spec"];
+    *pod = with(
+        shell(
+            "[ -e /tmp/runs/3 ] && sleep 25; touch /tmp/runs/$(($(ls /tmp/runs | wc -l) + 1)); exit 1",
+            None,
+        ),
+        json!({"serviceAccountName": "loop-operator", "volumes": [{"name": "runs", "emptyDir": {}}]}),
+    );
+    pod["containers"][0]["volumeMounts"] = json!([{"name": "runs", "mountPath": "/tmp/runs"}]);
+    let deployment = node.create_all(objects).pop().unwrap();
+    node.wedge(&["looped"]);
+    let is_ready = || node.get(&deployment)["status"]["readyReplicas"] == 1;
+    eventually("it is up after its third crash", || {
+        let pods = node.list(&format!("{}/pods", ns("default")));
+        pods.iter()
+            .any(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 3)
+            && is_ready()
+    });
+    let scan = User::admin(node).run("scan looped", 3);
+    assert!(scan.state() == "failing" && is_ready(), "{scan}");
 }
 
 /// No controller here marks a Node as unreachable, so only the Lease shows it.
