@@ -293,6 +293,7 @@ mod tests {
         for sample in [
             SAMPLE,
             include_str!("../../tests/samples/plan-v1-teardown.yaml"),
+            include_str!("../../tests/samples/plan-v1-catalogs.yaml"),
         ] {
             let plan = PlanFile::parse(&Source::built_in("plan", sample)).unwrap();
             assert_eq!(format!("{PREFACE}{}", yaml(&plan).unwrap()), sample);

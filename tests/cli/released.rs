@@ -237,3 +237,15 @@ fn a_sealed_backup_opens_with_its_key_only() {
     );
     assert!(opened.contains("key: c2FtcGxlIHZhbHVl"), "{opened}");
 }
+
+#[test]
+fn a_snapshot_is_read_with_the_catalogs_that_it_carries() {
+    let scan = run(
+        "scan --from tests/samples/snapshot-v1-catalogs.json --grace 0s",
+        3,
+    );
+    assert!(
+        scan.contains("DNS zone") && scan.contains("ConfigMap kube-system/ours"),
+        "{scan}"
+    );
+}
