@@ -18,17 +18,25 @@ impl<'a> Assessor<'a, '_> {
         let Some(link) = self.link(candidate, &traits) else {
             return self.assess_unlinked(candidate, &traits);
         };
-        let fit = self
-            .info
-            .known
-            .and_then(|known| candidate.fit(known.controller));
+        let known = self.info.known;
+        let fit = known.and_then(|known| candidate.fit(known.controller));
         let mut tier = self.tier(candidate, &traits, link, fit);
         if let Some(objection) = self.objection(candidate, &traits, link, tier) {
             return objection;
         }
-        if !self.plays_controller(candidate, &traits, tier) {
+        // A project's webhook, UI or product is not its controller, even if it has the same account.
+        let is_product = traits.is_operand && tier != Tier::Catalog && !traits.holds_linked_lease;
+        if traits.part > Part::Unstated || (traits.part == Part::Unstated && is_product) {
             // The catalog's word outweighs a name that sounds like a helper's.
-            let is_vouched_for = fit == Some(Fit::Name) && self.may_have_rights(&traits);
+            let is_named = known.is_some_and(|known| {
+                candidate
+                    .names
+                    .labelled
+                    .iter()
+                    .take(1)
+                    .any(|name| known.controller.is_named(name))
+            });
+            let is_vouched_for = is_named && self.may_have_rights(&traits);
             match self.objection_to_auxiliary(candidate, &traits, tier) {
                 None => tier = Tier::Companion,
                 Some(_) if is_vouched_for => {}
@@ -42,7 +50,7 @@ impl<'a> Assessor<'a, '_> {
             not_named_for_type: !self.is_named_for_type(candidate.names),
             affinity: Reverse(traits.affinity),
             specificity: Reverse(traits.specificity),
-            not_named_as_controller: !traits.is_named_as_controller(),
+
             is_aggregated: traits.is_aggregated,
         };
         Assessment::Match(rank, link)
@@ -68,12 +76,7 @@ impl<'a> Assessor<'a, '_> {
     }
 
     fn tier(&self, candidate: &Candidate, traits: &Traits, link: Link, fit: Option<Fit>) -> Tier {
-        let is_catalogued = match fit {
-            Some(Fit::Name | Fit::Label) => true,
-            Some(Fit::Program) => self.may_have_rights(traits),
-            None => false,
-        };
-        if is_catalogued {
+        if fit == Some(Fit::Name) || (fit == Some(Fit::Program) && self.may_have_rights(traits)) {
             return Tier::Catalog;
         }
         if self.info.was_added_after_creation() {
@@ -81,34 +84,10 @@ impl<'a> Assessor<'a, '_> {
                 return Tier::Manager;
             }
             if link == Link::Manager && self.may_have_rights(traits) {
-                return if candidate.has_managers_words(self.info) {
-                    Tier::ManagersWords
-                } else {
-                    Tier::ManagersProject
-                };
+                return Tier::ManagersProject;
             }
         }
         Tier::Traits
-    }
-
-    /// A project's webhook, UI, server or agent is not its controller, even if it has the same account.
-    fn plays_controller(&self, candidate: &Candidate, traits: &Traits, tier: Tier) -> bool {
-        match traits.part {
-            Part::Controller => true,
-            Part::Companion | Part::Helper => false,
-            Part::Unstated => {
-                let is_vendors = self
-                    .vendors()
-                    .any(|vendor| candidate.names.resembles(vendor));
-                if tier == Tier::Catalog || (traits.holds_linked_lease && !is_vendors) {
-                    return true;
-                }
-                // Of the vendor's own workloads, the catalog would have named the controller.
-                // Another's may have it built in.
-                let is_passed_over = tier >= Tier::Traits && self.info.is_findable() && is_vendors;
-                !traits.is_operand && !is_passed_over
-            }
-        }
     }
 
     /// `None` for a server or an agent that may be all that its project runs, and so is a match of the last tier.
@@ -122,8 +101,7 @@ impl<'a> Assessor<'a, '_> {
         let last_word = candidate.names.subject().last();
         let has_own_account = last_word.is_some_and(|word| words(account).contains(word));
         let may_be_alone = !self.info.is_findable()
-            && (matches!(tier, Tier::Manager | Tier::ManagersWords)
-                || (has_own_account && traits.part != Part::Helper));
+            && (tier == Tier::Manager || (has_own_account && traits.part != Part::Helper));
         if may_be_alone && !self.may_have_rights(traits) {
             return Some(Assessment::Doubt(Dismissal::NoRights));
         }

@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use super::finalizer_info::FinalizerInfo;
 use super::names::{Vendor, is_distinctive, squashed, words};
 use super::rights::{self, Grant, RuleSpecificity, WRITE};
-use super::shared_domain::SharedDomain;
+use super::shared_domain::writers_under;
 use super::workload_index::{IndexedWorkload, WorkloadIndex};
 use super::workload_names::{Part, WorkloadNames};
 use crate::diagnose::context::Context;
@@ -33,8 +33,8 @@ pub struct Assessor<'a, 's> {
     needles: Vec<String>,
     /// The roles for this type that nobody holds.
     pub unbound_roles: Vec<&'a Object>,
-    /// Set where several controllers live under the finalizer's domain.
-    pub shared_domain: Option<SharedDomain>,
+    /// Where several controllers live under the finalizer's domain, how many of them may write the type.
+    pub shared_domain: Option<usize>,
 }
 
 /// What one candidate has to do with the question.
@@ -72,7 +72,7 @@ impl Traits<'_> {
 }
 
 /// The words of a text that could name a project.
-pub fn tokens(text: &str) -> impl Iterator<Item = String> {
+fn tokens(text: &str) -> impl Iterator<Item = String> {
     words(text)
         .into_iter()
         .filter(|word| is_distinctive(word) && !ENDINGS.contains(&word.as_str()))
@@ -104,7 +104,6 @@ fn needles(
     let vendors = [&info.manager, &info.domain, group].into_iter().flatten();
     let mut needles: Vec<String> = vendors.map(Vendor::needle).collect();
     if let Some(program) = info.program() {
-        needles.extend(tokens(program));
         needles.push(squashed(program).collect());
     }
     if let Some(known) = info.known {
@@ -174,7 +173,7 @@ impl<'a, 's> Assessor<'a, 's> {
             shared_domain: info
                 .domain
                 .as_ref()
-                .and_then(|domain| SharedDomain::of(domain, index, resource)),
+                .and_then(|domain| writers_under(domain, index, resource)),
         }
     }
 
@@ -200,12 +199,11 @@ impl<'a, 's> Assessor<'a, 's> {
 
     /// The words of the finalizer that tell it from its vendor's others: `chains` in `chains.acme.test`.
     pub fn own_words(&self) -> impl Iterator<Item = &String> {
-        self.tokens.iter().filter(|word| !self.is_in_domain(word))
-    }
-
-    fn is_in_domain(&self, word: &str) -> bool {
-        let domain = self.info.domain.as_ref();
-        domain.is_some_and(|domain| domain.is_domain() && domain.needle().contains(word))
+        let domain = self.info.domain.iter().find(|domain| domain.is_domain());
+        let spelling = domain.map(Vendor::needle).unwrap_or_default();
+        self.tokens
+            .iter()
+            .filter(move |word| !spelling.contains(*word))
     }
 
     /// Whether an API group is the type's own, or lies under the domain of the finalizer or the type.

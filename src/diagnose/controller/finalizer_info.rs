@@ -3,7 +3,7 @@
 use super::names::{Vendor, is_deployer, is_program, sounds_like_controller, words};
 use crate::catalog::{Known, Runs};
 use crate::diagnose::context::Context;
-use crate::model::{Manager, Object};
+use crate::model::{Link, Manager, Object};
 
 /// What is known about one finalizer before looking at the cluster.
 pub struct FinalizerInfo<'a> {
@@ -77,6 +77,14 @@ impl<'a> FinalizerInfo<'a> {
         let is_own = !adder.creator
             || (sounds_like_controller(&words(&adder.name)) && !is_deployer(&adder.name));
         is_own.then_some(adder.name.as_str())
+    }
+
+    /// What ties something to the finalizer, given which vendors it `resembles`.
+    pub fn link(&self, resembles: impl Fn(&Vendor) -> bool) -> Option<Link> {
+        if self.manager.iter().any(&resembles) {
+            return Some(Link::Manager);
+        }
+        self.domain.iter().any(resembles).then_some(Link::Domain)
     }
 
     /// Whether the adder is not the object's creator, whose finalizers may be anybody's.

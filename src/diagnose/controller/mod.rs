@@ -20,7 +20,7 @@
 //!    - Find its link to the finalizer or the type (`link.rs`, `candidate.rs`). With none, it is no
 //!      match.
 //!    - Give it a tier (`rank.rs`). The catalog is the strongest, then the field manager's whole
-//!      name, then its words, then the candidate's traits, and last a server or an agent with an
+//!      name, then its project, then the candidate's traits, and last a server or an agent with an
 //!      account of its own.
 //!    - Set it aside, or leave it in doubt, if it is another project's, a relative or without rights
 //!      (`objections.rs`); tied only by a domain that others share (`shared_domain.rs`); or a
@@ -79,5 +79,5 @@ pub use judge::{Controllers, control_plane};
 pub use judgement::Judgement;
 pub use names::{Vendor, is_distinctive, words};
 pub use rights::{RuleSpecificity, WRITE, Writers, groups};
-pub use status::latest_warning;
+pub use status::{latest_warning, reports_progress};
 pub use workload_index::IndexedWorkload;

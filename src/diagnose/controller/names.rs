@@ -253,11 +253,6 @@ impl Vendor {
         self.is_domain
     }
 
-    /// Whether a name is the vendor's, and nothing more.
-    pub fn is_spelled(&self, name: &str) -> bool {
-        !self.spelling.is_empty() && squashed(name).eq(self.spelling.chars())
-    }
-
     /// Whether the vendor's words stand in a name.
     pub fn is_in(&self, name: &[String]) -> bool {
         (0..name.len()).any(|end| name.get(..=end).is_some_and(|head| self.ends(head)))

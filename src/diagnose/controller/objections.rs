@@ -3,7 +3,7 @@
 //! An objection sets the candidate aside, or leaves it in doubt. Only a doubt rules out `gone`.
 
 use super::assessor::{Assessor, Traits, lease_resembles};
-use super::candidate::{Candidate, Fit};
+use super::candidate::Candidate;
 use super::names::{Vendor, is_distinctive, is_title, words};
 use super::rank::{Assessment, Tier};
 use super::rights::RuleSpecificity;
@@ -11,7 +11,7 @@ use super::workload_names::Part;
 use crate::model::{Dismissal, Link};
 
 impl Assessor<'_, '_> {
-    /// The stronger the tier, the less can be held against a match.
+    /// Nothing is held against a workload that the catalog or the manager names.
     pub fn objection(
         &self,
         candidate: &Candidate,
@@ -19,54 +19,18 @@ impl Assessor<'_, '_> {
         link: Link,
         tier: Tier,
     ) -> Option<Assessment> {
-        match tier {
-            Tier::Catalog => None,
-            Tier::Manager | Tier::ManagersWords => match self.catalogued_otherwise(candidate)? {
-                why @ Dismissal::Sibling(_) => Some(Assessment::SetAside(why)),
-                _ => None,
-            },
-            Tier::ManagersProject | Tier::Traits | Tier::Companion => {
-                if let Some(why) = self.identified_otherwise(candidate, traits, link) {
-                    return Some(Assessment::SetAside(why));
-                }
-                self.objection_by_project(candidate, traits, link)
-                    .or_else(|| self.objection_by_rights(candidate, traits, link))
-                    .or_else(|| self.objection_to_shared_domain(candidate, traits, link))
-            }
-        }
-    }
-
-    fn identified_otherwise(
-        &self,
-        candidate: &Candidate,
-        traits: &Traits,
-        link: Link,
-    ) -> Option<Dismissal> {
-        if let Some(why) = self.catalogued_otherwise(candidate) {
-            return Some(why);
-        }
-        let claim = self.claimed_by_another(link, |rival| candidate.direct_link(rival).is_some());
-        if claim.is_some() {
-            return claim;
-        }
-        self.is_cousin(candidate, traits)
-            .then_some(Dismissal::Cousin)
-    }
-
-    /// Where the catalog knows the controller and this is not it, the catalog may know what it is instead.
-    fn catalogued_otherwise(&self, candidate: &Candidate) -> Option<Dismissal> {
-        let own = self.info.known?.controller;
-        if !own.is_findable() {
+        if tier <= Tier::Manager {
             return None;
         }
-        let mut controllers = self.cx.settings.catalog.controllers.iter();
-        let other = controllers
-            .find(|other| matches!(candidate.fit(other), Some(Fit::Name | Fit::Label)))?;
-        Some(if other.owner == own.owner {
-            Dismissal::Sibling(own.owner.clone())
-        } else {
-            Dismissal::OtherProject(other.owner.clone())
-        })
+        if let Some(rival) = self.rival_of(link, |rival| candidate.direct_link(rival)) {
+            return Some(Assessment::SetAside(Dismissal::Rival(rival.into())));
+        }
+        if self.is_cousin(candidate, traits) {
+            return Some(Assessment::SetAside(Dismissal::Cousin));
+        }
+        self.objection_by_project(candidate, traits, link)
+            .or_else(|| self.objection_by_rights(candidate, traits, link))
+            .or_else(|| self.objection_to_shared_domain(candidate, traits, link))
     }
 
     /// Whether it is `acme-billing` where `acme-search` added the finalizer. One that keeps the type could still be
@@ -127,12 +91,8 @@ impl Assessor<'_, '_> {
     /// Another vendor whose types it may write to, and that it or its Lease is named after.
     fn other_project(&self, candidate: &Candidate, traits: &Traits) -> Option<String> {
         for group in &traits.groups {
-            let is_related = self.is_related_group(group)
-                || (!self.is_custom_type() && self.shares_a_token(group));
-            if is_related {
-                continue;
-            }
-            if let Some(vendor) = Vendor::of_domain(group)
+            if !self.is_related_group(group)
+                && let Some(vendor) = Vendor::of_domain(group)
                 && (candidate.names.resembles(&vendor)
                     || candidate
                         .leases()
@@ -189,26 +149,6 @@ impl Assessor<'_, '_> {
         }
     }
 
-    /// Whether it is called exactly as the finalizer's vendor or its manager, and is no helper or product of theirs.
-    fn bears_the_name(&self, candidate: &Candidate, traits: &Traits) -> bool {
-        let names = candidate.names;
-        let mut programs = names.labelled.iter().chain(&names.programs);
-        let runs_manager = programs.any(|name| Some(*name) == self.info.program());
-        // The catalog knows an operator's labels and images, so what only has the vendor's is its product.
-        let telling = if self.info.is_findable() {
-            1
-        } else {
-            usize::MAX
-        };
-        let mut own = names
-            .labelled
-            .iter()
-            .chain(names.programs.first())
-            .take(telling);
-        let is_vendors = own.any(|name| self.vendors().any(|vendor| vendor.is_spelled(name)));
-        traits.part == Part::Unstated && !traits.is_operand && (runs_manager || is_vendors)
-    }
-
     /// A controller whose bindings were deleted has no rights either, so one that looks like it is never ruled out.
     fn objection_to_no_rights(&self, candidate: &Candidate, traits: &Traits) -> Option<Assessment> {
         let is_controller = traits.is_named_as_controller() && !traits.is_operand;
@@ -216,15 +156,14 @@ impl Assessor<'_, '_> {
         let is_namesake = self
             .vendors_and_manager()
             .any(|vendor| vendor.ends(subject));
-        let stands_out = if self.index.rbac.complete {
-            is_controller && is_namesake && !self.info.is_findable()
-        } else {
-            // Its rights may be in the part of RBAC that was not read.
-            is_controller || is_namesake
-        };
-        if stands_out || traits.holds_linked_lease {
+        let is_plain = traits.part == Part::Unstated && !traits.is_operand;
+        let mut programs = candidate.names.programs.iter();
+        let runs_manager = programs.any(|name| Some(*name) == self.info.program());
+        // Its rights may be in the part of RBAC that was not read.
+        let may_have_rights = !self.index.rbac.complete && (is_controller || is_namesake);
+        if may_have_rights || traits.holds_linked_lease {
             None
-        } else if is_controller || self.bears_the_name(candidate, traits) {
+        } else if is_controller || (is_plain && (is_namesake || runs_manager)) {
             Some(Assessment::Doubt(Dismissal::NoRights))
         } else {
             Some(Assessment::SetAside(Dismissal::NoRights))

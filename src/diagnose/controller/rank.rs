@@ -12,9 +12,7 @@ pub enum Tier {
     Catalog,
     /// It bears the whole name of the program that added the finalizer.
     Manager,
-    /// It has the rights, and the words of that name that say anything.
-    ManagersWords,
-    /// It is of the same project as that program.
+    /// It has the rights, and is of the same project as that program.
     ManagersProject,
     Traits,
     /// A server or an agent, which counts where nothing else does.
@@ -41,7 +39,6 @@ pub struct Rank {
     /// How many of the finalizer's own words it is called by.
     pub affinity: Reverse<usize>,
     pub specificity: Reverse<Option<RuleSpecificity>>,
-    pub not_named_as_controller: bool,
     /// It has the type only from an aggregated role, as a parent has the types of its plugins.
     pub is_aggregated: bool,
 }

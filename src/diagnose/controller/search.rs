@@ -215,8 +215,7 @@ impl<'a> Assessments<'a> {
         }
         // Beside a workload that the catalog or the manager names, a Lease counts only if they name it too. So it is
         // under a shared domain, where a Lease may be any controller's.
-        let is_named =
-            self.is_domain_shared || best.is_some_and(|best| best.tier <= Tier::ManagersWords);
+        let is_named = self.is_domain_shared || best.is_some_and(|best| best.tier <= Tier::Manager);
         for &(lease, link) in &self.free_leases {
             let matched = Match {
                 object: Rc::new(lease.clone()),

@@ -11,43 +11,26 @@ use super::workload_index::WorkloadIndex;
 use super::workload_names::Part;
 use crate::model::{Dismissal, Link, Resource};
 
-/// How many of the controllers under a shared domain may write the type.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SharedDomain {
-    OneWriter,
-    Other,
-}
-
-impl SharedDomain {
-    /// `None` unless the Leases or the types under the domain belong to more than one controller.
-    pub fn of(domain: &Vendor, index: &WorkloadIndex, resource: &Resource) -> Option<Self> {
-        let mut accounts = BTreeSet::new();
-        for workload in &index.workloads {
-            let mut groups = index
-                .rbac
-                .roles_of(workload.account())
-                .flat_map(rights::groups);
-            let holds_lease = workload
-                .leases
-                .iter()
-                .any(|lease| domain.covers_host(&lease.id.name));
-            let controls_types = groups.any(|group| domain.covers_host(group))
-                && workload.names().part == Part::Controller;
-            if holds_lease || controls_types {
-                accounts.insert(workload.account());
-            }
+/// How many of the controllers under a domain may write the type. `None` unless the Leases or the types under it belong
+/// to more than one.
+pub fn writers_under(domain: &Vendor, index: &WorkloadIndex, resource: &Resource) -> Option<usize> {
+    let mut accounts = BTreeSet::new();
+    for workload in &index.workloads {
+        let mut groups = index
+            .rbac
+            .roles_of(workload.account())
+            .flat_map(rights::groups);
+        let mut leases = workload.leases.iter();
+        let holds_lease = leases.any(|lease| domain.covers_host(&lease.id.name));
+        let controls_types = groups.any(|group| domain.covers_host(group))
+            && workload.names().part == Part::Controller;
+        if holds_lease || controls_types {
+            accounts.insert(workload.account());
         }
-        if accounts.len() < 2 {
-            return None;
-        }
-        let writers = index.rbac.writers(resource, WRITE);
-        accounts.retain(|account| writers.grants(*account).next().is_some());
-        Some(if accounts.len() == 1 {
-            Self::OneWriter
-        } else {
-            Self::Other
-        })
     }
+    let writers = index.rbac.writers(resource, WRITE);
+    let may_write = |account: &&_| writers.grants(**account).next().is_some();
+    (accounts.len() > 1).then(|| accounts.iter().filter(may_write).count())
 }
 
 impl Assessor<'_, '_> {
@@ -58,7 +41,7 @@ impl Assessor<'_, '_> {
         traits: &Traits,
         link: Link,
     ) -> Option<Assessment> {
-        let shared = self.shared_domain?;
+        let writers = self.shared_domain?;
         if !matches!(
             link,
             Link::Domain | Link::Lease | Link::Group | Link::Vendor
@@ -72,8 +55,7 @@ impl Assessor<'_, '_> {
         let is_singled_out = if self.is_custom_type() {
             traits.has_specific_rule() || self.is_named_for_type(candidate.names)
         } else {
-            self.info.manager.is_none()
-                && (writes_host || (shared == SharedDomain::OneWriter && !is_anothers))
+            self.info.manager.is_none() && (writes_host || (writers == 1 && !is_anothers))
         };
         if traits.has_rights() && (is_singled_out || traits.affinity > 0) {
             return None;

@@ -113,6 +113,11 @@ pub fn progress(object: &Object, complaints: &[Evidence]) -> Option<Evidence> {
     Some(Evidence::ReportsProgress(text.clone()))
 }
 
+/// The same by its conditions alone.
+pub fn reports_progress(object: &Object) -> bool {
+    progress(object, &bad_conditions(object)).is_some()
+}
+
 fn is_trouble(complaint: &Evidence) -> bool {
     match complaint {
         // A condition such as `Ready` can be `False` only because the cleanup is under way.

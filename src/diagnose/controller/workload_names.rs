@@ -102,25 +102,16 @@ fn without_digest(image: &str) -> &str {
 /// Every text of a workload's names, squashed. What is not in this cannot be in its `WorkloadNames`, which cost far
 /// more to make.
 pub fn outline(object: &Object, template: &Template) -> String {
-    let mut outline = String::new();
-    let own = [&object.id.name, &template.service_account];
-    for text in own
+    let own = [&object.id.name, &template.service_account]
         .into_iter()
         .chain(&template.images)
-        .chain(&template.programs)
-    {
-        outline.extend(squashed(without_digest(text)));
-    }
+        .chain(&template.programs);
+    let mut texts: Vec<&str> = own.map(|text| without_digest(text)).collect();
     for (key, value) in labels(object, template) {
-        let prefix = key.split_once('/').map(|(host, _)| host);
-        let name = NAME_LABELS.contains(&key).then_some(value);
-        for text in prefix.into_iter().chain(name) {
-            if text != "app.kubernetes.io" {
-                outline.extend(squashed(without_digest(text)));
-            }
-        }
+        texts.extend(host_of(key).filter(|host| *host != "app.kubernetes.io"));
+        texts.extend(NAME_LABELS.contains(&key).then_some(value));
     }
-    outline
+    texts.into_iter().flat_map(squashed).collect()
 }
 
 /// A name is read from its end, past any version, hash or `deployment`.
