@@ -126,7 +126,7 @@ impl Environment<'_> {
                 (None, snapshot)
             }
             None => {
-                let mut cluster = self.connect(&clock, report).await?;
+                let cluster = self.connect(&clock, report).await?;
                 let wants_catalog = diagnose_args.catalogs != Catalogs::None;
                 let (mut snapshot, failure) = clock.guard(cluster.open(wants_catalog)).await?;
                 if let Some(failure) = failure {
@@ -163,7 +163,8 @@ impl Environment<'_> {
         ))
     }
 
-    async fn connect(self, clock: &Clock, report: &mut Report) -> Result<Cluster> {
+    /// Logs in. Nothing is sent to the server yet.
+    pub async fn connect(self, clock: &Clock, report: &mut Report) -> Result<Cluster> {
         let flags = self.connection;
         let (endpoint, logins) = match self.fleet {
             Some(fleet) => {

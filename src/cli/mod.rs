@@ -178,6 +178,7 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
             Command::Scan(scan) => scan.run(env, report).await,
             Command::Explain(explain) => explain.run(env, report).await,
             Command::Fix(fix) => fix.run(env, report).await,
+            Command::Rescue(rescue) => rescue.run(env, report).await,
             Command::Teardown(teardown) => teardown.run(env, report).await,
             Command::Empty(empty) => empty.run(env, report).await,
             Command::Apply(apply) => apply.run(env, report).await,

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::args::values::spell;
 use super::write_command::WriteCommand;
-use crate::model::{BackupSecrets, ClusterId, Scope, Suggestion, Target};
+use crate::model::{ClusterId, Scope, Suggestion, Target};
 use crate::report::{Invocation, flag};
 use crate::run::{Resume, Terms};
 
@@ -72,11 +71,7 @@ impl WriteCommand<'_> {
         if allow_args.keep_volumes {
             args.push("--keep-volumes".into());
         }
-        match allow_args.backup_secrets() {
-            BackupSecrets::Sealed => {}
-            BackupSecrets::Clear => args.push("--backup-secrets".into()),
-            BackupSecrets::None => args.push("--backup-secrets=none".into()),
-        }
+        args.extend(allow_args.secrets.args());
         let valued = [
             (
                 "--managed",
@@ -89,9 +84,6 @@ impl WriteCommand<'_> {
             ("-n", self.bounds.only_in.clone()),
             ("--expect-uid", self.bounds.expect_uid.map(Into::into)),
             ("--fail-on", allow_args.fail_on.clone()),
-            ("--timeout", writing.timeout.map(spell)),
-            ("--reason", writing.reason.clone()),
-            ("--expect-cluster", writing.expect_cluster.clone()),
         ];
         for (name, value) in valued {
             if let Some(value) = value {
@@ -104,7 +96,7 @@ impl WriteCommand<'_> {
         for what in self.bounds.except {
             args.extend(flag("--except", what));
         }
-        args.extend(self.log_flag());
+        args.extend(writing.args());
         args
     }
 

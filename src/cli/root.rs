@@ -9,7 +9,7 @@ use super::args::connection::Connection;
 use super::args::output::Output;
 use super::args::values::namespace_name;
 use super::commands::{
-    apply, audit, completions, empty, explain, fix, log, restore, scan, snapshot, teardown,
+    apply, audit, completions, empty, explain, fix, log, rescue, restore, scan, snapshot, teardown,
 };
 use crate::report::Format;
 
@@ -17,6 +17,7 @@ const AFTER_HELP: &str = "\
 Examples:
   unwedge scan                          In an incident: what is stuck, and why
   unwedge fix shop                      Repair it, after confirmation
+  unwedge rescue shop                   Deleted by mistake: bring it back
   unwedge teardown shop --yes -o json   In a script: delete without hanging
   unwedge audit -o markdown             With read-only rights: a report
 
@@ -53,6 +54,8 @@ pub enum Command {
     Explain(explain::Explain),
     /// Repair what is already being deleted
     Fix(fix::Fix),
+    /// Bring back a namespace or a claim that was deleted by mistake
+    Rescue(rescue::Rescue),
     /// Delete namespaces in an order that lets their cleanups run
     Teardown(teardown::Teardown),
     /// Let an operator, or a whole cluster, finish its cleanups before it is removed
@@ -79,7 +82,9 @@ impl Command {
             Self::Explain(_) | Self::Fix(_) | Self::Teardown(_) => {
                 &[Wide, Json, Yaml, Markdown, Name]
             }
-            Self::Empty(_) | Self::Apply(_) | Self::Restore(_) => &[Wide, Json, Yaml, Markdown],
+            Self::Empty(_) | Self::Apply(_) | Self::Rescue(_) | Self::Restore(_) => {
+                &[Wide, Json, Yaml, Markdown]
+            }
             Self::Audit(_) => &[Wide, Json, Yaml, Markdown, Csv, Name, Html, Prometheus],
             Self::Snapshot(_) => &[Json],
             Self::Log(log) => log.formats(),
@@ -108,6 +113,7 @@ impl Command {
             Self::Scan(_)
             | Self::Explain(_)
             | Self::Fix(_)
+            | Self::Rescue(_)
             | Self::Teardown(_)
             | Self::Empty(_)
             | Self::Audit(_)

@@ -84,8 +84,8 @@ impl WriteCommand<'_> {
             finalizer: allow_args.finalizer.clone(),
             except: self.bounds.except.to_vec(),
             fail_on_leaks: allow_args.fail_on.is_some(),
-            backup_secrets: allow_args.backup_secrets() == BackupSecrets::Clear,
-            omit_secrets: allow_args.backup_secrets() == BackupSecrets::None,
+            backup_secrets: allow_args.secrets.choice() == BackupSecrets::Clear,
+            omit_secrets: allow_args.secrets.choice() == BackupSecrets::None,
             reason: writing.reason.clone(),
             ..self.diagnose_args.save()
         }

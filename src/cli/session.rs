@@ -42,7 +42,7 @@ impl WriteCommand<'_> {
             .await?;
         self.check_only_in(&targets, &driver.snapshot.discovery)?;
 
-        let (mode, policy) = (self.mode(), self.policy());
+        let (mode, policy) = (self.writing.mode(can_ask(self.piped)), self.policy());
         let settings = Settings {
             except,
             deadline: driver.now().tick + clock.remaining(),
@@ -125,7 +125,7 @@ impl WriteCommand<'_> {
             return Ok(Secrecy::Omitted);
         }
         let secrecy = Secrecy::choose(
-            self.allow_args.backup_secrets(),
+            self.allow_args.secrets.choice(),
             self.writing.log.path().ok().as_deref(),
         )?;
         if let Secrecy::Keyless(why) = &secrecy {
@@ -160,22 +160,14 @@ impl WriteCommand<'_> {
             )
             .await?;
         if let Some(cluster) = &mut opened.cluster {
-            cluster.reads_secrets = self.allow_args.backup_secrets() != BackupSecrets::None;
+            cluster.reads_secrets = self.allow_args.secrets.choice() != BackupSecrets::None;
         }
         self.check_cluster(&report.cluster)?;
         Ok((opened, snapshot))
     }
 
     fn check_cluster(&self, cluster: &ClusterId) -> Result<()> {
-        if let Some(expected) = &self.writing.expect_cluster
-            && cluster.uid.as_ref() != Some(expected)
-        {
-            let actual = cluster.uid.as_deref().unwrap_or("unreadable");
-            return Err(Error::new(format!(
-                "this is not the expected cluster {expected}: its uid is {actual} ({cluster})"
-            ))
-            .hint("check --context"));
-        }
+        self.writing.check_cluster(cluster)?;
         match self.saved {
             Some((_, plan)) => plan.check(cluster),
             None => Ok(()),
@@ -227,18 +219,6 @@ impl WriteCommand<'_> {
             }
         }
         Ok(())
-    }
-
-    fn mode(&self) -> Mode {
-        if self.writing.is_dry() {
-            Mode::DryRun
-        } else if self.writing.yes {
-            Mode::Flag
-        } else if can_ask(self.piped) {
-            Mode::Terminal
-        } else {
-            Mode::Nobody
-        }
     }
 
     fn policy(&self) -> Policy {

@@ -14,6 +14,11 @@ pub trait Sink {
     /// Drops what an earlier try of the same request gave.
     fn restart(&mut self);
     fn take(&mut self, bytes: &[u8]) -> Result<(), Failure>;
+
+    /// Whether it has no use for the rest.
+    fn has_enough(&self) -> bool {
+        false
+    }
 }
 
 impl Sink for Vec<u8> {
@@ -30,7 +35,9 @@ impl Sink for Vec<u8> {
 pub async fn read_body(mut body: Body, sink: &mut dyn Sink) -> Result<(), Failure> {
     sink.restart();
     let mut in_this_turn = 0;
-    while let Some(frame) = body.frame().await {
+    while !sink.has_enough()
+        && let Some(frame) = body.frame().await
+    {
         let frame = frame.map_err(|error| {
             let message = with_sources(std::error::Error::source(&error).unwrap_or(&error));
             Failure::new(FailureKind::NoAnswer, message)

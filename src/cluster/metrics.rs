@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 
+use super::body::Sink;
 use super::request::Request;
 use super::transport::Transport;
 use crate::model::{Failure, FailureKind, Resource, Watches};
@@ -27,7 +28,7 @@ pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     for round in 0..MAX_ROUNDS {
         // Requests that are sent together take a connection each, and a balancer spreads connections.
         let at_once = if round == 0 { servers } else { MAX_AT_ONCE };
-        let asked = (0..at_once.clamp(1, MAX_AT_ONCE)).map(|_| ask(transport));
+        let asked = (0..at_once.clamp(1, MAX_AT_ONCE)).map(|_| ask(transport, servers > 1));
         for reply in join_all(asked).await {
             match reply {
                 Ok(Some(server)) => _ = seen.insert(server.started, server.watches),
@@ -52,33 +53,69 @@ pub async fn watches(transport: &Transport, servers: usize) -> Watches {
 }
 
 /// `None` where the metrics are not to be had, or count no watch at all. An error may pass, and hides a count.
-async fn ask(transport: &Transport) -> Result<Option<Server>, Failure> {
+async fn ask(transport: &Transport, needs_identity: bool) -> Result<Option<Server>, Failure> {
     use FailureKind::{Forbidden, NoSuchPath, NotFound};
-    let body = match transport
-        .bytes(&Request::get("/metrics", "text/plain")?)
+    let mut reader = Reader {
+        needs_identity,
+        ..Reader::default()
+    };
+    match transport
+        .stream(&Request::get("/metrics", "text/plain")?, &mut reader)
         .await
     {
-        Ok((body, _)) => body,
-        Err(failure) if matches!(failure.kind, Forbidden | NotFound | NoSuchPath) => {
-            return Ok(None);
-        }
-        Err(failure) => return Err(failure),
-    };
-    let server = parse(&String::from_utf8_lossy(&body));
-    Ok((!server.watches.is_empty()).then_some(server))
+        Ok(_) => Ok(Some(reader.server).filter(|server| !server.watches.is_empty())),
+        Err(failure) if matches!(failure.kind, Forbidden | NotFound | NoSuchPath) => Ok(None),
+        Err(failure) => Err(failure),
+    }
 }
 
-fn parse(metrics: &str) -> Server {
-    let mut server = Server::default();
-    for line in metrics.lines() {
+/// Takes the metrics line by line. With 1,000 CRDs they are 50 MB, and the watches come near the start.
+#[derive(Default)]
+struct Reader {
+    /// The start time comes near the end, and is needed only to tell servers apart.
+    needs_identity: bool,
+    unfinished_line: Vec<u8>,
+    is_past_watches: bool,
+    server: Server,
+}
+
+impl Reader {
+    fn take_line(&mut self, line: &str) {
         if let Some(time) = line.strip_prefix("process_start_time_seconds ") {
-            server.started = time.into();
+            self.server.started = time.into();
         } else if let Some((resource, count)) = watch_series(line) {
-            let sum = server.watches.entry(resource).or_default();
+            let sum = self.server.watches.entry(resource).or_default();
             *sum = sum.saturating_add(count);
+        } else if line.starts_with("# HELP") {
+            self.is_past_watches = !self.server.watches.is_empty();
         }
     }
-    server
+}
+
+impl Sink for Reader {
+    fn restart(&mut self) {
+        *self = Self {
+            needs_identity: self.needs_identity,
+            ..Self::default()
+        };
+    }
+
+    fn take(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        let Some(end) = bytes.iter().rposition(|byte| *byte == b'\n') else {
+            return self.unfinished_line.take(bytes);
+        };
+        let (whole, rest) = bytes.split_at(end + 1);
+        let mut lines = std::mem::replace(&mut self.unfinished_line, rest.into());
+        lines.extend_from_slice(whole);
+        for line in String::from_utf8_lossy(&lines).lines() {
+            self.take_line(line);
+        }
+        Ok(())
+    }
+
+    fn has_enough(&self) -> bool {
+        self.is_past_watches && !self.needs_identity
+    }
 }
 
 fn watch_series(line: &str) -> Option<(Resource, u32)> {
@@ -122,6 +159,13 @@ mod tests {
             started: "1.7e+09".into(),
             watches: [(Resource::new("a.test", "widgets"), 3)].into(),
         };
-        assert_eq!(parse(&text.concat()), expected);
+        let mut reader = Reader::default();
+        for piece in text.concat().as_bytes().chunks(7) {
+            reader.take(piece).unwrap();
+            assert!(!reader.has_enough());
+        }
+        reader.take(b"# HELP apiserver_next\n").unwrap();
+        assert!(reader.has_enough());
+        assert_eq!(reader.server, expected);
     }
 }

@@ -4,6 +4,7 @@
 //! arrives are ours, since `Api<K>` has none of them. No decision about the cluster's objects belongs here.
 
 mod api;
+mod archive;
 mod body;
 mod concurrency;
 mod discovery;
@@ -26,6 +27,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use api::Api;
+#[cfg(test)]
+pub use archive::Listed;
+pub use archive::{Archive, Query};
 pub use concurrency::CONCURRENCY;
 use futures_util::future::OptionFuture;
 use kube::core::params::ListParams;
@@ -37,7 +41,7 @@ use transport::Transport;
 use write::Sending;
 pub use write::{Write, check_removal};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, CatalogFile};
 use crate::client::{Client, Endpoint, Logins};
 use crate::error::{Error, Result};
 use crate::journal::{Journaled, Receipt};
@@ -81,29 +85,40 @@ impl Cluster {
         self.transport.slots.cap(CONCURRENCY / 2);
     }
 
-    /// Learns which cluster this is and what it serves. With `wants_catalog`, the snapshot has the team's catalog
-    /// files, or else comes with the reason why they could not be listed.
-    pub async fn open(&mut self, wants_catalog: bool) -> Result<(Snapshot, Option<Failure>)> {
+    /// Learns which cluster this is.
+    pub async fn identify(&self) -> Result<ClusterId> {
         let namespaces = collection("v1", &NAMESPACES, None);
-        let system = objects::get(&self.transport, &namespaces, "kube-system", JSON);
-        let catalog =
-            OptionFuture::from(wants_catalog.then(|| team_catalog::list(&self.transport)));
-        let (system, discovery, catalog) =
-            tokio::join!(system, discovery::discover(&self.transport), catalog);
-        let discovery = discovery.map_err(|failure| self.error(&failure))?;
-        self.id.uid = match system {
+        let uid = match objects::get(&self.transport, &namespaces, "kube-system", JSON).await {
             Ok(found) => {
                 found.and_then(|(system, _)| system["metadata"]["uid"].as_str().map(Into::into))
             }
             Err(failure) if failure.kind == FailureKind::Forbidden => None,
             Err(failure) => return Err(self.error(&failure)),
         };
-        let mut snapshot = Snapshot::new(self.id.clone(), discovery);
+        Ok(ClusterId {
+            uid,
+            ..self.id.clone()
+        })
+    }
+
+    /// The team's catalog files, or why they could not be listed. One that is no text is an error.
+    pub async fn catalog_files(&self) -> Result<Result<Vec<CatalogFile>, Failure>> {
+        match team_catalog::list(&self.transport).await {
+            Ok(config_maps) => team_catalog::files(config_maps).map(Ok),
+            Err(failure) => Ok(Err(failure)),
+        }
+    }
+
+    /// Learns which cluster this is and what it serves. With `wants_catalog`, the snapshot has the team's catalog
+    /// files, or else comes with the reason why they could not be listed.
+    pub async fn open(&self, wants_catalog: bool) -> Result<(Snapshot, Option<Failure>)> {
+        let catalog = OptionFuture::from(wants_catalog.then(|| self.catalog_files()));
+        let (id, discovery, catalog) = tokio::join!(self.identify(), self.discover(), catalog);
+        let discovery = discovery.map_err(|failure| self.error(&failure))?;
+        let mut snapshot = Snapshot::new(id?, discovery);
         snapshot.set_time(self.now());
-        match catalog.transpose() {
-            Ok(config_maps) => {
-                snapshot.catalogs = team_catalog::files(config_maps.unwrap_or_default())?
-            }
+        match catalog.transpose()?.transpose() {
+            Ok(files) => snapshot.catalogs = files.unwrap_or_default(),
             Err(failure) => return Ok((snapshot, Some(failure))),
         }
         Ok((snapshot, None))

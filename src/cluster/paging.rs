@@ -19,14 +19,19 @@ pub struct ListRequest {
     pub max_remaining: usize,
 }
 
-/// Adds what `decode` keeps of a list to `items`. Every page shows the cluster as it was at the first, whose moment is
-/// returned; `None` if the list is longer than was asked for.
+/// When a list was true. Every page shows the cluster as it was at the first.
+pub struct ListTime {
+    pub read: Moment,
+    pub resource_version: Option<String>,
+}
+
+/// Adds what `decode` keeps of a list to `items`. `None` if the list is longer than was asked for.
 pub async fn read_pages<T>(
     transport: &Transport,
     list: &ListRequest,
     decode: Decode<'_, T>,
     items: &mut Vec<T>,
-) -> Result<Option<Moment>, Failure> {
+) -> Result<Option<ListTime>, Failure> {
     let mut params = list.params.clone();
     let mut restarts = 0;
     let mut first_read = None;
@@ -39,7 +44,11 @@ pub async fn read_pages<T>(
             )
             .await
         {
-            Err(failure) if failure.kind == FailureKind::Expired && restarts < MAX_RESTARTS => {
+            Err(failure)
+                if failure.kind == FailureKind::Expired
+                    && params.continue_token.is_some()
+                    && restarts < MAX_RESTARTS =>
+            {
                 params.continue_token = None;
                 items.clear();
                 restarts += 1;
@@ -47,7 +56,7 @@ pub async fn read_pages<T>(
             }
             read => read?,
         };
-        first_read.get_or_insert(read);
+        let read = *first_read.get_or_insert(read);
         let (metadata, more) = page.finish()?;
         if usize::try_from(metadata.remaining_item_count.unwrap_or(0))
             .is_ok_and(|count| count > list.max_remaining)
@@ -56,7 +65,10 @@ pub async fn read_pages<T>(
         }
         items.extend(more);
         let Some(token) = metadata.continue_.filter(|token| !token.is_empty()) else {
-            return Ok(first_read);
+            return Ok(Some(ListTime {
+                read,
+                resource_version: metadata.resource_version,
+            }));
         };
         if params.continue_token.as_ref() == Some(&token) {
             return Err(Failure::new(

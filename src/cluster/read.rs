@@ -222,7 +222,7 @@ impl TypeReader<'_> {
             .await;
         }
         let (read, failure) = match result {
-            Ok(read) => (read?, None),
+            Ok(time) => (time?.read, None),
             Err(failure) => (asked, Some(failure)),
         };
         let mut listing = Listing::new(scope.clone(), depth, objects, failure);

@@ -9,10 +9,7 @@ use super::request::{Built, JSON, METADATA, Request, collection, collection_of};
 use super::transport::Transport;
 use crate::journal::Recordable;
 use crate::model::resource::{NAMESPACES, SECRETS};
-use crate::model::{Failure, FailureKind, ObjectRef, Tick};
-
-/// A gateway may replace the User-Agent, and our own writes must never look like a controller's.
-const FIELD_MANAGER: &str = "unwedge";
+use crate::model::{FIELD_MANAGER, Failure, FailureKind, ObjectRef, Tick};
 
 /// One request that changes an object.
 pub struct Write {
@@ -125,6 +122,10 @@ impl Write {
     pub fn create_namespace(metadata: Value) -> Self {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         Self::create(collection("v1", &NAMESPACES, None), namespace)
+    }
+
+    pub fn create_object(id: &ObjectRef, object: Value) -> Self {
+        Self::to(id, Verb::Create(object))
     }
 
     pub(super) fn create(collection: kube::core::Request, object: Value) -> Self {
@@ -242,6 +243,11 @@ impl Recordable for Write {
             // The rest is in the backups, where what is secret in it is sealed.
             Verb::Finalize(namespace) => {
                 json!({"metadata": {"finalizers": namespace["metadata"]["finalizers"]}, "spec": namespace["spec"]})
+            }
+            Verb::Create(object)
+                if object["metadata"]["namespace"].is_string() || object["spec"].is_object() =>
+            {
+                json!({"metadata": {"name": object["metadata"]["name"]}})
             }
             _ => self.body(),
         };

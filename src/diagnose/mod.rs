@@ -27,6 +27,7 @@ mod nodes;
 mod preconditions;
 mod provisioners;
 mod recreation;
+pub mod rescue;
 mod search_cache;
 mod target;
 mod target_diagnosis;

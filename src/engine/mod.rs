@@ -11,6 +11,7 @@ mod next;
 mod question;
 mod record;
 mod record_write;
+pub mod rescue;
 mod state;
 #[cfg(test)]
 mod tests;

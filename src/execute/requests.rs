@@ -11,9 +11,9 @@ use crate::model::resource::{NAMESPACES, PODS};
 use crate::model::text::after;
 use crate::model::{
     Action, EXEMPT_LABEL, FOREGROUND, Failure, HURRIED, NUDGE_ANNOTATION, ObjectRef, Operation,
-    PROTECT_LABEL, Purpose, RECREATED_ANNOTATION, Remedy, Stage,
+    PROTECT_LABEL, Purpose, RECREATED_ANNOTATION, Remedy, RescueWrite, Stage,
 };
-use crate::plan::Step;
+use crate::plan::{Reason, Step};
 
 fn strings(list: &Value) -> Vec<String> {
     list.as_array()
@@ -26,6 +26,12 @@ fn strings(list: &Value) -> Vec<String> {
 /// `object` is the one that now has the step's name, if any.
 pub fn build(step: &Step, object: Option<&Value>, stamp: &Stamp) -> Result<Write, Skip> {
     let id = &step.remedy.object;
+    if step.remedy.action == Action::Rescue(RescueWrite::Create) {
+        return match object {
+            Some(_) => Err(Skip::Moot("one of its name exists, and is left alone")),
+            None => Ok(Write::create_object(id, body(&step.remedy))),
+        };
+    }
     let Some(object) = object else {
         if step.remedy.action != Action::RecreateNamespace {
             return Err(Skip::Gone);
@@ -39,7 +45,9 @@ pub fn build(step: &Step, object: Option<&Value>, stamp: &Stamp) -> Result<Write
             "it was recreated since it was looked at, and the new one is left alone",
         ));
     }
-    if id.is(&NAMESPACES) && metadata["labels"][PROTECT_LABEL] == "true" {
+    // A protected namespace that was deleted all the same is the one that most needs a rescue.
+    let is_rescue = matches!(step.reason, Reason::Rescue);
+    if id.is(&NAMESPACES) && metadata["labels"][PROTECT_LABEL] == "true" && !is_rescue {
         return Err(Skip::Moot("it is protected"));
     }
     for_action(step, object, stamp)
@@ -62,7 +70,7 @@ fn for_action(step: &Step, object: &Value, stamp: &Stamp) -> Result<Write, Skip>
         Action::Detach(name) => remove_finalizer(id, object, name),
         Action::Finalize(name) => remove_spec_finalizer(step, object, name),
         Action::ResumeCleanup => resume_cleanup(id, object),
-        Action::Strand => {
+        Action::Strand | Action::Rescue(RescueWrite::End) => {
             let mut namespace = with_spec_finalizers(object, Vec::new())?;
             namespace["metadata"]["finalizers"] = json!([]);
             Ok(Write::finalize(id, namespace))
@@ -79,6 +87,7 @@ fn for_action(step: &Step, object: &Value, stamp: &Stamp) -> Result<Write, Skip>
         Action::Delete(Purpose::Parent) => Ok(Write::delete_orphaning(id, &remedy.seen_version)),
         Action::Delete(purpose) => start_deletion(remedy, purpose, object),
         Action::Retain(retention) => Ok(Write::merge(id, retention.patch())),
+        Action::Rescue(_) => Ok(Write::merge(id, body(remedy))),
         Action::Suspend => Ok(Write::merge(id, json!({"spec": {"suspend": true}}))),
         Action::Pause(switch) => Ok(Write::merge(id, switch.patch(Some(stamp.run)))),
         Action::StopSyncing(auto_sync) => Ok(Write::merge(id, auto_sync.removal(object))),
@@ -93,6 +102,10 @@ fn for_action(step: &Step, object: &Value, stamp: &Stamp) -> Result<Write, Skip>
             Ok(Write::edit(id, version.unwrap_or_default(), operations))
         }
     }
+}
+
+fn body(remedy: &Remedy) -> Value {
+    remedy.body.as_deref().cloned().unwrap_or_default()
 }
 
 fn is_deleting(object: &Value) -> bool {

@@ -68,7 +68,7 @@ impl Link {
         )
     }
 
-    fn is_ownership(self) -> bool {
+    pub fn is_ownership(self) -> bool {
         matches!(self, Self::Controls | Self::Owns)
     }
 }
@@ -223,19 +223,41 @@ impl<'a> Graph<'a> {
 
     /// These objects, and all that owns them however indirectly.
     pub fn with_owners(&self, objects: impl IntoIterator<Item = &'a Object>) -> Vec<&'a Object> {
-        let mut seen = HashSet::new();
-        let mut found: Vec<&Object> = objects
-            .into_iter()
-            .filter(|object| seen.insert(&object.id.uid))
-            .collect();
-        let mut next = 0;
-        while let Some(&object) = found.get(next) {
-            next += 1;
-            found.extend(
-                self.owners(object)
-                    .filter(|owner| seen.insert(&owner.id.uid)),
-            );
-        }
-        found
+        closure(objects, |object| self.owners(object).collect())
     }
+
+    /// These objects, and all that they own or clean up however indirectly, also what is being deleted already.
+    pub fn with_all_they_take(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Vec<&'a Object> {
+        closure(objects, |object| {
+            let taken = self
+                .links_from(object)
+                .filter(|(link, _)| link.is_ownership() || *link == Link::Cleans);
+            taken.map(|(_, other)| other).collect()
+        })
+    }
+}
+
+/// These objects, their `neighbours`, and so on, each once.
+fn closure<'a>(
+    objects: impl IntoIterator<Item = &'a Object>,
+    neighbours: impl Fn(&Object) -> Vec<&'a Object>,
+) -> Vec<&'a Object> {
+    let mut seen = HashSet::new();
+    let mut found: Vec<&Object> = objects
+        .into_iter()
+        .filter(|object| seen.insert(&object.id.uid))
+        .collect();
+    let mut next = 0;
+    while let Some(&object) = found.get(next) {
+        next += 1;
+        found.extend(
+            neighbours(object)
+                .into_iter()
+                .filter(|other| seen.insert(&other.id.uid)),
+        );
+    }
+    found
 }

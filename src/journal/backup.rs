@@ -12,6 +12,7 @@ use super::confidential::{self, Values};
 use super::keys::{self, Secrecy};
 use super::seal::{PrivateKey, PublicKey};
 use crate::error::{Error, Result};
+use crate::model::manifest::anew;
 
 const FORMAT: u32 = 2;
 
@@ -179,6 +180,12 @@ impl Saved {
         self.redacted || !self.hidden.is_empty()
     }
 
+    fn hides_essentials(&self) -> bool {
+        self.hidden
+            .iter()
+            .any(|pointer| confidential::is_essential(pointer))
+    }
+
     /// Whether the write that it was saved for ended it.
     fn is_removed(&self) -> bool {
         self.restorable.unwrap_or_else(|| {
@@ -239,14 +246,10 @@ impl Restorable {
                 self.left_out.entry(lack).or_default().push(name);
                 return;
             }
-            if saved
-                .hidden
-                .iter()
-                .any(|pointer| confidential::is_essential(pointer))
-            {
+            if saved.hides_essentials() {
                 let described = format!("{kind} {}", name.trim_start_matches('/'));
                 self.incomplete.entry(lack).or_default().push(described);
-                self.remnants.push(appliable::anew(saved.object));
+                self.remnants.push(anew(saved.object));
                 return;
             }
         }
@@ -255,7 +258,7 @@ impl Restorable {
         {
             self.unbound.push(format!("{name} (was {volume})"));
         }
-        self.objects.push(appliable::anew(saved.object));
+        self.objects.push(anew(saved.object));
     }
 }
 
@@ -293,6 +296,29 @@ pub fn restorable(
     }
     appliable::arrange(&mut result.objects);
     Ok(result)
+}
+
+/// An object in a run's backups, as it was.
+pub struct Copy {
+    pub object: Value,
+    /// The action of the write that it was saved for.
+    pub action: String,
+    /// Made again from this, it would lack secret values.
+    pub lacks_values: bool,
+}
+
+/// Every copy that a run made, in the order in which it did.
+pub fn copies(log: &Path, run: &str, keys: &[PrivateKey]) -> Result<Vec<Copy>> {
+    let (lines, _) = read_saved(&path(log, run))?;
+    let mut copies = Vec::new();
+    for (saved, lack) in unseal(lines, keys) {
+        copies.push(Copy {
+            lacks_values: lack.is_some() && (saved.redacted || saved.hides_essentials()),
+            object: saved.object,
+            action: saved.action,
+        });
+    }
+    Ok(copies)
 }
 
 /// The lines of a backup file that can be read, and how many cannot.

@@ -70,6 +70,10 @@ pub fn identities(path: &Path) -> Result<Vec<PrivateKey>> {
 }
 
 impl Secrecy {
+    pub fn keeps_values(&self) -> bool {
+        !matches!(self, Self::Omitted | Self::Keyless(_))
+    }
+
     /// Makes nothing, so that a dry run can say what a real one would do.
     pub fn choose(wish: BackupSecrets, log: Option<&Path>) -> Result<Self> {
         match wish {

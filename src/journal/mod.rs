@@ -13,6 +13,7 @@ pub mod leaks;
 pub mod read;
 mod record;
 mod seal;
+pub mod traces;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -246,8 +247,7 @@ impl Journal {
                 restorable: true,
             }));
         }
-        let lines = self.packer.lines(&originals)?;
-        let mut digests = lines.iter().map(|line| record::digest(line));
+        let mut digests = self.back_up(&originals)?.into_iter();
         let mut entries = Vec::new();
         for draft in drafts {
             let backups = digests
@@ -260,15 +260,43 @@ impl Journal {
                 ..draft.intent.clone()
             })));
         }
+        let first = self.seq + 1;
+        self.record(entries, true)?;
+        self.open.extend(first..=self.seq);
+        Ok(first)
+    }
+
+    /// Backs objects up with no write. `log backup` offers the `restorable` ones, and not the `others`.
+    pub fn save(&mut self, intent: Intent, restorable: &[&Value], others: &[&Value]) -> Result<()> {
+        let mut originals = Vec::new();
+        for (objects, restorable) in [(restorable, true), (others, false)] {
+            originals.extend(objects.iter().map(|object| Original {
+                object,
+                action: &intent.action,
+                restorable,
+            }));
+        }
+        let backups = self.back_up(&originals)?;
+        let done = Entry::Outcome {
+            intent: self.seq + 1,
+            result: WriteResult::Done,
+            message: None,
+        };
+        self.record(
+            [Entry::Intent(Box::new(Intent { backups, ..intent })), done],
+            true,
+        )
+    }
+
+    /// Syncs the copies, and returns the hash of each.
+    fn back_up(&mut self, originals: &[Original]) -> Result<Vec<String>> {
+        let lines = self.packer.lines(originals)?;
         if !lines.is_empty() {
             self.disk
                 .append_backups(&(lines.join("\n") + "\n"))
                 .map_err(|error| unwritable(&backup::path(&self.path, &self.run), &error))?;
         }
-        let first = self.seq + 1;
-        self.record(entries, true)?;
-        self.open.extend(first..=self.seq);
-        Ok(first)
+        Ok(lines.iter().map(|line| record::digest(line)).collect())
     }
 
     /// Records what came of a write. The next intent, or the end of the run, syncs it.

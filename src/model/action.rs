@@ -7,6 +7,7 @@ use super::field_path::FieldPath;
 use super::object_ref::ObjectRef;
 use super::operation::Operation;
 use super::profile::{Class, Need, Profile, Refresh, Strands};
+use super::rescue::RescueWrite;
 use super::stage::Stage;
 
 /// The garbage collector's finalizer on an owner that waits for its dependents.
@@ -54,6 +55,26 @@ impl Retention {
 
     pub fn patch(&self) -> serde_json::Value {
         serde_json::from_str(&self.patch).unwrap_or_default()
+    }
+
+    /// What an object now has in the field that this sets.
+    pub fn value_in(&self, object: &serde_json::Value) -> serde_json::Value {
+        let (mut patch, mut value) = (&self.patch(), object);
+        while let Some((key, inner)) = patch.as_object().and_then(|fields| fields.iter().next()) {
+            (patch, value) = (inner, &value[key]);
+        }
+        value.clone()
+    }
+
+    /// The merge patch that sets the same field to another value.
+    pub fn patch_to(&self, value: &serde_json::Value) -> serde_json::Value {
+        fn with_leaf(patch: &serde_json::Value, leaf: &serde_json::Value) -> serde_json::Value {
+            match patch.as_object().and_then(|fields| fields.iter().next()) {
+                Some((key, inner)) => serde_json::json!({key: with_leaf(inner, leaf)}),
+                None => leaf.clone(),
+            }
+        }
+        with_leaf(&self.patch(), value)
     }
 
     pub fn of_volume() -> Self {
@@ -118,11 +139,15 @@ pub enum Action {
     /// Takes over an earlier run's temporary change.
     Adopt(ChangeId),
     Restore(ChangeId),
+    Rescue(RescueWrite),
 }
 
 impl Action {
     pub fn name(&self) -> &'static str {
-        self.into()
+        match self {
+            Self::Rescue(write) => write.into(),
+            _ => self.into(),
+        }
     }
 
     /// The table of actions.
@@ -217,6 +242,9 @@ impl Action {
                 Profile::upkeep(&format!("adopt a temporary change ({change}) on"))
             }
             Self::Restore(change) => restore_profile(change),
+            Self::Rescue(write) => {
+                Profile::unrestorable(write.says(), Need::Nothing, Class::Repair)
+            }
         }
     }
 

@@ -43,11 +43,8 @@ pub enum Link {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dismissal {
     NoRights,
-    /// It is another program of this project.
-    Sibling(String),
     /// It handles this other finalizer.
     Rival(String),
-    TypesOwnOperator,
     OtherProject(String),
     /// A webhook, a UI, a server or an agent.
     Auxiliary,

@@ -17,6 +17,7 @@ mod finding;
 mod impact;
 mod labels;
 mod leak;
+pub mod manifest;
 mod marks;
 mod object;
 mod object_facts;
@@ -26,6 +27,7 @@ mod problem;
 mod profile;
 mod redact;
 mod remedy;
+mod rescue;
 pub mod resource;
 mod selector;
 mod stage;
@@ -50,8 +52,8 @@ pub use impact::{Destroyed, Ended, Impact, Noted, Place, Stake};
 pub use labels::Labels;
 pub use leak::{Leak, LeakClass};
 pub use marks::{
-    CHANGES_ANNOTATION, EXEMPT_LABEL, NUDGE_ANNOTATION, PROTECT_LABEL, RECREATED_ANNOTATION,
-    SUSPENDED_ANNOTATION,
+    CHANGES_ANNOTATION, EXEMPT_LABEL, FIELD_MANAGER, HELD_ANNOTATION, NUDGE_ANNOTATION,
+    PROTECT_LABEL, RECREATED_ANNOTATION, RESCUING_ANNOTATION, SUSPENDED_ANNOTATION,
 };
 pub use object::{Condition, Manager, Object, Outside, OutsideKind, Owner, PauseMark, Reference};
 pub use object_ref::{FinalizerGroup, NamespacedName, ObjectRef, SecretRef, ServiceRef};
@@ -63,6 +65,7 @@ pub use problem::{
 pub use profile::{Class, Need, Refresh, Strands};
 pub use redact::{HIDDEN, is_credential_name, redact};
 pub use remedy::{Bar, Precondition, PreconditionState, Remedy, Turn};
+pub use rescue::{Chore, Fate, Loss, RescueWrite};
 pub use resource::{ApiType, Discovery, GroupVersion, Resource};
 pub use selector::{LabelQuery, selects};
 pub use stage::Stage;

@@ -63,6 +63,8 @@ pub struct Remedy {
     pub object: ObjectRef,
     /// The `resourceVersion` that the diagnosis saw.
     pub seen_version: String,
+    /// The manifest or the merge patch of a rescue's write.
+    pub body: Option<Rc<serde_json::Value>>,
     /// The targets that it helps.
     pub serves: Vec<Target>,
     pub rests_on: Vec<Precondition>,
@@ -118,6 +120,7 @@ impl Remedy {
             action,
             object,
             seen_version: String::new(),
+            body: None,
             serves: Vec::new(),
             leaks: Vec::new(),
             impacts: Vec::new(),

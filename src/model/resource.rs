@@ -242,6 +242,30 @@ pub struct ApiType {
 }
 
 impl ApiType {
+    /// A type of the core group, for a request that cannot wait for discovery.
+    pub fn core(resource: &Resource, kind: &str, namespaced: bool) -> Self {
+        Self {
+            resource: resource.clone(),
+            kind: kind.into(),
+            api_versions: vec!["v1".into()],
+            namespaced,
+            deletable: true,
+            aliases: Vec::new(),
+        }
+    }
+
+    /// What a namespaced kind's type probably is, where no discovery says.
+    pub fn guess(kind: &str, api_version: &str) -> Self {
+        let resource = Resource::new(
+            group_of(api_version),
+            &super::text::plural(&kind.to_lowercase()),
+        );
+        Self {
+            api_versions: vec![api_version.into()],
+            ..Self::core(&resource, kind, true)
+        }
+    }
+
     pub fn api_version(&self) -> &str {
         self.api_versions.first().map_or("v1", String::as_str)
     }

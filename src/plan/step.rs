@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::model::resource::NAMESPACES;
 use crate::model::{
     Action, Allowance, Bar, Class, ControllerState, FinalizerGroup, Finding, Impact, Leak, Refresh,
-    Remedy, Stage, Tick, Verdict,
+    Remedy, Stage, Tick, Turn, Verdict,
 };
 
 /// Why a step may not run.
@@ -55,6 +55,7 @@ pub enum Reason {
     LeftBy(String),
     /// It comes with this run's own temporary change.
     Temporary,
+    Rescue,
 }
 
 /// When what a step rests on was read.
@@ -131,6 +132,25 @@ impl Step {
             tests: Vec::new(),
             unavoidable: true,
             is_safeguard: false,
+        }
+    }
+
+    /// A rescue's writes need no allowance, but for the force-deletion of a pod.
+    pub fn of_rescue(remedy: Remedy, allowed: &BTreeSet<Allowance>) -> Self {
+        let needs =
+            Vec::from_iter((remedy.action == Action::ForceDelete).then_some(Allowance::Pods));
+        let gate = if !needs.iter().all(|need| allowed.contains(need)) {
+            Gate::Refused(Refusal::Needs(needs.clone()))
+        } else if remedy.turn == Turn::Now {
+            Gate::Ready
+        } else {
+            Gate::Behind
+        };
+        Self {
+            needs,
+            gate,
+            checked: Checked::Timeless,
+            ..Self::new(remedy, Reason::Rescue)
         }
     }
 

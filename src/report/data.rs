@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::comparison::Comparison;
 use super::finding::FindingReport;
+use super::rescue::RescueReport;
 use super::step::StepReport;
 use super::totals::Totals;
 use crate::catalog::CatalogFile;
@@ -27,6 +28,7 @@ pub enum Layout {
     Audit,
     Steps,
     Emptying,
+    Rescue,
 }
 
 /// What `-o json` and `-o yaml` print. Fields and enumerations may grow.
@@ -62,6 +64,8 @@ pub struct Report {
     pub findings: Vec<FindingReport>,
     #[serde(flatten)]
     pub comparison: Option<Comparison>,
+    #[serde(flatten)]
+    pub rescue: Option<RescueReport>,
     pub steps: Vec<StepReport>,
     /// What the steps left behind; without steps, what forcing would. For `empty`, also all that has yet to go.
     pub leaks: Vec<Leak>,

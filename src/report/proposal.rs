@@ -242,6 +242,13 @@ impl Item<'_> {
                 .iter()
                 .map(|need| format!("{} ({need})", need.permits())),
         );
+        if self.needs().contains(&Allowance::DataLoss) {
+            text += &screen.wrap(
+                "  ",
+                "    ",
+                "Deleted by mistake? Quit, and use `unwedge rescue` instead.",
+            );
+        }
         text += &labelled(screen, "Not asked now: ", self.not_now());
         let groups = self.root.iter().flat_map(Root::groups);
         let advice = groups.filter_map(|group| group.first.advice.clone());

@@ -16,6 +16,7 @@ mod not_found;
 mod notes;
 mod outcome;
 mod progress_log;
+pub mod rescue;
 mod results;
 mod session;
 mod targets;

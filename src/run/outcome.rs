@@ -1,7 +1,10 @@
 //! From a diagnosis and its plan to the report.
 
 use crate::diagnose::Diagnosis;
-use crate::model::{ChoiceFlag, FailureKind, Gap, Impact, Moment, TargetState};
+use crate::model::resource::CLAIMS;
+use crate::model::{
+    ChoiceFlag, FailureKind, Gap, Impact, LeakClass, Moment, Scope, Suggestion, TargetState,
+};
 use crate::plan::Plan;
 use crate::report::{Invocation, Layout, Report};
 
@@ -22,6 +25,7 @@ pub fn publish(
         .union(&forecast)
         .map(|thing| (*thing).clone())
         .collect();
+    note_rescue(report, &diagnosis, invocation);
     report.targets = diagnosis.targets;
     report.kept = diagnosis.inventory.kept;
     report.billed = diagnosis.inventory.billed;
@@ -34,6 +38,36 @@ pub fn publish(
     report.complete = report.gaps.is_empty();
     note_unreadable_namespace(report);
     note_missing_choice(report, plan);
+}
+
+/// Somebody may have deleted the wrong thing, and the finalizer be all that saves its data.
+fn note_rescue(report: &mut Report, diagnosis: &Diagnosis, invocation: &Invocation) {
+    let repairs = diagnosis
+        .findings
+        .iter()
+        .flat_map(|finding| finding.repairs.iter().flatten());
+    let mut losing = repairs.filter(|remedy| {
+        remedy.impacts.iter().any(|impact| impact.loses_data)
+            || remedy
+                .leaks
+                .iter()
+                .any(|leak| leak.class == LeakClass::Data)
+    });
+    let rescuable = losing.find_map(|remedy| {
+        remedy
+            .serves
+            .iter()
+            .find(|target| target.is_namespace() || target.resource == CLAIMS)
+    });
+    if let Some(target) = rescuable {
+        let rescue = invocation.command(&Suggestion::unwedge(
+            "rescue",
+            Scope::Named(vec![target.clone()]),
+        ));
+        report
+            .notes
+            .push(format!("If it was deleted by mistake, run: {rescue}"));
+    }
 }
 
 fn note_unreadable_namespace(report: &mut Report) {

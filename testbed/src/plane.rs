@@ -36,7 +36,7 @@ impl Request {
     }
 
     pub fn is_read(&self) -> bool {
-        matches!(self.verb.as_str(), "get" | "list")
+        matches!(self.verb.as_str(), "get" | "list" | "watch")
     }
 }
 

@@ -241,7 +241,7 @@ fn a_sealed_backup_opens_with_its_key_only() {
 #[test]
 fn a_snapshot_is_read_with_the_catalogs_that_it_carries() {
     let scan = run(
-        "scan --from tests/samples/snapshot-v1-catalogs.json --grace 0s",
+        "scan shop --from tests/samples/snapshot-v1-catalogs.json --grace 0s",
         3,
     );
     assert!(

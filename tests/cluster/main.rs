@@ -30,6 +30,7 @@ mod races;
 mod real_cleanup;
 #[cfg(target_os = "linux")]
 mod real_node;
+mod rescue;
 mod second_hand;
 mod secrets;
 mod suggestions;

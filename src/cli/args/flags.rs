@@ -53,6 +53,13 @@ impl DiagnoseArgs {
         }
     }
 
+    pub fn with_catalogs(paths: &[PathBuf]) -> Self {
+        Self {
+            catalog: paths.to_vec(),
+            ..Self::default()
+        }
+    }
+
     pub fn saved(flags: &Flags, files: &[CatalogFile]) -> Self {
         Self {
             catalogs: if files.is_empty() {

@@ -10,10 +10,12 @@ use strum::VariantArray;
 
 use super::flags::LogFile;
 use super::saved::Flags;
-use super::values::{duration, not_empty};
-use crate::model::{Allowance, BackupSecrets, Managed};
+use super::values::{duration, not_empty, spell};
+use crate::engine::Mode;
+use crate::error::{Error, Result};
+use crate::model::{Allowance, BackupSecrets, ClusterId, Managed};
 use crate::plan::Policy;
-use crate::report::group_by;
+use crate::report::{flag, group_by};
 
 // The values of `--managed` and `--provisioned`.
 #[derive(Clone, Copy, ValueEnum)]
@@ -84,6 +86,34 @@ impl ProvisionArgs {
     }
 }
 
+// The flag of every command that makes backups.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Writing")]
+pub struct SecretArgs {
+    /// How backups keep Secrets' values and other credentials: sealed, in the clear (the flag alone), or not at all
+    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "clear")]
+    backup_secrets: Option<SecretsName>,
+}
+
+impl SecretArgs {
+    pub fn choice(&self) -> BackupSecrets {
+        match self.backup_secrets {
+            None | Some(SecretsName::Sealed) => BackupSecrets::Sealed,
+            Some(SecretsName::Clear) => BackupSecrets::Clear,
+            Some(SecretsName::None) => BackupSecrets::None,
+        }
+    }
+
+    /// The same flag, for a suggested command.
+    pub fn args(&self) -> Vec<String> {
+        match self.choice() {
+            BackupSecrets::Sealed => Vec::new(),
+            BackupSecrets::Clear => vec!["--backup-secrets".into()],
+            BackupSecrets::None => vec!["--backup-secrets=none".into()],
+        }
+    }
+}
+
 // The flags that say what a run may do. `apply` takes them from its plan.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Writing")]
@@ -104,9 +134,8 @@ pub struct AllowArgs {
     /// Exit 3 if a skipped cleanup left anything behind
     #[arg(long, value_name = "WHAT", value_parser = ["leaks"])]
     pub fail_on: Option<String>,
-    /// How backups keep Secrets' values and other credentials: sealed, in the clear (the flag alone), or not at all
-    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "clear")]
-    backup_secrets: Option<SecretsName>,
+    #[command(flatten)]
+    pub secrets: SecretArgs,
     /// With --dry-run, save the plan for `unwedge apply`
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "dry_run")]
     pub plan_out: Option<PathBuf>,
@@ -148,6 +177,46 @@ impl WriteArgs {
         }
     }
 
+    /// The flags that a suggested command keeps, but for `--yes`.
+    pub fn args(&self) -> Vec<String> {
+        let valued = [
+            ("--timeout", self.timeout.map(spell)),
+            ("--reason", self.reason.clone()),
+            ("--expect-cluster", self.expect_cluster.clone()),
+        ];
+        let mut args = Vec::new();
+        for (name, value) in valued {
+            args.extend(value.iter().flat_map(|value| flag(name, value)));
+        }
+        [args, self.log.args()].concat()
+    }
+
+    /// Where consent comes from.
+    pub fn mode(&self, can_ask: bool) -> Mode {
+        if self.is_dry() {
+            Mode::DryRun
+        } else if self.yes {
+            Mode::Flag
+        } else if can_ask {
+            Mode::Terminal
+        } else {
+            Mode::Nobody
+        }
+    }
+
+    pub fn check_cluster(&self, cluster: &ClusterId) -> Result<()> {
+        match &self.expect_cluster {
+            Some(expected) if cluster.uid.as_ref() != Some(expected) => {
+                let actual = cluster.uid.as_deref().unwrap_or("unreadable");
+                Err(Error::new(format!(
+                    "this is not the expected cluster {expected}: its uid is {actual} ({cluster})"
+                ))
+                .hint("check --context"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn may_try_on_server(&self) -> bool {
         self.dry_run != Some(DryRun::Client)
     }
@@ -167,10 +236,12 @@ impl AllowArgs {
                 Managed::Delete => ManagedName::Delete,
             }),
             fail_on: flags.fail_on_leaks.then(|| "leaks".into()),
-            backup_secrets: match (flags.omit_secrets, flags.backup_secrets) {
-                (true, _) => Some(SecretsName::None),
-                (false, true) => Some(SecretsName::Clear),
-                (false, false) => None,
+            secrets: SecretArgs {
+                backup_secrets: match (flags.omit_secrets, flags.backup_secrets) {
+                    (true, _) => Some(SecretsName::None),
+                    (false, true) => Some(SecretsName::Clear),
+                    (false, false) => None,
+                },
             },
             keep_volumes: flags.keep_volumes,
             plan_out: None,
@@ -198,14 +269,6 @@ impl AllowArgs {
             only: self.finalizer.clone(),
             strict,
             saved: None,
-        }
-    }
-
-    pub fn backup_secrets(&self) -> BackupSecrets {
-        match self.backup_secrets {
-            None | Some(SecretsName::Sealed) => BackupSecrets::Sealed,
-            Some(SecretsName::Clear) => BackupSecrets::Clear,
-            Some(SecretsName::None) => BackupSecrets::None,
         }
     }
 

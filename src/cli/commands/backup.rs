@@ -11,9 +11,9 @@ use crate::error::{Error, Result};
 use crate::journal::backup::{self, Lack, Restorable};
 use crate::journal::read::Log;
 use crate::journal::{PrivateKey, keys};
-use crate::model::resource::group_of;
-use crate::model::text::{count, plural, some_of};
-use crate::model::{ApiType, Resource};
+
+use crate::model::ApiType;
+use crate::model::text::{count, some_of};
 use crate::report;
 use crate::ui::Ui;
 
@@ -66,7 +66,7 @@ pub fn documents(saved: &Restorable) -> Result<String> {
 }
 
 /// The user's own keys, and those in a file that they name.
-fn keys(named: Option<&Path>, ui: &Ui) -> Result<Vec<PrivateKey>> {
+pub fn keys(named: Option<&Path>, ui: &Ui) -> Result<Vec<PrivateKey>> {
     let mut found = Vec::new();
     if let Some(path) = named {
         if !path.exists() {
@@ -170,16 +170,9 @@ fn text_at<'v>(object: &'v Value, pointer: &str) -> &'v str {
 
 /// Stands in for discovery, to tell which spellings name a kind.
 fn guess_type(kind: &str, version: &str) -> ApiType {
+    let short = SHORT_NAMES.iter().filter(|(_, long)| *long == kind);
     ApiType {
-        resource: Resource::new(group_of(version), &plural(&kind.to_lowercase())),
-        kind: kind.into(),
-        api_versions: vec![version.into()],
-        namespaced: true,
-        deletable: true,
-        aliases: SHORT_NAMES
-            .iter()
-            .filter(|(_, long)| *long == kind)
-            .map(|(short, _)| (*short).into())
-            .collect(),
+        aliases: short.map(|(short, _)| (*short).into()).collect(),
+        ..ApiType::guess(kind, version)
     }
 }

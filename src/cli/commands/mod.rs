@@ -11,6 +11,7 @@ pub mod explain;
 pub mod fix;
 pub mod leaks;
 pub mod log;
+pub mod rescue;
 pub mod restore;
 pub mod scan;
 pub mod snapshot;

@@ -21,7 +21,7 @@ pub struct AtStake {
 }
 
 /// `has_delegates` says that the objects which its cleanup deletes are known, so that they can speak for themselves.
-pub(super) fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtStake> {
+pub fn of(cx: &Context, object: &Object, has_delegates: bool) -> Vec<AtStake> {
     if let Some(volume) = object.volume() {
         if !volume.reclaims || loses_its_disk(object) {
             return Vec::new();

@@ -184,6 +184,7 @@ impl<'a> Writes<'a, '_> {
             | Action::Retain(_)
             | Action::Label
             | Action::Adopt(_)
+            | Action::Rescue(_)
             | Action::Restore(_) => return None,
         };
         Some(found)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::rescue::{self, Section};
 use crate::model::Leak;
 use crate::model::text::{printable, some_of};
 use crate::report::data::Report;
@@ -10,6 +11,7 @@ use crate::report::lines::{
     gap_lines, inventory_lines, kept_lines, leak_lines, next_heading, status_line, step_lines,
     totals_lines, unbilled,
 };
+
 use crate::report::tree::{self, Node};
 
 /// Text in which nothing is markup, a link or a mention.
@@ -80,7 +82,36 @@ pub fn render(report: &Report) -> String {
     if let Some(error) = &report.error {
         text += &format!("\n**Error:** {}\n", escape(error));
     }
-    text += &section(
+    text += &if report.rescue.is_some() {
+        of_rescue(report)
+    } else {
+        of_diagnosis(report)
+    };
+    text += &section("## Notes", report.notes.clone());
+    if let Some(next) = &report.next {
+        text += &format!("\n## {}\n{}", next_heading(report), code(next));
+    }
+    text
+}
+
+fn of_rescue(report: &Report) -> String {
+    let mut text = format!("\n{}\n", escape(&rescue::headline(report)));
+    for Section {
+        heading,
+        lines,
+        commands,
+    } in rescue::sections(report, true)
+    {
+        text += &section(&format!("## {heading}"), lines);
+        if !commands.is_empty() {
+            text += &code(&commands.join("\n"));
+        }
+    }
+    text
+}
+
+fn of_diagnosis(report: &Report) -> String {
+    let mut text = section(
         "## Targets",
         report.statuses().map(|status| status_line(report, status)),
     );
@@ -100,12 +131,7 @@ pub fn render(report: &Report) -> String {
         .map(|(first, line)| format!("{}: {line}", first.label()));
     text += &section("## Steps", steps);
     text += &consequences(report);
-    text += &section("## Not read", gap_lines(&report.gaps, usize::MAX));
-    text += &section("## Notes", report.notes.clone());
-    if let Some(next) = &report.next {
-        text += &format!("\n## {}\n{}", next_heading(report), code(next));
-    }
-    text
+    text + &section("## Not read", gap_lines(&report.gaps, usize::MAX))
 }
 
 fn findings_table(groups: &[Group]) -> String {

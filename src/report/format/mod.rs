@@ -9,5 +9,6 @@ pub mod html;
 pub mod markdown;
 pub mod names;
 pub mod prometheus;
+pub mod rescue;
 mod steps;
 pub mod table;

@@ -36,7 +36,7 @@ fn is_listed(status: &TargetStatus, report: &Report) -> bool {
     match report.layout {
         Layout::Steps if !report.dry_run => status.state == TargetState::Gone && !status.absent,
         Layout::Steps => matches!(status.state, TargetState::Active | TargetState::Terminating),
-        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying => {
+        Layout::Causes | Layout::Tree | Layout::Audit | Layout::Emptying | Layout::Rescue => {
             status.state == TargetState::Terminating
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use console::Style;
 
-use super::steps;
+use super::{rescue, steps};
 use crate::model::{Cause, Leak, Severity};
 use crate::report::data::{Layout, Report};
 use crate::report::finding::FindingReport;
@@ -70,6 +70,9 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
     match report.layout {
         Layout::Tree => text += &tree::render(report, screen, names),
         Layout::Audit => text += &audit(report, screen, wide),
+        Layout::Rescue => {
+            return text + &rescue::render(report, screen, wide) + &ending(report, screen);
+        }
         Layout::Causes | Layout::Steps | Layout::Emptying => {
             text += &targets(report, screen, wide);
             text += &causes(report, roots, screen, detail);
@@ -84,10 +87,21 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
             text += &screen.section("Kept", kept_lines(&report.kept, usize::MAX));
         }
         Layout::Tree => text += &destruction(report, screen, detail),
-        Layout::Audit => {}
+        Layout::Audit | Layout::Rescue => {}
     }
     let gaps = gap_lines(&report.gaps, if wide { usize::MAX } else { names });
     text += &list(screen, detail, "Not read, so it could hide more", gaps);
+    text += &ending(report, screen);
+    if detail >= Detail::Tight {
+        text.replace("\n\n", "\n")
+    } else {
+        text
+    }
+}
+
+/// The notes, and the command to run next.
+fn ending(report: &Report, screen: Screen) -> String {
+    let mut text = String::new();
     if !report.notes.is_empty() {
         text.push('\n');
         text.extend(report.notes.iter().map(|note| screen.paragraph(note)));
@@ -99,11 +113,7 @@ fn page(report: &Report, roots: &[Root], screen: Screen, detail: Detail) -> Stri
             screen.command("  ", next)
         );
     }
-    if detail >= Detail::Tight {
-        text.replace("\n\n", "\n")
-    } else {
-        text
-    }
+    text
 }
 
 fn targets(report: &Report, screen: Screen, wide: bool) -> String {

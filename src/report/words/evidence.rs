@@ -271,7 +271,7 @@ fn link_phrase(link: Link, via: &str) -> String {
 fn dismissal_phrase(dismissal: &Dismissal) -> String {
     match dismissal {
         Dismissal::NoRights => "it shows no right to change this type".into(),
-        Dismissal::Sibling(owner) => format!("it is another part of {owner}"),
+
         Dismissal::Rival(finalizer) => format!("it handles {finalizer}"),
         Dismissal::OtherProject(project) => format!("it belongs to {project}"),
         Dismissal::Auxiliary => "it is not named like a controller".into(),
@@ -280,8 +280,5 @@ fn dismissal_phrase(dismissal: &Dismissal) -> String {
         Dismissal::SharedDomain => "it only shares a domain with others".into(),
         Dismissal::Anonymous => "nothing shows whose controller it is".into(),
         Dismissal::Weaker => "it matches less well".into(),
-        Dismissal::TypesOwnOperator => {
-            "it is this type's own operator, and the finalizer is another project's".into()
-        }
     }
 }

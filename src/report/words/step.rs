@@ -102,6 +102,7 @@ pub fn reasons(reason: &Reason) -> Vec<String> {
         Reason::Safeguard => "its data is to be kept".into(),
         Reason::LeftBy(run) => format!("run {run} left it"),
         Reason::Temporary => "it comes with a temporary change".into(),
+        Reason::Rescue => "it was deleted by mistake".into(),
     }]
 }
 

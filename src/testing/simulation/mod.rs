@@ -5,6 +5,7 @@
 
 mod cloud;
 mod promises;
+mod rescue;
 mod schedule;
 mod server;
 mod store;
@@ -439,16 +440,22 @@ fn no_schedule_makes_a_run_break_a_promise() {
     );
 }
 
+/// The seeds that `UNWEDGE_TEST_SEEDS` asks for.
+fn seeds() -> std::ops::Range<u64> {
+    let seeds = std::env::var("UNWEDGE_TEST_SEEDS").unwrap_or_else(|_| "0..1000".into());
+    let (from, to) = seeds.split_once("..").unwrap();
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
 /// Fails if any seed breaks a promise, or if the seeds together do too little of any of the things that are `counted`.
 fn each_seed<const N: usize>(
     counted: &str,
     simulate: fn(u64, &Catalog, &Ui) -> Result<[usize; N], String>,
 ) {
-    let seeds = std::env::var("UNWEDGE_TEST_SEEDS").unwrap_or_else(|_| "0..1000".into());
-    let (from, to) = seeds
-        .split_once("..")
-        .map(|(from, to)| (from.parse::<u64>().unwrap(), to.parse::<u64>().unwrap()))
-        .unwrap();
+    let std::ops::Range {
+        start: from,
+        end: to,
+    } = seeds();
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let work = |thread: usize| {
         // With a single seed, the run tells its story.

@@ -19,7 +19,10 @@ pub struct Stored {
 pub struct Store<'a> {
     catalog: &'a Catalog,
     objects: BTreeMap<String, Stored>,
-    revision: u64,
+    pub revision: u64,
+    /// Each revision's path, and what it put there.
+    history: Vec<(String, Option<Value>)>,
+    keeps_history: bool,
 }
 
 impl<'a> Store<'a> {
@@ -28,7 +31,32 @@ impl<'a> Store<'a> {
             catalog,
             objects: BTreeMap::new(),
             revision: 0,
+            history: Vec::new(),
+            keeps_history: false,
         }
+    }
+
+    pub fn with_history(catalog: &'a Catalog) -> Self {
+        Self {
+            keeps_history: true,
+            ..Self::new(catalog)
+        }
+    }
+
+    /// Every object as it was at a revision.
+    pub fn at(&self, revision: u64) -> impl Iterator<Item = &Value> {
+        let changes = self.history.iter().take(revision as usize);
+        let latest: BTreeMap<&String, &Option<Value>> =
+            changes.map(|(path, whole)| (path, whole)).collect();
+        latest.into_values().flatten()
+    }
+
+    /// Every version that was stored after a revision.
+    pub fn since(&self, revision: u64) -> impl Iterator<Item = &Value> {
+        self.history
+            .iter()
+            .skip(revision as usize)
+            .filter_map(|(_, whole)| whole.as_ref())
     }
 
     pub fn get(&self, path: &str) -> Option<&Stored> {
@@ -86,6 +114,10 @@ impl<'a> Store<'a> {
                     object,
                 },
             );
+        }
+        if self.keeps_history {
+            self.history
+                .push((path.into(), self.has(path).then(|| whole.clone())));
         }
         whole
     }

@@ -6,6 +6,7 @@
 
 mod keyboard;
 mod reply;
+mod rescue;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;

@@ -2,6 +2,7 @@
 
 mod examples;
 mod pods;
+mod rescue;
 
 use testbed::node::{self, Node};
 

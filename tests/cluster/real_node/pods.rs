@@ -24,6 +24,7 @@ fn each_way_of_not_stopping_is_told_apart_and_has_a_way_out() {
         refused_delete,
         node_driver_goes_last,
         crash_loop,
+        super::rescue::a_stateful_sets_pod_reads_what_it_wrote,
     ];
     on_a_node(&scenes, killed_kubelet);
 }

@@ -1,0 +1,164 @@
+//! What a rescue does next: which writes go out, how long it waits, and when it gives up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::messages::WriteOutcome;
+use crate::diagnose::rescue::{Assessment, Phase};
+use crate::model::{Action, Allowance, FailureKind, RescueWrite, Target, Tick};
+use crate::plan::{Gate, Step};
+
+const POLL: Duration = Duration::from_millis(300);
+/// The volume binder looks at every claim within 15 s, and a pod has 30 s to stop.
+const PATIENCE: Duration = Duration::from_secs(65);
+/// A webhook may be served from the namespace that is being rebuilt, and takes about a minute's tries to come up.
+const WEBHOOK_TRIES: u32 = 12;
+
+/// What the engine asks of a rescue's runner.
+pub enum Move {
+    Write(Vec<Step>),
+    Wait(Tick, Awaited),
+    Stop,
+}
+
+/// What a wait is for.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    NamespaceController,
+    Retry,
+    Kubernetes,
+}
+
+/// How a write has fared so far.
+struct Tries {
+    count: u32,
+    last: Tick,
+    outcome: WriteOutcome,
+}
+
+/// What a rescue remembers from one decision to the next.
+pub struct Progress {
+    allowed: BTreeSet<Allowance>,
+    /// How long one pass of the namespace controller may take.
+    pub pass: Duration,
+    tries: BTreeMap<(Target, Action), Tries>,
+    /// When the old namespace was ended by force.
+    pub ended: Option<Tick>,
+    last_write: Tick,
+}
+
+impl Progress {
+    pub fn new(allowed: BTreeSet<Allowance>) -> Self {
+        Self {
+            allowed,
+            pass: Duration::ZERO,
+            tries: BTreeMap::new(),
+            ended: None,
+            last_write: Tick::default(),
+        }
+    }
+
+    pub fn record(&mut self, step: &Step, outcome: &WriteOutcome, now: Tick) {
+        let count = self.tries(step).map_or(1, |tries| tries.count + 1);
+        self.tries.insert(
+            key(step),
+            Tries {
+                count,
+                last: now,
+                outcome: outcome.clone(),
+            },
+        );
+        self.last_write = now;
+        if step.remedy.action == Action::Rescue(RescueWrite::End) && outcome.may_have_applied() {
+            self.ended = Some(now);
+        }
+    }
+
+    /// All that is still to be written, in order.
+    pub fn steps(&self, assessment: &Assessment) -> Vec<(Phase, Step)> {
+        let writes = assessment.writes.iter();
+        writes
+            .map(|(phase, remedy)| (*phase, Step::of_rescue(remedy.clone(), &self.allowed)))
+            .collect()
+    }
+
+    /// What came of the last try of this write.
+    pub fn outcome(&self, step: &Step) -> Option<&WriteOutcome> {
+        self.tries(step).map(|tries| &tries.outcome)
+    }
+
+    fn tries(&self, step: &Step) -> Option<&Tries> {
+        self.tries.get(&key(step))
+    }
+
+    /// When a write may be tried again. `None` once it is given up.
+    fn due(&self, phase: Phase, step: &Step) -> Option<Tick> {
+        let Some(tries) = self.tries(step) else {
+            return Some(Tick::default());
+        };
+        let (most, pause) = match &tries.outcome {
+            WriteOutcome::Failed(failure) => {
+                let most = match failure.kind {
+                    FailureKind::WebhookDown if phase > Phase::Namespace => WEBHOOK_TRIES,
+                    FailureKind::Invalid | FailureKind::TooLarge => 1,
+                    _ => step.remedy.attempts,
+                };
+                (most, Duration::from_secs(tries.count.into()))
+            }
+            // A pinned patch loses to every change of its object, and is worked out anew.
+            WriteOutcome::Skipped(_) => (4 * step.remedy.attempts, POLL),
+            WriteOutcome::Done => (step.remedy.attempts, POLL),
+        };
+        (tries.count < most).then(|| tries.last + pause)
+    }
+
+    /// Decides on the writes up to the phase `last`.
+    pub fn next(&self, assessment: &Assessment, last: Phase, now: Tick) -> Move {
+        // A pass that is under way deletes by the namespace's name, and would delete what is made again.
+        let quiet = self
+            .ended
+            .map_or(Tick::default(), |ended| ended + self.pass);
+        let mut batch: Vec<Step> = Vec::new();
+        let mut touched = BTreeSet::new();
+        let (mut batch_phase, mut wait) = (None, None);
+        let mut is_anything_left = false;
+        let is_settling =
+            assessment.is_settling && last > Phase::Hold && now < self.last_write + PATIENCE;
+        for (phase, step) in self.steps(assessment) {
+            let is_too_soon = match phase {
+                Phase::Reinstate => wait.is_some(),
+                Phase::Finish => is_anything_left || assessment.is_settling,
+                _ => false,
+            };
+            is_anything_left = true;
+            if phase > last || is_too_soon || batch_phase.is_some_and(|first| first < phase) {
+                break;
+            }
+            let Some(due) = self.due(phase, &step).filter(|_| step.gate == Gate::Ready) else {
+                continue;
+            };
+            if phase >= Phase::Namespace && now < quiet {
+                wait = Some(Awaited::NamespaceController);
+            } else if now < due {
+                wait = wait.or(Some(Awaited::Retry));
+            } else if touched.insert(step.remedy.object.clone()) {
+                batch_phase = Some(phase);
+                batch.push(step);
+            }
+        }
+        if !batch.is_empty() {
+            return Move::Write(batch);
+        }
+        match wait.or(is_settling.then_some(Awaited::Kubernetes)) {
+            Some(awaited) => Move::Wait(now + POLL, awaited),
+            None => Move::Stop,
+        }
+    }
+}
+
+fn key(step: &Step) -> (Target, Action) {
+    (
+        Target::from(&step.remedy.object),
+        step.remedy.action.clone(),
+    )
+}
