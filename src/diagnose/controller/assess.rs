@@ -50,7 +50,6 @@ impl<'a> Assessor<'a, '_> {
             not_named_for_type: !self.is_named_for_type(candidate.names),
             affinity: Reverse(traits.affinity),
             specificity: Reverse(traits.specificity),
-
             is_aggregated: traits.is_aggregated,
         };
         Assessment::Match(rank, link)

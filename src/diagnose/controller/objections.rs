@@ -153,9 +153,13 @@ impl Assessor<'_, '_> {
     fn objection_to_no_rights(&self, candidate: &Candidate, traits: &Traits) -> Option<Assessment> {
         let is_controller = traits.is_named_as_controller() && !traits.is_operand;
         let subject = candidate.names.subject();
-        let is_namesake = self
-            .vendors_and_manager()
-            .any(|vendor| vendor.ends(subject));
+        let is_vendors = self.vendors().any(|vendor| vendor.ends(subject));
+        let is_namesake = is_vendors
+            || self
+                .info
+                .manager
+                .iter()
+                .any(|manager| manager.ends(subject));
         let is_plain = traits.part == Part::Unstated && !traits.is_operand;
         let mut programs = candidate.names.programs.iter();
         let runs_manager = programs.any(|name| Some(*name) == self.info.program());
@@ -163,7 +167,7 @@ impl Assessor<'_, '_> {
         let may_have_rights = !self.index.rbac.complete && (is_controller || is_namesake);
         if may_have_rights || traits.holds_linked_lease {
             None
-        } else if is_controller || (is_plain && (is_namesake || runs_manager)) {
+        } else if is_controller || (is_plain && (is_vendors || runs_manager)) {
             Some(Assessment::Doubt(Dismissal::NoRights))
         } else {
             Some(Assessment::SetAside(Dismissal::NoRights))

@@ -35,7 +35,7 @@ fn carry(mut from: TcpStream, mut to: TcpStream) {
 }
 
 /// Another address for this server, which is a round trip of 100 ms away.
-fn far_away(url: &str) -> String {
+pub fn far_away(url: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, server) = (listener.local_addr().unwrap(), url.replace("https://", ""));
     thread::spawn(move || {
@@ -53,22 +53,27 @@ fn far_away(url: &str) -> String {
     format!("https://{address}")
 }
 
+/// The group and kind of the nth CRD.
+fn names(n: usize) -> (String, String) {
+    let kind = if n == 0 {
+        "Widget".into()
+    } else {
+        format!("Thing{n}")
+    };
+    (format!("group{}.test", n / 10), kind)
+}
+
+pub fn add_crds(bench: &Bench) {
+    in_parallel(0..TYPES, |n| {
+        let (group, kind) = names(n);
+        bench.0.create(crd(&group, &kind));
+    });
+}
+
 pub fn run() {
     let bench = Bench::start();
     let plane = &bench.0;
-    let names = |n: usize| {
-        (
-            format!("group{}.test", n / 10),
-            if n == 0 {
-                "Widget".into()
-            } else {
-                format!("Thing{n}")
-            },
-        )
-    };
-    in_parallel(0..TYPES, |n| {
-        drop(plane.create(crd(&names(n).0, &names(n).1)))
-    });
+    add_crds(&bench);
     bench.stick("shop", 1, 1);
     eventually("the namespace is stuck", || {
         plane.get("/api/v1/namespaces/shop")["status"]["conditions"].is_array()

@@ -7,15 +7,17 @@ mod growth;
 mod measure;
 mod reference;
 mod repair;
+mod rescue;
 mod throng;
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(2).collect();
     let named: Vec<&String> = words.iter().filter(|word| *word != "--small").collect();
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("reads", reference::run),
         ("far", far::run),
         ("repairs", repair::run),
+        ("rescue", rescue::run),
         ("crowd", crowd::run),
         ("throng", throng::run),
         ("fleet", fleet::run),
@@ -25,7 +27,7 @@ fn main() {
         named
             .iter()
             .all(|word| parts.iter().any(|(name, _)| word == name)),
-        "the parts are reads, far, repairs, crowd, throng, fleet and growth"
+        "the parts are reads, far, repairs, rescue, crowd, throng, fleet and growth"
     );
     for (name, run) in parts
         .into_iter()

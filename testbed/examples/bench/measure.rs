@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use serde_json::json;
-use testbed::Plane;
 use testbed::objects::object;
+use testbed::{Plane, items};
 
 pub const CONCURRENCY: usize = 16;
 pub const CURL: &str =
@@ -26,11 +26,14 @@ pub fn in_parallel(range: std::ops::Range<usize>, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| (0..CONCURRENCY).for_each(|_| drop(scope.spawn(worker))));
 }
 
+/// The script that runs unwedge with exactly these arguments.
+pub fn plain_unwedge(line: &str) -> String {
+    let program = std::env::args().nth(1).expect("the path of unwedge");
+    format!("exec '{program}' {line}")
+}
+
 pub fn unwedge(line: &str) -> String {
-    format!(
-        "exec '{}' {line} --grace 0s",
-        std::env::args().nth(1).expect("the path of unwedge")
-    )
+    plain_unwedge(&format!("{line} --grace 0s"))
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +82,27 @@ impl Bench {
 
     pub fn namespace(&self, name: &str) {
         self.0.create(object("v1", "Namespace", name, json!({})));
+    }
+
+    /// curl listing every namespaced type, 16 at a time. `within` is empty, or `/namespaces/NAME`.
+    pub fn curl_each_type(&self, server: &str, within: &str) -> String {
+        let mut roots = vec!["/api/v1".to_owned()];
+        for group in items(&self.0.get("/apis")["groups"]) {
+            let version = group["preferredVersion"]["groupVersion"].as_str().unwrap();
+            roots.push(format!("/apis/{version}"));
+        }
+        let mut config = String::new();
+        for root in roots {
+            for served in items(&self.0.get(&root)["resources"]) {
+                if served["namespaced"] == true && items(&served["verbs"]).contains(&"list".into())
+                {
+                    let plural = served["name"].as_str().unwrap();
+                    config += &format!("url = \"{server}{root}{within}/{plural}\"\n");
+                }
+            }
+        }
+        fs::write(self.0.folder.join("urls"), config).unwrap();
+        format!("{CURL} --parallel --parallel-max {CONCURRENCY} -K urls")
     }
 
     pub fn command(&self, program: &str) -> Command {

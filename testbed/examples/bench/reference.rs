@@ -59,29 +59,8 @@ impl Bench {
 
     /// curl fetching one metadata-only list of every namespaced type, parsing nothing.
     fn floor(&self) -> String {
-        let groups = items(&self.0.get("/apis")["groups"]);
-        let roots = groups.iter().map(|group| {
-            format!(
-                "/apis/{}",
-                group["preferredVersion"]["groupVersion"].as_str().unwrap()
-            )
-        });
-        let mut config = String::new();
-        for root in roots.chain(["/api/v1".into()]) {
-            for served in items(&self.0.get(&root)["resources"]) {
-                if served["namespaced"] == true && items(&served["verbs"]).contains(&"list".into())
-                {
-                    config += &format!(
-                        "url = \"{}{root}/{}\"\n",
-                        self.0.url,
-                        served["name"].as_str().unwrap()
-                    );
-                }
-            }
-        }
-        fs::write(self.0.folder.join("urls"), config).unwrap();
         let accept = "Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-        format!("{CURL} --parallel --parallel-max {CONCURRENCY} -H '{accept}' -K urls")
+        format!("{} -H '{accept}'", self.curl_each_type(&self.0.url, ""))
     }
 
     fn reads(&self, repeats: usize) -> [Measure; 4] {
