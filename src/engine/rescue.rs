@@ -124,9 +124,14 @@ impl Progress {
         let mut is_anything_left = false;
         let is_settling =
             assessment.is_settling && last > Phase::Hold && now < self.last_write + PATIENCE;
+        let has_cleanups = assessment
+            .writes
+            .iter()
+            .any(|(_, remedy)| remedy.action.finalizer().is_some());
         for (phase, step) in self.steps(assessment) {
             let is_too_soon = match phase {
-                Phase::Reinstate => wait.is_some(),
+                // A cleanup that is still there might delete a claim.
+                Phase::Reinstate => wait.is_some() || has_cleanups,
                 Phase::Finish => is_anything_left || assessment.is_settling,
                 _ => false,
             };

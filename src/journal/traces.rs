@@ -14,6 +14,8 @@ pub const SAVE: &str = "save";
 /// One run, with those of its writes that were made or may have been.
 pub struct Trace {
     pub run: String,
+    /// Of its first record, by the local clock.
+    pub time: jiff::Timestamp,
     pub is_rescue: bool,
     /// It saw a target through.
     pub is_finished: bool,
@@ -62,6 +64,7 @@ impl<'a> Traces<'a> {
             }
             (Entry::Intent(intent), None) => self.runs.push(Trace {
                 run: record.run,
+                time: record.time,
                 is_rescue: record.actor.command == "rescue",
                 is_finished: false,
                 writes: [(record.seq, (*intent, false))].into(),

@@ -37,7 +37,10 @@ pub(super) fn of_all<'a>(case: &Case<'a>) -> BTreeMap<&'a Target, Fate> {
     let lost: Vec<&Object> = fates
         .iter()
         .filter(|(_, fate)| matches!(fate, Fate::Lost(..) | Fate::Unread))
-        .filter_map(|(key, _)| Some(&case.saved.get(*key)?.object))
+        .filter_map(|(key, _)| case.saved.get(*key))
+        // A lost snapshot or backup is an old copy, and nothing would take its place.
+        .filter(|item| !is_snapshot(&item.object) && !runs_once(item))
+        .map(|item| &item.object)
         .collect();
     for maker in makers(case, &lost) {
         if let Some(fate @ Fate::Returns) = fates.get_mut(&Target::from(&maker.id)) {
@@ -68,14 +71,13 @@ fn of(case: &Case, old: &Item) -> Fate {
     if live.is_some() && case.past.may_have_created(&object.id) {
         return Fate::Back;
     }
-    if live.is_none() && runs_once(old) {
-        return Fate::NotRun;
-    }
     if let Some(loss) = loss_by_cleanup(case, old) {
         return Fate::Lost(loss, data_of(case, object));
     }
     if live.is_some() {
         Fate::Replaced
+    } else if runs_once(old) {
+        Fate::NotRun
     } else if old.lacks_values {
         Fate::Lost(Loss::NoValues, Vec::new())
     } else {
@@ -99,8 +101,11 @@ pub(super) fn is_remade(case: &Case, item: &Item) -> bool {
         return false;
     };
     if id.is(&CLAIMS) {
-        // An ephemeral volume lives and dies with its pod.
-        return owner.kind == "Pod";
+        // An ephemeral volume is called POD-VOLUME, and lives and dies with its pod. A StatefulSet that is scaled
+        // down gives its claims to their pods too.
+        return owner.kind == "Pod"
+            && id.name.starts_with(&format!("{}-", owner.name))
+            && case.subject.claim.is_none();
     }
     let is_beside = case
         .graph
@@ -269,12 +274,7 @@ fn makers<'a>(case: &Case<'a>, lost: &[&'a Object]) -> Vec<&'a Object> {
     let mut makers = Vec::new();
     let mut is_data_lost = false;
     for &object in lost {
-        // A lost snapshot is an old copy, and nothing would take its place.
-        if is_snapshot(object)
-            || (!object.id.is(&CLAIMS)
-                && !object.id.is(&SECRETS)
-                && data_of(case, object).is_empty())
-        {
+        if !object.id.is(&CLAIMS) && !object.id.is(&SECRETS) && data_of(case, object).is_empty() {
             continue;
         }
         is_data_lost = true;
@@ -284,6 +284,15 @@ fn makers<'a>(case: &Case<'a>, lost: &[&'a Object]) -> Vec<&'a Object> {
             .links_to(object)
             .filter(|(link, _)| *link == Link::Cleans);
         makers.extend(users.map(|(_, user)| user));
+        if object.id.is(&CLAIMS) {
+            // An operator makes the claims that its pods lack, whether or not it owns them.
+            let mounters = case
+                .graph
+                .links_to(object)
+                .filter(|(link, _)| *link == Link::Uses);
+            let owners = case.graph.with_owners(mounters.map(|(_, pod)| pod));
+            makers.extend(owners.into_iter().filter(|owner| owner.is_custom()));
+        }
     }
     for old in case.saved.values() {
         let makes_lost_claim = old.object.id.is(&STATEFUL_SETS)

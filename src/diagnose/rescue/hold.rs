@@ -86,7 +86,12 @@ fn hold(subject: &Subject, item: &Item, retention: &Retention) -> Remedy {
     let mut mark = Mark::of(subject, &item.whole);
     let mut patch = mark.hold(&item.whole, retention);
     mark.stamp(&mut patch);
-    item.write(RescueWrite::Hold, patch)
+    // A controller that has begun its cleanup since we looked does not stop for a policy, and has changed the status.
+    if item.object.id.is(&VOLUMES) {
+        item.write(RescueWrite::Hold, patch)
+    } else {
+        item.pinned_write(RescueWrite::Hold, patch)
+    }
 }
 
 /// The holds that take nothing but the subject and the volumes to work out.

@@ -46,7 +46,12 @@ pub(super) fn of(case: &Case, old: &Item) -> Value {
     json_patch::merge(&mut manifest, &patch);
 
     let mut mark = Mark::of(case.subject, &old.whole);
-    mark.owners.extend(old.owner_references().iter().cloned());
+    // A claim that was given to its pod on the way out would go with the next pod of that name.
+    let owners = old
+        .owner_references()
+        .iter()
+        .filter(|owner| !object.id.is(&CLAIMS) || owner["kind"] != "Pod");
+    mark.owners.extend(owners.cloned());
     if let Some(retention) = hold::retention(case, object) {
         json_patch::merge(&mut manifest, &mark.hold(&old.whole, &retention));
     }

@@ -178,6 +178,8 @@ fn add_volume(case: &Case, claim: &Item, assessment: &mut Assessment) {
     ) {
         (Some(volume), _) if volume.object.is_deleting() => assessment.is_settling = true,
         (Some(volume), _) => {
+            assessment.is_settling |=
+                case.live(&claim.object).is_some() && volume.claim_uid() != namesake;
             let is_reserved = volume.whole["spec"]["claimRef"].is_object()
                 && (volume.claim_uid().is_none() || volume.claim_uid() == namesake);
             if !is_reserved {

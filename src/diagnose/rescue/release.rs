@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::fate::{data_of, is_remade};
 use super::hold::Mark;
 use super::{Assessment, Case, Item, Phase};
+use crate::catalog::Role;
 use crate::graph::End;
 use crate::model::resource::{NAMESPACES, PODS, VOLUMES};
 use crate::model::text::after;
@@ -35,8 +36,13 @@ pub(super) fn add(case: &Case, assessment: &mut Assessment) -> bool {
         };
         let object = &now.object;
         let is_wanted = match fate {
+            // A backup is not run again, but its operator would come back and erase its files.
             Fate::Returns
-            | Fate::Lost(Loss::Interrupted | Loss::WouldStartEmpty | Loss::Unlinked, _) => true,
+            | Fate::NotRun
+            | Fate::Lost(
+                Loss::Interrupted | Loss::CleanedUp | Loss::WouldStartEmpty | Loss::Unlinked,
+                _,
+            ) => true,
             Fate::Remade => object.id.is(&PODS),
             _ => false,
         };
@@ -61,11 +67,7 @@ pub(super) fn add(case: &Case, assessment: &mut Assessment) -> bool {
                 .writes
                 .push((Phase::Release, Remedy { turn, ..removal }));
         }
-        is_released &= object.id.is(&PODS)
-            || case
-                .stakes(object)
-                .iter()
-                .all(|at_stake| at_stake.stake == Stake::Replaceable);
+        is_released &= object.id.is(&PODS) || is_harmless(case, object);
         if object.id.is(&PODS) && *fate == Fate::Returns && object.finalizers.is_empty() {
             add_bare_pod(case, object, turn, assessment);
         }
@@ -81,9 +83,22 @@ pub(super) fn add(case: &Case, assessment: &mut Assessment) -> bool {
     is_released
 }
 
-/// A pod that is not ours to make again keeps the finalizers that Kubernetes takes off by itself.
+/// Whether the rebuild may go on while this object still has its finalizers.
+fn is_harmless(case: &Case, object: &Object) -> bool {
+    let deletes_others = case
+        .cx
+        .entries(object)
+        .any(|entry| entry.deletes_claims || entry.role == Some(Role::Applier));
+    !deletes_others
+        && case
+            .stakes(object)
+            .iter()
+            .all(|at_stake| at_stake.stake == Stake::Replaceable)
+}
+
+/// What is not ours to make again keeps the finalizers that Kubernetes takes off by itself.
 fn to_remove<'o>(case: &Case, object: &'o Object, fate: &Fate) -> Vec<&'o String> {
-    if *fate == Fate::Remade {
+    if matches!(fate, Fate::Remade | Fate::NotRun) {
         return case.cx.foreign_finalizers(object);
     }
     // Those that stand for a cleanup come first, since the object goes with its last.

@@ -208,7 +208,12 @@ impl<A: Archive> Rescue<'_, A> {
         if let Some(executor) = &mut self.executor {
             notes::journal(report, &executor.journal);
             let mut closing = Closing::default();
-            let list = if is_done && !self.order.is_save_only {
+            // With a key, or once the claim's name is free, another try brings back more.
+            let mut fates = self.assessment.fates.iter();
+            let may_do_more = fates
+                .any(|(_, fate)| matches!(fate, Fate::Lost(Loss::NoValues | Loss::Displaced, _)))
+                || !self.unsaved.is_empty();
+            let list = if is_done && !may_do_more && !self.order.is_save_only {
                 &mut closing.finished
             } else {
                 &mut closing.unfinished
@@ -232,7 +237,7 @@ impl<A: Archive> Rescue<'_, A> {
                 )
             }
             Stage::NeedsRun => Some(
-                "The history is gone, but an earlier run has backups of a deletion of this name. See with `unwedge log show` that it is the one.",
+                "An earlier run has backups of a deletion of this name. See with `unwedge log show` that it is the one, or name another with --run.",
             ),
             Stage::Declined => Some(
                 "It is saved, and nothing more was changed. Its deletion goes on until it is rescued.",
@@ -246,6 +251,14 @@ impl<A: Archive> Rescue<'_, A> {
             Stage::Holding | Stage::Saved | Stage::Rebuilding => None,
         };
         report.notes.extend(note.map(Into::into));
+        let mut fates = self.assessment.fates.iter();
+        if fates.any(|(_, fate)| matches!(fate, Fate::Lost(Loss::Displaced, _))) {
+            let run = self.order.named_run.as_ref().unwrap_or(&self.order.run);
+            let again = commands
+                .invocation
+                .command(&commands.same.clone().with(["--run", run]));
+            report.notes.push(format!("To use an old disk, stop what uses the new claim and delete that. Then run: {again}"));
+        }
         let is_over = self.is_done()
             && (self.stage == Stage::Rebuilding || self.assessment.writes.is_empty());
         if is_over {

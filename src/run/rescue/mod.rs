@@ -1,12 +1,15 @@
 //! Runs a rescue: holds, saves, asks, and then writes what `engine::rescue` says until nothing is left.
 //!
-//! `history` finds the revision from just before the deletion, `reader` lists objects, `save` gathers and backs up the
-//! copies, and `conclusion` makes the report. What to write is decided in `diagnose::rescue`.
+//! `history` finds the revision from just before the deletion, and `sweep` what went ahead of it. `reader` lists objects,
+//! `recall` opens earlier runs, `save` gathers and backs up the copies, and `conclusion` makes the report.
+//! What to write is decided in `diagnose::rescue`.
 
 mod conclusion;
 mod history;
 mod reader;
+mod recall;
 mod save;
+mod sweep;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -62,7 +65,7 @@ enum Stage {
     Saved,
     /// Something could not be saved, and `data-loss` was not allowed.
     Incomplete,
-    /// Only the backups of this run know what was deleted, and nothing shows that they are of this deletion.
+    /// An earlier run's backups may be of the deletion that is meant, and nothing shows it.
     NeedsRun,
     Declined,
     Rebuilding,

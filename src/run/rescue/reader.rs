@@ -55,7 +55,7 @@ pub fn contents(discovery: &Discovery) -> impl Iterator<Item = &ApiType> {
         .filter(|of| of.namespaced && of.resource != EVENTS)
 }
 
-fn is_custom(of: &ApiType) -> bool {
+pub fn is_custom(of: &ApiType) -> bool {
     !is_built_in(&of.resource.group)
 }
 
@@ -91,7 +91,7 @@ impl Reader {
 
     pub fn add_everything(&mut self, discovery: &Discovery, saved: &Saved, present: &Present) {
         self.inside = contents(discovery).cloned().collect();
-        let own = [&NAMESPACES, &VOLUMES, &EVENTS, &PODS];
+        let own = [&VOLUMES, &EVENTS, &PODS];
         self.outside = discovery
             .stored()
             .filter(|of| !own.contains(&&of.resource))
@@ -270,7 +270,12 @@ impl Reader {
             let metadata = &object["metadata"];
             let is_tied =
                 metadata["finalizers"].is_array() || metadata["ownerReferences"].is_array();
-            metadata["namespace"] != self.subject.namespace.as_str()
+            let home = if of.resource == NAMESPACES {
+                "name"
+            } else {
+                "namespace"
+            };
+            metadata[home] != self.subject.namespace.as_str()
                 && ((may_be_link && is_tied) || self.is_related(object))
         };
         let query = Query {
@@ -302,7 +307,7 @@ impl Reader {
     }
 }
 
-fn items(objects: Vec<Value>, of: &ApiType, catalog: &Catalog) -> Vec<Item> {
+pub fn items(objects: Vec<Value>, of: &ApiType, catalog: &Catalog) -> Vec<Item> {
     objects
         .into_iter()
         .filter_map(|whole| Item::new(whole, of, catalog))

@@ -1,7 +1,6 @@
 //! The second step of a rescue: gathers the subject as it was, from the server's history and from earlier runs, and
 //! backs it up.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -9,15 +8,16 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::history::{History, Which};
+use super::recall::Recalled;
+use super::sweep::Sweep;
 use super::{Confirmation, Rescue, Stage, reader};
 use crate::catalog::Catalog;
 use crate::cluster::{Archive, CONCURRENCY, Query};
-use crate::diagnose::rescue::{Deed, Item, Past, Phase, Source, is_held};
-use crate::error::{Error, Result};
+use crate::diagnose::rescue::{Item, Items, Phase, Source};
+use crate::error::Result;
 use crate::journal::Intent;
-use crate::journal::backup::{self, Copy};
-use crate::journal::read::Log;
-use crate::journal::traces::{SAVE, Trace, Traces};
+use crate::journal::backup::Copy;
+use crate::journal::traces::SAVE;
 use crate::model::resource::{SECRETS, VOLUMES, group_of};
 use crate::model::text::count;
 use crate::model::{
@@ -26,47 +26,15 @@ use crate::model::{
 };
 use crate::report::words;
 
-/// The namespace controller takes about this long for each type, with a wide margin, and this long besides.
+/// The namespace controller takes about this long for each type and object, with a wide margin, and this long besides.
 const PASS_PER_TYPE: Duration = Duration::from_millis(40);
+const PASS_PER_OBJECT: Duration = Duration::from_millis(5);
 const PASS_BASE: Duration = Duration::from_secs(3);
-/// Only so many of the latest other runs are opened, to see whether they are about this deletion.
-const RECENT_RUNS: usize = 5;
-
-/// What the audit log knows of the subject.
-#[derive(Default)]
-struct Recalled {
-    /// The copies of the unfinished rescues of this deletion, and the revision of their history if one had it whole.
-    rescued: Vec<Copy>,
-    revision: Option<u64>,
-    /// The copies of each other run that had a hand in the deletion, oldest first.
-    others: Vec<Vec<Copy>>,
-}
-
 fn gap(what: impl ToString, failure: &Failure) -> Gap {
     Gap {
         what: what.to_string(),
         why: failure.kind,
         detail: failure.message.clone(),
-    }
-}
-
-fn save_of<'t>(trace: &'t Trace, target: &Target) -> Option<&'t Intent> {
-    trace
-        .intents()
-        .find(|intent| intent.action == SAVE && Target::from(&intent.object) == *target)
-}
-
-fn note_deeds(past: &mut Past, trace: &Trace, is_ours: bool) {
-    for (intent, is_done) in trace.writes.values() {
-        past.note(&Deed {
-            action: &intent.action,
-            object: &intent.object,
-            // A removal is a JSON Patch that tests the uid, and then the entry.
-            finalizer: intent.request["body"][1]["value"].as_str(),
-            has_leaks: !intent.leaks.is_empty(),
-            is_certain: *is_done,
-            is_ours,
-        });
     }
 }
 
@@ -123,23 +91,16 @@ impl<A: Archive> Rescue<'_, A> {
         }
         self.back_up()?;
         self.drive(Phase::Hold, user).await?;
+        if self.order.named_run.is_none()
+            && let Some(run) = self.run_with_older_disk(&traces)
+        {
+            self.suggested_run = Some(run);
+        }
         self.prepare_rebuild(&discovery);
         Ok(())
     }
 
-    fn traces(&self) -> Result<Vec<Trace>> {
-        let log = self
-            .order
-            .log
-            .as_deref()
-            .map(Log::read)
-            .transpose()?
-            .flatten();
-        let traces = Traces::new(&self.order.cluster, &self.order.subject.namespace);
-        log.map_or(Ok(Vec::new()), |log| traces.read(&log))
-    }
-
-    fn subject_now(&self) -> Option<&Object> {
+    pub(super) fn subject_now(&self) -> Option<&Object> {
         Some(&self.present.items.get(&self.order.subject.target())?.object)
     }
 
@@ -147,7 +108,7 @@ impl<A: Archive> Rescue<'_, A> {
     fn known_uid(&self) -> Option<String> {
         let now = self.subject_now()?;
         let own = now.is_deleting().then_some(now.id.uid.as_str());
-        now.annotation(RESCUING_ANNOTATION).or(own).map(Into::into)
+        own.or(now.annotation(RESCUING_ANNOTATION)).map(Into::into)
     }
 
     /// The revision just before the deletion, and the uid of what was deleted.
@@ -174,158 +135,6 @@ impl<A: Archive> Rescue<'_, A> {
         }
         .before_deletion(newest, which)
         .await
-    }
-
-    fn copies(&self, trace: &Trace) -> Result<Vec<Copy>> {
-        match &self.order.log {
-            Some(log) if trace.intents().any(|intent| !intent.backups.is_empty()) => {
-                backup::copies(log, &trace.run, &self.order.keys)
-            }
-            _ => Ok(Vec::new()),
-        }
-    }
-
-    fn recall(&mut self, traces: &[Trace], old_uid: Option<&str>) -> Result<Recalled> {
-        let target = self.order.subject.target();
-        let is_finished = |trace: &Trace| trace.is_finished && save_of(trace, &target).is_some();
-        let since = traces
-            .iter()
-            .rposition(is_finished)
-            .map_or(0, |last| last + 1);
-        let mut recalled = Recalled::default();
-        let mut ours = BTreeSet::from([self.order.run.as_str()]);
-        let saves = traces
-            .iter()
-            .skip(since)
-            .filter_map(|trace| Some((trace, save_of(trace, &target)?)));
-        let uid = old_uid.or(saves
-            .clone()
-            .next_back()
-            .map(|(_, save)| save.object.uid.as_str()));
-        for (trace, save) in saves.filter(|(_, save)| Some(save.object.uid.as_str()) == uid) {
-            ours.insert(&trace.run);
-            recalled.revision = recalled.revision.or(save.request["revision"].as_u64());
-            let copies = self.copies(trace)?.into_iter();
-            recalled
-                .rescued
-                .extend(copies.filter(|copy| copy.action == SAVE));
-        }
-        for trace in traces {
-            note_deeds(&mut self.past, trace, ours.contains(trace.run.as_str()));
-        }
-
-        let others: Vec<&Trace> = traces.iter().filter(|trace| !trace.is_rescue).collect();
-        let named = self.named_run(traces)?;
-        for (position, &trace) in others.iter().enumerate() {
-            let is_named = named.is_some_and(|named| named.run == trace.run);
-            if !is_named && position + RECENT_RUNS < others.len() {
-                continue;
-            }
-            // Another run's backups may have been cleared away, which matters only if it was asked for.
-            let copies = if is_named {
-                self.copies(trace)?
-            } else {
-                self.copies(trace).unwrap_or_default()
-            };
-            let subject = copies.iter().filter(|copy| {
-                copy.object["kind"] == target.kind.as_str()
-                    && copy.object["metadata"]["name"] == target.name.as_str()
-            });
-            let has_deleted = trace
-                .intents()
-                .any(|intent| intent.action == "delete" && Target::from(&intent.object) == target);
-            let mut deleted = subject.filter(|copy| {
-                has_deleted || copy.object["metadata"]["deletionTimestamp"].is_string()
-            });
-            if is_named
-                || deleted
-                    .clone()
-                    .any(|copy| copy.object["metadata"]["uid"].as_str() == uid)
-            {
-                recalled.others.push(copies);
-            } else if uid.is_none() && named.is_none() && deleted.next().is_some() {
-                self.suggested_run = Some(trace.run.clone());
-            }
-        }
-        if let Some(named) =
-            named.filter(|named| named.is_rescue && !ours.contains(named.run.as_str()))
-        {
-            recalled.rescued.extend(
-                self.copies(named)?
-                    .into_iter()
-                    .filter(|copy| copy.action == SAVE),
-            );
-        }
-        Ok(recalled)
-    }
-
-    fn named_run<'t>(&self, traces: &'t [Trace]) -> Result<Option<&'t Trace>> {
-        let Some(name) = &self.order.named_run else {
-            return Ok(None);
-        };
-        let mut earlier = traces.iter().filter(|trace| trace.run != self.order.run);
-        let found = earlier.rfind(|trace| name == "last" || trace.run.starts_with(name));
-        found.map(Some).ok_or_else(|| {
-            Error::new(format!(
-                "the audit log has no run \"{name}\" that wrote in namespace {} of this cluster",
-                self.order.subject.namespace
-            ))
-            .hint("`unwedge log list` shows its runs, and --audit-log names another log")
-        })
-    }
-
-    fn not_deleted(&self) -> Error {
-        let target = self.order.subject.target();
-        let name = if target.is_namespace() {
-            format!("namespace {target}")
-        } else {
-            target.to_string()
-        };
-        Error::usage(format!(
-            "{name} is not being deleted, and nothing of an earlier one is left to bring back"
-        ))
-        .hint("check the name and --context; for one claim in it, name pvc/NAME with -n")
-    }
-
-    /// What is there and is not being deleted is rescued only where it has taken the place of another.
-    fn check_deleted(
-        &self,
-        traces: &[Trace],
-        old_uid: Option<&str>,
-        recalled: &Recalled,
-    ) -> Result<()> {
-        let Some(live) = self.subject_now().filter(|now| !now.is_deleting()) else {
-            return Ok(());
-        };
-        if live.annotation(RESCUING_ANNOTATION).is_some() {
-            return Ok(());
-        }
-        let target = self.order.subject.target();
-        let mut finished = traces
-            .iter()
-            .filter(|trace| trace.is_finished)
-            .filter_map(|trace| save_of(trace, &target));
-        let was_rescued = finished.any(|save| Some(save.object.uid.as_str()) == old_uid);
-        let was_never_deleted = recalled
-            .others
-            .iter()
-            .flatten()
-            .any(|copy| copy.object["metadata"]["uid"] == live.id.uid.as_str());
-        let mut volumes = self
-            .present
-            .items
-            .values()
-            .filter(|item| self.order.subject.claim_of(&item.object).is_some());
-        let has_held =
-            volumes.any(|volume| is_held(&volume.whole)) || !self.assessment.writes.is_empty();
-        let has_predecessor = old_uid.is_some()
-            || has_held
-            || !recalled.rescued.is_empty()
-            || !recalled.others.is_empty();
-        if was_rescued || was_never_deleted || !has_predecessor {
-            return Err(self.not_deleted());
-        }
-        Ok(())
     }
 
     async fn hold_provisioned(
@@ -359,7 +168,11 @@ impl<A: Archive> Rescue<'_, A> {
 
     fn note_history_gap(&mut self, what: impl ToString, failure: &Failure) {
         // Another try might read it, for as long as the history lasts.
-        let list = if failure.is_transient() {
+        let is_mendable = matches!(
+            failure.kind,
+            FailureKind::Unreachable | FailureKind::Unauthorized | FailureKind::Forbidden
+        );
+        let list = if failure.is_transient() || is_mendable {
             &mut self.unsaved
         } else {
             &mut self.gaps
@@ -433,23 +246,44 @@ impl<A: Archive> Rescue<'_, A> {
             self.reader
                 .list_inside(self.api, of, Some(revision), &self.catalog)
         });
-        let (lists, volumes) = tokio::join!(
+        let sweep = Sweep {
+            api: self.api,
+            reader: &self.reader,
+            catalog: &self.catalog,
+            discovery,
+            namespace: &self.order.subject.namespace,
+            revision,
+        };
+        let samples = async {
+            if self.order.subject.claim.is_some() {
+                Ok(Vec::new())
+            } else {
+                sweep.samples().await
+            }
+        };
+        let (lists, volumes, samples) = tokio::join!(
             join_all(lists),
             self.reader
-                .list_volumes(self.api, &volumes, Some(revision), &self.catalog)
+                .list_volumes(self.api, &volumes, Some(revision), &self.catalog),
+            samples
         );
-        let mut items = Vec::new();
+        let (mut items, mut failures) = (Items::new(), Vec::new());
         for (of, listing) in lists.into_iter().chain([volumes]) {
             match listing {
-                Ok(found) => items.extend(found),
-                Err(failure) => {
-                    is_whole = false;
-                    self.note_history_gap(format!("the history of {}", of.resource), &failure);
-                }
+                Ok(found) => items.extend(found.into_iter().map(Item::keyed)),
+                Err(failure) => failures.push((format!("the history of {}", of.resource), failure)),
             }
         }
+        if failures.is_empty() {
+            let swept = async { sweep.add_to(&samples?, &mut items).await }.await;
+            failures.extend(swept.err().map(|failure| ("the history".into(), failure)));
+        }
+        for (what, failure) in failures {
+            is_whole = false;
+            self.note_history_gap(what, &failure);
+        }
         self.saved.revision = self.saved.revision.or(is_whole.then_some(revision));
-        items
+        items.into_values().collect()
     }
 
     /// Puts the copies together, the best source first.
@@ -471,7 +305,8 @@ impl<A: Archive> Rescue<'_, A> {
             );
             items.collect::<Vec<Item>>()
         };
-        let rescued = items(recalled.rescued);
+        let [named, rescued, interrupted] =
+            [recalled.named, recalled.rescued, recalled.interrupted].map(items);
         let others = items(recalled.others.into_iter().flatten().collect());
         let mut deleted = self
             .present
@@ -482,13 +317,15 @@ impl<A: Archive> Rescue<'_, A> {
         self.deleted = deleted.find_map(|item| item.object.deleting_since());
 
         // Of a volume, the copy from just after it was held says most about its disk.
-        let volumes = rescued
+        let volumes = named
             .iter()
+            .chain(&rescued)
             .chain(self.present.items.values())
             .filter(|item| item.object.id.is(&VOLUMES));
         self.saved.add(subject, volumes.cloned(), Source::Before);
-        self.saved
-            .add(subject, history.into_iter().chain(rescued), Source::Before);
+        for copies in [named, history, rescued, interrupted] {
+            self.saved.add(subject, copies, Source::Before);
+        }
         if self.saved.revision.is_none() {
             self.saved.add(subject, others, Source::After(self.deleted));
         }
@@ -594,7 +431,8 @@ impl<A: Archive> Rescue<'_, A> {
             ));
         }
         let types = u32::try_from(reader::contents(discovery).count()).unwrap_or(u32::MAX);
-        self.progress.pass = PASS_BASE + PASS_PER_TYPE * types;
+        let objects = u32::try_from(self.present.items.len()).unwrap_or(u32::MAX);
+        self.progress.pass = PASS_BASE + PASS_PER_TYPE * types + PASS_PER_OBJECT * objects;
         // An earlier try, or somebody's one-liner, may have ended it a moment ago.
         let subject = &self.order.subject;
         let is_stranded = self

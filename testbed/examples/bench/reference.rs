@@ -1,13 +1,12 @@
 //! Reads on a cluster with many types and objects, beside the least that listing them can cost.
 
-use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
 use testbed::objects::{crd, object, widget};
-use testbed::{eventually, items, programs, proxy};
+use testbed::{eventually, programs, proxy};
 
-use crate::measure::{Bench, CONCURRENCY, CURL, Measure, in_parallel, unwedge};
+use crate::measure::{Bench, Measure, in_parallel, unwedge};
 
 const REPEATS: usize = 7;
 pub const GROUP: &str = "group0.test";

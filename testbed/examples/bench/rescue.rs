@@ -27,8 +27,13 @@ fn compare_saves(bench: &Bench, place: &str, server: &str) {
 fn first_hold(bench: &Bench, server: &str, volume: &str) -> f64 {
     let released = json!({"metadata": {"annotations": null}, "spec": {"persistentVolumeReclaimPolicy": "Delete"}});
     bench.0.patch(volume, released);
-    let (before, started) = (bench.0.requests().len(), jiff::Timestamp::now());
-    bench.once(&save_only(server), 0);
+    let before = bench.0.requests().len();
+    bench.once(
+        &format!("date -u +%FT%T.%NZ > started; {}", save_only(server)),
+        0,
+    );
+    let started = std::fs::read_to_string(bench.0.folder.join("started")).unwrap();
+    let started: jiff::Timestamp = started.trim().parse().unwrap();
     let requests = bench.0.requests();
     let hold = requests[before..]
         .iter()

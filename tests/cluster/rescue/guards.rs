@@ -67,6 +67,14 @@ fn what_gitops_has_made_again_is_not_overwritten() {
             "Retain"
         );
     }
+
+    // The latest claim of that name is now the empty one.
+    plane.delete(&taken);
+    eventually("the name is free", || !plane.exists(&taken));
+    let unsure = user.run("rescue pvc/logs -n spruce --yes", 4);
+    assert!(!plane.exists(&taken), "{unsure}");
+    user.obey(&unsure.json["next"], 0);
+    assert_eq!(plane.get(&taken)["spec"]["volumeName"], "spruce-logs");
 }
 
 #[test]
@@ -81,6 +89,12 @@ fn what_the_namespace_owns_elsewhere_stays_and_a_pod_is_forced_only_with_consent
         RBAC,
         "ClusterRole",
         "teak",
+        json!({"metadata": owned_by(plane, &namespace)}),
+    ));
+    let child = plane.create(object(
+        "v1",
+        "Namespace",
+        "teak-child",
         json!({"metadata": owned_by(plane, &namespace)}),
     ));
     let spec = with(
@@ -100,7 +114,7 @@ fn what_the_namespace_owns_elsewhere_stays_and_a_pod_is_forced_only_with_consent
         "{refused}"
     );
     user.obey(&refused.json["next"], 0);
-    assert!(is_live(plane, &pod) && uid(plane, &role) == old);
+    assert!(is_live(plane, &pod) && is_live(plane, &child) && uid(plane, &role) == old);
     assert_eq!(
         plane.get(&role)["metadata"]["ownerReferences"][0]["uid"],
         uid(plane, &namespace)

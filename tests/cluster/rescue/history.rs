@@ -182,3 +182,49 @@ fn a_rescue_that_is_killed_after_every_write_resumes_though_the_history_has_gone
     );
     assert_back(plane, &paths);
 }
+
+#[test]
+fn what_was_deleted_just_ahead_of_the_namespace_comes_back_with_it() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let paths = shop(plane, "willow");
+    let web = plane.create(workload(
+        "Deployment",
+        "willow/web",
+        0,
+        pod_spec(NODE, None),
+    ));
+    // A real namespace is far older than its deletion takes.
+    for round in 0..100 {
+        plane.patch(
+            &ns("willow"),
+            json!({"metadata": {"labels": {"age": round.to_string()}}}),
+        );
+    }
+    // The order of a prune: the namespace goes last.
+    for path in [&paths[0], &web, &paths[1], &ns("willow")] {
+        plane.delete(path);
+    }
+    user.run("rescue willow --yes", 0);
+    assert!(is_live(plane, &web));
+    assert_back(plane, &paths);
+}
+
+#[test]
+fn a_second_deletion_comes_back_as_it_was_and_not_as_the_first_did() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let paths = shop(plane, "yew");
+    plane.patch(&paths[0], json!({"stringData": {"password": "first"}}));
+    let settings = plane.create(config_map("yew/settings"));
+    delete_by_mistake(plane, "yew", &paths[0]);
+    let refusing = intercept(plane, |_, request| {
+        (request.method == "POST" && request.path.contains("configmaps"))
+            .then(|| proxy::status(422, "invalid"))
+    });
+    user.run(&format!("rescue yew --yes --server {}", refusing.url), 3);
+
+    plane.patch(&paths[0], json!({"stringData": {"password": "hunter2"}}));
+    plane.wedge(&["yew"]);
+    user.run("rescue yew --yes", 0);
+    assert!(plane.exists(&settings));
+    assert_back(plane, &paths);
+}
