@@ -160,6 +160,8 @@ impl Assessor<'_, '_> {
                 .manager
                 .iter()
                 .any(|manager| manager.ends(subject));
+        // Where the catalog knows the operator's names, `shop-redis` is only its product.
+        let is_product = self.info.is_findable() && subject.len() > 1;
         let is_plain = traits.part == Part::Unstated && !traits.is_operand;
         let mut programs = candidate.names.programs.iter();
         let runs_manager = programs.any(|name| Some(*name) == self.info.program());
@@ -167,7 +169,7 @@ impl Assessor<'_, '_> {
         let may_have_rights = !self.index.rbac.complete && (is_controller || is_namesake);
         if may_have_rights || traits.holds_linked_lease {
             None
-        } else if is_controller || (is_plain && (is_vendors || runs_manager)) {
+        } else if is_controller || (is_plain && ((is_vendors && !is_product) || runs_manager)) {
             Some(Assessment::Doubt(Dismissal::NoRights))
         } else {
             Some(Assessment::SetAside(Dismissal::NoRights))
