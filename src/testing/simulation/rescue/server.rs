@@ -51,7 +51,7 @@ impl<'a> Server<'a> {
             catalog,
             started: Instant::now(),
             random: Rng::with_seed(seed).into(),
-            flakiness: if seed % 3 == 0 { 0.1 } else { 0.0 },
+            flakiness: if seed.is_multiple_of(3) { 0.1 } else { 0.0 },
         }
     }
 
