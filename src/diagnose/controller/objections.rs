@@ -167,7 +167,8 @@ impl Assessor<'_, '_> {
         let runs_manager = programs.any(|name| Some(*name) == self.info.program());
         // Its rights may be in the part of RBAC that was not read.
         let may_have_rights = !self.index.rbac.complete && (is_controller || is_namesake);
-        if may_have_rights || traits.holds_linked_lease {
+        let is_the_one = is_controller && is_namesake && !self.info.is_findable();
+        if may_have_rights || is_the_one || traits.holds_linked_lease {
             None
         } else if is_controller || (is_plain && ((is_vendors && !is_product) || runs_manager)) {
             Some(Assessment::Doubt(Dismissal::NoRights))
