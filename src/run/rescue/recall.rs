@@ -90,7 +90,12 @@ impl<A: Archive> Rescue<'_, A> {
             .filter_map(|trace| Some((trace, save_of(trace, &target)?)));
         let mut uid = old_uid;
         if let Some((trace, save)) = saves.clone().next_back().filter(|_| uid.is_none()) {
-            if Timestamp::now().duration_since(trace.time) < FRESH {
+            // If what it made has gone too, that was another deletion.
+            let has_rebuilt = trace
+                .intents()
+                .any(|intent| intent.action == "create" && Target::from(&intent.object) == target);
+            let is_superseded = has_rebuilt && self.subject_now().is_none();
+            if Timestamp::now().duration_since(trace.time) < FRESH && !is_superseded {
                 uid = Some(&save.object.uid);
             } else if self.order.named_run.is_none() {
                 self.suggested_run = Some(trace.run.clone());
@@ -113,10 +118,11 @@ impl<A: Archive> Rescue<'_, A> {
         }
         let named = self.named_run(traces)?;
         if let Some(named) = named.filter(|named| named.is_rescue) {
-            let mut revisions = named
-                .intents()
-                .filter_map(|save| save.request["revision"].as_u64());
-            recalled.revision = recalled.revision.or(revisions.next());
+            let same =
+                save_of(named, &target).filter(|save| uid.is_none_or(|uid| uid == save.object.uid));
+            recalled.revision = recalled
+                .revision
+                .or(same.and_then(|save| save.request["revision"].as_u64()));
             recalled.named = self.saved_by(named)?;
             ours.insert(&named.run);
         }

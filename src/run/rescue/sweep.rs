@@ -20,6 +20,9 @@ use crate::snapshot::Depth;
 /// A deletion that is older than this, when the namespace's begins, was meant.
 const WINDOW: SignedDuration = SignedDuration::from_mins(3);
 
+/// Each sample is so many times as far back as the one before.
+const STEP: u64 = 4;
+
 /// Looks back from the revision just before a namespace's deletion.
 pub struct Sweep<'a, A> {
     pub api: &'a A,
@@ -38,9 +41,9 @@ pub struct Sample {
 
 impl Sample {
     fn has_more_than(&self, items: &Items) -> bool {
+        let routine = Routine::of(items);
         let mut whole = self.objects.iter().filter(|object| !object.is_deleting());
-        whole
-            .any(|object| !is_whole(items, &Target::from(&object.id)) && !is_routine(object, items))
+        whole.any(|object| !is_whole(items, &Target::from(&object.id)) && !routine.covers(object))
     }
 }
 
@@ -58,17 +61,52 @@ fn is_whole(items: &Items, key: &Target) -> bool {
         .is_some_and(|item| !item.object.is_deleting())
 }
 
-/// Whether its end was its owner's doing, as with an ephemeral volume, or a runner that an operator makes.
-fn is_routine(object: &Object, items: &Items) -> bool {
-    let stays = |uid: &str| {
-        items
+/// Tells what went in the ordinary course of things, by what was still whole at the namespace's deletion.
+struct Routine<'a> {
+    uids: BTreeSet<&'a str>,
+    /// Each StatefulSet's name and replicas.
+    sets: Vec<(&'a str, i64)>,
+}
+
+impl<'a> Routine<'a> {
+    fn of(items: &'a Items) -> Self {
+        let whole = items
             .values()
-            .any(|item| item.object.id.uid == uid && !item.object.is_deleting())
-    };
-    object
-        .owners
-        .iter()
-        .any(|owner| owner.kind == "Pod" || stays(&owner.uid))
+            .map(|item| &item.object)
+            .filter(|object| !object.is_deleting());
+        let sets = whole.clone().filter(|object| object.id.is(&STATEFUL_SETS));
+        Self {
+            uids: whole.map(|object| object.id.uid.as_str()).collect(),
+            sets: sets
+                .filter_map(|set| Some((set.id.name.as_str(), set.workload()?.desired)))
+                .collect(),
+        }
+    }
+
+    /// Whether its end was its owner's doing, or it is the claim of a replica that had been scaled away.
+    fn covers(&self, object: &Object) -> bool {
+        if object
+            .owners
+            .iter()
+            .any(|owner| owner.kind == "Pod" || self.uids.contains(owner.uid.as_str()))
+        {
+            return true;
+        }
+        let Some((stem, ordinal)) = object
+            .id
+            .name
+            .rsplit_once('-')
+            .filter(|_| object.id.is(&CLAIMS))
+        else {
+            return false;
+        };
+        self.sets.iter().any(|(name, replicas)| {
+            stem.ends_with(&format!("-{name}"))
+                && ordinal
+                    .parse()
+                    .is_ok_and(|ordinal: i64| ordinal >= *replicas)
+        })
+    }
 }
 
 impl<A: Archive> Sweep<'_, A> {
@@ -103,7 +141,8 @@ impl<A: Archive> Sweep<'_, A> {
                 .collect();
             types.retain(|of| !reader::is_custom(of) || seen.contains(&of.resource));
         }
-        earlier.retain(|key, _| !is_whole(items, key));
+        let routine = Routine::of(items);
+        earlier.retain(|key, item| !is_whole(items, key) && !routine.covers(&item.object));
         items.extend(earlier);
         Ok(())
     }
@@ -127,14 +166,25 @@ impl<A: Archive> Sweep<'_, A> {
         };
         let mut recent = Vec::new();
         let mut is_swept = latest_stuck.is_some() && is_recent(latest_stuck);
+        let is_within = async |revision| -> Result<bool, Failure> {
+            Ok(self.has_same_namespace(revision, items).await?
+                && is_recent(self.time_of(revision).await?))
+        };
         for sample in samples {
-            if !self.has_same_namespace(sample.revision, items).await?
-                || !is_recent(self.time_of(sample.revision).await?)
-            {
-                break;
+            if is_within(sample.revision).await? {
+                is_swept |= sample.has_more_than(items);
+                recent.insert(0, sample.revision);
+                continue;
             }
-            is_swept |= sample.has_more_than(items);
-            recent.insert(0, sample.revision);
+            // The window ends somewhere between this sample and the last.
+            let last = (self.revision - sample.revision) / STEP;
+            for revision in (2..STEP).map(|times| self.revision - times * last) {
+                if is_within(revision).await? {
+                    is_swept |= self.sample(revision).await?.has_more_than(items);
+                    recent.insert(0, revision);
+                }
+            }
+            break;
         }
         Ok(if is_swept { recent } else { Vec::new() })
     }
@@ -167,7 +217,7 @@ impl<A: Archive> Sweep<'_, A> {
 
     /// The claims and workloads at ever more distant revisions, the latest first.
     pub async fn samples(&self) -> Result<Vec<Sample>, Failure> {
-        let distances = std::iter::successors(Some(4_u64), |distance| distance.checked_mul(4));
+        let distances = std::iter::successors(Some(STEP), |distance| distance.checked_mul(STEP));
         let revisions = distances.map_while(|distance| self.revision.checked_sub(distance));
         try_join_all(
             revisions
@@ -214,5 +264,24 @@ impl<A: Archive> Sweep<'_, A> {
     async fn list(&self, query: Query<'_>) -> Result<Vec<Item>, Failure> {
         let listed = self.api.list(query).await;
         unless_expired(listed.map(|listed| reader::items(listed.objects, query.of, self.catalog)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::fixture::*;
+
+    #[test]
+    fn the_claim_of_a_replica_that_was_scaled_away_is_no_part_of_the_mistake() {
+        let item =
+            |manifest: Value| Item::new(manifest.clone(), &type_of(&manifest), &catalog()).unwrap();
+        let items =
+            [item(workload("StatefulSet", "shop/db", 3, pod_spec("n1", None))).keyed()].into();
+        let is_routine = |name| Routine::of(&items).covers(&item(claim(name, "disk")).object);
+        assert_eq!(
+            ["shop/data-db-3", "shop/data-db-2", "shop/logs-3"].map(is_routine),
+            [true, false, false]
+        );
     }
 }
