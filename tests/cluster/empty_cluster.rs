@@ -345,26 +345,26 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
         plane.create(original);
     }
 
-    user.write(
-        "empty-cluster/main.tf",
-        include_str!("../../examples/terraform/empty-cluster/main.tf"),
+    // As a cloud does, the network refuses to go while anything is in it.
+    let refusal = format!(
+        "! sed 's/^/DependencyViolation: /' {:?} | grep .",
+        cloud.file
     );
-    user.write("plain", &plane.kubeconfig("admin-token").to_string());
-    let kubeconfig = user.file("plain");
-    let root = json!({
-        "terraform": {"required_providers": {"kubernetes": {"source": "registry.terraform.io/hashicorp/kubernetes"}}},
-        "provider": {"kubernetes": {"config_path": kubeconfig}},
-        "resource": {"terraform_data": {"network": {"provisioner": {"local-exec": {
-            "when": "destroy", "command": format!("! sed 's/^/DependencyViolation: /' {:?} | grep .", cloud.file)}}}}},
-        "module": {"empty": {"source": "./empty-cluster", "kubeconfig": kubeconfig, "context": "testbed", "managed": "keep",
-                             "depends_on": ["terraform_data.network"]}},
-    });
-    user.write("main.tf.json", &root.to_string());
-    user.tofu("init", 0);
-    user.tofu("apply -auto-approve -target=terraform_data.network", 0);
-    user.tofu("destroy -auto-approve", 1)
+    let network = json!({"resource": {"terraform_data": {"infrastructure": {"provisioner": {"local-exec": {"when": "destroy", "command": refusal}}}}}});
+    let first = User::admin(plane);
+    for job in [&first, &user] {
+        job.write("example/override.tf.json", &network.to_string());
+        job.copy_example("empty-cluster", json!({"managed": "keep"}));
+    }
+    first.tofu(
+        "apply -auto-approve -target=terraform_data.infrastructure",
+        0,
+    );
+    first
+        .tofu("destroy -auto-approve", 1)
         .mentions("DependencyViolation: lb-front");
-    user.tofu("apply -auto-approve", 0);
+    first.tofu("apply -auto-approve", 0);
+    user.take_state_of(first);
     user.tofu("destroy -auto-approve", 0);
     assert_eq!(cloud.bill(), NONE);
 }

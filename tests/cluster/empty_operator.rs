@@ -156,26 +156,28 @@ fn an_emptied_release_uninstalls_at_once_and_other_operators_are_untouched() {
 fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without() {
     let plane = &*Plane::from_pool();
     let (user, _kubelet) = (User::admin(plane), kubelet::start(plane));
-    chart(&user, "birch", "templates");
-    user.write(
-        "main.tf",
-        include_str!("../../examples/terraform/empty-release/main.tf"),
-    );
-    user.write("plain", &plane.kubeconfig("admin-token").to_string());
-    let variables = json!({"kubeconfig": user.file("plain"), "context": "testbed", "chart": "./birch", "name": "birch", "timeout": 15, "provisioned": "keep"});
-    user.write("terraform.tfvars.json", &variables.to_string());
+    let first = User::admin(plane);
+    for job in [&first, &user] {
+        chart(job, "birch", "templates");
+        job.copy_example(
+            "empty-release",
+            json!({"name": "birch", "chart": "../birch", "timeout": 15, "provisioned": "keep"}),
+        );
+    }
     let running = Operator::of_widgets("birch.test", Some("birch/birch-operator"), 3).start(plane);
     let definition = path(&crd("birch.test", "Widget"));
-    user.tofu("init", 0);
-    user.tofu("apply -auto-approve", 0);
+    first.tofu("apply -auto-approve", 0);
+    user.take_state_of(first);
     plane.create(widget("birch.test", "default/first"));
     user.tofu("destroy -auto-approve", 0);
     assert!(running.cleaned() == ["first"] && !plane.exists(&definition));
 
-    user.tofu("apply -auto-approve -target=helm_release.operator", 0);
+    user.tofu(
+        "apply -auto-approve -target=module.operator.helm_release.operator",
+        0,
+    );
     let second = plane.create(widget("birch.test", "default/second"));
-    let mut destroy = user.tool(programs::find("tofu"));
-    let destroy = Started::of(destroy.args(["destroy", "-auto-approve"]));
+    let destroy = Started::of(&mut user.tofu_command("destroy -auto-approve"));
     eventually("the operator has gone first", || {
         plane.list(&format!("{}/pods", ns("birch"))).is_empty() && plane.is_deleting(&second)
     });

@@ -195,20 +195,48 @@ impl<'a> User<'a> {
         fix
     }
 
-    /// Runs the real `tofu` in this user's home.
-    #[track_caller]
-    pub fn tofu(&self, line: &str, code: i32) -> Run {
+    /// Copies a Terraform example into this user's home, with the values of its root's variables, and initialises it.
+    pub fn copy_example(&self, name: &str, variables: Value) {
+        let from = format!("{}/examples/terraform/{name}", env!("CARGO_MANIFEST_DIR"));
+        for file in ["main.tf", "module/main.tf"] {
+            self.write(
+                &format!("example/{file}"),
+                &fs::read_to_string(format!("{from}/{file}")).unwrap(),
+            );
+        }
+        self.write("example/terraform.tfvars.json", &variables.to_string());
+        self.write("plain", &self.plane.kubeconfig("admin-token").to_string());
+        self.tofu("init", 0);
+    }
+
+    /// Takes the state over, as a later job on another machine does. The other's home is then removed.
+    pub fn take_state_of(&self, other: Self) {
+        let state = fs::read_to_string(other.file("example/terraform.tfstate")).unwrap();
+        assert!(!state.contains(other.file("plain").to_str().unwrap()));
+        self.write("example/terraform.tfstate", &state);
+    }
+
+    /// The real `tofu`, in the example's root.
+    pub fn tofu_command(&self, line: &str) -> Command {
         let program = testbed::programs::find("tofu");
         let plugins = program.parent().unwrap().with_file_name("plugins");
         let offline = (line == "init" && plugins.exists())
             .then(|| format!("-plugin-dir={}", plugins.display()));
-        Started::of(
-            self.tool(program)
-                .args(line.split(' '))
-                .args(offline)
-                .env("TF_CLI_ARGS", "-no-color"),
-        )
-        .ends(code)
+        let mut command = self.tool(program);
+        command
+            .current_dir(self.file("example"))
+            .args(line.split(' '))
+            .args(offline);
+        command
+            .env_remove("KUBECONFIG")
+            .env("KUBE_CONFIG_PATH", self.file("plain"))
+            .env("TF_CLI_ARGS", "-no-color");
+        command
+    }
+
+    #[track_caller]
+    pub fn tofu(&self, line: &str, code: i32) -> Run {
+        Started::of(&mut self.tofu_command(line)).ends(code)
     }
 
     pub fn requests(&self) -> Vec<Request> {

@@ -260,24 +260,27 @@ fn the_forecast_is_quiet_about_a_harmless_namespace() {
 #[test]
 #[ignore = "scripts/test-slow runs it"]
 fn the_terraform_examples_work_with_the_real_tofu() {
-    let (plane, user) = (shared(), User::admin(shared()));
-    user.write(
-        "main.tf",
-        include_str!("../../examples/terraform/teardown/main.tf"),
-    );
-    user.write("plain", &plane.kubeconfig("admin-token").to_string());
-    user.write(
-        "terraform.tfvars",
-        &format!(
-            "kubeconfig = {:?}\ncontext = \"testbed\"\nnamespace = \"tofu\"\n",
-            user.file("plain")
-        ),
-    );
-    user.tofu("init", 0);
-    user.tofu("apply -auto-approve", 0);
+    let plane = shared();
+    let [first, user] = [(); 2].map(|()| User::admin(plane));
+    for job in [&first, &user] {
+        job.copy_example(
+            "teardown",
+            json!({"namespace": "tofu", "previews": ["tofu-preview"]}),
+        );
+    }
+    first.tofu("apply -auto-approve", 0);
+    user.take_state_of(first);
     plane.create_all([crd("tofu.test", "Widget"), widget("tofu.test", "tofu/w0")]);
     deploy(plane, operator("tofu/inmate", "tofu.test", 1));
     let operator = Operator::of_widgets("tofu.test", Some("tofu/inmate"), 2).start(plane);
+    user.tofu("apply -auto-approve -var=previews=[]", 0);
+    assert!(!plane.exists(&ns("tofu-preview")) && is_live(plane, &ns("tofu")));
+    assert_eq!(user.log().last().unwrap()["reason"], "the preview's end");
+    let mut elsewhere = user.tofu_command("destroy -auto-approve");
+    Started::of(elsewhere.env("UNWEDGE_DESTROY_FLAGS", "--no-such-flag"))
+        .ends(1)
+        .mentions("--no-such-flag");
+    assert!(is_live(plane, &ns("tofu")));
     user.tofu("destroy -auto-approve", 0);
     assert_eq!(operator.cleaned(), ["w0"]);
     assert_gone(plane, "tofu");
@@ -304,6 +307,26 @@ fn the_terraform_examples_work_with_the_real_tofu() {
     )
     .ends(0);
     assert_gone(plane, "tofu");
+}
+
+#[test]
+#[ignore = "scripts/test-slow runs it"]
+fn the_state_of_the_released_terraform_example_is_taken_over_and_nothing_is_torn_down() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let variables =
+        json!({"namespace": "tofu-old", "kubeconfig": user.file("plain"), "context": "testbed"});
+    user.copy_example("teardown", variables.clone());
+    user.write(
+        "example/main.tf",
+        include_str!("../samples/release-0.2.0/teardown.tf"),
+    );
+    user.tofu("apply -auto-approve", 0);
+    let key = plane.create(secret("tofu-old/key", "only copy"));
+    user.copy_example("teardown", variables);
+    user.tofu("apply -auto-approve", 0);
+    assert!(is_live(plane, &key) && is_live(plane, &ns("tofu-old")));
+    user.tofu("destroy -auto-approve", 0);
+    assert_gone(plane, "tofu-old");
 }
 
 #[test]

@@ -1,14 +1,5 @@
-# A module that runs `unwedge empty cluster` before a cluster is destroyed. unwedge must be on the PATH.
-#
-#   module "empty" {
-#     source     = "./empty-cluster"
-#     kubeconfig = "~/.kube/config"
-#     context    = "staging"
-#     managed    = "keep"
-#     depends_on = [module.network, module.cluster, helm_release.controllers]
-#   }
-#
-# Destroying or replacing this module alone empties the cluster too.
+# A cluster that is emptied before its network goes.
+# Set KUBE_CONFIG_PATH, and both the providers and unwedge find the cluster.
 
 terraform {
   required_version = ">= 1.4"
@@ -22,54 +13,41 @@ terraform {
 }
 
 variable "kubeconfig" {
-  description = "The path of the kubeconfig file."
+  description = "The providers' kubeconfig, instead of KUBE_CONFIG_PATH. unwedge goes by that variable, or by KUBECONFIG."
   type        = string
+  default     = null
 }
 
 variable "context" {
-  description = "The kubeconfig's context to use."
+  description = "The kubeconfig's context, instead of KUBE_CTX."
   type        = string
+  default     = null
 }
 
 variable "managed" {
-  description = "What becomes of the databases, buckets and snapshots that operators provisioned."
+  description = "keep or delete, for the databases, buckets and snapshots that operators provisioned. A destroy uses the last apply's choice."
   type        = string
-
-  validation {
-    condition     = contains(["keep", "delete"], var.managed)
-    error_message = "Choose keep or delete."
-  }
 }
 
-# Its uid names the cluster, whatever the context points at by the time of the destroy.
-data "kubernetes_namespace_v1" "system" {
-  metadata {
-    name = "kube-system"
-  }
+provider "kubernetes" {
+  config_path    = var.kubeconfig
+  config_context = var.context
 }
 
-# If unwedge fails, something is still billed, and the destroy stops while the controllers still run.
-resource "terraform_data" "empty" {
-  # A destroy-time provisioner can refer only to its own resource.
-  input = {
-    kubeconfig = pathexpand(var.kubeconfig)
-    context    = var.context
-    managed    = var.managed
-    uid        = data.kubernetes_namespace_v1.system.metadata[0].uid
-  }
+# This stands for the network, the cluster and every controller in it.
+resource "terraform_data" "infrastructure" {}
 
-  provisioner "local-exec" {
-    when    = destroy
-    command = <<-EOT
-      unwedge empty cluster --yes --expect-cluster "$EMPTY_UID" --managed "$EMPTY_MANAGED" --grace 5m --timeout 30m \
-        --kubeconfig "$EMPTY_KUBECONFIG" --context "$EMPTY_CONTEXT"
-    EOT
+module "empty" {
+  source = "./module"
 
-    environment = {
-      EMPTY_KUBECONFIG = self.input.kubeconfig
-      EMPTY_CONTEXT    = self.input.context
-      EMPTY_MANAGED    = self.input.managed
-      EMPTY_UID        = self.input.uid
-    }
-  }
+  context    = var.context
+  managed    = var.managed
+  flags      = ["--reason", "terraform destroy"]
+  depends_on = [terraform_data.infrastructure]
+}
+
+# Without these, an apply on the state of 0.2.0's example would destroy what it has, and make it anew.
+moved {
+  from = terraform_data.empty
+  to   = module.empty.terraform_data.empty
 }

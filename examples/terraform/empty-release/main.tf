@@ -1,4 +1,5 @@
-# An operator's Helm release that `destroy` hands to `unwedge empty` first. unwedge must be on the PATH.
+# Some operators, each of which finishes its cleanups before it is uninstalled.
+# Set KUBE_CONFIG_PATH, and both the providers and unwedge find the cluster.
 
 terraform {
   required_version = ">= 1.4"
@@ -8,17 +9,23 @@ terraform {
       source  = "registry.terraform.io/hashicorp/helm"
       version = "~> 3.0"
     }
+    kubernetes = {
+      source  = "registry.terraform.io/hashicorp/kubernetes"
+      version = "~> 3.0"
+    }
   }
 }
 
 variable "kubeconfig" {
-  description = "The path of the kubeconfig file."
+  description = "The providers' kubeconfig, instead of KUBE_CONFIG_PATH. unwedge goes by that variable, or by KUBECONFIG."
   type        = string
+  default     = null
 }
 
 variable "context" {
-  description = "The kubeconfig's context to use."
+  description = "The kubeconfig's context, instead of KUBE_CTX."
   type        = string
+  default     = null
 }
 
 variable "chart" {
@@ -31,14 +38,15 @@ variable "name" {
   type        = string
 }
 
-variable "provisioned" {
-  description = "What becomes of the databases, buckets, snapshots and disks behind the operator's objects."
-  type        = string
+variable "addons" {
+  description = "The charts of more operators, which need the first, by name."
+  type        = map(string)
+  default     = {}
+}
 
-  validation {
-    condition     = contains(["keep", "delete"], var.provisioned)
-    error_message = "Choose keep or delete."
-  }
+variable "provisioned" {
+  description = "keep or delete, for the databases, buckets, snapshots and disks behind their objects. A destroy uses the last apply's choice."
+  type        = string
 }
 
 variable "timeout" {
@@ -49,44 +57,45 @@ variable "timeout" {
 
 provider "helm" {
   kubernetes = {
-    config_path    = pathexpand(var.kubeconfig)
+    config_path    = var.kubeconfig
     config_context = var.context
   }
 }
 
-resource "helm_release" "operator" {
-  chart            = var.chart
-  name             = var.name
-  namespace        = var.name
-  create_namespace = true
-  timeout          = var.timeout
+provider "kubernetes" {
+  config_path    = var.kubeconfig
+  config_context = var.context
 }
 
-# This depends on the release, so it is destroyed first. If unwedge fails, the destroy stops.
-# Replacing it also runs the provisioner, and that deletes all of the operator's objects.
-resource "terraform_data" "empty" {
-  # A destroy-time provisioner can refer only to its own resource.
-  input = {
-    kubeconfig  = pathexpand(var.kubeconfig)
-    context     = var.context
-    provisioned = var.provisioned
-    release     = helm_release.operator.name
-    namespace   = helm_release.operator.namespace
-  }
+module "operator" {
+  source = "./module"
 
-  provisioner "local-exec" {
-    when    = destroy
-    command = <<-EOT
-      unwedge empty "release/$EMPTY_RELEASE" -n "$EMPTY_NAMESPACE" --yes --managed keep --provisioned "$EMPTY_PROVISIONED" \
-        --kubeconfig "$EMPTY_KUBECONFIG" --context "$EMPTY_CONTEXT"
-    EOT
+  name        = var.name
+  chart       = var.chart
+  context     = var.context
+  provisioned = var.provisioned
+  timeout     = var.timeout
+}
 
-    environment = {
-      EMPTY_KUBECONFIG  = self.input.kubeconfig
-      EMPTY_CONTEXT     = self.input.context
-      EMPTY_PROVISIONED = self.input.provisioned
-      EMPTY_RELEASE     = self.input.release
-      EMPTY_NAMESPACE   = self.input.namespace
-    }
-  }
+module "addon" {
+  source   = "./module"
+  for_each = var.addons
+
+  name        = each.key
+  chart       = each.value
+  context     = var.context
+  provisioned = var.provisioned
+  timeout     = var.timeout
+  depends_on  = [module.operator]
+}
+
+# Without these, an apply on the state of 0.2.0's example would destroy what it has, and make it anew.
+moved {
+  from = helm_release.operator
+  to   = module.operator.helm_release.operator
+}
+
+moved {
+  from = terraform_data.empty
+  to   = module.operator.terraform_data.empty
 }

@@ -1,4 +1,5 @@
-# A namespace that `destroy` hands to `unwedge teardown` first. unwedge must be on the PATH.
+# A namespace, and one more for each preview.
+# Set KUBE_CONFIG_PATH, and both the providers and unwedge find the cluster.
 
 terraform {
   required_version = ">= 1.4"
@@ -12,13 +13,15 @@ terraform {
 }
 
 variable "kubeconfig" {
-  description = "The path of the kubeconfig file."
+  description = "The providers' kubeconfig, instead of KUBE_CONFIG_PATH. unwedge goes by that variable, or by KUBECONFIG."
   type        = string
+  default     = null
 }
 
 variable "context" {
-  description = "The kubeconfig's context to use."
+  description = "The kubeconfig's context, instead of KUBE_CTX."
   type        = string
+  default     = null
 }
 
 variable "namespace" {
@@ -26,70 +29,61 @@ variable "namespace" {
   type        = string
 }
 
+variable "previews" {
+  description = "More of them."
+  type        = set(string)
+  default     = []
+}
+
 variable "managed" {
-  description = "What becomes of the things that GitOps objects in the namespace deployed."
+  description = "keep or delete, for what GitOps objects in them deployed. A destroy uses the last apply's choice."
   type        = string
   default     = "keep"
-
-  validation {
-    condition     = contains(["keep", "delete"], var.managed)
-    error_message = "Choose keep or delete."
-  }
 }
 
 variable "provisioned" {
-  description = "What becomes of the databases, buckets and snapshots that objects in the namespace stand for."
+  description = "keep or delete, for their databases, buckets and snapshots. A destroy uses the last apply's choice."
   type        = string
   default     = "keep"
-
-  validation {
-    condition     = contains(["keep", "delete"], var.provisioned)
-    error_message = "Choose keep or delete."
-  }
 }
 
 provider "kubernetes" {
-  config_path    = pathexpand(var.kubeconfig)
+  config_path    = var.kubeconfig
   config_context = var.context
 }
 
-resource "kubernetes_namespace_v1" "this" {
-  metadata {
-    name = var.namespace
-  }
+# This stands for the releases of your operators. They must outlast the teardowns, which need their cleanups.
+resource "terraform_data" "operators" {}
+
+module "namespace" {
+  source = "./module"
+
+  namespace   = var.namespace
+  context     = var.context
+  managed     = var.managed
+  provisioned = var.provisioned
+  depends_on  = [terraform_data.operators]
 }
 
-# This depends on the namespace, so it is destroyed first. If unwedge fails, the destroy stops.
-resource "terraform_data" "teardown" {
-  # A destroy-time provisioner can refer only to its own resource.
-  input = {
-    kubeconfig  = pathexpand(var.kubeconfig)
-    context     = var.context
-    managed     = var.managed
-    provisioned = var.provisioned
-    namespace   = kubernetes_namespace_v1.this.metadata[0].name
-    uid         = kubernetes_namespace_v1.this.metadata[0].uid
-  }
+module "preview" {
+  source   = "./module"
+  for_each = var.previews
 
-  # Also runs the teardown when the namespace is replaced. That is the old namespace's teardown: if somebody has made it
-  # again, as from a backup, --expect-uid leaves the new one alone.
-  triggers_replace = kubernetes_namespace_v1.this.metadata[0].uid
+  namespace   = each.key
+  context     = var.context
+  managed     = var.managed
+  provisioned = var.provisioned
+  flags       = ["--timeout", "15m", "--reason", "the preview's end"]
+  depends_on  = [terraform_data.operators]
+}
 
-  provisioner "local-exec" {
-    when    = destroy
-    command = <<-EOT
-      unwedge teardown "$TEARDOWN_NAMESPACE" --yes --expect-uid "$TEARDOWN_UID" \
-        --managed "$TEARDOWN_MANAGED" --provisioned "$TEARDOWN_PROVISIONED" \
-        --kubeconfig "$TEARDOWN_KUBECONFIG" --context "$TEARDOWN_CONTEXT"
-    EOT
+# Without these, an apply on the state of 0.2.0's example would destroy what it has, and make it anew.
+moved {
+  from = kubernetes_namespace_v1.this
+  to   = module.namespace.kubernetes_namespace_v1.this
+}
 
-    environment = {
-      TEARDOWN_KUBECONFIG  = self.input.kubeconfig
-      TEARDOWN_CONTEXT     = self.input.context
-      TEARDOWN_MANAGED     = self.input.managed
-      TEARDOWN_PROVISIONED = self.input.provisioned
-      TEARDOWN_NAMESPACE   = self.input.namespace
-      TEARDOWN_UID         = self.input.uid
-    }
-  }
+moved {
+  from = terraform_data.teardown
+  to   = module.namespace.terraform_data.teardown
 }
