@@ -19,6 +19,7 @@
 mod catalog;
 pub mod cli;
 mod client;
+mod cloud;
 mod cluster;
 mod diagnose;
 mod engine;

@@ -7,6 +7,7 @@ mod files;
 mod finalizers;
 mod format;
 mod links;
+mod lookups;
 mod pattern;
 mod rules;
 mod setting;
@@ -18,6 +19,7 @@ pub use files::CatalogFile;
 use files::layered;
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use links::{LinkRule, Relation};
+pub use lookups::{Cloud, Lookup, Question};
 pub use rules::Rule;
 
 use crate::error::Result;

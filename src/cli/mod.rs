@@ -185,7 +185,7 @@ fn run(arguments: &Arguments, ui: &Ui, report: &mut Report) -> Result<Exit> {
             Command::Restore(restore) => restore.run(env, report).await,
             Command::Audit(audit) => audit.run(env, report).await,
             Command::Snapshot(snapshot) => snapshot.run(env, report).await,
-            Command::Log(log) => log.run(env, arguments.output.format(), &report.run),
+            Command::Log(log) => log.run(env, arguments.output.format()).await,
             Command::Completions(completions) => completions.run(ui),
         }
     });

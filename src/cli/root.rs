@@ -30,6 +30,8 @@ Exit codes:
          left objects in etcd
   128+n  Ended by signal n, after taking back temporary changes";
 
+const MORE_FLAGS: &str = "--help also has --context and kubectl's other flags, and the rarer ones.";
+
 /// Find out why a Kubernetes namespace is stuck in Terminating, and repair it
 #[derive(Parser)]
 #[command(name = "unwedge", version, after_help = AFTER_HELP, max_term_width = 100)]
@@ -53,6 +55,7 @@ pub enum Command {
     /// Show the cause tree with its evidence, or forecast a deletion
     Explain(explain::Explain),
     /// Repair what is already being deleted
+    #[command(after_help = MORE_FLAGS, after_long_help = "")]
     Fix(fix::Fix),
     /// Bring back a namespace or a claim that was deleted by mistake
     Rescue(rescue::Rescue),

@@ -40,6 +40,11 @@ pub trait Api {
     /// The name that the server knows us by, or else the kubeconfig's.
     async fn user(&self) -> Option<String>;
 
+    /// The provider IDs of a few nodes, if they can be read at once.
+    async fn witnesses(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Gives a server that stopped answering another chance.
     fn try_again(&self);
 

@@ -21,6 +21,7 @@ mod team_catalog;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod witnesses;
 mod write;
 
 use std::rc::Rc;
@@ -213,6 +214,12 @@ impl Api for Cluster {
         probe::who_am_i(&self.transport)
             .await
             .or(self.configured_user.clone())
+    }
+
+    async fn witnesses(&self) -> Vec<String> {
+        witnesses::provider_ids(&self.transport)
+            .await
+            .unwrap_or_default()
     }
 
     fn try_again(&self) {

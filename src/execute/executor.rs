@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -16,7 +17,7 @@ use crate::engine::{Batch, Dispatch, Skip, WriteOutcome};
 use crate::error::Result;
 use crate::journal::{Journal, Journaled, Receipt};
 use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Class, Failure, FailureKind, Noted, ObjectRef, Target};
+use crate::model::{Action, Class, Failure, FailureKind, Noted, ObjectRef, RescueWrite, Target};
 use crate::plan::{Step, StepKey};
 
 /// How many writes share one sync of the log at most. The first few go alone, in case a controller shows itself.
@@ -34,6 +35,7 @@ pub struct Executor<'a, A> {
     run: String,
     /// The server has been asked who we are, for the log.
     introduced: bool,
+    has_read_nodes: bool,
     /// The steps whose requests have gone out and are not answered yet.
     in_flight: RefCell<BTreeMap<StepKey, Step>>,
     /// Inventories that took too long to read for their step to go out in time. The next try uses them.
@@ -110,6 +112,7 @@ impl<'a, A: Api> Executor<'a, A> {
             journal,
             run: run.into(),
             introduced: false,
+            has_read_nodes: false,
             in_flight: RefCell::default(),
             inventories: BTreeMap::new(),
             saved_namespaces: BTreeSet::new(),
@@ -124,9 +127,7 @@ impl<'a, A: Api> Executor<'a, A> {
 
     /// Carries a batch out. Unless it is cut off, the listener hears of every step exactly once.
     pub async fn apply(&mut self, batch: &Batch, listener: &mut Listener<'_>) -> Result<()> {
-        if !std::mem::replace(&mut self.introduced, true) {
-            self.journal.actor.cluster_user = self.api.user().await;
-        }
+        self.introduce(batch).await;
         let mut together = Vec::new();
         for dispatch in &batch.dispatches {
             let step = &dispatch.step;
@@ -139,6 +140,27 @@ impl<'a, A: Api> Executor<'a, A> {
             }
         }
         self.write(&together, batch.expires, listener).await
+    }
+
+    /// Learns what every record repeats. The nodes may be gone by the time of a run's leaks, so they are read first.
+    async fn introduce(&mut self, batch: &Batch) {
+        // A disk is held against a clock.
+        let is_hurried = batch
+            .dispatches
+            .iter()
+            .all(|dispatch| dispatch.step.remedy.action == Action::Rescue(RescueWrite::Hold));
+        let user = (!std::mem::replace(&mut self.introduced, true)).then(|| self.api.user());
+        let witnesses = (!is_hurried && !std::mem::replace(&mut self.has_read_nodes, true))
+            .then(|| self.api.witnesses());
+        let (user, witnesses) =
+            tokio::join!(OptionFuture::from(user), OptionFuture::from(witnesses));
+        if let Some(user) = user {
+            self.journal.actor.cluster_user = user;
+        }
+        self.journal
+            .actor
+            .witnesses
+            .extend(witnesses.into_iter().flatten());
     }
 
     /// Sends in growing chunks. Once a controller shows itself, whatever rests on silence is skipped.

@@ -1,9 +1,11 @@
-//! What all the runs of a log have left behind, less what has been cleaned up since.
+//! What the runs of some logs have left behind, less what has been cleaned up since.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::path::Path;
+use std::rc::Rc;
+
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::read::Log;
 use super::record::{Entry, Record, WriteResult};
@@ -11,13 +13,38 @@ use crate::error::Result;
 use crate::model::{ClusterId, Leak};
 
 /// A leak that nobody has cleaned up, with the run that left it.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Outstanding {
-    #[serde(flatten)]
     pub leak: Leak,
     pub run: String,
+    /// The unwedge command of that run.
+    pub command: String,
     pub time: Timestamp,
     pub cluster: ClusterId,
+    /// The provider IDs of some of that cluster's nodes.
+    pub witnesses: Vec<String>,
+    /// The account in which a check has found it.
+    pub seen_in: Option<String>,
+    pub log: Rc<Path>,
+}
+
+/// When a record was written.
+#[derive(Clone, Copy)]
+struct Stamp {
+    log: usize,
+    position: usize,
+    time: Timestamp,
+}
+
+impl Stamp {
+    /// Within one log the order of the lines decides, since its writers' clocks may differ.
+    fn is_after(self, other: Self) -> bool {
+        if self.log == other.log {
+            self.position >= other.position
+        } else {
+            self.time >= other.time
+        }
+    }
 }
 
 /// What tells one cluster from another, whatever its context is called.
@@ -29,16 +56,17 @@ pub fn identity(cluster: &ClusterId) -> Option<&String> {
 #[derive(Default)]
 struct Tally {
     /// By the run and the number of the record that has them. A write counts until it is known not to have happened.
-    leaks: BTreeMap<(String, u64), Vec<(usize, Outstanding)>>,
+    leaks: BTreeMap<(String, u64), Vec<(Stamp, Outstanding)>>,
     /// The uids that were deleted, likewise.
     deleted: BTreeMap<(String, u64), String>,
-    /// The position at which each was last said to be cleaned up.
-    cleaned: BTreeMap<Leak, usize>,
+    /// Each time that one was said to be cleaned up.
+    cleaned: BTreeMap<Leak, Vec<Stamp>>,
+    seen_in: BTreeMap<Leak, String>,
     position: usize,
 }
 
 impl Tally {
-    fn add(&mut self, record: Record) {
+    fn add(&mut self, record: Record, log: usize, path: &Rc<Path>) {
         let Record {
             run,
             seq,
@@ -48,6 +76,11 @@ impl Tally {
             ..
         } = record;
         self.position += 1;
+        let stamp = Stamp {
+            log,
+            position: self.position,
+            time,
+        };
         let leaks = match entry {
             Entry::Intent(intent) => {
                 if intent.action == "delete" {
@@ -68,8 +101,14 @@ impl Tally {
             Entry::Outcome { .. } => return,
             Entry::End { closing, .. } => {
                 for leak in closing.cleaned {
-                    self.cleaned.insert(leak, self.position);
+                    self.cleaned.entry(leak).or_default().push(stamp);
                 }
+                self.seen_in.extend(
+                    closing
+                        .seen
+                        .into_iter()
+                        .map(|seen| (seen.leak, seen.account)),
+                );
                 closing.leaks
             }
         };
@@ -81,26 +120,39 @@ impl Tally {
             let left = Outstanding {
                 leak,
                 run: run.clone(),
+                command: actor.command.clone(),
                 time,
                 cluster: actor.cluster.clone(),
+                witnesses: actor.witnesses.clone(),
+                seen_in: None,
+                log: path.clone(),
             };
-            found.push((self.position, left));
+            found.push((stamp, left));
         }
         self.leaks.insert((run, seq), found);
     }
 }
 
 /// Gravest first, and then newest.
-pub fn outstanding(log: &Log) -> Result<Vec<Outstanding>> {
+pub fn outstanding(logs: &[Log]) -> Result<Vec<Outstanding>> {
     let mut tally = Tally::default();
-    log.each(|record| tally.add(record))?;
+    for (index, log) in logs.iter().enumerate() {
+        let path = log.path.as_path().into();
+        log.each(|record| tally.add(record, index, &path))?;
+    }
     let deleted: BTreeSet<&String> = tally.deleted.values().collect();
     let mut open = Vec::new();
-    for (position, left) in tally.leaks.into_values().flatten() {
+    for (stamp, mut left) in tally.leaks.into_values().flatten() {
+        left.seen_in = tally.seen_in.get(&left.leak).cloned();
         let leak = &left.leak;
         let is_cleared = leak.what.starts_with("stranded ") && deleted.contains(&leak.from.uid);
         // A cleanup counts only for what was left before it.
-        let is_cleaned = tally.cleaned.get(leak).is_some_and(|at| *at >= position);
+        let is_cleaned = tally
+            .cleaned
+            .get(leak)
+            .into_iter()
+            .flatten()
+            .any(|cleanup| cleanup.is_after(stamp));
         if !is_cleared && !is_cleaned {
             open.push(left);
         }

@@ -26,7 +26,7 @@ use disk::{Files, NoDisk, open_for_append};
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
 pub use keys::Secrecy;
-pub use record::{Actor, Closing, Entry, Intent, Record, WriteResult};
+pub use record::{Actor, Closing, Entry, Intent, Record, Sighting, WriteResult, is_log};
 pub use seal::PrivateKey;
 use serde_json::Value;
 
@@ -324,7 +324,7 @@ impl Journal {
 
     /// Ends the run's chain. Writes that were cut off are recorded as of unknown outcome.
     pub fn close(&mut self, exit: u8, closing: Closing) -> Result<()> {
-        if !self.is_started() && closing.cleaned.is_empty() {
+        if !self.is_started() && closing.cleaned.is_empty() && closing.seen.is_empty() {
             return Ok(());
         }
         let cut_off = std::mem::take(&mut self.open)

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::backup;
-use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult};
+use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult, unreadable};
 use crate::error::{Error, Result};
 
 /// Something wrong with a log.
@@ -144,13 +144,6 @@ fn short(hash: &str) -> u128 {
     hash.get(..32)
         .and_then(|head| u128::from_str_radix(head, 16).ok())
         .unwrap_or_default()
-}
-
-fn unreadable(path: &Path, error: &std::io::Error) -> Error {
-    Error::new(format!(
-        "cannot read the audit log {}: {error}",
-        path.display()
-    ))
 }
 
 /// Passes on each line that is not empty, with its number.

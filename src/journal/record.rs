@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::model::{ClusterId, Leak, ObjectRef};
 
 pub const FORMAT: u32 = 1;
@@ -28,6 +28,9 @@ pub struct Actor {
     /// The file of the saved plan that it applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    /// The provider IDs of a few of the cluster's nodes, which show its cloud and account.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub witnesses: Vec<String>,
 }
 
 /// A write that is about to be sent, with why and on whose consent.
@@ -85,6 +88,16 @@ pub struct Closing {
     /// Earlier leaks that somebody has cleaned up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cleaned: Vec<Leak>,
+    /// Earlier leaks that a check has found in their cloud.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<Sighting>,
+}
+
+/// A leak, with the account in which it was found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub leak: Leak,
+    pub account: String,
 }
 
 /// What a record says: a write is intended, it has an outcome, or the run ends.
@@ -122,28 +135,46 @@ pub struct Record {
     pub prev: String,
 }
 
-/// Reads the start of a file. It fails unless a record, or the start of a torn one, is in it, or nothing is.
-pub fn head(file: impl Read, path: &Path) -> crate::error::Result<Vec<u8>> {
+/// The start of a file, and whether a record or the start of a torn one is in it. That is `None` if nothing is.
+fn peek(file: impl Read, path: &Path) -> Result<(Vec<u8>, Option<bool>)> {
     let mut head = Vec::new();
-    file.take(1 << 20).read_to_end(&mut head).map_err(|error| {
-        Error::new(format!(
-            "cannot read the audit log {}: {error}",
-            path.display()
-        ))
-    })?;
+    file.take(1 << 20)
+        .read_to_end(&mut head)
+        .map_err(|error| unreadable(path, &error))?;
     let text = String::from_utf8_lossy(&head);
     let mut lines = text
         .lines()
         .map(|line| line.trim_matches(['\u{feff}', '\0', ' ']))
         .filter(|line| line.len() > 1)
         .peekable();
-    if lines.peek().is_none() || lines.any(looks_like_record) {
-        return Ok(head);
+    let has_record = lines.peek().is_some().then(|| lines.any(looks_like_record));
+    Ok((head, has_record))
+}
+
+/// Reads the start of a file, which must be a log or empty.
+pub fn head(file: impl Read, path: &Path) -> Result<Vec<u8>> {
+    match peek(file, path)? {
+        (_, Some(false)) => Err(
+            Error::new(format!("{} is not an audit log", path.display()))
+                .hint("pass another file with --audit-log"),
+        ),
+        (head, _) => Ok(head),
     }
-    Err(
-        Error::new(format!("{} is not an audit log", path.display()))
-            .hint("pass another file with --audit-log"),
-    )
+}
+
+/// An empty file counts if it is called like a log: a run that writes nothing leaves one.
+pub fn is_log(path: &Path) -> Result<bool> {
+    let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
+    Ok(peek(file, path)?
+        .1
+        .unwrap_or(path.extension().is_some_and(|ending| ending == "jsonl")))
+}
+
+pub fn unreadable(path: &Path, error: &std::io::Error) -> Error {
+    Error::new(format!(
+        "cannot read the audit log {}: {error}",
+        path.display()
+    ))
 }
 
 /// A line of a backup file has a `format` too, but also says whether it is `redacted`.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::object::Object;
 use super::object_ref::ObjectRef;
+use super::site::Site;
 
 // What sort of thing is left behind. `Leak::is_costly` relies on the order.
 #[derive(
@@ -45,6 +46,8 @@ pub struct Leak {
     /// The fields of that object which look like identifiers, by path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub identifiers: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub site: Box<Site>,
 }
 
 impl Leak {
@@ -70,6 +73,7 @@ impl Leak {
             id: id.into(),
             from: from.id.clone(),
             identifiers: from.identifiers.clone(),
+            site: from.site.clone().unwrap_or_default(),
         }
     }
 

@@ -12,6 +12,7 @@ use super::labels::Labels;
 use super::marks::PROTECT_LABEL;
 use super::object_ref::{NamespacedName, ObjectRef};
 use super::resource::{self, CLAIMS};
+use super::site::Site;
 
 /// An entry of `metadata.ownerReferences`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -151,6 +152,9 @@ pub struct Object {
     /// The fields that look like identifiers, by path. Looked for only on a custom object with a finalizer.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub identifiers: BTreeMap<String, String>,
+    /// Looked for only on a volume, or a custom object with a finalizer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Box<Site>>,
     /// Looked for only on a custom object or a load balancer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Reference>,

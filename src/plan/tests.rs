@@ -69,6 +69,7 @@ fn finding() -> impl Strategy<Value = Finding> {
                 id: String::new(),
                 from: object.clone(),
                 identifiers: BTreeMap::new(),
+                site: Default::default(),
             };
             let mut finding = Finding::new(Problem::Finalizer, &object, "").repair([Remedy {
                 serves: vec![Target::of_namespace("shop")],

@@ -43,7 +43,9 @@ pub struct Baseline(Vec<SavedReport>);
 #[derive(Default)]
 pub struct AuditScope<'a> {
     /// None means the whole cluster.
-    pub namespaces: &'a [String],
+    pub namespaces: Vec<String>,
+    /// With a selector, the namespaces that it does not match. Any that is in neither list has gone.
+    pub unselected: Option<Vec<String>>,
     pub releases: bool,
     /// The rules for leftover namespaces.
     pub rules: &'a [Rule],
@@ -228,11 +230,17 @@ impl Earlier {
 
     fn is_within(&self, scope: &AuditScope) -> bool {
         let namespace = self.object.namespace_or_self();
-        let is_covered = scope.namespaces.is_empty()
-            || scope
-                .namespaces
-                .iter()
-                .any(|name| Some(name.as_str()) == namespace);
+        let is_among = |names: &[String]| names.iter().any(|name| Some(name.as_str()) == namespace);
+        let is_covered = is_among(&scope.namespaces)
+            || match &scope.unselected {
+                // What is stranded outlives its namespace, and the labels of that.
+                Some(others) => {
+                    namespace.is_some()
+                        && !is_among(others)
+                        && self.cause() != Some(Cause::Stranded)
+                }
+                None => scope.namespaces.is_empty(),
+            };
         let is_settling = namespace
             .is_some_and(|name| scope.settling.contains(&Target::of_namespace(name)))
             || scope.settling.contains(&Target::from(&self.object));

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::comparison::Comparison;
 use super::finding::FindingReport;
+use super::owners::OwnerTotals;
 use super::rescue::RescueReport;
 use super::step::StepReport;
 use super::totals::Totals;
@@ -43,6 +44,12 @@ pub struct Report {
     /// Only in an audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub totals: Option<Totals>,
+    /// Only in an audit with `--owner-label`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owners: Option<Vec<OwnerTotals>>,
+    /// With that, the disks of what is stuck, each with its owner.
+    #[serde(skip)]
+    pub disks: Vec<(Option<String>, Leak)>,
     /// The server's time at the last look; null if there was none.
     #[serde(rename = "time")]
     pub now: Option<Timestamp>,
@@ -144,6 +151,15 @@ impl Report {
     /// The targets, and the stuck objects in those that are Active.
     pub fn statuses(&self) -> impl Iterator<Item = &TargetStatus> {
         self.targets.iter().chain(&self.inside)
+    }
+
+    /// The part of an audit's `leaks` that has been left behind already.
+    pub(super) fn leaked(&self) -> BTreeSet<&Leak> {
+        let findings = self
+            .findings
+            .iter()
+            .filter(|finding| self.layout == Layout::Audit && finding.has_leaked());
+        findings.flat_map(|finding| &finding.leaks).collect()
     }
 
     /// The part of `destroys` that is still there.

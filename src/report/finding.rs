@@ -40,6 +40,9 @@ pub struct FindingReport {
     /// Only with `--baseline`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Novelty>,
+    /// Only with `--owner-label`: that label of its object or its namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// Leaves out the object's name, so that like findings read alike.
     pub summary: String,
     pub object: ObjectRef,
@@ -87,6 +90,11 @@ pub struct FindingReport {
 }
 
 impl FindingReport {
+    /// Whether its `leaks` have been left behind already, and are not only at stake.
+    pub fn has_leaked(&self) -> bool {
+        matches!(self.cause, Cause::LeftoverVolume | Cause::Stranded)
+    }
+
     /// Whether another finding is its whole cause.
     pub fn only_waits(&self) -> bool {
         self.cause == Cause::Waiting && !self.waits_on.is_empty()

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use super::finding::FindingReport;
 use super::group_by::group_by;
+use super::lines::leak_lines;
+use super::owners::{bytes, size_phrase};
 use super::phrases::objects_phrase;
 use super::words;
-use crate::model::{Cause, Leak, Target};
+use crate::model::{Cause, Leak, Problem, Target};
 
 /// Findings with one cause and one summary.
 pub struct Group<'a> {
@@ -32,6 +34,7 @@ impl<'a> Group<'a> {
                 kind_key(finding),
                 finding.forecast,
                 finding.baseline,
+                &finding.owner,
             )
         });
         groups.into_iter().filter_map(Self::new).collect()
@@ -56,12 +59,39 @@ impl<'a> Group<'a> {
         self.findings.iter().flat_map(|finding| &finding.leaks)
     }
 
-    pub fn evidence(&self) -> impl Iterator<Item = &'a String> {
-        self.first
+    /// A line for each kind of leak, which says whether it has happened.
+    pub fn stake_lines(&self, ids: usize) -> Vec<String> {
+        let label = if self.first.has_leaked() {
+            "Leaked"
+        } else {
+            "At stake"
+        };
+        leak_lines(self.leaks(), ids)
+            .iter()
+            .map(|line| format!("{label}: {line}"))
+            .collect()
+    }
+
+    /// That of the first finding. Each volume has a size, claim and handle of its own, so several have only their sum.
+    pub fn evidence(&self) -> Vec<String> {
+        let of_controller = self
+            .first
             .controller
             .iter()
-            .flat_map(|verdict| &verdict.evidence)
-            .chain(&self.first.evidence)
+            .flat_map(|verdict| &verdict.evidence);
+        let mut lines: Vec<String> = of_controller.chain(&self.first.evidence).cloned().collect();
+        if self.findings.len() > 1 && matches!(self.first.problem, Problem::Volume { .. }) {
+            lines.retain(|line| {
+                !line.starts_with("Size")
+                    && self
+                        .findings
+                        .iter()
+                        .all(|other| other.evidence.contains(line))
+            });
+            let sum = self.leaks().filter_map(bytes).fold(0, u64::saturating_add);
+            lines.extend((sum > 0).then(|| format!("Size: {} in all", size_phrase(sum))));
+        }
+        lines
     }
 
     /// The first finding's command, and how many different ones the others have.

@@ -1,5 +1,4 @@
-//! The audit log for a person: its runs, one run in full or as a ticket, and what is still left
-//! behind.
+//! The audit log for a person: its runs, and one run in full or as a ticket.
 
 use std::collections::BTreeSet;
 
@@ -8,11 +7,11 @@ use super::group_by::group_by;
 use super::lines::{inventory_lines, leak_lines};
 use super::phrases::objects_phrase;
 use super::screen::Screen;
-use crate::journal::leaks::Outstanding;
+
 use crate::journal::read::{Log, Run, Summary};
 use crate::journal::{Intent, WriteResult};
 use crate::model::text::some_of;
-use crate::model::{ClusterId, Leak, LeakClass};
+use crate::model::{ClusterId, Leak};
 
 /// A ticket is one page, so its lists end here.
 const MAX_ITEMS: usize = 12;
@@ -21,7 +20,7 @@ fn exit_of(run: &Summary) -> String {
     run.exit.map_or("cut short".into(), |exit| exit.to_string())
 }
 
-fn cluster_name(cluster: &ClusterId) -> String {
+pub(super) fn cluster_name(cluster: &ClusterId) -> String {
     cluster
         .context
         .clone()
@@ -272,47 +271,4 @@ pub fn ticket(summary: &Summary, run: &Run, command: impl Fn(&[&str]) -> String)
     ];
     text + "\n## What is left to clean up, every write, and the backups\n"
         + &code(&commands.join("\n"))
-}
-
-/// What costs money or data has a line each. The rest is counted, unless `wide`.
-pub fn leaks(open: &[Outstanding], screen: Screen, wide: bool) -> String {
-    let (listed, counted): (Vec<&Outstanding>, Vec<&Outstanding>) = open
-        .iter()
-        .partition(|left| wide || left.leak.class < LeakClass::InCluster);
-    let mut text = String::new();
-    for group in group_by(listed, |left| (left.leak.class, &left.leak.what, &left.run)) {
-        let Some(first) = group.first() else { continue };
-        let heading = format!(
-            "{} ({}), {}",
-            first.leak.what,
-            first.leak.class,
-            origin(first)
-        );
-        text += &format!("\n{}", screen.bold(&screen.paragraph(&heading)));
-        for Outstanding { leak, .. } in group {
-            text += &screen.wrap("  ", "    ", &format!("{}  from {}", leak.id, leak.from));
-            for (path, value) in &leak.identifiers {
-                if *value != leak.id {
-                    text += &screen.wrap("    ", "      ", &format!("{path}: {value}"));
-                }
-            }
-        }
-    }
-    for group in group_by(counted, |left| &left.run) {
-        let Some(first) = group.first() else { continue };
-        let heading = format!("Also {} (-o wide lists each)", origin(first));
-        text += &format!("\n{}", screen.bold(&screen.paragraph(&heading)));
-        for line in leak_lines(group.iter().map(|left| &left.leak), 3) {
-            text += &screen.wrap("  ", "    ", &line);
-        }
-    }
-    text.trim_start_matches('\n').to_owned()
-}
-
-fn origin(left: &Outstanding) -> String {
-    format!(
-        "left by run {} on {}",
-        left.run,
-        cluster_name(&left.cluster)
-    )
 }

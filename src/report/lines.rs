@@ -49,13 +49,24 @@ fn known_leak_line(group: &[&Leak], ids: usize) -> Option<String> {
     // A Node and its claim name the same machine.
     let mut names: Vec<&String> = group.iter().map(|leak| &leak.id).collect();
     names.dedup();
+    let each = if names.len() > 1
+        && first
+            .site
+            .size
+            .as_ref()
+            .is_some_and(|size| first.what.ends_with(size))
+    {
+        " each"
+    } else {
+        ""
+    };
     let names = if ids == 0 {
         format!("{} of them", names.len())
     } else {
         some_of(names, ids)
     };
     Some(format!(
-        "{}{}: {names}",
+        "{}{each}{}: {names}",
         first.what,
         class_suffix(first.class)
     ))

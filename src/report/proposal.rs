@@ -260,8 +260,7 @@ impl Item<'_> {
             .root
             .iter()
             .flat_map(Root::groups)
-            .flat_map(|group| group.evidence())
-            .cloned();
+            .flat_map(|group| group.evidence());
         let steps = self
             .steps
             .iter()

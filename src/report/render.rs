@@ -5,8 +5,10 @@ use serde::Serialize;
 use super::data::{FLEET_SCHEMA, Report};
 use super::format::{csv, fleet, html, markdown, names, prometheus, table};
 use super::lines::{gap_lines, totals_lines};
+use super::owners::OwnerTotals;
 use super::screen::Screen;
 use super::serialize::{json, yaml};
+use super::tally::owners;
 use super::totals::Totals;
 use crate::error::{Exit, Result};
 
@@ -68,10 +70,12 @@ impl Report {
     }
 
     fn headline(&self) -> Vec<String> {
-        match self.fleet_reports() {
-            Some(reports) => fleet::headline(reports),
-            None => totals_lines(self),
-        }
+        let (mut lines, owners) = match self.fleet_reports() {
+            Some(reports) => (fleet::headline(reports), owners(reports)),
+            None => (totals_lines(self), self.owners.clone()),
+        };
+        lines.extend(owners.iter().flatten().map(OwnerTotals::line));
+        lines
     }
 
     fn remarks(&self) -> Vec<String> {
@@ -97,6 +101,8 @@ struct Fleet<'a> {
     schema: &'static str,
     run: &'a str,
     totals: Totals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owners: Option<Vec<OwnerTotals>>,
     error: Option<&'a str>,
     exit_code: u8,
     reports: &'a [Report],
@@ -111,6 +117,7 @@ impl<'a> Fleet<'a> {
             schema: FLEET_SCHEMA,
             run: &run.run,
             totals: Totals::of(reports),
+            owners: owners(reports),
             error: run.error.as_deref(),
             exit_code: run.exit_code,
             reports,

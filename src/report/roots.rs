@@ -8,7 +8,7 @@ use super::finding::FindingReport;
 use super::group_by::group_by;
 use super::groups::Group;
 use super::phrases::targets_phrase;
-use super::screen::{Screen, clip};
+use super::screen::Screen;
 use crate::model::Target;
 
 /// The findings that a person would call one cause, with those that it hides.
@@ -71,6 +71,16 @@ fn root_of(index: usize, parents: &[Option<usize>]) -> usize {
     index
 }
 
+/// `CRD` or `PVC`. A kind of one word stays as it is.
+fn initials(kind: &str) -> String {
+    let capitals: String = kind.chars().filter(char::is_ascii_uppercase).collect();
+    if capitals.len() > 1 {
+        capitals
+    } else {
+        kind.into()
+    }
+}
+
 impl<'a> Root<'a> {
     /// Those that hold most come first. What only waits for another finding is left out.
     pub fn of(findings: impl IntoIterator<Item = &'a FindingReport>) -> Vec<Self> {
@@ -112,23 +122,52 @@ impl<'a> Root<'a> {
             .flat_map(|group| group.findings.iter().copied())
     }
 
-    /// One line: the cause, its objects and what they hold.
+    /// The cause, its objects and what they hold, on one line if that can be done without cutting a name.
     pub fn heading(&self, prefix: &str, screen: Screen) -> String {
-        let group = &self.group;
-        let start = format!("{prefix}[{}] ", group.first.cause);
-        let line = if self.holds_others() {
-            screen.line_naming(6, |names| self.holding_line(&start, names, screen))
+        let start = format!("{prefix}[{}] ", self.group.first.cause);
+        let mut line = String::new();
+        for kind in self.kind_spellings() {
+            for names in (0..=6).rev() {
+                line = format!("{start}{}", self.statement(&kind, names));
+                if screen.fits(&line) {
+                    return screen.bold(&screen.line(&line));
+                }
+            }
+        }
+        screen.bold(&screen.paragraph(&line))
+    }
+
+    /// Ever shorter ways to say what a lone culprit is, each to go before its name.
+    fn kind_spellings(&self) -> [String; 3] {
+        let kind = &self.group.first.object.kind;
+        let short = if kind.ends_with("WebhookConfiguration") {
+            "Webhook".into()
         } else {
-            let forecast = if group.first.forecast {
-                " will be in the way"
-            } else {
-                ""
-            };
-            screen.line_naming(6, |names| {
-                format!("{start}{}{forecast}", group.objects(names))
-            })
+            initials(kind)
         };
-        screen.bold(&line)
+        [format!("{kind} "), format!("{short} "), String::new()]
+    }
+
+    fn statement(&self, kind: &str, names: usize) -> String {
+        let group = &self.group;
+        let is_one_object = group
+            .findings
+            .iter()
+            .all(|finding| finding.object == group.first.object);
+        let holds_others = self.holds_others();
+        let objects = if is_one_object {
+            format!("{kind}{}", group.first.object.path())
+        } else {
+            group.objects(if holds_others { 0 } else { names })
+        };
+        if holds_others {
+            let verb = if is_one_object { "holds" } else { "hold" };
+            format!("{objects} {verb} {}", targets_phrase(group.blocks(), names))
+        } else if group.first.forecast {
+            format!("{objects} will be in the way")
+        } else {
+            objects
+        }
     }
 
     /// Whether it holds a namespace, or any object but its own.
@@ -140,23 +179,6 @@ impl<'a> Root<'a> {
                     .iter()
                     .any(|finding| Target::from(&finding.object) == *target)
         })
-    }
-
-    fn holding_line(&self, start: &str, names: usize, screen: Screen) -> String {
-        let group = &self.group;
-        let is_one_object = group
-            .findings
-            .iter()
-            .all(|finding| finding.object == group.first.object);
-        let verb = if is_one_object { "holds" } else { "hold" };
-        let held = format!(" {verb} {}", targets_phrase(group.blocks(), names));
-        // With no names left to drop, the objects are cut short so that what they hold still shows.
-        let room = if names == 0 {
-            screen.width.saturating_sub(start.len() + held.len())
-        } else {
-            usize::MAX
-        };
-        format!("{start}{}{held}", clip(&group.objects(0), room.max(12)))
     }
 
     /// The lines under the heading.

@@ -114,12 +114,13 @@ impl Screen {
         cut + "\n"
     }
 
+    pub fn fits(self, line: &str) -> bool {
+        console::measure_text_width(&printable(line)) <= self.width
+    }
+
     /// The wordiest line that fits, of those that name from `most` things down to none.
     pub fn line_naming(self, most: usize, line: impl Fn(usize) -> String) -> String {
-        let fitting = (1..=most)
-            .rev()
-            .map(&line)
-            .find(|line| console::measure_text_width(&printable(line)) <= self.width);
+        let fitting = (1..=most).rev().map(&line).find(|line| self.fits(line));
         self.line(&fitting.unwrap_or_else(|| line(0)))
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::comparison::{Comparison, Earlier};
 use super::data::Report;
 use super::finding::Novelty;
+use super::owners::{OwnerTally, OwnerTotals};
 use super::totals::{SEVERITIES, Totals, Trend};
+use crate::diagnose::audit::owners::Ownership;
 
 /// The items of all reports. Where several contexts lead to one cluster, each item is from the
 /// first that has it.
@@ -69,4 +71,39 @@ fn count_earlier(reports: &[Report], part: fn(&Comparison) -> &[Earlier]) -> usi
         |finding| &finding.id,
     );
     earlier.len()
+}
+
+/// `None` without `--owner-label`.
+pub fn owners(reports: &[Report]) -> Option<Vec<OwnerTotals>> {
+    reports
+        .iter()
+        .any(|report| report.owners.is_some())
+        .then(|| tally_owners(reports))
+}
+
+fn tally_owners(reports: &[Report]) -> Vec<OwnerTotals> {
+    let mut tally = OwnerTally::default();
+    for (report, finding) in distinct(reports, |report| &report.findings, |finding| &finding.id) {
+        tally.add_finding(report.identity(), finding);
+    }
+    for report in reports {
+        for (owner, disk) in &report.disks {
+            tally.add_storage(report.identity(), owner.as_ref(), disk, false);
+        }
+    }
+    tally.finish()
+}
+
+impl Report {
+    fn identity(&self) -> &str {
+        self.cluster.uid.as_deref().unwrap_or(self.label())
+    }
+
+    pub fn set_owners(&mut self, mut ownership: Ownership) {
+        for finding in &mut self.findings {
+            finding.owner = ownership.findings.remove(&finding.id).flatten();
+        }
+        self.disks = ownership.disks;
+        self.owners = Some(tally_owners(std::slice::from_ref(self)));
+    }
 }

@@ -151,7 +151,7 @@ fn draw(text: &mut String, nodes: &[Node], indent: &str, screen: Screen, names: 
 
 fn details(group: &Group, indent: &str, screen: Screen, names: usize) -> String {
     let first = group.first;
-    let mut bullets: Vec<String> = group.evidence().cloned().collect();
+    let mut bullets: Vec<String> = group.evidence();
     for line in leak_lines(group.leaks(), names) {
         bullets.push(format!("Forcing would leave behind {line}"));
     }

@@ -130,7 +130,7 @@ fn closing(report: &Report, unaccounted: Vec<Leak>) -> Closing {
         destroys: report.destroyed.clone(),
         remaining: report.billed.clone(),
         still_down: still_down.into_iter().collect(),
-        cleaned: Vec::new(),
+        ..Closing::default()
     }
 }
 

@@ -19,6 +19,7 @@ mod pick;
 mod pods;
 mod read;
 mod references;
+mod site;
 mod store;
 mod trail;
 mod view;

@@ -183,6 +183,9 @@ pub fn pick(
     } else {
         pick_for_finalizers(&mut object, json);
     }
+    if object.volume().is_some() || (object.is_custom() && !object.finalizers.is_empty()) {
+        object.site = super::site::in_object(json);
+    }
     object.references = references::in_object(&object, json);
     let paths = catalog.paths(&object).into_iter();
     object.fields = paths

@@ -6,34 +6,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::objects::{config_map, crd, held, object};
-use crate::{Plane, Supervised, Worker, eventually, programs};
+use crate::{Plane, Supervised, Worker, eventually, on_loopback_only, programs};
 
 pub const NAMESPACE: &str = "argocd";
 const REPO_SERVER: &str = "127.0.0.1:8081";
-const ISOLATED: &str = "UNWEDGE_TEST_ISOLATED";
 
-/// The controller serves its metrics on every address, so the calling test is run again where only loopback exists.
+/// The controller serves its metrics on every address, so its tests run where only loopback exists.
 pub fn isolated(test: impl FnOnce()) {
-    if std::env::var_os(ISOLATED).is_some() {
-        return test();
-    }
-    // Nothing can be installed from in there.
-    for program in ["etcd", "kube-apiserver", "kubectl", "argocd"] {
-        programs::find(program);
-    }
+    programs::find("argocd");
     programs::redis();
-    let mut again = Command::new("unshare");
-    again.args([
-        "-rn",
-        "sh",
-        "-c",
-        r#"PATH="$PATH:/usr/sbin" ip link set lo up && exec "$@""#,
-        "sh",
-    ]);
-    again
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()]);
-    assert!(programs::output(again.env(ISOLATED, "1")).contains(" 1 passed"));
+    on_loopback_only(test);
 }
 
 pub fn install(plane: &Plane) {

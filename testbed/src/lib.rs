@@ -7,6 +7,7 @@ pub mod browser;
 pub mod cloud;
 mod etcd;
 pub mod kubelet;
+mod loopback;
 #[cfg(target_os = "linux")]
 pub mod node;
 pub mod objects;
@@ -27,6 +28,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use api::{Api, items};
+pub use loopback::on_loopback_only;
 pub use plane::{Plane, Request};
 pub use pool::shared;
 pub use process::Supervised;

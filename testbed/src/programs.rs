@@ -338,13 +338,36 @@ pub fn chromium() -> Vec<OsString> {
     ]
 }
 
-/// The kopf operator framework, in a virtual environment.
-pub fn kopf() -> PathBuf {
-    let folder = cached("kopf", |folder| {
+/// A program from PyPI, in a virtual environment of its own.
+fn from_pypi(program: &str, requirement: &str) -> PathBuf {
+    let folder = cached(program, |folder| {
         output(Command::new("python3").args(["-m", "venv"]).arg(folder));
-        output(Command::new(folder.join("bin/pip")).args(["install", "--quiet", "kopf>=1.37,<2"]));
+        output(Command::new(folder.join("bin/pip")).args(["install", "--quiet", requirement]));
     });
-    folder.join("bin/kopf")
+    folder.join("bin").join(program)
+}
+
+/// The operator framework.
+pub fn kopf() -> PathBuf {
+    from_pypi("kopf", "kopf>=1.37,<2")
+}
+
+/// A stand-in for AWS.
+pub fn moto() -> PathBuf {
+    from_pypi("moto_server", "moto[server]>=5.2,<6")
+}
+
+/// `aws`, `gcloud` or `az`. One on `PATH` is passed over, since it may be logged in.
+pub fn cloud_cli(name: &str) -> PathBuf {
+    let package = match name {
+        "aws" => "awscli=2",
+        "gcloud" => "google-cloud-sdk",
+        _ => return from_pypi(name, "azure-cli"),
+    };
+    from_conda(&[package.into()])
+        .expect("install micromamba")
+        .join("bin")
+        .join(name)
 }
 
 /// Downloads a program to `path`. Nothing is unpacked or kept unless the checksum agrees.

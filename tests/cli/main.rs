@@ -1,5 +1,7 @@
 //! What can be checked without a cluster: generated files, the manual's commands, stored formats, the architecture.
 
+#[cfg(unix)]
+mod leaks;
 mod released;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,12 +51,30 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-fn flag_table(command: &clap::Command, top: bool) -> String {
-    let own = command.get_arguments().filter(|argument| {
-        argument.get_id() != "help"
-            && (top || !argument.is_global_set() || argument.get_id() == "audit_log")
-    });
+/// The command under which each flag was first described.
+type Described = BTreeMap<String, String>;
+
+fn flag_table(command: &clap::Command, described: &mut Described) -> String {
+    let (mut own, mut shared) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
+    for argument in command
+        .get_arguments()
+        .filter(|argument| argument.get_id() != "help")
+    {
+        let key = format!("{argument} {:?}", argument.get_help());
+        match (described.get(&key), argument.get_long()) {
+            (Some(_), _) if argument.is_global_set() => {}
+            (Some(first), Some(long)) => shared
+                .entry(first.clone())
+                .or_default()
+                .push(format!("`--{long}`")),
+            _ => {
+                described.insert(key, command.get_name().into());
+                own.push(argument);
+            }
+        }
+    }
     let rows: String = own
+        .into_iter()
         .map(|argument| {
             let choices: Vec<String> = argument
                 .get_possible_values()
@@ -86,14 +106,22 @@ fn flag_table(command: &clap::Command, top: bool) -> String {
             )
         })
         .collect();
-    if rows.is_empty() {
+    let mut text = if rows.is_empty() {
         rows
     } else {
         format!("\n| Argument | Meaning |\n|---|---|\n{rows}")
+    };
+    for (first, flags) in shared {
+        text += &format!("\nAs in `{first}`: {}.\n", flags.join(", "));
     }
+    text
 }
 
-fn describe(command: &clap::Command, generated: &mut Vec<(String, String)>) -> String {
+fn describe(
+    command: &clap::Command,
+    generated: &mut Vec<(String, String)>,
+    described: &mut Described,
+) -> String {
     let name = command.get_bin_name().unwrap_or("unwedge");
     let mut page = Vec::new();
     clap_mangen::Man::new(command.clone())
@@ -106,18 +134,13 @@ fn describe(command: &clap::Command, generated: &mut Vec<(String, String)>) -> S
     let mut text = format!(
         "\n## {name}\n\n{}.\n{}",
         command.get_about().unwrap(),
-        flag_table(command, name == "unwedge")
-    );
-    text.extend(
-        command
-            .get_after_help()
-            .map(|help| format!("\n```text\n{help}\n```\n")),
+        flag_table(command, described)
     );
     text.extend(
         command
             .get_subcommands()
             .filter(|sub| sub.get_name() != "help")
-            .map(|sub| describe(sub, generated)),
+            .map(|sub| describe(sub, generated, described)),
     );
     text
 }
@@ -141,7 +164,7 @@ fn generated_files_are_current() {
     }
     let mut command = unwedge::cli::definition().disable_help_subcommand(true);
     command.build();
-    let reference = describe(&command, &mut generated);
+    let reference = describe(&command, &mut generated, &mut Described::new());
     let head = "# Command reference\n\nGenerated from the program's own definition. The first table's flags go with every command.\n";
     generated.push(("docs/reference.md".into(), format!("{head}{reference}")));
     for (name, content) in generated {
@@ -219,6 +242,26 @@ fn the_manuals_commands_and_files_are_real() {
 }
 
 #[test]
+fn the_short_help_of_fix_fits_two_screens_and_the_long_one_has_the_rest() {
+    let help = |flag| {
+        String::from_utf8(
+            unwedge(&["fix", flag])
+                .env("COLUMNS", "80")
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
+    };
+    let short = help("-h");
+    assert!(
+        short.lines().count() <= 48 && !short.contains("--kubeconfig"),
+        "{short}"
+    );
+    assert!(help("--help").contains("--kubeconfig"));
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
@@ -232,8 +275,8 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn dependencies_point_one_way_and_only_execute_writes() {
     let layers = [
-        "model", "error", "input", "catalog", "snapshot", "journal", "client", "cluster", "graph",
-        "diagnose", "plan", "engine", "report", "ui", "execute", "run", "cli",
+        "model", "error", "input", "catalog", "snapshot", "journal", "cloud", "client", "cluster",
+        "graph", "diagnose", "plan", "engine", "report", "ui", "execute", "run", "cli",
     ];
     let pure = ["graph", "diagnose", "plan", "engine"];
     for (level, layer) in layers.iter().enumerate() {
@@ -244,7 +287,7 @@ fn dependencies_point_one_way_and_only_execute_writes() {
             vec![place.with_extension("rs")]
         } {
             let code = fs::read_to_string(&path).unwrap();
-            let io = ["client", "cluster", "journal"]
+            let io = ["client", "cloud", "cluster", "journal"]
                 .iter()
                 .filter(|_| pure.contains(layer));
             for higher in layers[level + 1..].iter().chain(io) {

@@ -1,4 +1,4 @@
-//! Holds the current build against what release 0.1.0 offered. The samples are that release's own output.
+//! Holds the current build against what each release offered. The samples are that release's own output.
 
 use std::fs;
 
@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 
 use super::{root, run};
 
-fn sample(name: &str) -> String {
-    fs::read_to_string(root().join("tests/samples/release-0.1.0").join(name)).unwrap()
+/// The file of this name from each release.
+fn samples(name: &str) -> [String; 2] {
+    ["0.1.0", "0.2.0"].map(|release| {
+        fs::read_to_string(root().join(format!("tests/samples/release-{release}/{name}"))).unwrap()
+    })
 }
 
 #[test]
@@ -15,7 +18,11 @@ fn every_command_flag_value_and_default_is_still_there() {
     let mut top = unwedge::cli::definition();
     top.build();
     let mut flags = 0;
-    for section in sample("reference.txt").split("\n## unwedge").skip(1) {
+    let references = samples("reference.txt");
+    for section in references
+        .iter()
+        .flat_map(|text| text.split("\n## unwedge").skip(1))
+    {
         let names = section.lines().next().unwrap().split_whitespace();
         let command = names.fold(&top, |command, name| {
             command
@@ -31,7 +38,9 @@ fn every_command_flag_value_and_default_is_still_there() {
                 .and_then(|(_, rest)| rest.split([' ', '[']).next());
             let now = command
                 .get_arguments()
-                .find(|argument| argument.get_long() == long)
+                .filter(|argument| argument.get_long() == long)
+                // Of several positional arguments, it is the one that is spelled the same.
+                .min_by_key(|argument| argument.to_string() != spelling)
                 .unwrap_or_else(|| panic!("no {spelling}"));
             let short = spelling
                 .split_once("`, ")
@@ -80,7 +89,7 @@ fn every_command_flag_value_and_default_is_still_there() {
             flags += 1;
         }
     }
-    assert!(flags > 70, "{flags}");
+    assert!(flags > 200, "{flags}");
 }
 
 /// Whether all that `old` has is in `new` too, but for the fields that `is_free` names.
@@ -132,12 +141,11 @@ fn the_schema_has_only_grown() {
         let values = Vec::from_iter(values);
         json!({"shape": values.is_empty().then(|| shape.concat()), "values": values, "required": schema["required"], "fields": parts("properties"), "types": parts("$defs")})
     }
-    let [old, new] = [
-        sample("report.schema.json"),
-        unwedge::cli::report_schema().unwrap(),
-    ]
-    .map(|text| outline(&serde_json::from_str(&text).unwrap()));
-    assert!(is_within(&old, &new, &|_| false) && !is_within(&new, &old, &|_| false));
+    let outline = |text: String| outline(&serde_json::from_str(&text).unwrap());
+    let new = outline(unwedge::cli::report_schema().unwrap());
+    for old in samples("report.schema.json").map(outline) {
+        assert!(is_within(&old, &new, &|_| false) && !is_within(&new, &old, &|_| false));
+    }
 }
 
 #[test]
@@ -148,7 +156,7 @@ fn the_same_commands_give_the_same_exit_codes_and_fields() {
         ]
         .contains(&key)
     };
-    for line in sample("runs.jsonl").lines() {
+    for line in samples("runs.jsonl").concat().lines() {
         let old: Value = serde_json::from_str(line).unwrap();
         // The upgrade step for 0.3.0: the sample's finalizer is in no catalog, and skipping it takes an allowance.
         let (line, upgrade) = (old["line"].as_str().unwrap(), " --allow unknown-leaks");
@@ -174,10 +182,9 @@ fn the_same_commands_give_the_same_exit_codes_and_fields() {
         "audit --from tests/samples/snapshot-v1.json --grace 0s -o csv",
         3,
     );
-    assert!(
-        csv.starts_with(&format!("{},time\n", sample("header.csv").trim_end())),
-        "{csv}"
-    );
+    for header in samples("header.csv") {
+        assert!(csv.starts_with(header.trim_end()), "{csv}");
+    }
 }
 
 #[test]

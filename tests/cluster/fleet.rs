@@ -243,9 +243,14 @@ fn use_the_page(user: &User) {
     );
     assert_eq!(page.visible("#ages b"), ["2", "0", "0", "0", "0"]);
     assert!(
-        page.visible("#leaks tbody tr")
+        page.visible("#at-stake tbody tr")
             .concat()
             .contains("web-1.elb.test")
+    );
+    assert_eq!(page.visible("#shown"), ["5 of 5 shown"]);
+    assert_eq!(
+        page.visible("#leaked h2"),
+        ["Leaked already: 5.0 GiB of storage"]
     );
     let mut filter = |script: &str| {
         let control = script.split('.').next().unwrap();

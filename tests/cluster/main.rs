@@ -5,6 +5,8 @@ mod argo;
 mod audit;
 mod causes;
 mod changes;
+#[cfg(target_os = "linux")]
+mod clouds;
 mod connection;
 mod consent;
 mod cost;

@@ -23,75 +23,76 @@ const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// The kubeconfig file, instead of KUBECONFIG or ~/.kube/config
-    #[arg(long, global = true, overrides_with = "kubeconfig", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "kubeconfig", value_name = "FILE", value_hint = ValueHint::FilePath)]
     kubeconfig: Option<PathBuf>,
     /// The context to use; one that does not exist is an error
-    #[arg(long, global = true, overrides_with = "context", value_name = "NAME", value_parser = not_empty, add = ArgValueCandidates::new(candidates::contexts))]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "context", value_name = "NAME", value_parser = not_empty, add = ArgValueCandidates::new(candidates::contexts))]
     pub context: Option<String>,
     /// The kubeconfig's cluster to use
-    #[arg(long, global = true, overrides_with = "cluster", value_name = "NAME", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "cluster", value_name = "NAME", value_parser = not_empty)]
     cluster: Option<String>,
     /// The kubeconfig's user to use
-    #[arg(long, global = true, overrides_with = "user", value_name = "NAME", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "user", value_name = "NAME", value_parser = not_empty)]
     user: Option<String>,
     /// The API server's address
-    #[arg(short, long, global = true, overrides_with = "server", value_name = "URL", value_parser = not_empty)]
+    #[arg(short, long, global = true, hide_short_help = true, overrides_with = "server", value_name = "URL", value_parser = not_empty)]
     server: Option<String>,
     /// A bearer token, instead of the kubeconfig's credentials
-    #[arg(long, global = true, overrides_with = "token", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "token", value_parser = not_empty)]
     token: Option<String>,
     /// A user name for basic authentication, instead of the kubeconfig's credentials
-    #[arg(long, global = true, overrides_with = "username", value_name = "NAME", value_parser = not_empty, conflicts_with = "token")]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "username", value_name = "NAME", value_parser = not_empty, conflicts_with = "token")]
     username: Option<String>,
     /// The password for that
     #[arg(
         long,
         global = true,
+        hide_short_help = true,
         overrides_with = "password",
         conflicts_with = "token"
     )]
     password: Option<String>,
     /// A client certificate
-    #[arg(long, global = true, overrides_with = "client_certificate", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "client_certificate", value_name = "FILE", value_hint = ValueHint::FilePath)]
     client_certificate: Option<PathBuf>,
     /// The key of the client certificate
-    #[arg(long, global = true, overrides_with = "client_key", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "client_key", value_name = "FILE", value_hint = ValueHint::FilePath)]
     client_key: Option<PathBuf>,
     /// The user to impersonate
-    #[arg(long = "as", global = true, overrides_with = "impersonate", value_name = "USER", value_parser = not_empty)]
+    #[arg(long = "as", global = true, hide_short_help = true, overrides_with = "impersonate", value_name = "USER", value_parser = not_empty)]
     impersonate: Option<String>,
     /// A group to impersonate; repeatable
-    #[arg(long, global = true, value_name = "GROUP")]
+    #[arg(long, global = true, hide_short_help = true, value_name = "GROUP")]
     as_group: Vec<String>,
     /// The uid to impersonate
-    #[arg(long, global = true, overrides_with = "as_uid", value_name = "UID", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "as_uid", value_name = "UID", value_parser = not_empty)]
     as_uid: Option<String>,
     /// An extra attribute to impersonate; repeatable
-    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long, global = true, hide_short_help = true, value_name = "KEY=VALUE", value_parser = pair)]
     as_user_extra: Vec<(String, String)>,
     /// The certificate of the server's authority
-    #[arg(long, global = true, overrides_with = "certificate_authority", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "certificate_authority", value_name = "FILE", value_hint = ValueHint::FilePath)]
     certificate_authority: Option<PathBuf>,
     /// Do not check the server's certificate
-    #[arg(long, global = true, overrides_with = "insecure_skip_tls_verify", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "insecure_skip_tls_verify", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     insecure_skip_tls_verify: Option<bool>,
     /// The name that the server's certificate must have, instead of its address
-    #[arg(long, global = true, overrides_with = "tls_server_name", value_name = "NAME", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "tls_server_name", value_name = "NAME", value_parser = not_empty)]
     tls_server_name: Option<String>,
     /// The proxy to go through, whatever HTTPS_PROXY and NO_PROXY say
-    #[arg(long, global = true, overrides_with = "proxy_url", value_name = "URL", value_parser = not_empty)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "proxy_url", value_name = "URL", value_parser = not_empty)]
     proxy_url: Option<String>,
     /// Do not ask for compressed replies
-    #[arg(long, global = true, overrides_with = "disable_compression", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "disable_compression", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     disable_compression: Option<bool>,
     /// Taken for kubectl's sake; nothing is cached
-    #[arg(long, global = true, overrides_with = "cache_dir", value_name = "FOLDER", value_hint = ValueHint::DirPath)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "cache_dir", value_name = "FOLDER", value_hint = ValueHint::DirPath)]
     cache_dir: Option<String>,
     /// The deadline of each request [default: 30s]
-    #[arg(long, global = true, overrides_with = "request_timeout", value_name = "DURATION", value_parser = duration)]
+    #[arg(long, global = true, hide_short_help = true, overrides_with = "request_timeout", value_name = "DURATION", value_parser = duration)]
     request_timeout: Option<Duration>,
     /// Use the credentials of the pod that this runs in
-    #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context", "cluster", "user", "server", "token", "username", "password", "client_certificate", "client_key", "certificate_authority", "insecure_skip_tls_verify"])]
+    #[arg(long, global = true, hide_short_help = true, conflicts_with_all = ["kubeconfig", "context", "cluster", "user", "server", "token", "username", "password", "client_certificate", "client_key", "certificate_authority", "insecure_skip_tls_verify"])]
     in_cluster: bool,
 }
 

@@ -24,10 +24,10 @@ pub struct DiagnoseArgs {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     grace: Option<Duration>,
     /// A catalog of your own operators' finalizers, which wins over UNWEDGE_CATALOG and the cluster's; repeatable
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(hide_short_help = true, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     catalog: Vec<PathBuf>,
     /// Make a finalizer whose cleanup is unknown need --allow leaks, and not only unknown-leaks
-    #[arg(long)]
+    #[arg(hide_short_help = true, long)]
     pub strict: bool,
     #[arg(skip)]
     pub catalogs: Catalogs,
@@ -151,7 +151,7 @@ pub struct From {
 #[derive(Args, Clone)]
 pub struct LogFile {
     /// The audit log [default: unwedge/audit.jsonl in the state folder]
-    #[arg(long, global = true, env = "UNWEDGE_AUDIT_LOG", hide_env_values = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(hide_short_help = true, long, env = "UNWEDGE_AUDIT_LOG", hide_env_values = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub audit_log: Option<PathBuf>,
 }
 

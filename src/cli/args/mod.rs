@@ -5,6 +5,7 @@
 pub mod candidates;
 pub mod connection;
 pub mod flags;
+pub mod logs;
 pub mod output;
 pub mod saved;
 pub mod selection;

@@ -24,7 +24,7 @@ enum FormatName {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// The form of the report; csv and html are for audit, prometheus for scan and audit
+    /// The form of the report; not every command has each
     #[arg(
         short,
         long,
@@ -34,13 +34,25 @@ pub struct Output {
     )]
     output: FormatName,
     /// When to use colour; auto honours NO_COLOR
-    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    #[arg(
+        hide_short_help = true,
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto"
+    )]
     color: ColorChoice,
     /// Also say what is being read
-    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    #[arg(
+        hide_short_help = true,
+        short,
+        long,
+        global = true,
+        conflicts_with = "quiet"
+    )]
     verbose: bool,
     /// Print only the report and errors
-    #[arg(short, long, global = true)]
+    #[arg(hide_short_help = true, short, long, global = true)]
     quiet: bool,
 }
 

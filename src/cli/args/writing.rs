@@ -91,7 +91,7 @@ impl ProvisionArgs {
 #[command(next_help_heading = "Writing")]
 pub struct SecretArgs {
     /// How backups keep Secrets' values and other credentials: sealed, in the clear (the flag alone), or not at all
-    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "clear")]
+    #[arg(hide_short_help = true, long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "clear")]
     backup_secrets: Option<SecretsName>,
 }
 
@@ -123,7 +123,7 @@ pub struct AllowArgs {
     #[arg(long_help = allowances_by_risk(), hide_possible_values = true)]
     allow: Vec<String>,
     /// Remove no finalizer but this one, even if its cleanup is unknown; repeatable
-    #[arg(long, value_name = "NAME", value_parser = not_empty)]
+    #[arg(hide_short_help = true, long, value_name = "NAME", value_parser = not_empty)]
     pub finalizer: Vec<String>,
     /// What becomes of the things that GitOps objects deployed, or that only carry an operator's finalizer
     #[arg(long, value_name = "CHOICE")]
@@ -132,7 +132,7 @@ pub struct AllowArgs {
     #[arg(long)]
     pub keep_volumes: bool,
     /// Exit 3 if a skipped cleanup left anything behind
-    #[arg(long, value_name = "WHAT", value_parser = ["leaks"])]
+    #[arg(hide_short_help = true, long, value_name = "WHAT", value_parser = ["leaks"])]
     pub fail_on: Option<String>,
     #[command(flatten)]
     pub secrets: SecretArgs,
@@ -158,7 +158,7 @@ pub struct WriteArgs {
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     /// Stop unless kube-system has this uid
-    #[arg(long, value_name = "UID", value_parser = not_empty)]
+    #[arg(hide_short_help = true, long, value_name = "UID", value_parser = not_empty)]
     pub expect_cluster: Option<String>,
     #[command(flatten)]
     pub log: LogFile,

@@ -1,6 +1,5 @@
 //! `audit`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
@@ -13,13 +12,13 @@ use crate::cli::args::values::not_empty;
 use crate::cli::connect::{Environment, Purpose};
 use crate::cli::destination::Destination;
 use crate::cli::fleet::Contexts;
-use crate::diagnose::audit::audit;
-use crate::diagnose::{Choice, CommandKind};
+use crate::diagnose::audit::{audit, ownership, select};
+use crate::diagnose::{Choice, CommandKind, Diagnosis};
 use crate::error::{Error, Exit, Result};
 use crate::input::Source;
 use crate::input::helm::{Desired, Setting};
 use crate::model::text::some_of;
-use crate::model::{self, ClusterId, Gap, Severity, Target};
+use crate::model::{self, ClusterId, Gap, LabelQuery, Severity, Target};
 use crate::plan::Plan;
 use crate::report::{AuditScope, Baseline, Layout, Novelty, Report, Totals};
 use crate::run::{not_found_notes, publish};
@@ -44,6 +43,12 @@ pub struct Audit {
     /// Audit the whole cluster, as is the default
     #[arg(short = 'A', long, conflicts_with = "namespaces")]
     all_namespaces: bool,
+    /// Audit only the namespaces with these labels
+    #[arg(short = 'l', long, conflicts_with_all = ["namespaces", "all_namespaces"])]
+    selector: Option<LabelQuery>,
+    /// Group the findings, and the storage at stake, by this label of their objects or namespaces
+    #[arg(long, value_name = "KEY", value_parser = label_key)]
+    owner_label: Option<String>,
     /// The Helm releases that should exist: Helmsman, `helmfile list` JSON, or namespace/name lines; repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     desired: Vec<PathBuf>,
@@ -69,6 +74,17 @@ pub struct Audit {
     pub destination: Destination,
 }
 
+fn label_key(text: &str) -> Result<String, String> {
+    if text.is_empty()
+        || !text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    {
+        return Err("give a label's key alone, such as team; -l selects by its value".into());
+    }
+    Ok(text.into())
+}
+
 /// What the command line names, read once for all clusters.
 struct Inputs {
     names: Vec<String>,
@@ -78,18 +94,21 @@ struct Inputs {
 }
 
 impl Inputs {
-    /// Marks the findings as new or known. `settling` are the deletions that were too young to be judged.
-    fn compare_with_baseline(&self, report: &mut Report, settling: BTreeSet<Target>) {
-        let Some(baseline) = &self.baseline else {
-            return;
-        };
-        let scope = AuditScope {
-            namespaces: &self.names,
+    /// What an audit looks for, before a cluster is read.
+    fn scope(&self) -> AuditScope<'_> {
+        AuditScope {
+            namespaces: self.names.clone(),
             releases: !self.desired.is_empty(),
             rules: &self.catalog.rules,
-            settling,
-        };
-        baseline.compare(report, &scope);
+            ..AuditScope::default()
+        }
+    }
+
+    /// Marks the findings as new or known.
+    fn compare_with_baseline(&self, report: &mut Report, scope: &AuditScope) {
+        if let Some(baseline) = &self.baseline {
+            baseline.compare(report, scope);
+        }
     }
 
     fn check_baseline_covers(&self, cluster: &ClusterId) -> Result<()> {
@@ -105,13 +124,13 @@ impl Inputs {
     }
 
     /// The releases that should exist in the report's cluster, if `--desired` was given.
-    fn desired(&self, report: &Report) -> Result<Option<Desired>> {
+    fn desired(&self, report: &Report, namespaces: &[String]) -> Result<Option<Desired>> {
         if self.desired.is_empty() {
             return Ok(None);
         }
         let setting = Setting {
             kube_context: report.cluster.context.as_deref(),
-            namespaces: &self.names,
+            namespaces,
             variable: &|name| std::env::var(name).ok(),
         };
         Desired::parse(&self.desired, &setting).map(Some)
@@ -125,8 +144,8 @@ impl Audit {
         let result = self
             .contexts
             .run(env, report, async |env, report| {
-                let settling = self.examine(env, &inputs, report).await?;
-                inputs.compare_with_baseline(report, settling);
+                let scope = self.examine(env, &inputs, report).await?;
+                inputs.compare_with_baseline(report, &scope);
                 report.totals = Some(Totals::of(std::slice::from_ref(report)));
                 Ok(self.verdict(report))
             })
@@ -134,7 +153,7 @@ impl Audit {
         // What was known of a cluster that failed is handed on to the next baseline.
         for cluster in report.fleet.iter_mut().flatten() {
             if cluster.now.is_none() {
-                inputs.compare_with_baseline(cluster, BTreeSet::new());
+                inputs.compare_with_baseline(cluster, &inputs.scope());
             }
         }
         if let Some(baseline) = &inputs.baseline
@@ -154,6 +173,9 @@ impl Audit {
         if !self.all_namespaces {
             names.extend_from_slice(env.namespaces);
         }
+        if self.selector.is_some() && !names.is_empty() {
+            return Err(Error::usage("-l and -n both choose namespaces").hint("pass one of them"));
+        }
         Ok(Inputs {
             names,
             catalog: self.diagnose_args.load(&self.rules)?,
@@ -170,15 +192,18 @@ impl Audit {
         })
     }
 
-    /// Returns the deletions that were too young to be judged.
-    async fn examine(
+    /// Returns what it has looked for.
+    async fn examine<'i>(
         &self,
         env: Environment<'_>,
-        inputs: &Inputs,
+        inputs: &'i Inputs,
         report: &mut Report,
-    ) -> Result<BTreeSet<Target>> {
+    ) -> Result<AuditScope<'i>> {
         let Inputs { names, catalog, .. } = inputs;
-        let selection = names.is_empty().then_some(model::Scope::Terminating);
+        let selection = match &self.selector {
+            Some(selector) => Some(model::Scope::Labelled(selector.as_str().into())),
+            None => names.is_empty().then_some(model::Scope::Terminating),
+        };
         let (opened, snapshot) = env
             .open(
                 self.from.from.as_deref(),
@@ -192,10 +217,28 @@ impl Audit {
         if env.fleet.is_none() {
             inputs.check_baseline_covers(&report.cluster)?;
         }
-        let desired = inputs.desired(report)?;
+
         let mut driver = opened.driver(snapshot, catalog, env.ui);
         let catalog = driver.catalog;
-        let only: Vec<Target> = names
+        let mut scope = inputs.scope();
+        if let Some(selector) = &self.selector {
+            let settings =
+                self.diagnose_args
+                    .settings(CommandKind::Audit, catalog, Choice::All, &[]);
+            let selecting = driver.diagnose(&settings, |cx| select(cx, selector));
+            let ((matching, others), gaps) = opened.clock.guard(selecting).await?;
+            (scope.namespaces, scope.unselected, report.gaps) = (matching, Some(others), gaps);
+            if scope.namespaces.is_empty() && report.gaps.is_empty() {
+                report
+                    .notes
+                    .push(format!("No namespace matches {}.", selector.as_str()));
+            }
+        }
+        // With no names, an audit is of the whole cluster.
+        let is_nothing = scope.unselected.is_some() && scope.namespaces.is_empty();
+        let desired = inputs.desired(report, &scope.namespaces)?;
+        let only: Vec<Target> = scope
+            .namespaces
             .iter()
             .map(|name| Target::of_namespace(name))
             .collect();
@@ -210,10 +253,21 @@ impl Audit {
                 .settings(CommandKind::Audit, catalog, Choice::Named, &only);
         let (mut diagnosis, gaps) = opened
             .clock
-            .guard(driver.diagnose(&settings, |cx| audit(cx, desired.as_ref())))
+            .guard(driver.diagnose(&settings, |cx| {
+                if is_nothing {
+                    Diagnosis::default()
+                } else {
+                    audit(cx, desired.as_ref())
+                }
+            }))
             .await?;
         let plan = Plan::bare(&diagnosis, self.diagnose_args.strict, driver.now());
-        let settling = std::mem::take(&mut diagnosis.settling);
+        scope.settling = std::mem::take(&mut diagnosis.settling);
+        let mut owners = None;
+        if let Some(key) = &self.owner_label {
+            let finding = driver.diagnose(&settings, |cx| ownership(cx, &diagnosis, key));
+            owners = Some(opened.clock.guard(finding).await?.0);
+        }
         publish(
             report,
             driver.snapshot.moment(),
@@ -227,7 +281,10 @@ impl Audit {
             .iter()
             .flat_map(|finding| finding.leaks.clone())
             .collect();
-        Ok(settling)
+        if let Some(owners) = owners {
+            report.set_owners(owners);
+        }
+        Ok(scope)
     }
 
     fn ignores(&self, gap: &Gap) -> bool {

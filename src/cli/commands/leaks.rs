@@ -1,17 +1,25 @@
 //! `log leaks`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clap::Args;
+use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 
 use crate::cli::args::values::{duration, not_empty};
 use crate::cli::connect::Environment;
-use crate::error::{Error, Result};
+use crate::cloud::{Check, Checker, Existence, Located, Locator};
+use crate::error::{Error, Exit, Result};
 use crate::journal::leaks::{Outstanding, identity, outstanding};
 use crate::journal::read::Log;
-use crate::journal::{Actor, Closing, Journal, Secrecy, local_user};
+use crate::journal::{Actor, Closing, Journal, Secrecy, Sighting, local_user};
 use crate::model::text::after;
+use crate::report::Report;
+use crate::report::leak_list::LeakRow;
+
+/// Each CLI is a Python program that takes a core to start.
+const CHECKS_AT_ONCE: usize = 4;
 
 // The arguments of `log leaks`.
 #[derive(Args)]
@@ -19,36 +27,65 @@ pub struct Leaks {
     /// Only what was left this recently
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     since: Option<Duration>,
+    /// Ask your aws, gcloud or az whether each still exists, and record those that have gone
+    #[arg(long)]
+    check: bool,
     /// Record that the leak with this identifier, or all of the run with this id, has been cleaned up; repeatable
-    #[arg(long, value_name = "ID", value_parser = not_empty, conflicts_with = "since")]
+    #[arg(long, value_name = "ID", value_parser = not_empty, conflicts_with_all = ["since", "check"])]
     pub cleaned: Vec<String>,
+    /// With --cleaned: why, for the audit log
+    #[arg(long, value_name = "TEXT", requires = "cleaned")]
+    reason: Option<String>,
+    /// Exit 3 if any leak is still open
+    #[arg(long, value_name = "WHAT", value_parser = ["leaks"])]
+    fail_on: Option<String>,
+}
+
+/// What `log leaks` has to say.
+pub struct Listing {
+    pub rows: Vec<LeakRow>,
+    /// How many leaks `--cleaned` has recorded.
+    pub cleaned: usize,
+    pub exit: Exit,
 }
 
 impl Leaks {
-    /// What is still open, and how many leaks have just been recorded as cleaned up. `--context` and `-n` narrow both.
-    pub fn open(
-        &self,
-        log: &Log,
-        env: Environment,
-        own_run: &str,
-    ) -> Result<(Vec<Outstanding>, usize)> {
-        let mut open = outstanding(log)?;
+    /// `--context` and `-n` narrow what is listed, checked and recorded.
+    pub async fn run(&self, logs: &[Log], env: Environment<'_>) -> Result<Listing> {
+        let mut open = outstanding(logs)?;
         open.retain(|left| self.is_selected(left, env));
-        if let Some(id) = self
-            .cleaned
-            .iter()
-            .find(|id| !open.iter().any(|left| is_meant(left, id)))
-        {
-            return Err(Error::new(format!(
-                "no open leak has the identifier \"{id}\", so nothing was recorded"
-            ))
-            .hint("`unwedge log leaks -o wide` lists them"));
+        let cleaned = self.record_cleaned(&mut open)?;
+
+        let locator = Locator::new()?;
+        let located: Vec<_> = open.iter().map(|left| locator.locate(left)).collect();
+        let mut checks = Vec::new();
+        if self.check {
+            env.ui.spin("asking the clouds");
+            checks = check_all(&located, env.connection.deadline()).await;
+            // The answers are worth having even from logs that may only be read.
+            if let Err(error) = record_checks(&open, &located, &checks) {
+                env.ui.say(&format!(
+                    "warning: the answers are not recorded: {}",
+                    error.message
+                ));
+            }
         }
-        let (cleaned, open): (Vec<_>, Vec<_>) = open
-            .into_iter()
-            .partition(|left| self.cleaned.iter().any(|id| is_meant(left, id)));
-        record_cleaned(&cleaned, log, own_run)?;
-        Ok((open, cleaned.len()))
+        let mut rows = Vec::new();
+        for (index, (left, located)) in open.iter().zip(&located).enumerate() {
+            rows.push(LeakRow::new(
+                left,
+                located.as_ref(),
+                checks.get(index),
+                Timestamp::now(),
+            ));
+        }
+        let fails = self.fail_on.is_some() && rows.iter().any(LeakRow::is_open);
+        let exit = if fails { Exit::Stuck } else { Exit::Clear };
+        Ok(Listing {
+            rows,
+            cleaned,
+            exit,
+        })
     }
 
     fn is_selected(&self, left: &Outstanding, env: Environment) -> bool {
@@ -62,6 +99,38 @@ impl Leaks {
             env.namespaces.is_empty() || env.namespaces.iter().any(|name| namespace == Some(name));
         is_recent && is_in_context && is_in_namespace
     }
+
+    /// Takes what `--cleaned` names out of `open`, and returns how many that is.
+    fn record_cleaned(&self, open: &mut Vec<Outstanding>) -> Result<usize> {
+        if let Some(id) = self
+            .cleaned
+            .iter()
+            .find(|id| !open.iter().any(|left| is_meant(left, id)))
+        {
+            return Err(Error::new(format!(
+                "no open leak has the identifier \"{id}\", so nothing was recorded"
+            ))
+            .hint("`unwedge log leaks -o wide` lists them"));
+        }
+        let cleaned: Vec<Outstanding> = open
+            .extract_if(.., |left| self.cleaned.iter().any(|id| is_meant(left, id)))
+            .collect();
+        if cleaned.windows(2).any(|pair| matches!(pair, [one, other] if identity(&one.cluster) != identity(&other.cluster))) {
+            return Err(
+                Error::usage("those are leaks of several clusters, so nothing was recorded")
+                    .hint("choose one with --context, or name a run"),
+            );
+        }
+        let mut notes = Notes::default();
+        for left in &cleaned {
+            notes
+                .about(left, self.reason.clone())
+                .cleaned
+                .push(left.leak.clone());
+        }
+        notes.record()?;
+        Ok(cleaned.len())
+    }
 }
 
 /// `--cleaned` takes the identifier of a leak, or that of its run.
@@ -69,32 +138,66 @@ fn is_meant(left: &Outstanding, id: &str) -> bool {
     left.leak.id == id || left.run == id
 }
 
-fn record_cleaned(cleaned: &[Outstanding], log: &Log, own_run: &str) -> Result<()> {
-    let Some(first) = cleaned.first() else {
-        return Ok(());
-    };
-    if cleaned
-        .iter()
-        .any(|left| identity(&left.cluster) != identity(&first.cluster))
-    {
-        return Err(
-            Error::usage("those are leaks of several clusters, so nothing was recorded")
-                .hint("choose one with --context, or name a run"),
-        );
+async fn check_all(things: &[Option<Located<'_>>], timeout: Duration) -> Vec<Check> {
+    let checker = &Checker::new(timeout);
+    let checks = stream::iter(things).map(|thing| async move {
+        match thing {
+            Some(thing) => checker.check(thing).await,
+            None => Check::unknown("there is no lookup for it"),
+        }
+    });
+    checks.buffered(CHECKS_AT_ONCE).collect().await
+}
+
+/// The account in which a thing was found is the witness for a later check, when the cluster's nodes have long gone.
+fn record_checks(
+    open: &[Outstanding],
+    located: &[Option<Located>],
+    checks: &[Check],
+) -> Result<()> {
+    let mut notes = Notes::default();
+    for ((left, located), check) in open.iter().zip(located).zip(checks) {
+        let reason = Some(format!("--check: {}", check.detail));
+        let has_account = located
+            .as_ref()
+            .is_some_and(|thing| thing.account().is_some());
+        if check.existence == Existence::Gone {
+            notes.about(left, reason).cleaned.push(left.leak.clone());
+        } else if let Some(account) = check.found_in.clone().filter(|_| !has_account) {
+            let leak = left.leak.clone();
+            notes
+                .about(left, reason)
+                .seen
+                .push(Sighting { leak, account });
+        }
     }
-    let actor = Actor {
-        command: "log leaks".into(),
-        local_user: local_user(),
-        cluster: first.cluster.clone(),
-        ..Actor::default()
-    };
-    let leaks = cleaned.iter().map(|left| left.leak.clone()).collect();
-    Journal::open(log.path.clone(), own_run, actor, Secrecy::Omitted)?.close(
-        0,
-        Closing {
-            cleaned: leaks,
-            ..Closing::default()
-        },
-    )?;
-    Ok(())
+    notes.record()
+}
+
+/// What is to be added to the logs: a record for each log, cluster and reason. Each goes into the log that has the leak.
+#[derive(Default)]
+struct Notes<'a>(BTreeMap<NoteKey<'a>, (&'a Outstanding, Closing)>);
+
+type NoteKey<'a> = (&'a std::path::Path, Option<&'a String>, Option<String>);
+
+impl<'a> Notes<'a> {
+    fn about(&mut self, left: &'a Outstanding, reason: Option<String>) -> &mut Closing {
+        let key = (&*left.log, identity(&left.cluster), reason);
+        &mut self.0.entry(key).or_insert((left, Closing::default())).1
+    }
+
+    fn record(self) -> Result<()> {
+        for ((log, _, reason), (left, closing)) in self.0 {
+            let actor = Actor {
+                command: "log leaks".into(),
+                local_user: local_user(),
+                cluster: left.cluster.clone(),
+                reason,
+                ..Actor::default()
+            };
+            Journal::open(log.into(), &Report::new().run, actor, Secrecy::Omitted)?
+                .close(0, closing)?;
+        }
+        Ok(())
+    }
 }

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use Format::{Json, Markdown, Wide, Yaml};
+use Format::{Csv, Json, Markdown, Wide, Yaml};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::backup::{self, Backup};
-use super::leaks::Leaks;
-use crate::cli::args::flags::LogFile;
+use super::leaks::{Leaks, Listing};
+use crate::cli::args::logs::{LogFiles, no_log};
 use crate::cli::connect::{Environment, program};
 use crate::error::{Error, Exit, Result};
 use crate::journal::read::{self, Summary};
 use crate::model::text::{count, shell};
-use crate::report::{self, Format, Screen, history};
+use crate::report::{self, Format, Screen, history, leak_list};
 use crate::ui::Ui;
 
 // The arguments of `log`.
@@ -22,7 +22,7 @@ pub struct Log {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    file: LogFile,
+    file: LogFiles,
 }
 
 // The subcommands of `log`.
@@ -35,7 +35,7 @@ enum Command {
         /// A run's id, the start of one, or `last`
         run: String,
     },
-    /// List what all runs left behind and nobody has cleaned up, gravest first
+    /// List what all runs left behind and nobody has cleaned up, with the commands that find and delete it
     Leaks(Leaks),
     /// Check for damage, edits, missing backups and runs that were cut short; exit 1 on any
     Verify {
@@ -54,7 +54,8 @@ impl Log {
     pub fn formats(&self) -> &'static [Format] {
         match self.command {
             Some(Command::Show { .. }) => &[Wide, Json, Yaml, Markdown],
-            Some(Command::List | Command::Leaks(_)) | None => &[Wide, Json, Yaml],
+            Some(Command::Leaks(_)) => &[Wide, Json, Yaml, Markdown, Csv],
+            Some(Command::List) | None => &[Wide, Json, Yaml],
             Some(Command::Verify { .. } | Command::Backup(_)) => &[Json, Yaml],
         }
     }
@@ -72,42 +73,36 @@ impl Log {
         shell(line)
     }
 
-    /// `own_run` is the id under which this command would record something.
-    pub fn run(&self, env: Environment, format: Format, own_run: &str) -> Result<Exit> {
-        let path = self.file.path()?;
+    pub async fn run(&self, env: Environment<'_>, format: Format) -> Result<Exit> {
         let out = Printer { ui: env.ui, format };
-        let command = self.command.as_ref().unwrap_or(&Command::List);
-        let Some(log) = read::Log::read(&path)? else {
-            return self.without_log(command, &path, out);
-        };
-        if !matches!(command, Command::Verify { .. }) {
-            warn_of_damage(&log, &path, env.ui);
-        }
-        match command {
-            Command::List => list(&log, &path, out)?,
-            Command::Show { run } => self.show(&log, run, out)?,
-            Command::Leaks(leaks) => self.leaks(leaks, &log, env, own_run, out)?,
-            Command::Verify { run } => return verify(log, &path, run.as_deref(), out),
-            Command::Backup(backup) => self.backup(backup, &log, &path, env, out)?,
+        match self.command.as_ref().unwrap_or(&Command::List) {
+            Command::List => self.list(out)?,
+            Command::Show { run } => self.show(&self.read_and_warn(env.ui)?, run, out)?,
+            Command::Leaks(leaks) => return self.leaks(leaks, env, out).await,
+            Command::Verify { run } => return verify(self.read()?, run.as_deref(), out),
+            Command::Backup(backup) => {
+                self.backup(backup, &self.read_and_warn(env.ui)?, env, out)?
+            }
         }
         Ok(Exit::Clear)
     }
 
-    /// Before the first run there is no log in the usual place. One that was named is expected to be there.
-    fn without_log(&self, command: &Command, path: &Path, out: Printer) -> Result<Exit> {
-        let is_usual = self.file.audit_log.is_none();
-        let json = match command {
-            Command::List if is_usual => json!({"runs": []}),
-            Command::Leaks(leaks) if is_usual && leaks.cleaned.is_empty() => json!({"leaks": []}),
-            _ => {
-                return Err(
-                    Error::new(format!("there is no audit log at {}", path.display()))
-                        .hint("pass --audit-log FILE"),
-                );
-            }
-        };
-        out.no_runs(json, path)?;
-        Ok(Exit::Clear)
+    fn read(&self) -> Result<read::Log> {
+        let path = self.file.path()?;
+        read::Log::read(&path)?.ok_or_else(|| no_log(&path))
+    }
+
+    fn read_and_warn(&self, ui: &Ui) -> Result<read::Log> {
+        self.read().inspect(|log| warn_of_damage(log, ui))
+    }
+
+    fn list(&self, out: Printer) -> Result<()> {
+        let path = self.file.path()?;
+        // Before the first run there is no log in the usual place.
+        if !self.file.is_named() && !path.exists() {
+            return out.no_runs(&path);
+        }
+        list(&self.read_and_warn(out.ui)?, out)
     }
 
     fn show(&self, log: &read::Log, run: &str, out: Printer) -> Result<()> {
@@ -121,43 +116,44 @@ impl Log {
         out.print(json!({"run": summary.id, "records": run.records}), &text)
     }
 
-    fn leaks(
-        &self,
-        leaks: &Leaks,
-        log: &read::Log,
-        env: Environment,
-        own_run: &str,
-        out: Printer,
-    ) -> Result<()> {
-        let (open, cleaned) = leaks.open(log, env, own_run)?;
+    async fn leaks(&self, leaks: &Leaks, env: Environment<'_>, out: Printer<'_>) -> Result<Exit> {
+        let logs = self.file.read_all(env.ui)?;
+        for log in &logs {
+            warn_of_damage(log, env.ui);
+        }
+        let Listing {
+            rows,
+            cleaned,
+            exit,
+        } = leaks.run(&logs, env).await?;
         let screen = out.ui.out;
-        let text = if cleaned > 0 {
-            format!(
+        let text = match out.format {
+            Csv => leak_list::spreadsheet(&rows),
+            Markdown => leak_list::markdown(&rows),
+            _ if cleaned > 0 => format!(
                 "Recorded as cleaned up: {}. Still open: {}.\n",
                 count(cleaned, "leak"),
-                open.len()
-            )
-        } else if open.is_empty() {
-            "Nothing is left behind.\n".into()
-        } else {
-            format!(
-                "{}\nOnce one is cleaned up:\n{}",
-                history::leaks(&open, screen, out.format == Wide),
+                rows.len()
+            ),
+            _ if logs.is_empty() => {
+                screen.paragraph(&format!("No runs in {}", self.file.path()?.display()))
+            }
+            _ if rows.is_empty() => "Nothing is left behind.\n".into(),
+            _ if !rows.iter().any(leak_list::LeakRow::is_open) => {
+                leak_list::text(&rows, screen, out.format == Wide)
+            }
+            _ => format!(
+                "{}\nOnce one is cleaned up, run this again with --check, or:\n{}",
+                leak_list::text(&rows, screen, out.format == Wide),
                 screen.command("  ", &self.command(&["leaks", "--cleaned", "ID"]))
-            )
+            ),
         };
-        out.print(json!({"leaks": open}), &text)
+        out.print(json!({"leaks": rows}), &text)?;
+        Ok(exit)
     }
 
-    fn backup(
-        &self,
-        args: &Backup,
-        log: &read::Log,
-        path: &Path,
-        env: Environment,
-        out: Printer,
-    ) -> Result<()> {
-        let Some(saved) = args.read(path, log, env)? else {
+    fn backup(&self, args: &Backup, log: &read::Log, env: Environment, out: Printer) -> Result<()> {
+        let Some(saved) = args.read(&log.path, log, env)? else {
             let all = self.command(&["backup", &args.run]);
             return Err(Error::new("that run's backups hold no such object")
                 .hint(format!("for all of them, run: {all}")));
@@ -190,9 +186,9 @@ impl Printer<'_> {
         }
     }
 
-    fn no_runs(self, data: Value, path: &Path) -> Result<()> {
+    fn no_runs(self, path: &Path) -> Result<()> {
         let text = format!("No runs in {}", path.display());
-        self.print(data, &self.ui.out.paragraph(&text))
+        self.print(json!({"runs": []}), &self.ui.out.paragraph(&text))
     }
 }
 
@@ -200,7 +196,8 @@ fn is_blank(log: &read::Log) -> bool {
     log.runs.is_empty() && log.damage.is_empty()
 }
 
-fn warn_of_damage(log: &read::Log, path: &Path, ui: &Ui) {
+fn warn_of_damage(log: &read::Log, ui: &Ui) {
+    let path = &log.path;
     if let Some(first) = log.damage.first() {
         let lines = count(log.damage.len(), "damaged line");
         ui.say(&format!(
@@ -212,9 +209,9 @@ fn warn_of_damage(log: &read::Log, path: &Path, ui: &Ui) {
     }
 }
 
-fn list(log: &read::Log, path: &Path, out: Printer) -> Result<()> {
+fn list(log: &read::Log, out: Printer) -> Result<()> {
     if is_blank(log) {
-        return out.no_runs(json!({"runs": []}), path);
+        return out.no_runs(&log.path);
     }
     let screen = if out.format == Wide {
         Screen {
@@ -231,7 +228,8 @@ fn list(log: &read::Log, path: &Path, out: Printer) -> Result<()> {
     )
 }
 
-fn verify(log: read::Log, path: &Path, run: Option<&str>, out: Printer) -> Result<Exit> {
+fn verify(log: read::Log, run: Option<&str>, out: Printer) -> Result<Exit> {
+    let path = log.path.clone();
     if is_blank(&log) {
         return Err(Error::new(format!(
             "{} is empty: no run has written anything, or its records were removed",

@@ -98,7 +98,7 @@ fn the_first_screen_of_an_incident_fits_and_asks_for_no_allowance() {
 }
 
 #[test]
-fn long_names_are_cut_and_never_broken() {
+fn only_a_culprits_name_may_be_longer_than_a_line() {
     let long = |letter: &str| format!("{}.test", vec![letter.repeat(40); 4].join("."));
     let cluster = scenes::incident()
         .terminating(&"n".repeat(63))
@@ -116,7 +116,11 @@ fn long_names_are_cut_and_never_broken() {
         )
         .unwrap();
     assert!(
-        text.lines().count() < 24 && text.lines().all(|line| line.len() <= 80),
+        text.lines().count() < 24
+            && text.contains(&long("c"))
+            && text
+                .lines()
+                .all(|line| line.len() <= 80 || line.ends_with(&long("c"))),
         "{text}"
     );
 }
@@ -331,4 +335,25 @@ fn a_graph_joins_only_what_holds_its_target() {
         text.contains("leftover-change") && graph.contains("Widgets") && !graph.contains("billing"),
         "{graph}"
     );
+}
+
+#[test]
+fn a_culprits_name_is_never_cut() {
+    for (name, line) in [
+        (
+            "streams-validating-webhook",
+            "[webhook-down] Webhook streams-validating-webhook holds shop\n",
+        ),
+        (&"long-".repeat(20), &"long-".repeat(20)),
+    ] {
+        let mut hook = webhook(
+            "Validating",
+            "streams",
+            "acme.test",
+            to_service("gone/hook"),
+        );
+        hook["metadata"]["name"] = name.into();
+        let text = run(&scenes::plain().add(hook), "scan").1;
+        assert!(text.contains(line), "{text}");
+    }
 }

@@ -251,3 +251,76 @@ proptest! {
         prop_assert_eq!(shape(&text), shape("plain"));
     }
 }
+
+/// Two teams with a leftover volume each way, and a stuck namespace with a disk.
+fn teams() -> Sketch {
+    let of_team =
+        |object, team: &str| with(object, json!({"metadata": {"labels": {"team": team}}}));
+    let mut cluster = scenes::plain()
+        .deleting(of_team(namespace("shop"), "web"))
+        .add_all(scenes::storage("shop/photos", "Delete"))
+        .add(of_team(namespace("lake"), "data"))
+        .add(scenes::left_revived("kube-system/billing"));
+    for (name, size) in [
+        ("lake/raw", "500Gi"),
+        ("lake/clean", "20Gi"),
+        ("gone/old", "1T"),
+    ] {
+        let [_, volume] = scenes::storage(name, "Retain");
+        cluster = cluster.add(with(
+            volume,
+            json!({"spec": {"capacity": {"storage": size}}, "status": {"phase": "Released"}}),
+        ));
+    }
+    cluster
+}
+
+#[test]
+fn an_audit_by_owner_in_every_format() {
+    let lines = ["table", "markdown", "csv", "prometheus"]
+        .map(|format| format!("audit --owner-label team -o {format}"));
+    insta::assert_snapshot!(outputs(&teams(), &lines.each_ref().map(String::as_str)));
+    let (report, _) = run(&teams(), "audit --owner-label team");
+    let owners = serde_json::to_value(&report).unwrap()["owners"].clone();
+    assert_eq!(
+        (&owners[0]["owner"], &owners[0]["atStakeBytes"]),
+        (&json!("web"), &json!(5_u64 << 30))
+    );
+    assert_eq!(
+        (&owners[1]["owner"], &owners[1]["leakedBytes"]),
+        (&json!("data"), &json!(520_u64 << 30))
+    );
+    assert_eq!(owners[2]["leakedBytes"], 1_000_000_000_000_u64);
+}
+
+#[test]
+fn a_selector_limits_an_audit_and_fixes_nothing_that_it_leaves_out() {
+    let names = |line| {
+        Vec::from_iter(
+            run(&teams(), line)
+                .0
+                .findings
+                .into_iter()
+                .map(|finding| finding.object.name),
+        )
+    };
+    assert_eq!(names("audit -l team=data"), ["clean", "raw"]);
+    assert!(names("audit -l team=nobody").is_empty());
+    for selector in ["team=data", "team=nobody"] {
+        let comparison = since(&teams(), "-l team=web", |flag| {
+            run(&teams(), &format!("audit -l {selector} {flag}"))
+                .0
+                .comparison
+                .unwrap()
+        });
+        assert!(comparison.fixed.is_empty() && !comparison.unseen.is_empty());
+    }
+    let repaired = Sketch::new().active("lake");
+    let comparison = since(&teams(), "-l team=web", |flag| {
+        run(&repaired, &format!("audit -l team=web {flag}"))
+            .0
+            .comparison
+            .unwrap()
+    });
+    assert!(!comparison.fixed.is_empty() && comparison.unseen.is_empty());
+}

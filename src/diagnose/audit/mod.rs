@@ -5,6 +5,7 @@
 
 mod machinery;
 mod namespaces;
+pub mod owners;
 pub mod releases;
 
 use std::collections::BTreeSet;
@@ -20,8 +21,8 @@ use crate::diagnose::{leaks, volumes};
 use crate::input::helm::Desired;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{
-    ControllerState, Evidence, Finding, Object, Phase, Problem, RECREATED_ANNOTATION, Scope,
-    Severity, Suggestion, Target,
+    ControllerState, Evidence, Finding, LabelQuery, Object, Phase, Problem, RECREATED_ANNOTATION,
+    Scope, Severity, Suggestion, Target,
 };
 use crate::snapshot::{Depth, Origin, Read};
 
@@ -63,6 +64,25 @@ pub fn audit(cx: Context, desired: Option<&Desired>) -> Diagnosis {
         releases::find(&mut case, desired);
     }
     diagnosis
+}
+
+/// Whose the findings of that audit are.
+pub fn ownership(cx: Context, diagnosis: &Diagnosis, key: &str) -> owners::Ownership {
+    owners::find(&CachedContext::new(cx), diagnosis, key)
+}
+
+/// The names of the namespaces that a selector matches, and of the others.
+pub fn select(cx: Context, selector: &LabelQuery) -> (Vec<String>, Vec<String>) {
+    let (mut matching, mut others) = (Vec::new(), Vec::new());
+    for namespace in cx.view.all(&NAMESPACES).allow_partial() {
+        let names = if selector.matches(&namespace.labels) {
+            &mut matching
+        } else {
+            &mut others
+        };
+        names.push(namespace.id.name.clone());
+    }
+    (matching, others)
 }
 
 /// What an audit goes through.

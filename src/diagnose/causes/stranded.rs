@@ -99,6 +99,7 @@ fn recreation(name: &str, contents: &Contents) -> Remedy {
             id: name.into(),
             from: namespace,
             identifiers: Default::default(),
+            site: Default::default(),
         });
     }
     recreate

@@ -199,6 +199,7 @@ pub(super) fn add_unread(
         id: namespace.into(),
         from: ObjectRef::unread(&NAMESPACES, "Namespace", namespace),
         identifiers: BTreeMap::new(),
+        site: Default::default(),
     };
     let is_target = cx.settings.targets.contains(namespace);
     let destroyed = Destroyed {

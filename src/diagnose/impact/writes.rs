@@ -88,6 +88,7 @@ fn spare_kept_from_pruning(repair: &mut Vec<Remedy>) {
             id: object.path(),
             from: removal.object.clone(),
             identifiers: BTreeMap::new(),
+            site: Default::default(),
         });
     }
 }

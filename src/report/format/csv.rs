@@ -32,8 +32,13 @@ fn cell(text: &str) -> String {
     }
 }
 
-/// The first ten cells of a row, and its word on the baseline.
-type Row = ([String; 10], String);
+/// The first ten cells of a row, and those that only some audits have.
+#[derive(Default)]
+struct Row {
+    cells: [String; 10],
+    novelty: String,
+    owner: String,
+}
 
 fn rows(report: &Report) -> Vec<Row> {
     let mut rows = Vec::new();
@@ -75,7 +80,11 @@ fn finding_row(finding: &FindingReport) -> Row {
         finding.id.clone(),
     ];
     let novelty = finding.baseline.map(|novelty| novelty.to_string());
-    (cells, novelty.unwrap_or_default())
+    Row {
+        cells,
+        novelty: novelty.unwrap_or_default(),
+        owner: finding.owner.clone().unwrap_or_default(),
+    }
 }
 
 fn earlier_row(finding: &Earlier, state: &str) -> Row {
@@ -92,36 +101,56 @@ fn earlier_row(finding: &Earlier, state: &str) -> Row {
         "",
         &finding.id,
     ];
-    (cells.map(String::from), state.into())
+    Row {
+        cells: cells.map(String::from),
+        novelty: state.into(),
+        ..Row::default()
+    }
 }
 
 fn gap_row(what: &str, why: &str, detail: &str) -> Row {
     let cells = ["", "gap", "", "", what, why, detail, "", "", ""];
-    (cells.map(String::from), String::new())
+    Row {
+        cells: cells.map(String::from),
+        ..Row::default()
+    }
 }
 
 pub fn render(reports: &[Report]) -> String {
     let has_baseline = reports.iter().any(|report| report.comparison.is_some());
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    // Writing to memory cannot fail.
-    let _ = writer.write_record(
-        HEADER
-            .into_iter()
-            .chain(has_baseline.then_some("baseline"))
-            .chain(["time"]),
-    );
+    let has_owners = reports.iter().any(|report| report.owners.is_some());
+    let header = HEADER
+        .into_iter()
+        .chain(has_baseline.then_some("baseline"))
+        .chain(["time"])
+        .chain(has_owners.then_some("owner"));
+    let mut records = vec![header.map(String::from).collect()];
     for report in reports {
         let cluster = [&report.cluster.context, &report.cluster.server]
             .map(|part| part.clone().unwrap_or_default());
         let time = format!("{:.0}", report.now.unwrap_or_else(Timestamp::now));
-        for (row, novelty) in rows(report) {
-            let cells = row
-                .iter()
-                .chain(&cluster)
-                .chain(has_baseline.then_some(&novelty))
-                .chain([&time]);
-            let _ = writer.write_record(cells.map(|text| cell(text)));
+        for Row {
+            cells,
+            novelty,
+            owner,
+        } in rows(report)
+        {
+            let mut record = [&cells[..], &cluster].concat();
+            record.extend(has_baseline.then_some(novelty));
+            record.push(time.clone());
+            record.extend(has_owners.then_some(owner));
+            records.push(record);
         }
+    }
+    table(records)
+}
+
+/// The first record is the header.
+pub fn table(records: Vec<Vec<String>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for record in records {
+        // Writing to memory cannot fail.
+        let _ = writer.write_record(record.iter().map(|text| cell(text)));
     }
     String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
 }

@@ -1,6 +1,9 @@
 //! The report for an incident ticket.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex_lite::{Captures, Regex};
 
 use super::rescue::{self, Section};
 use crate::model::Leak;
@@ -12,18 +15,78 @@ use crate::report::lines::{
     totals_lines, unbilled,
 };
 
+use crate::report::owners::OwnerTotals;
 use crate::report::tree::{self, Node};
 
-/// Text in which nothing is markup, a link or a mention.
+/// Text in which nothing is markup, a link or a mention. A word that could be is set as code, which reads well
+/// rendered or not. Our own words in backticks stay code.
 pub fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in printable(text).chars() {
-        if "\\`*_{}[]<>()#|~&!@$".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
+    static WORDS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(\(?`[^`]+`[.,;:)]*(?: |$))|[^ ]+").ok());
+    let text = printable(text);
+    match &*WORDS {
+        Some(words) => words
+            .replace_all(&text, |found: &Captures| match found.get(1) {
+                Some(_) => found[0].to_owned(),
+                None => escape_word(&found[0]),
+            })
+            .into(),
+        None => inline_code(&text),
     }
-    escaped.replace("://", "\\://")
+}
+
+fn escape_word(word: &str) -> String {
+    let after_opening = word.trim_start_matches('(');
+    let core = after_opening.trim_end_matches([')', ',', '.', ';', ':']);
+    // Between letters, an underscore is no emphasis.
+    let may_emphasise = core.contains('_')
+        && core.split('_').any(|part| {
+            !part.starts_with(char::is_alphanumeric) || !part.ends_with(char::is_alphanumeric)
+        });
+    let is_link = ["](", "]:", "://"].iter().any(|mark| word.contains(mark))
+        || core.to_lowercase().contains("www.");
+    if !may_emphasise && !is_link && !core.contains(|c| "\\`*<>#~&@$".contains(c)) {
+        return word.to_owned();
+    }
+    word.replacen(core, &inline_code(core), 1)
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+fn inline_code(text: &str) -> String {
+    match longest_backticks(text) {
+        0 => format!("`{text}`"),
+        longest => format!("{0} {text} {0}", "`".repeat(longest + 1)),
+    }
+}
+
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut text = format!(
+        "\n| {} |\n{}|\n",
+        header.join(" | "),
+        "|---".repeat(header.len())
+    );
+    for row in rows {
+        // A bar ends a cell, even within code.
+        let cells: Vec<String> = row
+            .iter()
+            .map(|cell| escape(cell).replace('|', "\\|"))
+            .collect();
+        text += &format!("| {} |\n", cells.join(" | "));
+    }
+    text
+}
+
+pub fn owner_table(owners: &[OwnerTotals]) -> String {
+    if owners.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n## By owner\n{}",
+        table(&OwnerTotals::HEADER, owners.iter().map(OwnerTotals::cells))
+    )
 }
 
 fn mermaid_label(text: &str) -> String {
@@ -52,8 +115,7 @@ pub fn section(heading: &str, items: impl IntoIterator<Item = String>) -> String
 
 /// A fence longer than any run of backticks in the command.
 pub fn code(command: &str) -> String {
-    let longest_run = command.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let fence = "`".repeat(longest_backticks(command).max(2) + 1);
     format!("\n{fence}sh\n{command}\n{fence}\n")
 }
 
@@ -116,7 +178,18 @@ fn of_diagnosis(report: &Report) -> String {
         report.statuses().map(|status| status_line(report, status)),
     );
     let groups = Group::of(&report.findings);
-    text += &findings_table(&groups);
+    match &report.owners {
+        None => text += &findings_table("## Findings", groups.iter()),
+        Some(owners) => {
+            text += &owner_table(owners);
+            for owner in owners {
+                let own = groups
+                    .iter()
+                    .filter(|group| group.first.owner == owner.owner);
+                text += &findings_table(&format!("## Findings of {}", escape(owner.name())), own);
+            }
+        }
+    }
     if let Some(comparison) = &report.comparison {
         for (heading, lines) in comparison.sections(50) {
             text += &section(&format!("## {heading}"), lines);
@@ -134,29 +207,29 @@ fn of_diagnosis(report: &Report) -> String {
     text + &section("## Not read", gap_lines(&report.gaps, usize::MAX))
 }
 
-fn findings_table(groups: &[Group]) -> String {
-    if groups.is_empty() {
-        return String::new();
-    }
-    let mut text = String::from(
-        "\n## Findings\n\n| Severity | Cause | Objects | Why | Holds |\n|---|---|---|---|---|\n",
-    );
+fn findings_table<'g>(heading: &str, groups: impl Iterator<Item = &'g Group<'g>>) -> String {
+    let mut rows = Vec::new();
     for group in groups {
         let first = group.first;
         let severity = match first.baseline {
             Some(novelty) => format!("{}, {novelty}", first.severity),
             None => first.severity.to_string(),
         };
-        let cells = [
+        rows.push(vec![
             severity,
             first.cause.to_string(),
             group.objects(10),
             group.summary(),
             some_of(group.blocks(), 10),
-        ];
-        text += &format!("| {} |\n", cells.map(|cell| escape(&cell)).join(" | "));
+        ]);
     }
-    text
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n{heading}\n{}",
+        table(&["Severity", "Cause", "Objects", "Why", "Holds"], rows)
+    )
 }
 
 /// The cause trees as one Mermaid flowchart. A node's id is the number of the line that adds it.
@@ -179,7 +252,7 @@ fn diagram(report: &Report) -> String {
 fn details(report: &Report, group: &Group) -> String {
     let heading = format!("### {}: {}", group.first.cause, escape(&group.objects(0)));
     let mut items = vec![group.summary()];
-    items.extend(group.evidence().cloned());
+    items.extend(group.evidence());
     items.extend(group.first.advice.clone());
     let mut text = section(&heading, items);
     let commands: BTreeSet<&str> = group
@@ -195,6 +268,7 @@ fn details(report: &Report, group: &Group) -> String {
 
 /// What is destroyed, kept and left behind.
 fn consequences(report: &Report) -> String {
+    let leaked = report.leaked();
     let billed: BTreeSet<&Leak> = report.billed.iter().collect();
     let mut text = section(
         "## Still there, and meant to go",
@@ -205,13 +279,42 @@ fn consequences(report: &Report) -> String {
         "## What going on would destroy",
         leak_lines(unbilled(&report.billed, report.undestroyed()), usize::MAX),
     );
+    text += &section("## Leaked", leak_lines(leaked.iter().copied(), usize::MAX));
     text += &section("## Kept", kept_lines(&report.kept, usize::MAX));
     text += &section(
         "## What stays behind if a cleanup is skipped",
         leak_lines(
-            report.leaks.iter().filter(|leak| !billed.contains(leak)),
+            report
+                .leaks
+                .iter()
+                .filter(|leak| !billed.contains(leak) && !leaked.contains(leak)),
             usize::MAX,
         ),
     );
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_words_stay_plain_and_all_that_could_be_markup_is_code() {
+        let plain = "3 Widgets (shop/w0, a_b) hold it! Run `unwedge log show`, or not.";
+        assert_eq!(escape(plain), plain);
+        for (text, escaped) in [
+            (
+                "server https://a.test:6443, up",
+                "server `https://a.test:6443`, up",
+            ),
+            (
+                "[a](b) <img src=x> @all _b_",
+                "`[a](b`) `<img` `src=x>` `@all` `_b_`",
+            ),
+            ("a` *`<b>` ``", "`` a` `` `` *`<b>` `` ``` `` ```"),
+        ] {
+            assert_eq!(escape(text), escaped);
+        }
+        assert!(table(&["A"], [vec!["a|b".into()]]).ends_with("| a\\|b |\n"));
+    }
 }

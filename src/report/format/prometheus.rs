@@ -21,12 +21,32 @@ fn findings(report: &Report) -> Samples {
     let mut samples = Vec::new();
     for finding in &report.findings {
         let namespace = finding.object.namespace_or_self().unwrap_or_default();
-        let labels = vec![
+        let mut labels = vec![
             ("namespace", namespace.to_owned()),
             ("cause", finding.cause.to_string()),
             ("severity", finding.severity.to_string()),
         ];
+        if report.owners.is_some() {
+            labels.push(("owner", finding.owner.clone().unwrap_or_default()));
+        }
         samples.push((labels, 1));
+    }
+    samples
+}
+
+fn storage(report: &Report) -> Samples {
+    let mut samples = Vec::new();
+    for one in report.owners.iter().flatten() {
+        for (state, bytes) in [
+            ("leaked", one.leaked_bytes),
+            ("at-stake", one.at_stake_bytes),
+        ] {
+            let labels = vec![
+                ("owner", one.owner.clone().unwrap_or_default()),
+                ("state", state.into()),
+            ];
+            samples.push((labels, bytes.try_into().unwrap_or(i64::MAX)));
+        }
     }
     samples
 }
@@ -116,6 +136,12 @@ pub fn render(reports: &[Report]) -> String {
             "namespace_terminating_seconds",
             "How long a namespace has been Terminating.",
             terminating,
+        ),
+        family(
+            reports,
+            "storage_bytes",
+            "Storage that has leaked or is at stake, with --owner-label.",
+            storage,
         ),
         family(reports, "gaps", "Types that could not be read.", |report| {
             single(report.now.map(|_| number(report.gaps.len())))

@@ -13,6 +13,7 @@ use crate::report::lines::{
     gap_lines, inventory_lines, kept_lines, leak_lines, next_heading, short_leak_lines,
     status_line, target_lines, totals_lines, unbilled,
 };
+use crate::report::owners::OwnerTotals;
 use crate::report::roots::Root;
 use crate::report::screen::Screen;
 use crate::report::tree;
@@ -248,7 +249,7 @@ fn advice(group: &Group, screen: Screen, wide: bool) -> String {
         if group.findings.len() > 1 {
             bullets.push(group.objects(50));
         }
-        bullets.extend(group.evidence().cloned());
+        bullets.extend(group.evidence());
     } else {
         bullets.extend(group.first.quotes.clone());
     }
@@ -328,8 +329,22 @@ fn audit(report: &Report, screen: Screen, wide: bool) -> String {
         .findings
         .iter()
         .filter(|finding| wide || finding.cause != Cause::Waiting);
-    for group in Group::of(findings) {
-        text += &audit_entry(&group, screen, names);
+    let groups = Group::of(findings);
+    match &report.owners {
+        None => text.extend(groups.iter().map(|group| audit_entry(group, screen, names))),
+        Some(owners) => {
+            text += &owner_table(owners, screen);
+            for owner in owners.iter().filter(|owner| owner.findings > 0) {
+                text += &format!(
+                    "\n{}",
+                    screen.bold(&screen.paragraph(&format!("== {} ==", owner.name())))
+                );
+                let own = groups
+                    .iter()
+                    .filter(|group| group.first.owner == owner.owner);
+                text.extend(own.map(|group| audit_entry(group, screen, names)));
+            }
+        }
     }
     if let Some(comparison) = &report.comparison {
         for (heading, lines) in comparison.sections(names) {
@@ -339,6 +354,20 @@ fn audit(report: &Report, screen: Screen, wide: bool) -> String {
     text
 }
 
+pub fn owner_table(owners: &[OwnerTotals], screen: Screen) -> String {
+    if owners.is_empty() {
+        return String::new();
+    }
+    let header = OwnerTotals::HEADER.map(str::to_uppercase);
+    format!(
+        "\n{}",
+        screen.table(
+            &header.each_ref().map(String::as_str),
+            owners.iter().map(OwnerTotals::cells)
+        )
+    )
+}
+
 fn audit_entry(group: &Group, screen: Screen, names: usize) -> String {
     let novelty = group.first.baseline.map(|novelty| novelty.to_string());
     let label = label(group.first, novelty, screen);
@@ -346,10 +375,8 @@ fn audit_entry(group: &Group, screen: Screen, names: usize) -> String {
     text += &screen.wrap(&format!("{label}  "), "  ", &group.objects(names));
     text += &screen.wrap("  ", "  ", &group.summary());
 
-    let mut bullets: Vec<String> = group.evidence().cloned().collect();
-    for line in leak_lines(group.leaks(), 6) {
-        bullets.push(format!("At stake: {line}"));
-    }
+    let mut bullets: Vec<String> = group.evidence();
+    bullets.extend(group.stake_lines(6));
     bullets.extend(group.first.advice.clone());
     text += &screen.bullets(bullets);
 

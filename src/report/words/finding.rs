@@ -14,6 +14,7 @@ impl FindingReport {
             cause: finding.cause(),
             severity: finding.severity,
             baseline: None,
+            owner: None,
             summary: summary(finding),
             object: finding.object.clone(),
             finalizer: finding.finalizer.clone(),

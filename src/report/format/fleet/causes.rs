@@ -10,7 +10,7 @@ use crate::report::finding::{FindingReport, Novelty};
 use crate::report::group_by::group_by;
 use crate::report::groups::Group;
 use crate::report::lines::gap_lines;
-use crate::report::tally::distinct;
+use crate::report::tally::{distinct, owners};
 
 /// One cause, with each cluster that has it.
 pub struct Shared<'a> {
@@ -18,16 +18,25 @@ pub struct Shared<'a> {
     pub places: Vec<(&'a Report, Group<'a>)>,
 }
 
-/// Gravest first, and then those that most clusters share. What only waits for another finding is
-/// left out.
+/// All the causes but what only waits for another finding.
 pub fn shared(reports: &[Report]) -> Vec<Shared<'_>> {
-    let findings = distinct(reports, |report| &report.findings, |finding| &finding.id);
-    let causes = findings
-        .into_iter()
-        .filter(|(_, finding)| !finding.only_waits());
+    let mut causes = all_shared(reports);
+    causes.retain(|cause| !cause.all.first.only_waits());
+    causes
+}
+
+/// Owner by owner, the gravest first, and then those that most clusters share.
+pub fn all_shared(reports: &[Report]) -> Vec<Shared<'_>> {
+    let causes = distinct(reports, |report| &report.findings, |finding| &finding.id);
     let mut shared = Vec::new();
     for members in group_by(causes, |(_, finding)| {
-        (finding.cause, finding.severity, &finding.topic)
+        (
+            finding.cause,
+            finding.severity,
+            &finding.topic,
+            &finding.owner,
+            finding.only_waits(),
+        )
     }) {
         let places = members
             .chunk_by(|a, b| std::ptr::eq(a.0, b.0))
@@ -35,7 +44,16 @@ pub fn shared(reports: &[Report]) -> Vec<Shared<'_>> {
             .collect();
         shared.extend(group(&members).map(|all| Shared { all, places }));
     }
-    shared.sort_by_key(|cause| Reverse((cause.all.first.severity, cause.places.len())));
+    let owners = owners(reports).unwrap_or_default();
+    shared.sort_by_cached_key(|cause| {
+        let first = cause.all.first;
+        let owner = owners.iter().position(|one| one.owner == first.owner);
+        (
+            owner,
+            first.only_waits(),
+            Reverse((first.severity, cause.places.len())),
+        )
+    });
     shared
 }
 
@@ -65,6 +83,10 @@ impl Shared<'_> {
             .iter()
             .all(|finding| finding.object.kind == *kind);
         count(number, if is_one_kind { kind } else { "object" })
+    }
+
+    pub fn owner_line(&self) -> Option<String> {
+        Some(format!("Owner: {}", self.all.first.owner.as_ref()?))
     }
 
     pub fn clusters(&self, names: usize) -> String {

@@ -3,22 +3,15 @@
 use super::causes::{Shared, remarks, shared};
 use super::overview::{grid, headline};
 use crate::report::data::Report;
-use crate::report::format::markdown::{code, escape, section};
-use crate::report::lines::leak_lines;
+use crate::report::format::markdown::{code, escape, owner_table, section, table};
+use crate::report::tally::owners;
 
 pub fn render(reports: &[Report], run: &str) -> String {
     let (header, rows) = grid(reports);
     let mut text = String::from("# unwedge report\n\n");
     text.extend(headline(reports).iter().map(|line| escape(line) + "\n"));
-    text += &format!(
-        "\n| {} |\n{}|\n",
-        header.join(" | "),
-        "|---".repeat(header.len())
-    );
-    for row in rows {
-        let cells: Vec<String> = row.iter().map(|cell| escape(cell)).collect();
-        text += &format!("| {} |\n", cells.join(" | "));
-    }
+    text += &table(&header, rows);
+    text += &owner_table(&owners(reports).unwrap_or_default());
     text += &format!("\nRun {run}.\n");
     for cause in shared(reports) {
         text += &cause_section(&cause);
@@ -39,12 +32,11 @@ fn cause_section(cause: &Shared) -> String {
     let heading = format!("## {} ({}{novelty}): {what}", first.cause, first.severity);
 
     let mut items = vec![cause.all.summary()];
+    items.extend(cause.owner_line());
     for (report, group) in &cause.places {
         items.push(format!("{}: {}", report.label(), group.objects(10)));
     }
-    for line in leak_lines(cause.all.leaks(), usize::MAX) {
-        items.push(format!("At stake: {line}"));
-    }
+    items.extend(cause.all.stake_lines(usize::MAX));
     items.extend(first.advice.clone());
 
     let mut text = section(&heading, items);

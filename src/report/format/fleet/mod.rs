@@ -8,5 +8,5 @@ pub mod markdown;
 mod overview;
 pub mod table;
 
-pub use causes::{Shared, remarks, shared};
+pub use causes::{Shared, all_shared, remarks};
 pub use overview::{grid, headline};

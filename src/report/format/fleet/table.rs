@@ -3,9 +3,9 @@
 use super::causes::{Shared, remarks, shared};
 use super::overview::{grid, headline};
 use crate::report::data::Report;
-use crate::report::format::table::label;
-use crate::report::lines::leak_lines;
+use crate::report::format::table::{label, owner_table};
 use crate::report::screen::Screen;
+use crate::report::tally::owners;
 
 pub fn render(reports: &[Report], screen: Screen, wide: bool) -> String {
     let names = if wide { usize::MAX } else { 3 };
@@ -19,6 +19,7 @@ pub fn render(reports: &[Report], screen: Screen, wide: bool) -> String {
         "\n{}",
         screen.table(&Vec::from_iter(header.iter().map(String::as_str)), rows)
     );
+    text += &owner_table(&owners(reports).unwrap_or_default(), screen);
     text.extend(shared(reports).iter().map(|one| cause(one, screen, names)));
     text.extend(remarks(reports, names).map(|(heading, lines)| screen.section(heading, lines)));
     text
@@ -36,15 +37,13 @@ fn cause(cause: &Shared, screen: Screen, names: usize) -> String {
         )
     );
     text += &screen.wrap("  ", "  ", &cause.all.summary());
-    let mut bullets = Vec::new();
+    let mut bullets = Vec::from_iter(cause.owner_line());
     if wide {
         for (report, group) in &cause.places {
             bullets.push(format!("{}: {}", report.label(), group.objects(50)));
         }
     }
-    for line in leak_lines(cause.all.leaks(), names) {
-        bullets.push(format!("At stake: {line}"));
-    }
+    bullets.extend(cause.all.stake_lines(names));
     bullets.extend(first.advice.clone());
     text += &screen.bullets(bullets);
     let commands = cause.commands();

@@ -1,18 +1,19 @@
-//! The part of the page to work from: each cause with its trees and commands, and what is at stake.
+//! The part of the page to work from: each cause with its trees and commands.
 
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
 use crate::model::text::count;
-use crate::model::{Leak, LeakClass};
 use crate::report::data::Report;
-use crate::report::finding::Novelty;
-use crate::report::format::fleet::{Shared, shared};
+use crate::report::finding::{FindingReport, Novelty};
+use crate::report::format::fleet::{Shared, all_shared};
 use crate::report::group_by::group_by;
 use crate::report::groups::Group;
-use crate::report::lines::{leak_lines, status_line};
+use crate::report::lines::status_line;
+use crate::report::owners::NOBODY;
 use crate::report::phrases::{objects_phrase, targets_phrase};
+use crate::report::tally::owners;
 use crate::report::totals::{SEVERITIES, Totals};
 use crate::report::tree::{self, Node};
 
@@ -20,7 +21,7 @@ use crate::report::tree::{self, Node};
 const MAX_TREES: usize = 5;
 
 pub fn causes(reports: &[Report]) -> Markup {
-    let causes = shared(reports);
+    let causes = all_shared(reports);
     html! {
         section #findings {
             h2 { "Findings" }
@@ -45,6 +46,11 @@ fn filters(reports: &[Report]) -> Markup {
                 option value="" { "Any cluster" }
                 @for report in reports { option value=(report.label()) { (report.label()) } }
             }
+            @let owners = owners(reports).unwrap_or_default();
+            select #owner aria-label="Owner" hidden[owners.is_empty()] {
+                option value="" { "Any owner" }
+                @for one in &owners { option value=(one.name()) { (one.name()) } }
+            }
             label hidden[Totals::of(reports).trend.is_none()] {
                 input #new type="checkbox"; " Only new"
             }
@@ -53,19 +59,24 @@ fn filters(reports: &[Report]) -> Markup {
     }
 }
 
+fn owner_of(finding: &FindingReport) -> &str {
+    finding.owner.as_deref().unwrap_or(NOBODY)
+}
+
 fn cause(cause: &Shared, is_fleet: bool) -> Markup {
     let first = cause.all.first;
     html! {
-        details.card.cause data-severity=(first.severity) {
+        details.card.cause data-severity=(first.severity) data-owner=(owner_of(first)) {
             summary {
                 span.badge.(first.severity) { (first.severity) } " "
                 @if let Some(novelty) = cause.novelty() {
                     span.badge.new[novelty != "known"] { (novelty) } " "
                 }
+                @if let Some(owner) = &first.owner { span.badge { (owner) } " " }
                 b { (cause.objects()) } " "
                 span.quiet {
                     @if is_fleet { "in " (cause.clusters(3)) " " }
-                    code { (first.cause) }
+                    code { (first.cause) } ", " (count(cause.all.findings.len(), "finding"))
                 }
                 span.why { (cause.all.summary()) }
             }
@@ -75,10 +86,8 @@ fn cause(cause: &Shared, is_fleet: bool) -> Markup {
 }
 
 fn place(report: &Report, group: &Group, is_fleet: bool) -> Markup {
-    let has_new = group
-        .findings
-        .iter()
-        .any(|finding| finding.baseline == Some(Novelty::New));
+    let is_new = |finding: &&&FindingReport| finding.baseline == Some(Novelty::New);
+    let new = group.findings.iter().filter(is_new).count();
     let blocked = group.blocks();
     let held: Vec<_> = report
         .targets
@@ -91,7 +100,7 @@ fn place(report: &Report, group: &Group, is_fleet: bool) -> Markup {
     });
     let own: BTreeSet<&String> = group.findings.iter().map(|finding| &finding.id).collect();
     html! {
-        div.place data-cluster=(report.label()) data-new[has_new] {
+        div.place data-cluster=(report.label()) data-findings=(group.findings.len()) data-new=(new) {
             @if is_fleet { h3 { (report.label()) } }
             ul.tree {
                 @for status in drawn {
@@ -146,72 +155,8 @@ fn node(group: &Group, in_full: bool) -> Markup {
         code { (group.first.cause) } " " b { (group.objects(3)) } ": " (group.summary())
         @if in_full {
             @for line in group.evidence() { p.quiet { (line) } }
-            @for line in leak_lines(group.leaks(), 6) { p { "At stake: " (line) } }
+            @for line in group.stake_lines(6) { p { (line) } }
             @if let Some(advice) = &group.first.advice { p { (advice) } }
         }
-    }
-}
-
-pub fn leaks(reports: &[Report]) -> Markup {
-    let mut leaks: BTreeSet<(&Leak, &str)> = BTreeSet::new();
-    let mut unknown = 0;
-    for report in reports {
-        for leak in &report.leaks {
-            if leak.unknown_finalizer().is_some() {
-                unknown += 1;
-            } else {
-                leaks.insert((leak, report.label()));
-            }
-        }
-    }
-    html! {
-        @if !leaks.is_empty() || unknown > 0 {
-            section #leaks {
-                h2 { "Leaked, or at stake if a deletion is forced" }
-                div.card.scrolls tabindex="0" {
-                    @if !leaks.is_empty() { (leak_table(&leaks)) }
-                    @if unknown > 0 {
-                        p.quiet {
-                            "Not listed: " (count(unknown, "cleanup"))
-                            " whose effect unwedge does not know."
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn leak_table(leaks: &BTreeSet<(&Leak, &str)>) -> Markup {
-    html! {
-        table {
-            thead {
-                tr {
-                    th { "Risk" } th { "What" } th { "Identifier" } th { "From" } th { "Cluster" }
-                }
-            }
-            tbody {
-                @for (leak, cluster) in leaks {
-                    @let (class, label) = risk_badge(leak.class);
-                    tr data-cluster=(cluster) {
-                        td { span.badge.(class) { (label) } }
-                        td { (leak.what) }
-                        td { code { (leak.id) } }
-                        td { (leak.from) }
-                        td { (cluster) }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// The badge's CSS class, and its text.
-fn risk_badge(class: LeakClass) -> (&'static str, &'static str) {
-    match class {
-        LeakClass::Data => ("high", "data"),
-        LeakClass::External => ("medium", "outside the cluster"),
-        LeakClass::InCluster => ("low", "in the cluster"),
-        LeakClass::Unknown | LeakClass::None => ("info", "unknown"),
     }
 }

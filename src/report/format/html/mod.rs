@@ -4,6 +4,7 @@
 //! Only markup belongs here. The figures and the merged causes come from `fleet`.
 
 mod findings;
+mod leaks;
 mod overview;
 
 use base64::Engine;
@@ -56,8 +57,9 @@ pub fn render(reports: &[Report]) -> String {
                 main {
                     (overview::tiles(reports))
                     div.pair { (overview::clusters(reports)) (overview::ages(reports)) }
+                    (overview::by_owner(reports))
                     (findings::causes(reports))
-                    (findings::leaks(reports))
+                    (leaks::sections(reports))
                     @for (heading, lines) in remarks(reports, usize::MAX) {
                         @if !lines.is_empty() {
                             section {

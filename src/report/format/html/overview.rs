@@ -5,6 +5,8 @@ use maud::{Markup, html};
 use crate::model::TargetState;
 use crate::report::data::Report;
 use crate::report::format::fleet::grid;
+use crate::report::owners::OwnerTotals;
+use crate::report::tally::owners;
 use crate::report::totals::{SEVERITIES, Totals};
 
 const HOUR: i64 = 3600;
@@ -55,6 +57,26 @@ pub fn clusters(reports: &[Report]) -> Markup {
                                     @if *title == "Result" { td { span.badge.(cell) { (cell) } } }
                                     @else { td.zero[cell == "0"] { (cell) } }
                                 }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn by_owner(reports: &[Report]) -> Markup {
+    html! {
+        @if let Some(owners) = owners(reports).filter(|owners| !owners.is_empty()) {
+            section #owners {
+                h2 { "By owner" }
+                div.card.scrolls tabindex="0" {
+                    table {
+                        thead { tr { @for title in OwnerTotals::HEADER { th { (title) } } } }
+                        tbody {
+                            @for one in owners {
+                                tr { @for cell in one.cells() { td.zero[cell == "0"] { (cell) } } }
                             }
                         }
                     }

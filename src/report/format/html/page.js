@@ -4,20 +4,26 @@ const control = (id) => document.getElementById(id);
 
 function filter() {
   const words = control("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const [severity, cluster] = [control("severity").value, control("cluster").value];
+  const [severity, cluster, owner] = ["severity", "cluster", "owner"].map((id) => control(id).value);
+  const counted = control("new").checked ? "new" : "findings";
   const fits = (part, text) =>
-    (!cluster || part.dataset.cluster === cluster) && words.every((word) => text.toLowerCase().includes(word));
-  const causes = all(".cause");
-  for (const cause of causes) {
+    (!cluster || part.dataset.cluster === cluster) &&
+    (!owner || part.closest("[data-owner]").dataset.owner === owner) &&
+    words.every((word) => text.toLowerCase().includes(word));
+  let [shown, total] = [0, 0];
+  for (const cause of all(".cause")) {
     const places = all(".place", cause);
     for (const place of places) {
       const text = `${cause.querySelector("summary code").textContent} ${place.textContent}`;
-      place.hidden = !fits(place, text) || (control("new").checked && !("new" in place.dataset));
+      const number = Number(place.dataset[counted]);
+      place.hidden = !fits(place, text) || !number || (!!severity && cause.dataset.severity !== severity);
+      shown += place.hidden ? 0 : number;
+      total += Number(place.dataset.findings);
     }
-    cause.hidden = places.every((place) => place.hidden) || (!!severity && cause.dataset.severity !== severity);
+    cause.hidden = places.every((place) => place.hidden);
   }
-  for (const row of all("#leaks tbody tr")) row.hidden = !fits(row, row.textContent);
-  control("shown").textContent = `${causes.filter((cause) => !cause.hidden).length} of ${causes.length} shown`;
+  for (const row of all(".things tbody tr")) row.hidden = !fits(row, row.textContent);
+  control("shown").textContent = `${shown} of ${total} shown`;
 }
 
 async function copy(button) {

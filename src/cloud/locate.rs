@@ -1,0 +1,287 @@
+//! Finds the lookup for a leak, and fills in its commands.
+
+use std::collections::BTreeMap;
+
+use regex_lite::Regex;
+
+use super::node::{Node, aws_region, eks_home, is_plain};
+use crate::catalog::{Cloud, Lookup, Question};
+use crate::error::{Error, Result};
+use crate::journal::leaks::Outstanding;
+use crate::model::Leak;
+use crate::model::text::shell;
+
+/// The API groups whose things are made with the cluster's own login. An operator may have one for another account.
+const KUBERNETES_OWN: [&str; 5] = [
+    "",
+    "networking.k8s.io",
+    "gateway.networking.k8s.io",
+    "snapshot.storage.k8s.io",
+    "karpenter.sh",
+];
+/// The fields in which an operator keeps the full name of the object's own thing.
+const FULL_NAMES: [&str; 5] = [
+    "status.ackResourceMetadata.arn",
+    "status.atProvider.arn",
+    "status.atProvider.selfLink",
+    "status.atProvider.id",
+    "status.selfLink",
+];
+
+/// An object of such a kind is a setting of another thing, and may go by that thing's name.
+const SETTINGS: [&str; 8] = [
+    "Policy",
+    "Rule",
+    "Rules",
+    "Attachment",
+    "Association",
+    "Configuration",
+    "Assignment",
+    "Member",
+];
+
+/// The lookups, with their patterns compiled.
+pub struct Locator(Vec<(Lookup, Vec<Regex>)>);
+
+/// A leak as its cloud knows it.
+pub struct Located<'a> {
+    lookup: &'a Lookup,
+    /// What the placeholders stand for. Each has passed a strict pattern.
+    values: BTreeMap<String, String>,
+    /// EC2 instances that were in the same account, each with its region.
+    pub(super) witnesses: Vec<(String, String)>,
+    /// Others share it; or a rescue left it, and the object that was made again may have taken it back.
+    may_be_in_use: bool,
+}
+
+impl Locator {
+    pub fn new() -> Result<Self> {
+        let mut entries = Vec::new();
+        for lookup in Lookup::built_in()? {
+            let patterns = lookup
+                .ids
+                .iter()
+                .map(|id| Regex::new(&format!("^(?:{id})$")));
+            let patterns = patterns
+                .collect::<Result<_, _>>()
+                .map_err(|error| Error::new(error.to_string()))?;
+            entries.push((lookup, patterns));
+        }
+        Ok(Self(entries))
+    }
+
+    /// `None` for a kind of thing that the catalog cannot look up.
+    pub fn locate(&self, left: &Outstanding) -> Option<Located<'_>> {
+        let leak = &left.leak;
+        let is_part = SETTINGS
+            .iter()
+            .any(|ending| leak.from.kind.ends_with(ending));
+        if !leak.is_costly() || is_part {
+            return None;
+        }
+        let nodes: Vec<Node> = left
+            .witnesses
+            .iter()
+            .filter_map(|id| Node::parse(id))
+            .collect();
+        // A full name has the account in it, which an external name lacks.
+        let full_names = FULL_NAMES
+            .iter()
+            .filter_map(|path| leak.identifiers.get(*path));
+        let own = Some(&leak.id).filter(|id| **id != leak.from.path());
+        for id in full_names.chain(own) {
+            for (lookup, patterns) in &self.0 {
+                let is_there = !lookup.only_on_its_nodes
+                    || nodes.iter().any(|node| node.cloud == lookup.cloud);
+                if is_there
+                    && lookup.is_for_origin_of(leak)
+                    && let Some(values) = patterns.iter().find_map(|pattern| captures(pattern, id))
+                {
+                    let mut located = Located {
+                        lookup,
+                        values,
+                        witnesses: Vec::new(),
+                        may_be_in_use: left.command == "rescue" || leak.what.contains("shared"),
+                    };
+                    located.add_site(leak);
+                    located.add_cluster(left, &nodes);
+                    return Some(located);
+                }
+            }
+        }
+        None
+    }
+}
+
+fn captures(pattern: &Regex, id: &str) -> Option<BTreeMap<String, String>> {
+    let found = pattern.captures(id)?;
+    let mut values = BTreeMap::from([("id".to_owned(), id.to_owned())]);
+    for name in pattern.capture_names().flatten() {
+        values.extend(
+            found
+                .name(name)
+                .map(|value| (name.into(), value.as_str().into())),
+        );
+    }
+    values.retain(|name, value| !["region", "account"].contains(&name.as_str()) || is_plain(value));
+    Some(values)
+}
+
+impl Located<'_> {
+    pub fn cloud(&self) -> Cloud {
+        self.lookup.cloud
+    }
+
+    pub fn region(&self) -> Option<&str> {
+        self.values.get("region").map(String::as_str)
+    }
+
+    /// The AWS account, Google Cloud project or Azure subscription.
+    pub fn account(&self) -> Option<&str> {
+        self.values.get("account").map(String::as_str)
+    }
+
+    /// The first source of a value counts.
+    fn offer(&mut self, name: &str, value: Option<&str>) {
+        if let Some(value) = value.filter(|value| is_plain(value)) {
+            self.values.entry(name.into()).or_insert(value.into());
+        }
+    }
+
+    fn add_site(&mut self, leak: &Leak) {
+        let zone = self.values.get("zone").cloned();
+        self.offer("region", zone.as_deref().and_then(aws_region));
+        let region = leak.site.region.as_deref();
+        self.offer(
+            "region",
+            if self.cloud() == Cloud::Aws {
+                region.and_then(aws_region)
+            } else {
+                region
+            },
+        );
+        self.offer("account", leak.site.account.as_deref());
+    }
+
+    fn add_cluster(&mut self, left: &Outstanding, nodes: &[Node]) {
+        self.offer("account", left.seen_in.as_deref());
+        if !KUBERNETES_OWN.contains(&&*left.leak.from.resource.group) {
+            return;
+        }
+        let is_beside = self.lookup.beside_nodes || self.lookup.only_on_its_nodes;
+        if let Some((region, account)) =
+            eks_home(&left.cluster).filter(|_| self.cloud() == Cloud::Aws)
+        {
+            self.offer("region", Some(region));
+            self.offer("account", Some(account).filter(|_| is_beside));
+        }
+        // A machine that was terminated a moment ago is its own witness.
+        let own = Node::parse(&left.leak.id);
+        for node in own
+            .iter()
+            .chain(nodes)
+            .filter(|node| node.cloud == self.lookup.cloud)
+        {
+            let region = node
+                .zone
+                .and_then(aws_region)
+                .filter(|region| is_plain(region));
+            self.offer("region", region);
+            if is_beside {
+                self.offer("account", node.account);
+                self.witnesses.extend(
+                    node.instance
+                        .zip(region)
+                        .map(|(id, region)| (id.into(), region.into())),
+                );
+            }
+        }
+    }
+
+    pub(super) fn has_namesakes(&self) -> bool {
+        self.lookup.has_namesakes
+    }
+
+    pub(super) fn questions(&self) -> &[Question] {
+        &self.lookup.questions
+    }
+
+    /// What a question cannot be asked without, if it was not recorded.
+    pub(super) fn missing(&self) -> Option<&'static str> {
+        match self.cloud() {
+            Cloud::Aws => self.region().is_none().then_some("region"),
+            Cloud::Google => self.account().is_none().then_some("project"),
+            Cloud::Azure => self.account().is_none().then_some("subscription"),
+        }
+    }
+
+    /// The program and its arguments. A value that is not known stands in capitals.
+    fn words(&self, template: &str) -> Vec<String> {
+        let (program, scope) = match self.cloud() {
+            Cloud::Aws => ("aws", "--region {region}"),
+            Cloud::Google => ("gcloud", "--project {account}"),
+            Cloud::Azure => ("az", ""),
+        };
+        // The scope goes before the first flag, since the last may be left for xargs to give a value.
+        let (command, flags) = template.split_at(template.find(" --").unwrap_or(template.len()));
+        let mut words = Vec::new();
+        for word in format!("{program} {command} {scope}{flags}").split_whitespace() {
+            let mut word = word.to_owned();
+            for (name, value) in &self.values {
+                word = word.replace(&format!("{{{name}}}"), value);
+            }
+            words.push(
+                word.replace("{region}", "REGION")
+                    .replace("{account}", "ACCOUNT"),
+            );
+        }
+        words
+    }
+
+    /// The question, with an answer in JSON.
+    pub(super) fn asking(&self, question: &Question) -> Vec<String> {
+        let flags = match self.cloud() {
+            Cloud::Aws | Cloud::Azure => "--output json",
+            Cloud::Google => "--format json --quiet",
+        };
+        self.words(&format!("{} {flags}", question.ask))
+    }
+
+    pub fn lookup_commands(&self) -> Vec<String> {
+        self.questions()
+            .iter()
+            .map(|question| shell(self.words(&question.ask)))
+            .collect()
+    }
+
+    pub fn delete_commands(&self) -> Vec<String> {
+        if self.may_be_in_use {
+            return Vec::new();
+        }
+        self.questions()
+            .iter()
+            .map(|question| self.deleting(question))
+            .collect()
+    }
+
+    fn deleting(&self, question: &Question) -> String {
+        let delete = shell(self.words(&question.delete));
+        if question
+            .delete
+            .rsplit(' ')
+            .next()
+            .is_none_or(|last| !last.starts_with("--"))
+        {
+            return delete;
+        }
+        let as_lines = match self.cloud() {
+            Cloud::Aws => "--output text",
+            Cloud::Google => "--uri",
+            Cloud::Azure => "--output tsv",
+        };
+        format!(
+            "{} | xargs -r -n1 {delete}",
+            shell(self.words(&format!("{} {as_lines}", question.ask)))
+        )
+    }
+}
