@@ -28,14 +28,8 @@ impl<'a> Assessor<'a, '_> {
         let is_product = traits.is_operand && tier != Tier::Catalog && !traits.holds_linked_lease;
         if traits.part > Part::Unstated || (traits.part == Part::Unstated && is_product) {
             // The catalog's word outweighs a name that sounds like a helper's.
-            let is_named = known.is_some_and(|known| {
-                candidate
-                    .names
-                    .labelled
-                    .iter()
-                    .take(1)
-                    .any(|name| known.controller.is_named(name))
-            });
+            let mut name = candidate.names.labelled.first().zip(known).into_iter();
+            let is_named = name.any(|(name, known)| known.controller.is_named(name));
             let is_vouched_for = is_named && self.may_have_rights(&traits);
             match self.objection_to_auxiliary(candidate, &traits, tier) {
                 None => tier = Tier::Companion,

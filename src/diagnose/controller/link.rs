@@ -16,11 +16,8 @@ impl Assessor<'_, '_> {
         if traits.holds_linked_lease {
             return Some(Link::Lease);
         }
-        if self
-            .group
-            .iter()
-            .any(|group| candidate.names.resembles(group))
-        {
+        let mut group = self.group.iter();
+        if group.any(|group| candidate.names.resembles(group)) {
             return Some(Link::Group);
         }
         if self.is_custom_type() {

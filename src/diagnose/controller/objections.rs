@@ -3,7 +3,7 @@
 //! An objection sets the candidate aside, or leaves it in doubt. Only a doubt rules out `gone`.
 
 use super::assessor::{Assessor, Traits, lease_resembles};
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Fit};
 use super::names::{Vendor, is_distinctive, is_title, words};
 use super::rank::{Assessment, Tier};
 use super::rights::RuleSpecificity;
@@ -28,9 +28,20 @@ impl Assessor<'_, '_> {
         if self.is_cousin(candidate, traits) {
             return Some(Assessment::SetAside(Dismissal::Cousin));
         }
+        if let Some(owner) = self.catalogued_owner(candidate) {
+            let part = format!("another controller of {owner}");
+            return Some(Assessment::SetAside(Dismissal::OtherProject(part)));
+        }
         self.objection_by_project(candidate, traits, link)
             .or_else(|| self.objection_by_rights(candidate, traits, link))
             .or_else(|| self.objection_to_shared_domain(candidate, traits, link))
+    }
+
+    /// Where the catalog knows the controller and this is not it, it may know what this is. Flux's share one role.
+    fn catalogued_owner(&self, candidate: &Candidate) -> Option<&str> {
+        let mut all = self.cx.settings.catalog.controllers.iter();
+        let other = all.find(|other| candidate.fit(other) == Some(Fit::Name))?;
+        self.info.is_findable().then_some(&other.owner)
     }
 
     /// Whether it is `acme-billing` where `acme-search` added the finalizer. One that keeps the type could still be
@@ -111,23 +122,9 @@ impl Assessor<'_, '_> {
         link: Link,
     ) -> Option<Assessment> {
         // A relative was given custom types, but not this one.
-        let is_relative =
-            self.is_custom_type() && !traits.has_specific_rule() && !traits.groups.is_empty();
-        if is_relative {
-            self.objection_to_relative(candidate, traits, link)
-        } else if traits.has_rights() {
-            None
-        } else {
-            self.objection_to_no_rights(candidate, traits)
+        if !self.is_custom_type() || traits.has_specific_rule() || traits.groups.is_empty() {
+            return self.objection_to_no_rights(candidate, traits);
         }
-    }
-
-    fn objection_to_relative(
-        &self,
-        candidate: &Candidate,
-        traits: &Traits,
-        link: Link,
-    ) -> Option<Assessment> {
         let is_called = self.is_called_after_vendor(candidate);
         if !traits.has_rights() {
             let writes_same_group = traits.groups.contains(&&*self.resource.group);
@@ -154,12 +151,7 @@ impl Assessor<'_, '_> {
         let is_controller = traits.is_named_as_controller() && !traits.is_operand;
         let subject = candidate.names.subject();
         let is_vendors = self.vendors().any(|vendor| vendor.ends(subject));
-        let is_namesake = is_vendors
-            || self
-                .info
-                .manager
-                .iter()
-                .any(|manager| manager.ends(subject));
+        let is_namesake = self.vendors_and_manager().any(|any| any.ends(subject));
         // Where the catalog knows the operator's names, `shop-redis` is only its product.
         let is_product = self.info.is_findable() && subject.len() > 1;
         let is_plain = traits.part == Part::Unstated && !traits.is_operand;
@@ -168,7 +160,7 @@ impl Assessor<'_, '_> {
         // Its rights may be in the part of RBAC that was not read.
         let may_have_rights = !self.index.rbac.complete && (is_controller || is_namesake);
         let is_the_one = is_controller && is_namesake && !self.info.is_findable();
-        if may_have_rights || is_the_one || traits.holds_linked_lease {
+        if traits.has_rights() || may_have_rights || is_the_one || traits.holds_linked_lease {
             None
         } else if is_controller || (is_plain && ((is_vendors && !is_product) || runs_manager)) {
             Some(Assessment::Doubt(Dismissal::NoRights))

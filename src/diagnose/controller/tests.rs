@@ -533,3 +533,12 @@ fn under_a_shared_domain_the_only_controller_that_may_change_the_object_wins_ove
     );
     assert_state(&cluster.add_all(cloud), Stopped);
 }
+
+#[test]
+fn a_catalogued_sibling_with_the_same_rights_does_not_stand_in() {
+    let rules = [rule("kustomize.toolkit.fluxcd.io", &["*"])];
+    let [kustomization, _] = scenes::kustomization("shop/apps");
+    let sibling = program("source-controller", "fluxcd/source-controller", &rules, 1);
+    let cluster = holding(kustomization).add_all(sibling);
+    assert_decides(&cluster, "kustomize-controller", "mirror/1", &rules, Gone);
+}

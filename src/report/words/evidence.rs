@@ -271,7 +271,6 @@ fn link_phrase(link: Link, via: &str) -> String {
 fn dismissal_phrase(dismissal: &Dismissal) -> String {
     match dismissal {
         Dismissal::NoRights => "it shows no right to change this type".into(),
-
         Dismissal::Rival(finalizer) => format!("it handles {finalizer}"),
         Dismissal::OtherProject(project) => format!("it belongs to {project}"),
         Dismissal::Auxiliary => "it is not named like a controller".into(),
