@@ -12,6 +12,8 @@ use super::backup;
 use super::record::{self, Actor, Closing, Entry, Intent, Record, WriteResult, unreadable};
 use crate::error::{Error, Result};
 
+const NO_RECORD: &str = "is not a record";
+
 /// Something wrong with a log.
 #[derive(Debug, Serialize)]
 pub struct Problem {
@@ -187,7 +189,7 @@ impl Log {
                     let what = if error.is_eof() {
                         "is torn: a run stopped while writing it"
                     } else {
-                        "is not a record"
+                        NO_RECORD
                     };
                     log.damage.push(Problem {
                         line: number,
@@ -239,6 +241,11 @@ impl Log {
             Entry::Outcome { .. } => {}
             Entry::End { exit, .. } => run.exit = Some(exit),
         }
+    }
+
+    /// Whether a whole line could not be read. The write of a torn one was never sent.
+    pub fn has_unread_lines(&self) -> bool {
+        self.damage.iter().any(|problem| problem.what == NO_RECORD)
     }
 
     /// The others only note that a leak was cleaned up.

@@ -85,6 +85,9 @@ fn logs_are_read_together_and_a_cleanup_goes_into_the_one_that_has_the_leak() {
     );
     assert!(listed(&format!("{both} --cleaned {id} --fail-on leaks"), 0).is_empty());
 
+    fs::write(&ours, fs::read_to_string(&ours).unwrap() + "damaged\n").unwrap();
+    listed(&format!("{both} --fail-on leaks"), 4);
+
     run(&format!("log list {both}"), 2);
     run(
         &format!(

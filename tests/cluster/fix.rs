@@ -251,7 +251,7 @@ fn hostile_names_stay_text_in_every_output_url_and_command() {
             "{format}"
         );
     }
-    explain("markdown").mentions(r"\[l\]\(u\) \<b\>");
+    explain("markdown").mentions("`?#*[l](u`) `<b>");
     user.text("audit -o csv", 3).mentions(",'=cmd|x");
     // The suggested command, run by a real shell, reaches exactly this object.
     let next = text(&explain("json").json["next"]);

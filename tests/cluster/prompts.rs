@@ -184,8 +184,8 @@ fn an_incident_takes_one_screen_six_answers_and_one_page() {
     assert!(
         ticket
             .mentions("lb3.elb.example")
-            .mentions("Still down \\(2\\)")
-            .mentions("Finished \\(30\\)")
+            .mentions("Still down (2)")
+            .mentions("Finished (30)")
             .stdout
             .lines()
             .count()

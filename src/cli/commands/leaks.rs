@@ -79,8 +79,11 @@ impl Leaks {
                 Timestamp::now(),
             ));
         }
-        let fails = self.fail_on.is_some() && rows.iter().any(LeakRow::is_open);
-        let exit = if fails { Exit::Stuck } else { Exit::Clear };
+        let exit = match self.fail_on {
+            Some(_) if rows.iter().any(LeakRow::is_open) => Exit::Stuck,
+            Some(_) if logs.iter().any(Log::has_unread_lines) => Exit::Uncertain,
+            _ => Exit::Clear,
+        };
         Ok(Listing {
             rows,
             cleaned,
