@@ -37,16 +37,19 @@ pub struct Lookup {
     pub beside_nodes: bool,
     #[serde(default)]
     pub has_namesakes: bool,
+    #[serde(default)]
+    pub sight: Vec<Question>,
     pub questions: Vec<Question>,
 }
 
-/// One call of a cloud's CLI. Its words are parted by spaces, and have placeholders such as `{name}`.
+/// One call of a cloud's CLI. Its words are quoted as in a shell, and have placeholders such as `{name}`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
     pub ask: String,
     #[serde(default)]
     pub absent: Vec<String>,
+    #[serde(default)]
     pub delete: String,
 }
 

@@ -5,7 +5,11 @@
 # pattern fill in the commands, with `region` and `account`, so a pattern must let nothing else through.
 #
 # A question prints JSON. It has found the thing unless that is an empty list, or it fails with one of the `absent` texts.
-# A `delete` that ends in a flag gets each thing that its question finds.
+# A `delete` has one command on each line. One that ends in a flag gets each thing that its question finds, or that the
+# question before its ` | ` finds. What is not found is gone only if none of the `sight` questions is denied.
+#
+# An IP address is given out again, so nothing is deleted by it alone. For that there are the `namespace` and `object` that
+# the leak comes from, its `time`, and `balancer`: Kubernetes' name for a Service's load balancer, made from the uid.
 #
 # AWS answers the same for a thing that has gone and for one in another account. `besideNodes` says that the thing is in the
 # account of the cluster's nodes, if Kubernetes itself had it made. `hasNamesakes` says that another account may have
@@ -16,10 +20,10 @@
   ids:
   - '[A-Za-z0-9][A-Za-z0-9-]*\.(?<region>[a-z0-9-]+)\.elb\.amazonaws\.com(\.cn)?'
   questions:
-  - ask: elb describe-load-balancers --query LoadBalancerDescriptions[?DNSName=='{id}'].LoadBalancerName
+  - ask: elb describe-load-balancers --query "LoadBalancerDescriptions[?DNSName=='{id}'].LoadBalancerName"
     delete: elb delete-load-balancer --load-balancer-name
   - &by-host
-    ask: elbv2 describe-load-balancers --query LoadBalancers[?DNSName=='{id}'].LoadBalancerArn
+    ask: elbv2 describe-load-balancers --query "LoadBalancers[?DNSName=='{id}'].LoadBalancerArn"
     delete: elbv2 delete-load-balancer --load-balancer-arn
 - cloud: aws  # a load balancer
   besideNodes: true
@@ -55,7 +59,7 @@
   - '(aws:///(?<zone>[a-z0-9-]+)/)?(?<name>i-[0-9a-f]{8,17})'
   - 'arn:aws[a-z-]*:ec2:(?<region>[a-z0-9-]+):(?<account>\d{12}):instance/(?<name>i-[0-9a-f]{8,17})'
   questions:
-  - ask: ec2 describe-instances --instance-ids {name} --query Reservations[].Instances[]|[?State.Name!='terminated'].InstanceId
+  - ask: ec2 describe-instances --instance-ids {name} --query "Reservations[].Instances[]|[?State.Name!='terminated'].InstanceId"
     absent: [(InvalidInstanceID.NotFound)]
     delete: ec2 terminate-instances --instance-ids {name}
 # A cluster may mount the file system of another account, so its nodes are no witness.
@@ -154,14 +158,18 @@
     absent: [(ResourceNotFoundException)]
     delete: dynamodb delete-table --table-name {name}
 
+# The description of a forwarding rule names its object.
 - cloud: google  # a load balancer
   onlyOnItsNodes: true
-  kinds: &balanced [Service, Ingress, Gateway]
+  kinds: [Service, Ingress, Gateway]
   ids: &address
   - '\d{1,3}(\.\d{1,3}){3}'
   questions:
   - ask: compute forwarding-rules list --filter IPAddress={id}
-    delete: compute forwarding-rules delete --quiet
+    delete: >-
+      compute forwarding-rules list
+      --filter "IPAddress={id} AND creationTimestamp<{time} AND description~'[\"/]{namespace}/(gateways/)?{object}\"'"
+      | compute forwarding-rules delete --quiet
 - cloud: google  # a disk
   ids:
   - '(https://[a-z]+\.googleapis\.com/compute/\w+/)?(?<path>projects/(?<account>[a-z][a-z0-9:.-]*)/(zones|regions)/(?<region>[a-z0-9-]+)/disks/[a-z][a-z0-9-]*)'
@@ -219,15 +227,33 @@
   - '(projects/(?<account>[a-z][a-z0-9:.-]*)/buckets/)?(?<name>[a-z0-9][a-z0-9._-]{2,221})'
   questions: *gcs
 
+# A list of the subscription leaves out the groups that the login cannot see. Services share a load balancer, in which
+# each has its own rules and frontend: pkg/provider/azure_standard.go in kubernetes-sigs/cloud-provider-azure.
 - cloud: azure  # a load balancer
   onlyOnItsNodes: true
-  kinds: *balanced
+  kinds: [Service]
   ids: *address
+  sight: &nodes-group
+  - ask: network lb list --subscription {account} --resource-group {group} --query [].id
+    absent: [(ResourceGroupNotFound)]
+  - ask: network public-ip list --subscription {account} --resource-group {group} --query [].id
+    absent: [(ResourceGroupNotFound)]
   questions:
-  - ask: network lb list --subscription {account} --query [].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id
-    delete: network lb frontend-ip delete --ids
-  - ask: network public-ip list --subscription {account} --query [?ipAddress=='{id}'].id
-    delete: network public-ip delete --ids
+  - ask: &private network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id"
+    delete: |
+      network lb list --subscription {account} --query "[].loadBalancingRules[]|[?starts_with(name,'{balancer}')].id" | network lb rule delete --ids
+      network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?starts_with(name,'{balancer}')].id" | network lb frontend-ip delete --ids
+  - ask: &public network public-ip list --subscription {account} --query "[?ipAddress=='{id}'].id"
+    delete: network public-ip list --subscription {account} --query "[?contains(name,'{balancer}')].id" | network public-ip delete --ids
+# Its address is that of a Service or an Application Gateway, which others use too.
+- cloud: azure
+  onlyOnItsNodes: true
+  kinds: [Ingress, Gateway]
+  ids: *address
+  sight: *nodes-group
+  questions:
+  - ask: *private
+  - ask: *public
 # A disk, a snapshot, a machine, a storage account or a database.
 - cloud: azure
   ids:

@@ -1,7 +1,8 @@
 //! Asks the user's own `aws`, `gcloud` or `az` whether a thing exists.
 //!
 //! That it was found is proof. That it was not is proof only in the right account, so on AWS that takes a witness.
-//! Google Cloud and Azure are told the project or subscription, and refuse a login that is not of it.
+//! Google Cloud and Azure are told the project or subscription, and refuse a login that is not of it; but a list of
+//! Azure's has only what the login can see, so it must see where the nodes were.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -102,6 +103,12 @@ impl Checker {
             });
         }
         let detail = format!("not found in {place}");
+        for question in thing.sight() {
+            let output = self.run(&thing.asking(question)).await?;
+            if let Answer::Failed(why) = answer::read(&output, &question.absent, thing.account()) {
+                return Err(format!("{detail}, but this login may not see it: {why}"));
+            }
+        }
         if account.is_empty() && !self.finds_witness(thing).await? {
             return Err(format!(
                 "{detail}, but nothing shows that it was in that account"

@@ -104,6 +104,7 @@ impl Locator {
                         may_be_in_use: left.command == "rescue" || leak.what.contains("shared"),
                     };
                     located.add_site(leak);
+                    located.add_origin(left);
                     located.add_cluster(left, &nodes);
                     return Some(located);
                 }
@@ -163,6 +164,17 @@ impl Located<'_> {
         self.offer("account", leak.site.account.as_deref());
     }
 
+    /// What tells a load balancer from another with the same address.
+    fn add_origin(&mut self, left: &Outstanding) {
+        let from = &left.leak.from;
+        self.offer("namespace", from.namespace.as_deref());
+        self.offer("object", Some(&from.name));
+        self.offer("time", Some(&format!("{:.0}", left.time)));
+        // As `DefaultLoadBalancerName` in kubernetes/cloud-provider has it.
+        let balancer = format!("a{}", from.uid.replace('-', ""));
+        self.offer("balancer", balancer.get(..32));
+    }
+
     fn add_cluster(&mut self, left: &Outstanding, nodes: &[Node]) {
         self.offer("account", left.seen_in.as_deref());
         if !KUBERNETES_OWN.contains(&&*left.leak.from.resource.group) {
@@ -189,6 +201,7 @@ impl Located<'_> {
             self.offer("region", region);
             if is_beside {
                 self.offer("account", node.account);
+                self.offer("group", node.group);
                 self.witnesses.extend(
                     node.instance
                         .zip(region)
@@ -204,6 +217,10 @@ impl Located<'_> {
 
     pub(super) fn questions(&self) -> &[Question] {
         &self.lookup.questions
+    }
+
+    pub(super) fn sight(&self) -> &[Question] {
+        &self.lookup.sight
     }
 
     /// What a question cannot be asked without, if it was not recorded.
@@ -225,8 +242,8 @@ impl Located<'_> {
         // The scope goes before the first flag, since the last may be left for xargs to give a value.
         let (command, flags) = template.split_at(template.find(" --").unwrap_or(template.len()));
         let mut words = Vec::new();
-        for word in format!("{program} {command} {scope}{flags}").split_whitespace() {
-            let mut word = word.to_owned();
+        let line = format!("{program} {command} {scope}{flags}");
+        for mut word in shlex::split(&line).unwrap_or_default() {
             for (name, value) in &self.values {
                 word = word.replace(&format!("{{{name}}}"), value);
             }
@@ -258,20 +275,20 @@ impl Located<'_> {
         if self.may_be_in_use {
             return Vec::new();
         }
-        self.questions()
-            .iter()
-            .map(|question| self.deleting(question))
-            .collect()
+        let mut commands = Vec::new();
+        for question in self.questions() {
+            for line in question.delete.lines() {
+                let (ask, delete) = line.split_once(" | ").unwrap_or((&question.ask, line));
+                commands.push(self.deleting(ask, delete));
+            }
+        }
+        commands
     }
 
-    fn deleting(&self, question: &Question) -> String {
-        let delete = shell(self.words(&question.delete));
-        if question
-            .delete
-            .rsplit(' ')
-            .next()
-            .is_none_or(|last| !last.starts_with("--"))
-        {
+    fn deleting(&self, ask: &str, template: &str) -> String {
+        let delete = shell(self.words(template));
+        let last = template.rsplit(' ').next().unwrap_or_default();
+        if !last.starts_with("--") {
             return delete;
         }
         let as_lines = match self.cloud() {
@@ -281,7 +298,7 @@ impl Located<'_> {
         };
         format!(
             "{} | xargs -r -n1 {delete}",
-            shell(self.words(&format!("{} {as_lines}", question.ask)))
+            shell(self.words(&format!("{ask} {as_lines}")))
         )
     }
 }

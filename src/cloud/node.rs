@@ -9,6 +9,8 @@ pub struct Node<'a> {
     /// The project or subscription. A provider ID of AWS has no account.
     pub account: Option<&'a str>,
     pub zone: Option<&'a str>,
+    /// The Azure resource group.
+    pub group: Option<&'a str>,
     /// The id of an EC2 instance.
     pub instance: Option<&'a str>,
 }
@@ -16,24 +18,36 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     pub fn parse(provider_id: &'a str) -> Option<Self> {
         let (scheme, path) = provider_id.split_once("://")?;
-        let (cloud, account, zone, instance) =
-            match (scheme, path.split('/').collect::<Vec<_>>().as_slice()) {
-                ("aws", ["", zone, name]) => (Cloud::Aws, None, Some(*zone), Some(*name)),
-                // Fargate.
-                ("aws", ["", zone, ..]) => (Cloud::Aws, None, Some(*zone), None),
-                ("gce", [project, ..]) => (Cloud::Google, Some(*project), None, None),
-                ("azure", ["", "subscriptions", subscription, ..]) => {
-                    (Cloud::Azure, Some(*subscription), None, None)
-                }
-                _ => return None,
-            };
-        let instance = instance.filter(|name| name.starts_with("i-") && is_plain(name));
-        Some(Self {
+        let in_cloud = |cloud| Self {
             cloud,
-            account,
-            zone,
-            instance,
-        })
+            account: None,
+            zone: None,
+            group: None,
+            instance: None,
+        };
+        Some(
+            match (scheme, path.split('/').collect::<Vec<_>>().as_slice()) {
+                // A node on Fargate has a longer path, and no instance.
+                ("aws", ["", zone, rest @ ..]) => Self {
+                    zone: Some(zone),
+                    instance: rest
+                        .first()
+                        .copied()
+                        .filter(|name| name.starts_with("i-") && is_plain(name)),
+                    ..in_cloud(Cloud::Aws)
+                },
+                ("gce", [project, ..]) => Self {
+                    account: Some(project),
+                    ..in_cloud(Cloud::Google)
+                },
+                ("azure", ["", "subscriptions", subscription, rest @ ..]) => Self {
+                    account: Some(subscription),
+                    group: rest.get(1).copied(),
+                    ..in_cloud(Cloud::Azure)
+                },
+                _ => return None,
+            },
+        )
     }
 }
 
@@ -42,7 +56,7 @@ pub fn is_plain(value: &str) -> bool {
     value.starts_with(|c: char| c.is_ascii_alphanumeric())
         && value
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-.:".contains(c))
+            .all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c))
 }
 
 /// `eu-west-1` of `eu-west-1a`, and `us-west-2` of the local zone `us-west-2-lax-1a`.

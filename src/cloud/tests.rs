@@ -43,8 +43,9 @@ fn managed(version: &str, kind: &str, rest: Value) -> Value {
 fn each_kind_of_identifier_gets_its_commands() {
     let zone = json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "topology.ebs.csi.aws.com/zone", "values": ["us-west-2-lax-1a"]}]}]}}}});
     let azure = "azure:///subscriptions/00000000-0000-4000-8000-000000000001/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/m";
+    let uid = json!({"metadata": {"uid": "0a1b2c3d-0000-4000-8000-0123456789ab"}});
     let (service, in_region) = (
-        service("shop/front"),
+        with(service("shop/front"), uid),
         json!({"spec": {"forProvider": {"region": "eu-north-1"}}}),
     );
     let with_arn = json!({"status": {"atProvider": {"arn": "arn:aws:rds:eu-north-1:111122223333:cluster:orders"}}});

@@ -7,8 +7,8 @@ use testbed::server::Incoming;
 use super::*;
 
 const SUBSCRIPTION: &str = "00000000-0000-4000-8000-000000000001";
-const THINGS: [&str; 7] = [
-    "Microsoft.Network/publicIPAddresses/front",
+const BALANCER: &str = "Microsoft.Network/loadBalancers/kubernetes";
+const THINGS: [&str; 6] = [
     "Microsoft.Compute/disks/data",
     "Microsoft.Compute/snapshots/nightly",
     "Microsoft.Compute/virtualMachines/machine",
@@ -21,8 +21,42 @@ fn id(thing: &str) -> String {
     format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/shop/providers/{thing}")
 }
 
-/// What exists, or the status and the code with which everything is refused.
-type Subscription = Mutex<Result<Vec<&'static str>, (u16, &'static str)>>;
+/// What exists, and what the login may see of it.
+#[derive(Default)]
+struct Subscription {
+    things: Vec<&'static str>,
+    /// The names of the public addresses, which are all 192.0.2.7.
+    addresses: Vec<String>,
+    balancer: Value,
+    sight: Sight,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Sight {
+    #[default]
+    Everything,
+    /// Lists of the subscription succeed, and leave out this resource group.
+    OtherGroups,
+    /// The status and the code with which everything is refused.
+    Nothing(u16, &'static str),
+}
+
+fn address(name: &str) -> String {
+    id(&format!("Microsoft.Network/publicIPAddresses/{name}"))
+}
+
+/// The cluster's one load balancer, with the parts that pkg/provider/azure_standard.go of
+/// kubernetes-sigs/cloud-provider-azure names after each Service.
+fn shared_balancer(services: &[&str]) -> Value {
+    let (mut frontends, mut rules) = (Vec::new(), Vec::new());
+    for name in services {
+        frontends.push(
+            json!({"name": name, "id": id(&format!("{BALANCER}/frontendIPConfigurations/{name}"))}),
+        );
+        rules.push(json!({"name": format!("{name}-TCP-80"), "id": id(&format!("{BALANCER}/loadBalancingRules/{name}-TCP-80"))}));
+    }
+    json!({"id": id(BALANCER), "properties": {"frontendIPConfigurations": frontends, "loadBalancingRules": rules}})
+}
 
 fn error(status: u16, code: &str) -> Reply {
     reply(
@@ -32,7 +66,7 @@ fn error(status: u16, code: &str) -> Reply {
 }
 
 /// The login is what `tenant_discovery` in msal/authority.py of AzureAD/microsoft-authentication-library-for-python reads.
-fn serve(subscription: &Subscription, request: &Incoming) -> Reply {
+fn serve(subscription: &mut Subscription, request: &Incoming) -> Reply {
     let path = request.path.split('?').next().unwrap();
     let login = format!("https://{}/adfs", request.header("host"));
     if path.ends_with("openid-configuration") {
@@ -49,11 +83,25 @@ fn serve(subscription: &Subscription, request: &Incoming) -> Reply {
         let own = json!({"id": format!("/subscriptions/{SUBSCRIPTION}"), "subscriptionId": SUBSCRIPTION, "displayName": "shop", "state": "Enabled", "tenantId": "adfs"});
         return reply(200, json!({"value": [own]}));
     }
-    let mut subscription = subscription.lock().unwrap();
-    let things = match subscription.as_mut() {
-        Ok(things) => things,
-        Err((status, code)) => return error(*status, code),
-    };
+    match subscription.sight {
+        Sight::Everything => {}
+        Sight::OtherGroups if path.contains("/resourceGroups/") => {
+            return error(403, "AuthorizationFailed");
+        }
+        Sight::OtherGroups => return reply(200, json!({"value": []})),
+        Sight::Nothing(status, code) => return error(status, code),
+    }
+    if path == id(BALANCER) {
+        if request.method == "PUT" {
+            subscription.balancer = serde_json::from_slice(&request.body).unwrap();
+        }
+        return reply(200, subscription.balancer.clone());
+    }
+    if request.method == "DELETE" && path.contains("/publicIPAddresses/") {
+        subscription.addresses.retain(|name| address(name) != path);
+        return Reply::Send(200, String::new(), Vec::new());
+    }
+    let things = &mut subscription.things;
     let found = things
         .iter()
         .position(|thing| path.eq_ignore_ascii_case(&id(thing)));
@@ -63,12 +111,10 @@ fn serve(subscription: &Subscription, request: &Incoming) -> Reply {
             Reply::Send(200, String::new(), Vec::new())
         }
         (_, Some(_)) => reply(200, json!({"id": path})),
-        ("loadBalancers", _) => reply(200, json!({"value": []})),
+        ("loadBalancers", _) => reply(200, json!({"value": [subscription.balancer]})),
         ("publicIPAddresses", _) => {
-            let address = things
-                .contains(&THINGS[0])
-                .then(|| json!({"id": id(THINGS[0]), "properties": {"ipAddress": "192.0.2.7"}}));
-            reply(200, json!({"value": Vec::from_iter(address)}))
+            let listed = subscription.addresses.iter().map(|name| json!({"name": name, "id": address(name), "properties": {"ipAddress": "192.0.2.7"}}));
+            reply(200, json!({"value": Vec::from_iter(listed)}))
         }
         (provider, _) if provider.starts_with("Microsoft.") => {
             let types = [
@@ -96,18 +142,20 @@ fn each_kind_is_found_and_deleted_and_a_wrong_subscription_is_never_gone() {
 
 fn follow(cli: PathBuf) {
     let plane = &Plane::start();
-    let subscription = Arc::new(Mutex::new(Ok(THINGS.to_vec())));
+    let subscription = Arc::new(Mutex::new(Subscription::default()));
     let served = subscription.clone();
-    let mock = Server::tls(plane, move |request| serve(&served, &request));
+    let mock = Server::tls(plane, move |request| {
+        serve(&mut served.lock().unwrap(), &request)
+    });
     let objects = vec![
         balancer(json!({"ip": "192.0.2.7"})),
-        disk("data", "disk.csi.azure.com", &id(THINGS[1])),
-        provisioned("nightly", &id(THINGS[2])),
+        disk("data", "disk.csi.azure.com", &id(THINGS[0])),
+        provisioned("nightly", &id(THINGS[1])),
         with(
             widget("acme.test", "shop/machine"),
-            json!({"spec": {"providerID": format!("azure://{}", id(THINGS[3]))}}),
+            json!({"spec": {"providerID": format!("azure://{}", id(THINGS[2]))}}),
         ),
-        provisioned("orders", &id(THINGS[4])),
+        provisioned("orders", &id(THINGS[3])),
         disk("files", "file.csi.azure.com", "shop#store#files###shop"),
         disk("photos", "blob.csi.azure.com", "shop#store#photos##shop#"),
     ];
@@ -137,13 +185,40 @@ fn follow(cli: PathBuf) {
          az cloud set -n mock
          az login --service-principal --tenant adfs -u test -p test"), 0);
 
+    let open = items(&console.user.run("log leaks", 0).json["leaks"]);
+    let service = open.iter().find(|leak| leak["id"] == "192.0.2.7").unwrap();
+    let own = &format!("a{}", text(&service["from"]["uid"]).replace('-', ""))[..32];
+    *subscription.lock().unwrap() = Subscription {
+        things: THINGS.to_vec(),
+        addresses: vec![format!("kubernetes-{own}")],
+        balancer: shared_balancer(&["abystander", own]),
+        sight: Sight::Everything,
+    };
     let leaks = console.expect(7, "exists");
-    for refusal in [(404, "SubscriptionNotFound"), (403, "AuthorizationFailed")] {
-        *subscription.lock().unwrap() = Err(refusal);
+    for sight in [
+        Sight::Nothing(404, "SubscriptionNotFound"),
+        Sight::Nothing(403, "AuthorizationFailed"),
+        Sight::OtherGroups,
+    ] {
+        subscription.lock().unwrap().sight = sight;
         console.expect(7, "unknown");
     }
-    *subscription.lock().unwrap() = Ok(THINGS.to_vec());
+
+    // Another's address with the same number stays, as does its part of the load balancer.
+    subscription.lock().unwrap().sight = Sight::Everything;
+    subscription
+        .lock()
+        .unwrap()
+        .addresses
+        .push("kubernetes-abystander".into());
     console.delete(&leaks);
+    let addresses = std::mem::take(&mut subscription.lock().unwrap().addresses);
+    assert_eq!(addresses, ["kubernetes-abystander"]);
+    let balancer = subscription.lock().unwrap().balancer.to_string();
+    assert!(
+        balancer.matches("abystander").count() == 4 && !balancer.contains(own),
+        "{balancer}"
+    );
     console.expect(7, "gone");
     console.expect(0, "");
 }

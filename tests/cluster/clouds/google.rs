@@ -32,6 +32,17 @@ fn error(code: u16, reason: &str, message: &str) -> Reply {
     )
 }
 
+/// The description is that of `makeServiceDescription` in providers/gce/gce_loadbalancer_naming.go of kubernetes/cloud-provider-gcp.
+fn rule(base: &str, suffix: &str, address: &str, service: &str, year: u16) -> Value {
+    json!({
+        "name": format!("front{suffix}"),
+        "IPAddress": address,
+        "description": json!({"kubernetes.io/service-name": service}).to_string(),
+        "creationTimestamp": format!("{year}-01-01T00:00:00.000-08:00"),
+        "selfLink": format!("{base}/{RULE}{suffix}"),
+    })
+}
+
 /// The forms are those of the discovery documents of the Compute, Filestore, SQL Admin and Storage APIs.
 fn serve(project: &Project, request: &Incoming) -> Reply {
     let path = request.path.split('?').next().unwrap();
@@ -41,9 +52,21 @@ fn serve(project: &Project, request: &Incoming) -> Reply {
         return error(403, "forbidden", "Required permission is missing");
     };
     if path.ends_with("/aggregated/forwardingRules") {
-        let rules = things.contains(&RULE).then(|| json!({"name": "front", "IPAddress": "192.0.2.7", "selfLink": format!("{base}/{RULE}")}));
-        let other = json!({"name": "other", "IPAddress": "192.0.2.70", "selfLink": format!("{base}/{RULE}-other")});
-        let rules = Vec::from_iter(rules.into_iter().chain([other]));
+        let mut rules = vec![rule(&base, "-other", "192.0.2.70", "shop/front", 2020)];
+        if things.contains(&RULE) {
+            rules.extend([
+                rule(&base, "", "192.0.2.7", "shop/front", 2020),
+                rule(&base, "-other-service", "192.0.2.7", "shop/front-udp", 2020),
+                rule(
+                    &base,
+                    "-other-namespace",
+                    "192.0.2.7",
+                    "my-shop/front",
+                    2020,
+                ),
+                rule(&base, "-other-later", "192.0.2.7", "shop/front", 2200),
+            ]);
+        }
         return reply(
             200,
             json!({"items": {"regions/europe-west1": {"forwardingRules": rules}}}),
