@@ -3,7 +3,7 @@
 //! No list says when something happened, and a watch reaches back only as far as the server's cache. So the object is
 //! listed at many revisions at once, and the gap between the last that has it and the next is narrowed round by round.
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join};
 use serde_json::Value;
 
 use crate::cluster::{Archive, CONCURRENCY, Query};
@@ -28,6 +28,42 @@ pub enum Which<'a> {
     Uid(&'a str),
     /// The latest, but for the one with this uid.
     LatestBefore(Option<&'a str>),
+}
+
+/// How far apart samples are, for their age.
+#[derive(Clone, Copy)]
+enum Spacing {
+    /// Each is four times as old as the last.
+    Wide,
+    /// Each is an eighth older.
+    Close,
+}
+
+/// Revisions from `oldest` on, oldest first. A deletion by mistake is recent, so they are densest near the present.
+fn sample_revisions(newest: u64, oldest: u64, spacing: Spacing) -> Vec<u64> {
+    let mut revisions = Vec::new();
+    let mut age: u64 = 1;
+    while newest.saturating_sub(age) > oldest {
+        revisions.push(newest - age);
+        age = match spacing {
+            Spacing::Wide => age.saturating_mul(4),
+            Spacing::Close => age.saturating_add((age / 8).max(4)),
+        };
+    }
+    revisions.push(oldest);
+    revisions.reverse();
+    revisions
+}
+
+/// The samples that have the object.
+fn sightings(samples: &[(u64, Sight)]) -> Vec<(u64, Value)> {
+    let mut seen = Vec::new();
+    for (revision, sight) in samples {
+        if let Sight::There(object) = sight {
+            seen.push((*revision, object.clone()));
+        }
+    }
+    seen
 }
 
 fn uid(object: &Value) -> &str {
@@ -96,21 +132,10 @@ impl<A: Archive> History<'_, A> {
         newest: u64,
         which: Which<'_>,
     ) -> Result<Option<(u64, String)>, Failure> {
-        // A deletion by mistake is recent, so the samples are densest near the present.
-        let distances = std::iter::successors(Some(1_u64), |distance| distance.checked_mul(4));
-        let mut revisions: Vec<u64> = distances
-            .map_while(|distance| newest.checked_sub(distance))
-            .filter(|revision| *revision > 1)
-            .collect();
-        revisions.push(1);
-        revisions.reverse();
-        let samples = self.at_each(revisions).await?;
-        let mut seen: Vec<(u64, Value)> = Vec::new();
-        for (revision, sight) in &samples {
-            if let Sight::There(object) = sight {
-                seen.push((*revision, object.clone()));
-            }
-        }
+        let samples = self
+            .at_each(sample_revisions(newest, 1, Spacing::Wide))
+            .await?;
+        let mut seen = sightings(&samples);
         let is_found = matches!(which, Which::Uid(wanted) if seen.iter().any(|(_, object)| is_whole(object, wanted)));
         if !is_found {
             seen.extend(self.between_samples(&samples, newest).await?);
@@ -123,30 +148,47 @@ impl<A: Archive> History<'_, A> {
                 .map(|(_, object)| uid(object))
                 .rfind(|uid| Some(*uid) != other),
         };
-        let Some((wanted, (low, _))) = wanted.and_then(|wanted| {
-            Some((
-                wanted,
-                seen.iter().rfind(|(_, object)| is_whole(object, wanted))?,
-            ))
-        }) else {
+        let Some(wanted) = wanted else {
             return Ok(None);
         };
-        let high = samples
-            .iter()
-            .map(|(revision, _)| *revision)
-            .find(|revision| revision > low);
-        let is_before = |sight: &Sight| match sight {
-            Sight::There(object) => is_whole(object, wanted),
-            Sight::Compacted => true,
-            Sight::Absent => false,
+        let sampled = || samples.iter().map(|(revision, _)| *revision);
+        let last = if let Some((low, _)) = seen.iter().rfind(|(_, object)| is_whole(object, wanted))
+        {
+            let high = sampled().find(|revision| revision > low).unwrap_or(newest);
+            let is_before = |sight: &Sight| match sight {
+                Sight::There(object) => is_whole(object, wanted),
+                Sight::Compacted => true,
+                Sight::Absent => false,
+            };
+            Some(self.last(*low, high, is_before).await?)
+        } else if let Some((high, _)) = seen.iter().find(|(_, object)| uid(object) == wanted) {
+            let low = sampled().rfind(|revision| revision < high).unwrap_or(*high);
+            self.before_deleting(low, *high, wanted).await?
+        } else {
+            None
         };
-        Ok(Some((
-            self.last(*low, high.unwrap_or(newest), is_before).await?,
-            wanted.into(),
-        )))
+        Ok(last.map(|last| (last, wanted.into())))
     }
 
-    /// What the samples have missed: the object at the oldest revision that there is, and each of its versions since.
+    /// The same for an object that was seen only at `high`, when it was being deleted already.
+    async fn before_deleting(
+        &self,
+        low: u64,
+        high: u64,
+        wanted: &str,
+    ) -> Result<Option<u64>, Failure> {
+        let is_before = |sight: &Sight| match sight {
+            Sight::There(object) => uid(object) != wanted || is_whole(object, wanted),
+            Sight::Compacted | Sight::Absent => true,
+        };
+        let last = self.last(low, high, is_before).await?;
+        Ok(match self.at(last).await? {
+            Sight::There(object) if is_whole(&object, wanted) => Some(last),
+            _ => None,
+        })
+    }
+
+    /// What the samples have missed, from the oldest revision that there is.
     async fn between_samples(
         &self,
         samples: &[(u64, Sight)],
@@ -170,12 +212,24 @@ impl<A: Archive> History<'_, A> {
             )
             .await?
             + 1;
+        // A busy server may end a watch before it has sent anything, so closer samples are taken beside it.
+        let (closer, mut seen) = try_join(
+            self.at_each(sample_revisions(newest, oldest, Spacing::Close)),
+            self.watched([oldest].into_iter().chain(readable)),
+        )
+        .await?;
+        seen.extend(sightings(&closer));
+        Ok(seen)
+    }
+
+    /// The object's versions since the first of these revisions from which the server lets it be watched.
+    async fn watched(
+        &self,
+        starts: impl Iterator<Item = u64>,
+    ) -> Result<Vec<(u64, Value)>, Failure> {
         let mut seen = Vec::new();
-        if let Sight::There(object) = self.at(oldest).await? {
-            seen.push((oldest, object));
-        }
         // The server's cache of events may be shorter than the history.
-        for since in [oldest].into_iter().chain(readable) {
+        for since in starts {
             match self
                 .api
                 .versions(Query {

@@ -65,6 +65,41 @@ fn core_a_namespace_that_has_gone_comes_back_and_an_erased_disk_gets_no_empty_on
 }
 
 #[test]
+fn a_short_lived_namespace_is_found_though_a_busy_server_ends_the_watch_with_nothing() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let revision = |path: &str| {
+        text(&plane.get(path)["metadata"]["resourceVersion"])
+            .parse::<u64>()
+            .unwrap()
+    };
+    plane.namespace("mayfly");
+    let login = plane.create(secret("mayfly/login", "hunter2"));
+    plane.delete(&ns("mayfly"));
+    eventually("it has gone", || !plane.exists(&ns("mayfly")));
+    // Its whole life then lies between two of the first samples, whose ages are powers of four.
+    let ended = revision("/api/v1/namespaces?limit=1");
+    let clock = plane.create(config_map("default/mayfly-clock"));
+    while revision(&clock) < ended + 64 {
+        plane.patch(
+            &clock,
+            json!({"data": {"at": revision(&clock).to_string()}}),
+        );
+    }
+    let busy = intercept(plane, |_, request| {
+        request
+            .path
+            .contains("watch=true")
+            .then(|| Reply::Send(200, String::new(), Vec::new()))
+    });
+
+    user.run(&format!("rescue mayfly --yes --server {}", busy.url), 0);
+    assert_eq!(
+        plane.get(&login)["data"],
+        json!({"password": "aHVudGVyMg=="})
+    );
+}
+
+#[test]
 fn core_a_namespace_that_a_teardown_ended_comes_back_from_before_its_first_write() {
     let (plane, user) = (shared(), User::admin(shared()));
     let provisioner = Provisioner::start(plane, "poplar");
