@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 pub use api::{Api, items};
 pub use loopback::on_loopback_only;
 pub use plane::{Plane, Request};
-pub use pool::shared;
+pub use pool::{is_shared, shared};
 pub use process::Supervised;
 
 /// Waits until something holds. The limit is generous, since it only bounds a failure.

@@ -1,5 +1,6 @@
 //! Control planes for tests. Starting one costs seconds of processor time, so they are wiped and reused.
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -34,10 +35,20 @@ impl Plane {
     }
 }
 
+thread_local!(static JOINED: OnceCell<Arc<SharedPlane>> = const { OnceCell::new() });
+
 /// For tests that keep to their own namespaces and API groups. A thread gets the same plane for as long as it lives.
 pub fn shared() -> &'static Plane {
-    thread_local!(static JOINED: Arc<SharedPlane> = join());
-    JOINED.with(|shared| shared.plane.0)
+    JOINED.with(|joined| joined.get_or_init(join).plane.0)
+}
+
+/// Whether this is the plane that `shared` gave this thread.
+pub fn is_shared(plane: &Plane) -> bool {
+    JOINED.with(|joined| {
+        joined
+            .get()
+            .is_some_and(|shared| std::ptr::eq(shared.plane.0, plane))
+    })
 }
 
 fn join() -> Arc<SharedPlane> {

@@ -1,5 +1,6 @@
 //! `audit`, live and from files. It sees the whole cluster, so each test has a control plane of its own.
 
+use testbed::browser::Browser;
 use testbed::programs;
 
 use crate::harness::*;
@@ -374,4 +375,64 @@ fn untracked_helm_releases_are_found_and_other_teams_are_left_out() {
     );
     user.run("audit --desired wrong.yaml", 1)
         .mentions("kube context prod");
+}
+
+#[test]
+fn a_reader_gets_each_teams_findings_and_storage_in_the_report_and_on_the_page() {
+    let plane = Plane::from_pool();
+    plane.create_all(from_yaml(include_str!("../../deploy/rbac-secrets.yaml")));
+    for (name, team) in [("shop", "web"), ("lake", "data")] {
+        namespace(&plane, name, json!({"labels": {"team": team}}));
+    }
+    let large = with(
+        volume("raw", "Retain"),
+        json!({"spec": {"capacity": {"storage": "500Gi"}}}),
+    );
+    let leaked = plane.create_all([large, claim("lake/raw", "raw")]);
+    let stuck = plane.create_all([volume("photos", "Delete"), claim("shop/photos", "photos")]);
+    eventually("the claims are bound", || {
+        [&leaked, &stuck].map(|paths| plane.get(&paths[1])["status"]["phase"] == "Bound")
+            == [true; 2]
+    });
+    plane.patch(
+        &stuck[1],
+        json!({"metadata": {"finalizers": ["acme.test/cleanup"]}}),
+    );
+    plane.delete(&leaked[1]);
+    plane.wedge(&["shop"]);
+    eventually("the volume is released", || {
+        plane.get(&leaked[0])["status"]["phase"] == "Released"
+    });
+
+    let auditor = User::with_roles(&plane, &["unwedge-read-secrets"]);
+    let totals = |line: &str| {
+        let mut totals = Vec::new();
+        for owner in items(&auditor.run(line, 3).json["owners"]) {
+            totals.push(
+                ["owner", "findings", "leakedBytes", "atStakeBytes"]
+                    .map(|field| owner[field].clone()),
+            );
+        }
+        json!(totals)
+    };
+    let (web, data) = (
+        json!(["web", 1, 0, 5_u64 << 30]),
+        json!(["data", 1, 500_u64 << 30, 0]),
+    );
+    assert_eq!(totals("audit --owner-label team"), json!([web, data]));
+    assert_eq!(
+        totals("audit --owner-label team -l team=data"),
+        json!([data])
+    );
+
+    auditor.text(
+        "audit --owner-label team -o html --output-file audit.html",
+        3,
+    );
+    let page = &mut Browser::open(&auditor.file("audit.html"));
+    assert_eq!(page.visible("#shown"), ["2 of 2 shown"]);
+    page.evaluate("owner.value = 'data'; filters.dispatchEvent(new Event('input'))");
+    assert_eq!(page.visible(".cause summary b"), ["PersistentVolume raw"]);
+    assert_eq!(page.visible("#shown"), ["1 of 2 shown"]);
+    auditor.assert_wrote_nothing();
 }

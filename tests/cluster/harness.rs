@@ -249,7 +249,7 @@ impl<'a> User<'a> {
 
     /// What the API server was asked to change, dry runs aside.
     pub fn writes(&self) -> Vec<Request> {
-        let writes: Vec<Request> = self
+        let mut writes: Vec<Request> = self
             .requests()
             .into_iter()
             .filter(Request::is_write)
@@ -260,6 +260,18 @@ impl<'a> User<'a> {
                 .all(|write| write.query == "fieldManager=unwedge"),
             "{writes:#?}"
         );
+        // Any run takes back a temporary change whose namespace has gone, and on a shared plane that may be another test's.
+        let log = self.log();
+        let has_changed =
+            |record: &Value| ["exempt", "revive"].contains(&&*text(&record["action"]));
+        if testbed::is_shared(self.plane) && !log.iter().any(has_changed) {
+            for restore in log.iter().filter(|record| record["action"] == "restore") {
+                let path = text(&restore["request"]["path"]);
+                if let Some(position) = writes.iter().position(|write| write.path == path) {
+                    writes.remove(position);
+                }
+            }
+        }
         writes
     }
 

@@ -132,12 +132,13 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
 #[test]
 fn a_job_in_the_background_waits_without_the_keyboard() {
     let (plane, user) = (shared(), User::admin(shared()));
-    scenes::orphaned_widgets(plane, "background", "background.test", 1);
+    let widget = scenes::orphaned_widgets(plane, "background", "background.test", 1).remove(0);
     let line =
-        "set -m; unwedge teardown background --yes --allow unknown-leaks --grace 3s & wait $!";
-    Terminal::of(user.tool("bash").args(["-c", line]))
-        .on("younger than --grace", &[])
-        .ends(0);
+        "set -m; unwedge teardown background --yes --allow unknown-leaks --grace 5m & wait $!";
+    let mut job = Terminal::of(user.tool("bash").args(["-c", line]));
+    job.on("younger than --grace", &[]);
+    plane.patch(&widget, json!({"metadata": {"finalizers": null}}));
+    job.ends(0);
     assert_gone(plane, "background");
 }
 
