@@ -6,7 +6,8 @@
 #
 # A question prints JSON. It has found the thing unless that is an empty list, or it fails with one of the `absent` texts.
 # A `delete` has one command on each line. One that ends in a flag gets each thing that its question finds, or that the
-# question before its ` | ` finds. What is not found is gone only if none of the `sight` questions is denied.
+# question before its ` | ` finds. A step between the two turns each into a line of flags.
+# What is not found is gone only if none of the `sight` questions is denied.
 #
 # An IP address is given out again, so nothing is deleted by it alone. For that there are the `namespace` and `object` that
 # the leak comes from, its `time`, and `balancer`: Kubernetes' name for a Service's load balancer, made from the uid.
@@ -241,8 +242,8 @@
   questions:
   - ask: &private network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id"
     delete: |
-      network lb list --subscription {account} --query "[].loadBalancingRules[]|[?starts_with(name,'{balancer}')].id" | network lb rule delete --ids
-      network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?starts_with(name,'{balancer}')].id" | network lb frontend-ip delete --ids
+      network lb list --subscription {account} --query "[].loadBalancingRules[]|[?starts_with(name,'{balancer}')].id" | awk -F/ '{print "-g", $5, "--lb-name", $9, "-n", $11}' | network lb rule delete --subscription {account}
+      network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?starts_with(name,'{balancer}')].id" | awk -F/ '{print "-g", $5, "--lb-name", $9, "-n", $11}' | network lb frontend-ip delete --subscription {account}
   - ask: &public network public-ip list --subscription {account} --query "[?ipAddress=='{id}'].id"
     delete: network public-ip list --subscription {account} --query "[?contains(name,'{balancer}')].id" | network public-ip delete --ids
 # Its address is that of a Service or an Application Gateway, which others use too.

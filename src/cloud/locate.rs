@@ -278,27 +278,29 @@ impl Located<'_> {
         let mut commands = Vec::new();
         for question in self.questions() {
             for line in question.delete.lines() {
-                let (ask, delete) = line.split_once(" | ").unwrap_or((&question.ask, line));
-                commands.push(self.deleting(ask, delete));
+                commands.push(self.deleting(question, line));
             }
         }
         commands
     }
 
-    fn deleting(&self, ask: &str, template: &str) -> String {
-        let delete = shell(self.words(template));
-        let last = template.rsplit(' ').next().unwrap_or_default();
-        if !last.starts_with("--") {
-            return delete;
-        }
+    fn deleting(&self, question: &Question, line: &str) -> String {
+        let ends_in_flag = line
+            .rsplit(' ')
+            .next()
+            .is_some_and(|last| last.starts_with("--"));
+        let (ask, feed, delete) = match line.split(" | ").collect::<Vec<_>>()[..] {
+            [ask, to_flags, delete] => (ask, format!("{to_flags} | xargs -r -L1"), delete),
+            [ask, delete] => (ask, "xargs -r -n1".into(), delete),
+            _ if ends_in_flag => (question.ask.as_str(), "xargs -r -n1".into(), line),
+            _ => return shell(self.words(line)),
+        };
         let as_lines = match self.cloud() {
             Cloud::Aws => "--output text",
             Cloud::Google => "--uri",
             Cloud::Azure => "--output tsv",
         };
-        format!(
-            "{} | xargs -r -n1 {delete}",
-            shell(self.words(&format!("{ask} {as_lines}")))
-        )
+        let ask = shell(self.words(&format!("{ask} {as_lines}")));
+        format!("{ask} | {feed} {}", shell(self.words(delete)))
     }
 }
