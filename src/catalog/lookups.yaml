@@ -2,7 +2,8 @@
 #
 # An entry fits if one of its `ids` matches the whole identifier, and the leak comes from one of its `groups` and `kinds`,
 # or from its CSI `driver`, where it has those. With `onlyOnItsNodes`, the cluster must be in that cloud. The named groups of the
-# pattern fill in the commands, with `region` and `account`, so a pattern must let nothing else through.
+# pattern fill in the commands, with `region` and `account`, so a pattern must let nothing else through. If a group
+# named `shared` matches, the thing has other users, and gets no command that deletes it.
 #
 # A question prints JSON. It has found the thing unless that is an empty list, or it fails with one of the `absent` texts.
 # A `delete` has one command on each line. One that ends in a flag gets each thing that its question finds, or that the
@@ -240,7 +241,7 @@
   - ask: network public-ip list --subscription {account} --resource-group {group} --query [].id
     absent: [(ResourceGroupNotFound)]
   questions:
-  - ask: &private network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id"
+  - ask: network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'||starts_with(name,'{balancer}')].id"
     delete: |
       network lb list --subscription {account} --query "[].loadBalancingRules[]|[?starts_with(name,'{balancer}')].id" | awk -F/ '{print "-g", $5, "--lb-name", $9, "-n", $11}' | network lb rule delete --subscription {account}
       network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?starts_with(name,'{balancer}')].id" | awk -F/ '{print "-g", $5, "--lb-name", $9, "-n", $11}' | network lb frontend-ip delete --subscription {account}
@@ -253,7 +254,8 @@
   ids: *address
   sight: *nodes-group
   questions:
-  - ask: *private
+  - ask: network lb list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id"
+  - ask: network application-gateway list --subscription {account} --query "[].frontendIPConfigurations[]|[?privateIPAddress=='{id}'].id"
   - ask: *public
 # A disk, a snapshot, a machine, a storage account or a database.
 - cloud: azure
@@ -263,12 +265,13 @@
   - ask: resource show --ids {path} --query id
     absent: &azure-absent [(ResourceNotFound), (ResourceGroupNotFound), (ParentResourceNotFound), (ShareNotFound), (ContainerNotFound)]
     delete: resource delete --ids {path}
+# After the name, a disk's name or a uuid says that the volume is one of several in this share or container.
 - cloud: azure  # a file share
   besideNodes: true
   driver: file.csi.azure.com
   ids:
-  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#[\w.-]*){3}#(?<account>[0-9a-f-]{36})'
-  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#[\w.-]*){0,3}#?'
+  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(##|(?<shared>(#[\w.-]*){2}))#[\w.-]*#(?<account>[0-9a-f-]{36})'
+  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#{0,2}|###[\w.-]*#?|(?<shared>(#[\w.-]*){1,3}#?))'
   questions:
   - ask: resource show --ids /subscriptions/{account}/resourceGroups/{group}/providers/Microsoft.Storage/storageAccounts/{store}/fileServices/default/shares/{name} --query id
     absent: *azure-absent
@@ -277,8 +280,8 @@
   besideNodes: true
   driver: blob.csi.azure.com
   ids:
-  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#[\w.-]*){2}#(?<account>[0-9a-f-]{36})'
-  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#[\w.-]*){0,2}#?'
+  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)#(?<shared>[\w.-]+)?#[\w.-]*#(?<account>[0-9a-f-]{36})'
+  - '(?<group>\w[\w.-]*)#(?<store>[a-z0-9]+)#(?<name>[a-z0-9-]+)(#(?<shared>[\w.-]+)?(#[\w.-]*#?)?)?'
   questions:
   - ask: resource show --ids /subscriptions/{account}/resourceGroups/{group}/providers/Microsoft.Storage/storageAccounts/{store}/blobServices/default/containers/{name} --query id
     absent: *azure-absent

@@ -40,6 +40,42 @@ const SETTINGS: [&str; 8] = [
     "Member",
 ];
 
+/// Operators with hundreds of kinds, many of which are settings that `SETTINGS` cannot list.
+const CLOUD_OPERATORS: [&str; 5] = [
+    ".upbound.io",
+    ".crossplane.io",
+    ".services.k8s.aws",
+    ".cnrm.cloud.google.com",
+    ".azure.com",
+];
+
+/// Among those, the kinds that stand for a thing of their own.
+const THINGS: [&str; 17] = [
+    "Account",
+    "AccessPoint",
+    "Bucket",
+    "Cache",
+    "Cluster",
+    "Container",
+    "Database",
+    "Disk",
+    "FileSystem",
+    "Instance",
+    "LB",
+    "LoadBalancer",
+    "Server",
+    "Snapshot",
+    "Table",
+    "VirtualMachine",
+    "Volume",
+];
+
+fn may_be_setting(leak: &Leak) -> bool {
+    let (group, kind) = (&leak.from.resource.group, &leak.from.kind);
+    CLOUD_OPERATORS.iter().any(|ending| group.ends_with(ending))
+        && !THINGS.iter().any(|ending| kind.ends_with(ending))
+}
+
 /// The lookups, with their patterns compiled.
 pub struct Locator(Vec<(Lookup, Vec<Regex>)>);
 
@@ -50,7 +86,7 @@ pub struct Located<'a> {
     values: BTreeMap<String, String>,
     /// EC2 instances that were in the same account, each with its region.
     pub(super) witnesses: Vec<(String, String)>,
-    /// Others share it; or a rescue left it, and the object that was made again may have taken it back.
+    /// Others share it, a rescue may have taken it back, or its object may have been only a setting of it.
     may_be_in_use: bool,
 }
 
@@ -97,11 +133,12 @@ impl Locator {
                     && lookup.is_for_origin_of(leak)
                     && let Some(values) = patterns.iter().find_map(|pattern| captures(pattern, id))
                 {
+                    let is_shared = leak.what.contains("shared") || values.contains_key("shared");
                     let mut located = Located {
                         lookup,
                         values,
                         witnesses: Vec::new(),
-                        may_be_in_use: left.command == "rescue" || leak.what.contains("shared"),
+                        may_be_in_use: left.is_rescued || is_shared || may_be_setting(leak),
                     };
                     located.add_site(leak);
                     located.add_origin(left);

@@ -16,11 +16,11 @@ fn left(id: &str, from: &Value, node: &str) -> Outstanding {
     Outstanding {
         leak: Leak::new(LeakClass::External, "thing", id, &object),
         run: String::new(),
-        command: "fix".into(),
         time: NOW,
         cluster: ClusterId::default(),
         witnesses: vec![node.into()],
         seen_in: None,
+        is_rescued: false,
         log: std::path::Path::new("").into(),
     }
 }
@@ -134,7 +134,7 @@ fn nothing_that_others_may_use_gets_a_command_that_deletes_it() {
     let balancer = || left("a.eu-west-2.elb.amazonaws.com", &service("shop/front"), "");
     let (mut shared, mut rescued) = (balancer(), balancer());
     shared.leak.what = "rules on a shared load balancer".into();
-    rescued.command = "rescue".into();
+    rescued.is_rescued = true;
     let policy = left(
         "arn:aws:s3:::photos",
         &managed("s3.aws.upbound.io/v1", "BucketPolicy", json!({})),
@@ -146,6 +146,41 @@ fn nothing_that_others_may_use_gets_a_command_that_deletes_it() {
             .map(deletes),
         [true, false, false, false]
     );
+
+    let store = "/subscriptions/00000000-0000-4000-8000-000000000001/resourceGroups/g/providers/Microsoft.Storage/storageAccounts/s";
+    for (kind, is_own) in [("Account", true), ("AccountCustomerManagedKey", false)] {
+        let from = managed("storage.azure.upbound.io/v1", kind, json!({}));
+        assert_eq!(deletes(&left(store, &from, "")), is_own, "{kind}");
+    }
+    for (driver, rest, is_own) in [
+        ("file", "", true),
+        ("file", "###shop", true),
+        ("file", "###shop#00000000-0000-4000-8000-000000000001", true),
+        ("file", "##pvc-1#shop", false),
+        ("file", "#disk.vhd#", false),
+        (
+            "file",
+            "##pvc-1#shop#00000000-0000-4000-8000-000000000001",
+            false,
+        ),
+        ("blob", "##shop#", true),
+        ("blob", "#pvc-1#shop#", false),
+        (
+            "blob",
+            "#pvc-1#shop#00000000-0000-4000-8000-000000000001",
+            false,
+        ),
+    ] {
+        let left = left(
+            &format!("g#store#files{rest}"),
+            &disk(&format!("{driver}.csi.azure.com")),
+            "",
+        );
+        assert!(
+            locator.locate(&left).is_some() && deletes(&left) == is_own,
+            "{driver} {rest}"
+        );
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::deployers;
 use super::inventory::contents::Contents;
 use crate::catalog::Entry;
 use crate::model::resource::{CLAIMS, CONFIG_MAPS, SECRETS};
-use crate::model::{Leak, LeakClass, Object};
+use crate::model::{Leak, LeakClass, Object, OutsideKind};
 
 /// The field managers of `kubectl edit` and `kubectl patch`.
 const BY_HAND: [&str; 2] = ["kubectl-edit", "kubectl-patch"];
@@ -122,7 +122,13 @@ fn by_object(object: &Object, finalizer: &str) -> Option<Vec<Leak>> {
 fn named_outside(object: &Object) -> Vec<Leak> {
     let mut leaks = Vec::new();
     for outside in &object.outside {
-        let what = outside.kind.to_string();
+        let mut what = outside.kind.to_string();
+        // Most controllers give each of these the address of their one load balancer.
+        if ["Ingress", "Gateway"].contains(&object.id.kind.as_str())
+            && outside.kind == OutsideKind::LoadBalancer
+        {
+            what += ", which may be shared";
+        }
         leaks.push(Leak::new(LeakClass::External, &what, &outside.id, object));
     }
     leaks

@@ -10,21 +10,21 @@ use jiff::Timestamp;
 use super::read::Log;
 use super::record::{Entry, Record, WriteResult};
 use crate::error::Result;
-use crate::model::{ClusterId, Leak};
+use crate::model::{ClusterId, Leak, Target};
 
 /// A leak that nobody has cleaned up, with the run that left it.
 #[derive(Debug)]
 pub struct Outstanding {
     pub leak: Leak,
     pub run: String,
-    /// The unwedge command of that run.
-    pub command: String,
     pub time: Timestamp,
     pub cluster: ClusterId,
     /// The provider IDs of some of that cluster's nodes.
     pub witnesses: Vec<String>,
     /// The account in which a check has found it.
     pub seen_in: Option<String>,
+    /// A rescue has made its object again, which may have taken it back.
+    pub is_rescued: bool,
     pub log: Rc<Path>,
 }
 
@@ -62,6 +62,8 @@ struct Tally {
     /// Each time that one was said to be cleaned up.
     cleaned: BTreeMap<Leak, Vec<Stamp>>,
     seen_in: BTreeMap<Leak, String>,
+    /// Each time that a rescue wrote to an object, with its cluster.
+    rescued: BTreeMap<(Option<String>, Target), Vec<Stamp>>,
     position: usize,
 }
 
@@ -86,6 +88,13 @@ impl Tally {
                 if intent.action == "delete" {
                     self.deleted
                         .insert((run.clone(), seq), intent.object.uid.clone());
+                }
+                if actor.command == "rescue" {
+                    let object = (
+                        identity(&actor.cluster).cloned(),
+                        Target::from(&intent.object),
+                    );
+                    self.rescued.entry(object).or_default().push(stamp);
                 }
                 intent.leaks
             }
@@ -120,11 +129,11 @@ impl Tally {
             let left = Outstanding {
                 leak,
                 run: run.clone(),
-                command: actor.command.clone(),
                 time,
                 cluster: actor.cluster.clone(),
                 witnesses: actor.witnesses.clone(),
                 seen_in: None,
+                is_rescued: actor.command == "rescue",
                 log: path.clone(),
             };
             found.push((stamp, left));
@@ -144,6 +153,12 @@ pub fn outstanding(logs: &[Log]) -> Result<Vec<Outstanding>> {
     let mut open = Vec::new();
     for (stamp, mut left) in tally.leaks.into_values().flatten() {
         left.seen_in = tally.seen_in.get(&left.leak).cloned();
+        let object = (
+            identity(&left.cluster).cloned(),
+            Target::from(&left.leak.from),
+        );
+        let mut rescues = tally.rescued.get(&object).into_iter().flatten();
+        left.is_rescued |= rescues.any(|rescue| rescue.is_after(stamp));
         let leak = &left.leak;
         let is_cleared = leak.what.starts_with("stranded ") && deleted.contains(&leak.from.uid);
         // A cleanup counts only for what was left before it.

@@ -1,4 +1,4 @@
-//! Finalizers that no catalog knows, judged by their objects.
+//! Finalizers that no catalog knows, judged by their objects, and what becomes of their leaks.
 
 use crate::harness::*;
 
@@ -48,4 +48,37 @@ fn an_unknown_object_with_an_inventory_is_a_deployer() {
         ["applier/w0", "default/site"]
     );
     assert_gone(plane, "applier");
+}
+
+#[test]
+fn no_command_deletes_what_is_shared_or_what_a_rescue_has_taken_back() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let (arn, host) = (
+        "arn:aws:rds:eu-west-1:111122223333:db:orders",
+        "a1.eu-west-1.elb.amazonaws.com",
+    );
+    let database = scenes::orphaned_widgets(plane, "regained", "regained.test", 1).remove(0);
+    plane.patch(&database, json!({"status": {"arn": arn}}));
+    let backend =
+        json!({"spec": {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}});
+    let ingress = plane.create(held(
+        object("networking.k8s.io/v1", "Ingress", "regained/web", backend),
+        &["regained.test/dns"],
+    ));
+    plane.set_status(
+        &ingress,
+        json!({"loadBalancer": {"ingress": [{"hostname": host}]}}),
+    );
+    plane.wedge(&["regained"]);
+    user.run("fix regained --yes --allow leaks", 0);
+    let commands = |id: &str| {
+        let leaks = items(&user.run("log leaks", 0).json["leaks"]);
+        let leak = leaks.iter().find(|leak| leak["id"] == id).unwrap();
+        [&leak["lookup"], &leak["delete"]].map(|commands| items(commands).len())
+    };
+    assert_eq!((commands(arn), commands(host)), ([1, 1], [2, 0]));
+
+    user.run("rescue regained --yes", 0);
+    assert!(is_live(plane, &database));
+    assert_eq!(commands(arn), [1, 0]);
 }
