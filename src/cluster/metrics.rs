@@ -22,13 +22,18 @@ struct Server {
 }
 
 /// Each API server counts only its own watches, so this asks until `servers` different ones have answered.
+/// `servers` is 0 where no Lease tells, as on Kubernetes 1.25. Then one full round is asked.
 pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     let mut seen = BTreeMap::new();
     let mut failure = None;
     for round in 0..MAX_ROUNDS {
         // Requests that are sent together take a connection each, and a balancer spreads connections.
-        let at_once = if round == 0 { servers } else { MAX_AT_ONCE };
-        let asked = (0..at_once.clamp(1, MAX_AT_ONCE)).map(|_| ask(transport, servers > 1));
+        let at_once = if round == 0 && servers > 0 {
+            servers
+        } else {
+            MAX_AT_ONCE
+        };
+        let asked = (0..at_once.min(MAX_AT_ONCE)).map(|_| ask(transport, servers != 1));
         for reply in join_all(asked).await {
             match reply {
                 Ok(Some(server)) => _ = seen.insert(server.started, server.watches),

@@ -229,7 +229,10 @@ impl Plane {
         eventually("the second API server is ready", || {
             api.call("GET", "/readyz", &Value::Null).0 == 200
         });
-        // A server's identity comes from its host's name, so these two share a Lease. On two hosts each would have one.
+        if programs::kubernetes_minor() < 26 {
+            return (api, process);
+        }
+        // From 1.26 on, a server's identity comes from its host's name, so these two share a Lease. On two hosts each would have one.
         let identity = json!({"labels": {"apiserver.kubernetes.io/identity": "kube-apiserver"}});
         let spec = json!({"holderIdentity": "second", "leaseDurationSeconds": 3600, "renewTime": format!("{:.6}", jiff::Timestamp::now())});
         self.create(crate::objects::object(

@@ -58,8 +58,10 @@ fn a_watch_on_either_of_two_api_servers_keeps_a_verdict_from_gone() {
     let watcher = watch(&user, &second.url, "widgets.acme.test -A");
     eventually("the watch is counted", || explain().state() == "unknown");
     explain().mentions("widgets.acme.test: 2, where any type has 1.");
-    user.run("explain shop", 3)
-        .mentions("API servers that were not reached: 1");
+    if programs::kubernetes_minor() >= 26 {
+        user.run("explain shop", 3)
+            .mentions("API servers that were not reached: 1");
+    }
     let fix = format!("fix shop --yes --server {}", balancer.url);
     user.run(&fix, 3).mentions("--allow unverified");
     assert!(plane.exists(&widget));
