@@ -186,25 +186,48 @@ fn a_stopped_controller_is_revived_and_ends_at_zero_even_after_sigterm() {
     user.text("log verify", 0);
 }
 
-/// A Terminating namespace whose Widget a policy keeps. Returns the paths of the Widget and of the policy's binding.
-fn held_by_policy(plane: &Plane, namespace: &str) -> [String; 2] {
+/// A Terminating namespace whose Widget a policy keeps.
+struct HeldByPolicy {
+    widget: String,
+    /// The path of the policy's binding, or of the webhook that stands for it before Kubernetes 1.30.
+    binding: String,
+    _server: Option<testbed::server::Server>,
+}
+
+impl HeldByPolicy {
+    fn rules(&self, plane: &Plane) -> Value {
+        let binding = plane.get(&self.binding);
+        json!([binding["spec"], binding["webhooks"]])
+    }
+}
+
+fn held_by_policy(plane: &Plane, namespace: &str) -> HeldByPolicy {
     let group = format!("{namespace}.test");
     let widget = scenes::orphaned_widgets(plane, namespace, &group, 1).remove(0);
     let rule = json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "DELETE"]});
-    let policy = json!({"spec": {"validations": [{"expression": "false"}], "matchConstraints": {"resourceRules": [rule]}}});
-    let binding = json!({"spec": {"policyName": namespace, "validationActions": ["Deny"]}});
-    plane.create(object(
-        "admissionregistration.k8s.io/v1",
-        "ValidatingAdmissionPolicy",
-        namespace,
-        policy,
-    ));
-    let binding = plane.create(object(
-        "admissionregistration.k8s.io/v1",
-        "ValidatingAdmissionPolicyBinding",
-        namespace,
-        binding,
-    ));
+    let (_server, binding) = if testbed::programs::kubernetes_minor() < 30 {
+        let (server, path) = policy_webhook(plane, "Validating", namespace, rule, |_| denial("no"));
+        (Some(server), path)
+    } else {
+        let version = "admissionregistration.k8s.io/v1";
+        let policy = json!({"spec": {"validations": [{"expression": "false"}], "matchConstraints": {"resourceRules": [rule]}}});
+        let binding = json!({"spec": {"policyName": namespace, "validationActions": ["Deny"]}});
+        plane.create(object(
+            version,
+            "ValidatingAdmissionPolicy",
+            namespace,
+            policy,
+        ));
+        (
+            None,
+            plane.create(object(
+                version,
+                "ValidatingAdmissionPolicyBinding",
+                namespace,
+                binding,
+            )),
+        )
+    };
     eventually("the policy bites", || {
         plane
             .call("DELETE", &format!("{widget}?dryRun=All"), &Value::Null)
@@ -212,7 +235,11 @@ fn held_by_policy(plane: &Plane, namespace: &str) -> [String; 2] {
             >= 400
     });
     plane.wedge(&[namespace]);
-    [widget, binding]
+    HeldByPolicy {
+        widget,
+        binding,
+        _server,
+    }
 }
 
 #[test]
@@ -227,10 +254,10 @@ fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
         fix
     };
 
-    let ([_, binding], user) = (held_by_policy(plane, "full"), User::admin(plane));
-    let before = plane.get(&binding)["spec"].take();
+    let (held, user) = (held_by_policy(plane, "full"), User::admin(plane));
+    let before = held.rules(plane);
     let fix = start(&user, "full", "XFSZ");
-    assert_ne!(plane.get(&binding)["spec"], before);
+    assert_ne!(held.rules(plane), before);
     // Its output goes to files too, and those are shorter than the log.
     let size = std::fs::metadata(user.log_path()).unwrap().len();
     testbed::programs::output(
@@ -238,30 +265,31 @@ fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
             .args([format!("--pid={}", fix.id()), format!("--fsize={size}")]),
     );
     fix.ends(1).mentions("not recorded");
-    assert_eq!(plane.get(&binding)["spec"], before);
+    assert_eq!(held.rules(plane), before);
 
-    let ([_, binding], user) = (held_by_policy(plane, "nohup"), User::admin(plane));
-    let before = plane.get(&binding)["spec"].take();
+    let (held, user) = (held_by_policy(plane, "nohup"), User::admin(plane));
+    let before = held.rules(plane);
     let fix = start(&user, "nohup", "HUP");
     fix.signal("HUP");
     fix.ends(0);
-    assert_eq!(plane.get(&binding)["spec"], before);
+    assert_eq!(held.rules(plane), before);
 
-    let [old, binding] = held_by_policy(plane, "killed");
+    let held = held_by_policy(plane, "killed");
+    let (old, before) = (&held.widget, held.rules(plane));
     let fix = start(&user, "killed", "USR1");
     fix.signal("KILL");
     fix.wait();
-    plane.patch(&old, json!({"metadata": {"finalizers": []}}));
+    plane.patch(old, json!({"metadata": {"finalizers": []}}));
     eventually("the namespace has gone", || !plane.exists(&ns("killed")));
     plane.namespace("killed");
-    assert!(plane.get(&binding)["spec"]["matchResources"].is_object());
+    assert_ne!(held.rules(plane), before);
     let (code, reply) = plane.call(
         "POST",
         old.trim_end_matches("/w0"),
         &widget("killed.test", "killed/new"),
     );
     assert!(
-        code >= 400 && reply.to_string().contains("ValidatingAdmissionPolicy"),
+        code >= 400 && reply.to_string().contains("denied"),
         "{reply}"
     );
 }

@@ -69,7 +69,14 @@ fn fix_erases_no_disk_unasked_and_can_keep_it() {
             ),
             &["bay.test/cleanup"],
         ));
-        disk(plane, &format!("{name}/data"), json!({}))
+        // Before 1.33 all goes at once, and it takes a finalizer to hold the claim.
+        let is_ordered = testbed::programs::kubernetes_minor() >= 33;
+        let finalizers = Vec::from_iter((!is_ordered).then_some("bay.test/cleanup"));
+        disk(
+            plane,
+            &format!("{name}/data"),
+            json!({"finalizers": finalizers}),
+        )
     });
     plane.wedge(&["bay", "bay-kept"]);
     let refused = user.run("fix bay --yes --allow unverified", 3);

@@ -9,7 +9,8 @@ use crate::harness::*;
 
 #[test]
 fn a_webhook_that_refuses_only_the_controllers_deletions_is_named_and_its_work_done() {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
     plane.namespace("nameless");
     let [_, login] =
         [service("nameless/it"), secret("nameless/login", "x")].map(|object| plane.create(object));

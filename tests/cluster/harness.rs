@@ -41,10 +41,9 @@ impl<'a> User<'a> {
 
     /// An administrator who allows nothing but what each line says.
     pub fn bare(plane: &'a Plane) -> Self {
-        Self {
-            is_bare: true,
-            ..Self::admin(plane)
-        }
+        let mut user = Self::admin(plane);
+        user.is_bare = true;
+        user
     }
 
     /// A user who holds these ClusterRoles and nothing else.
@@ -249,7 +248,7 @@ impl<'a> User<'a> {
 
     /// What the API server was asked to change, dry runs aside.
     pub fn writes(&self) -> Vec<Request> {
-        let mut writes: Vec<Request> = self
+        let writes: Vec<Request> = self
             .requests()
             .into_iter()
             .filter(Request::is_write)
@@ -260,18 +259,6 @@ impl<'a> User<'a> {
                 .all(|write| write.query == "fieldManager=unwedge"),
             "{writes:#?}"
         );
-        // Any run takes back a temporary change whose namespace has gone, and on a shared plane that may be another test's.
-        let log = self.log();
-        let has_changed =
-            |record: &Value| ["exempt", "revive"].contains(&&*text(&record["action"]));
-        if testbed::is_shared(self.plane) && !log.iter().any(has_changed) {
-            for restore in log.iter().filter(|record| record["action"] == "restore") {
-                let path = text(&restore["request"]["path"]);
-                if let Some(position) = writes.iter().position(|write| write.path == path) {
-                    writes.remove(position);
-                }
-            }
-        }
         writes
     }
 
@@ -294,6 +281,19 @@ impl<'a> User<'a> {
             .lines()
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect()
+    }
+}
+
+impl Drop for User<'_> {
+    fn drop(&mut self) {
+        let is_temporary =
+            |record: &Value| ["exempt", "revive"].contains(&&*text(&record["action"]));
+        assert!(
+            std::thread::panicking()
+                || !testbed::is_shared(self.plane)
+                || !self.log().iter().any(is_temporary),
+            "other tests' runs would take this test's temporary change back; give it Plane::from_pool()"
+        );
     }
 }
 

@@ -102,7 +102,9 @@ fn core_apply_makes_only_the_writes_that_were_reviewed() {
 #[test]
 #[ignore = "scripts/test-slow runs it"]
 fn a_saved_teardown_covers_its_hidden_layers_and_stops_at_a_newcomer() {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
+    let _kubelet = testbed::kubelet::start(plane);
     scenes::orphaned_widgets(plane, "planned", "planned.test", 2);
     let app = plane.create(workload(
         "Deployment",

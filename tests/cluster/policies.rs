@@ -11,7 +11,8 @@ use crate::harness::*;
 #[test]
 fn core_a_working_webhook_is_stepped_around_only_with_its_own_allowance_and_only_when_terminating()
 {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
     for (namespace, resource, operation) in [
         ("frozen", "configmaps", "DELETE"),
         ("sealed", "namespaces/finalize", "UPDATE"),
@@ -62,7 +63,8 @@ fn core_a_working_webhook_is_stepped_around_only_with_its_own_allowance_and_only
 
 #[test]
 fn a_mutator_that_spoils_every_change_to_a_pod_is_named_though_the_error_names_none() {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
     plane.namespace("injected");
     plane.create(held(
         object(
@@ -92,7 +94,8 @@ fn a_mutator_that_spoils_every_change_to_a_pod_is_named_though_the_error_names_n
 
 #[test]
 fn an_exemption_that_something_reverts_is_reported_as_that() {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
     plane.namespace("reverted");
     let (_server, path) = policy_webhook(
         plane,

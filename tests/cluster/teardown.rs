@@ -416,7 +416,9 @@ fn volumes_that_cannot_be_listed_never_pass_for_none() {
 
 #[test]
 fn an_owner_is_not_orphaned_while_a_dead_webhook_would_leave_it_so() {
-    let (plane, user) = (shared(), User::admin(shared()));
+    let plane = &*Plane::from_pool();
+    let user = User::admin(plane);
+    let _kubelet = testbed::kubelet::start(plane);
     plane.namespace("rush");
     let slow = with(
         pod_spec(testbed::kubelet::NODE, None),
