@@ -5,8 +5,7 @@ use testbed::operator::Operator;
 use crate::harness::*;
 
 /// Sets a namespace up, deletes it, and follows the advice.
-fn trial<T>(namespace: &str, named: &str, set_up: impl FnOnce(&'static Plane) -> T) -> Run {
-    let plane = shared();
+fn trial<T>(plane: &Plane, namespace: &str, named: &str, set_up: impl FnOnce(&Plane) -> T) -> Run {
     let _kept = set_up(plane);
     plane.wedge(&[namespace]);
     User::admin(plane).follow_advice(namespace, named)
@@ -14,7 +13,9 @@ fn trial<T>(namespace: &str, named: &str, set_up: impl FnOnce(&'static Plane) ->
 
 #[test]
 fn for_a_stopped_controller() {
-    trial("resting", "--allow revive", |plane| {
+    let plane = Plane::from_pool();
+    let _kubelet = testbed::kubelet::start(&plane);
+    trial(&plane, "resting", "--allow revive", |plane| {
         scenes::orphaned_widgets(plane, "resting", "resting.test", 1);
         deploy(
             plane,
@@ -26,7 +27,7 @@ fn for_a_stopped_controller() {
 
 #[test]
 fn for_a_controller_that_lacks_what_a_terminating_namespace_cannot_be_given() {
-    trial("wanting", "takes no new Secret", |plane| {
+    trial(shared(), "wanting", "takes no new Secret", |plane| {
         let widget = scenes::orphaned_widgets(plane, "wanting", "wanting.test", 1).remove(0);
         deploy(
             plane,
@@ -38,7 +39,7 @@ fn for_a_controller_that_lacks_what_a_terminating_namespace_cannot_be_given() {
 
 #[test]
 fn for_a_pod_on_a_dead_node() {
-    trial("marooned", "--allow pods", |plane| {
+    trial(shared(), "marooned", "--allow pods", |plane| {
         plane.namespace("marooned");
         scenes::pod_on_dead_node(plane, "marooned", "sunk")
     });
@@ -46,7 +47,7 @@ fn for_a_pod_on_a_dead_node() {
 
 #[test]
 fn for_a_webhook_whose_certificate_is_not_trusted() {
-    let fix = trial("mistrusted", "x509", |plane| {
+    let fix = trial(&Plane::from_pool(), "mistrusted", "x509", |plane| {
         plane.namespace("mistrusted");
         let (server, path) = policy_webhook(
             plane,
