@@ -13,6 +13,8 @@ const POLL: Duration = Duration::from_millis(300);
 const PATIENCE: Duration = Duration::from_secs(65);
 /// A webhook may be served from the namespace that is being rebuilt, and takes about a minute's tries to come up.
 const WEBHOOK_TRIES: u32 = 12;
+/// A disk goes within seconds, so a hold that has failed is sent again this often with no pause.
+const QUICK_HOLDS: u32 = 2;
 
 /// What the engine asks of a rescue's runner.
 pub enum Move {
@@ -103,7 +105,13 @@ impl Progress {
                     FailureKind::Invalid | FailureKind::TooLarge => 1,
                     _ => step.remedy.attempts,
                 };
-                (most, Duration::from_secs(tries.count.into()))
+                let quick = if phase == Phase::Hold && most > 1 {
+                    QUICK_HOLDS
+                } else {
+                    0
+                };
+                let pause = tries.count.saturating_sub(quick);
+                (most + quick, Duration::from_secs(pause.into()))
             }
             // A pinned patch loses to every change of its object, and is worked out anew.
             WriteOutcome::Skipped(_) => (4 * step.remedy.attempts, POLL),
@@ -166,4 +174,37 @@ fn key(step: &Step) -> (Target, Action) {
         Target::from(&step.remedy.object),
         step.remedy.action.clone(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Failure, Remedy};
+    use crate::snapshot::pick;
+    use crate::testing::fixture::*;
+
+    #[test]
+    fn a_hold_that_got_no_answer_is_sent_again_at_once_but_not_for_ever() {
+        let manifest = with(volume("data", "Delete"), json!({"metadata": {"uid": "1"}}));
+        let volume = pick(&manifest, &type_of(&manifest), "v1", &catalog()).unwrap();
+        let assessment = Assessment {
+            writes: vec![(
+                Phase::Hold,
+                Remedy::new(Action::Rescue(RescueWrite::Hold), &volume),
+            )],
+            ..Assessment::default()
+        };
+        let (mut progress, now) = (Progress::new(BTreeSet::new()), Tick::default());
+        let lost = WriteOutcome::Failed(Failure::new(FailureKind::NoAnswer, "lost"));
+        for _ in 0..3 {
+            let Move::Write(steps) = progress.next(&assessment, Phase::Hold, now) else {
+                panic!("the hold had to wait");
+            };
+            progress.record(&steps[0], &lost, now);
+        }
+        assert!(matches!(
+            progress.next(&assessment, Phase::Hold, now),
+            Move::Wait(_, Awaited::Retry)
+        ));
+    }
 }

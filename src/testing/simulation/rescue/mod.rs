@@ -203,16 +203,29 @@ fn no_rescue_loses_data_or_hides_a_loss_wherever_it_is_killed() {
     // Each seed is several runs, so there are fewer of them.
     let seeds = super::seeds();
     let seeds = seeds.start..seeds.start + (seeds.end - seeds.start).div_ceil(5);
+    let mut broken = Vec::new();
     for seed in seeds.clone() {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .start_paused(true)
             .build()
             .unwrap();
-        if let Err(broken) = runtime.block_on(simulate(seed, &catalog, &mut coverage)) {
-            panic!("seed {seed}: {broken}");
+        if let Err(promise) = runtime.block_on(simulate(seed, &catalog, &mut coverage)) {
+            // With a single seed, the report follows.
+            let shown = if seeds.end - seeds.start == 1 {
+                usize::MAX
+            } else {
+                1
+            };
+            broken.extend(
+                format!("seed {seed}: {promise}")
+                    .lines()
+                    .take(shown)
+                    .map(String::from),
+            );
         }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
     let Coverage {
         crashes,
         all_back,

@@ -176,10 +176,14 @@ impl<'a> World<'a> {
     }
 
     pub fn put_by_rescue(&mut self, at: &str, whole: Value) -> Value {
+        let was_held = self
+            .store
+            .get(at)
+            .is_some_and(|before| !before.object.finalizers.is_empty());
         if whole["spec"]["persistentVolumeReclaimPolicy"] == "Retain" {
             self.rescued.insert(claim_path(&whole));
         } else if whole["spec"]["deletionPolicy"] == "Orphan"
-            || whole["metadata"]["finalizers"] == json!([])
+            || (was_held && whole["metadata"]["finalizers"] == json!([]))
         {
             self.rescued.insert(at.into());
         }
