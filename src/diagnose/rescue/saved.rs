@@ -6,7 +6,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Item, Items, Present, Subject};
+use super::{Item, Items, Present, Subject, is_held};
 use crate::catalog::Catalog;
 use crate::model::resource::{CLAIMS, NAMESPACES, VOLUMES};
 use crate::model::{ApiType, Target};
@@ -68,10 +68,11 @@ impl Saved {
             .volumes()
             .filter(|volume| !volume.object.is_deleting())
         {
-            let is_released = volume
-                .object
-                .volume()
-                .is_some_and(|facts| !facts.is_bound());
+            // One that a rescue has held and reserved is Available, as is a new one whose claim was never made.
+            let is_released = volume.object.volume().is_some_and(|facts| {
+                !facts.is_bound()
+                    || (volume.whole["status"]["phase"] == "Available" && is_held(&volume.whole))
+            });
             if let Some(claim) = subject.claim_of(&volume.object).filter(|_| is_released) {
                 by_claim.entry(claim).or_default().push(volume);
             }
@@ -105,10 +106,12 @@ fn undelete(item: &mut Item) {
 
 fn claim_for(claim: &Target, volume: &Value) -> Value {
     let spec = &volume["spec"];
+    // A rescue that was cut off may have taken the old claim's uid off already.
+    let uid = spec["claimRef"]["uid"].as_str().unwrap_or(&claim.name);
     json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
-        "metadata": {"name": claim.name, "namespace": claim.namespace, "uid": spec["claimRef"]["uid"].as_str().unwrap_or_default()},
+        "metadata": {"name": claim.name, "namespace": claim.namespace, "uid": uid},
         "spec": {
             "volumeName": volume["metadata"]["name"],
             "accessModes": spec["accessModes"],

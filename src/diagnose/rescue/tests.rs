@@ -273,3 +273,45 @@ fn a_rescue_is_not_over_until_a_claim_that_others_made_again_has_its_old_volume(
     volume["spec"]["claimRef"]["uid"] = theirs["metadata"]["uid"].clone();
     assert!(!assessed(&before, &[anew(&namespace("shop")), theirs, volume]).is_settling);
 }
+
+#[test]
+fn without_history_each_volume_that_a_killed_rescue_reserved_gets_its_claim() {
+    let subject = Subject {
+        namespace: "shop".into(),
+        claim: None,
+    };
+    let reserved = |name: &str| {
+        let claim = json!({"namespace": "shop", "name": name});
+        let mark = json!({"format": 1, "namespace": "shop", "policy": {"was": "Delete"}});
+        with(
+            volume(name, "Retain"),
+            json!({"metadata": {"annotations": {HELD_ANNOTATION: mark.to_string()}}, "spec": {"claimRef": claim}, "status": {"phase": "Available"}}),
+        )
+    };
+    let present = Present {
+        items: [reserved("a"), reserved("b")]
+            .iter()
+            .map(item)
+            .map(Item::keyed)
+            .collect(),
+        ..Present::default()
+    };
+    let mut saved = Saved::default();
+    saved.add(&subject, present.volumes().cloned(), Source::Before);
+    saved.fill_in(&subject, &present, &catalog());
+    let assessment = assess(Evidence {
+        subject: &subject,
+        saved: &saved,
+        present: &present,
+        past: &Past::default(),
+        catalog: &catalog(),
+    });
+    let mut made = Vec::from_iter(
+        assessment
+            .writes
+            .iter()
+            .map(|(_, remedy)| remedy.object.name.as_str()),
+    );
+    made.sort();
+    assert_eq!(made, ["a", "b", "shop"]);
+}

@@ -90,10 +90,10 @@ impl<A: Archive> Rescue<'_, A> {
             .filter_map(|trace| Some((trace, save_of(trace, &target)?)));
         let mut uid = old_uid;
         if let Some((trace, save)) = saves.clone().next_back().filter(|_| uid.is_none()) {
-            // If what it made has gone too, that was another deletion.
-            let has_rebuilt = trace
-                .intents()
-                .any(|intent| intent.action == "create" && Target::from(&intent.object) == target);
+            // If what it made has gone too, that was another deletion. A creation with no answer may never have arrived.
+            let has_rebuilt = trace.writes.values().any(|(intent, is_done)| {
+                intent.action == "create" && (*is_done || Target::from(&intent.object) != target)
+            });
             let is_superseded = has_rebuilt && self.subject_now().is_none();
             if Timestamp::now().duration_since(trace.time) < FRESH && !is_superseded {
                 uid = Some(&save.object.uid);

@@ -197,6 +197,9 @@ async fn simulate(
     Err("it never finished".into())
 }
 
+/// A hold is lost on the way; a run is killed while it creates the namespace.
+const RARE_SEEDS: [u64; 5] = [531, 1302, 1396, 6642, 8507];
+
 #[test]
 fn no_rescue_loses_data_or_hides_a_loss_wherever_it_is_killed() {
     let (catalog, mut coverage) = (std::rc::Rc::new(catalog()), Coverage::default());
@@ -204,7 +207,7 @@ fn no_rescue_loses_data_or_hides_a_loss_wherever_it_is_killed() {
     let seeds = super::seeds();
     let seeds = seeds.start..seeds.start + (seeds.end - seeds.start).div_ceil(5);
     let mut broken = Vec::new();
-    for seed in seeds.clone() {
+    for seed in seeds.clone().chain(RARE_SEEDS) {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .start_paused(true)
