@@ -275,21 +275,33 @@ fn a_policy_is_left_off_by_no_kill_full_disk_or_hangup() {
     assert_eq!(held.rules(plane), before);
 
     let held = held_by_policy(plane, "killed");
-    let (old, before) = (&held.widget, held.rules(plane));
+    let old = &held.widget;
     let fix = start(&user, "killed", "USR1");
     fix.signal("KILL");
     fix.wait();
     plane.patch(old, json!({"metadata": {"finalizers": []}}));
     eventually("the namespace has gone", || !plane.exists(&ns("killed")));
     plane.namespace("killed");
-    assert_ne!(held.rules(plane), before);
+    let binding = plane.get(&held.binding);
+    let (exemption, refuser) = if testbed::programs::kubernetes_minor() < 30 {
+        (
+            &binding["webhooks"][0]["namespaceSelector"]["matchExpressions"][0],
+            "killed-policy",
+        )
+    } else {
+        (
+            &binding["spec"]["matchResources"],
+            "ValidatingAdmissionPolicy",
+        )
+    };
+    assert!(exemption.is_object());
     let (code, reply) = plane.call(
         "POST",
         old.trim_end_matches("/w0"),
         &widget("killed.test", "killed/new"),
     );
     assert!(
-        code >= 400 && reply.to_string().contains("denied"),
+        code >= 400 && reply.to_string().contains(refuser),
         "{reply}"
     );
 }
