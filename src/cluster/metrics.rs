@@ -47,7 +47,7 @@ pub async fn watches(transport: &Transport, servers: usize) -> Watches {
     }
     let mut total = Watches {
         servers: seen.len(),
-        failure: failure.filter(|_| seen.len() < servers.max(1)),
+        failure: failure.filter(|_| servers == 0 || seen.len() < servers),
         ..Watches::default()
     };
     for (resource, count) in seen.into_values().flatten() {

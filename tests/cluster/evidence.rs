@@ -84,6 +84,14 @@ fn a_watch_on_either_of_two_api_servers_keeps_a_verdict_from_gone() {
     });
     user.run(&format!("fix shop --yes --server {}", overloaded.url), 3)
         .mentions("could not be counted");
+    // Nor does one server's answer speak for another whose read failed.
+    let asked = AtomicUsize::new(0);
+    let half = intercept(plane, move |_, request| {
+        let fails = request.path == "/metrics" && asked.fetch_add(1, Ordering::Relaxed) > 0;
+        fails.then(|| proxy::status(500, "overloaded"))
+    });
+    let partly = user.run(&format!("explain shop --server {}", half.url), 3);
+    assert_eq!(partly.mentions("could not be counted").state(), "unknown");
     assert!(plane.exists(&widget));
 
     drop(watcher);
