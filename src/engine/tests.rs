@@ -8,7 +8,8 @@ use crate::model::{Allowance, Failure, FailureKind, Moment, Target, Tick};
 use crate::plan::{Coverage, Permit, Policy, Review, Subject, is_implied};
 use crate::snapshot::View;
 use crate::testing::fixture::{
-    NOW, Sketch, catalog, json, namespace, scenes, settings, to_service, webhook, widget, with,
+    NOW, Sketch, catalog, json, lease, namespace, scenes, settings, to_service, webhook, widget,
+    with,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -236,6 +237,26 @@ fn an_outage_is_ridden_out_until_the_timeout_and_the_restore_tries_a_minute_more
         ),
         (60, 1)
     );
+}
+
+#[test]
+fn a_namespace_controller_that_runs_is_waited_for_until_the_timeout() {
+    let nudged_in_vain = |renewed: i64, nudges: usize, allow: &[Allowance]| {
+        let manager = with(
+            lease("kube-system/kube-controller-manager", renewed),
+            json!({"spec": {"leaseDurationSeconds": 3600}}),
+        );
+        let cluster = Sketch::new().terminating("shop").add(manager);
+        let mut run = Run::of(cluster, Mode::Flag, allow);
+        for _ in 0..nudges {
+            assert_eq!(run.write(WriteOutcome::Done), ["nudge"]);
+        }
+        run
+    };
+    assert_eq!(nudged_in_vain(1, 8, &[]).close(), Ending::TimedOut);
+    assert_eq!(nudged_in_vain(86_400, 1, &[]).close(), Ending::Finished);
+    let mut forcing = nudged_in_vain(1, 8, &[Allowance::Strand]);
+    assert_eq!(forcing.write(WriteOutcome::Done), ["strand"]);
 }
 
 #[test]

@@ -98,8 +98,10 @@ impl Planner<'_> {
         let mut steps = self.leftovers();
         // The targets that may get further without a write.
         let mut busy: BTreeSet<&Target> = BTreeSet::new();
+        let mut is_queued = false;
         for finding in &self.diagnosis.findings {
             let chosen = self.repair(finding);
+            is_queued |= is_in_controllers_queue(finding, &chosen);
             plan.foreseen.extend(self.foresee(finding));
             self.suggest(&mut plan, finding, &chosen);
             let is_declined = chosen.iter().any(Step::is_declined);
@@ -124,7 +126,8 @@ impl Planner<'_> {
             plan.choices
                 .insert(ChoiceFlag::Provisioned, Managed::Delete);
         }
-        plan.worth_waiting = !busy.is_empty()
+        plan.worth_waiting = is_queued
+            || !busy.is_empty()
             || plan
                 .steps
                 .iter()
@@ -267,6 +270,16 @@ impl Planner<'_> {
         }
         last_resorts
     }
+}
+
+/// After a mass deletion the namespace controller's queue is minutes long, and no nudge jumps it. This does not make the
+/// target busy, or `--allow strand` would never get its turn.
+fn is_in_controllers_queue(finding: &Finding, nudges: &[Step]) -> bool {
+    let is_up = matches!(
+        finding.problem,
+        Problem::NamespaceControllerBusy | Problem::NamespaceControllerBacksOff
+    );
+    is_up && nudges.iter().any(Step::is_exhausted)
 }
 
 fn is_revival(remedy: &Remedy) -> bool {

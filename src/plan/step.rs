@@ -223,6 +223,10 @@ impl Step {
         self.gate == Gate::Refused(Refusal::Incomplete)
     }
 
+    pub fn is_exhausted(&self) -> bool {
+        self.gate == Gate::Refused(Refusal::Exhausted)
+    }
+
     pub fn is_declined(&self) -> bool {
         self.gate == Gate::Refused(Refusal::Declined)
     }

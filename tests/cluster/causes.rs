@@ -378,6 +378,23 @@ fn refusals_are_named_and_never_taken_for_success() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
+fn a_namespace_controller_that_is_far_behind_is_waited_for() {
+    let plane = Plane::from_pool();
+    let user = User::admin(&plane);
+    plane.namespace("queued");
+    // Its Lease stays good for an hour, so this looks like a long queue.
+    plane.signal_controllers("STOP");
+    plane.delete(&ns("queued"));
+    let run = Started::of(&mut user.command("fix queued --yes --grace 0s --timeout 4m -o json"));
+    // Longer than the nudges last.
+    std::thread::sleep(std::time::Duration::from_secs(85));
+    plane.signal_controllers("CONT");
+    assert_eq!(run.ends(0).did("finalize"), NONE);
+    assert_gone(&plane, "queued");
+}
+
+#[test]
 fn core_stranded_objects_are_cleared_only_by_name_and_a_silent_controller_is_named() {
     let plane = Plane::from_pool();
     let user = User::admin(&plane);
