@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pattern::{Pattern, is_of_types};
-use crate::error::Result;
+use super::pattern::{Pattern, any_matches, is_of_types};
+use crate::error::{Error, Result};
 use crate::input::Source;
-use crate::model::Leak;
+use crate::model::{Leak, ObjectRef};
 
 /// A cloud whose CLI can be asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -17,6 +17,34 @@ pub enum Cloud {
     Google,
     #[strum(to_string = "Azure")]
     Azure,
+}
+
+/// All of lookups.yaml. Only `log leaks` needs it, so it is no part of a `Catalog`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lookups {
+    pub origins: Origins,
+    pub entries: Vec<Lookup>,
+}
+
+/// What the object that a leak comes from says about the thing.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Origins {
+    cluster_groups: Vec<Pattern>,
+    pub full_names: Vec<String>,
+    setting_kinds: Vec<Pattern>,
+    cloud_groups: Vec<Pattern>,
+    thing_kinds: Vec<Pattern>,
+}
+
+/// What an object stands for in a cloud.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StandsFor {
+    Thing,
+    /// Such as a bucket's policy, which has the bucket's name.
+    Setting,
+    Either,
 }
 
 /// One kind of thing in a cloud.
@@ -53,13 +81,34 @@ pub struct Question {
     pub delete: String,
 }
 
-impl Lookup {
-    /// Only `log leaks` needs them, so they are no part of a `Catalog`.
-    pub fn built_in() -> Result<Vec<Self>> {
+impl Lookups {
+    pub fn built_in() -> Result<Self> {
         let source = Source::built_in("built-in lookups", include_str!("lookups.yaml"));
-        Ok(source.yaml::<Vec<Self>>()?.into_iter().flatten().collect())
+        let lookups = source.yaml()?.pop();
+        lookups.ok_or_else(|| Error::new("the built-in lookups are empty"))
+    }
+}
+
+impl Origins {
+    /// Whether the object's thing was made with the cluster's own login.
+    pub fn has_clusters_login(&self, object: &ObjectRef) -> bool {
+        any_matches(&self.cluster_groups, &object.resource.group)
     }
 
+    pub fn stands_for(&self, object: &ObjectRef) -> StandsFor {
+        if any_matches(&self.setting_kinds, &object.kind) {
+            StandsFor::Setting
+        } else if any_matches(&self.cloud_groups, &object.resource.group)
+            && !any_matches(&self.thing_kinds, &object.kind)
+        {
+            StandsFor::Either
+        } else {
+            StandsFor::Thing
+        }
+    }
+}
+
+impl Lookup {
     /// Whether the leak comes from the right sort of object.
     pub fn is_for_origin_of(&self, leak: &Leak) -> bool {
         let driver = leak.site.driver.as_deref().unwrap_or_default();

@@ -17,6 +17,20 @@
 # account of the cluster's nodes, if Kubernetes itself had it made. `hasNamesakes` says that another account may have
 # a thing with the same identifier, so that finding it there is no witness.
 
+# What the object that a leak comes from says about the thing.
+origins:
+  # The API groups whose things are made with the cluster's own login. An operator may have one for another account.
+  clusterGroups: ["", networking.k8s.io, gateway.networking.k8s.io, snapshot.storage.k8s.io, karpenter.sh]
+  # The fields in which an operator keeps the full name of the object's own thing.
+  fullNames: [status.ackResourceMetadata.arn, status.atProvider.arn, status.atProvider.selfLink, status.atProvider.id, status.selfLink]
+  # Such a kind is a setting of another thing, and may go by that thing's name. It is not looked up.
+  settingKinds: ["*Policy", "*Rule", "*Rules", "*Attachment", "*Association", "*Configuration", "*Assignment", "*Member"]
+  # These have hundreds of kinds, with more settings than can be listed. Only `thingKinds` get a command that deletes.
+  cloudGroups: ["*.upbound.io", "*.crossplane.io", "*.services.k8s.aws", "*.cnrm.cloud.google.com", "*.azure.com"]
+  thingKinds: ["*Account", "*AccessPoint", "*Bucket", "*Cache", "*Cluster", "*Container", "*Database", "*Disk", "*FileSystem",
+    "*Instance", "*LB", "*LoadBalancer", "*Server", "*Snapshot", "*Table", "*VirtualMachine", "*Volume"]
+
+entries:
 - cloud: aws  # a load balancer
   besideNodes: true
   ids:

@@ -5,79 +5,17 @@ use std::collections::BTreeMap;
 use regex_lite::Regex;
 
 use super::node::{Node, aws_region, eks_home, is_plain};
-use crate::catalog::{Cloud, Lookup, Question};
+use crate::catalog::{Cloud, Lookup, Lookups, Origins, Question, StandsFor};
 use crate::error::{Error, Result};
 use crate::journal::leaks::Outstanding;
 use crate::model::Leak;
 use crate::model::text::shell;
 
-/// The API groups whose things are made with the cluster's own login. An operator may have one for another account.
-const KUBERNETES_OWN: [&str; 5] = [
-    "",
-    "networking.k8s.io",
-    "gateway.networking.k8s.io",
-    "snapshot.storage.k8s.io",
-    "karpenter.sh",
-];
-/// The fields in which an operator keeps the full name of the object's own thing.
-const FULL_NAMES: [&str; 5] = [
-    "status.ackResourceMetadata.arn",
-    "status.atProvider.arn",
-    "status.atProvider.selfLink",
-    "status.atProvider.id",
-    "status.selfLink",
-];
-
-/// An object of such a kind is a setting of another thing, and may go by that thing's name.
-const SETTINGS: [&str; 8] = [
-    "Policy",
-    "Rule",
-    "Rules",
-    "Attachment",
-    "Association",
-    "Configuration",
-    "Assignment",
-    "Member",
-];
-
-/// Operators with hundreds of kinds, many of which are settings that `SETTINGS` cannot list.
-const CLOUD_OPERATORS: [&str; 5] = [
-    ".upbound.io",
-    ".crossplane.io",
-    ".services.k8s.aws",
-    ".cnrm.cloud.google.com",
-    ".azure.com",
-];
-
-/// Among those, the kinds that stand for a thing of their own.
-const THINGS: [&str; 17] = [
-    "Account",
-    "AccessPoint",
-    "Bucket",
-    "Cache",
-    "Cluster",
-    "Container",
-    "Database",
-    "Disk",
-    "FileSystem",
-    "Instance",
-    "LB",
-    "LoadBalancer",
-    "Server",
-    "Snapshot",
-    "Table",
-    "VirtualMachine",
-    "Volume",
-];
-
-fn may_be_setting(leak: &Leak) -> bool {
-    let (group, kind) = (&leak.from.resource.group, &leak.from.kind);
-    CLOUD_OPERATORS.iter().any(|ending| group.ends_with(ending))
-        && !THINGS.iter().any(|ending| kind.ends_with(ending))
-}
-
 /// The lookups, with their patterns compiled.
-pub struct Locator(Vec<(Lookup, Vec<Regex>)>);
+pub struct Locator {
+    origins: Origins,
+    entries: Vec<(Lookup, Vec<Regex>)>,
+}
 
 /// A leak as its cloud knows it.
 pub struct Located<'a> {
@@ -92,8 +30,9 @@ pub struct Located<'a> {
 
 impl Locator {
     pub fn new() -> Result<Self> {
+        let lookups = Lookups::built_in()?;
         let mut entries = Vec::new();
-        for lookup in Lookup::built_in()? {
+        for lookup in lookups.entries {
             let patterns = lookup
                 .ids
                 .iter()
@@ -103,16 +42,17 @@ impl Locator {
                 .map_err(|error| Error::new(error.to_string()))?;
             entries.push((lookup, patterns));
         }
-        Ok(Self(entries))
+        Ok(Self {
+            origins: lookups.origins,
+            entries,
+        })
     }
 
     /// `None` for a kind of thing that the catalog cannot look up.
     pub fn locate(&self, left: &Outstanding) -> Option<Located<'_>> {
         let leak = &left.leak;
-        let is_part = SETTINGS
-            .iter()
-            .any(|ending| leak.from.kind.ends_with(ending));
-        if !leak.is_costly() || is_part {
+        let stands_for = self.origins.stands_for(&leak.from);
+        if !leak.is_costly() || stands_for == StandsFor::Setting {
             return None;
         }
         let nodes: Vec<Node> = left
@@ -121,12 +61,14 @@ impl Locator {
             .filter_map(|id| Node::parse(id))
             .collect();
         // A full name has the account in it, which an external name lacks.
-        let full_names = FULL_NAMES
+        let full_names = self
+            .origins
+            .full_names
             .iter()
-            .filter_map(|path| leak.identifiers.get(*path));
+            .filter_map(|path| leak.identifiers.get(path));
         let own = Some(&leak.id).filter(|id| **id != leak.from.path());
         for id in full_names.chain(own) {
-            for (lookup, patterns) in &self.0 {
+            for (lookup, patterns) in &self.entries {
                 let is_there = !lookup.only_on_its_nodes
                     || nodes.iter().any(|node| node.cloud == lookup.cloud);
                 if is_there
@@ -138,11 +80,16 @@ impl Locator {
                         lookup,
                         values,
                         witnesses: Vec::new(),
-                        may_be_in_use: left.is_rescued || is_shared || may_be_setting(leak),
+                        may_be_in_use: left.is_rescued
+                            || is_shared
+                            || stands_for == StandsFor::Either,
                     };
                     located.add_site(leak);
                     located.add_origin(left);
-                    located.add_cluster(left, &nodes);
+                    located.offer("account", left.seen_in.as_deref());
+                    if self.origins.has_clusters_login(&leak.from) {
+                        located.add_cluster(left, &nodes);
+                    }
                     return Some(located);
                 }
             }
@@ -213,10 +160,6 @@ impl Located<'_> {
     }
 
     fn add_cluster(&mut self, left: &Outstanding, nodes: &[Node]) {
-        self.offer("account", left.seen_in.as_deref());
-        if !KUBERNETES_OWN.contains(&&*left.leak.from.resource.group) {
-            return;
-        }
         let is_beside = self.lookup.beside_nodes || self.lookup.only_on_its_nodes;
         if let Some((region, account)) =
             eks_home(&left.cluster).filter(|_| self.cloud() == Cloud::Aws)

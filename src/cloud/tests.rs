@@ -202,7 +202,7 @@ fn an_eks_context_is_a_witness_only_for_its_own_server() {
 
 #[test]
 fn the_real_clis_answers_are_read_as_they_were_meant() {
-    let lookups = crate::catalog::Lookup::built_in().unwrap();
+    let lookups = crate::catalog::Lookups::built_in().unwrap().entries;
     let answers = from_yaml(include_str!("answers.yaml"));
     assert!(answers.len() > 10);
     for recorded in answers {
