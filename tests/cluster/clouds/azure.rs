@@ -28,6 +28,8 @@ struct Subscription {
     /// The names of the public addresses, which are all 192.0.2.7.
     addresses: Vec<String>,
     balancer: Value,
+    /// The Application Gateways.
+    gateways: Vec<Value>,
     sight: Sight,
 }
 
@@ -56,6 +58,21 @@ fn shared_balancer(services: &[&str]) -> Value {
         rules.push(json!({"name": format!("{name}-TCP-80"), "id": id(&format!("{BALANCER}/loadBalancingRules/{name}-TCP-80"))}));
     }
     json!({"id": id(BALANCER), "properties": {"frontendIPConfigurations": frontends, "loadBalancingRules": rules}})
+}
+
+fn gateway(address: &str) -> Value {
+    let own = id("Microsoft.Network/applicationGateways/ingress");
+    let frontend = json!({"id": format!("{own}/frontendIPConfigurations/private"), "properties": {"privateIPAddress": address}});
+    json!({"id": own, "properties": {"frontendIPConfigurations": [frontend]}})
+}
+
+fn ingress(address: &str) -> Value {
+    let rest = json!({"spec": {"defaultBackend": {"service": {"name": "front", "port": {"number": 80}}}},
+                      "status": {"loadBalancer": {"ingress": [{"ip": address}]}}});
+    held(
+        object("networking.k8s.io/v1", "Ingress", "shop/front", rest),
+        &["acme.test/gateway"],
+    )
 }
 
 fn error(status: u16, code: &str) -> Reply {
@@ -112,6 +129,7 @@ fn serve(subscription: &mut Subscription, request: &Incoming) -> Reply {
         }
         (_, Some(_)) => reply(200, json!({"id": path})),
         ("loadBalancers", _) => reply(200, json!({"value": [subscription.balancer]})),
+        ("applicationGateways", _) => reply(200, json!({"value": subscription.gateways})),
         ("publicIPAddresses", _) => {
             let listed = subscription.addresses.iter().map(|name| json!({"name": name, "id": address(name), "properties": {"ipAddress": "192.0.2.7"}}));
             reply(200, json!({"value": Vec::from_iter(listed)}))
@@ -149,6 +167,7 @@ fn follow(cli: PathBuf) {
     });
     let objects = vec![
         balancer(json!({"ip": "192.0.2.7"})),
+        ingress("192.0.2.9"),
         disk("data", "disk.csi.azure.com", &id(THINGS[0])),
         provisioned("nightly", &id(THINGS[1])),
         with(
@@ -192,16 +211,17 @@ fn follow(cli: PathBuf) {
         things: THINGS.to_vec(),
         addresses: vec![format!("kubernetes-{own}")],
         balancer: shared_balancer(&["abystander", own]),
+        gateways: vec![gateway("192.0.2.9")],
         sight: Sight::Everything,
     };
-    let leaks = console.expect(7, "exists");
+    let leaks = console.expect(8, "exists");
     for sight in [
         Sight::Nothing(404, "SubscriptionNotFound"),
         Sight::Nothing(403, "AuthorizationFailed"),
         Sight::OtherGroups,
     ] {
         subscription.lock().unwrap().sight = sight;
-        console.expect(7, "unknown");
+        console.expect(8, "unknown");
     }
 
     // Another's address with the same number stays, as does its part of the load balancer.
@@ -219,6 +239,17 @@ fn follow(cli: PathBuf) {
         balancer.matches("abystander").count() == 4 && !balancer.contains(own),
         "{balancer}"
     );
-    console.expect(7, "gone");
+    // Other Ingresses use the gateway too, so no command deleted it.
+    let (kept, gone): (Vec<Value>, Vec<Value>) = console
+        .check()
+        .into_iter()
+        .partition(|leak| leak["id"] == "192.0.2.9");
+    assert!(
+        gone.len() == 7 && gone.iter().all(|leak| leak["check"] == "gone"),
+        "{gone:#?}"
+    );
+    assert!(kept[0]["check"] == "exists" && items(&kept[0]["delete"]).is_empty());
+    subscription.lock().unwrap().gateways = vec![gateway("192.0.2.10")];
+    console.expect(1, "gone");
     console.expect(0, "");
 }

@@ -115,7 +115,7 @@ fn leave_behind<'a>(plane: &'a Plane, provider_id: &str, objects: Vec<Value>) ->
     plane.create(crd("acme.test", "Widget"));
     for object in objects {
         let path = plane.create(object.clone());
-        if object["kind"] == "Service" {
+        if object["status"]["loadBalancer"].is_object() {
             plane.set_status(&path, object["status"].clone());
         }
         plane.delete(&path);
