@@ -13,6 +13,9 @@ use crate::model::{Allowance, Finding, TargetState};
 use crate::plan::{Plan, Step};
 use crate::report::{Invocation, Outcome, Report};
 
+const LAST_RESORT: &str =
+    "As a last resort, --allow strand forces a namespace away, and leaves its objects in etcd.";
+
 /// Says what the list of steps does not show about a run that could write.
 pub fn after_writes(report: &mut Report, state: &State, has_skipped_a_cleanup: bool) {
     let timed_out = state.ending() == Some(&Ending::TimedOut);
@@ -157,10 +160,16 @@ pub fn advise(
         if plan.choices.is_empty() {
             prefer_reinstalling(report, &Invocation::wanted(plan));
         }
+        if strandable && plan.steps.iter().any(Step::is_exhausted) {
+            report
+                .notes
+                .push(format!("Nothing has come of the last tries. {LAST_RESORT}"));
+        }
     } else if manual_command.is_some() {
         report.next = manual_command;
     } else if strandable {
-        let note = "No safe repair is left. As a last resort, --allow strand forces a namespace away, and leaves its objects in etcd.";
-        report.notes.push(note.into());
+        report
+            .notes
+            .push(format!("No safe repair is left. {LAST_RESORT}"));
     }
 }
