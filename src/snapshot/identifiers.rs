@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::facts::text;
-use super::outside::is_id;
+use super::outside::is_cloud_id;
 
 const MAX_FIELDS: usize = 6;
 const MAX_DEPTH: usize = 3;
@@ -61,7 +61,7 @@ pub fn in_object(json: &Value) -> BTreeMap<String, String> {
     let mut found = BTreeMap::new();
     // Crossplane's status has dozens of fields, of which these name the thing itself.
     for field in ["arn", "selfLink", "id"] {
-        let id = text(&json["status"]["atProvider"][field]).filter(|id| is_id(id));
+        let id = text(&json["status"]["atProvider"][field]).filter(|id| is_cloud_id(id));
         found.extend(id.map(|id| (format!("status.atProvider.{field}"), id)));
     }
     for part in ["status", "spec"] {

@@ -26,6 +26,7 @@ mod view;
 
 pub use decode::{Decoder, leading};
 pub use listing::{Depth, ListScope, Listing};
+pub use outside::is_cloud_id;
 pub use pending::{Key, PendingReads, Probe};
 pub use pick::{Metadata, pick};
 pub use pods::{MADE_BY_WORKLOAD, PodFilter};

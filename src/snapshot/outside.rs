@@ -26,7 +26,7 @@ fn is_aws_id(value: &str) -> bool {
 }
 
 /// Whether it has the shape of a cloud's name for something.
-pub fn is_id(value: &str) -> bool {
+pub fn is_cloud_id(value: &str) -> bool {
     kind_of_value(value).is_some()
 }
 

@@ -93,7 +93,7 @@ fn gather_balancer_ids(json: &Value, found: &mut Vec<Reference>) {
             let ids = list
                 .split(',')
                 .map(str::trim)
-                .filter(|entry| outside::is_id(entry));
+                .filter(|entry| outside::is_cloud_id(entry));
             found.extend(ids.map(|id| Reference::Id(id.into())));
         }
     }

@@ -14,9 +14,11 @@ use crate::error::{Error, Exit, Result};
 use crate::journal::leaks::{Outstanding, identity, outstanding};
 use crate::journal::read::Log;
 use crate::journal::{Actor, Closing, Journal, Secrecy, Sighting, local_user};
-use crate::model::text::after;
+use crate::model::Target;
+use crate::model::text::{after, some_of};
 use crate::report::Report;
 use crate::report::leak_list::LeakRow;
+use crate::snapshot::is_cloud_id;
 
 /// Each CLI is a Python program that takes a core to start.
 const CHECKS_AT_ONCE: usize = 4;
@@ -124,6 +126,9 @@ impl Leaks {
                     .hint("choose one with --context, or name a run"),
             );
         }
+        for id in &self.cleaned {
+            check_one_thing(&cleaned, id)?;
+        }
         let mut notes = Notes::default();
         for left in &cleaned {
             notes
@@ -136,9 +141,35 @@ impl Leaks {
     }
 }
 
-/// `--cleaned` takes the identifier of a leak, or that of its run.
+/// `--cleaned` takes the identifier of a leak, that of its run, or the uid of its object.
 fn is_meant(left: &Outstanding, id: &str) -> bool {
-    left.leak.id == id || left.run == id
+    left.leak.id == id || left.run == id || left.leak.from.uid == id
+}
+
+/// A host name or a cloud's id is one thing, however many objects have it. But operators may call a bucket and a
+/// database both `orders`.
+fn check_one_thing(cleaned: &[Outstanding], id: &str) -> Result<()> {
+    if id.contains(['.', ':']) || is_cloud_id(id) {
+        return Ok(());
+    }
+    let mut objects = BTreeMap::new();
+    for left in cleaned {
+        let from = &left.leak.from;
+        if left.leak.id == id && left.leak.is_costly() && !from.resource.group.is_empty() {
+            objects.insert(Target::from(from), format!("{} for {from}", from.uid));
+        }
+    }
+    if objects.len() < 2 {
+        return Ok(());
+    }
+    let message = format!(
+        "{} things are called \"{id}\", so nothing was recorded",
+        objects.len()
+    );
+    Err(Error::usage(message).hint(format!(
+        "give --cleaned the uid of each object that you mean: {}",
+        some_of(objects.values(), 10)
+    )))
 }
 
 async fn check_all(things: &[Option<Located<'_>>], timeout: Duration) -> Vec<Check> {
