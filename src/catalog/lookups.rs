@@ -27,10 +27,12 @@ pub struct Lookups {
     pub entries: Vec<Lookup>,
 }
 
-/// What the object that a leak comes from says about the thing.
+/// What a leak and the object that it comes from say about the thing.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Origins {
+    any_thing: Vec<Pattern>,
+    only_part: Vec<Pattern>,
     cluster_groups: Vec<Pattern>,
     pub full_names: Vec<String>,
     setting_kinds: Vec<Pattern>,
@@ -47,11 +49,22 @@ pub enum StandsFor {
     Either,
 }
 
+/// How a leak relates to the thing that its identifier names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// Such as rules on a shared load balancer, or a fault on a machine. It ends when the thing does.
+    Part,
+    /// Such as a cluster that is known by the address of its load balancer.
+    Other,
+}
+
 /// One kind of thing in a cloud.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Lookup {
     pub cloud: Cloud,
+    called: Vec<String>,
     /// Regular expressions.
     pub ids: Vec<String>,
     #[serde(default)]
@@ -72,9 +85,11 @@ pub struct Lookup {
 
 /// One call of a cloud's CLI. Its words are quoted as in a shell, and have placeholders such as `{name}`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Question {
     pub ask: String,
+    #[serde(default)]
+    pub by_host: bool,
     #[serde(default)]
     pub absent: Vec<String>,
     #[serde(default)]
@@ -93,6 +108,23 @@ impl Origins {
     /// Whether the object's thing was made with the cluster's own login.
     pub fn has_clusters_login(&self, object: &ObjectRef) -> bool {
         any_matches(&self.cluster_groups, &object.resource.group)
+    }
+
+    pub fn extent(&self, leak: &Leak, lookup: &Lookup) -> Extent {
+        if any_matches(&self.any_thing, &leak.what) {
+            return Extent::Whole;
+        }
+        let what = leak.what.to_lowercase();
+        let head = what.split_once(" of ").map_or(&*what, |(head, _)| head);
+        if lookup.called.iter().any(|word| head.ends_with(word))
+            && !any_matches(&self.only_part, &what)
+        {
+            Extent::Whole
+        } else if lookup.called.iter().any(|word| head.contains(word)) {
+            Extent::Part
+        } else {
+            Extent::Other
+        }
     }
 
     pub fn stands_for(&self, object: &ObjectRef) -> StandsFor {

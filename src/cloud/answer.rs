@@ -27,6 +27,8 @@ const PARTIAL: [&str; 2] = ["did not succeed", "unreachable"];
 /// With these, what gcloud has not found is its login.
 const LOGIN: [&str; 2] = ["Failed to impersonate", "Failed to load credential"];
 
+const NOT_UNDERSTOOD: &str = "its answer was not understood";
+
 /// The line that names the error, of all that a CLI prints around it.
 pub fn complaint(stderr: &str) -> String {
     let words: Vec<&str> = stderr.split_whitespace().collect();
@@ -63,6 +65,24 @@ pub fn read(output: &Output, absent: &[String], account: Option<&str>) -> Answer
         Ok(Value::Array(_) | Value::Object(_) | Value::String(_)) => Answer::Found,
         // Older versions of `aws s3api head-bucket` print nothing.
         Err(_) if output.stdout.trim().is_empty() && !absent.is_empty() => Answer::Found,
-        _ => Answer::Failed("its answer was not understood".into()),
+        _ => Answer::Failed(NOT_UNDERSTOOD.into()),
+    }
+}
+
+/// The same for a question that lists every thing, each as its host name and then its own.
+pub fn read_hosts(output: &Output, host: &str) -> Answer {
+    if !output.is_success {
+        return Answer::Failed(complaint(&output.stderr));
+    }
+    match serde_json::from_str::<Vec<(Option<String>, String)>>(&output.stdout) {
+        Ok(rows) => {
+            let mut hosts = rows.iter().filter_map(|(host, _)| host.as_ref());
+            if hosts.any(|listed| listed.eq_ignore_ascii_case(host)) {
+                Answer::Found
+            } else {
+                Answer::Absent
+            }
+        }
+        Err(_) => Answer::Failed(NOT_UNDERSTOOD.into()),
     }
 }

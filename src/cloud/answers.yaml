@@ -60,6 +60,16 @@ exit: 0
 stdout: "[]\n"
 means: absent
 ---
+ask: elbv2 describe-load-balancers
+exit: 0
+stdout: "[\n    [\n        \"Shop-Api-1.us-east-1.elb.amazonaws.com\",\n        \"arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/Shop-Api/b2da1d541514e60d\"\n    ]\n]\n"
+means: absent
+---
+ask: elbv2 describe-load-balancers
+exit: 0
+stdout: "[\n    [\n        \"Shop-Api-1.us-east-1.elb.amazonaws.com\",\n        \"arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/Shop-Api/b2da1d541514e60d\"\n    ],\n    [\n        \"Shop-Web-1.us-east-1.elb.amazonaws.com\",\n        \"arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/Shop-Web/c989a340ff7ff31d\"\n    ]\n]\n"
+means: found
+---
 ask: resource show
 exit: 1
 stderr: "ERROR: (AuthorizationFailed) The mock says so.\nCode: AuthorizationFailed\nMessage: The mock says so.\n"

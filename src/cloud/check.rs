@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use super::answer::{self, Answer, Output};
 use super::locate::Located;
-use crate::catalog::Cloud;
+use crate::catalog::{Cloud, Extent, Question};
 
 /// What a check came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -103,9 +103,13 @@ impl Checker {
             });
         }
         let detail = format!("not found in {place}");
+        if thing.extent == Extent::Other {
+            return Err(format!(
+                "{detail}, but that identifier does not stand for all that was left"
+            ));
+        }
         for question in thing.sight() {
-            let output = self.run(&thing.asking(question)).await?;
-            if let Answer::Failed(why) = answer::read(&output, &question.absent, thing.account()) {
+            if let Answer::Failed(why) = self.ask(thing, question).await? {
                 return Err(format!("{detail}, but this login may not see it: {why}"));
             }
         }
@@ -124,14 +128,22 @@ impl Checker {
     async fn is_found(&self, thing: &Located<'_>) -> Result<bool, String> {
         let mut failure = None;
         for question in thing.questions() {
-            let output = self.run(&thing.asking(question)).await?;
-            match answer::read(&output, &question.absent, thing.account()) {
+            match self.ask(thing, question).await? {
                 Answer::Found => return Ok(true),
                 Answer::Absent => {}
                 Answer::Failed(why) => failure = Some(why),
             }
         }
         failure.map_or(Ok(false), Err)
+    }
+
+    async fn ask(&self, thing: &Located<'_>, question: &Question) -> Result<Answer, String> {
+        let output = self.run(&thing.asking(question)).await?;
+        Ok(if question.by_host {
+            answer::read_hosts(&output, thing.id())
+        } else {
+            answer::read(&output, &question.absent, thing.account())
+        })
     }
 
     /// Whether the login can see one of the cluster's nodes, and so is of their account.

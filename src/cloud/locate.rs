@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex_lite::Regex;
 
 use super::node::{Node, aws_region, eks_home, is_plain};
-use crate::catalog::{Cloud, Lookup, Lookups, Origins, Question, StandsFor};
+use crate::catalog::{Cloud, Extent, Lookup, Lookups, Origins, Question, StandsFor};
 use crate::error::{Error, Result};
 use crate::journal::leaks::Outstanding;
 use crate::model::Leak;
@@ -24,6 +24,7 @@ pub struct Located<'a> {
     values: BTreeMap<String, String>,
     /// EC2 instances that were in the same account, each with its region.
     pub(super) witnesses: Vec<(String, String)>,
+    pub(super) extent: Extent,
     /// Others share it, a rescue may have taken it back, or its object may have been only a setting of it.
     may_be_in_use: bool,
 }
@@ -75,11 +76,12 @@ impl Locator {
                     && lookup.is_for_origin_of(leak)
                     && let Some(values) = patterns.iter().find_map(|pattern| captures(pattern, id))
                 {
-                    let is_shared = leak.what.contains("shared") || values.contains_key("shared");
+                    let is_shared = values.contains_key("shared");
                     let mut located = Located {
                         lookup,
                         values,
                         witnesses: Vec::new(),
+                        extent: self.origins.extent(leak, lookup),
                         may_be_in_use: left.is_rescued
                             || is_shared
                             || stands_for == StandsFor::Either,
@@ -247,12 +249,30 @@ impl Located<'_> {
     pub fn lookup_commands(&self) -> Vec<String> {
         self.questions()
             .iter()
-            .map(|question| shell(self.words(&question.ask)))
+            .map(|question| {
+                if question.by_host {
+                    self.picking_host(question)
+                } else {
+                    shell(self.words(&question.ask))
+                }
+            })
             .collect()
     }
 
+    /// The identifier, which has passed its lookup's pattern.
+    pub(super) fn id(&self) -> &str {
+        self.values.get("id").map_or("", String::as_str)
+    }
+
+    /// Prints the name of the thing with this host name. A `--query` cannot compare without case.
+    fn picking_host(&self, question: &Question) -> String {
+        let rows = shell(self.words(&format!("{} --output text", question.ask)));
+        let host = self.id().to_lowercase();
+        format!("{rows} | awk 'tolower($1) == \"{host}\" {{print $2}}'")
+    }
+
     pub fn delete_commands(&self) -> Vec<String> {
-        if self.may_be_in_use {
+        if self.may_be_in_use || self.extent != Extent::Whole {
             return Vec::new();
         }
         let mut commands = Vec::new();
@@ -265,6 +285,10 @@ impl Located<'_> {
     }
 
     fn deleting(&self, question: &Question, line: &str) -> String {
+        if question.by_host {
+            let delete = shell(self.words(line));
+            return format!("{} | xargs -r -n1 {delete}", self.picking_host(question));
+        }
         let ends_in_flag = line
             .rsplit(' ')
             .next()

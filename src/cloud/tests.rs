@@ -2,8 +2,9 @@
 
 use proptest::prelude::*;
 
-use super::answer::{Answer, Output, read};
+use super::answer::{Answer, Output, read, read_hosts};
 use super::*;
+use crate::catalog::Extent;
 use crate::journal::leaks::Outstanding;
 use crate::model::{ClusterId, Leak, LeakClass};
 use crate::snapshot::pick;
@@ -14,7 +15,7 @@ const EC2_NODE: &str = "aws:///eu-west-1a/i-0123456789abcdef0";
 fn left(id: &str, from: &Value, node: &str) -> Outstanding {
     let object = pick(from, &type_of(from), "v1", &catalog()).unwrap();
     Outstanding {
-        leak: Leak::new(LeakClass::External, "thing", id, &object),
+        leak: Leak::new(LeakClass::External, "external resource", id, &object),
         run: String::new(),
         time: NOW,
         cluster: ClusterId::default(),
@@ -184,6 +185,76 @@ fn nothing_that_others_may_use_gets_a_command_that_deletes_it() {
 }
 
 #[test]
+fn only_a_leak_that_is_the_thing_itself_gets_a_command_that_deletes_it() {
+    use Extent::{Other, Part, Whole};
+    let (host, volume, machine) = (
+        "a.eu-west-2.elb.amazonaws.com",
+        "vol-0123456789abcdef0",
+        "i-0123456789abcdef0",
+    );
+    let locator = Locator::new().unwrap();
+    for (what, id, extent) in [
+        ("load balancer", host, Whole),
+        ("load balancer, which may be shared", host, Part),
+        ("tailnet device and its proxy", host, Other),
+        ("NetBird resource", host, Other),
+        ("cluster infrastructure", host, Other),
+        ("machines or networks", host, Other),
+        ("volume of 5Gi", volume, Whole),
+        ("attached disk", volume, Part),
+        ("EC2 instance", machine, Whole),
+        ("a machine with the fault still in place", machine, Part),
+        ("AWS resource", machine, Whole),
+        ("A Bucket of invoices", "arn:aws:s3:::invoices", Whole),
+        ("a copy of a bucket", "arn:aws:s3:::invoices", Other),
+    ] {
+        let mut left = left(id, &widget("acme.test", "shop/w"), "");
+        left.leak.what = what.into();
+        let thing = locator.locate(&left).unwrap();
+        assert_eq!(
+            (thing.extent, thing.delete_commands().is_empty()),
+            (extent, extent != Whole),
+            "{what}"
+        );
+    }
+}
+
+#[test]
+fn a_finalizer_that_only_guards_a_disk_leaves_no_command_that_deletes_it() {
+    let locator = Locator::new().unwrap();
+    for (finalizer, deletes) in [
+        ("external-provisioner.volume.kubernetes.io/finalizer", true),
+        ("kubernetes.io/pv-protection", false),
+        ("external-attacher/ebs-csi-aws-com", false),
+    ] {
+        let from = disk("ebs.csi.aws.com");
+        let (catalog, mut left) = (catalog(), left("vol-0123456789abcdef0", &from, ""));
+        let object = pick(&from, &type_of(&from), "v1", &catalog).unwrap();
+        left.leak.what = catalog
+            .lookup(finalizer, &object)
+            .unwrap()
+            .entry
+            .leaves
+            .clone()
+            .unwrap();
+        let commands = locator.locate(&left).unwrap().delete_commands();
+        assert_eq!(!commands.is_empty(), deletes, "{finalizer}");
+    }
+}
+
+#[test]
+fn a_volume_is_looked_for_in_its_own_subscription() {
+    let other = "00000000-0000-4000-8000-000000000002";
+    let from = with(
+        disk("file.csi.azure.com"),
+        json!({"spec": {"csi": {"volumeAttributes": {"subscriptionID": other}}}}),
+    );
+    let node = "azure:///subscriptions/00000000-0000-4000-8000-000000000001/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/m";
+    let (locator, left) = (Locator::new().unwrap(), left("g#store#files", &from, node));
+    assert_eq!(locator.locate(&left).unwrap().account(), Some(other));
+}
+
+#[test]
 fn an_eks_context_is_a_witness_only_for_its_own_server() {
     let locator = Locator::new().unwrap();
     for (server, account) in [
@@ -216,7 +287,12 @@ fn the_real_clis_answers_are_read_as_they_were_meant() {
             stdout: field("stdout"),
             stderr: field("stderr"),
         };
-        let meaning = match read(&output, &question.absent, Some("shop-prod")) {
+        let answer = if question.by_host {
+            read_hosts(&output, "shop-web-1.us-east-1.elb.amazonaws.com")
+        } else {
+            read(&output, &question.absent, Some("shop-prod"))
+        };
+        let meaning = match answer {
             Answer::Found => "found",
             Answer::Absent => "absent",
             Answer::Failed(_) => "failed",

@@ -12,11 +12,13 @@ const REGIONS: [&str; 5] = [
     "/metadata/labels/topology.kubernetes.io~1region",
     "/metadata/labels/topology.kubernetes.io~1zone",
 ];
-const ACCOUNTS: [&str; 4] = [
+const ACCOUNTS: [&str; 6] = [
     "/status/ackResourceMetadata/ownerAccountID",
     "/status/atProvider/project",
     "/spec/forProvider/project",
     "/metadata/annotations/cnrm.cloud.google.com~1project-id",
+    "/spec/csi/volumeAttributes/subscriptionID",
+    "/spec/csi/volumeAttributes/subscriptionid",
 ];
 /// These are numbers of GiB.
 const SIZES: [&str; 4] = [

@@ -104,6 +104,32 @@ fn logs_are_read_together_and_a_cleanup_goes_into_the_one_that_has_the_leak() {
     );
 }
 
+#[test]
+fn a_name_that_two_things_have_closes_neither() {
+    let folder = logs();
+    let log = folder.path().join("ci/1/audit.jsonl");
+    let line = format!("--audit-log {}", log.display());
+    let all = listed(&line, 0);
+    let mut text = fs::read_to_string(&log).unwrap();
+    let mut uids = Vec::new();
+    for leak in &all {
+        if leak["from"]["name"] == "orders" || leak["from"]["name"] == "photos" {
+            text = text.replace(leak["id"].as_str().unwrap(), "orders");
+            uids.push(leak["from"]["uid"].as_str().unwrap());
+        }
+    }
+    fs::write(&log, text).unwrap();
+
+    run(&format!("log leaks {line} --cleaned orders"), 2);
+    assert_eq!(listed(&line, 0).len(), all.len());
+    let rest = listed(&format!("{line} --cleaned {}", uids[0]), 0);
+    assert!(rest.len() == all.len() - 1 && rest.iter().any(|leak| leak["from"]["uid"] == uids[1]));
+    assert_eq!(
+        listed(&format!("{line} --cleaned orders"), 0).len(),
+        all.len() - 2
+    );
+}
+
 /// What a check says of the disk, where `aws` is this script.
 fn check_disk(folder: &Path, script: Option<&str>) -> Value {
     if let Some(script) = script {
@@ -138,6 +164,22 @@ fn aws(account: &str, node: &str, volumes: &str) -> String {
     format!(
         r#"case "$*" in *get-caller-identity*) echo '"{account}"';; *OwnerId*) echo '{node}';; *describe-volumes*) echo '{volumes}';; *) exit 255;; esac"#
     )
+}
+
+#[test]
+fn a_leak_that_is_more_than_its_disk_has_not_gone_with_it() {
+    let folder = logs();
+    let log = folder.path().join("ci/1/audit.jsonl");
+    let text = fs::read_to_string(&log)
+        .unwrap()
+        .replace(r#""what":"disk""#, r#""what":"cluster infrastructure""#);
+    fs::write(&log, text).unwrap();
+    let script = aws("123456789012", "\"123456789012\"", "[]");
+    let check = check_disk(folder.path(), Some(&script));
+    assert!(
+        check[0] == "unknown" && check[1].as_str().unwrap().contains("all that was left"),
+        "{check}"
+    );
 }
 
 #[test]

@@ -30,7 +30,7 @@ controllers:
   - name: kubernetes.io/pv-protection
     cleans: keeps a volume for as long as it is bound
     leak: external
-    leaves: disk
+    leaves: disk that may still be in use
     ids:
     - spec.csi.volumeHandle
     - spec.awsElasticBlockStore.volumeID

@@ -51,6 +51,10 @@ fn follow(cli: PathBuf) {
     let host = make(
         "elb create-load-balancer --load-balancer-name front --availability-zones us-east-1a --listeners Protocol=tcp,LoadBalancerPort=80,InstancePort=80 --query DNSName",
     );
+    let subnet = make("ec2 describe-subnets --query Subnets[0].SubnetId");
+    let [capitalised, bystander] = ["Shop-Web", "Shop-Api"].map(|name| make(&format!(
+        "elbv2 create-load-balancer --name {name} --subnets {subnet} --query LoadBalancers[0].DNSName"
+    )));
     let volume = make("ec2 create-volume --size 5 --availability-zone us-east-1a --query VolumeId");
     let snapshot = make(&format!(
         "ec2 create-snapshot --volume-id {volume} --query SnapshotId"
@@ -66,6 +70,10 @@ fn follow(cli: PathBuf) {
     let in_region = json!({"spec": {"region": "us-east-1"}});
     let objects = vec![
         balancer(json!({"hostname": host})),
+        with(
+            balancer(json!({"hostname": capitalised.to_lowercase()})),
+            json!({"metadata": {"name": "web"}}),
+        ),
         disk("data", "ebs.csi.aws.com", &volume),
         provisioned("orders", &database),
         // Nothing says which account these are in.
@@ -95,7 +103,7 @@ fn follow(cli: PathBuf) {
         .extend(keys.into_iter().zip(other.split('\t').map(String::from)));
     let elsewhere = console.check();
     assert!(
-        elsewhere.len() == 7 && elsewhere.iter().all(|leak| leak["check"] != "gone"),
+        elsewhere.len() == 8 && elsewhere.iter().all(|leak| leak["check"] != "gone"),
         "{elsewhere:#?}"
     );
     // moto lets any account see a bucket, and that sighting is not wanted below.
@@ -106,10 +114,12 @@ fn follow(cli: PathBuf) {
     .unwrap();
     console.variables = own;
 
-    let leaks = console.expect(7, "exists");
+    let leaks = console.expect(8, "exists");
     console.delete(&leaks);
     console.shell("unwedge log leaks --fail-on leaks", 3);
-    console.expect(7, "gone");
+    console.expect(8, "gone");
+    let rest = "aws elbv2 describe-load-balancers --region us-east-1 --query LoadBalancers[].DNSName --output text";
+    assert_eq!(console.shell(rest, 0).stdout.trim(), bystander);
     console.shell("unwedge log leaks --fail-on leaks && unwedge log verify", 0);
 
     // A log that never saw them exist has only the node and the ARN for witnesses.
@@ -123,7 +133,7 @@ fn follow(cli: PathBuf) {
         .map(|leak| text(&leak["from"]["name"]));
     assert_eq!(
         std::collections::BTreeSet::from_iter(gone),
-        ["data", "front", "orders"].map(String::from).into(),
+        ["data", "front", "orders", "web"].map(String::from).into(),
         "{leaks:#?}"
     );
 
