@@ -159,6 +159,7 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     let first = User::admin(plane);
     for job in [&first, &user] {
         chart(job, "birch", "templates");
+        chart(job, "alder", "templates");
         job.copy_example(
             "empty-release",
             json!({"name": "birch", "chart": "../birch", "timeout": 15, "provisioned": "keep"}),
@@ -166,10 +167,16 @@ fn a_release_is_destroyed_cleanly_with_the_terraform_example_and_sticks_without(
     }
     let running = Operator::of_widgets("birch.test", Some("birch/birch-operator"), 3).start(plane);
     let definition = path(&crd("birch.test", "Widget"));
-    first.tofu("apply -auto-approve", 0);
+    let addon = Operator::of_widgets("alder.test", Some("alder/alder-operator"), 1).start(plane);
+    let addons = r#"-auto-approve -var=addons={alder="../alder"}"#;
+    first.tofu(&format!("apply {addons}"), 0);
     user.take_state_of(first);
-    plane.create(widget("birch.test", "default/first"));
-    user.tofu("destroy -auto-approve", 0);
+    plane.create_all([
+        widget("birch.test", "default/first"),
+        widget("alder.test", "default/added"),
+    ]);
+    user.tofu(&format!("destroy {addons}"), 0);
+    assert_eq!(addon.cleaned(), ["added"]);
     assert!(running.cleaned() == ["first"] && !plane.exists(&definition));
 
     user.tofu(

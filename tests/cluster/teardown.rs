@@ -311,6 +311,35 @@ fn the_terraform_examples_work_with_the_real_tofu() {
 
 #[test]
 #[ignore = "scripts/test-slow runs it"]
+fn a_terraform_run_in_another_cluster_touches_neither() {
+    let (staging, prod) = (shared(), &*Plane::from_pool());
+    let user = User::admin(staging);
+    user.copy_example("teardown", json!({"namespace": "tofu-twin"}));
+    let mut both = prod.kubeconfig("admin-token");
+    let other = staging.kubeconfig("admin-token");
+    let cluster = json!({"name": "staging", "cluster": other["clusters"][0]["cluster"]});
+    let context = with(
+        other["contexts"][0].clone(),
+        json!({"name": "staging", "context": {"cluster": "staging"}}),
+    );
+    both["clusters"].as_array_mut().unwrap().push(cluster);
+    both["contexts"].as_array_mut().unwrap().push(context);
+    user.write("plain", &both.to_string());
+    user.tofu("apply -auto-approve -var=context=staging", 0);
+    prod.namespace("tofu-twin");
+
+    for forgetful in ["destroy -auto-approve", "apply -auto-approve"] {
+        user.tofu(forgetful, 1)
+            .mentions("not the cluster of the first apply");
+        assert!(is_live(staging, &ns("tofu-twin")) && is_live(prod, &ns("tofu-twin")));
+    }
+    user.tofu("destroy -auto-approve -var=context=staging", 0);
+    assert_gone(staging, "tofu-twin");
+    assert!(is_live(prod, &ns("tofu-twin")));
+}
+
+#[test]
+#[ignore = "scripts/test-slow runs it"]
 fn the_state_of_the_released_terraform_example_is_taken_over_and_nothing_is_torn_down() {
     let (plane, user) = (shared(), User::admin(shared()));
     let variables =

@@ -54,6 +54,22 @@ data "kubernetes_namespace_v1" "system" {
   }
 }
 
+# The cluster of the first apply.
+resource "terraform_data" "cluster" {
+  input = data.kubernetes_namespace_v1.system.metadata[0].uid
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+# This stops a plan whose provider is in another cluster. It is a failing call, since a destroy passes over preconditions.
+locals {
+  cluster = data.kubernetes_namespace_v1.system.metadata[0].uid == terraform_data.cluster.output ? terraform_data.cluster.output : tobool(
+    "This is not the cluster of the first apply. Correct the context or, for a new cluster, apply with -replace of this module's terraform_data.cluster."
+  )
+}
+
 # If unwedge fails, something is still billed, and the destroy stops while the controllers still run.
 resource "terraform_data" "empty" {
   # A destroy-time provisioner can refer only to its own resource.
@@ -61,7 +77,7 @@ resource "terraform_data" "empty" {
     context = var.context
     words = concat([
       "empty", "cluster", "--yes", "--managed", var.managed, "--grace", var.grace, "--timeout", var.timeout,
-      "--expect-cluster", data.kubernetes_namespace_v1.system.metadata[0].uid,
+      "--expect-cluster", local.cluster,
     ], var.flags)
   }
 

@@ -59,6 +59,22 @@ data "kubernetes_namespace_v1" "system" {
   }
 }
 
+# The cluster of the first apply.
+resource "terraform_data" "cluster" {
+  input = data.kubernetes_namespace_v1.system.metadata[0].uid
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+# This stops a plan whose provider is in another cluster. It is a failing call, since a destroy passes over preconditions.
+locals {
+  cluster = data.kubernetes_namespace_v1.system.metadata[0].uid == terraform_data.cluster.output ? terraform_data.cluster.output : tobool(
+    "This is not the cluster of the first apply. Correct the context or, for a new cluster, apply with -replace of this module's terraform_data.cluster."
+  )
+}
+
 resource "kubernetes_namespace_v1" "this" {
   metadata {
     name = var.namespace
@@ -74,7 +90,7 @@ resource "terraform_data" "teardown" {
       "teardown", kubernetes_namespace_v1.this.metadata[0].name, "--yes",
       "--managed", var.managed, "--provisioned", var.provisioned,
       "--expect-uid", kubernetes_namespace_v1.this.metadata[0].uid,
-      "--expect-cluster", data.kubernetes_namespace_v1.system.metadata[0].uid,
+      "--expect-cluster", local.cluster,
     ], var.flags)
   }
 
