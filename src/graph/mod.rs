@@ -226,6 +226,17 @@ impl<'a> Graph<'a> {
         closure(objects, |object| self.owners(object).collect())
     }
 
+    /// Whether a line of owners that are not going leads from this object to one that has no owner, so that the garbage
+    /// collector spares it.
+    pub fn is_spared(&self, object: &'a Object, is_going: impl Fn(&Object) -> bool) -> bool {
+        let staying = closure([object], |object| {
+            self.owners(object)
+                .filter(|owner| !is_going(owner))
+                .collect()
+        });
+        staying.iter().any(|object| object.owners.is_empty())
+    }
+
     /// These objects, and all that they own or clean up however indirectly, also what is being deleted already.
     pub fn with_all_they_take(
         &self,

@@ -103,9 +103,11 @@ pub fn await_reclaiming<'a>(cx: &CachedContext<'a>, plan: &mut DeletionPlan<'a>)
             continue;
         };
         let graph = &plan.impacts.graph;
+        let is_going =
+            |owner: &Object| owner.is_deleting() || cx.memory.deleted_uids.contains(&owner.id.uid);
         let claims = graph
             .links_to(object)
-            .filter(|(link, _)| *link == Link::Reclaims)
+            .filter(|(link, claim)| *link == Link::Reclaims && !graph.is_spared(claim, is_going))
             .map(|(_, claim)| claim);
         let is_collected = graph
             .with_owners(claims)

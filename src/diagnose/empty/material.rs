@@ -1,14 +1,10 @@
 //! Reads what the deletion graph of a whole cluster is built from.
 
-use std::collections::BTreeSet;
-
 use super::cluster_scan::{ClusterScan, unless_excepted};
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::impact::{Impacts, Material, Why};
+use crate::diagnose::impact::{Impacts, Material, Why, mounters};
 use crate::graph::Extent;
-use crate::model::resource::{
-    CLAIMS, CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS,
-};
+use crate::model::resource::{CLAIMS, PODS, SECRETS};
 use crate::model::{KeptBecause, Object};
 use crate::snapshot::Depth;
 
@@ -92,36 +88,4 @@ fn settings_of_excepted<'a>(cx: &CachedContext<'a>, impacts: &Impacts<'a>) -> Ve
         }
     }
     found
-}
-
-/// The pods and workloads beside these claims that mount any claim, or that make their own.
-fn mounters<'a>(cx: &CachedContext<'a>, claims: &[Object]) -> Vec<&'a Object> {
-    let namespaces: BTreeSet<&str> = claims.iter().filter_map(|claim| claim.id.ns()).collect();
-
-    let mut found = Vec::new();
-    for namespace in namespaces {
-        for of in [
-            &PODS,
-            &DEPLOYMENTS,
-            &STATEFUL_SETS,
-            &DAEMON_SETS,
-            &CRON_JOBS,
-        ] {
-            found.extend(
-                cx.view
-                    .list(of, Some(namespace), Depth::Full)
-                    .allow_partial()
-                    .iter()
-                    .filter(|user| may_mount(user)),
-            );
-        }
-    }
-    found
-}
-
-fn may_mount(user: &Object) -> bool {
-    user.id.is(&STATEFUL_SETS)
-        || user
-            .template()
-            .is_some_and(|template| !template.claims.is_empty())
 }

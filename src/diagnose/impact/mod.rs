@@ -8,6 +8,7 @@
 
 mod abandoned;
 mod ends;
+mod mounters;
 mod safeguards;
 pub mod stakes;
 mod targets;
@@ -17,6 +18,7 @@ mod writes;
 use std::collections::{HashMap, HashSet};
 
 pub use abandoned::Abandoned;
+pub use mounters::mounters;
 pub use targets::of_targets;
 
 use self::stakes::AtStake;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Impacts, Material, request_full_object};
+use super::{Impacts, Material, mounters, request_full_object};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
@@ -53,6 +53,17 @@ pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<I
     }
 
     let mut impacts = settled(cx, material.clone(), &doomed, &uids);
+    if material.is_wide {
+        // Whole copies come first, in the place of any metadata that the sweep has of them.
+        let mut users = cx
+            .view
+            .ignoring_gaps(|| users_elsewhere(cx, &impacts, &emptied));
+        if !users.is_empty() {
+            users.append(&mut material.objects);
+            material.objects = users;
+            impacts = settled(cx, material.clone(), &doomed, &uids);
+        }
+    }
     if command == CommandKind::Fix {
         let mut more = cx
             .view
@@ -347,6 +358,27 @@ fn sweep<'a>(
         }
     }
     is_pending
+}
+
+/// What may mount the claims that end outside the targets. Such a workload is kept if its owner is protected, and its claim
+/// with it.
+fn users_elsewhere<'a>(
+    cx: &CachedContext<'a>,
+    impacts: &Impacts<'a>,
+    emptied: &BTreeSet<String>,
+) -> Vec<&'a Object> {
+    if !impacts
+        .graph
+        .objects()
+        .any(|object| object.id.is(&NAMESPACES) && object.is_protected())
+    {
+        return Vec::new();
+    }
+    let ending = impacts.ending.iter().copied();
+    mounters(
+        cx,
+        ending.filter(|object| object.id.is(&CLAIMS) && is_outside(object, emptied)),
+    )
 }
 
 /// The Secrets and ConfigMaps outside the targets that a repair may let go. No sweep reads them, since there are so many

@@ -193,3 +193,29 @@ fn simulate(seed: u64, catalog: &Catalog, ui: &Ui) -> Result<[usize; 3], String>
 fn no_graph_makes_a_run_destroy_what_it_may_not() {
     each_seed("destroyed, kept, successes", simulate);
 }
+
+/// Each takes a coincidence that comes once in thousands of seeds.
+#[test]
+fn rare_graphs_break_no_promise() {
+    let (catalog, ui) = (
+        crate::testing::fixture::catalog(),
+        Ui::new(Some(false), Verbosity::Quiet),
+    );
+    for (seed, what) in [
+        (
+            89714,
+            "the target owns a claim elsewhere, which a protected namespace's workload mounts",
+        ),
+        (
+            83708,
+            "the same in a fix, and the workload is a protected claim's composite's",
+        ),
+        (
+            75884,
+            "one of a claim's two owners stays, and so its disk does",
+        ),
+    ] {
+        fastrand::seed(seed);
+        assert_eq!(simulate(seed, &catalog, &ui).err(), None, "{what}");
+    }
+}
