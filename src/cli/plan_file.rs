@@ -294,6 +294,7 @@ mod tests {
             SAMPLE,
             include_str!("../../tests/samples/plan-v1-teardown.yaml"),
             include_str!("../../tests/samples/plan-v1-catalogs.yaml"),
+            include_str!("../../tests/samples/release-0.2.0/stored/plan.yaml"),
         ] {
             let plan = PlanFile::parse(&Source::built_in("plan", sample)).unwrap();
             assert_eq!(format!("{PREFACE}{}", yaml(&plan).unwrap()), sample);

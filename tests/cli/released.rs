@@ -234,6 +234,35 @@ fn what_users_stored_still_opens() {
 }
 
 #[test]
+fn the_files_of_a_repair_by_the_second_release_still_open() {
+    let folder = "tests/samples/release-0.2.0/stored";
+    let log = format!("--audit-log {folder}/audit.jsonl");
+    assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 2 runs.\n");
+    let backup = run(&format!("log backup 20261230-093624-8f25db {log}"), 0);
+    assert!(
+        backup.contains("kind: Widget") && backup.contains("kind: Service"),
+        "{backup}"
+    );
+    // One of its three leaks was recorded as cleaned up.
+    let leaks: Value = serde_json::from_str(&run(&format!("log leaks -o json {log}"), 0)).unwrap();
+    let leaks = leaks["leaks"].as_array().unwrap();
+    assert!(
+        leaks.len() == 2
+            && leaks[0]["delete"]
+                .to_string()
+                .contains("delete-load-balancer --region eu-west-1"),
+        "{leaks:?}"
+    );
+    let audit = run(
+        &format!(
+            "audit shop --from {folder}/snapshot.json --grace 0s --baseline {folder}/report.json"
+        ),
+        0,
+    );
+    assert!(audit.contains("0 new, 3 known, 0 fixed"), "{audit}");
+}
+
+#[test]
 fn a_sealed_backup_opens_with_its_key_only() {
     let log = "--audit-log tests/samples/backup-v2/audit.jsonl";
     assert_eq!(run(&format!("log verify {log}"), 0), "Intact: 1 run.\n");
