@@ -111,17 +111,14 @@ impl Origins {
     }
 
     pub fn extent(&self, leak: &Leak, lookup: &Lookup) -> Extent {
-        if any_matches(&self.any_thing, &leak.what) {
-            return Extent::Whole;
-        }
         let what = leak.what.to_lowercase();
         let head = what.split_once(" of ").map_or(&*what, |(head, _)| head);
-        if lookup.called.iter().any(|word| head.ends_with(word))
-            && !any_matches(&self.only_part, &what)
+        if any_matches(&self.only_part, &what) {
+            Extent::Part
+        } else if any_matches(&self.any_thing, &leak.what)
+            || lookup.called.iter().any(|word| head.ends_with(word))
         {
             Extent::Whole
-        } else if lookup.called.iter().any(|word| head.contains(word)) {
-            Extent::Part
         } else {
             Extent::Other
         }

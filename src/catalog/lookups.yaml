@@ -6,8 +6,8 @@
 # named `shared` matches, the thing has other users, and gets no command that deletes it.
 #
 # An identifier is often all that an object has, and not the name of what it leaves. So the leak's own words count: it is
-# the thing if they end in one that the thing is `called`, before any "of"; and it is on the thing, and goes with it, if they
-# only contain one. Only the first gets a command that deletes, and no other leak is ever taken for gone.
+# the thing if they end in one that the thing is `called`, before any "of". Only then is there a command that deletes,
+# and only then, or for `onlyPart`, has the leak gone when the thing has.
 #
 # A question prints JSON. It has found the thing unless that is an empty list, or it fails with one of the `absent` texts.
 # With `byHost` it prints a row for every thing, with its host name and then its own, and one must be the id in any case.
@@ -24,10 +24,10 @@
 
 # What a leak and the object that it comes from say about the thing.
 origins:
-  # Such a leak is whatever its identifier names.
-  anyThing: [AWS resource, Azure resource, Google Cloud resource, "*external resource"]
-  # Such a leak is never the whole thing.
-  onlyPart: ["*shared*", "attached *"]
+  # Such a leak is only on the thing that its identifier names, and goes with it.
+  onlyPart: ["*shared*", "attached *", "* in use", "* still in place", "* may now delete"]
+  # Any other such leak is whatever its identifier names.
+  anyThing: [AWS resource, Azure resource, Google Cloud resource, "*external resource", "anything that * guards"]
   # The API groups whose things are made with the cluster's own login. An operator may have one for another account.
   clusterGroups: ["", networking.k8s.io, gateway.networking.k8s.io, snapshot.storage.k8s.io, karpenter.sh]
   # The fields in which an operator keeps the full name of the object's own thing.

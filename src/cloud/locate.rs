@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::journal::leaks::Outstanding;
 use crate::model::Leak;
 use crate::model::text::shell;
+use crate::snapshot::is_cloud_id;
 
 /// The lookups, with their patterns compiled.
 pub struct Locator {
@@ -66,7 +67,9 @@ impl Locator {
             .origins
             .full_names
             .iter()
-            .filter_map(|path| leak.identifiers.get(path));
+            .filter_map(|path| leak.identifiers.get(path))
+            // The object may name other things beside its own, such as a machine's disks.
+            .filter(|name| name.ends_with(&leak.id) || !is_cloud_id(&leak.id));
         let own = Some(&leak.id).filter(|id| **id != leak.from.path());
         for id in full_names.chain(own) {
             for (lookup, patterns) in &self.entries {

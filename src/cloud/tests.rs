@@ -205,6 +205,19 @@ fn only_a_leak_that_is_the_thing_itself_gets_a_command_that_deletes_it() {
         ("EC2 instance", machine, Whole),
         ("a machine with the fault still in place", machine, Part),
         ("AWS resource", machine, Whole),
+        ("anything that acme.test/cleanup guards", machine, Whole),
+        ("shared external resource", machine, Part),
+        (
+            "a cloud resource that a live controller may now delete",
+            volume,
+            Part,
+        ),
+        (
+            "virtual machine, disk, interface or address",
+            machine,
+            Other,
+        ),
+        ("bucket backups", "arn:aws:s3:::invoices", Other),
         ("A Bucket of invoices", "arn:aws:s3:::invoices", Whole),
         ("a copy of a bucket", "arn:aws:s3:::invoices", Other),
     ] {
@@ -239,6 +252,31 @@ fn a_finalizer_that_only_guards_a_disk_leaves_no_command_that_deletes_it() {
             .unwrap();
         let commands = locator.locate(&left).unwrap().delete_commands();
         assert_eq!(!commands.is_empty(), deletes, "{finalizer}");
+    }
+}
+
+#[test]
+fn a_disk_is_not_taken_for_the_machine_that_names_it() {
+    let arn = "arn:aws:ec2:eu-west-1:111122223333:instance/i-0123456789abcdef0";
+    let from = managed(
+        "ec2.aws.upbound.io/v1",
+        "Instance",
+        json!({"status": {"atProvider": {"arn": arn}}}),
+    );
+    let locator = Locator::new().unwrap();
+    for (id, verb, account) in [
+        ("vol-0123456789abcdef0", "delete-volume", None),
+        (
+            "i-0123456789abcdef0",
+            "terminate-instances",
+            Some("111122223333"),
+        ),
+    ] {
+        let thing = locator.locate(&left(id, &from, "")).unwrap();
+        assert!(
+            thing.delete_commands()[0].contains(verb) && thing.account() == account,
+            "{id}"
+        );
     }
 }
 

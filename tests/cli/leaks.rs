@@ -114,18 +114,18 @@ fn a_name_that_two_things_have_closes_neither() {
     let mut uids = Vec::new();
     for leak in &all {
         if leak["from"]["name"] == "orders" || leak["from"]["name"] == "photos" {
-            text = text.replace(leak["id"].as_str().unwrap(), "orders");
+            text = text.replace(leak["id"].as_str().unwrap(), "orders.example");
             uids.push(leak["from"]["uid"].as_str().unwrap());
         }
     }
     fs::write(&log, text).unwrap();
 
-    run(&format!("log leaks {line} --cleaned orders"), 2);
+    run(&format!("log leaks {line} --cleaned orders.example"), 2);
     assert_eq!(listed(&line, 0).len(), all.len());
-    let rest = listed(&format!("{line} --cleaned {}", uids[0]), 0);
+    let rest = listed(&format!("{line} --cleaned orders.example@{}", uids[0]), 0);
     assert!(rest.len() == all.len() - 1 && rest.iter().any(|leak| leak["from"]["uid"] == uids[1]));
     assert_eq!(
-        listed(&format!("{line} --cleaned orders"), 0).len(),
+        listed(&format!("{line} --cleaned orders.example"), 0).len(),
         all.len() - 2
     );
 }

@@ -1540,6 +1540,12 @@ controllers:
 # The naming that the providers above share. This must stay behind every provider's own entries.
 - owner: a Cluster API infrastructure provider
   finalizers:
+  - name: "*machine.infrastructure.cluster.x-k8s.io"
+    groups: ["*infrastructure.cluster.x-k8s.io"]
+    cleans: deletes the machine behind the object
+    leak: external
+    leaves: machine
+    ids: [spec.providerID]
   - name: "*.infrastructure.cluster.x-k8s.io"
     groups: ["*infrastructure.cluster.x-k8s.io"]
     cleans: deletes the infrastructure behind the object

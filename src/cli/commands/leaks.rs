@@ -14,8 +14,8 @@ use crate::error::{Error, Exit, Result};
 use crate::journal::leaks::{Outstanding, identity, outstanding};
 use crate::journal::read::Log;
 use crate::journal::{Actor, Closing, Journal, Secrecy, Sighting, local_user};
-use crate::model::Target;
 use crate::model::text::{after, some_of};
+use crate::model::{Leak, Target};
 use crate::report::Report;
 use crate::report::leak_list::LeakRow;
 use crate::snapshot::is_cloud_id;
@@ -141,34 +141,46 @@ impl Leaks {
     }
 }
 
-/// `--cleaned` takes the identifier of a leak, that of its run, or the uid of its object.
+/// `--cleaned` takes the identifier of a leak, alone or with its object's uid, or that of its run.
 fn is_meant(left: &Outstanding, id: &str) -> bool {
-    left.leak.id == id || left.run == id || left.leak.from.uid == id
+    left.leak.id == id || left.run == id || with_uid(&left.leak) == id
 }
 
-/// A host name or a cloud's id is one thing, however many objects have it. But operators may call a bucket and a
-/// database both `orders`.
+fn with_uid(leak: &Leak) -> String {
+    format!("{}@{}", leak.id, leak.from.uid)
+}
+
+/// Whether the identifier is only what an operator calls the thing. A cloud's id, a URL, a volume's handle or a load
+/// balancer's address is one thing, however many objects have it.
+fn has_plain_name(leak: &Leak) -> bool {
+    let is_unique = is_cloud_id(&leak.id)
+        || leak.id.contains(':')
+        || leak.from.resource.group.is_empty()
+        || leak.what.contains("load balancer");
+    leak.is_costly() && !is_unique
+}
+
+/// Fails where, say, a bucket and a database are both called `orders`.
 fn check_one_thing(cleaned: &[Outstanding], id: &str) -> Result<()> {
-    if id.contains(['.', ':']) || is_cloud_id(id) {
-        return Ok(());
-    }
-    let mut objects = BTreeMap::new();
-    for left in cleaned {
-        let from = &left.leak.from;
-        if left.leak.id == id && left.leak.is_costly() && !from.resource.group.is_empty() {
-            objects.insert(Target::from(from), format!("{} for {from}", from.uid));
+    let mut things = BTreeMap::new();
+    for Outstanding { leak, .. } in cleaned {
+        if leak.id == id && has_plain_name(leak) {
+            things.insert(
+                Target::from(&leak.from),
+                format!("{} for {}", with_uid(leak), leak.from),
+            );
         }
     }
-    if objects.len() < 2 {
+    if things.len() < 2 {
         return Ok(());
     }
     let message = format!(
         "{} things are called \"{id}\", so nothing was recorded",
-        objects.len()
+        things.len()
     );
     Err(Error::usage(message).hint(format!(
-        "give --cleaned the uid of each object that you mean: {}",
-        some_of(objects.values(), 10)
+        "give --cleaned each that you mean: {}",
+        some_of(things.values(), 10)
     )))
 }
 
