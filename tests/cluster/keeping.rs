@@ -62,37 +62,37 @@ fn an_operators_data_goes_only_when_that_is_chosen() {
 #[test]
 fn a_claim_elsewhere_stays_for_a_workload_that_a_protected_namespace_owns() {
     let (plane, user) = (shared(), User::bare(shared()));
-    for name in ["hazel", "hazel-other", "hazel-vault"] {
+    for name in ["medlar", "medlar-other", "medlar-vault"] {
         plane.namespace(name);
     }
-    let provisioner = Provisioner::start(plane, "hazel");
-    let [claim, _] = disk(plane, "hazel-other/data", owned_by(plane, &ns("hazel")));
+    let provisioner = Provisioner::start(plane, "medlar");
+    let [claim, _] = disk(plane, "medlar-other/data", owned_by(plane, &ns("medlar")));
     let mounter = workload(
         "Deployment",
-        "hazel-other/web",
+        "medlar-other/web",
         0,
         pod_spec("", Some("data")),
     );
     plane.create(with(
         mounter,
-        json!({"metadata": owned_by(plane, &ns("hazel-vault"))}),
+        json!({"metadata": owned_by(plane, &ns("medlar-vault"))}),
     ));
     let protect = |value: Value| {
         plane.patch(
-            &ns("hazel-vault"),
+            &ns("medlar-vault"),
             json!({"metadata": {"labels": {"unwedge.io/protect": value}}}),
         )
     };
     protect("true".into());
-    let teardown = "teardown hazel --yes --allow data-loss";
+    let teardown = "teardown medlar --yes --allow data-loss";
     user.run(teardown, 3)
-        .mentions("would end or break Namespace hazel-vault");
+        .mentions("would end or break Namespace medlar-vault");
     user.assert_wrote_nothing();
     assert!(is_live(plane, &claim));
 
     protect(Value::Null);
     user.run(teardown, 0);
-    assert_eq!(provisioner.erased(), ["hazel-other-data"]);
+    assert_eq!(provisioner.erased(), ["medlar-other-data"]);
 }
 
 #[test]
