@@ -151,6 +151,8 @@ pub enum Obstacle {
     Unretainable(KeptBecause),
     /// Its controller refuses to clean up while this field says so.
     Locked(String),
+    /// It is a claim, and a workload that could not be listed may need it for a protected namespace.
+    UsersUnread,
     /// Another controller serves it, and uninstalling the release would delete its CRD.
     AnothersObject,
     /// It removes what it made for deleted objects only when it next looks.

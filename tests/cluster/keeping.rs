@@ -87,12 +87,39 @@ fn a_claim_elsewhere_stays_for_a_workload_that_a_protected_namespace_owns() {
     let teardown = "teardown medlar --yes --allow data-loss";
     user.run(teardown, 3)
         .mentions("would end or break Namespace medlar-vault");
+    let blind = intercept(plane, |_, request| {
+        request
+            .path
+            .contains("/deployments")
+            .then(|| testbed::proxy::status(403, "forbidden"))
+    });
+    user.run(&format!("{teardown} --server {}", blind.url), 3)
+        .mentions("what mounts it could not be listed");
     user.assert_wrote_nothing();
     assert!(is_live(plane, &claim));
 
     protect(Value::Null);
     user.run(teardown, 0);
     assert_eq!(provisioner.erased(), ["medlar-other-data"]);
+}
+
+#[test]
+fn an_operator_is_emptied_without_waiting_for_a_disk_that_another_owner_keeps() {
+    let (plane, user) = (shared(), User::bare(shared()));
+    let cluster = &scenes::orphaned_widgets(plane, "loquat", "loquat.test", 1)[0];
+    let other = plane.create(object("v1", "ConfigMap", "loquat/other", json!({})));
+    let owners = [cluster, &other].map(|owner| owned_by(plane, owner)["ownerReferences"][0].take());
+    let [claim, _] = disk(plane, "loquat/shared", json!({"ownerReferences": owners}));
+    disk(plane, "loquat/own", owned_by(plane, cluster));
+    deploy(plane, operator("loquat/loquat-operator", "loquat.test", 1));
+    let _operator = Operator::of_widgets("loquat.test", None, 0).start(plane);
+    let provisioner = Provisioner::start(plane, "loquat");
+    user.run(
+        "empty deployment/loquat-operator -n loquat --yes --provisioned delete --grace 45s",
+        0,
+    );
+    assert!(!plane.exists(cluster) && is_live(plane, &claim));
+    assert_eq!(provisioner.erased(), ["loquat-own"]);
 }
 
 #[test]

@@ -41,6 +41,8 @@ pub enum Why {
     Unretainable,
     /// Its controller would refuse to clean up, and a deletion cannot be taken back.
     Locked,
+    /// What mounts this claim could not be listed, and may be kept.
+    UsersUnread,
     /// `empty` deletes no namespace, CRD or controller, though a GitOps object may.
     Structure,
 }
@@ -383,6 +385,7 @@ impl<'a> Impacts<'a> {
         match hold.why {
             Why::Unretainable => Some(Obstacle::Unretainable(cx.keeping_flag())),
             Why::Locked => stakes::lock(cx, hold.root).map(Obstacle::Locked),
+            Why::UsersUnread => Some(Obstacle::UsersUnread),
             Why::Kept(_) | Why::Protected | Why::Structure => None,
         }
     }

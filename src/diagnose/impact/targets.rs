@@ -1,10 +1,10 @@
 //! Reads what `fix`, `teardown` and the forecast need of the deletion graph: the targets and, before a write or a
 //! deletion, whatever elsewhere could go with them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Impacts, Material, mounters, request_full_object};
+use super::{Impacts, Material, Why, mounters, request_full_object};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
@@ -53,16 +53,12 @@ pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<I
     }
 
     let mut impacts = settled(cx, material.clone(), &doomed, &uids);
-    if material.is_wide {
+    let mut users = Users::elsewhere(cx, &impacts, &emptied);
+    if !users.found.is_empty() {
         // Whole copies come first, in the place of any metadata that the sweep has of them.
-        let mut users = cx
-            .view
-            .ignoring_gaps(|| users_elsewhere(cx, &impacts, &emptied));
-        if !users.is_empty() {
-            users.append(&mut material.objects);
-            material.objects = users;
-            impacts = settled(cx, material.clone(), &doomed, &uids);
-        }
+        users.found.append(&mut material.objects);
+        material.objects = users.found;
+        impacts = settled(cx, material.clone(), &doomed, &uids);
     }
     if command == CommandKind::Fix {
         let mut more = cx
@@ -79,6 +75,9 @@ pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<I
         if impacts.is_wide && is_beyond_targets && !object.finalizers.is_empty() {
             request_full_object(cx, object);
         }
+    }
+    for claim in users.unread {
+        impacts.pin(claim, claim, Why::UsersUnread);
     }
     impacts.keep_unretainable(cx, &ending);
     Some(impacts)
@@ -362,23 +361,42 @@ fn sweep<'a>(
 
 /// What may mount the claims that end outside the targets. Such a workload is kept if its owner is protected, and its claim
 /// with it.
-fn users_elsewhere<'a>(
-    cx: &CachedContext<'a>,
-    impacts: &Impacts<'a>,
-    emptied: &BTreeSet<String>,
-) -> Vec<&'a Object> {
-    if !impacts
-        .graph
-        .objects()
-        .any(|object| object.id.is(&NAMESPACES) && object.is_protected())
-    {
-        return Vec::new();
+#[derive(Default)]
+struct Users<'a> {
+    found: Vec<&'a Object>,
+    /// The claims whose users could not all be listed.
+    unread: Vec<&'a Object>,
+}
+
+impl<'a> Users<'a> {
+    fn elsewhere(
+        cx: &CachedContext<'a>,
+        impacts: &Impacts<'a>,
+        emptied: &BTreeSet<String>,
+    ) -> Self {
+        let mut users = Self::default();
+        let mut objects = impacts.graph.objects();
+        if !impacts.is_wide
+            || !objects.any(|object| object.id.is(&NAMESPACES) && object.is_protected())
+        {
+            return users;
+        }
+        let mut by_namespace: BTreeMap<Option<&str>, Vec<&Object>> = BTreeMap::new();
+        for &object in &impacts.ending {
+            if object.id.is(&CLAIMS) && is_outside(object, emptied) {
+                by_namespace.entry(object.id.ns()).or_default().push(object);
+            }
+        }
+        for claims in by_namespace.into_values() {
+            let read = cx
+                .view
+                .attempt(|| users.found.extend(mounters(cx, claims.iter().copied())));
+            if read.gap().is_some() {
+                users.unread.extend(claims);
+            }
+        }
+        users
     }
-    let ending = impacts.ending.iter().copied();
-    mounters(
-        cx,
-        ending.filter(|object| object.id.is(&CLAIMS) && is_outside(object, emptied)),
-    )
 }
 
 /// The Secrets and ConfigMaps outside the targets that a repair may let go. No sweep reads them, since there are so many

@@ -69,6 +69,10 @@ pub(super) fn obstacle(obstacle: &Obstacle) -> Words {
             "has deletion protection in {field}, so its controller would refuse to clean up"
         ))
         .advise("Turn that off, give the controller time to act on it, and run again."),
+        Obstacle::UsersUnread => say(
+            "is left, since what mounts it could not be listed, and may belong to a protected namespace",
+        )
+        .advise("Run again once you can list the pods and workloads in its namespace."),
         Obstacle::AnothersObject => say(
             "another controller serves it, and uninstalling the release would delete its CRD",
         )
