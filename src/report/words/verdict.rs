@@ -32,21 +32,31 @@ pub(super) fn verdict_phrase(verdict: &Verdict) -> String {
     }
 }
 
-/// Completes "reinstall ...".
+/// Completes "reinstall ...", in a finding's own advice.
 fn what_to_install(verdict: &Verdict) -> String {
-    for sign in &verdict.evidence {
-        if let Evidence::InstalledBy(release) = sign {
-            return format!("Helm release {release}");
-        }
-    }
-    "its controller".into()
+    release_of(verdict).unwrap_or_else(|| "its controller".into())
 }
 
-/// The same, for a finding whose controller has gone and whose cleanup would leave something behind.
+/// The Helm release that had the controller.
+fn release_of(verdict: &Verdict) -> Option<String> {
+    for sign in &verdict.evidence {
+        if let Evidence::InstalledBy(release) = sign {
+            return Some(format!("Helm release {release}"));
+        }
+    }
+    None
+}
+
+/// What to reinstall for a finding whose controller has gone and whose cleanup would leave something behind.
+/// It stands below all the findings, so it has to say which is meant.
 pub(super) fn to_reinstall(finding: &Finding) -> Option<String> {
     let verdict = finding.controller.as_ref()?;
     let is_gone = verdict.state == ControllerState::Gone && verdict.standing == Standing::Plain;
-    (is_gone && !finding.leaks.is_empty()).then(|| what_to_install(verdict))
+    if !is_gone || finding.leaks.is_empty() {
+        return None;
+    }
+    let finalizer = finding.finalizer.as_deref().unwrap_or("the finalizer");
+    Some(release_of(verdict).unwrap_or_else(|| format!("the controller of {finalizer}")))
 }
 
 fn lockout_advice(verdict: &Verdict, sealed: bool, is_certain: bool) -> String {
