@@ -51,7 +51,7 @@ pub enum StandsFor {
 
 /// How a leak relates to the thing that its identifier names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum Portion {
     Whole,
     /// Such as rules on a shared load balancer, or a fault on a machine. It ends when the thing does.
     Part,
@@ -110,17 +110,17 @@ impl Origins {
         any_matches(&self.cluster_groups, &object.resource.group)
     }
 
-    pub fn extent(&self, leak: &Leak, lookup: &Lookup) -> Extent {
+    pub fn portion(&self, leak: &Leak, lookup: &Lookup) -> Portion {
         let what = leak.what.to_lowercase();
         let head = what.split_once(" of ").map_or(&*what, |(head, _)| head);
         if any_matches(&self.only_part, &what) {
-            Extent::Part
+            Portion::Part
         } else if any_matches(&self.any_thing, &leak.what)
             || lookup.called.iter().any(|word| head.ends_with(word))
         {
-            Extent::Whole
+            Portion::Whole
         } else {
-            Extent::Other
+            Portion::Other
         }
     }
 

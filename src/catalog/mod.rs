@@ -19,7 +19,7 @@ pub use files::CatalogFile;
 use files::layered;
 pub use finalizers::{Controller, Entry, Holds, Known, Role, Runs};
 pub use links::{LinkRule, Relation};
-pub use lookups::{Cloud, Extent, Lookup, Lookups, Origins, Question, StandsFor};
+pub use lookups::{Cloud, Lookup, Lookups, Origins, Portion, Question, StandsFor};
 pub use rules::Rule;
 
 use crate::error::Result;

@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use super::answer::{self, Answer, Output};
 use super::locate::Located;
-use crate::catalog::{Cloud, Extent, Question};
+use crate::catalog::{Cloud, Portion, Question};
 
 /// What a check came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -103,7 +103,7 @@ impl Checker {
             });
         }
         let detail = format!("not found in {place}");
-        if thing.extent == Extent::Other {
+        if thing.portion == Portion::Other {
             return Err(format!(
                 "{detail}, but that identifier does not stand for all that was left"
             ));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex_lite::Regex;
 
 use super::node::{Node, aws_region, eks_home, is_plain};
-use crate::catalog::{Cloud, Extent, Lookup, Lookups, Origins, Question, StandsFor};
+use crate::catalog::{Cloud, Lookup, Lookups, Origins, Portion, Question, StandsFor};
 use crate::error::{Error, Result};
 use crate::journal::leaks::Outstanding;
 use crate::model::Leak;
@@ -25,7 +25,7 @@ pub struct Located<'a> {
     values: BTreeMap<String, String>,
     /// EC2 instances that were in the same account, each with its region.
     pub(super) witnesses: Vec<(String, String)>,
-    pub(super) extent: Extent,
+    pub(super) portion: Portion,
     /// Others share it, a rescue may have taken it back, or its object may have been only a setting of it.
     may_be_in_use: bool,
 }
@@ -84,7 +84,7 @@ impl Locator {
                         lookup,
                         values,
                         witnesses: Vec::new(),
-                        extent: self.origins.extent(leak, lookup),
+                        portion: self.origins.portion(leak, lookup),
                         may_be_in_use: left.is_rescued
                             || is_shared
                             || stands_for == StandsFor::Either,
@@ -275,7 +275,7 @@ impl Located<'_> {
     }
 
     pub fn delete_commands(&self) -> Vec<String> {
-        if self.may_be_in_use || self.extent != Extent::Whole {
+        if self.may_be_in_use || self.portion != Portion::Whole {
             return Vec::new();
         }
         let mut commands = Vec::new();

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::answer::{Answer, Output, read, read_hosts};
 use super::*;
-use crate::catalog::Extent;
+use crate::catalog::Portion;
 use crate::journal::leaks::Outstanding;
 use crate::model::{ClusterId, Leak, LeakClass};
 use crate::snapshot::pick;
@@ -186,14 +186,14 @@ fn nothing_that_others_may_use_gets_a_command_that_deletes_it() {
 
 #[test]
 fn only_a_leak_that_is_the_thing_itself_gets_a_command_that_deletes_it() {
-    use Extent::{Other, Part, Whole};
+    use Portion::{Other, Part, Whole};
     let (host, volume, machine) = (
         "a.eu-west-2.elb.amazonaws.com",
         "vol-0123456789abcdef0",
         "i-0123456789abcdef0",
     );
     let locator = Locator::new().unwrap();
-    for (what, id, extent) in [
+    for (what, id, portion) in [
         ("load balancer", host, Whole),
         ("load balancer, which may be shared", host, Part),
         ("tailnet device and its proxy", host, Other),
@@ -225,8 +225,8 @@ fn only_a_leak_that_is_the_thing_itself_gets_a_command_that_deletes_it() {
         left.leak.what = what.into();
         let thing = locator.locate(&left).unwrap();
         assert_eq!(
-            (thing.extent, thing.delete_commands().is_empty()),
-            (extent, extent != Whole),
+            (thing.portion, thing.delete_commands().is_empty()),
+            (portion, portion != Whole),
             "{what}"
         );
     }

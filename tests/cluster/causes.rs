@@ -383,12 +383,15 @@ fn a_namespace_controller_that_is_far_behind_is_waited_for() {
     let plane = Plane::from_pool();
     let user = User::admin(&plane);
     plane.namespace("queued");
+    plane.namespace("rushed");
     // Its Lease stays good for an hour, so this looks like a long queue.
     plane.signal_controllers("STOP");
     plane.delete(&ns("queued"));
+    plane.delete(&ns("rushed"));
     let run = Started::of(&mut user.command("fix queued --yes --grace 0s --timeout 4m -o json"));
     // Longer than the nudges last.
-    std::thread::sleep(std::time::Duration::from_secs(85));
+    user.run("fix rushed --yes --grace 0s --timeout 100s", 3)
+        .mentions("Nothing has come of the last tries. As a last resort, --allow strand");
     plane.signal_controllers("CONT");
     assert_eq!(run.ends(0).did("finalize"), NONE);
     assert_gone(&plane, "queued");

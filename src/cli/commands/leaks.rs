@@ -156,7 +156,7 @@ fn has_plain_name(leak: &Leak) -> bool {
     let is_unique = is_cloud_id(&leak.id)
         || leak.id.contains(':')
         || leak.from.resource.group.is_empty()
-        || leak.what.contains("load balancer");
+        || leak.from.resource.may_be_balancer();
     leak.is_costly() && !is_unique
 }
 
