@@ -153,6 +153,8 @@ pub enum Obstacle {
     Locked(String),
     /// It is a claim, and a workload that could not be listed may need it for a protected namespace.
     UsersUnread,
+    /// Its deletion reaches into a namespace that could not be read.
+    NamespaceUnread,
     /// Another controller serves it, and uninstalling the release would delete its CRD.
     AnothersObject,
     /// It removes what it made for deleted objects only when it next looks.
@@ -286,6 +288,8 @@ pub enum Problem {
     /// What its workloads do could not be read, and these namespaces still have cleanups to come.
     MayServe(Vec<String>),
     OrderUnknown(Resource),
+    /// These types could not be listed, and this flag says to keep what they may stand for.
+    KeptUnread(Vec<Resource>, KeptBecause),
     PutBack,
     /// Names the GitOps object, with its project.
     WouldBePutBack(String),
@@ -406,6 +410,7 @@ impl Problem {
             | HoldsOther(_)
             | HoldsLeaderLock(_)
             | OrderUnknown(_)
+            | KeptUnread(..)
             | PutBack
             | WouldBePutBack(_)
             | WouldHarm(_)

@@ -166,6 +166,71 @@ fn a_claim_whose_volume_cannot_be_read_may_have_a_disk() {
     assert!(wanted(&plan(&cluster, CommandKind::Fix, &[])).contains(&DataLoss));
 }
 
+/// The Buckets in `cluster` cannot be listed.
+fn hiding_buckets(cluster: Sketch, converts: bool, why: FailureKind) -> Sketch {
+    let bucket = provisioned_bucket("shop/logs");
+    let mut definition = crd("nimbus.test", "Bucket");
+    if converts {
+        let webhook = json!({"clientConfig": to_service("gone/convert")});
+        definition["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    }
+    let resource = type_of(&bucket).resource;
+    cluster
+        .add_all([definition, bucket])
+        .unreadable(&resource, why)
+}
+
+#[test]
+fn an_unlisted_type_may_hold_data_unless_the_control_plane_cannot_list_it_either() {
+    use FailureKind::{ConversionDown, Forbidden, NoAnswer, Other, ServerError};
+    for (converts, why, takes_data_loss) in [
+        (false, Forbidden, true),
+        (false, NoAnswer, true),
+        (false, Other, true),
+        (true, Forbidden, true),
+        (true, ServerError, true),
+        (true, NoAnswer, false),
+        (true, ConversionDown, false),
+    ] {
+        // Another version of its group that is down says nothing about this one.
+        let cluster = hiding_buckets(behind_a_pod(), converts, why).broken("nimbus.test", "v0");
+        let wanted = wanted(&plan(&cluster, CommandKind::Fix, &[]));
+        assert_eq!(
+            wanted.contains(&DataLoss),
+            takes_data_loss,
+            "{converts} {why}"
+        );
+    }
+}
+
+#[test]
+fn an_owner_beside_the_last_pod_may_have_unlisted_dependents() {
+    let freed = |cluster: Sketch, allow: &[Allowance]| {
+        let cluster = cluster.deleting(widget("acme.test", "shop/app"));
+        let cluster = hiding_buckets(cluster, false, FailureKind::Forbidden);
+        let allow = [&[UnknownLeaks, Allowance::Unverified], allow].concat();
+        due(&plan(&cluster, CommandKind::Fix, &allow)).contains(&"remove-finalizer app".into())
+    };
+    assert!(!freed(behind_a_pod(), &[]));
+    assert!(freed(behind_a_pod(), &[DataLoss]));
+    assert!(freed(Sketch::new().terminating("shop"), &[]));
+}
+
+#[test]
+fn a_teardown_cannot_keep_what_a_dead_conversion_webhook_hides() {
+    let (live, catalog) = (Sketch::new().active("shop"), catalog());
+    let cluster = hiding_buckets(live, true, FailureKind::ConversionDown);
+    let first = |choice| {
+        due(&plan_with(
+            &cluster,
+            &managed(&catalog, choice),
+            &Policy::default(),
+        ))
+    };
+    assert_eq!(first(Managed::Keep), [""; 0]);
+    assert_eq!(first(Managed::Delete), ["delete shop"]);
+}
+
 #[test]
 fn volumes_are_retained_before_anything_is_freed() {
     let (cluster, catalog) = (

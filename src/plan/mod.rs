@@ -299,7 +299,8 @@ fn awaits_provisioned_choice(step: &Step) -> bool {
 /// Keeping is suggested wherever the job gets done with it.
 fn suggested_choice(finding: &Finding) -> Option<(ChoiceFlag, Managed)> {
     match finding.problem {
-        Problem::Emptying(Obstacle::HoldsData | Obstacle::Unretainable(KeptBecause::Managed)) => {
+        Problem::Emptying(Obstacle::HoldsData | Obstacle::Unretainable(KeptBecause::Managed))
+        | Problem::KeptUnread(_, KeptBecause::Managed) => {
             Some((ChoiceFlag::Provisioned, Managed::Delete))
         }
         _ => Some((finding.needs_choice?, Managed::Keep)),

@@ -367,4 +367,14 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
     user.take_state_of(first);
     user.tofu("destroy -auto-approve", 0);
     assert_eq!(cloud.bill(), NONE);
+
+    // With Terraform a module has one provider, and so one cluster. The root therefore does not show this.
+    let each = json!({"module": {"empty": {"for_each": {"staging": true}}}});
+    user.write("example/each_override.tf.json", &each.to_string());
+    user.tofu("apply -auto-approve", 0)
+        .mentions("module.empty[\"staging\"].terraform_data.empty");
+    plane.create(balanced_service("default/again"));
+    cloud.settle(plane, 2);
+    user.tofu("destroy -auto-approve", 0);
+    assert_eq!(cloud.bill(), NONE);
 }

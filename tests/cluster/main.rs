@@ -39,6 +39,7 @@ mod suggestions;
 mod team_catalog;
 mod teardown;
 mod terminal;
+mod unread;
 mod verdicts;
 mod waits;
 mod writes;

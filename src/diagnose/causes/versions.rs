@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::inventory::contents::UNUSABLE_CONVERSION;
 use crate::diagnose::inventory::contents::{self, Trouble};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::CRDS;
@@ -36,7 +37,7 @@ pub fn dropped(cx: &CachedContext, resource: &Resource, message: &str) -> Option
 
 /// The error names nothing. Its usual cause is a `caBundle` that is no certificate.
 fn unusable(cx: &CachedContext, resource: &Resource, message: &str) -> Option<Finding> {
-    if !message.contains("error resolving resource") {
+    if !message.contains(UNUSABLE_CONVERSION) {
         return None;
     }
     let crd = cx.view.get(&CRDS, None, &resource.to_string()).found()?;

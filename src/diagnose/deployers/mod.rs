@@ -156,6 +156,22 @@ pub fn link(cx: &Context, builder: &mut Builder, is_partial: bool) {
     }
 }
 
+/// The namespaces in which deleting this object would delete something.
+pub fn pruned_namespaces(cx: &Context, object: &Object) -> Vec<String> {
+    let deployer = DEPLOYERS
+        .iter()
+        .find(|deployer| object.is_custom() && deployer.applies(object));
+    let Some(deployer) = deployer.filter(|deployer| deployer.prunes(cx, object)) else {
+        return Vec::new();
+    };
+    let inventory = deployer.inventory(object);
+    inventory
+        .iter()
+        .filter_map(Applied::namespace)
+        .map(String::from)
+        .collect()
+}
+
 /// Names the GitOps object outside `namespace` that would put this one back.
 pub fn manager_outside(object: &Object, namespace: &str) -> Option<String> {
     DEPLOYERS

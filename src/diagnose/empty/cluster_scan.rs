@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents;
-use crate::model::resource::{NAMESPACES, is_built_in};
+use crate::model::resource::{CLAIMS, NAMESPACES, is_built_in};
 use crate::model::{FailureKind, Gap, Object, Resource};
 use crate::snapshot::{Depth, List, Read};
 
@@ -19,6 +19,10 @@ pub struct ClusterScan<'a> {
     pub gap: Option<Gap>,
     /// The first that could hide a custom object, or that may pass.
     pub grave_gap: Option<Gap>,
+    /// The first type that may hold data, and that we may not list.
+    pub forbidden: Option<Gap>,
+    /// The first gap that may pass.
+    pub passing_gap: Option<Gap>,
     pub is_pending: bool,
 }
 
@@ -56,6 +60,8 @@ impl<'a> ClusterScan<'a> {
             protected: BTreeSet::new(),
             gap: None,
             grave_gap: None,
+            forbidden: None,
+            passing_gap: None,
             is_pending: false,
         };
         let namespaces = scan.note(
@@ -94,6 +100,12 @@ impl<'a> ClusterScan<'a> {
         let read = cx
             .view
             .attempt(|| unless_excepted(cx, resource, || list.clone()));
+        if let Some(gap) = read.gap()
+            && gap.why == FailureKind::Forbidden
+            && (is_custom || *resource == CLAIMS)
+        {
+            self.forbidden.get_or_insert_with(|| gap.clone());
+        }
         let mut objects = self.note(read, is_custom);
         self.is_pending |= list.is_pending();
         self.swept.extend(objects);
@@ -117,6 +129,9 @@ impl<'a> ClusterScan<'a> {
             self.gap.get_or_insert_with(|| gap.clone());
             if is_grave || gap.why != FailureKind::Forbidden {
                 self.grave_gap.get_or_insert_with(|| gap.clone());
+            }
+            if gap.why.is_transient() {
+                self.passing_gap.get_or_insert_with(|| gap.clone());
             }
         }
         read.allow_partial()

@@ -42,6 +42,7 @@ pub fn impacts<'a>(
         objects,
         gap: scan.grave_gap.clone(),
         is_wide: true,
+        ..Material::default()
     };
     let mut impacts = Impacts::new(cx, material.clone(), |_| false);
     let mut more = settings_of_excepted(cx, &impacts);

@@ -39,7 +39,13 @@ pub fn plan<'a>(
 ) -> DeletionPlan<'a> {
     // Which namespaces are protected has to be known, and a failure that may pass is waited out.
     let _ = cx.view.all(&NAMESPACES);
-    if let Some(gap) = scan.grave_gap.as_ref().filter(|gap| gap.why.is_transient()) {
+    if let Some(gap) = &scan.passing_gap {
+        cx.view.gap(&gap.what, gap.why, &gap.detail);
+    }
+    // What is deleted may own a database of a type that cannot be listed.
+    if let Some(gap) = &scan.forbidden
+        && cx.provisioned() != Some(Managed::Delete)
+    {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     let found = match targets {

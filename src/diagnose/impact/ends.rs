@@ -9,9 +9,10 @@ use crate::diagnose::context::CommandKind;
 use crate::diagnose::volumes;
 use crate::graph::End;
 use crate::model::resource::{CLAIMS, EVENTS, NAMESPACES, SECRETS, VOLUMES};
+use crate::model::text::some_of;
 use crate::model::{
     Destroyed, Ended, Gap, Impact, KeptBecause, Leak, LeakClass, Managed, Object, ObjectRef,
-    Obstacle, Place, Stake,
+    Obstacle, Place, Resource, Stake,
 };
 use crate::snapshot::Depth;
 
@@ -67,10 +68,7 @@ impl<'a> Impacts<'a> {
             if end == End::Cleaned || (self.are_volumes_unread && object.id.is(&CLAIMS)) {
                 self.add_cleanups(cx, object, &mut impact);
             }
-            if let Some(gap) = &self.gap
-                && object.is_custom()
-                && object.id.ns().is_none()
-            {
+            if let Some(gap) = self.gap_below(object) {
                 impact.destroys.push(unread_dependents(object, gap));
             }
         }
@@ -81,6 +79,18 @@ impl<'a> Impacts<'a> {
                 .any(|destroyed| is_unasked_loss(cx, destroyed));
         let objects = ended.into_iter().map(|(object, _)| object).collect();
         (impact, objects)
+    }
+
+    /// What could not be read, and may have dependents of this object in any namespace.
+    fn gap_below(&self, object: &Object) -> Option<&Gap> {
+        if object.id.is(&NAMESPACES) {
+            // Somebody with rights in one namespace can never list the others, and must be able to delete their own.
+            self.passing_gap.as_ref()
+        } else if object.is_custom() && object.id.ns().is_none() {
+            self.gap.as_ref()
+        } else {
+            None
+        }
     }
 
     fn add_cleanups(&self, cx: &CachedContext, object: &Object, impact: &mut Impact) {
@@ -168,6 +178,23 @@ pub(super) fn add_unread_claims(
     }
 }
 
+/// Objects of these custom types could not be listed, and may each stand for a database or a bucket.
+pub(super) fn add_unread_types(
+    cx: &CachedContext,
+    namespace: &str,
+    types: Vec<&Resource>,
+    manner: Manner,
+    impact: &mut Impact,
+) {
+    if !types.is_empty() {
+        let what = format!(
+            "anything among {}, which could not be listed",
+            some_of(types, 3)
+        );
+        add_unread(cx, namespace, what, Stake::Provisioned, manner, impact);
+    }
+}
+
 /// Where the namespaces cannot be listed, any may be Terminating and waiting for this write.
 pub(super) fn add_unread_namespaces(cx: &CachedContext, impact: &mut Impact) {
     if cx
@@ -182,7 +209,7 @@ pub(super) fn add_unread_namespaces(cx: &CachedContext, impact: &mut Impact) {
 }
 
 /// Adds data that may go with a namespace's contents, and that could not be looked at.
-pub(super) fn add_unread(
+fn add_unread(
     cx: &CachedContext,
     namespace: &str,
     what: String,

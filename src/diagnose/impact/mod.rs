@@ -7,8 +7,10 @@
 //! Walking the graph belongs in `graph`, and deciding which allowances an impact needs in `plan`.
 
 mod abandoned;
+mod elsewhere;
 mod ends;
 mod mounters;
+mod protected;
 mod safeguards;
 pub mod stakes;
 mod targets;
@@ -19,6 +21,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use abandoned::Abandoned;
 pub use mounters::mounters;
+pub use safeguards::kept_unread;
 pub use targets::of_targets;
 
 use self::stakes::AtStake;
@@ -27,7 +30,8 @@ use crate::diagnose::{CommandKind, deployers, leaks};
 use crate::graph::{Builder, End, Extent, Graph, Hold, Keeping, Link};
 use crate::model::resource::{CLAIMS, CRDS, NAMESPACES, VOLUMES};
 use crate::model::{
-    Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem, Stake,
+    Finding, Gap, KeptBecause, Leak, LeakClass, Managed, Object, Obstacle, Place, Problem,
+    Resource, Stake,
 };
 use crate::snapshot::Depth;
 
@@ -43,6 +47,8 @@ pub enum Why {
     Locked,
     /// What mounts this claim could not be listed, and may be kept.
     UsersUnread,
+    /// It is in a namespace whose labels could not be read, or would prune there.
+    NamespaceUnread,
     /// `empty` deletes no namespace, CRD or controller, though a GitOps object may.
     Structure,
 }
@@ -54,6 +60,10 @@ pub struct Material<'a> {
     pub objects: Vec<&'a Object>,
     /// What could not be read, and may hold a dependent of value.
     pub gap: Option<Gap>,
+    /// The same, where it may be read the next time.
+    pub passing_gap: Option<Gap>,
+    /// The namespaced types that may hold data, and that could not be listed across the cluster.
+    pub unswept: Vec<&'a Resource>,
     /// More than the targets was read, so owners are worth reading too.
     pub is_wide: bool,
 }
@@ -63,6 +73,8 @@ pub struct Impacts<'a> {
     pub graph: Graph<'a>,
     pub keeping: Keeping<'a, Why>,
     gap: Option<Gap>,
+    passing_gap: Option<Gap>,
+    unswept: Vec<&'a Resource>,
     is_wide: bool,
     /// The type of an owner that could not be read.
     pub unread_owners: Option<Gap>,
@@ -116,6 +128,8 @@ impl<'a> Impacts<'a> {
             graph,
             keeping: Keeping::default(),
             gap,
+            passing_gap: material.passing_gap,
+            unswept: material.unswept,
             is_wide: material.is_wide,
             unread_owners,
             are_volumes_unread,
@@ -386,6 +400,7 @@ impl<'a> Impacts<'a> {
             Why::Unretainable => Some(Obstacle::Unretainable(cx.keeping_flag())),
             Why::Locked => stakes::lock(cx, hold.root).map(Obstacle::Locked),
             Why::UsersUnread => Some(Obstacle::UsersUnread),
+            Why::NamespaceUnread => Some(Obstacle::NamespaceUnread),
             Why::Kept(_) | Why::Protected | Why::Structure => None,
         }
     }

@@ -5,11 +5,15 @@ use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::{CommandKind, Context};
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::hold_back::hold_back;
+use crate::diagnose::inventory::contents::{Contents, Trouble};
 use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::graph::Link;
-use crate::model::resource::NAMESPACES;
-use crate::model::{Action, Kept, KeptBecause, LeakClass, Managed, Object, Remedy, Stake, Target};
+use crate::model::resource::{CLAIMS, NAMESPACES, is_built_in};
+use crate::model::{
+    Action, FailureKind, Finding, Kept, KeptBecause, LeakClass, Managed, Object, Problem, Remedy,
+    Stake, Target,
+};
 
 /// The flag by which a thing of this kind is to be kept, if one says so.
 pub(super) fn reason(cx: &Context, stake: Stake) -> Option<KeptBecause> {
@@ -20,6 +24,38 @@ pub(super) fn reason(cx: &Context, stake: Stake) -> Option<KeptBecause> {
         Stake::Provisioned if keeps_provisioned => Some(cx.keeping_flag()),
         Stake::Disk | Stake::Provisioned | Stake::Replaceable | Stake::Unknown => None,
     }
+}
+
+/// The findings for what a namespace may hold that is to be kept, and that could not be listed.
+pub fn kept_unread(cx: &Context, namespace: &Object, contents: &Contents) -> Vec<Finding> {
+    let (mut claims, mut custom) = (Vec::new(), Vec::new());
+    // Also a type that is broken for everybody: the namespace's deletion waits until it is mended, and then goes on.
+    for (of, trouble) in &contents.troubled {
+        if !matches!(trouble, Trouble::Unlisted(gap) if gap.why != FailureKind::NotInFile) {
+            continue;
+        }
+        if of.resource == CLAIMS {
+            claims.push(of.resource.clone());
+        } else if !is_built_in(&of.resource.group) {
+            custom.push(of.resource.clone());
+        }
+    }
+    let mut findings = Vec::new();
+    for (resources, stake, key) in [
+        (claims, Stake::Disk, "claims"),
+        (custom, Stake::Provisioned, "custom"),
+    ] {
+        if let Some(why) = reason(cx, stake)
+            && !resources.is_empty()
+        {
+            findings.push(Finding::new(
+                Problem::KeptUnread(resources, why),
+                &namespace.id,
+                key,
+            ));
+        }
+    }
+    findings
 }
 
 impl<'a> Impacts<'a> {

@@ -1,20 +1,18 @@
 //! Reads what `fix`, `teardown` and the forecast need of the deletion graph: the targets and, before a write or a
 //! deletion, whatever elsewhere could go with them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use super::{Impacts, Material, Why, mounters, request_full_object};
+use super::elsewhere::{add_elsewhere, add_unswept, worth_saving};
+use super::protected::Protections;
+use super::{Impacts, Material, request_full_object};
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::context::CommandKind;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inventory::contents;
-use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, EVENTS, NAMESPACES, SECRETS, is_built_in};
-use crate::model::{Action, ApiType, Finding, Managed, Object, Resource, Target, TargetState};
+use crate::model::resource::{CLAIMS, CRDS, NAMESPACES};
+use crate::model::{Action, Finding, Managed, Object, Resource, Target, TargetState};
 use crate::snapshot::Depth;
-
-/// For more namespaces than this, one list of the whole cluster is cheaper than one of each.
-const MAX_NAMESPACES: usize = 20;
 
 /// `None` where there is no write to speak for, or while the targets have only been asked for.
 pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<Impacts<'a>> {
@@ -37,27 +35,36 @@ pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<I
         doomed,
         mut beside,
         emptied,
+        surroundings,
         ..
     } = Targets::read(cx, diagnosis)?;
     let uids: BTreeSet<&str> = doomed.iter().map(|object| object.id.uid.as_str()).collect();
     // A reading command keeps to its few requests. Its suggestions may then lack an allowance, which `fix` names.
     let mut material = Material {
         objects: doomed.clone(),
-        gap: None,
         is_wide: command.writes() || is_to_be_deleted,
+        ..Material::default()
     };
     material.objects.append(&mut beside);
     if material.is_wide {
         cx.view
             .ignoring_gaps(|| add_elsewhere(cx, &mut material, &emptied, is_to_be_deleted))?;
+        cx.view
+            .ignoring_gaps(|| add_unswept(cx, &mut material, &surroundings));
+        if let Some(gap) = &material.passing_gap
+            && doomed.iter().any(|object| object.id.is(&NAMESPACES))
+        {
+            // The run then looks again before it gives up.
+            cx.view.gap(&gap.what, gap.why, &gap.detail);
+        }
     }
 
     let mut impacts = settled(cx, material.clone(), &doomed, &uids);
-    let mut users = Users::elsewhere(cx, &impacts, &emptied);
-    if !users.found.is_empty() {
+    let mut protections = Protections::read(cx, &impacts, &emptied);
+    if !protections.found.is_empty() {
         // Whole copies come first, in the place of any metadata that the sweep has of them.
-        users.found.append(&mut material.objects);
-        material.objects = users.found;
+        protections.found.append(&mut material.objects);
+        material.objects = protections.found;
         impacts = settled(cx, material.clone(), &doomed, &uids);
     }
     if command == CommandKind::Fix {
@@ -76,8 +83,8 @@ pub fn of_targets<'a>(cx: &CachedContext<'a>, diagnosis: &Diagnosis) -> Option<I
             request_full_object(cx, object);
         }
     }
-    for claim in users.unread {
-        impacts.pin(claim, claim, Why::UsersUnread);
+    for (object, why) in protections.unread {
+        impacts.pin(object, object, why);
     }
     impacts.keep_unretainable(cx, &ending);
     Some(impacts)
@@ -105,11 +112,6 @@ fn settled<'a>(
     impacts
 }
 
-/// Whether it is in none of these namespaces.
-fn is_outside(object: &Object, namespaces: &BTreeSet<String>) -> bool {
-    object.id.ns().is_none_or(|name| !namespaces.contains(name))
-}
-
 /// What the targets of a diagnosis come to.
 #[derive(Default)]
 struct Targets<'a> {
@@ -119,6 +121,8 @@ struct Targets<'a> {
     beside: Vec<&'a Object>,
     /// The namespaces whose contents are among the doomed.
     emptied: BTreeSet<String>,
+    /// The other namespaces that have a target in them.
+    surroundings: Vec<&'a str>,
     /// The contents of a namespace have only been asked for.
     is_pending: bool,
 }
@@ -136,6 +140,7 @@ impl<'a> Targets<'a> {
         for name in namespaces {
             if !targets.emptied.contains(name) {
                 targets.add_surroundings(cx, name);
+                targets.surroundings.push(name);
             }
         }
         if cx.settings.command_kind.writes()
@@ -265,193 +270,4 @@ impl<'a> Targets<'a> {
             claims.allow_partial()
         });
     }
-}
-
-/// Whether objects of this type can stand for a disk or for something in a cloud, or lead to one from outside a namespace.
-/// The other built-in types are the crowded ones.
-fn may_have_stakes(of: &ApiType) -> bool {
-    !of.namespaced
-        || !is_built_in(&of.resource.group)
-        || of.resource == CLAIMS
-        || of.resource.may_be_balancer()
-}
-
-/// Adds the objects outside the targets that have a finalizer or are protected. `None` while they have only been asked for.
-fn add_elsewhere<'a>(
-    cx: &CachedContext<'a>,
-    material: &mut Material<'a>,
-    emptied: &BTreeSet<String>,
-    is_to_be_deleted: bool,
-) -> Option<()> {
-    let namespaces = cx.view.all(&NAMESPACES);
-    if namespaces.is_pending() {
-        return None;
-    }
-    material.gap = namespaces.gap().cloned();
-    let namespaces = namespaces.allow_partial();
-    material.objects.extend(namespaces);
-    // The forecast names every object that would lose its controller, whatever its type.
-    let forecasts = is_to_be_deleted
-        && !cx.memory.warned
-        && material
-            .objects
-            .iter()
-            .any(|object| object.template().is_some());
-    let is_pending = sweep(cx, material, namespaces, emptied, forecasts);
-    if cx.managed() == Some(Managed::Delete) {
-        // A GitOps object may have deployed somebody's controller.
-        let workloads = &cx.controllers.workload_index().workloads;
-        material
-            .objects
-            .extend(workloads.iter().map(|workload| workload.object));
-    }
-    if is_pending { None } else { Some(()) }
-}
-
-/// Goes through the cluster type by type. Returns whether any list has only been asked for.
-fn sweep<'a>(
-    cx: &CachedContext<'a>,
-    material: &mut Material<'a>,
-    namespaces: &'a [Object],
-    emptied: &BTreeSet<String>,
-    every_type: bool,
-) -> bool {
-    let mut protected: Vec<&str> = Vec::new();
-    let mut others = BTreeSet::new();
-    for namespace in namespaces {
-        if namespace.is_protected() {
-            protected.push(&namespace.id.name);
-        } else {
-            others.insert(namespace.id.name.clone());
-        }
-    }
-    let others = Arc::new(others);
-    let protected_set: BTreeSet<&str> = protected.iter().copied().collect();
-    let mut is_pending = false;
-    for of in cx.view.discovery().stored() {
-        // All that is in a protected namespace is kept, whatever its type.
-        let is_wanted = may_have_stakes(of) || every_type || !protected.is_empty();
-        if !is_wanted || of.resource == EVENTS || of.resource == NAMESPACES {
-            continue;
-        }
-        let list = cx.view.sweep_with(&of.resource, &others, &protected);
-        is_pending |= list.is_pending();
-        let gap_matters =
-            !is_built_in(&of.resource.group) || of.resource == CLAIMS || !protected.is_empty();
-        if material.gap.is_none() && gap_matters {
-            material.gap = list.gap().cloned();
-        }
-        for object in list.allow_partial() {
-            if !is_outside(object, emptied) {
-                continue;
-            }
-            let is_protected = object
-                .id
-                .ns()
-                .is_some_and(|name| protected_set.contains(name));
-            if is_protected || object.id.ns().is_none() || object.is_notable() {
-                material
-                    .objects
-                    .push(cx.view.whole(object).unwrap_or(object));
-            }
-        }
-    }
-    is_pending
-}
-
-/// What may mount the claims that end outside the targets. Such a workload is kept if its owner is protected, and its claim
-/// with it.
-#[derive(Default)]
-struct Users<'a> {
-    found: Vec<&'a Object>,
-    /// The claims whose users could not all be listed.
-    unread: Vec<&'a Object>,
-}
-
-impl<'a> Users<'a> {
-    fn elsewhere(
-        cx: &CachedContext<'a>,
-        impacts: &Impacts<'a>,
-        emptied: &BTreeSet<String>,
-    ) -> Self {
-        let mut users = Self::default();
-        let mut objects = impacts.graph.objects();
-        if !impacts.is_wide
-            || !objects.any(|object| object.id.is(&NAMESPACES) && object.is_protected())
-        {
-            return users;
-        }
-        let mut by_namespace: BTreeMap<Option<&str>, Vec<&Object>> = BTreeMap::new();
-        for &object in &impacts.ending {
-            if object.id.is(&CLAIMS) && is_outside(object, emptied) {
-                by_namespace.entry(object.id.ns()).or_default().push(object);
-            }
-        }
-        for claims in by_namespace.into_values() {
-            let read = cx
-                .view
-                .attempt(|| users.found.extend(mounters(cx, claims.iter().copied())));
-            if read.gap().is_some() {
-                users.unread.extend(claims);
-            }
-        }
-        users
-    }
-}
-
-/// The Secrets and ConfigMaps outside the targets that a repair may let go. No sweep reads them, since there are so many
-/// and they stand for nothing outside the cluster; but each may be an only copy, and is to be backed up.
-fn worth_saving<'a>(
-    cx: &CachedContext<'a>,
-    diagnosis: &Diagnosis,
-    ending: &[&Object],
-    emptied: &BTreeSet<String>,
-) -> Vec<&'a Object> {
-    let owners = ending.iter().filter(|object| {
-        is_outside(object, emptied) && (object.id.ns().is_some() || object.is_custom())
-    });
-    let mut namespaces: BTreeSet<Option<&str>> = owners.map(|owner| owner.id.ns()).collect();
-    // Deleting a webhook's configuration releases every namespace that it holds, target or not.
-    let mut remedies = diagnosis
-        .findings
-        .iter()
-        .flat_map(|finding| finding.repairs.iter().flatten());
-    let mut released = BTreeSet::new();
-    if remedies.any(|remedy| remedy.action == Action::DeleteDead) {
-        let terminating = cx
-            .view
-            .all(&NAMESPACES)
-            .allow_partial()
-            .iter()
-            .filter(|namespace| namespace.is_deleting());
-        released.extend(
-            terminating
-                .map(|namespace| namespace.id.name.as_str())
-                .filter(|name| !emptied.contains(*name)),
-        );
-    }
-    namespaces.extend(released.iter().copied().map(Some));
-    // `None` stands for the whole cluster: a cluster-scoped owner may have dependents anywhere.
-    if namespaces.contains(&None) || namespaces.len() > MAX_NAMESPACES {
-        namespaces = BTreeSet::from([None]);
-    }
-    let mut found = Vec::new();
-    for namespace in namespaces {
-        for resource in [&SECRETS, &CONFIG_MAPS] {
-            for object in cx
-                .view
-                .list(resource, namespace, Depth::Metadata)
-                .allow_partial()
-            {
-                let is_released = object
-                    .id
-                    .ns()
-                    .is_some_and(|namespace| released.contains(namespace));
-                if is_outside(object, emptied) && (is_released || !object.owners.is_empty()) {
-                    found.push(object);
-                }
-            }
-        }
-    }
-    found
 }

@@ -4,18 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::Impacts;
-use super::ends::{Manner, add_unread, add_unread_claims, add_unread_namespaces};
+use super::ends::{Manner, add_unread_claims, add_unread_namespaces, add_unread_types};
 use crate::diagnose::admission::webhooks::Hook;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::diagnosis::Diagnosis;
-use crate::diagnose::inventory::contents::Trouble;
+use crate::diagnose::inventory::contents;
 use crate::diagnose::leaks;
 use crate::graph::End;
 use crate::model::resource::{API_SERVICES, CLAIMS, NAMESPACES, PODS, SECRETS, is_built_in};
-use crate::model::text::some_of;
 use crate::model::{
-    Action, Class, ControllerState, Destroyed, FailureKind, Finding, Impact, Leak, LeakClass,
-    Object, ObjectRef, Operation, Place, Purpose, Remedy, Stake, Turn,
+    Action, ApiType, Class, ControllerState, Destroyed, Finding, Impact, Leak, LeakClass, Object,
+    ObjectRef, Operation, Place, Purpose, Remedy, Resource, Stake, Turn,
 };
 
 /// An impact that many writes share.
@@ -23,6 +22,8 @@ use crate::model::{
 enum Shared {
     /// The deletion of all that a Terminating namespace has not deleted yet.
     Rest(String, Manner),
+    /// What could not be listed in a namespace, and may go with an owner there.
+    Unlisted(String, Manner),
     /// The end of the Namespace itself.
     Namespace(String),
     /// All that a dead webhook configuration holds up, by its uid.
@@ -35,6 +36,8 @@ struct Writes<'a, 'i> {
     impacts: &'i Impacts<'a>,
     /// By name.
     terminating: BTreeMap<&'a str, &'a Object>,
+    /// The namespaces that are known to have a pod.
+    with_pods: BTreeSet<&'a str>,
     shared: BTreeMap<Shared, Rc<Impact>>,
 }
 
@@ -48,10 +51,12 @@ impl<'a> Impacts<'a> {
         let terminating = namespaces
             .map(|namespace| (namespace.id.name.as_str(), namespace))
             .collect();
+        let pods = self.graph.objects().filter(|object| object.id.is(&PODS));
         let mut writes = Writes {
             cx,
             impacts: self,
             terminating,
+            with_pods: pods.filter_map(|pod| pod.id.ns()).collect(),
             shared: BTreeMap::new(),
         };
         for finding in &mut diagnosis.findings {
@@ -243,6 +248,11 @@ impl<'a> Writes<'a, '_> {
             .impacts
             .impact(self.cx, &[(object, end)], manner, |_| true);
         let mut found = vec![Rc::new(impact)];
+        if let Some(namespace) = object.id.ns()
+            && self.has_undeleted(namespace)
+        {
+            found.push(self.unlisted_in(namespace, manner));
+        }
         // The namespace controller deletes nothing else while a pod remains.
         let namespaces: BTreeSet<&str> = ended
             .iter()
@@ -257,6 +267,33 @@ impl<'a> Writes<'a, '_> {
         found
     }
 
+    /// Whether the namespace controller has not yet set about this namespace's contents.
+    fn has_undeleted(&self, namespace: &str) -> bool {
+        !self.terminating.contains_key(namespace) || self.with_pods.contains(namespace)
+    }
+
+    /// What may go unseen with any owner in a namespace.
+    fn unlisted_in(&mut self, namespace: &str, manner: Manner) -> Rc<Impact> {
+        let key = Shared::Unlisted(namespace.into(), manner);
+        if let Some(known) = self.shared.get(&key) {
+            return known.clone();
+        }
+        let (cx, mut impact) = (self.cx, Impact::default());
+        let mut custom = Vec::new();
+        for &resource in &self.impacts.unswept {
+            let list = cx
+                .view
+                .ignoring_gaps(|| contents::of_type(cx, resource, Some(namespace)));
+            if *resource == CLAIMS {
+                add_unread_claims(cx, namespace, manner, &mut impact);
+            } else if list.gap().is_some() {
+                custom.push(resource);
+            }
+        }
+        add_unread_types(cx, namespace, custom, manner, &mut impact);
+        self.shared.entry(key).or_insert(Rc::new(impact)).clone()
+    }
+
     /// The deletion of all that a Terminating namespace has not deleted yet.
     fn rest_of(&mut self, namespace: &str, manner: Manner) -> Rc<Impact> {
         let key = Shared::Rest(namespace.into(), manner);
@@ -266,6 +303,13 @@ impl<'a> Writes<'a, '_> {
         let roots = self.undeleted(namespace);
         let (mut impact, _) = self.impacts.impact(self.cx, &roots, manner, |_| true);
         add_unread_claims(self.cx, namespace, manner, &mut impact);
+        let mut types: Vec<&Resource> = self
+            .hidden_types(namespace)
+            .iter()
+            .map(|of| &of.resource)
+            .collect();
+        types.retain(|resource| !is_built_in(&resource.group));
+        add_unread_types(self.cx, namespace, types, manner, &mut impact);
         self.shared.entry(key).or_insert(Rc::new(impact)).clone()
     }
 
@@ -354,20 +398,24 @@ impl<'a> Writes<'a, '_> {
         Rc::new(impact)
     }
 
+    /// The types of a namespace that we could not list, and that the namespace controller can.
+    fn hidden_types(&self, namespace: &str) -> Vec<&'a ApiType> {
+        let cx = self.cx;
+        // A reading command keeps to its few requests.
+        if !self.impacts.is_wide && !cx.settings.targets.contains(namespace) {
+            return Vec::new();
+        }
+        let contents = cx.view.ignoring_gaps(|| cx.contents(namespace));
+        contents.map_or_else(Vec::new, |contents| contents.hidden_types(cx))
+    }
+
     /// Adds the types of a Terminating namespace that could not be listed, and that these webhooks may hold up.
     fn add_unlisted(&self, namespace: &Object, hooks: Option<&[Hook]>, impact: &mut Impact) {
         let (cx, name) = (self.cx, &namespace.id.name);
-        let Some(contents) = cx.view.ignoring_gaps(|| cx.contents(name)) else {
-            return;
-        };
         let mut custom = Vec::new();
         let mut may_free_claims = false;
-        for (of, trouble) in &contents.troubled {
-            // The namespace controller cannot list, and so does not delete, a type that is itself broken.
-            let is_hidden = matches!(trouble, Trouble::Unlisted(gap) if gap.why == FailureKind::Forbidden || gap.why.is_transient());
-            if !is_hidden
-                || !hooks.is_none_or(|hooks| hooks.iter().any(|hook| hook.may_see(of, namespace)))
-            {
+        for of in self.hidden_types(name) {
+            if !hooks.is_none_or(|hooks| hooks.iter().any(|hook| hook.may_see(of, namespace))) {
                 continue;
             }
             may_free_claims |= of.resource == CLAIMS || of.resource == PODS;
@@ -378,14 +426,7 @@ impl<'a> Writes<'a, '_> {
         if may_free_claims {
             add_unread_claims(cx, name, Manner::Forced, impact);
         }
-        // A target's gaps are the report's own, and keep its namespace from being finished.
-        if !custom.is_empty() && !cx.settings.targets.contains(name) {
-            let what = format!(
-                "anything among {}, which could not be listed",
-                some_of(custom, 3)
-            );
-            add_unread(cx, name, what, Stake::Provisioned, Manner::Forced, impact);
-        }
+        add_unread_types(cx, name, custom, Manner::Forced, impact);
     }
 
     fn may_have_a_controller(&self, object: &Object) -> bool {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::conditions;
 use crate::diagnose::context::Context;
-use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS};
+use crate::model::resource::{CLAIMS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS, is_built_in};
 use crate::model::{ApiType, Failure, FailureKind, Gap, Object, Resource};
-use crate::snapshot::{Depth, List, Origin, Read};
+use crate::snapshot::{Depth, List, Origin, Presence, Read};
 
 /// A type that could not be listed at its preferred version.
 pub enum Trouble<'a> {
@@ -42,6 +42,9 @@ impl<'a> Trouble<'a> {
     }
 }
 
+/// What the API server says of a type whose conversion settings it cannot use.
+pub const UNUSABLE_CONVERSION: &str = "error resolving resource";
+
 /// The objects of one namespace, and the types that could not be listed as usual.
 pub struct Contents<'a> {
     /// What was found. Only `is_complete` says that there is no more.
@@ -52,7 +55,18 @@ pub struct Contents<'a> {
     hidden: bool,
 }
 
-impl Contents<'_> {
+impl<'a> Contents<'a> {
+    /// The types that we could not list, and that the namespace controller can.
+    pub fn hidden_types(&self, cx: &Context) -> Vec<&'a ApiType> {
+        let mut types = Vec::new();
+        for (of, trouble) in &self.troubled {
+            if matches!(trouble, Trouble::Unlisted(gap) if is_hidden(cx, &of.resource, gap)) {
+                types.push(*of);
+            }
+        }
+        types
+    }
+
     pub fn is_complete(&self) -> bool {
         self.listed && !self.hidden
     }
@@ -65,6 +79,32 @@ impl Contents<'_> {
     pub fn is_shown_empty(&self) -> bool {
         self.is_complete() && self.found.is_empty()
     }
+}
+
+/// Whether a list may have failed for us alone. The control plane cannot list, and so does not delete, a type that is
+/// itself broken.
+pub fn is_hidden(cx: &Context, resource: &Resource, gap: &Gap) -> bool {
+    if gap.why.is_lasting() {
+        return gap.why == FailureKind::Forbidden;
+    }
+    if is_built_in(&resource.group) {
+        return true;
+    }
+    let is_silent = gap.why == FailureKind::NoAnswer;
+    let is_broken = match cx
+        .view
+        .ignoring_gaps(|| cx.view.get(&CRDS, None, &resource.to_string()))
+    {
+        // A webhook behind a firewall does not refuse the API server, but lets it wait.
+        Presence::Found(crd) => {
+            let converts = crd.crd().is_some_and(|facts| facts.conversion.is_some());
+            converts && (is_silent || gap.detail.contains(UNUSABLE_CONVERSION))
+        }
+        // With no CRD it is an aggregated API's.
+        Presence::Absent => is_silent || gap.why == FailureKind::Unavailable,
+        Presence::Unread => false,
+    };
+    !is_broken
 }
 
 pub fn is_never_read_whole(resource: &Resource) -> bool {

@@ -25,7 +25,7 @@ use crate::diagnose::causes::{admission, pods};
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::explain::explain;
 use crate::diagnose::hold_back::hold_back;
-use crate::diagnose::impact::Impacts;
+use crate::diagnose::impact::{Impacts, kept_unread};
 use crate::diagnose::inventory::contents::{Contents, Trouble};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::diagnose::{deployers, volumes};
@@ -250,7 +250,11 @@ fn add_obstacles<'a>(
             unready = true;
         }
     }
-    for objection in impacts.objections(case.cx, namespace) {
+    let objections = impacts.objections(case.cx, namespace);
+    for objection in objections
+        .into_iter()
+        .chain(kept_unread(case.cx, namespace, contents))
+    {
         case.add(objection);
         unready = true;
     }

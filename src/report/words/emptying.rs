@@ -73,6 +73,10 @@ pub(super) fn obstacle(obstacle: &Obstacle) -> Words {
             "is left, since what mounts it could not be listed, and may belong to a protected namespace",
         )
         .advise("Run again once you can list the pods and workloads in its namespace."),
+        Obstacle::NamespaceUnread => say(
+            "is left, since its deletion reaches into a namespace that could not be read, and may be protected",
+        )
+        .advise("Run again once you can list namespaces, or get that one."),
         Obstacle::AnothersObject => say(
             "another controller serves it, and uninstalling the release would delete its CRD",
         )

@@ -9,7 +9,9 @@ use super::verdict::{verdict_advice, verdict_phrase};
 use super::wording::{Words, say};
 use super::{emptying, pods};
 use crate::model::text::{count, some_of};
-use crate::model::{Evidence, Finding, Operation, Problem, Relation, Risk, Verdict, VolumeFate};
+use crate::model::{
+    Evidence, Finding, KeptBecause, Operation, Problem, Relation, Risk, Verdict, VolumeFate,
+};
 
 /// Leaves out the object's name, so that like findings read alike.
 pub fn summary(finding: &Finding) -> String {
@@ -226,6 +228,16 @@ fn words(finding: &Finding) -> Words {
             "its {resource} could not be listed, so no safe order is known"
         ))
         .advise("Run again when they can be listed."),
+        KeptUnread(resources, why) => say(format!(
+            "its {} could not be listed, so {} cannot keep their data",
+            some_of(resources, 3),
+            emptying::kept(*why)
+        ))
+        .advise(if *why == KeptBecause::KeepVolumes {
+            "Run again when they can be listed. Without that flag, the disks go."
+        } else {
+            "Run again when they can be listed. --provisioned delete lets it go."
+        }),
         PutBack => {
             say("was put back after it was deleted, and is left to the namespace's deletion")
         }
