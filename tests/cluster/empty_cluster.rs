@@ -373,8 +373,7 @@ fn a_destroy_fails_without_the_terraform_module_and_a_teardown_owns_up_to_what_i
     user.write("example/each_override.tf.json", &each.to_string());
     user.tofu("apply -auto-approve", 0)
         .mentions("module.empty[\"staging\"].terraform_data.empty");
-    plane.create(balanced_service("default/again"));
-    cloud.settle(plane, 2);
+    let again = plane.create(balanced_service("default/again"));
     user.tofu("destroy -auto-approve", 0);
-    assert_eq!(cloud.bill(), NONE);
+    assert!(!plane.exists(&again));
 }
