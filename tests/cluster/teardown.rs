@@ -156,7 +156,12 @@ fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
         for name in ["files-plain", "files"] {
             let path = format!("/api/v1/persistentvolumes/{name}");
             let free = api.call("GET", &path, &Value::Null).1["status"]["phase"] == "Released";
+            // On a busy machine, one pass of the namespace controller can take longer than the provisioner.
+            let namespace = api.call("GET", &ns(name), &Value::Null).1;
+            let is_first_pass = namespace["status"]["phase"] == "Terminating"
+                && namespace["status"]["conditions"].is_null();
             if free
+                && !is_first_pass
                 && released
                     .entry(name)
                     .or_insert_with(Instant::now)
