@@ -30,6 +30,17 @@ use crate::report::words;
 const PASS_PER_TYPE: Duration = Duration::from_millis(40);
 const PASS_PER_OBJECT: Duration = Duration::from_millis(5);
 const PASS_BASE: Duration = Duration::from_secs(3);
+/// On a slow server it takes longer: it makes two requests for each type, one after the other, and we make one, side by side.
+const PASS_PER_LOOK: u32 = 6;
+const MAX_SLOWDOWN: Duration = Duration::from_secs(60);
+
+/// How long a pass of the namespace controller may take. `look` is how long we took to list the same types.
+fn pass_time(types: usize, objects: usize, look: Duration) -> Duration {
+    let [types, objects] = [types, objects].map(|count| u32::try_from(count).unwrap_or(u32::MAX));
+    let slowdown = look.saturating_mul(PASS_PER_LOOK).min(MAX_SLOWDOWN);
+    PASS_BASE + PASS_PER_TYPE * types + PASS_PER_OBJECT * objects + slowdown
+}
+
 fn gap(what: impl ToString, failure: &Failure) -> Gap {
     Gap {
         what: what.to_string(),
@@ -81,7 +92,14 @@ impl<A: Archive> Rescue<'_, A> {
         if !is_live {
             self.back_up()?;
         }
+        let began = self.api.now().tick;
         self.look_at_everything(&discovery).await?;
+        let types = reader::contents(&discovery).count();
+        self.progress.pass = pass_time(
+            types,
+            self.present.items.len(),
+            self.api.now().tick.since(began),
+        );
         let is_lost = |(_, fate): &(_, Fate)| matches!(fate, Fate::Lost(..));
         if is_live
             && self.assessment.writes.is_empty()
@@ -410,7 +428,7 @@ impl<A: Archive> Rescue<'_, A> {
         executor.journal.save(intent, &restorable, &others)
     }
 
-    /// Notes what stands against going on, and how long the namespace controller may still be at work.
+    /// Notes what stands against going on, and whether the namespace controller may still be at work.
     fn prepare_rebuild(&mut self, discovery: &Discovery) {
         if self.order.subject.claim.is_none() {
             let hidden = Failure::new(
@@ -430,9 +448,6 @@ impl<A: Archive> Rescue<'_, A> {
                 &Failure::new(FailureKind::Other, "they are left out of the backups"),
             ));
         }
-        let types = u32::try_from(reader::contents(discovery).count()).unwrap_or(u32::MAX);
-        let objects = u32::try_from(self.present.items.len()).unwrap_or(u32::MAX);
-        self.progress.pass = PASS_BASE + PASS_PER_TYPE * types + PASS_PER_OBJECT * objects;
         // An earlier try, or somebody's one-liner, may have ended it a moment ago.
         let subject = &self.order.subject;
         let is_stranded = self

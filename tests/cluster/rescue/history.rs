@@ -1,7 +1,8 @@
 //! Where the copies come from: the server's history, an earlier run's backups, or only what is left.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use testbed::proxy;
 use testbed::server::Reply;
@@ -262,4 +263,28 @@ fn a_second_deletion_comes_back_as_it_was_and_not_as_the_first_did() {
     user.run("rescue yew --yes", 0);
     assert!(plane.exists(&settings));
     assert_back(plane, &paths);
+}
+
+#[test]
+#[ignore = "scripts/test-slow runs it"]
+fn on_a_slow_server_the_namespace_controllers_pass_is_given_longer() {
+    let (plane, user) = (shared(), User::admin(shared()));
+    let paths = shop(plane, "tamarack");
+    delete_by_mistake(plane, "tamarack", &paths[0]);
+    let (ended, remade) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
+    let (end, start) = (ended.clone(), remade.clone());
+    let slow = intercept(plane, move |_, request| {
+        let path = request.path.split('?').next().unwrap();
+        if request.method != "GET" && path.contains("/namespaces/tamarack") {
+            end.get_or_init(Instant::now);
+        } else if request.method == "POST" && path.ends_with("/namespaces") {
+            start.get_or_init(Instant::now);
+        } else if end.get().is_none() && path.ends_with("/configmaps") {
+            std::thread::sleep(Duration::from_secs(3));
+        }
+        None
+    });
+    user.run(&format!("rescue tamarack --yes --server {}", slow.url), 0);
+    assert_back(plane, &paths);
+    assert!(*remade.get().unwrap() >= *ended.get().unwrap() + Duration::from_secs(18));
 }
