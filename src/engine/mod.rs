@@ -6,6 +6,7 @@
 //! `run` and `execute`.
 
 mod consent;
+mod last_pass;
 mod messages;
 mod next;
 mod question;

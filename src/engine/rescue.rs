@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::last_pass::LastPass;
 use super::messages::WriteOutcome;
 use crate::diagnose::rescue::{Assessment, Phase};
 use crate::model::{Action, Allowance, FailureKind, RescueWrite, Target, Tick};
@@ -41,11 +42,8 @@ struct Tries {
 /// What a rescue remembers from one decision to the next.
 pub struct Progress {
     allowed: BTreeSet<Allowance>,
-    /// How long one pass of the namespace controller may take.
-    pub pass: Duration,
+    pub pass: LastPass,
     tries: BTreeMap<(Target, Action), Tries>,
-    /// When the old namespace was ended by force.
-    pub ended: Option<Tick>,
     last_write: Tick,
 }
 
@@ -53,9 +51,8 @@ impl Progress {
     pub fn new(allowed: BTreeSet<Allowance>) -> Self {
         Self {
             allowed,
-            pass: Duration::ZERO,
+            pass: LastPass::default(),
             tries: BTreeMap::new(),
-            ended: None,
             last_write: Tick::default(),
         }
     }
@@ -72,7 +69,7 @@ impl Progress {
         );
         self.last_write = now;
         if step.remedy.action == Action::Rescue(RescueWrite::End) && outcome.may_have_applied() {
-            self.ended = Some(now);
+            self.pass.ended = Some(now);
         }
     }
 
@@ -122,10 +119,6 @@ impl Progress {
 
     /// Decides on the writes up to the phase `last`.
     pub fn next(&self, assessment: &Assessment, last: Phase, now: Tick) -> Move {
-        // A pass that is under way deletes by the namespace's name, and would delete what is made again.
-        let quiet = self
-            .ended
-            .map_or(Tick::default(), |ended| ended + self.pass);
         let mut batch: Vec<Step> = Vec::new();
         let mut touched = BTreeSet::new();
         let (mut batch_phase, mut wait) = (None, None);
@@ -150,7 +143,7 @@ impl Progress {
             let Some(due) = self.due(phase, &step).filter(|_| step.gate == Gate::Ready) else {
                 continue;
             };
-            if phase >= Phase::Namespace && now < quiet {
+            if phase >= Phase::Namespace && !self.pass.is_over(now) {
                 wait = Some(Awaited::NamespaceController);
             } else if now < due {
                 wait = wait.or(Some(Awaited::Retry));

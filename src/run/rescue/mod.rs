@@ -201,6 +201,9 @@ impl<'a, A: Archive> Rescue<'a, A> {
     }
 
     fn assess(&mut self) {
+        self.progress
+            .pass
+            .observe(&self.order.subject, &self.saved.items, &self.present);
         self.assessment = assess(Evidence {
             subject: &self.order.subject,
             saved: &self.saved,

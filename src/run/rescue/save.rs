@@ -1,8 +1,8 @@
 //! The second step of a rescue: gathers the subject as it was, from the server's history and from earlier runs, and
 //! backs it up.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -25,21 +25,6 @@ use crate::model::{
     TargetState,
 };
 use crate::report::words;
-
-/// The namespace controller takes about this long for each type and object, with a wide margin, and this long besides.
-const PASS_PER_TYPE: Duration = Duration::from_millis(40);
-const PASS_PER_OBJECT: Duration = Duration::from_millis(5);
-const PASS_BASE: Duration = Duration::from_secs(3);
-/// On a slow server it takes longer: it makes two requests for each type, one after the other, and we make one, side by side.
-const PASS_PER_LOOK: u32 = 6;
-const MAX_SLOWDOWN: Duration = Duration::from_secs(60);
-
-/// How long a pass of the namespace controller may take. `look` is how long we took to list the same types.
-fn pass_time(types: usize, objects: usize, look: Duration) -> Duration {
-    let [types, objects] = [types, objects].map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-    let slowdown = look.saturating_mul(PASS_PER_LOOK).min(MAX_SLOWDOWN);
-    PASS_BASE + PASS_PER_TYPE * types + PASS_PER_OBJECT * objects + slowdown
-}
 
 fn gap(what: impl ToString, failure: &Failure) -> Gap {
     Gap {
@@ -95,7 +80,7 @@ impl<A: Archive> Rescue<'_, A> {
         let began = self.api.now().tick;
         self.look_at_everything(&discovery).await?;
         let types = reader::contents(&discovery).count();
-        self.progress.pass = pass_time(
+        self.progress.pass.expect(
             types,
             self.present.items.len(),
             self.api.now().tick.since(began),
@@ -293,7 +278,11 @@ impl<A: Archive> Rescue<'_, A> {
             }
         }
         if failures.is_empty() {
+            let live = items.iter().filter(|(_, item)| !item.object.is_deleting());
+            let at_deletion: BTreeSet<Target> = live.map(|(key, _)| key.clone()).collect();
             let swept = async { sweep.add_to(&samples?, &mut items).await }.await;
+            let pruned = items.keys().filter(|key| !at_deletion.contains(key));
+            self.progress.pass.gone_before.extend(pruned.cloned());
             failures.extend(swept.err().map(|failure| ("the history".into(), failure)));
         }
         for (what, failure) in failures {
@@ -458,7 +447,7 @@ impl<A: Archive> Rescue<'_, A> {
         if self.present.state_of(&subject.target()) == TargetState::Gone
             && (self.past.has_ended || is_stranded)
         {
-            self.progress.ended = Some(Default::default());
+            self.progress.pass.ended = Some(Default::default());
         }
         self.stage = if self.suggested_run.is_some() {
             Stage::NeedsRun

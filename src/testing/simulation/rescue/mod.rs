@@ -142,6 +142,8 @@ async fn simulate(
 ) -> Result<(), String> {
     let mut random = Rng::with_seed(seed);
     let server = Server::new(World::new(&mut random, catalog), catalog.clone(), seed);
+    // The history lasts for minutes, and a stall less than one.
+    let is_stalling = server.world.borrow().stall > 0.0;
     let folder = tempfile::tempdir().unwrap();
     let user = Frightened(Duration::from_secs(random.choice([0, 0, 2, 20]).unwrap()));
     server
@@ -149,7 +151,7 @@ async fn simulate(
         .await;
     let mut crashes = random.choice([0, 1, 1, 4]).unwrap();
     for number in 0..10 {
-        if random.u8(..6) == 0 {
+        if random.u8(..6) == 0 && !is_stalling {
             server.world.borrow_mut().compact();
         }
         let life = if crashes > 0 {

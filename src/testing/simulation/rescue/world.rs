@@ -2,6 +2,7 @@
 //! data.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
@@ -34,6 +35,9 @@ pub struct World<'a> {
     next_pass: f64,
     /// The kinds that the namespace controller's current pass has yet to delete.
     pass: Vec<String>,
+    /// How long a webhook will keep the controller waiting, once it has deleted something.
+    pub stall: f64,
+    stalled_until: f64,
     /// From Kubernetes 1.34 on.
     are_pods_first: bool,
     /// When the databases' controller begins to work.
@@ -49,6 +53,10 @@ pub struct World<'a> {
     empty: Vec<String>,
     /// The paths of the writes whose sender never heard what came of them.
     pub unanswered: BTreeSet<String>,
+}
+
+fn has_no_owner(manifest: &Value) -> bool {
+    manifest["metadata"]["ownerReferences"].is_null()
 }
 
 fn claim_path(volume: &Value) -> String {
@@ -67,6 +75,11 @@ impl<'a> World<'a> {
             now: 0.0,
             next_pass: 5.0,
             pass: Vec::new(),
+            // Drawn aside, so that a seed's other choices stay what they are.
+            stall: Rng::with_seed(!random.get_seed())
+                .choice([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 15.0, 50.0])
+                .unwrap(),
+            stalled_until: 0.0,
             are_pods_first: random.bool(),
             operator_from: random.choice([0.0, 9.0, 15.0, 1e9]).unwrap(),
             originals: BTreeMap::new(),
@@ -212,12 +225,21 @@ impl<'a> World<'a> {
             .store
             .get(SHOP)
             .is_some_and(|shop| shop.object.is_deleting());
+        if self.now < self.stalled_until {
+            return;
+        }
         if let Some(kind) = self.pass.pop() {
             for at in self.paths(|object| object.id.ns().is_some() && object.id.kind == kind) {
+                if kind != "Pod" && self.originals.get(&at).is_some_and(has_no_owner) {
+                    self.stalled_until = self.stalled_until.max(self.now + take(&mut self.stall));
+                }
                 self.store.delete(&at, self.time());
             }
             if self.are_pods_first && self.store.of(&PODS).next().is_some() {
                 self.pass.clear();
+            }
+            if self.pass.is_empty() && is_terminating {
+                self.report_first_pass();
             }
             if self.pass.is_empty() && is_terminating && self.store.inside("shop").is_empty() {
                 self.store.patch(SHOP, json!({"spec": {"finalizers": []}}));
@@ -233,6 +255,14 @@ impl<'a> World<'a> {
             ]
             .map(String::from)
             .into();
+        }
+    }
+
+    fn report_first_pass(&mut self) {
+        if self.store.get(SHOP).unwrap().whole["status"]["conditions"].is_null() {
+            let condition = json!({"type": "NamespaceDeletionDiscoveryFailure", "status": "False", "lastTransitionTime": self.time()});
+            self.store
+                .patch(SHOP, json!({"status": {"conditions": [condition]}}));
         }
     }
 
