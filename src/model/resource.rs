@@ -139,6 +139,11 @@ impl Resource {
         .contains(&self)
     }
 
+    /// Whether objects of this type can stand for a disk, a database or the like.
+    pub fn may_hold_data(&self) -> bool {
+        !is_built_in(&self.group) || *self == CLAIMS
+    }
+
     /// Whether objects of this type can stand for a load balancer.
     pub fn may_be_balancer(&self) -> bool {
         [&SERVICES, &INGRESSES, &GATEWAYS].contains(&self)

@@ -223,3 +223,30 @@ fn a_deployer_prunes_in_no_namespace_that_may_be_protected() {
     user.spawn(&teardown(&as_owner("/nothing"))).wait();
     assert!(!is_live(plane, &apps));
 }
+
+#[test]
+fn an_answer_that_cannot_be_understood_holds_an_emptying_like_a_denial() {
+    let (plane, user) = (shared(), User::bare(shared()));
+    let app = scenes::orphaned_widgets(plane, "burnet", "apps.burnet.test", 1).remove(0);
+    plane.create(crd("burnet.test", "Widget"));
+    let orders = database("burnet.test", "burnet/orders");
+    let orders = plane.create(with(orders, json!({"metadata": owned_by(plane, &app)})));
+    deploy(
+        plane,
+        operator("burnet/apps-operator", "apps.burnet.test", 1),
+    );
+    let _operator = Operator::of_widgets("apps.burnet.test", None, 0).start(plane);
+    let proxy = hiding(plane, 418, "burnet.test");
+    let empty = format!(
+        "empty crd/widgets.apps.burnet.test --yes --grace 45s --server {}",
+        proxy.url
+    );
+    for choice in ["", " --provisioned keep"] {
+        user.run(&format!("{empty}{choice}"), 3)
+            .mentions("could not be read");
+    }
+    user.assert_wrote_nothing();
+    assert!(is_live(plane, &orders));
+    let emptied = user.spawn(&format!("{empty} --provisioned delete")).wait();
+    assert!(!plane.exists(&app), "{emptied}");
+}

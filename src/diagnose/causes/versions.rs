@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use crate::diagnose::cached_context::CachedContext;
-use crate::diagnose::inventory::contents::UNUSABLE_CONVERSION;
-use crate::diagnose::inventory::contents::{self, Trouble};
+use crate::diagnose::inventory::contents::{self, Trouble, UNUSABLE_CONVERSION};
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::model::resource::CRDS;
 use crate::model::{

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::inventory::contents;
 use crate::model::resource::{CLAIMS, NAMESPACES, is_built_in};
-use crate::model::{FailureKind, Gap, Object, Resource};
+use crate::model::{FailureKind, Gap, Managed, Object, Resource};
 use crate::snapshot::{Depth, List, Read};
 
 /// One pass over every type of the cluster, with what it failed to read.
@@ -19,8 +19,8 @@ pub struct ClusterScan<'a> {
     pub gap: Option<Gap>,
     /// The first that could hide a custom object, or that may pass.
     pub grave_gap: Option<Gap>,
-    /// The first type that may hold data, and that we may not list.
-    pub forbidden: Option<Gap>,
+    /// The first type that may hold data which a deletion could reach, and that could not be listed.
+    pub unread_data: Option<Gap>,
     /// The first gap that may pass.
     pub passing_gap: Option<Gap>,
     pub is_pending: bool,
@@ -50,6 +50,14 @@ fn is_held(cx: &CachedContext, object: &Object) -> bool {
     !cx.foreign_finalizers(object).is_empty()
 }
 
+/// Whether deleting an owner may delete objects of a type that could not be listed. Those of a type that is broken for
+/// everybody go only once it is mended, which is too late only for what is to be kept.
+fn is_within_reach(cx: &CachedContext, resource: &Resource, gap: &Gap) -> bool {
+    let is_to_be_kept = cx.provisioned() == Some(Managed::Keep)
+        || (*resource == CLAIMS && cx.settings.keep_volumes);
+    contents::is_hidden(cx, resource, gap) || (is_to_be_kept && gap.why != FailureKind::NotInFile)
+}
+
 impl<'a> ClusterScan<'a> {
     pub fn take(cx: &CachedContext<'a>) -> Self {
         // Asked for now, so that no type is listed twice.
@@ -60,7 +68,7 @@ impl<'a> ClusterScan<'a> {
             protected: BTreeSet::new(),
             gap: None,
             grave_gap: None,
-            forbidden: None,
+            unread_data: None,
             passing_gap: None,
             is_pending: false,
         };
@@ -101,10 +109,10 @@ impl<'a> ClusterScan<'a> {
             .view
             .attempt(|| unless_excepted(cx, resource, || list.clone()));
         if let Some(gap) = read.gap()
-            && gap.why == FailureKind::Forbidden
-            && (is_custom || *resource == CLAIMS)
+            && resource.may_hold_data()
+            && is_within_reach(cx, resource, gap)
         {
-            self.forbidden.get_or_insert_with(|| gap.clone());
+            self.unread_data.get_or_insert_with(|| gap.clone());
         }
         let mut objects = self.note(read, is_custom);
         self.is_pending |= list.is_pending();

@@ -7,7 +7,7 @@ use super::Material;
 use crate::diagnose::cached_context::CachedContext;
 use crate::diagnose::diagnosis::Diagnosis;
 use crate::diagnose::inventory::contents;
-use crate::model::resource::{CLAIMS, CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS, is_built_in};
+use crate::model::resource::{CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS};
 use crate::model::{Action, ApiType, Managed, Object};
 use crate::snapshot::Depth;
 
@@ -22,10 +22,7 @@ pub(super) fn is_outside(object: &Object, namespaces: &BTreeSet<String>) -> bool
 /// Whether objects of this type can stand for a disk or for something in a cloud, or lead to one from outside a namespace.
 /// The other built-in types are the crowded ones.
 fn may_have_stakes(of: &ApiType) -> bool {
-    !of.namespaced
-        || !is_built_in(&of.resource.group)
-        || of.resource == CLAIMS
-        || of.resource.may_be_balancer()
+    !of.namespaced || of.resource.may_hold_data() || of.resource.may_be_balancer()
 }
 
 /// Adds the objects outside the targets that have a finalizer or are protected. `None` while they have only been asked for.
@@ -90,7 +87,7 @@ fn sweep<'a>(
         }
         let list = cx.view.sweep_with(&of.resource, &others, &protected);
         is_pending |= list.is_pending();
-        let may_hold_data = !is_built_in(&of.resource.group) || of.resource == CLAIMS;
+        let may_hold_data = of.resource.may_hold_data();
         if let Some(gap) = list.gap()
             && (may_hold_data || !protected.is_empty())
         {

@@ -9,7 +9,7 @@ use crate::diagnose::inventory::contents::{Contents, Trouble};
 use crate::diagnose::leaks;
 use crate::diagnose::target_diagnosis::TargetDiagnosis;
 use crate::graph::Link;
-use crate::model::resource::{CLAIMS, NAMESPACES, is_built_in};
+use crate::model::resource::{CLAIMS, NAMESPACES};
 use crate::model::{
     Action, FailureKind, Finding, Kept, KeptBecause, LeakClass, Managed, Object, Problem, Remedy,
     Stake, Target,
@@ -36,7 +36,7 @@ pub fn kept_unread(cx: &Context, namespace: &Object, contents: &Contents) -> Vec
         }
         if of.resource == CLAIMS {
             claims.push(of.resource.clone());
-        } else if !is_built_in(&of.resource.group) {
+        } else if of.resource.may_hold_data() {
             custom.push(of.resource.clone());
         }
     }
