@@ -122,21 +122,22 @@ fn what_an_object_owns_is_looked_for_in_its_namespace_and_counts_if_unread() {
     assert!(!plane.exists(&app));
 }
 
-#[test]
-fn a_type_is_emptied_past_one_that_cannot_be_listed_only_if_data_may_go() {
+/// Empties a type whose object owns a database, while the lists of databases fail with this status.
+fn empty_past_unlisted(name: &str, code: u16) {
     let (plane, user) = (shared(), User::bare(shared()));
-    let app = scenes::orphaned_widgets(plane, "chervil", "apps.chervil.test", 1).remove(0);
-    plane.create(crd("chervil.test", "Widget"));
-    let orders = database("chervil.test", "chervil/orders");
-    let orders = plane.create(with(orders, json!({"metadata": owned_by(plane, &app)})));
-    deploy(
-        plane,
-        operator("chervil/apps-operator", "apps.chervil.test", 1),
-    );
-    let _operator = Operator::of_widgets("apps.chervil.test", None, 0).start(plane);
-    let proxy = hiding(plane, 403, "chervil.test");
+    let (apps, databases) = (format!("apps.{name}.test"), format!("{name}.test"));
+    let app = scenes::orphaned_widgets(plane, name, &apps, 1).remove(0);
+    // Owners are looked for by kind, so as a Widget it might own what other tests have made.
+    plane.create(crd(&databases, "Database"));
+    let orders = plane.create(with(
+        database(&databases, &format!("{name}/orders")),
+        json!({"kind": "Database", "metadata": owned_by(plane, &app)}),
+    ));
+    deploy(plane, operator(&format!("{name}/apps-operator"), &apps, 1));
+    let _operator = Operator::of_widgets(&apps, None, 0).start(plane);
+    let proxy = hiding(plane, code, &databases);
     let empty = format!(
-        "empty crd/widgets.apps.chervil.test --yes --grace 45s --server {}",
+        "empty crd/widgets.{apps} --yes --grace 45s --server {}",
         proxy.url
     );
     for choice in ["", " --provisioned keep"] {
@@ -147,6 +148,16 @@ fn a_type_is_emptied_past_one_that_cannot_be_listed_only_if_data_may_go() {
     assert!(is_live(plane, &orders));
     let emptied = user.spawn(&format!("{empty} --provisioned delete")).wait();
     assert!(!plane.exists(&app), "{emptied}");
+}
+
+#[test]
+fn a_type_is_emptied_past_one_that_cannot_be_listed_only_if_data_may_go() {
+    empty_past_unlisted("chervil", 403);
+}
+
+#[test]
+fn an_answer_that_cannot_be_understood_holds_an_emptying_like_a_denial() {
+    empty_past_unlisted("burnet", 418);
 }
 
 #[test]
@@ -222,31 +233,4 @@ fn a_deployer_prunes_in_no_namespace_that_may_be_protected() {
     plane.patch(&vault, json!({"metadata": {"labels": null}}));
     user.spawn(&teardown(&as_owner("/nothing"))).wait();
     assert!(!is_live(plane, &apps));
-}
-
-#[test]
-fn an_answer_that_cannot_be_understood_holds_an_emptying_like_a_denial() {
-    let (plane, user) = (shared(), User::bare(shared()));
-    let app = scenes::orphaned_widgets(plane, "burnet", "apps.burnet.test", 1).remove(0);
-    plane.create(crd("burnet.test", "Widget"));
-    let orders = database("burnet.test", "burnet/orders");
-    let orders = plane.create(with(orders, json!({"metadata": owned_by(plane, &app)})));
-    deploy(
-        plane,
-        operator("burnet/apps-operator", "apps.burnet.test", 1),
-    );
-    let _operator = Operator::of_widgets("apps.burnet.test", None, 0).start(plane);
-    let proxy = hiding(plane, 418, "burnet.test");
-    let empty = format!(
-        "empty crd/widgets.apps.burnet.test --yes --grace 45s --server {}",
-        proxy.url
-    );
-    for choice in ["", " --provisioned keep"] {
-        user.run(&format!("{empty}{choice}"), 3)
-            .mentions("could not be read");
-    }
-    user.assert_wrote_nothing();
-    assert!(is_live(plane, &orders));
-    let emptied = user.spawn(&format!("{empty} --provisioned delete")).wait();
-    assert!(!plane.exists(&app), "{emptied}");
 }
