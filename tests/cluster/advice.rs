@@ -26,6 +26,7 @@ fn for_a_stopped_controller() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn for_a_controller_that_lacks_what_a_terminating_namespace_cannot_be_given() {
     trial(shared(), "wanting", "takes no new Secret", |plane| {
         let widget = scenes::orphaned_widgets(plane, "wanting", "wanting.test", 1).remove(0);
@@ -38,6 +39,7 @@ fn for_a_controller_that_lacks_what_a_terminating_namespace_cannot_be_given() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn for_a_pod_on_a_dead_node() {
     trial(shared(), "marooned", "--allow pods", |plane| {
         plane.namespace("marooned");
@@ -66,6 +68,7 @@ fn for_a_webhook_whose_certificate_is_not_trusted() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn for_a_stopped_deployer_which_must_not_be_woken_by_hand() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "pruner", "pruner.test", 1).remove(0);
@@ -120,6 +123,7 @@ fn for_what_a_scan_finds_and_a_plain_fix_repairs() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn for_an_object_that_its_schema_now_rejects() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "outgrown", "outgrown.test", 1).remove(0);

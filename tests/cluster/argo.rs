@@ -12,6 +12,7 @@ fn target(name: &str) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn argo_cd_is_left_to_finish_inside_the_cluster_revived_at_zero_and_not_overruled_outside() {
     argo::isolated(|| {
         let plane = &Plane::start();

@@ -194,6 +194,7 @@ fn the_job_tracking_deadlock_ends() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_pod_in_its_grace_period_on_a_healthy_node_is_never_forced() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("patient");
@@ -301,6 +302,7 @@ fn a_foreground_chain_is_traced_to_its_end_and_a_cycle_does_not_hang() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn refusals_are_named_and_never_taken_for_success() {
     let (plane, user) = (shared(), User::admin(shared()));
     for name in ["denied", "undone", "invalid", "ruled"] {

@@ -15,6 +15,7 @@ fn allowed_next(run: &Run) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_unknown_cleanup_is_skipped_only_with_its_allowance_or_its_name() {
     let (plane, user) = (shared(), User::bare(shared()));
     for name in ["ash", "aspen", "balsa"] {
@@ -125,6 +126,7 @@ fn a_safety_catch_on_a_claim_or_a_secret_takes_data_loss() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_teardown_destroys_what_it_holds_unless_that_is_to_be_kept() {
     let (plane, user) = (shared(), User::bare(shared()));
     scenes::orphaned_widgets(plane, "cork", "cork.test", 0);
@@ -199,6 +201,7 @@ fn a_controller_that_a_database_elsewhere_needs_goes_only_with_leaks() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn no_run_succeeds_in_silence_while_its_disk_is_still_there() {
     let (plane, user) = (shared(), User::admin(shared()));
     // Nothing reclaims this one.
@@ -245,6 +248,7 @@ fn a_namespace_with_another_uid_than_expected_is_left_alone() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_saved_teardown_ends_nothing_that_came_after_its_review() {
     let (plane, user) = (shared(), User::bare(shared()));
     let parent = &scenes::orphaned_widgets(plane, "vine", "vine.test", 1)[0];

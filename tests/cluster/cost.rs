@@ -63,7 +63,7 @@ fn a_running_controller_is_followed_by_name_until_it_goes() {
         operator("default/followed-operator", "followed.test", 1),
     );
     plane.wedge(&["followed"]);
-    let mut fix = user.spawn("fix followed --yes");
+    let mut fix = user.spawn("fix followed --yes --timeout 10m");
     fix.says("waiting for");
     let reads = |path: &str| {
         user.requests()
@@ -84,6 +84,7 @@ fn a_running_controller_is_followed_by_name_until_it_goes() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_long_list_comes_gzipped_and_whole() {
     let (plane, user) = (shared(), User::admin(shared()));
     let paths = scenes::orphaned_widgets(plane, "bulky", "bulky.test", 12);

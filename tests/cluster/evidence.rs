@@ -101,6 +101,7 @@ fn a_watch_on_either_of_two_api_servers_keeps_a_verdict_from_gone() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_real_kopf_operator_with_a_finalizer_of_its_own_shows_by_its_watch() {
     let (plane, user) = (shared(), User::admin(shared()));
     let path = scenes::orphaned_widgets(plane, "lurking", "lurking.test", 1).remove(0);
@@ -212,6 +213,7 @@ fn five_operators_under_one_domain_are_told_apart_when_each_is_stopped_and_unins
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn two_workloads_that_fit_equally_and_differ_in_state_are_both_named_and_given_no_rights() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "tied", "tied.test", 1).remove(0);

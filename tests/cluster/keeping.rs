@@ -60,6 +60,7 @@ fn an_operators_data_goes_only_when_that_is_chosen() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_claim_elsewhere_stays_for_a_workload_that_a_protected_namespace_owns() {
     let (plane, user) = (shared(), User::bare(shared()));
     for name in ["medlar", "medlar-other", "medlar-vault"] {
@@ -104,6 +105,7 @@ fn a_claim_elsewhere_stays_for_a_workload_that_a_protected_namespace_owns() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_operator_is_emptied_without_waiting_for_a_disk_that_another_owner_keeps() {
     let (plane, user) = (shared(), User::bare(shared()));
     let cluster = &scenes::orphaned_widgets(plane, "loquat", "loquat.test", 1)[0];
@@ -123,6 +125,7 @@ fn an_operator_is_emptied_without_waiting_for_a_disk_that_another_owner_keeps() 
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_operator_is_emptied_only_of_what_it_serves() {
     let (plane, user) = (shared(), User::bare(shared()));
     let ours = &scenes::orphaned_widgets(plane, "ivy", "ivy.test", 1)[0];
@@ -320,6 +323,7 @@ fn a_teardown_that_keeps_a_claimed_database_sets_its_policy_first() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn an_excepted_workload_keeps_the_secret_that_only_its_environment_names() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widgets = scenes::orphaned_widgets(plane, "elm", "elm.test", 3);

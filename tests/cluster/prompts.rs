@@ -64,6 +64,7 @@ fn no_is_the_default_and_consent_covers_only_what_was_chosen() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_teardown_and_a_loss_of_data_take_the_targets_name() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("typed");

@@ -7,6 +7,7 @@ fn catalog(finalizer: &str, leak: &str) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn the_clusters_catalog_is_used_named_carried_and_overridden_and_a_broken_one_is_an_error() {
     let plane = &*Plane::from_pool();
     let user = User::bare(plane);
@@ -111,6 +112,7 @@ fn items_of(list: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn no_write_is_made_in_silence_without_the_teams_catalog() {
     let (plane, user) = (shared(), User::bare(shared()));
     scenes::orphaned_widgets(plane, "sloe", "sloe.test", 1);

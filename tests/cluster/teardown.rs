@@ -68,6 +68,7 @@ fn core_an_operator_inside_the_namespace_finishes_and_the_forecast_is_true() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_cleanup_that_needs_a_job_and_a_secret_gets_them() {
     let (plane, user) = (shared(), User::admin(shared()));
     for name in ["needy-plain", "needy"] {
@@ -196,6 +197,7 @@ fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn tenants_go_before_their_operator_and_are_warned_about_otherwise() {
     let (plane, user) = (shared(), User::admin(shared()));
     let start = |name: &str| {

@@ -35,6 +35,7 @@ fn nothing_is_released_while_the_save_is_incomplete() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn what_gitops_has_made_again_is_not_overwritten() {
     let (plane, user) = (shared(), User::admin(shared()));
     let by_flux = json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"}}});

@@ -220,6 +220,7 @@ fn a_rescue_that_is_killed_after_every_write_resumes_though_the_history_has_gone
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn what_was_deleted_just_ahead_of_the_namespace_comes_back_with_it() {
     let (plane, user) = (shared(), User::admin(shared()));
     let paths = shop(plane, "willow");
@@ -246,6 +247,7 @@ fn what_was_deleted_just_ahead_of_the_namespace_comes_back_with_it() {
 }
 
 #[test]
+#[ignore = "scripts/test-slow runs it"]
 fn a_second_deletion_comes_back_as_it_was_and_not_as_the_first_did() {
     let (plane, user) = (shared(), User::admin(shared()));
     let paths = shop(plane, "yew");
