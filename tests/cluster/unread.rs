@@ -3,6 +3,7 @@
 use testbed::kubelet::NODE;
 use testbed::operator::Operator;
 use testbed::server::Server;
+use testbed::storage::disk;
 
 use crate::harness::*;
 
@@ -158,6 +159,29 @@ fn a_type_is_emptied_past_one_that_cannot_be_listed_only_if_data_may_go() {
 #[test]
 fn an_answer_that_cannot_be_understood_holds_an_emptying_like_a_denial() {
     empty_past_unlisted("burnet", 418);
+}
+
+#[test]
+fn an_emptying_that_is_to_keep_disks_stops_where_it_cannot_list_claims() {
+    let (plane, user) = (shared(), User::bare(shared()));
+    let app = scenes::orphaned_widgets(plane, "comfrey", "comfrey.test", 1).remove(0);
+    let [claim, volume] = disk(plane, "comfrey/data", owned_by(plane, &app));
+    deploy(plane, operator("comfrey/operator", "comfrey.test", 1));
+    let _operator = Operator::of_widgets("comfrey.test", None, 0).start(plane);
+    let proxy = failing(plane, 403, |path| path.ends_with("/persistentvolumeclaims"));
+    let empty =
+        "empty crd/widgets.comfrey.test --yes --grace 45s --keep-volumes --provisioned delete";
+    user.run(&format!("{empty} --server {}", proxy.url), 3)
+        .mentions("could not be read");
+    user.assert_wrote_nothing();
+    assert!(is_live(plane, &claim));
+
+    user.run(empty, 0);
+    assert!(!plane.exists(&app));
+    assert_eq!(
+        plane.get(&volume)["spec"]["persistentVolumeReclaimPolicy"],
+        "Retain"
+    );
 }
 
 #[test]

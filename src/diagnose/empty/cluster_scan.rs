@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::diagnose::cached_context::CachedContext;
+use crate::diagnose::impact::reason_to_keep;
 use crate::diagnose::inventory::contents;
 use crate::model::resource::{CLAIMS, NAMESPACES, is_built_in};
-use crate::model::{FailureKind, Gap, Managed, Object, Resource};
+use crate::model::{FailureKind, Gap, Managed, Object, Resource, Stake};
 use crate::snapshot::{Depth, List, Read};
 
 /// One pass over every type of the cluster, with what it failed to read.
@@ -19,7 +20,7 @@ pub struct ClusterScan<'a> {
     pub gap: Option<Gap>,
     /// The first that could hide a custom object, or that may pass.
     pub grave_gap: Option<Gap>,
-    /// The first type that may hold data which a deletion could reach, and that could not be listed.
+    /// The first type that could not be listed, and may hold data which is not to be destroyed.
     pub unread_data: Option<Gap>,
     /// The first gap that may pass.
     pub passing_gap: Option<Gap>,
@@ -50,12 +51,18 @@ fn is_held(cx: &CachedContext, object: &Object) -> bool {
     !cx.foreign_finalizers(object).is_empty()
 }
 
-/// Whether deleting an owner may delete objects of a type that could not be listed. Those of a type that is broken for
-/// everybody go only once it is mended, which is too late only for what is to be kept.
-fn is_within_reach(cx: &CachedContext, resource: &Resource, gap: &Gap) -> bool {
-    let is_to_be_kept = cx.provisioned() == Some(Managed::Keep)
-        || (*resource == CLAIMS && cx.settings.keep_volumes);
-    contents::is_hidden(cx, resource, gap) || (is_to_be_kept && gap.why != FailureKind::NotInFile)
+/// Whether deleting an owner may destroy, without consent, data of a type that could not be listed. The objects of a type
+/// that is broken for everybody go only once it is mended, which is too late only for what is to be kept.
+fn is_at_risk(cx: &CachedContext, resource: &Resource, gap: &Gap) -> bool {
+    let stake = if *resource == CLAIMS {
+        Stake::Disk
+    } else {
+        Stake::Provisioned
+    };
+    if reason_to_keep(cx, stake).is_some() {
+        return gap.why != FailureKind::NotInFile;
+    }
+    cx.provisioned() != Some(Managed::Delete) && contents::is_hidden(cx, resource, gap)
 }
 
 impl<'a> ClusterScan<'a> {
@@ -110,7 +117,7 @@ impl<'a> ClusterScan<'a> {
             .attempt(|| unless_excepted(cx, resource, || list.clone()));
         if let Some(gap) = read.gap()
             && resource.may_hold_data()
-            && is_within_reach(cx, resource, gap)
+            && is_at_risk(cx, resource, gap)
         {
             self.unread_data.get_or_insert_with(|| gap.clone());
         }

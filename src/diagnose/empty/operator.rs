@@ -43,9 +43,7 @@ pub fn plan<'a>(
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     // What is deleted may own a database of a type that cannot be listed.
-    if let Some(gap) = &scan.unread_data
-        && cx.provisioned() != Some(Managed::Delete)
-    {
+    if let Some(gap) = &scan.unread_data {
         cx.view.gap(&gap.what, gap.why, &gap.detail);
     }
     let found = match targets {

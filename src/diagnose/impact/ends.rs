@@ -240,7 +240,7 @@ fn add_unread(
         created: None,
     };
     impact.loses_data |= manner == Manner::Forced && is_unasked_loss(cx, &destroyed);
-    if safeguards::reason(cx, stake).is_some() {
+    if safeguards::reason_to_keep(cx, stake).is_some() {
         impact
             .harms
             .get_or_insert_with(|| destroyed.thing.from.clone());

@@ -21,7 +21,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use abandoned::Abandoned;
 pub use mounters::mounters;
-pub use safeguards::kept_unread;
+pub use safeguards::{kept_unread, reason_to_keep};
 pub use targets::of_targets;
 
 use self::stakes::AtStake;
@@ -430,7 +430,7 @@ fn is_unretainable(cx: &CachedContext, at_stake: &AtStake, loses_a_disk: bool) -
     // Data in the cluster may be on the disk that goes, whatever its own policy says.
     let may_be_on_lost_disk = loses_a_disk && at_stake.thing.class == LeakClass::Data;
     let can_stay = at_stake.retention.is_some() && !may_be_on_lost_disk;
-    safeguards::reason(cx, at_stake.stake).is_some() && !can_stay
+    safeguards::reason_to_keep(cx, at_stake.stake).is_some() && !can_stay
 }
 
 /// The sweep has only metadata. What is asked for here takes its place when the diagnosis is repeated.

@@ -16,7 +16,7 @@ use crate::model::{
 };
 
 /// The flag by which a thing of this kind is to be kept, if one says so.
-pub(super) fn reason(cx: &Context, stake: Stake) -> Option<KeptBecause> {
+pub fn reason_to_keep(cx: &Context, stake: Stake) -> Option<KeptBecause> {
     let keeps_provisioned = cx.provisioned() == Some(Managed::Keep);
     match stake {
         Stake::Disk if cx.settings.keep_volumes => Some(KeptBecause::KeepVolumes),
@@ -45,7 +45,7 @@ pub fn kept_unread(cx: &Context, namespace: &Object, contents: &Contents) -> Vec
         (claims, Stake::Disk, "claims"),
         (custom, Stake::Provisioned, "custom"),
     ] {
-        if let Some(why) = reason(cx, stake)
+        if let Some(why) = reason_to_keep(cx, stake)
             && !resources.is_empty()
         {
             findings.push(Finding::new(
@@ -84,7 +84,8 @@ impl<'a> Impacts<'a> {
                 thing,
             }));
             for at_stake in self.stakes(cx, object) {
-                let Some((why, retention)) = reason(cx, at_stake.stake).zip(at_stake.retention)
+                let Some((why, retention)) =
+                    reason_to_keep(cx, at_stake.stake).zip(at_stake.retention)
                 else {
                     continue;
                 };
@@ -118,13 +119,14 @@ impl<'a> Impacts<'a> {
         let stakes = self.stakes(cx, object);
         stakes
             .iter()
-            .any(|at_stake| reason(cx, at_stake.stake).is_some())
+            .any(|at_stake| reason_to_keep(cx, at_stake.stake).is_some())
     }
 
     /// Whether any of these objects has a disk that is not to be kept. A database, a topic or a stream in the cluster
     /// may be on that, so no policy of its own would save it.
     pub(super) fn lose_a_disk(&self, cx: &CachedContext, objects: &[&Object]) -> bool {
-        reason(cx, Stake::Disk).is_none() && objects.iter().any(|object| self.has_disk(cx, object))
+        reason_to_keep(cx, Stake::Disk).is_none()
+            && objects.iter().any(|object| self.has_disk(cx, object))
     }
 
     fn has_disk(&self, cx: &CachedContext, object: &Object) -> bool {
