@@ -9,6 +9,7 @@ use crate::diagnose::rescue::{Assessment, Phase};
 use crate::model::{Action, Allowance, FailureKind, RescueWrite, Target, Tick};
 use crate::plan::{Gate, Step};
 
+const END: Action = Action::Rescue(RescueWrite::End);
 const POLL: Duration = Duration::from_millis(300);
 /// The volume binder looks at every claim within 15 s, and a pod has 30 s to stop.
 const PATIENCE: Duration = Duration::from_secs(65);
@@ -68,17 +69,22 @@ impl Progress {
             },
         );
         self.last_write = now;
-        if step.remedy.action == Action::Rescue(RescueWrite::End) && outcome.may_have_applied() {
-            self.pass.ended = Some(now);
+        if step.remedy.action == END && outcome.may_have_applied() {
+            self.pass.note_forced_end(now);
         }
     }
 
     /// All that is still to be written, in order.
     pub fn steps(&self, assessment: &Assessment) -> Vec<(Phase, Step)> {
-        let writes = assessment.writes.iter();
-        writes
-            .map(|(phase, remedy)| (*phase, Step::of_rescue(remedy.clone(), &self.allowed)))
-            .collect()
+        let mut steps = Vec::new();
+        for (phase, remedy) in &assessment.writes {
+            let is_pass_overdue = remedy.action == END && self.pass.is_overdue();
+            steps.push((
+                *phase,
+                Step::of_rescue(remedy.clone(), &self.allowed, is_pass_overdue),
+            ));
+        }
+        steps
     }
 
     /// What came of the last try of this write.

@@ -46,7 +46,7 @@ pub fn build(step: &Step, object: Option<&Value>, stamp: &Stamp) -> Result<Write
         ));
     }
     // A protected namespace that was deleted all the same is the one that most needs a rescue.
-    let is_rescue = matches!(step.reason, Reason::Rescue);
+    let is_rescue = matches!(step.reason, Reason::Rescue { .. });
     if id.is(&NAMESPACES) && metadata["labels"][PROTECT_LABEL] == "true" && !is_rescue {
         return Err(Skip::Moot("it is protected"));
     }

@@ -96,6 +96,8 @@ pub enum Fate {
 pub enum Chore {
     /// This GitOps object applied what was deleted.
     DeployerMayDelete(String),
+    /// A pass of the namespace controller was never seen to end.
+    PassMayResume,
     /// The erasure of this disk may have begun before it was held.
     CheckDisk(Leak),
     /// The controller of this thing's object has to find it again.

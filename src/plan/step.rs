@@ -55,7 +55,10 @@ pub enum Reason {
     LeftBy(String),
     /// It comes with this run's own temporary change.
     Temporary,
-    Rescue,
+    Rescue {
+        /// The step ends a namespace whose controller may be in a pass that nothing will show afterwards.
+        is_pass_overdue: bool,
+    },
 }
 
 /// When what a step rests on was read.
@@ -136,7 +139,7 @@ impl Step {
     }
 
     /// A rescue's writes need no allowance, but for the force-deletion of a pod.
-    pub fn of_rescue(remedy: Remedy, allowed: &BTreeSet<Allowance>) -> Self {
+    pub fn of_rescue(remedy: Remedy, allowed: &BTreeSet<Allowance>, is_pass_overdue: bool) -> Self {
         let needs =
             Vec::from_iter((remedy.action == Action::ForceDelete).then_some(Allowance::Pods));
         let gate = if !needs.iter().all(|need| allowed.contains(need)) {
@@ -150,7 +153,7 @@ impl Step {
             needs,
             gate,
             checked: Checked::Timeless,
-            ..Self::new(remedy, Reason::Rescue)
+            ..Self::new(remedy, Reason::Rescue { is_pass_overdue })
         }
     }
 

@@ -8,7 +8,7 @@ use super::{Assessment, Case, Item};
 use crate::diagnose::impact::stakes::is_balancer;
 use crate::diagnose::{deployers, leaks, volumes};
 use crate::model::resource::{CRON_JOBS, DEPLOYMENTS, PODS, SECRETS, STATEFUL_SETS};
-use crate::model::{Chore, Fate, Object, OutsideKind};
+use crate::model::{Chore, Fate, Object, OutsideKind, TargetState};
 
 /// The GitOps object elsewhere that applied the subject or something in it, and so may be what deleted it.
 pub(super) fn deployer(case: &Case) -> Option<String> {
@@ -19,6 +19,9 @@ pub(super) fn deployer(case: &Case) -> Option<String> {
 pub(super) fn add(case: &Case, assessment: &mut Assessment) {
     let chores = &mut assessment.chores;
     chores.extend(deployer(case).map(Chore::DeployerMayDelete));
+    if case.is_pass_unfinished && case.home == TargetState::Active {
+        chores.insert(Chore::PassMayResume);
+    }
     for (old, fate) in case.fated() {
         let (object, id) = (&old.object, old.object.id.clone());
         match fate {

@@ -213,7 +213,7 @@ pub(super) fn add_reinstatements(case: &Case, assessment: &mut Assessment) {
         .filter(|(_, fate)| **fate != Fate::Safe)
         .filter_map(|(old, _)| content_of(case, &old.object));
     endangered.extend(contents.map(|content| content.object.id.uid.as_str()));
-    let deployer = chores::deployer(case);
+    let may_go_again = case.is_pass_unfinished || chores::deployer(case).is_some();
     for item in case
         .present
         .items
@@ -237,7 +237,7 @@ pub(super) fn add_reinstatements(case: &Case, assessment: &mut Assessment) {
         } else {
             !endangered.contains(item.object.id.uid.as_str())
         };
-        let stays_held = mark.policy.is_some() && (!may_be_let_go || deployer.is_some());
+        let stays_held = mark.policy.is_some() && (!may_be_let_go || may_go_again);
         if stays_held && case.present.state_of(&case.subject.target()) == TargetState::Active {
             assessment
                 .chores

@@ -8,6 +8,7 @@
 //! no further cleanup is set off.
 
 mod chores;
+mod delays;
 mod fate;
 mod hold;
 mod item;
@@ -22,6 +23,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use delays::deletion_delays;
 pub use hold::is_held;
 pub use item::{Item, Items};
 pub use past::{Deed, Past};
@@ -133,6 +135,8 @@ pub struct Evidence<'a> {
     pub saved: &'a Saved,
     pub present: &'a Present,
     pub past: &'a Past,
+    /// The namespace controller has begun a pass over the old namespace, and nothing shows that it has ended.
+    pub is_pass_unfinished: bool,
     pub catalog: &'a Catalog,
 }
 
@@ -143,6 +147,7 @@ struct Case<'a> {
     saved: &'a Items,
     present: &'a Present,
     past: &'a Past,
+    is_pass_unfinished: bool,
     /// Of what is there, and of the saved objects that have gone.
     graph: Graph<'a>,
     by_name: BTreeMap<&'a str, Vec<&'a Object>>,
@@ -157,6 +162,7 @@ pub fn assess(evidence: Evidence) -> Assessment {
         saved,
         present,
         past,
+        is_pass_unfinished,
         catalog,
     } = evidence;
     let home = Target::of_namespace(&subject.namespace);
@@ -195,6 +201,7 @@ pub fn assess(evidence: Evidence) -> Assessment {
         saved: &saved.items,
         present,
         past,
+        is_pass_unfinished,
         graph: builder.finish(),
         home: present.state_of(&home),
         fates: BTreeMap::new(),

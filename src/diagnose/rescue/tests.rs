@@ -53,6 +53,7 @@ fn assessed(before: &[Value], now: &[Value]) -> Assessment {
         saved: &saved,
         present: &present,
         past: &Past::default(),
+        is_pass_unfinished: false,
         catalog: &catalog(),
     })
 }
@@ -304,6 +305,7 @@ fn without_history_each_volume_that_a_killed_rescue_reserved_gets_its_claim() {
         saved: &saved,
         present: &present,
         past: &Past::default(),
+        is_pass_unfinished: false,
         catalog: &catalog(),
     });
     let mut made = Vec::from_iter(
@@ -314,4 +316,47 @@ fn without_history_each_volume_that_a_killed_rescue_reserved_gets_its_claim() {
     );
     made.sort();
     assert_eq!(made, ["a", "b", "shop"]);
+}
+
+#[test]
+fn a_deletion_waits_for_the_webhooks_that_see_it_or_for_any_if_they_are_unread() {
+    let hook = |operation: &str, namespace: &str, seconds: u64| {
+        json!({"name": "a.hooks.test", "clientConfig": {"url": "https://127.0.0.1:1"}, "failurePolicy": "Ignore", "timeoutSeconds": seconds,
+            "namespaceSelector": {"matchLabels": {"team": namespace}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["*"], "resources": ["secrets"], "operations": [operation]}]})
+    };
+    let hooks = [
+        hook("DELETE", "a", 3),
+        hook("*", "a", 4),
+        hook("CREATE", "a", 10),
+        hook("DELETE", "b", 20),
+    ];
+    let configuration = item(&object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        "slow",
+        json!({"webhooks": hooks}),
+    ));
+    let subject = Subject {
+        namespace: "shop".into(),
+        claim: None,
+    };
+    let home = with(
+        namespace("shop"),
+        json!({"metadata": {"labels": {"team": "a"}}}),
+    );
+    let saved = [home, secret("shop/login", "x"), config_map("shop/settings")];
+    let saved: Items = saved.iter().map(item).map(Item::keyed).collect();
+    let seconds = |configurations: Option<&[Item]>| {
+        let delays = deletion_delays(&subject, &saved, configurations).into_iter();
+        BTreeMap::from_iter(delays.map(|(key, delay)| (key.name.to_string(), delay.as_secs())))
+    };
+    assert_eq!(
+        seconds(Some(&[configuration])),
+        [("login".into(), 7)].into()
+    );
+    assert_eq!(
+        seconds(None),
+        [("login".into(), 30), ("settings".into(), 30)].into()
+    );
 }

@@ -19,6 +19,6 @@ mod wording;
 pub use emptying::kept;
 pub use evidence::evidence;
 pub use problem::summary;
-pub use rescue::{chores, identifier, loss};
+pub use rescue::{PASS_OVERDUE, chores, identifier, loss};
 pub use several::summary_of;
 pub use step::{action, consent, done, likeness, reasons, refusal, skip, step};

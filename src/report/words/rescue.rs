@@ -8,6 +8,8 @@ use crate::model::{Chore, Leak, Loss, ObjectRef};
 use crate::report::phrases::objects_phrase;
 
 const MAX_NAMES: usize = 5;
+/// The audit log gives this among the reasons for ending a namespace. A resumed rescue looks for it there.
+pub const PASS_OVERDUE: &str = "the namespace controller's first pass is overdue";
 
 pub fn loss(loss: Loss) -> &'static str {
     match loss {
@@ -43,7 +45,7 @@ pub fn chores(chores: &BTreeSet<Chore>) -> Vec<String> {
 fn object_of(chore: &Chore) -> Option<&ObjectRef> {
     use Chore::*;
     match chore {
-        DeployerMayDelete(_) => None,
+        DeployerMayDelete(_) | PassMayResume => None,
         CheckDisk(thing) | CheckFound(thing) => Some(&thing.from),
         CleanupRan(id)
         | NewAddress(id, _)
@@ -71,6 +73,7 @@ fn sentence(alike: &[&Chore]) -> Option<String> {
         Chore::DeployerMayDelete(deployer) => format!(
             "{deployer} applied it, and will delete it again if it is no longer in Git. Put it back there, or suspend that."
         ),
+        Chore::PassMayResume => "The namespace controller did not finish with the old namespace. If it has only stalled, it will delete from the new one. See that kube-controller-manager has restarted, or deletes other namespaces.".into(),
         Chore::CheckDisk(_) => format!(
             "Check that these disks exist, since their claims had gone before they were held: {ids}"
         ),

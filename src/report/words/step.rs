@@ -1,5 +1,6 @@
 //! The words for a step: what it does, why, who agreed to it, and why it was not taken.
 
+use super::PASS_OVERDUE;
 use super::evidence::evidence;
 use super::problem::summary;
 use crate::engine::{Consent, Skip};
@@ -102,7 +103,11 @@ pub fn reasons(reason: &Reason) -> Vec<String> {
         Reason::Safeguard => "its data is to be kept".into(),
         Reason::LeftBy(run) => format!("run {run} left it"),
         Reason::Temporary => "it comes with a temporary change".into(),
-        Reason::Rescue => "it was deleted by mistake".into(),
+        Reason::Rescue { is_pass_overdue } => {
+            let overdue = is_pass_overdue.then_some(PASS_OVERDUE);
+            let reasons = ["it was deleted by mistake"].into_iter().chain(overdue);
+            return reasons.map(Into::into).collect();
+        }
     }]
 }
 

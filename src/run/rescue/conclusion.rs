@@ -213,7 +213,9 @@ impl<A: Archive> Rescue<'_, A> {
             let may_do_more = fates
                 .any(|(_, fate)| matches!(fate, Fate::Lost(Loss::NoValues | Loss::Displaced, _)))
                 || !self.unsaved.is_empty();
-            let list = if is_done && !may_do_more && !self.order.is_save_only {
+            // Another run must know why the volumes are still held.
+            let is_closed = is_done && !self.progress.pass.is_unfinished();
+            let list = if is_closed && !may_do_more && !self.order.is_save_only {
                 &mut closing.finished
             } else {
                 &mut closing.unfinished

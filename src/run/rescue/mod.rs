@@ -1,11 +1,12 @@
 //! Runs a rescue: holds, saves, asks, and then writes what `engine::rescue` says until nothing is left.
 //!
 //! `history` finds the revision from just before the deletion, and `sweep` what went ahead of it. `reader` lists objects,
-//! `recall` opens earlier runs, `save` gathers and backs up the copies, and `conclusion` makes the report.
-//! What to write is decided in `diagnose::rescue`.
+//! `recall` opens earlier runs, `save` gathers and backs up the copies, `last_pass` reads what may slow the namespace
+//! controller, and `conclusion` makes the report. What to write is decided in `diagnose::rescue`.
 
 mod conclusion;
 mod history;
+mod last_pass;
 mod reader;
 mod recall;
 mod save;
@@ -209,6 +210,7 @@ impl<'a, A: Archive> Rescue<'a, A> {
             saved: &self.saved,
             present: &self.present,
             past: &self.past,
+            is_pass_unfinished: self.progress.pass.is_unfinished(),
             catalog: &self.catalog,
         });
     }

@@ -13,6 +13,7 @@ use crate::journal::backup::{self, Copy};
 use crate::journal::read::Log;
 use crate::journal::traces::{SAVE, Trace, Traces};
 use crate::model::{RESCUING_ANNOTATION, Target, TargetState};
+use crate::report::words;
 
 /// Where nothing shows which deletion is meant, an unfinished rescue is gone on with only if it is this young.
 const FRESH: SignedDuration = SignedDuration::from_hours(24);
@@ -127,7 +128,12 @@ impl<A: Archive> Rescue<'_, A> {
             ours.insert(&named.run);
         }
         for trace in traces {
-            note_deeds(&mut self.past, trace, ours.contains(trace.run.as_str()));
+            let is_ours = ours.contains(trace.run.as_str());
+            note_deeds(&mut self.past, trace, is_ours);
+            let mut reasons = trace.intents().flat_map(|intent| &intent.evidence);
+            if is_ours && reasons.any(|reason| reason == words::PASS_OVERDUE) {
+                self.progress.pass.note_overdue();
+            }
         }
 
         let others: Vec<&Trace> = traces.iter().filter(|trace| !trace.is_rescue).collect();

@@ -79,12 +79,7 @@ impl<A: Archive> Rescue<'_, A> {
         }
         let began = self.api.now().tick;
         self.look_at_everything(&discovery).await?;
-        let types = reader::contents(&discovery).count();
-        self.progress.pass.expect(
-            types,
-            self.present.items.len(),
-            self.api.now().tick.since(began),
-        );
+        let look = self.api.now().tick.since(began);
         let is_lost = |(_, fate): &(_, Fate)| matches!(fate, Fate::Lost(..));
         if is_live
             && self.assessment.writes.is_empty()
@@ -99,6 +94,7 @@ impl<A: Archive> Rescue<'_, A> {
         {
             self.suggested_run = Some(run);
         }
+        self.expect_last_pass(&discovery, look).await;
         self.prepare_rebuild(&discovery);
         Ok(())
     }
@@ -282,7 +278,7 @@ impl<A: Archive> Rescue<'_, A> {
             let at_deletion: BTreeSet<Target> = live.map(|(key, _)| key.clone()).collect();
             let swept = async { sweep.add_to(&samples?, &mut items).await }.await;
             let pruned = items.keys().filter(|key| !at_deletion.contains(key));
-            self.progress.pass.gone_before.extend(pruned.cloned());
+            self.progress.pass.note_gone_before(pruned);
             failures.extend(swept.err().map(|failure| ("the history".into(), failure)));
         }
         for (what, failure) in failures {
@@ -417,7 +413,7 @@ impl<A: Archive> Rescue<'_, A> {
         executor.journal.save(intent, &restorable, &others)
     }
 
-    /// Notes what stands against going on, and whether the namespace controller may still be at work.
+    /// Notes what stands against going on.
     fn prepare_rebuild(&mut self, discovery: &Discovery) {
         if self.order.subject.claim.is_none() {
             let hidden = Failure::new(
@@ -436,18 +432,6 @@ impl<A: Archive> Rescue<'_, A> {
                 "the values of Secrets",
                 &Failure::new(FailureKind::Other, "they are left out of the backups"),
             ));
-        }
-        // An earlier try, or somebody's one-liner, may have ended it a moment ago.
-        let subject = &self.order.subject;
-        let is_stranded = self
-            .present
-            .items
-            .values()
-            .any(|item| subject.has(&item.object.id));
-        if self.present.state_of(&subject.target()) == TargetState::Gone
-            && (self.past.has_ended || is_stranded)
-        {
-            self.progress.pass.ended = Some(Default::default());
         }
         self.stage = if self.suggested_run.is_some() {
             Stage::NeedsRun

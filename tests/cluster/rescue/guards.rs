@@ -1,10 +1,5 @@
 //! What a rescue refuses to do, and the policy that makes one unnecessary.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
-
-use testbed::server::Server;
 use testbed::{programs, proxy};
 
 use super::*;
@@ -166,42 +161,4 @@ fn the_shipped_policy_stops_kubectl() {
     label(Value::Null);
     user.shell("kubectl delete namespace vault --wait=false")
         .ends(0);
-}
-
-#[test]
-#[ignore = "scripts/test-slow runs it"]
-fn a_pass_of_the_namespace_controller_that_stalls_half_way_is_seen_out() {
-    let (plane, user) = (shared(), User::admin(shared()));
-    let provisioner = Provisioner::start(plane, "sequoia");
-    let paths = shop(plane, "sequoia");
-    let (deletes, is_over) = (
-        Arc::new(AtomicUsize::new(0)),
-        Arc::new(AtomicBool::new(false)),
-    );
-    let (count, over) = (deletes.clone(), is_over.clone());
-    // Of the Secret and the claim, one is deleted at once, and the other long after a pass would usually be over.
-    let (_server, client) = Server::webhook(plane, move |_| {
-        if count.fetch_add(1, SeqCst) == 1 {
-            std::thread::sleep(Duration::from_secs(28));
-            over.store(true, SeqCst);
-        }
-        json!({"allowed": true})
-    });
-    let mut slow = webhook("Validating", "sequoia", "", client);
-    let hook = &mut slow["webhooks"][0];
-    hook["timeoutSeconds"] = 30.into();
-    hook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": "sequoia"}});
-    hook["rules"][0]["operations"] = json!(["DELETE"]);
-    hook["rules"][0]["resources"] = json!(["secrets", "persistentvolumeclaims"]);
-    let slow = plane.create(slow);
-    let before = [&paths[0], &paths[1]].map(|path| uid(plane, path));
-    plane.delete(&ns("sequoia"));
-    eventually("the pass has stalled", || deletes.load(SeqCst) == 2);
-
-    user.run("rescue sequoia --yes", 0);
-    assert!(is_over.load(SeqCst), "it ended before the pass did");
-    assert_back(plane, &paths);
-    assert!(uid(plane, &paths[0]) != before[0] && uid(plane, &paths[1]) != before[1]);
-    assert!(provisioner.erased().is_empty());
-    plane.delete(&slow);
 }

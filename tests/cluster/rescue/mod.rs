@@ -2,6 +2,7 @@
 
 mod guards;
 mod history;
+mod last_pass;
 mod provisioned;
 
 use testbed::kubelet::NODE;

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::catalog::Catalog;
+use crate::diagnose::rescue::is_held;
 use crate::error::Exit;
 use crate::model::resource::{PODS, VOLUMES};
 use crate::model::{Discovery, Object, Phase};
@@ -38,7 +39,11 @@ pub struct World<'a> {
     /// How long a webhook will keep the controller waiting, once it has deleted something.
     pub stall: f64,
     stalled_until: f64,
-    /// From Kubernetes 1.34 on.
+    /// A webhook that sees every deletion answers this many, and then takes nearly its timeout over one.
+    quick_answers: Option<usize>,
+    /// That held up the first pass at its pods. It then stops there, and looks like one that has frozen.
+    was_held_at_pods: bool,
+    /// From Kubernetes 1.33 on.
     are_pods_first: bool,
     /// When the databases' controller begins to work.
     operator_from: f64,
@@ -80,6 +85,9 @@ impl<'a> World<'a> {
                 .choice([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 15.0, 50.0])
                 .unwrap(),
             stalled_until: 0.0,
+            was_held_at_pods: false,
+            quick_answers: Some(Rng::with_seed(random.get_seed() ^ 1).usize(..160))
+                .filter(|answers| *answers < 16),
             are_pods_first: random.bool(),
             operator_from: random.choice([0.0, 9.0, 15.0, 1e9]).unwrap(),
             originals: BTreeMap::new(),
@@ -90,6 +98,16 @@ impl<'a> World<'a> {
             unanswered: BTreeSet::new(),
         };
         world.furnish(random);
+        if world.quick_answers.is_some() {
+            let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]});
+            let hook = json!({"name": "slow.hooks.test", "clientConfig": {"url": "https://127.0.0.1:1"}, "rules": [rule], "timeoutSeconds": 30});
+            world.create(object(
+                "admissionregistration.k8s.io/v1",
+                "ValidatingWebhookConfiguration",
+                "slow",
+                json!({"webhooks": [hook]}),
+            ));
+        }
         let all = world.store.at(world.store.revision);
         world.originals = all.map(|whole| (path(whole), whole.clone())).collect();
         let types: BTreeMap<String, _> = world
@@ -225,7 +243,7 @@ impl<'a> World<'a> {
             .store
             .get(SHOP)
             .is_some_and(|shop| shop.object.is_deleting());
-        if self.now < self.stalled_until {
+        if self.now < self.stalled_until || self.waits_for_webhook() {
             return;
         }
         if let Some(kind) = self.pass.pop() {
@@ -256,6 +274,21 @@ impl<'a> World<'a> {
             .map(String::from)
             .into();
         }
+    }
+
+    /// The server asks the webhook before each deletion, also of what is being deleted already (`DeleteCollection` in
+    /// staging/src/k8s.io/apiserver/pkg/registry/generic/registry/store.go).
+    fn waits_for_webhook(&mut self) -> bool {
+        let (Some(answers), Some(kind)) = (self.quick_answers, self.pass.last()) else {
+            return false;
+        };
+        let asked = self.paths(|object| object.id.ns().is_some() && object.id.kind == *kind);
+        self.quick_answers = answers.checked_sub(asked.len());
+        if self.quick_answers.is_none() {
+            self.stalled_until = self.now + 29.0;
+            self.was_held_at_pods = self.are_pods_first && kind == "Pod" && self.now < 6.0;
+        }
+        self.quick_answers.is_none()
     }
 
     fn report_first_pass(&mut self) {
@@ -361,6 +394,12 @@ impl<'a> World<'a> {
             .flat_map(|rescue| &rescue.lost)
             .map(|lost| path_of(&lost.object))
             .collect();
+        let stays_held = |at: &String, now: &Value| {
+            self.was_held_at_pods
+                && is_held(now)
+                && todo.contains("did not finish with the old namespace")
+                && todo.contains(at.rsplit('/').next().unwrap())
+        };
         let has_history = rescue.is_some_and(|rescue| rescue.has_history);
         for (at, original) in self
             .originals
@@ -369,7 +408,7 @@ impl<'a> World<'a> {
         {
             let now = self.store.get(at).filter(|now| !now.object.is_deleting());
             match now {
-                Some(now) if exit == Exit::Clear => {
+                Some(now) if exit == Exit::Clear && !stays_held(at, &now.whole) => {
                     self.check_as_it_was(at, original, &now.whole)?
                 }
                 Some(_) => {}
