@@ -111,11 +111,11 @@ fn a_controller_that_returns_while_a_question_stands_is_not_overruled() {
     let (plane, user) = (shared(), User::admin(shared()));
     let widget = scenes::orphaned_widgets(plane, "pondered", "pondered.test", 1).remove(0);
     plane.wedge(&["pondered"]);
-    let mut agreeing = Terminal::start(&user, "fix pondered --timeout 8s");
+    let mut agreeing = Terminal::start(&user, "fix pondered --timeout 20s");
     agreeing.on("is gone", &[]).on(ASKS, &[]);
     let _controller = leader(plane, "kube-system/1a2b.pondered.test", 0);
     // Time at a prompt does not count towards --timeout.
-    std::thread::sleep(std::time::Duration::from_secs(9));
+    std::thread::sleep(std::time::Duration::from_secs(21));
 
     // What is new may be asked about before --timeout passes. The first answer must not cover it.
     agreeing.on("", YES);

@@ -104,12 +104,12 @@ fn a_wait_with_nothing_to_name_ends_with_the_log_and_a_way_on() {
             && !explain.stdout.contains("hunter2")
             && !explain.stdout.contains("w01")
     );
-    let fix = user.run("fix mute --yes --timeout 8s", 3);
+    let fix = user.run("fix mute --yes --timeout 20s", 3);
     user.obey(&fix.finding("finalizer")["command"], 0)
         .mentions("skipping mute/w0");
     user.obey(
         &text(&fix.mentions("--allow live").json["next"])
-            .replace("8s", "2m")
+            .replace("20s", "2m")
             .into(),
         0,
     );

@@ -33,7 +33,8 @@ fn an_owner_who_cannot_list_workloads_keeps_the_provisioner_until_its_volume_has
         if api.call("GET", &disk, &Value::Null).1["status"]["phase"] == "Released"
             && is_up(&api, "owned/zebra")
         {
-            api.delete(&disk);
+            // Its last deletion may have finished since the look.
+            api.call("DELETE", &disk, &Value::Null);
         }
     });
     let rule = json!({"apiGroups": [""], "resources": ["namespaces", "persistentvolumes", "nodes"], "verbs": ["get", "list"]});
