@@ -28,7 +28,7 @@ const MAX_SLOWDOWN: Duration = Duration::from_secs(60);
 const HEAD_START: Duration = Duration::from_secs(5);
 /// A type is deleted with one request, which the API server gives up on after this long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-/// Time for the request that is under way, and for the pods: a rescue has ended what else was half deleted, and the
+/// Time for the request that is under way, and for the pods. A rescue has ended what else was half deleted, and the
 /// deletion of the rest shows.
 const MAX_WEBHOOK_DELAY: Duration = Duration::from_secs(120);
 /// A pass that deletes nothing for this long is in no request that will succeed, and may never go on.
@@ -60,7 +60,7 @@ pub struct LastPass {
     slowdown: Duration,
     /// How long webhooks may hold up the deletion of each old object.
     delays: BTreeMap<Target, Duration>,
-    /// The same, for all that a pass may still come to.
+    /// The same, for a whole pass.
     webhook_delay: Duration,
     /// When the old namespace was ended by force.
     forced: Option<Tick>,
@@ -115,7 +115,7 @@ impl LastPass {
             return;
         }
         let is_old_namespace_there = self.observe_namespace(subject, saved, present);
-        self.webhook_delay = self.delay_ahead(saved, present);
+        self.webhook_delay = self.delay_of_pass(saved, present);
 
         let (mut untouched, mut telltales, mut gone) = (0, 0, Vec::new());
         for (key, old) in saved.iter().filter(|(_, old)| subject.has(&old.object.id)) {
@@ -152,22 +152,18 @@ impl LastPass {
         };
     }
 
-    /// How long webhooks may hold up a pass over what it may still come to.
-    fn delay_ahead(&self, saved: &Items, present: &Present) -> Duration {
+    /// How long webhooks may hold up a pass. What has gone counts too: the pass may be waiting to delete an object that we,
+    /// the garbage collector or GitOps have ended meanwhile.
+    fn delay_of_pass(&self, saved: &Items, present: &Present) -> Duration {
         let mut requests: BTreeMap<&Resource, Duration> = BTreeMap::new();
         for (key, delay) in &self.delays {
             let Some(old) = saved.get(key).map(|item| &item.object) else {
                 continue;
             };
-            let is_ahead = if old.id.is(&PODS) {
-                true
-            } else if is_untouched(key, old, present) {
-                self.controller != Controller::AtPods
-            } else {
-                // Every pass deletes again what outlives its deletion, and nothing shows that.
-                !old.finalizers.is_empty() || present.unread.contains_key(&key.resource)
-            };
-            if is_ahead {
+            let is_behind_pods = self.controller == Controller::AtPods
+                && !old.id.is(&PODS)
+                && is_untouched(key, old, present);
+            if !is_behind_pods {
                 *requests.entry(&key.resource).or_default() += *delay;
             }
         }

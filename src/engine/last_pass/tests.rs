@@ -19,11 +19,7 @@ fn items(manifests: Vec<Value>) -> Items {
 }
 
 fn thing(kind: &str) -> Value {
-    let finalizers = Vec::from_iter(
-        kind.ends_with("Claim")
-            .then_some("kubernetes.io/pvc-protection"),
-    );
-    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "namespace": "shop", "finalizers": finalizers}})
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "namespace": "shop"}})
 }
 
 /// The namespace, deleted at second 0, whose first pass has reported at the given second.
@@ -148,13 +144,12 @@ fn a_pass_that_was_never_seen_to_end_stays_unfinished_after_the_wait() {
 }
 
 #[test]
-fn webhooks_are_waited_for_on_what_a_pass_may_still_come_to() {
+fn webhooks_are_waited_for_on_all_but_what_is_behind_the_pods() {
     let reported = || Some(shop(Some(5)));
     let failure = json!({"type": "NamespaceDeletionContentFailure", "status": "True", "lastTransitionTime": NOW});
     let refused = with(shop(None), json!({"status": {"conditions": [failure]}}));
     for (home, left, timeout, wait) in [
-        // The claim has a finalizer.
-        (reported(), &[][..], 10, 20),
+        (reported(), &[][..], 10, 40),
         // It stops at the pod.
         (reported(), &ALL[..], 10, 10),
         (reported(), &ALL[1..], 10, 40),

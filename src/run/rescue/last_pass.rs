@@ -8,7 +8,7 @@ use super::{Rescue, reader};
 use crate::cluster::{Archive, Query};
 use crate::diagnose::rescue::{Item, deletion_delays};
 use crate::model::resource::{MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS};
-use crate::model::{Discovery, RESCUING_ANNOTATION, TargetState, Tick};
+use crate::model::{Discovery, RESCUING_ANNOTATION, TargetState};
 
 impl<A: Archive> Rescue<'_, A> {
     /// `look` is how long we took to list every type.
@@ -22,7 +22,7 @@ impl<A: Archive> Rescue<'_, A> {
         let objects = self.present.items.len();
         self.progress.pass.expect(types, objects, look, delays);
         if self.may_have_just_been_forced() {
-            self.progress.pass.note_forced_end(Tick::default());
+            self.progress.pass.note_forced_end(self.api.now().tick);
         }
         self.assess();
     }

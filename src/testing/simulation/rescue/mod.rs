@@ -199,8 +199,8 @@ async fn simulate(
     Err("it never finished".into())
 }
 
-/// A hold is lost on the way; a run is killed while it creates the namespace.
-const RARE_SEEDS: [u64; 5] = [531, 1302, 1396, 6642, 8507];
+/// A hold is lost on the way; a run is killed while it creates the namespace, or while a webhook holds up a pass.
+const RARE_SEEDS: [u64; 7] = [531, 1302, 1396, 6642, 8507, 11437, 17094];
 
 #[test]
 fn no_rescue_loses_data_or_hides_a_loss_wherever_it_is_killed() {
