@@ -157,10 +157,12 @@ fn a_volume_whose_provisioner_needs_the_secret_is_really_deleted() {
         for name in ["files-plain", "files"] {
             let path = format!("/api/v1/persistentvolumes/{name}");
             let free = api.call("GET", &path, &Value::Null).1["status"]["phase"] == "Released";
-            // On a busy machine, one pass of the namespace controller can take longer than the provisioner.
+            // On a busy machine, one pass of the namespace controller can take longer than the provisioner. A report
+            // that names pods may be of a pass that stopped at them.
             let namespace = api.call("GET", &ns(name), &Value::Null).1;
+            let report = &namespace["status"]["conditions"];
             let is_first_pass = namespace["status"]["phase"] == "Terminating"
-                && namespace["status"]["conditions"].is_null();
+                && (report.is_null() || report.to_string().contains("pods. has"));
             if free
                 && !is_first_pass
                 && released
