@@ -20,11 +20,13 @@ impl<A: Archive> Rescue<'_, A> {
         let delays = deletion_delays(&self.order.subject, &self.saved.items, webhooks.as_deref());
         let types = reader::contents(discovery).count();
         let objects = self.present.items.len();
-        self.progress.pass.expect(types, objects, look, delays);
         if self.may_have_just_been_forced() {
             self.progress.pass.note_forced_end(self.api.now().tick);
         }
-        self.assess();
+        let pass = &mut self.progress.pass;
+        pass.expect(types, objects, look, delays);
+        // The delays count from the next look on, and the rebuild may come before one.
+        pass.observe(&self.order.subject, &self.saved.items, &self.present);
     }
 
     async fn webhook_configurations(&self, discovery: &Discovery) -> Option<Vec<Item>> {
