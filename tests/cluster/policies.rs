@@ -106,7 +106,9 @@ fn an_exemption_that_something_reverts_is_reported_as_that() {
     );
     plane.wedge(&["reverted"]);
     let original = json!({"webhooks": plane.get(&path)["webhooks"]});
-    // It strikes before the run hears of its write, so that no nudge sends the namespace controller through the opening.
+    // The namespace controller must not get through the opening, on a retry of its own or on a nudge.
+    plane.signal_controllers("STOP");
+    // The enforcer strikes before the run hears of its write.
     let enforcer = proxy::start(plane, move |api, request| {
         let reply = proxy::forward(api, &request);
         if request.method != "GET" && request.path.starts_with(&path) {
@@ -123,6 +125,7 @@ fn an_exemption_that_something_reverts_is_reported_as_that() {
         3,
     )
     .mentions("enforcer reverted the exemption");
+    plane.signal_controllers("CONT");
     user.run("fix reverted --yes --allow policy", 0);
     assert_gone(plane, "reverted");
 }

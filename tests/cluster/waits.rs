@@ -201,31 +201,26 @@ fn delete_as(plane: &Plane, path: &str, policy: &str) {
 fn owners_that_wait_for_each_other_or_for_ever_new_dependents_go_with_no_allowance() {
     let (plane, user) = (shared(), User::admin(shared()));
     plane.namespace("circle");
-    let [a, b, keeper, parent] = ["a", "b", "keeper", "parent"]
-        .map(|name| plane.create(config_map(&format!("circle/{name}"))));
-    let owners: Vec<Value> = [&a, &b]
-        .map(|owner| items(&owned_by(plane, owner)))
-        .concat();
-    plane.patch(
-        &keeper,
-        json!({"metadata": {"ownerReferences": owners, "finalizers": ["circle.test/hold"]}}),
-    );
-    let child = |index: usize| {
-        let mut child = held(
-            config_map(&format!("circle/child-{index}")),
-            &["circle.test/hold"],
-        );
-        child["metadata"]["ownerReferences"] = owned_by(plane, &parent);
+    let [a, b, parent] =
+        ["a", "b", "parent"].map(|name| plane.create(config_map(&format!("circle/{name}"))));
+    let dependent = |name: &str, owner: &str| {
+        let mut child = held(config_map(&format!("circle/{name}")), &["circle.test/hold"]);
+        child["metadata"]["ownerReferences"] = owned_by(plane, owner);
         plane.create(child)
     };
-    let first = child(0);
+    // Each owner has its own: the collector frees an owner of a dependent whose other owner is not being deleted yet.
+    let keepers = [
+        dependent("keeper-a", &a),
+        dependent("keeper-b", &b),
+        dependent("child-0", &parent),
+    ];
     // The collector must know of the dependents before their owners go.
     std::thread::sleep(Duration::from_secs(2));
     [&a, &b, &parent]
         .iter()
         .for_each(|path| delete_as(plane, path, "Foreground"));
     eventually("the collector has begun", || {
-        plane.is_deleting(&keeper) && plane.is_deleting(&first)
+        keepers.iter().all(|path| plane.is_deleting(path))
     });
     for (one, other) in [(&a, &b), (&b, &a)] {
         plane.patch(
@@ -234,10 +229,10 @@ fn owners_that_wait_for_each_other_or_for_ever_new_dependents_go_with_no_allowan
         );
     }
     std::thread::sleep(Duration::from_secs(5));
-    let second = child(1);
-    [&keeper, &first]
-        .iter()
-        .for_each(|path| drop(plane.patch(path, json!({"metadata": {"finalizers": null}}))));
+    let second = dependent("child-1", &parent);
+    for path in &keepers {
+        plane.patch(path, json!({"metadata": {"finalizers": null}}));
+    }
     assert_eq!(
         user.run("fix configmap/a -n circle --yes", 0)
             .mentions("in turn waits for it")
