@@ -1,17 +1,19 @@
 //! The real `aws`, against moto.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
+
+use testbed::Supervised;
 
 use super::*;
 
 const MOTO: &str = "127.0.0.1:5555";
 
-fn start_moto() -> Started {
+fn start_moto(log: &Path) -> Supervised {
     let mut moto = Command::new(programs::moto());
     moto.args(["-H", "127.0.0.1", "-p", "5555"])
-        .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
-        .stdin(Stdio::null());
-    let moto = Started::of(&mut moto);
+        .env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false");
+    let moto = Supervised::start(&moto, log);
     eventually("moto listens", || {
         std::net::TcpStream::connect(MOTO).is_ok()
     });
@@ -26,7 +28,9 @@ fn each_kind_is_found_and_deleted_and_is_gone_only_with_a_witness() {
 }
 
 fn follow(cli: PathBuf) {
-    let (plane, _moto) = (&Plane::start(), start_moto());
+    let folder = tempfile::tempdir().unwrap();
+    let _moto = start_moto(&folder.path().join("moto.log"));
+    let plane = &Plane::start();
     let variables = [
         ("AWS_ENDPOINT_URL", format!("http://{MOTO}")),
         ("AWS_ACCESS_KEY_ID", "test".into()),
